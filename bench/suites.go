@@ -1,0 +1,7 @@
+package main
+
+func commands() []string { return nil }
+
+func suites() []suite {
+	return []suite{}
+}

@@ -1,0 +1,100 @@
+// Package term writes for people and programs: tables, prompts and JSON.
+package term
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// IsTerminal reports whether w is a terminal.
+func IsTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func steersTerminal(r rune) bool {
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+}
+
+// Line drops every control character, so that text from a file or a box can
+// neither steer the terminal nor forge a line.
+func Line(text string) string {
+	return strings.Map(func(r rune) rune {
+		if steersTerminal(r) {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// Text is Line for longer text: newlines and tabs stay.
+func Text(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && steersTerminal(r) {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// Quote spells argv as a shell would read it, with control characters shown
+// as escapes: what a person approves must be what runs.
+func Quote(argv ...string) string {
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		switch {
+		case strings.ContainsFunc(word, steersTerminal):
+			words[i] = escaped(word)
+		case word == "" || strings.ContainsFunc(word, specialToShell):
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		default:
+			words[i] = word
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func specialToShell(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@%+=:,./_-", r)
+}
+
+func escaped(word string) string {
+	quoted := fmt.Sprintf("%q", word)
+	return "$'" + strings.NewReplacer(`\\`, `\\`, `\"`, `"`, "'", `\'`).Replace(quoted[1:len(quoted)-1]) + "'"
+}
+
+// Tilde shortens a path inside the home directory.
+func Tilde(path string) string {
+	home := strings.TrimSuffix(os.Getenv("HOME"), "/")
+	if rest, ok := strings.CutPrefix(path, home); ok && home != "" && (rest == "" || rest[0] == '/') {
+		return "~" + rest
+	}
+	return path
+}
+
+// Printf writes a message in which nothing can steer the terminal.
+func Printf(w io.Writer, format string, args ...any) {
+	_, _ = io.WriteString(w, Text(fmt.Sprintf(format, args...)))
+}
+
+// JSON writes one indented value.
+func JSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// JSONList writes an array, even when there are no items.
+func JSONList[T any](w io.Writer, items []T) error {
+	if items == nil {
+		items = []T{}
+	}
+	return JSON(w, items)
+}

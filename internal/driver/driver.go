@@ -1,0 +1,119 @@
+// Package driver is the contract between Paddock and whatever runs its boxes.
+// Every driver passes the suite in package conformance.
+package driver
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"paddock/internal/network"
+)
+
+// ErrGone means that a box is not running.
+var ErrGone = errors.New("the box is not running")
+
+// A Driver runs boxes. It refuses a Spec that it cannot enforce in full.
+type Driver interface {
+	// Name is what ls shows in "box (name)".
+	Name() string
+	// Boot starts a box, which ends with this process unless it is detached.
+	Boot(ctx context.Context, spec Spec) (Booted, error)
+	// Open reaches a running box, or gives ErrGone.
+	Open(ref Ref) (Box, error)
+	// Alive reports whether a box is running.
+	Alive(ref Ref) (bool, error)
+	// Stop ends a box, if it runs. None of its processes is left on return.
+	Stop(ref Ref) error
+	// Remove stops a box and deletes what it wrote outside its mounts.
+	Remove(ref Ref) error
+}
+
+// A Box is a running machine. Its commands run side by side.
+type Box interface {
+	// Run runs a command to its end and returns its status: 128+N after signal
+	// N. A command that cannot start gives a *StartError. Cancelling ctx kills it.
+	Run(ctx context.Context, command Command, streams Streams) (int, error)
+	// Start leaves a command running, with both outputs going to log.
+	Start(command Command, log *os.File) error
+	// Archive writes a file or tree of the box as a tar stream.
+	Archive(path string, tar io.Writer) error
+	// Extract puts the file or tree of a stream from Archive at path, or inside
+	// it if it is a directory. The box's user owns the result.
+	Extract(path string, tar io.Reader) error
+}
+
+// Booted is a box in the process that booted it.
+type Booted interface {
+	Box
+	// Detach lets the box outlive this process.
+	Detach() error
+	// Close stops the box unless it was detached.
+	Close()
+}
+
+// A Ref identifies a box.
+type Ref struct {
+	Instance string // unique, and the box's host name
+	Dir      string // a private folder that the driver creates, fills and removes
+}
+
+// A Spec is everything that a box is granted.
+type Spec struct {
+	Ref
+	Image   Image
+	Mounts  []Mount // applied shallowest target first, in this order among equals
+	Sockets []Socket
+	Env     []string // NAME=value, the image's included; HOME and PATH have defaults
+	Workdir string   // created if missing
+	User    string   // NAME|UID[:GROUP|GID] that the invoking user becomes; empty is root
+	Network network.Policy
+	// Persistent boxes keep their files through a power cut, and boot again
+	// from the same Ref.
+	Persistent bool
+}
+
+// An Image is a root filesystem.
+type Image struct {
+	// Layers are directories in overlay format with user.overlay.* attributes,
+	// lowest first, owned as a userns.Task sees them. They must not change
+	// while a box uses them.
+	Layers []string
+	// Host asks for this machine's own system directories instead.
+	Host bool
+}
+
+// A Mount shows a host file or directory in the box.
+type Mount struct {
+	Source   string // absolute; a link anywhere in it is refused
+	Target   string
+	ReadOnly bool
+}
+
+// A Socket lets the box connect to a Unix socket of the host.
+type Socket struct{ Source, Target string }
+
+// A Command is one process to start. Empty fields take the Spec's values.
+type Command struct {
+	Argv    []string
+	Env     []string // laid over the Spec's
+	Workdir string
+	User    string
+}
+
+// Streams connect a command to its caller. A nil stream is /dev/null.
+// Terminals are never handed over: the command gets one of the box's own.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+	Signals  <-chan os.Signal // passed on to the command's process group
+}
+
+// A StartError is a command that never ran.
+type StartError struct {
+	Status  int // 127 if it was not found, otherwise 126
+	Message string
+}
+
+func (e *StartError) Error() string { return e.Message }

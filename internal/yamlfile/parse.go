@@ -1,0 +1,105 @@
+package yamlfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits on one file.
+const (
+	MaxBytes  = 256 << 10
+	MaxDepth  = 64
+	MaxValues = 100_000 // with aliases expanded
+)
+
+// Aliases says whether a file may use them.
+type Aliases bool
+
+// The choices.
+const (
+	AllowAliases  Aliases = true
+	RefuseAliases Aliases = false
+)
+
+// Read parses the file at path. A missing one gives an fs.ErrNotExist.
+func Read(path string, aliases Aliases) (*Node, error) {
+	// Without O_NONBLOCK, a FIFO that a box left under this name would hang us.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	data, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data, aliases)
+}
+
+// Parse parses one YAML document; name is how errors refer to it.
+func Parse(name string, data []byte, aliases Aliases) (*Node, error) {
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", name, MaxBytes>>10)
+	}
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	tree := builder{file: name, aliases: aliases, anchors: map[string]*Node{}}
+	if i := strings.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 }); i >= 0 {
+		return nil, tree.at(1 + strings.Count(text[:i], "\n")).Errorf("this is not UTF-8 text: save the file as UTF-8")
+	}
+	tokens := lexer.Tokenize(text)
+	if deep := tooDeep(tokens); deep != nil {
+		return nil, tree.at(deep.Position.Line).Errorf("nested deeper than the limit of %d levels", MaxDepth)
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	var syntax yaml.Error
+	if errors.As(err, &syntax) && syntax.GetToken() != nil {
+		return nil, tree.at(syntax.GetToken().Position.Line).Errorf("not valid YAML: %s", syntax.GetMessage())
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: not valid YAML: %w", name, err)
+	}
+	return tree.document(file)
+}
+
+// tooDeep finds excess nesting before the parser, whose time grows with the
+// square of the depth, sees it.
+func tooDeep(tokens token.Tokens) *token.Token {
+	flow, compact := 0, 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			flow++
+		case token.SequenceEndType, token.MappingEndType:
+			flow--
+		}
+		if t.Prev != nil && t.Prev.Position.Line != t.Position.Line {
+			compact = 0
+		}
+		switch t.Type {
+		case token.SequenceEntryType, token.MappingKeyType:
+			compact++
+		}
+		if flow+compact > MaxDepth {
+			return t
+		}
+	}
+	return nil
+}
