@@ -1,0 +1,96 @@
+package network
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// capturePort is where the transparent sockets are bound, on the gateway's address.
+	capturePort = 1
+	// admitted marks the packets that the supervisor sends.
+	admitted = 1
+	// filesPerFamily counts a TCP listener, a UDP socket and a raw socket.
+	filesPerFamily = 3
+	// queueBytes holds a burst of packets. The kernel trims it to what it permits.
+	queueBytes = 4 << 20
+)
+
+// Capture sets up the caller's new network namespace and returns the files
+// that Serve needs. It needs every capability there, and reads no file.
+func Capture(policy Policy) (files []*os.File, err error) {
+	defer func() {
+		if err != nil {
+			closeAll(files)
+			files, err = nil, fmt.Errorf("set up the box's network: %w", err)
+		}
+	}()
+	families := policy.families()
+	if err := setRoutes(families); err != nil || len(families) == 0 {
+		return nil, err
+	}
+	for _, f := range families {
+		for _, open := range []func() (*os.File, error){f.listenTCP, f.listenUDP, f.openRaw} {
+			file, err := open()
+			if err != nil {
+				return files, err
+			}
+			files = append(files, file)
+		}
+	}
+	held, err := setRules(families)
+	if err != nil {
+		return files, fmt.Errorf("%w; it needs the kernel modules nf_tables, nft_tproxy, nft_fib_inet, "+
+			"nft_log, nft_reject_inet and nfnetlink_log (`egress: none` needs none of them)", err)
+	}
+	return append(files, held), nil
+}
+
+func (f family) listenTCP() (*os.File, error) {
+	return f.socket(unix.SOCK_STREAM, 0, func(fd int) error {
+		return errors.Join(f.bindTransparent(fd), unix.Listen(fd, unix.SOMAXCONN))
+	})
+}
+
+func (f family) listenUDP() (*os.File, error) {
+	return f.socket(unix.SOCK_DGRAM, 0, func(fd int) error {
+		return errors.Join(unix.SetsockoptInt(fd, f.level, f.originalDestination, 1),
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queueBytes), f.bindTransparent(fd))
+	})
+}
+
+// openRaw makes the socket that sends whole packets into the box. It receives nothing.
+func (f family) openRaw() (*os.File, error) {
+	return f.socket(unix.SOCK_RAW, unix.IPPROTO_RAW, func(fd int) error {
+		return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_MARK, admitted)
+	})
+}
+
+func (f family) bindTransparent(fd int) error {
+	if err := unix.SetsockoptInt(fd, f.level, f.transparent, 1); err != nil {
+		return err
+	}
+	return unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, capturePort)))
+}
+
+func (f family) socket(kind, protocol int, prepare func(fd int) error) (*os.File, error) {
+	fd, err := unix.Socket(int(f.domain), kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	if err := prepare(fd); err != nil {
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "socket"), nil
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}

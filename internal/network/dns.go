@@ -1,0 +1,69 @@
+package network
+
+import (
+	"net"
+
+	dns "golang.org/x/net/dns/dnsmessage"
+)
+
+// maxQuestions bounds the DNS requests in progress. Resolvers repeat one that is dropped.
+const maxQuestions = 1024
+
+func (g *Gateway) answerDatagram(f flow, query []byte) {
+	if g.questions.Add(1) > maxQuestions {
+		g.questions.Add(-1)
+		return
+	}
+	go func() {
+		defer g.questions.Add(-1)
+		if reply := g.answerQuery(query, true); reply != nil {
+			g.inject(f.from.Addr(), f.reversed().datagram(reply))
+		}
+	}()
+}
+
+func (g *Gateway) serveDNS(box net.Conn, sent func()) {
+	sent()
+	for {
+		query, err := readFramed(box)
+		if err != nil {
+			return
+		}
+		if _, err := box.Write(framed(g.answerQuery(query, false))); err != nil {
+			return
+		}
+	}
+}
+
+// answerQuery returns the reply to a DNS message, or nil if it is no query.
+// Only the question travels on, so nothing else in the message can leave the box.
+func (g *Gateway) answerQuery(packed []byte, datagram bool) []byte {
+	var query dns.Message
+	if err := query.Unpack(packed); err != nil || query.Response {
+		return nil
+	}
+	reply := dns.Message{Header: dns.Header{RCode: dns.RCodeNotImplemented}}
+	if query.OpCode == 0 && len(query.Questions) == 1 && query.Questions[0].Class == dns.ClassINET {
+		reply = g.answerQuestion(query.Questions[0])
+	}
+	reply.Header = dns.Header{ID: query.ID, Response: true, OpCode: query.OpCode, RCode: reply.RCode,
+		RecursionDesired: query.RecursionDesired, RecursionAvailable: true}
+	reply.Questions, reply.Additionals = query.Questions, nil
+	limit := 512
+	for _, extra := range query.Additionals {
+		if extra.Header.Type == dns.TypeOPT {
+			limit = min(max(limit, int(extra.Header.Class)), datagramLimit)
+			reply.Additionals = []dns.Resource{sizeOption()}
+		}
+	}
+	packed, err := reply.Pack()
+	if err != nil || datagram && len(packed) > limit {
+		reply.Answers, reply.Authorities, reply.Truncated = nil, nil, true
+		packed, _ = reply.Pack()
+	}
+	return packed
+}
+
+func (g *Gateway) answerQuestion(question dns.Question) dns.Message {
+	return resolve(g.ctx, question)
+}

@@ -1,0 +1,133 @@
+package network
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/google/nftables"
+	"github.com/google/nftables/expr"
+	"github.com/mdlayher/netlink"
+	"golang.org/x/sys/unix"
+)
+
+// From linux/netfilter/nfnetlink_log.h.
+const (
+	logPacket     = unix.NFNL_SUBSYS_ULOG << 8
+	logConfig     = unix.NFNL_SUBSYS_ULOG<<8 | 1
+	logCommand    = 1
+	logBind       = 1
+	logPayload    = 9
+	logHeaderSize = 4
+)
+
+// setRules hands outbound packets to the transparent sockets, and returns the
+// socket that gets a copy of each SYN that is held back. The rules only steer:
+// a packet that slips past them still has nowhere to go.
+func setRules(families []family) (*os.File, error) {
+	var socket *netlink.Conn
+	conn, err := nftables.New(nftables.AsLasting(), nftables.WithSockOptions(func(c *netlink.Conn) error {
+		socket = c
+		return nil
+	}))
+	if err != nil {
+		return nil, fmt.Errorf("reach netfilter: %w", err)
+	}
+	defer socket.Close()
+	table := conn.AddTable(&nftables.Table{Name: "paddock", Family: nftables.TableFamilyINet})
+	// After a nested engine's address translation, which may keep a packet inside.
+	sort := conn.AddChain(&nftables.Chain{Table: table, Name: "sort", Type: nftables.ChainTypeFilter,
+		Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityFilter})
+	outbound := conn.AddChain(&nftables.Chain{Table: table, Name: "outbound"})
+	add := func(chain *nftables.Chain, parts ...[]expr.Any) {
+		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: slices.Concat(parts...)})
+	}
+	for _, f := range families {
+		add(sort, f.leavesBox(), []expr.Any{&expr.Verdict{Kind: expr.VerdictGoto, Chain: outbound.Name}})
+		// Diverting matches only while the sockets are open, so without a
+		// supervisor everything falls through to the refusal below.
+		add(outbound, isNewSYN(), f.divert(), []expr.Any{
+			&expr.Log{Key: 1<<unix.NFTA_LOG_GROUP | 1<<unix.NFTA_LOG_QTHRESHOLD, QThreshold: 1},
+			&expr.Verdict{Kind: expr.VerdictDrop},
+		})
+		add(outbound, f.divert(), []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}})
+	}
+	// Otherwise the box itself would answer a ping to any address.
+	add(outbound, []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_ICMPX_UNREACH, Code: unix.NFT_REJECT_ICMPX_ADMIN_PROHIBITED}})
+	if err := conn.Flush(); err != nil {
+		return nil, fmt.Errorf("add netfilter rules: %w", err)
+	}
+	return subscribe(socket)
+}
+
+// leavesBox matches packets that only the default route would take.
+func (f family) leavesBox() []expr.Any {
+	isFamily := equals(&expr.Meta{Key: expr.MetaKeyNFPROTO, Register: 1}, []byte{f.domain})
+	if f.box.Is4() {
+		return slices.Concat(isFamily,
+			equals(&expr.Fib{FlagDADDR: true, ResultADDRTYPE: true, Register: 1}, native32(unix.RTN_UNICAST)),
+			// The way out is lo or nothing, not a bridge.
+			masked(&expr.Fib{FlagDADDR: true, ResultOIF: true, Register: 1}, native32(^uint32(loopbackIndex)), native32(0)))
+	}
+	address := func(offset uint32) expr.Any {
+		return &expr.Payload{Base: expr.PayloadBaseNetworkHeader, Offset: offset, Len: 16, DestRegister: 1}
+	}
+	return slices.Concat(isFamily, equals(address(8), f.box.AsSlice()), []expr.Any{
+		address(24),
+		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: f.box.AsSlice()},
+		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: []byte{15: 1}},
+	})
+}
+
+// isNewSYN matches a SYN that the supervisor has yet to admit. One from a
+// nested bridge is not held: sent again, it would meet the engine's masquerading.
+func isNewSYN() []expr.Any {
+	return slices.Concat(
+		equals(&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1}, []byte{unix.IPPROTO_TCP}),
+		masked(&expr.Payload{Base: expr.PayloadBaseTransportHeader, Offset: tcpFlags, Len: 1, DestRegister: 1},
+			[]byte{flagSYN | flagACK}, []byte{flagSYN}),
+		equals(&expr.Meta{Key: expr.MetaKeyIIF, Register: 1}, native32(loopbackIndex)),
+		equals(&expr.Meta{Key: expr.MetaKeyMARK, Register: 1}, native32(0)))
+}
+
+func (f family) divert() []expr.Any {
+	return []expr.Any{
+		&expr.Immediate{Register: 1, Data: f.gateway.AsSlice()},
+		&expr.Immediate{Register: 2, Data: binary.BigEndian.AppendUint16(nil, capturePort)},
+		&expr.TProxy{Family: f.domain, RegAddr: 1, RegPort: 2},
+	}
+}
+
+func equals(load expr.Any, value []byte) []expr.Any {
+	return []expr.Any{load, &expr.Cmp{Register: 1, Data: value}}
+}
+
+func masked(load expr.Any, mask, value []byte) []expr.Any {
+	keep := &expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: uint32(len(mask)), Mask: mask, Xor: make([]byte, len(mask))}
+	return append([]expr.Any{load}, equals(keep, value)...)
+}
+
+// subscribe makes socket the reader of log group 0, and returns a copy of it.
+func subscribe(socket *netlink.Conn) (*os.File, error) {
+	_, err := request(socket, logConfig, netlink.Acknowledge, make([]byte, logHeaderSize),
+		netlink.Attribute{Type: logCommand, Data: []byte{logBind}})
+	if err != nil {
+		return nil, fmt.Errorf("subscribe to netfilter's log: %w", err)
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var copied int
+	var copyErr error
+	err = raw.Control(func(fd uintptr) {
+		_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, queueBytes)
+		copied, copyErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0)
+	})
+	if err = errors.Join(err, copyErr); err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(copied), "socket"), nil
+}

@@ -1,0 +1,154 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// maxExchanges bounds the UDP flows of a box; the quietest gives way.
+	maxExchanges = 1024
+	exchangeIdle = 2 * time.Minute
+	// maxEarly bounds the datagrams that wait for a flow to be dialled.
+	maxEarly = 256
+)
+
+// An exchange is a UDP flow. The Gateway's lock guards its fields.
+type exchange struct {
+	conn     net.Conn // nil while dialling
+	early    [][]byte
+	lastUsed time.Time
+	end      context.CancelFunc
+}
+
+func (g *Gateway) receiveDatagram(fd int) error {
+	return receive(fd, func(payload, control []byte, from unix.Sockaddr) {
+		f := flow{addrPort(from), originalDestination(control)}
+		switch {
+		case f.to == resolverAddress():
+			g.answerDatagram(f, slices.Clone(payload))
+		case f.to.IsValid():
+			g.sendDatagram(f, payload)
+		}
+	})
+}
+
+func originalDestination(control []byte) netip.AddrPort {
+	messages, _ := unix.ParseSocketControlMessage(control)
+	for _, message := range messages {
+		if address, err := unix.ParseOrigDstAddr(&message); err == nil {
+			return addrPort(address)
+		}
+	}
+	return netip.AddrPort{}
+}
+
+func (g *Gateway) sendDatagram(f flow, payload []byte) {
+	g.mu.Lock()
+	e := g.exchanges[f]
+	if e == nil {
+		e = g.startExchange(f)
+	}
+	e.lastUsed = time.Now()
+	conn := e.conn
+	if conn == nil && len(e.early) < maxEarly {
+		e.early = append(e.early, slices.Clone(payload))
+	}
+	g.mu.Unlock()
+	if conn != nil {
+		g.forward(f, conn, payload)
+	}
+}
+
+func (g *Gateway) forward(f flow, conn net.Conn, payload []byte) {
+	if _, err := conn.Write(payload); errors.Is(err, unix.ECONNREFUSED) {
+		g.refuseDatagram(f)
+	}
+}
+
+func (g *Gateway) refuseDatagram(f flow) {
+	g.inject(f.from.Addr(), f.unreachable(closedPort(), f.datagram(nil)))
+}
+
+// startExchange runs under the lock.
+func (g *Gateway) startExchange(f flow) *exchange {
+	if g.exchanges == nil {
+		g.exchanges = map[flow]*exchange{}
+	}
+	if len(g.exchanges) >= maxExchanges {
+		var quietest flow
+		oldest := time.Now()
+		for other, e := range g.exchanges {
+			if !e.lastUsed.After(oldest) {
+				quietest, oldest = other, e.lastUsed
+			}
+		}
+		g.exchanges[quietest].end()
+		delete(g.exchanges, quietest)
+	}
+	ctx, end := context.WithCancel(g.ctx)
+	e := &exchange{end: end}
+	g.exchanges[f] = e
+	sent := g.sending()
+	go func() {
+		g.runExchange(ctx, f, e, sent)
+		end()
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.exchanges[f] == e {
+			delete(g.exchanges, f)
+		}
+	}()
+	return e
+}
+
+func (g *Gateway) runExchange(ctx context.Context, f flow, e *exchange, sent func()) {
+	defer sent()
+	conn, err := g.dialAddress(ctx, "udp", f.to)
+	if err != nil {
+		g.refuseDatagram(f)
+		return
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	g.mu.Lock()
+	for _, payload := range e.early {
+		g.forward(f, conn, payload)
+	}
+	e.conn, e.early = conn, nil
+	g.mu.Unlock()
+	sent()
+
+	raw, err := conn.(syscall.Conn).SyscallConn()
+	for heard := true; err == nil; {
+		g.mu.Lock()
+		if heard {
+			e.lastUsed = time.Now()
+		}
+		deadline := e.lastUsed.Add(exchangeIdle)
+		g.mu.Unlock()
+		if time.Now().After(deadline) {
+			return
+		}
+		_ = conn.SetReadDeadline(deadline)
+		err = raw.Read(func(fd uintptr) bool {
+			err := receive(int(fd), func(payload, _ []byte, _ unix.Sockaddr) {
+				g.inject(f.from.Addr(), f.reversed().datagram(payload))
+			})
+			if errors.Is(err, unix.ECONNREFUSED) {
+				g.refuseDatagram(f)
+			}
+			return !errors.Is(err, unix.EAGAIN)
+		})
+		if heard = err == nil; errors.Is(err, os.ErrDeadlineExceeded) {
+			err = nil
+		}
+	}
+}
