@@ -1,0 +1,256 @@
+// Package build makes images from Dockerfiles. It works out every step's key
+// each time and runs only the steps that the store lacks, so checking an image
+// and building it are one and the same.
+package build
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+
+	"paddock/internal/driver"
+	"paddock/internal/image"
+	"paddock/internal/image/origin"
+)
+
+// A Request is one image to build. Its paths are absolute and approved.
+type Request struct {
+	Name       string // what listings call the image
+	Dockerfile string
+	Context    string
+	Target     string // a stage; empty is the last
+	Args       map[string]string
+	// Secrets give the values for RUN --mount=type=secret, by ID.
+	Secrets map[string]func() ([]byte, error)
+	Pull    bool // ask registries for newer base images
+	NoCache bool // run every step again
+}
+
+// Boxes run the commands of a build.
+type Boxes struct {
+	Driver driver.Driver
+	// Changes names the directory with what a box wrote, in overlay format.
+	Changes   func(driver.Ref) string
+	MaxLayers int
+}
+
+// A builder is one Request under way.
+type builder struct {
+	Request
+	store   *image.Store
+	boxes   Boxes
+	file    *dockerfile
+	globals []string // the ARGs before the first FROM, as NAME=value
+	stages  map[int]*stage
+	pulled  map[string]image.Image
+	context *buildContext // opened on first use
+}
+
+// Image returns the image of a request, up to date with all its inputs.
+func Image(ctx context.Context, store *image.Store, boxes Boxes, request Request) (image.Image, error) {
+	file, err := readDockerfile(request.Dockerfile)
+	if err != nil {
+		return image.Image{}, err
+	}
+	b := &builder{Request: request, store: store, boxes: boxes, file: file, stages: map[int]*stage{}, pulled: map[string]image.Image{}}
+	if err := b.declareGlobals(); err != nil {
+		return image.Image{}, err
+	}
+	target, err := b.target()
+	if err != nil {
+		return image.Image{}, err
+	}
+	final, err := b.stage(ctx, target)
+	if b.context != nil {
+		b.context.view.Close()
+	}
+	if ctx.Err() != nil {
+		return image.Image{}, fmt.Errorf("build %s: interrupted: %w", b.Dockerfile, ctx.Err())
+	} else if err != nil {
+		return image.Image{}, err
+	}
+	key := image.Key(b.Name, b.Dockerfile, b.Context)
+	return store.Remember(ctx, key, image.Image{Name: b.Name, Kind: image.Built, Origin: b.Dockerfile, Layers: final.layers, Config: final.config})
+}
+
+func (b *builder) target() (int, error) {
+	if b.Target == "" {
+		return len(b.file.stages) - 1, nil
+	}
+	if index, ok := instructions.HasStage(b.file.stages, b.Target); ok {
+		return index, nil
+	}
+	var names []string
+	for _, stage := range b.file.stages {
+		if stage.Name != "" {
+			names = append(names, stage.Name)
+		}
+	}
+	return 0, fmt.Errorf("%s has no stage %q (known: %s)", b.Dockerfile, b.Target, strings.Join(names, ", "))
+}
+
+func (b *builder) declareGlobals() error {
+	for _, side := range []string{"BUILD", "TARGET"} {
+		b.globals = append(b.globals, side+"PLATFORM="+platform, side+"OS=linux", side+"ARCH="+runtime.GOARCH, side+"VARIANT=")
+	}
+	for _, command := range b.file.globals {
+		var err error
+		if b.globals, err = b.declare(&command, b.globals, nil); err != nil {
+			return b.file.at(command.Location(), err)
+		}
+	}
+	return nil
+}
+
+const platform = "linux/" + runtime.GOARCH
+
+// declare adds an ARG line to args. A value comes from the request, the line,
+// or the ARGs before the first FROM, in that order.
+func (b *builder) declare(command *instructions.ArgCommand, args, env []string) ([]string, error) {
+	for _, arg := range command.Args {
+		value, found := b.Args[arg.Key]
+		switch {
+		case found:
+		case arg.Value != nil:
+			var err error
+			if value, err = b.file.expand(*arg.Value, slices.Concat(args, env)); err != nil {
+				return nil, err
+			}
+		default:
+			if value, found = lookUp(b.globals, arg.Key); !found {
+				continue
+			}
+		}
+		args = set(args, arg.Key, value)
+	}
+	return args, nil
+}
+
+// proxyArgs reach every RUN without an ARG line, and stay out of its key.
+func (b *builder) proxyArgs() (env []string) {
+	for _, name := range slices.Sorted(maps.Keys(b.Args)) {
+		if slices.Contains([]string{"http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"}, strings.ToLower(name)) {
+			env = append(env, name+"="+b.Args[name])
+		}
+	}
+	return env
+}
+
+// stage builds a stage the first time that something needs it.
+func (b *builder) stage(ctx context.Context, index int) (*stage, error) {
+	source := &b.file.stages[index]
+	if built, begun := b.stages[index]; built != nil {
+		return built, nil
+	} else if begun {
+		return nil, fmt.Errorf("the stage on line %d depends on itself", source.Location[0].Start.Line)
+	}
+	b.stages[index] = nil
+	for _, command := range source.Commands {
+		if err := checkSupported(command); err != nil {
+			return nil, b.file.at(command.Location(), err)
+		}
+	}
+	s, err := b.from(ctx, index)
+	if err == nil {
+		err = s.runTriggers(ctx)
+	}
+	if err != nil {
+		return nil, b.file.at(source.Location, err)
+	}
+	for i, command := range source.Commands {
+		s.position = strings.TrimSpace(fmt.Sprintf("%s %d/%d", source.Name, i+2, len(source.Commands)+1))
+		if err := s.follow(ctx, command); err != nil {
+			return nil, b.file.at(command.Location(), err)
+		}
+	}
+	b.stages[index] = s
+	return s, nil
+}
+
+// from starts a stage on an earlier one, on an image or on nothing.
+func (b *builder) from(ctx context.Context, index int) (*stage, error) {
+	source := &b.file.stages[index]
+	wanted, err := b.file.expand(source.Platform, b.globals)
+	if err != nil {
+		return nil, err
+	}
+	if wanted != "" && wanted != runtime.GOARCH && !strings.HasPrefix(wanted+"/", platform+"/") {
+		return nil, fmt.Errorf("FROM --platform=%s is not supported: this machine runs %s", wanted, platform)
+	}
+	name, err := b.file.expand(source.BaseName, b.globals)
+	if err != nil {
+		return nil, err
+	}
+	if name == "" {
+		return nil, fmt.Errorf("FROM %s names no image: give the ARG a default, or set it under args", source.BaseName)
+	}
+	if earlier, ok := instructions.HasStage(b.file.stages[:index], name); ok {
+		base, err := b.stage(ctx, earlier)
+		if err != nil {
+			return nil, err
+		}
+		return b.newStage(base.key, base.layers, base.config, base.args), nil
+	}
+	base, err := b.baseImage(ctx, name)
+	return b.newStage(image.Key(base.ID), base.Layers, base.Config, nil), err
+}
+
+// baseImage takes no archive or daemon: a Dockerfile has no say over the host.
+func (b *builder) baseImage(ctx context.Context, name string) (image.Image, error) {
+	if base, ok := b.pulled[name]; ok || name == "scratch" {
+		return base, nil
+	}
+	base, staged, err := b.stagedImage(name)
+	if !staged && err == nil {
+		var ref origin.Reference
+		if ref, err = origin.ParseRegistry(name); err == nil {
+			base, err = b.store.Pull(ctx, ref, b.Pull)
+		}
+	}
+	b.pulled[name] = base
+	return base, err
+}
+
+// layersOf resolves the --from of COPY or of a mount.
+func (b *builder) layersOf(ctx context.Context, name string) (layers []string, key string, err error) {
+	index, isStage := instructions.HasStage(b.file.stages, name)
+	if number, err := strconv.Atoi(name); err == nil {
+		if index, isStage = number, true; number < 0 || number >= len(b.file.stages) {
+			return nil, "", fmt.Errorf("there is no stage %d", number)
+		}
+	}
+	if !isStage {
+		base, err := b.baseImage(ctx, name)
+		return base.Layers, base.ID, err
+	}
+	s, err := b.stage(ctx, index)
+	if err != nil {
+		return nil, "", err
+	}
+	return s.layers, s.key, nil
+}
+
+func lookUp(env []string, name string) (string, bool) {
+	for _, variable := range env {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// set gives a variable a value, in its old place if it has one.
+func set(env []string, name, value string) []string {
+	env = slices.Clone(env)
+	if i := slices.IndexFunc(env, func(variable string) bool { return strings.HasPrefix(variable, name+"=") }); i >= 0 {
+		env[i] = name + "=" + value
+		return env
+	}
+	return append(env, name+"="+value)
+}

@@ -1,0 +1,83 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+
+	"paddock/internal/image"
+	"paddock/internal/image/layer"
+)
+
+func (s *stage) change(files instructions.SourcesAndDest, owner, mode string) layer.Change {
+	change := layer.Change{Patterns: files.SourcePaths, Dest: s.absolute(files.DestPath), Owner: owner, Mode: mode}
+	if strings.HasSuffix(files.DestPath, "/") || path.Base(files.DestPath) == "." {
+		change.Dest += "/"
+	}
+	for _, heredoc := range files.SourceContents {
+		change.Texts = append(change.Texts, layer.Text{Name: heredoc.Path, Content: []byte(heredoc.Data)})
+	}
+	return change
+}
+
+// An input is files that a step reads.
+type input struct {
+	source layer.Source
+	key    string
+	// unchanged fails if the files are no longer what the key says.
+	unchanged func() error
+}
+
+// input finds files in a stage, an image or, without from, the context.
+func (s *stage) input(ctx context.Context, from string, patterns []string) (input, error) {
+	in := input{unchanged: func() error { return nil }}
+	if from != "" {
+		layers, key, err := s.layersOf(ctx, from)
+		in.source.Dirs, in.key = s.store.Dirs(layers), key
+		return in, err
+	}
+	if len(patterns) == 0 {
+		return in, nil
+	}
+	files, err := s.openContext()
+	if err != nil {
+		return in, err
+	}
+	in.source = files.source
+	in.key, err = files.digest(patterns)
+	in.unchanged = func() error {
+		now, err := files.digest(patterns)
+		if err == nil && now != in.key {
+			err = errors.New("files of the context changed while they were copied: run the command again")
+		}
+		return err
+	}
+	return in, err
+}
+
+func (s *stage) copy(ctx context.Context, command instructions.Command, from string, change layer.Change) error {
+	if strings.Contains(from, "$") {
+		return fmt.Errorf("COPY --from=%s cannot use a variable: name that image in a FROM line of its own", from)
+	}
+	in, err := s.input(ctx, from, change.Patterns)
+	if err != nil {
+		return fmt.Errorf("%s: %w", summary(command), err)
+	}
+	return s.step(ctx, command, image.Key(image.KeyOf(change), in.key), func(dir, _ string) error {
+		change.Dir, change.Below, change.From = dir, s.store.Dirs(s.layers), in.source
+		if _, err := layer.Apply().Run(ctx, []layer.Change{change}); err != nil {
+			return fmt.Errorf("%s: %w", summary(command), err)
+		}
+		return in.unchanged()
+	})
+}
+
+// workdir creates the directory for the current user, as BuildKit does.
+func (s *stage) workdir(ctx context.Context, command *instructions.WorkdirCommand) error {
+	s.config.WorkingDir = s.absolute(command.Path)
+	return s.copy(ctx, command, "", layer.Change{Dest: s.config.WorkingDir, Owner: s.config.User})
+}

@@ -1,0 +1,137 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/moby/buildkit/frontend/dockerfile/parser"
+
+	"paddock/internal/driver"
+	"paddock/internal/image"
+	"paddock/internal/network"
+	"paddock/internal/state"
+)
+
+// scriptDir is where a heredoc that names its interpreter is mounted.
+const scriptDir = "/dev/pipes/"
+
+func (s *stage) run(ctx context.Context, command *instructions.RunCommand) error {
+	line, script := withHeredocs(command.ShellDependantCmdLine)
+	process := driver.Command{Argv: s.argv(line), Env: s.variables(), Workdir: s.absolute("."), User: s.config.User}
+	if len(process.Argv) == 0 {
+		return errors.New("RUN lacks a command")
+	}
+	mounts, err := s.planMounts(ctx, instructions.GetMounts(command))
+	if err != nil {
+		return err
+	}
+	if script != "" {
+		mounts.addFile(line.CmdLine[0], []byte(script), "", "755")
+	}
+	mode := network.Open
+	if instructions.GetNetwork(command) == instructions.NetworkNone {
+		mode = network.None
+	}
+	// Not as JSON, in which all text that is not UTF-8 looks alike.
+	inputs := image.Key(image.Key(process.Argv...), image.Key(process.Env...), process.Workdir, process.User,
+		script, string(mode), image.Key(mounts.keys...))
+	return s.step(ctx, command, inputs, func(dir, scratch string) error {
+		scratch, err := state.RealPath(scratch)
+		if err != nil {
+			return err
+		}
+		layers, err := s.store.Fit(ctx, s.layers, s.boxes.MaxLayers)
+		if err != nil {
+			return err
+		}
+		spec := driver.Spec{
+			Ref:     driver.Ref{Instance: "build", Dir: filepath.Join(scratch, "box")},
+			Image:   driver.Image{Layers: s.store.Dirs(layers)},
+			Workdir: process.Workdir, Network: network.NewPolicy(mode),
+		}
+		defer mounts.release()
+		if spec.Mounts, err = mounts.prepare(ctx, scratch); err != nil {
+			return fmt.Errorf("RUN --mount: %w", err)
+		}
+		process.Env = slices.Concat(s.proxyArgs(), process.Env, mounts.env)
+		if err := s.runInBox(ctx, spec, process, dir); err != nil {
+			return fmt.Errorf("%s: %w", summary(command), err)
+		}
+		return nil
+	})
+}
+
+// runInBox moves what a command wrote to dir, if it succeeded.
+func (s *stage) runInBox(ctx context.Context, spec driver.Spec, process driver.Command, dir string) error {
+	box, err := s.boxes.Driver.Boot(ctx, spec)
+	if err != nil {
+		return err
+	}
+	var last tail
+	output := io.MultiWriter(s.store.Progress.Output, &last)
+	status, err := box.Run(ctx, process, driver.Streams{Out: output, Err: output})
+	box.Close()
+	if err == nil && status != 0 {
+		err = fmt.Errorf("exit status %d%s", status, last.String())
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(s.boxes.Changes(spec.Ref), dir), s.boxes.Driver.Remove(spec.Ref))
+}
+
+// withHeredocs returns a line for the shell, and the script that it names if
+// the only heredoc starts with "#!".
+func withHeredocs(line instructions.ShellDependantCmdLine) (_ instructions.ShellDependantCmdLine, script string) {
+	if len(line.Files) == 0 {
+		return line, ""
+	}
+	text := line.CmdLine[0]
+	if only := line.Files[0]; len(line.Files) == 1 && parser.MustParseHeredoc(text) != nil {
+		if text = only.Data; only.Chomp {
+			text = parser.ChompHeredocContent(text)
+		}
+		if strings.HasPrefix(text, "#!") {
+			text, script = scriptDir+"script", text
+		}
+	} else {
+		for _, file := range line.Files {
+			text += "\n" + file.Data + file.Name
+		}
+	}
+	line.CmdLine = []string{text}
+	return line, script
+}
+
+// A tail keeps the end of a command's output for its error.
+type tail struct {
+	mutex sync.Mutex
+	data  []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	const kept = 4 << 10
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.data = append(t.data, data...)
+	t.data = t.data[max(0, len(t.data)-kept):]
+	return len(data), nil
+}
+
+func (t *tail) String() string {
+	const shown = 20
+	text := strings.TrimSpace(string(t.data))
+	if text == "" {
+		return ""
+	}
+	lines := strings.Split(text, "\n")
+	return "; its last output:\n  | " + strings.Join(lines[max(0, len(lines)-shown):], "\n  | ")
+}

@@ -1,0 +1,60 @@
+package devcontainer
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// values stand behind the ${...} forms of the file.
+type values struct {
+	folder, workdir string
+	hostEnv         func(string) (string, bool)
+	asked           map[string]bool
+}
+
+// expand leaves a form that it does not know as it is, as editors do.
+func (v *values) expand(text string, boxEnv []string) string {
+	var expanded strings.Builder
+	for {
+		before, rest, opened := strings.Cut(text, "${")
+		form, after, closed := strings.Cut(rest, "}")
+		if !opened || !closed {
+			return expanded.String() + text
+		}
+		expanded.WriteString(before + v.value(form, boxEnv))
+		text = after
+	}
+}
+
+func (v *values) value(form string, boxEnv []string) string {
+	kind, rest, _ := strings.Cut(form, ":")
+	name, fallback, _ := strings.Cut(rest, ":")
+	switch kind {
+	case "localEnv", "env":
+		if v.asked == nil {
+			v.asked = map[string]bool{}
+		}
+		v.asked[name] = true
+		if value, ok := v.hostEnv(name); ok {
+			return value
+		}
+		return fallback
+	case "containerEnv":
+		for _, variable := range slices.Backward(boxEnv) {
+			if value, ok := strings.CutPrefix(variable, name+"="); ok {
+				return value
+			}
+		}
+		return fallback
+	case "localWorkspaceFolder":
+		return v.folder
+	case "localWorkspaceFolderBasename":
+		return path.Base(v.folder)
+	case "containerWorkspaceFolder":
+		return v.workdir
+	case "containerWorkspaceFolderBasename":
+		return path.Base(v.workdir)
+	}
+	return "${" + form + "}"
+}

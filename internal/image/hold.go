@@ -1,0 +1,84 @@
+package image
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/state"
+)
+
+const holdFile = "image.json"
+
+// A hold says which layers a box stands on.
+type hold struct {
+	Version int      `json:"version"`
+	Box     string   `json:"box"`
+	Layers  []string `json:"layers"`
+}
+
+// Hold keeps layers from being pruned for as long as the folder nodes/box/sub
+// exists. The store learns only where to look, so nothing needs releasing.
+func (s *Store) Hold(nodes, box, sub string, layers []string) error {
+	place := nodes + "/*/" + sub
+	link := s.path(holdsDir, Key(place))
+	if _, err := os.Readlink(link); err != nil {
+		_ = os.MkdirAll(s.path(holdsDir), state.DirMode)
+		if err := os.Symlink(place, link); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	folder := filepath.Join(nodes, box, sub)
+	if err := os.MkdirAll(folder, state.DirMode); err != nil {
+		return err
+	}
+	return state.WriteJSONUnsynced(filepath.Join(folder, holdFile), hold{recordVersion, box, layers})
+}
+
+// holders lists the boxes that stand on each layer.
+type holders map[string][]string
+
+// holders also fails for a hold that it cannot read: any layer may be in it.
+func (s *Store) holders() (holders, error) {
+	found := holders{}
+	var failures error
+	for _, name := range s.list(holdsDir) {
+		place, _ := os.Readlink(s.path(holdsDir, name))
+		split := strings.LastIndex(place, "/*/")
+		if split < 0 {
+			continue
+		}
+		nodes, sub := place[:split], place[split+len("/*/"):]
+		boxes, err := os.ReadDir(nodes)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			failures = errors.Join(failures, err)
+		}
+		for _, box := range boxes {
+			held, err := state.ReadJSON[hold](filepath.Join(nodes, box.Name(), sub, holdFile))
+			if err != nil && box.IsDir() && !errors.Is(err, fs.ErrNotExist) {
+				failures = errors.Join(failures, fmt.Errorf("cannot tell which image the box %s uses, so remove it first: %w", box.Name(), err))
+			}
+			for _, id := range held.Layers {
+				found[id] = append(found[id], held.Box)
+			}
+		}
+	}
+	return found, failures
+}
+
+// of returns the boxes that stand on all of an image's layers.
+func (h holders) of(image Image) []string {
+	boxes := []string{}
+	for i, id := range image.Layers {
+		if i == 0 {
+			boxes = append(boxes, h[id]...)
+		}
+		boxes = slices.DeleteFunc(boxes, func(box string) bool { return !slices.Contains(h[id], box) })
+	}
+	slices.Sort(boxes)
+	return slices.Compact(boxes)
+}

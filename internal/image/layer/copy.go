@@ -1,0 +1,281 @@
+package layer
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	mode "github.com/tonistiigi/dchapes-mode"
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/userns"
+)
+
+// A Source is a tree to copy from.
+type Source struct {
+	Dirs   []string // lowest first
+	Ignore []string
+	// Context marks files of the host, whose owners and attributes stay behind.
+	Context bool
+}
+
+// A Text is a file given by its content.
+type Text struct {
+	Name    string
+	Content []byte
+}
+
+// A Change makes a layer as COPY does. With nothing to copy, it makes the
+// directory Dest.
+type Change struct {
+	Dir      string   // the layer to make
+	Below    []string // the layers that it will lie on
+	From     Source
+	Patterns []string
+	Texts    []Text
+	Dest     string // a directory if it ends in a slash or is one
+	Owner    string // USER[:GROUP], by name or number
+	Mode     string // as for chmod
+	Extract  bool   // unpack archives, as ADD does
+}
+
+// Apply carries out changes, each in a directory of its own.
+func Apply() userns.Task[[]Change, struct{}] {
+	return userns.Task[[]Change, struct{}]{Name: "paddock-copy", Do: func(changes []Change, _ []*os.File) (struct{}, error) {
+		for _, change := range changes {
+			if err := change.apply(); err != nil {
+				return struct{}{}, err
+			}
+		}
+		return struct{}{}, nil
+	}}
+}
+
+// A copier is a Change under way.
+type copier struct {
+	Change
+	*writer
+	source *View
+	chmod  *mode.Set
+	copied map[Stamp]string // files with several names, and where they went
+}
+
+func (change Change) apply() (err error) {
+	c := copier{Change: change, copied: map[Stamp]string{}}
+	if c.Mode != "" {
+		set, err := mode.ParseWithUmask(c.Mode, 0)
+		if err != nil {
+			return fmt.Errorf("%q is no file mode: write one such as 755 or u+x", c.Mode)
+		}
+		c.chmod = &set
+	}
+	if c.source, err = Open(c.From.Dirs, c.From.Ignore); err != nil {
+		return err
+	}
+	defer c.source.Close()
+	matches, err := c.source.Select(c.Patterns)
+	if err != nil {
+		return err
+	}
+	if c.writer, err = newWriter(c.Dir, c.Below); err != nil {
+		return err
+	}
+	defer c.close()
+	if c.implicit, err = c.view.owner(c.Owner); err != nil {
+		return err
+	}
+	return c.copyAll(matches)
+}
+
+func (c *copier) copyAll(matches []Match) error {
+	dest, exists, err := c.view.Resolve(c.Dest)
+	if err != nil {
+		return err
+	}
+	if len(c.Patterns)+len(c.Texts) == 0 {
+		if !dest.IsDir() {
+			if _, err = c.makeDir(dest.Path); err == nil && c.chmod != nil {
+				err = c.put(dest.Path, c.made(unix.S_IFDIR|0o755), nil)
+			}
+		}
+		return err
+	}
+	intoDir := dest.IsDir() || strings.HasSuffix(c.Dest, "/")
+	placed := 0
+	fileAt := func(name string) (string, error) {
+		if intoDir {
+			return path.Join(dest.Path, path.Base(name)), nil
+		}
+		if placed++; placed > 1 {
+			return "", fmt.Errorf("several files cannot all become %s: end it with a slash", c.Dest)
+		}
+		return dest.Path, nil
+	}
+	for _, match := range matches {
+		extracted, err := c.extractIfArchive(&match.Node, dest.Path)
+		switch {
+		case err != nil:
+		case extracted:
+			intoDir, exists = true, true
+		case match.Node.IsDir():
+			err = c.copyInside(&match.Node, dest.Path, exists)
+			intoDir, exists = true, true
+		default:
+			var name string
+			if name, err = fileAt(match.Name); err == nil {
+				err = c.copyOver(&match.Node, name)
+				exists = true
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, text := range c.Texts {
+		name, err := fileAt(text.Name)
+		if err == nil {
+			err = c.put(name, c.made(unix.S_IFREG|0o644), func(fd int) error {
+				_, err := descriptor(fd).Write(text.Content)
+				return err
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// made describes a file that has no original.
+func (c *copier) made(mode uint32) entry {
+	e := entry{mode: mode, modified: unix.NsecToTimespec(time.Now().UnixNano())}
+	c.adjust(&e)
+	return e
+}
+
+func (c *copier) adjust(e *entry) {
+	if c.Owner != "" {
+		e.owner = c.implicit
+	}
+	if c.chmod != nil {
+		e.mode = e.mode&unix.S_IFMT | toUnixMode(c.chmod.Apply(toFileMode(e.mode)))
+	}
+}
+
+func toFileMode(bits uint32) fs.FileMode {
+	header := tar.Header{Mode: int64(bits)}
+	return header.FileInfo().Mode()
+}
+
+func toUnixMode(mode fs.FileMode) uint32 {
+	bits := uint32(mode.Perm())
+	for flag, bit := range map[fs.FileMode]uint32{fs.ModeSetuid: unix.S_ISUID, fs.ModeSetgid: unix.S_ISGID, fs.ModeSticky: unix.S_ISVTX} {
+		if mode&flag != 0 {
+			bits |= bit
+		}
+	}
+	return bits
+}
+
+// copyInside copies what a directory holds into dest, where other files may
+// be in the way if it is occupied.
+func (c *copier) copyInside(dir *Node, dest string, occupied bool) error {
+	dest, err := c.makeDir(dest)
+	for i := 0; i < len(dir.Children) && err == nil; i++ {
+		child := &dir.Children[i]
+		name := path.Join(dest, path.Base(child.Path))
+		if occupied {
+			err = c.copyOver(child, name)
+		} else {
+			err = c.copyNode(child, name, false)
+		}
+	}
+	return err
+}
+
+// copyOver is copyNode for a name that may be taken.
+func (c *copier) copyOver(node *Node, name string) error {
+	existing, found, err := c.view.Resolve(name)
+	switch {
+	case err != nil && node.IsDir():
+		return err
+	case node.IsDir() && existing.IsDir() && existing.Path != name:
+		// Such as /bin, where it is a link to /usr/bin.
+		return c.copyInside(node, existing.Path, true)
+	case node.IsDir() && found && !existing.IsDir():
+		return fmt.Errorf("cannot replace the file /%s with a directory", name)
+	case !node.IsDir() && existing.IsDir() && existing.Path == name:
+		return fmt.Errorf("cannot replace the directory /%s with a file", name)
+	}
+	return c.copyNode(node, name, found)
+}
+
+func (c *copier) copyNode(node *Node, name string, occupied bool) error {
+	if node.HasLinks() {
+		if first, ok := c.copied[node.Stamp]; ok {
+			return c.link(name, first)
+		}
+		c.copied[node.Stamp] = name
+	}
+	e, err := node.entry(!c.From.Context)
+	if err != nil {
+		return err
+	}
+	c.adjust(&e)
+	if err := c.put(name, e, func(fd int) error { return c.fill(fd, node) }); err != nil || !node.IsDir() {
+		return err
+	}
+	return c.copyInside(node, name, occupied)
+}
+
+// fill lets the kernel copy, which shares the blocks where the filesystem can.
+func (c *copier) fill(fd int, node *Node) error {
+	source, err := node.open()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(source)
+	for left := node.Stamp.Size; left > 0; {
+		size, err := unix.CopyFileRange(source, nil, fd, nil, int(min(left, 1<<30)), 0)
+		if err != nil || size == 0 {
+			return c.from(descriptor(source))(fd)
+		}
+		left -= int64(size)
+	}
+	return nil
+}
+
+// extractIfArchive goes by a file's content, never its name, as Docker does.
+func (c *copier) extractIfArchive(node *Node, dest string) (bool, error) {
+	if !c.Extract || !node.IsRegular() {
+		return false, nil
+	}
+	file, err := node.Open()
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	plain, err := Decompress(file)
+	if err != nil {
+		return false, nil
+	}
+	defer plain.Close()
+	isArchive := false
+	err = eachEntry(plain, func(name string, header *tar.Header, content io.Reader) error {
+		isArchive = true
+		if _, err := c.makeDir(dest); err != nil {
+			return err
+		}
+		return c.extract(dest, name, header, content, c.adjust)
+	})
+	if err != nil && (isArchive || errors.Is(err, errOutside)) {
+		return true, fmt.Errorf("unpack %s: %w", node.Path, err)
+	}
+	return isArchive, nil
+}

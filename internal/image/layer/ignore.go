@@ -1,0 +1,86 @@
+package layer
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/moby/patternmatcher"
+)
+
+// rules are .dockerignore patterns. The last that matches a path or one of
+// its parents decides.
+type rules struct{ list []rule }
+
+type rule struct {
+	restores bool   // starts with "!"
+	start    string // every match begins with this
+	fragment string // and holds this, which spares most paths the matcher
+	matches  func() func(name string) bool
+}
+
+const wildcards = `*?[\^`
+
+func newRules(patterns []string) (*rules, error) {
+	all, err := patternmatcher.New(patterns)
+	if err != nil {
+		return nil, fmt.Errorf("bad pattern in .dockerignore: %w", err)
+	}
+	var parsed rules
+	for _, pattern := range all.Patterns() {
+		text := pattern.String()
+		next := rule{restores: pattern.Exclusion(), start: text, fragment: longestLiteral(text),
+			matches: sync.OnceValue(func() func(string) bool { return matcher(text) })}
+		if i := strings.IndexAny(text, wildcards); i >= 0 {
+			next.start = text[:i]
+		}
+		parsed.list = append(parsed.list, next)
+	}
+	return &parsed, nil
+}
+
+func longestLiteral(pattern string) (longest string) {
+	if i := strings.IndexAny(pattern, `[\^`); i >= 0 {
+		pattern = pattern[:i]
+	}
+	for part := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return strings.ContainsRune("*?/", r) }) {
+		if len(part) > len(longest) {
+			longest = part
+		}
+	}
+	return longest
+}
+
+// matcher may be shared by goroutines.
+func matcher(pattern string) func(string) bool {
+	// Behind "**" and "!", the pattern may itself start with any character.
+	inverse, _ := patternmatcher.New([]string{"**", "!" + pattern})
+	_, _ = inverse.MatchesOrParentMatches("name") // compiles on first use
+	return func(name string) bool {
+		unmatched, err := inverse.MatchesOrParentMatches(name)
+		return err == nil && !unmatched
+	}
+}
+
+// judge returns the position of the rule that decides on name, given the one
+// that decided on its parent.
+func (r *rules) judge(name string, inherited int32) (decisive int32, ignored bool) {
+	decisive = int32(len(r.list))
+	for ; decisive > inherited; decisive-- {
+		rule := &r.list[decisive-1]
+		if strings.HasPrefix(name, rule.start) && strings.Contains(name, rule.fragment) && rule.matches()(name) {
+			break
+		}
+	}
+	return decisive, decisive > 0 && !r.list[decisive-1].restores
+}
+
+// mayReturn reports whether a later rule could restore something below dir.
+func (r *rules) mayReturn(dir string, decisive int32) bool {
+	for _, rule := range r.list[decisive:] {
+		if rule.restores && (strings.HasPrefix(rule.start, dir+"/") || strings.HasPrefix(dir+"/", rule.start)) {
+			return true
+		}
+	}
+	return false
+}

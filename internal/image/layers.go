@@ -1,0 +1,168 @@
+package image
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"paddock/internal/image/layer"
+	"paddock/internal/state"
+	"paddock/internal/userns"
+)
+
+// noChange is what a step links to if it left the files as they were.
+const noChange = "none"
+
+// ownership tells apart what was made with one ID, where all files are root's.
+func ownership() string {
+	if userns.HasRange() {
+		return "owners"
+	}
+	return "one owner"
+}
+
+// Dirs returns the directories of layers.
+func (s *Store) Dirs(layers []string) []string {
+	dirs := make([]string, len(layers))
+	for i, id := range layers {
+		if dirs[i] = id; !filepath.IsAbs(id) {
+			dirs[i] = s.path(layersDir, id, "fs")
+		}
+	}
+	return dirs
+}
+
+func (s *Store) hasLayer(id string) bool {
+	_, err := os.Stat(s.Dirs([]string{id})[0])
+	return err == nil && (filepath.IsAbs(id) || !s.lostPower(id))
+}
+
+// commit moves a finished directory into the store in one step.
+func (s *Store) commit(dir, id string) error {
+	folder := dir + ".layer"
+	err := errors.Join(os.Mkdir(folder, state.DirMode), os.Rename(dir, filepath.Join(folder, "fs")),
+		markUnsynced(folder), os.MkdirAll(s.path(layersDir), state.DirMode))
+	if err != nil {
+		return err
+	}
+	// A layer that a power cut may have torn goes out with the scratch folder.
+	if err := os.Rename(s.path(layersDir, id), dir+".torn"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	s.unsynced.Store(true)
+	return os.Rename(folder, s.path(layersDir, id))
+}
+
+// A Step is work that yields at most one layer, and is done once.
+type Step struct {
+	Key   string // everything that the result depends on
+	Again bool   // even if it was done before
+	// Make creates dir, a path in the folder scratch.
+	Make func(dir, scratch string) error
+}
+
+// Do returns the layer of a step, or "" if it changed nothing. Each time that
+// a step is made its layer gets a new ID, since the files may differ.
+func (s *Store) Do(ctx context.Context, step Step) (id string, err error) {
+	key := Key(step.Key, ownership())
+	link := s.path(stepsDir, key)
+	done := func() bool {
+		if id, _ = os.Readlink(link); id == noChange {
+			id = ""
+			return !step.Again
+		}
+		return !step.Again && id != "" && s.hasLayer(id)
+	}
+	if done() {
+		return id, nil
+	}
+	lock, err := s.Lock(ctx, key, "the same step")
+	if err != nil {
+		return "", err
+	}
+	defer lock.Unlock()
+	if done() {
+		return id, nil
+	}
+	err = s.inScratch(key, func(scratch string) error {
+		dir, target := filepath.Join(scratch, "fs"), noChange
+		if err := step.Make(dir, scratch); err != nil {
+			return err
+		}
+		if id = ""; !isEmpty(dir) {
+			id = Key(rand.Text())
+			target = id
+			if err := s.commit(dir, id); err != nil {
+				return err
+			}
+		}
+		pending := filepath.Join(scratch, "link")
+		return errors.Join(os.MkdirAll(s.path(stepsDir), state.DirMode), os.Symlink(target, pending), os.Rename(pending, link))
+	})
+	return id, s.Explain(err)
+}
+
+func isEmpty(dir string) bool {
+	file, err := os.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_, err = file.Readdirnames(1)
+	return errors.Is(err, io.EOF)
+}
+
+// Fit merges the lowest layers until at most limit are left.
+func (s *Store) Fit(ctx context.Context, layers []string, limit int) ([]string, error) {
+	for len(layers) > limit {
+		lowest := layers[:limit]
+		merged, err := s.Do(ctx, Step{Key: Key("merge", Key(lowest...)), Make: func(dir, _ string) error {
+			s.Progress.Note("merging layers: the image has more than one mount takes")
+			_, err := layer.Apply().Run(ctx, []layer.Change{{Dir: dir, From: layer.Source{Dirs: s.Dirs(lowest)}, Patterns: []string{"/"}, Dest: "/"}})
+			return err
+		}})
+		if err != nil {
+			return nil, err
+		}
+		layers = slices.Concat(Stack(nil, merged), layers[limit:])
+	}
+	return layers, nil
+}
+
+// Stack returns layers with id on top. An overlay takes no directory twice,
+// and the upper of two equal layers hides all of the lower.
+func Stack(layers []string, id string) []string {
+	if id == "" {
+		return layers
+	}
+	return append(slices.DeleteFunc(slices.Clone(layers), func(other string) bool { return other == id }), id)
+}
+
+// Cache returns a directory that lasts from build to build, which create makes
+// the first time.
+func (s *Store) Cache(ctx context.Context, key string, create func(dir string) error) (string, error) {
+	key = Key("cache", key, ownership())
+	cache := s.path(cachesDir, key, "fs")
+	lock, err := s.Lock(ctx, key, "a cache")
+	if err != nil {
+		return "", err
+	}
+	defer lock.Unlock()
+	if _, err := os.Stat(cache); err == nil {
+		return cache, nil
+	}
+	return cache, s.inScratch(key, func(scratch string) error {
+		if err := errors.Join(create(filepath.Join(scratch, "fs")), os.MkdirAll(s.path(cachesDir), state.DirMode)); err != nil {
+			return err
+		}
+		return os.Rename(scratch, filepath.Dir(cache))
+	})
+}
+
+// ContextIndex returns where a build may keep the digests of files.
+func (s *Store) ContextIndex(key string) string { return s.path(contextsDir, key) }

@@ -1,0 +1,151 @@
+package origin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"paddock/internal/version"
+)
+
+const manifestTypes = string(types.OCIImageIndex + "," + types.DockerManifestList + "," +
+	types.OCIManifestSchema1 + "," + types.DockerManifestSchema2)
+
+// A registry is one repository on a server.
+type registry struct {
+	name      name.Repository
+	client    http.Client
+	anonymous bool
+}
+
+func openRegistry(ctx context.Context, text string) (*Image, error) {
+	ref, err := name.ParseReference(text)
+	if err != nil {
+		return nil, err
+	}
+	local := isLoopback((&url.URL{Host: ref.Context().RegistryStr()}).Hostname())
+	if local {
+		ref, _ = name.ParseReference(text, name.Insecure)
+	}
+	r := &registry{name: ref.Context()}
+	credentials, err := authn.Resolve(ctx, authn.DefaultKeychain, r.name)
+	if err != nil {
+		return nil, fmt.Errorf("read the credentials for %s, as Docker's config.json sets them up: %w", r.name.RegistryStr(), err)
+	}
+	r.anonymous = credentials == authn.Anonymous
+	connections := http.DefaultTransport.(*http.Transport).Clone()
+	connections.ResponseHeaderTimeout = longestSilence
+	connections.DisableCompression = true
+	guarded := transport.NewUserAgent(schemeGuard{connections, local}, "paddock/"+version.Number)
+	err = retry(ctx, func() (err error) {
+		r.client.Transport, err = transport.NewWithContext(ctx, r.name.Registry, credentials, guarded, []string{ref.Scope(transport.PullScope)})
+		return err
+	})
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	content, err := r.manifest(ctx, ref.Identifier())
+	if digest, notDigest := v1.NewHash(ref.Identifier()); notDigest == nil {
+		content = verify(content, v1.Descriptor{Digest: digest})
+	}
+	doc, err := parseDocument[document](readDocument(content, err))
+	if err != nil {
+		return nil, err
+	}
+	image, err := follow(ctx, r, doc)
+	if err == nil {
+		image.Close = connections.CloseIdleConnections
+	}
+	return image, err
+}
+
+func (r *registry) manifest(ctx context.Context, identifier string) (io.ReadCloser, error) {
+	return r.download(ctx, "manifests/"+identifier, manifestTypes)
+}
+
+func (r *registry) blob(ctx context.Context, digest v1.Hash) (io.ReadCloser, error) {
+	return r.download(ctx, "blobs/"+digest.String(), "*/*")
+}
+
+func (r *registry) download(ctx context.Context, path, accept string) (io.ReadCloser, error) {
+	// The transport turns to plain HTTP if that is what answered on loopback.
+	address := "https://" + r.name.RegistryStr() + "/v2/" + r.name.RepositoryStr() + "/" + path
+	d := &download{ctx: ctx, client: &r.client, address: address, accept: accept}
+	if err := retry(ctx, d.request); err != nil {
+		return nil, r.explain(err)
+	}
+	return d, nil
+}
+
+// explain says what to do about a failed request.
+func (r *registry) explain(err error) error {
+	host := r.name.RegistryStr()
+	var refusal *transport.Error
+	var network *net.OpError
+	switch {
+	case errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errPlainHTTP):
+		return fmt.Errorf("%s wants plain HTTP, which is for registries on loopback only: give it a certificate, or forward it to localhost", host)
+	case errors.As(err, &refusal):
+	case errors.As(err, &network):
+		return fmt.Errorf("cannot reach %s: %w", host, network)
+	default:
+		return err
+	}
+	var said []string
+	for _, diagnostic := range refusal.Errors {
+		said = append(said, diagnostic.Message)
+	}
+	answer := strings.TrimSuffix(fmt.Sprintf("%d %s: %s", refusal.StatusCode, http.StatusText(refusal.StatusCode), strings.Join(said, "; ")), ": ")
+	login := "docker login " + host
+	if host == name.DefaultRegistry {
+		login = "docker login"
+	}
+	denied := refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden
+	switch {
+	case denied && r.anonymous:
+		return fmt.Errorf("%s wants credentials, or has no such repository (%s): check the name, or sign in with: %s", host, answer, login)
+	case denied:
+		return fmt.Errorf("%s refused your credentials for %s (%s): check the name, or sign in again with: %s", host, r.name.RepositoryStr(), answer, login)
+	case refusal.StatusCode == http.StatusTooManyRequests:
+		return fmt.Errorf("%s has reached its rate limit for you (%s): try later, or raise it by signing in with: %s", host, answer, login)
+	case refusal.StatusCode == http.StatusNotFound:
+		return fmt.Errorf("%s does not have it (%s): check the name and the tag", host, answer)
+	}
+	return fmt.Errorf("%s answered %s", host, answer)
+}
+
+func isLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || (err == nil && address.IsLoopback())
+}
+
+var errPlainHTTP = errors.New("plain HTTP is for registries on loopback only")
+
+// A schemeGuard sees every request, redirects and token servers included.
+type schemeGuard struct {
+	inner         http.RoundTripper
+	localRegistry bool
+}
+
+func (g schemeGuard) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !g.allows(request.URL) {
+		return nil, errPlainHTTP
+	}
+	return g.inner.RoundTrip(request)
+}
+
+func (g schemeGuard) allows(address *url.URL) bool {
+	return address.Scheme == "https" || (g.localRegistry && isLoopback(address.Hostname()))
+}

@@ -1,0 +1,184 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"paddock/internal/state"
+	"paddock/internal/userns"
+)
+
+// The folders of the store.
+const (
+	layersDir   = "layers"   // ID/fs, and whatever a driver derives from it
+	namesDir    = "names"    // a record for each image
+	stepsDir    = "steps"    // a link from each build step to its layer
+	cachesDir   = "caches"   // what RUN --mount=type=cache keeps
+	contextsDir = "contexts" // digests of the files that builds copy
+	holdsDir    = "holds"    // which layers each box stands on
+	locksDir    = "locks"
+	workDir     = "tmp"
+)
+
+const recordVersion = 1
+
+// A Store is the images of one user, which dabs and dim share. Nothing is
+// pruned while it is open.
+type Store struct {
+	Progress Progress
+	dabsDir  string
+	open     *state.Lock
+	swept    sync.Once
+	unsynced atomic.Bool
+}
+
+// Open opens the store under dabsDir.
+func Open(ctx context.Context, dabsDir string, progress Progress) (*Store, error) {
+	return open(ctx, dabsDir, progress, state.TryShareFile, "a prune")
+}
+
+func open(ctx context.Context, dabsDir string, progress Progress, try func(string) (*state.Lock, error), rival string) (s *Store, err error) {
+	s = &Store{Progress: progress.orSilent(), dabsDir: dabsDir}
+	if s.open, err = s.await(ctx, s.path("lock"), try, rival); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close ends the use of the store. Further calls do nothing.
+func (s *Store) Close() {
+	if s.unsynced.Swap(false) {
+		s.settleLater()
+	}
+	s.open.Unlock()
+}
+
+func (s *Store) path(parts ...string) string {
+	return filepath.Join(s.dabsDir, "store", filepath.Join(parts...))
+}
+
+// Lock waits until no other command has the key. Work says what that command does.
+func (s *Store) Lock(ctx context.Context, key, work string) (*state.Lock, error) {
+	return s.await(ctx, s.path(locksDir, key), state.TryLockFile, work)
+}
+
+// await polls, because a blocked flock would not notice Ctrl-C.
+func (s *Store) await(ctx context.Context, path string, try func(string) (*state.Lock, error), work string) (*state.Lock, error) {
+	const pause, pausesUntilNote = 5 * time.Millisecond, 100
+	for pauses := 0; ctx.Err() == nil; pauses++ {
+		lock, err := try(path)
+		if !errors.Is(err, state.ErrLocked) {
+			return lock, s.Explain(err)
+		}
+		if pauses == pausesUntilNote {
+			s.Progress.Note("waiting for " + work + " in another command")
+		}
+		time.Sleep(pause)
+	}
+	return nil, ctx.Err()
+}
+
+// inScratch lends a folder to the holder of the lock on key.
+func (s *Store) inScratch(key string, work func(scratch string) error) error {
+	s.swept.Do(s.sweep)
+	if err := os.MkdirAll(s.path(workDir), state.DirMode); err != nil {
+		return err
+	}
+	s.clearScratch(key)
+	scratch, err := os.MkdirTemp(s.path(workDir), key+".")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = userns.RemoveAll(scratch) }() // or the next sweep does
+	return work(scratch)
+}
+
+// sweep deletes what killed commands left half made.
+func (s *Store) sweep() {
+	for _, name := range s.list(workDir) {
+		key, _, _ := strings.Cut(name, ".")
+		if lock, err := state.TryLockFile(s.path(locksDir, key)); err == nil {
+			s.clearScratch(key)
+			lock.Unlock()
+		}
+	}
+}
+
+func (s *Store) clearScratch(key string) {
+	for _, name := range s.list(workDir) {
+		if strings.HasPrefix(name, key+".") {
+			_ = userns.RemoveAll(s.path(workDir, name))
+		}
+	}
+}
+
+func (s *Store) list(folder string) []string {
+	entries, _ := os.ReadDir(s.path(folder))
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// Explain says what to do about a full disk. Errors of tasks come as text.
+func (s *Store) Explain(err error) error {
+	const advice = "free some space there, for example with: dabs prune"
+	if err == nil || strings.Contains(err.Error(), advice) {
+		return err
+	}
+	for _, full := range []error{syscall.ENOSPC, syscall.EDQUOT} {
+		if strings.Contains(strings.ToLower(err.Error()), full.Error()) {
+			return fmt.Errorf("%w\nthe disk that holds %s is full: %s", err, s.path(), advice)
+		}
+	}
+	return err
+}
+
+// A record is the image that a name last stood for.
+type record struct {
+	Version int    `json:"version"`
+	Image   Image  `json:"image"`
+	Seen    string `json:"seen,omitempty"` // the version of a local origin
+}
+
+// read gives a record whose layers are all there. Any other is as good as
+// none, since everything in the store can be made again.
+func (s *Store) read(key string) (record, bool) {
+	r, err := state.ReadJSON[record](s.path(namesDir, key+".json"))
+	return r, err == nil && r.Version == recordVersion &&
+		!slices.ContainsFunc(r.Image.Layers, func(id string) bool { return !s.hasLayer(id) })
+}
+
+// write is for the holder of the lock on key.
+func (s *Store) write(key string, r record) error {
+	r.Version = recordVersion
+	if err := os.MkdirAll(s.path(namesDir), state.DirMode); err != nil {
+		return err
+	}
+	return state.WriteJSONUnsynced(s.path(namesDir, key+".json"), r)
+}
+
+// Remember lists a built image under key, and returns it with its ID and age.
+func (s *Store) Remember(ctx context.Context, key string, image Image) (Image, error) {
+	image.ID = Key(KeyOf(image.Config), Key(image.Layers...))
+	if old, ok := s.read(key); ok && old.Image.ID == image.ID {
+		return old.Image, nil
+	}
+	lock, err := s.Lock(ctx, key, "a build")
+	if err != nil {
+		return image, err
+	}
+	defer lock.Unlock()
+	image.Created = time.Now().UTC()
+	return image, s.Explain(s.write(key, record{Image: image}))
+}
