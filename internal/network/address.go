@@ -40,7 +40,7 @@ func familyOf(addr netip.Addr) family {
 // supervisor applies the host's servers and search domains to each request.
 func ResolvConf() string { return "nameserver " + resolverAddress().Addr().String() + "\n" }
 
-func resolverAddress() netip.AddrPort { return netip.AddrPortFrom(ipv4().gateway, 53) }
+func resolverAddress() netip.AddrPort { return netip.AddrPortFrom(ipv4().gateway, dnsPort) }
 
 // offLimits reports whether no box may reach addr, whatever its policy. The
 // host's own addresses are off limits too, but only its routes can name them.

@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/wire"
 )
 
 const (
@@ -25,14 +27,25 @@ const (
 func Capture(policy Policy) (files []*os.File, err error) {
 	defer func() {
 		if err != nil {
-			closeAll(files)
+			wire.CloseAll(files)
 			files, err = nil, fmt.Errorf("set up the box's network: %w", err)
 		}
 	}()
 	families := policy.families()
-	if err := setRoutes(families); err != nil || len(families) == 0 {
+	if err := setRoutes(families); err != nil {
 		return nil, err
 	}
+	if len(families) > 0 {
+		if files, err = captureEgress(families); err != nil {
+			return files, err
+		}
+	}
+	listeners, err := openHostPorts(policy.HostPorts)
+	return append(files, listeners...), err
+}
+
+// captureEgress returns the files of each family, then the socket for SYNs.
+func captureEgress(families []family) (files []*os.File, err error) {
 	for _, f := range families {
 		for _, open := range []func() (*os.File, error){f.listenTCP, f.listenUDP, f.openRaw} {
 			file, err := open()
@@ -87,10 +100,4 @@ func (f family) socket(kind, protocol int, prepare func(fd int) error) (*os.File
 		return nil, err
 	}
 	return os.NewFile(uintptr(fd), "socket"), nil
-}
-
-func closeAll(files []*os.File) {
-	for _, file := range files {
-		_ = file.Close()
-	}
 }

@@ -1,7 +1,9 @@
 package network
 
 import (
+	"errors"
 	"net"
+	"slices"
 
 	dns "golang.org/x/net/dns/dnsmessage"
 )
@@ -42,7 +44,7 @@ func (g *Gateway) answerQuery(packed []byte, datagram bool) []byte {
 	if err := query.Unpack(packed); err != nil || query.Response {
 		return nil
 	}
-	reply := dns.Message{Header: dns.Header{RCode: dns.RCodeNotImplemented}}
+	reply := failedWith(dns.RCodeNotImplemented)
 	if query.OpCode == 0 && len(query.Questions) == 1 && query.Questions[0].Class == dns.ClassINET {
 		reply = g.answerQuestion(query.Questions[0])
 	}
@@ -65,5 +67,44 @@ func (g *Gateway) answerQuery(packed []byte, datagram bool) []byte {
 }
 
 func (g *Gateway) answerQuestion(question dns.Question) dns.Message {
-	return resolve(g.ctx, question)
+	t, filtered := target{name: hostName(question.Name.String())}, g.rules.Load().filter()
+	if err := g.check(t); filtered && (err != nil || !validName(t.name)) {
+		// Resolvers ask several questions for one lookup, and the names of addresses unbidden.
+		if validName(t.name) && !slices.Contains([]dns.Type{dns.TypeAAAA, dns.TypeHTTPS, dns.TypePTR}, question.Type) {
+			g.record(t, "dns", err)
+		}
+		return failedWith(dns.RCodeNameError)
+	}
+	proxied := g.policy.Proxy.takes(t)
+	if validName(t.name) && (filtered || proxied || len(g.policy.secretsFor(t)) > 0) {
+		switch question.Type {
+		case dns.TypeA:
+			return g.answerWithStandIn(question, t.name, proxied)
+		case dns.TypeAAAA, dns.TypeHTTPS, dns.TypeSVCB, dns.TypeALL:
+			return dns.Message{} // they would lead the box round the stand-in
+		}
+	}
+	reply := resolve(g.ctx, question)
+	if validName(t.name) {
+		g.names.label(t.name, addressesOf(reply))
+	}
+	return reply
 }
+
+// answerWithStandIn gives the name an address of its own, by which a
+// connection in any protocol shows whom it is for.
+func (g *Gateway) answerWithStandIn(question dns.Question, name string, proxied bool) dns.Message {
+	if !proxied { // a proxy may know names that the host does not
+		if _, err := g.names.lookUp(g.ctx, name); errors.Is(err, errNoSuchHost) {
+			return failedWith(dns.RCodeNameError)
+		} else if err != nil {
+			return failedWith(dns.RCodeServerFailure)
+		}
+	}
+	if addr, ok := g.names.standIn(name); ok {
+		return addressAnswer(question, addr)
+	}
+	return failedWith(dns.RCodeServerFailure)
+}
+
+func failedWith(code dns.RCode) dns.Message { return dns.Message{Header: dns.Header{RCode: code}} }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"os"
 	"sync"
@@ -11,15 +12,22 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/network/secret"
+	"paddock/internal/wire"
 )
 
 // A Gateway carries one box's traffic.
 type Gateway struct {
-	policy Policy
-	files  []*os.File
-	ctx    context.Context
-	cancel context.CancelFunc
-	routes hostRoutes
+	policy      Policy
+	rules       atomic.Pointer[Rules] // the policy's, as widened since
+	files       []*os.File
+	ctx         context.Context
+	cancel      context.CancelFunc
+	routes      hostRoutes
+	names       nameBook
+	ledger      ledger
+	interceptor func() *secret.Interceptor
 	// unsent counts what the box has handed over and may still be on its way out.
 	unsent    atomic.Int64
 	questions atomic.Int64
@@ -27,25 +35,35 @@ type Gateway struct {
 	mu        sync.Mutex
 	attempts  map[flow]*attempt
 	exchanges map[flow]*exchange
+	ports     []Port
+	services  []Service
+	listeners []io.Closer
 }
 
 // Serve starts to carry the traffic of the box that Capture gave files for. It
 // returns at once, and takes the files over.
 func Serve(policy Policy, files []*os.File) (*Gateway, error) {
-	families := policy.families()
-	if want := filesPerFamily*len(families) + min(len(families), 1); len(files) != want {
-		closeAll(files)
-		return nil, fmt.Errorf("the box's network came as %d files, not %d", len(files), want)
-	}
+	var takers []func(fd int) error
 	g := &Gateway{policy: policy, files: files}
-	g.ctx, g.cancel = context.WithCancel(context.Background())
-	for range families {
-		go g.watch(files[0], g.acceptConnection)
-		go g.watch(files[1], g.receiveDatagram)
-		files = files[filesPerFamily:]
+	for range policy.families() {
+		takers = append(takers, g.acceptConnection, g.receiveDatagram, nil)
 	}
-	if len(families) > 0 {
-		go g.watch(files[0], g.receiveSYN)
+	if policy.hasEgress() {
+		takers = append(takers, g.receiveSYN)
+	}
+	if forHost := len(files) - len(takers); forHost < len(policy.HostPorts) || forHost > len(loopbacks())*len(policy.HostPorts) {
+		wire.CloseAll(files)
+		return nil, fmt.Errorf("the box's network came as %d files, which does not fit its policy", len(files))
+	}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	g.rules.Store(&Rules{policy.Mode, policy.Patterns})
+	g.interceptor = sync.OnceValue(g.newInterceptor)
+	for i, file := range files {
+		if i >= len(takers) {
+			go g.watch(file, g.acceptForHost)
+		} else if takers[i] != nil {
+			go g.watch(file, takers[i])
+		}
 	}
 	return g, nil
 }
@@ -71,11 +89,23 @@ func (g *Gateway) hasQueued() bool {
 	return ready > 0 || errors.Is(err, unix.EINTR)
 }
 
-// Close cuts the box off, unless another process has copies of the files.
+// Close cuts the box off.
 func (g *Gateway) Close() {
 	g.cancel()
-	closeAll(g.files)
+	wire.CloseAll(g.files)
 	g.routes.close()
+	g.mu.Lock()
+	listeners := g.listeners
+	g.mu.Unlock()
+	for _, listener := range listeners {
+		_ = listener.Close()
+	}
+}
+
+func (g *Gateway) closeLater(listener io.Closer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.listeners = append(g.listeners, listener)
 }
 
 // watch calls take for each thing that arrives on a socket, until it is closed.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
-	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -18,6 +17,7 @@ import (
 )
 
 const (
+	dnsPort = 53
 	// datagramLimit is the largest DNS message that crosses any link unfragmented.
 	datagramLimit = 1232
 	// serverHeadStart is how long a name server has before the next is asked too.
@@ -38,7 +38,7 @@ func resolve(ctx context.Context, question dns.Question) dns.Message {
 	defer cancel()
 	text, _ := os.ReadFile("/etc/resolv.conf")
 	config := parseResolvConf(string(text))
-	best := dns.Message{Header: dns.Header{RCode: dns.RCodeNameError}}
+	best := failedWith(dns.RCodeNameError)
 	for _, candidate := range config.candidates(question.Name.String()) {
 		asked := question
 		var err error
@@ -157,7 +157,7 @@ func (c resolvConf) ask(ctx context.Context, question dns.Question) dns.Message 
 		return reply, err
 	}, func(dns.Message) {})
 	if err != nil {
-		return dns.Message{Header: dns.Header{RCode: dns.RCodeServerFailure}}
+		return failedWith(dns.RCodeServerFailure)
 	}
 	return reply
 }
@@ -172,7 +172,7 @@ func askServer(ctx context.Context, protocol string, server netip.Addr, question
 	if err != nil {
 		return reply, err
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, protocol, netip.AddrPortFrom(server, 53).String())
+	conn, err := dialerFor(protocol, dnsPort)(ctx, server)
 	if err != nil {
 		return reply, err
 	}

@@ -2,7 +2,6 @@ package network
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"net/netip"
 	"sync"
@@ -65,9 +64,6 @@ func request(conn *netlink.Conn, kind netlink.HeaderType, flags netlink.HeaderFl
 }
 
 func native32(n uint32) []byte { return binary.NativeEndian.AppendUint32(nil, n) }
-
-// errOffLimits is an address that no box may reach.
-var errOffLimits = errors.New("the address is this machine's own, or local to its link")
 
 // hostRoutes asks the host's kernel where an address leads. It asks each time,
 // because addresses come and go while a box runs.

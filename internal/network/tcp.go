@@ -163,19 +163,10 @@ func (g *Gateway) connect(to netip.AddrPort) (*farEnd, error) {
 	if to == resolverAddress() {
 		return &farEnd{serve: g.serveDNS}, nil
 	}
-	conn, err := g.dialAddress(g.ctx, "tcp", to)
+	t := g.names.targetAt(to)
+	conn, tally, err := g.open(g.ctx, "tcp", t)
 	if err != nil {
 		return nil, err
 	}
-	return &farEnd{conn: conn, serve: func(box net.Conn, sent func()) {
-		join(box, conn, func() error { defer sent(); return pour(conn, box, nil) }, func() error { return pour(box, conn, nil) })
-	}}, nil
-}
-
-// dialAddress is the one place where a box's traffic meets an outside address.
-func (g *Gateway) dialAddress(ctx context.Context, protocol string, to netip.AddrPort) (net.Conn, error) {
-	if err := g.routes.check(to.Addr()); err != nil {
-		return nil, err
-	}
-	return new(net.Dialer).DialContext(ctx, protocol, to.String())
+	return relay{g, t, conn, tally, g.screens(t)}.farEnd(), nil
 }

@@ -24,6 +24,7 @@ const (
 // An exchange is a UDP flow. The Gateway's lock guards its fields.
 type exchange struct {
 	conn     net.Conn // nil while dialling
+	tally    *tally
 	early    [][]byte
 	lastUsed time.Time
 	end      context.CancelFunc
@@ -64,12 +65,13 @@ func (g *Gateway) sendDatagram(f flow, payload []byte) {
 	}
 	g.mu.Unlock()
 	if conn != nil {
-		g.forward(f, conn, payload)
+		g.writeDatagram(f, e, payload)
 	}
 }
 
-func (g *Gateway) forward(f flow, conn net.Conn, payload []byte) {
-	if _, err := conn.Write(payload); errors.Is(err, unix.ECONNREFUSED) {
+func (g *Gateway) writeDatagram(f flow, e *exchange, payload []byte) {
+	size, err := e.conn.Write(payload)
+	if e.tally.sent.Add(int64(size)); errors.Is(err, unix.ECONNREFUSED) {
 		g.refuseDatagram(f)
 	}
 }
@@ -112,17 +114,18 @@ func (g *Gateway) startExchange(f flow) *exchange {
 
 func (g *Gateway) runExchange(ctx context.Context, f flow, e *exchange, sent func()) {
 	defer sent()
-	conn, err := g.dialAddress(ctx, "udp", f.to)
+	conn, tally, err := g.open(ctx, "udp", g.names.targetAt(f.to))
 	if err != nil {
 		g.refuseDatagram(f)
 		return
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	g.mu.Lock()
+	e.conn, e.tally = conn, tally
 	for _, payload := range e.early {
-		g.forward(f, conn, payload)
+		g.writeDatagram(f, e, payload)
 	}
-	e.conn, e.early = conn, nil
+	e.early = nil
 	g.mu.Unlock()
 	sent()
 
@@ -140,6 +143,7 @@ func (g *Gateway) runExchange(ctx context.Context, f flow, e *exchange, sent fun
 		_ = conn.SetReadDeadline(deadline)
 		err = raw.Read(func(fd uintptr) bool {
 			err := receive(int(fd), func(payload, _ []byte, _ unix.Sockaddr) {
+				tally.received.Add(int64(len(payload)))
 				g.inject(f.from.Addr(), f.reversed().datagram(payload))
 			})
 			if errors.Is(err, unix.ECONNREFUSED) {
