@@ -106,7 +106,7 @@ func (r Rules) widened(p Pattern) (Rules, error) {
 	switch r.Mode {
 	case Open:
 	case Allow:
-		r.Patterns = append(others, p)
+		r.Patterns = slices.Concat(others, []Pattern{p})
 	case Deny:
 		for _, other := range others {
 			if other.matches(t) {

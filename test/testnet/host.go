@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"strings"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -48,14 +49,27 @@ func runHost() error {
 	if _, err := io.ReadFull(ready, make([]byte, 1)); err != nil {
 		return fmt.Errorf("start the remote: %w", err)
 	}
+	if err := trustAuthority(); err != nil {
+		return err
+	}
 	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
 		return err
 	}
-	env := []string{"SSL_CERT_FILE=" + Authority()}
-	for _, proxy := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"} {
-		_ = os.Unsetenv(proxy)
+	for _, name := range strings.Fields("HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_DIR CURL_CA_BUNDLE GIT_SSL_CAINFO") {
+		_ = errors.Join(os.Unsetenv(name), os.Unsetenv(strings.ToLower(name)))
 	}
-	return self(os.Args[1:], env...).Run()
+	return self(os.Args[1:], "SSL_CERT_FILE="+Authority()).Run()
+}
+
+// trustAuthority adds the remote's authority to the system's store, which the shell image shows.
+func trustAuthority() error {
+	for _, bundle := range []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"} {
+		if system, err := os.ReadFile(bundle); err == nil {
+			ours, err := os.ReadFile(Authority())
+			return errors.Join(err, os.WriteFile(path("bundle"), append(system, ours...), 0o644), unix.Mount(path("bundle"), bundle, "", unix.MS_BIND, ""))
+		}
+	}
+	return nil
 }
 
 func coverFiles() error {

@@ -2,8 +2,8 @@
 // new network namespace, "the host", whose one link leads to a second, "the
 // remote". Neither has a route anywhere else.
 //
-// The host has its own /etc/hosts and /etc/resolv.conf, and SSL_CERT_FILE names
-// the authority behind the remote's certificates. Names lead to the remote:
+// The host has its own /etc/hosts and /etc/resolv.conf, and trusts the
+// authority behind the remote's certificates. Names lead to the remote:
 //
 //	one.test, *.one.test    One and OneV6
 //	two.test, *.two.test    Two

@@ -27,9 +27,9 @@ func Screen(server io.Writer, client io.Reader, check func(host string) error) e
 	switch {
 	case err == nil:
 		return s.pass(len(s.data))
-	case s.failure == io.EOF && s.sent == len(s.data) && !s.suspect:
+	case errors.Is(s.failure, io.EOF) && s.sent == len(s.data) && !s.suspect:
 		return nil
-	case s.failure != nil && s.failure != io.EOF:
+	case s.failure != nil && !errors.Is(s.failure, io.EOF):
 		return s.failure
 	}
 	return errors.Join(ErrMalformed, err)
