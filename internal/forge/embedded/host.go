@@ -1,0 +1,143 @@
+// Package embedded is the built-in Git host: bare repositories in a folder,
+// served over smart HTTP by the git program.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/forge"
+	"paddock/internal/git"
+	"paddock/internal/state"
+)
+
+// DefaultMaxPush limits one push, and one LFS object.
+const DefaultMaxPush = 2 << 30
+
+// A Host keeps repositories below one folder.
+type Host struct {
+	dir     string
+	maxPush int64
+
+	mu           sync.Mutex
+	repos        map[forge.Repo]*activity
+	capabilities []byte // protocol v2's greeting, the same for every repository
+}
+
+type activity struct {
+	sync.Mutex // held from the judging of a push until it has landed
+	pushes     int
+}
+
+// Open prepares dir. Only one Host may use it at a time.
+func Open(dir string, maxPush int64) (*Host, error) {
+	h := &Host{dir: dir, maxPush: maxPush, repos: map[forge.Repo]*activity{}}
+	if err := errors.Join(os.RemoveAll(h.scratch()), os.MkdirAll(h.scratch(), state.DirMode), os.MkdirAll(h.hooks(), state.DirMode)); err != nil {
+		return nil, err
+	}
+	for _, name := range []string{beforeHook, afterHook} {
+		pending := filepath.Join(h.scratch(), name)
+		if err := errors.Join(os.WriteFile(pending, []byte(hookScript), 0o700), os.Rename(pending, filepath.Join(h.hooks(), name))); err != nil {
+			return nil, err
+		}
+	}
+	return h, h.checkHooks()
+}
+
+// checkHooks fails closed: git skips a hook that it cannot run.
+func (h *Host) checkHooks() error {
+	for _, name := range []string{beforeHook, afterHook} {
+		if err := unix.Access(filepath.Join(h.hooks(), name), unix.X_OK); err != nil {
+			return fmt.Errorf("cannot run the push hooks in %s (%w): keep DIM_STATE_ROOT off noexec mounts, and run `dim controller restart`", h.hooks(), err)
+		}
+	}
+	return nil
+}
+
+func (h *Host) hooks() string   { return filepath.Join(h.dir, "hooks") }
+func (h *Host) scratch() string { return filepath.Join(h.dir, "scratch") }
+
+func (h *Host) activity(repo forge.Repo) *activity {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.repos[repo] == nil {
+		h.repos[repo] = &activity{}
+	}
+	return h.repos[repo]
+}
+
+// Local implements forge.Host. The user's own Git settings do not apply to it.
+func (h *Host) Local(repo forge.Repo) git.Repo {
+	dir := filepath.Join(h.dir, repo.Path())
+	return git.Repo{
+		Dir:    dir,
+		Env:    []string{"GIT_DIR=" + dir, "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "GIT_NO_REPLACE_OBJECTS=1", "LC_ALL=C"},
+		Config: []string{"core.fsync=objects,reference", "core.attributesFile=/dev/null", "transfer.hideRefs=" + forge.Private},
+	}
+}
+
+// Ensure implements forge.Host.
+func (h *Host) Ensure(ctx context.Context, repo forge.Repo) error {
+	local := h.Local(repo)
+	if _, err := os.Stat(filepath.Join(local.Dir, "objects")); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(local.Dir, state.DirMode); err != nil {
+		return err
+	}
+	_, err := local.Run(ctx, "init", "--bare", "--template=", "--initial-branch=main")
+	return err
+}
+
+// SetDefault implements forge.Host.
+func (h *Host) SetDefault(ctx context.Context, repo forge.Repo, ref string) error {
+	_, err := h.Local(repo).Run(ctx, "symbolic-ref", "HEAD", ref)
+	return err
+}
+
+// Move implements forge.Host.
+func (h *Host) Move(ctx context.Context, repo forge.Repo, updates ...forge.Update) error {
+	var script strings.Builder
+	for _, u := range updates {
+		switch u.Old {
+		case u.New:
+			fmt.Fprintf(&script, "verify %s %s\n", u.Ref, u.Old)
+		case "":
+			fmt.Fprintf(&script, "create %s %s\n", u.Ref, u.New)
+		default:
+			fmt.Fprintf(&script, "update %s %s %s\n", u.Ref, u.New, u.Old)
+		}
+	}
+	// A git that is killed here would leave lock files.
+	local := h.Local(repo).WithConfig("core.filesRefLockTimeout=5000")
+	_, err := local.Output(context.WithoutCancel(ctx), strings.NewReader(script.String()), "update-ref", "--stdin")
+	return err
+}
+
+// Delete implements forge.Host.
+func (h *Host) Delete(repo forge.Repo) error { return h.discard(h.Local(repo).Dir) }
+
+// Purge implements forge.Host.
+func (h *Host) Purge(project string) error {
+	return h.discard(filepath.Join(h.dir, forge.Namespace(project)))
+}
+
+// discard moves dir away first, so that no crash leaves half a repository.
+func (h *Host) discard(dir string) error {
+	bin, err := os.MkdirTemp(h.scratch(), "deleted-")
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(dir, filepath.Join(bin, "data")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(bin)
+}

@@ -1,0 +1,139 @@
+// Package forge is the contract between dim and a Git host, and the rules that
+// every push to one must pass.
+package forge
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"paddock/internal/git"
+)
+
+// The kinds of ref that dim gives a meaning.
+const (
+	Heads    = "refs/heads/"
+	Tags     = "refs/tags/"
+	Upstream = Heads + "upstream/"
+	// Private refs keep reviewed commits alive. Clients neither see nor write them.
+	Private = "refs/dim/"
+)
+
+// WorkspaceOrigin is where a workspace finds the Git host.
+const WorkspaceOrigin = "http://dim-gitea:3000"
+
+// A Repo names one repository of one project.
+type Repo struct {
+	Project string `json:"project"`
+	Alias   string `json:"alias"`
+}
+
+// Namespace is the first part of the URL paths of a project's repositories.
+func Namespace(project string) string { return "dim-" + project }
+
+// Path is the repository's URL path.
+func (r Repo) Path() string { return "/" + Namespace(r.Project) + "/" + r.Alias + ".git" }
+
+// An Actor is a workspace or, as the zero value, the person on the host.
+type Actor struct {
+	Workspace string
+	ID        string // tells apart workspaces that had the same name
+}
+
+// IsHost reports whether the actor is the person on the host.
+func (a Actor) IsHost() bool { return a.Workspace == "" }
+
+func (a Actor) String() string {
+	if a.IsHost() {
+		return "host"
+	}
+	return "workspace " + a.Workspace
+}
+
+// An Update moves one ref. An empty Old creates it and an empty New deletes it.
+type Update struct {
+	Ref, Old, New string
+	Forced        bool // New does not descend from Old
+}
+
+// A Push is what one `git push` asks for.
+type Push struct {
+	Repo    Repo
+	Actor   Actor
+	Updates []Update
+	Options []string // from git push -o
+}
+
+// A Gate decides who may do what. A Host asks it about every request.
+type Gate interface {
+	// Admit says whose token this is, if it opens repo.
+	Admit(repo Repo, token string) (Actor, error)
+	// Judge accepts or refuses a whole push, before any ref moves.
+	Judge(push Push) error
+	// Rejected hears of a push whose objects the host turned down.
+	Rejected(push Push, reason string)
+	// Landed hears which refs moved, before the pusher does, and returns what
+	// to tell the pusher.
+	Landed(ctx context.Context, push Push) (string, error)
+}
+
+// A Host stores repositories and serves them to Git clients.
+type Host interface {
+	// Handler serves Git and LFS clients. It shows a Gate the pushes to one
+	// repository one at a time, from Judge to Landed.
+	Handler(gate Gate) http.Handler
+	// Ensure creates a repository, or keeps the one that exists.
+	Ensure(ctx context.Context, repo Repo) error
+	// SetDefault chooses the branch that a clone checks out.
+	SetDefault(ctx context.Context, repo Repo, ref string) error
+	// Local gives a bare repository on this machine with repo's refs and
+	// objects. Callers may add objects to it, and move refs only through Move.
+	Local(repo Repo) git.Repo
+	// Move applies all updates or none, without asking the Gate. Each ref must
+	// be at Old; an update whose New equals Old only checks that.
+	Move(ctx context.Context, repo Repo, updates ...Update) error
+	// Delete removes a repository for good.
+	Delete(repo Repo) error
+	// Purge removes all of a project's repositories for good.
+	Purge(project string) error
+}
+
+// Refs maps the full names of refs, by default all, to their objects.
+func Refs(ctx context.Context, repo git.Repo, only ...string) (map[string]string, error) {
+	listing, err := repo.Run(ctx, append([]string{"for-each-ref", "--format=%(objectname) %(refname)"}, only...)...)
+	refs := map[string]string{}
+	for line := range strings.Lines(listing) {
+		object, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		refs[name] = object
+	}
+	return refs, err
+}
+
+// Descends reports whether commit is ancestor or comes after it.
+func Descends(ctx context.Context, repo git.Repo, commit, ancestor string) (bool, error) {
+	_, err := repo.Run(ctx, "merge-base", "--is-ancestor", ancestor, commit)
+	if git.ExitedWith(err, 1) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// ValidRef applies git-check-ref-format's rules to a ref name or a part of one.
+func ValidRef(name string) bool {
+	forbidden := func(r rune) bool { return r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\`, r) }
+	if strings.ContainsFunc(name, forbidden) || strings.Contains(name, "..") || strings.Contains(name, "@{") || strings.HasSuffix(name, ".") {
+		return false
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") {
+			return false
+		}
+	}
+	return true
+}
+
+// Short drops refs/heads/ from a branch.
+func Short(ref string) string { return strings.TrimPrefix(ref, Heads) }
+
+// Abbrev shortens an object name for people.
+func Abbrev(object string) string { return object[:min(len(object), 12)] }
