@@ -1,0 +1,178 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"paddock/internal/forge"
+	"paddock/internal/forge/embedded"
+	"paddock/internal/project"
+	"paddock/internal/refusal"
+	"paddock/internal/review"
+	"paddock/internal/review/web"
+	"paddock/internal/state"
+	"paddock/internal/wire"
+)
+
+// drainTime is how long a stopping controller lets requests finish.
+const drainTime = 30 * time.Second
+
+// A Server is a running controller.
+type Server struct {
+	paths    Paths
+	service  Service
+	host     forge.Host
+	projects *project.Store
+	reviews  *review.Service
+	stop     context.CancelFunc
+
+	mu      sync.Mutex
+	servers []*http.Server
+	site    *web.Site // from the first `review web`
+}
+
+// Serve runs a controller until ctx ends or it is told to stop. With a TCP
+// address, it serves the workspace API there, and no admin API.
+func Serve(ctx context.Context, paths Paths, address string) error {
+	limit, err := maxPush()
+	if err = errors.Join(err, paths.check()); err != nil {
+		return err
+	}
+	lock, err := state.TryLockFile(paths.lock("controller"))
+	if errors.Is(err, state.ErrLocked) {
+		return refusal.New("a controller is already running for %s: `dim controller stop` ends it", paths.Root)
+	}
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	forgetCallersGit()
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &Server{paths: paths, stop: stop}
+	if s.host, err = embedded.Open(filepath.Join(paths.Root, "git"), limit); err != nil {
+		return err
+	}
+	service, listener, err := listenForGit(paths.Root)
+	if err != nil {
+		return err
+	}
+	s.service, s.projects = service, project.NewStore(paths.Root, s.host, service.Login().Origin)
+	s.reviews = review.NewService(s.projects, s.host)
+	defer s.drain()
+	s.serve(listener, s.host.Handler(gate{s}))
+	if err := s.listenForAPIs(address); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// forgetCallersGit keeps the Git variables of whichever command happened to
+// start the controller out of every push and merge that follows.
+func forgetCallersGit() {
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "GIT_") && name != "GIT_EXEC_PATH" && name != "GIT_CONFIG_GLOBAL" {
+			_ = os.Unsetenv(name)
+		}
+	}
+}
+
+func (s *Server) listenForAPIs(address string) error {
+	if address != "" {
+		listener, err := net.Listen("tcp", address)
+		if err == nil {
+			s.serve(listener, s.workspaceAPI())
+		}
+		return err
+	}
+	// A workspace's user may be anyone; its grant is what lets it in.
+	if err := s.serveSocket(s.paths.WorkspaceSocket, 0o755, 0o666, s.workspaceAPI()); err != nil {
+		return err
+	}
+	return s.serveSocket(s.paths.AdminSocket, state.DirMode, state.FileMode, s.adminAPI())
+}
+
+// serveSocket leaves the folder in place, as running workspaces have it mounted.
+func (s *Server) serveSocket(path string, dirMode, mode fs.FileMode, handler http.Handler) error {
+	dir := filepath.Dir(path)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), state.DirMode), os.MkdirAll(dir, dirMode)); err != nil {
+		return err
+	}
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSocket {
+		return refusal.New("%s exists and is not a socket", path)
+	}
+	// The socket is made where only we can reach it, and appears with its final mode.
+	private, err := os.MkdirTemp(dir, ".new-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(private)
+	pending := filepath.Join(private, "socket")
+	listener, err := wire.ListenStream(pending)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(os.Chmod(pending, mode), os.Rename(pending, path)); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	s.serve(listener, handler)
+	return nil
+}
+
+func (s *Server) serve(listener net.Listener, handler http.Handler) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serveLocked(listener, handler)
+}
+
+func (s *Server) serveLocked(listener net.Listener, handler http.Handler) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
+	s.servers = append(s.servers, server)
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Print(err)
+			s.stop()
+		}
+	}()
+}
+
+func (s *Server) drain() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	s.mu.Lock()
+	servers := s.servers
+	s.mu.Unlock()
+	var all sync.WaitGroup
+	for _, server := range servers {
+		all.Go(func() { _ = server.Shutdown(ctx) })
+	}
+	all.Wait()
+}
+
+// reviewLink starts the review page if need be.
+func (s *Server) reviewLink(id review.ID) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.site == nil {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return "", fmt.Errorf("start the review page: %w", err)
+		}
+		s.site = web.New(s.projects, s.reviews, listener.Addr().String())
+		s.serveLocked(listener, s.site)
+	}
+	return s.site.Link(id), nil
+}

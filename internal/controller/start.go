@@ -1,0 +1,141 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"paddock/internal/state"
+)
+
+const patience = drainTime + 10*time.Second
+
+// ensure leaves a controller of this build running.
+func ensure(ctx context.Context, paths Paths) error {
+	if err := paths.check(); err != nil {
+		return err
+	}
+	lock, err := state.LockFile(paths.lock("controller-start"))
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	// One that holds its lock but does not answer is starting or stopping.
+	answers := false
+	err = await(ctx, paths, func() (bool, error) {
+		_, err := ControllerStatus.try(ctx, paths, None{})
+		if errors.Is(err, errStale) {
+			_ = askToStop(ctx, paths)
+		}
+		answers = err == nil
+		return answers || !running(paths), nil
+	})
+	if err != nil || answers {
+		return err
+	}
+	return start(ctx, paths)
+}
+
+// Stop ends the controller, if one runs, and waits until it has gone.
+func Stop(ctx context.Context) error {
+	paths, err := hostPaths()
+	if _, missing := os.Stat(paths.lock("controller")); err != nil || missing != nil {
+		return err
+	}
+	lock, err := state.LockFile(paths.lock("controller-start"))
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	return await(ctx, paths, func() (bool, error) {
+		_ = askToStop(ctx, paths)
+		return !running(paths), nil
+	})
+}
+
+// askToStop names no build, so that a controller of any build obeys.
+func askToStop(ctx context.Context, paths Paths) error {
+	_, err := exchange[None, None](ctx, endpoint{socket: paths.AdminSocket, header: http.Header{}}, http.MethodPost, controllerStop.path(), None{})
+	return err
+}
+
+func running(paths Paths) bool {
+	lock, err := state.TryLockFile(paths.lock("controller"))
+	if err == nil {
+		lock.Unlock()
+	}
+	return errors.Is(err, state.ErrLocked)
+}
+
+func await(ctx context.Context, paths Paths, done func() (bool, error)) error {
+	for began := time.Now(); time.Since(began) < patience && ctx.Err() == nil; time.Sleep(time.Millisecond + time.Since(began)/20) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+	}
+	return errors.Join(ctx.Err(), fmt.Errorf("the controller of %s does not answer at %s: see %s, or end the `dim controller serve` that was started by hand",
+		paths.Root, paths.AdminSocket, paths.Log()))
+}
+
+func start(ctx context.Context, paths Paths) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	_ = os.Rename(paths.Log(), paths.Log()+".old")
+	output, err := os.OpenFile(paths.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, state.FileMode)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	argv := []string{self, "controller", "serve"}
+	for flag, socket := range map[string]string{"--socket": paths.WorkspaceSocket, "--admin-socket": paths.AdminSocket} {
+		if socket, err = filepath.Abs(socket); err != nil {
+			return err
+		}
+		argv = append(argv, flag, socket)
+	}
+	if scope := userScope(); scope != nil && launch(ctx, paths, output, append(scope, argv...)) == nil {
+		return nil
+	}
+	return launch(ctx, paths, output, argv)
+}
+
+// userScope is the command prefix that moves the controller out of the login
+// session, whose end could kill it, if a systemd user manager runs.
+func userScope() []string {
+	runtime := os.Getenv("XDG_RUNTIME_DIR")
+	if _, err := os.Stat(filepath.Join(runtime, "systemd", "private")); runtime == "" || err != nil {
+		return nil
+	}
+	return []string{"systemd-run", "--user", "--scope", "--quiet", "--collect", "--description=dim controller", "--"}
+}
+
+func launch(ctx context.Context, paths Paths, output *os.File, argv []string) error {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Stderr = "/", output
+	cmd.Env = append(os.Environ(), "DIM_STATE_ROOT="+paths.Root)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("start the controller: %w", err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	return await(ctx, paths, func() (bool, error) {
+		select {
+		case <-exited:
+			said, _ := os.ReadFile(paths.Log())
+			return false, fmt.Errorf("the controller did not start: %s", strings.TrimPrefix(strings.TrimSpace(string(said)), "dim: "))
+		default:
+			_, err := ControllerStatus.try(ctx, paths, None{})
+			return err == nil, nil
+		}
+	})
+}

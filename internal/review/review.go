@@ -1,0 +1,122 @@
+// Package review is the gate in front of protected branches: anyone in a
+// project may propose and comment, and only the host approves and merges.
+package review
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"paddock/internal/forge"
+)
+
+// Limits on what one review, and one project, may hold.
+const (
+	MaxTitle    = 300
+	MaxComment  = 64 << 10
+	MaxComments = 1000
+	MaxOpen     = 1000
+)
+
+const recordVersion = 1
+
+// A State is where a review stands. New commits take it back to Open.
+type State string
+
+// The states.
+const (
+	Open     State = "open"
+	Approved State = "approved"
+	Rejected State = "rejected"
+	Merged   State = "merged"
+	Closed   State = "closed"
+)
+
+// Active reports whether the review may still be merged.
+func (s State) Active() bool { return s != Merged && s != Closed }
+
+// An ID names a review. Numbers run through a whole project.
+type ID struct {
+	Project string `json:"project"`
+	Number  int    `json:"number"`
+}
+
+// A Review asks for one branch to be merged into another.
+type Review struct {
+	Version int `json:"schemaVersion"`
+	ID
+	Repository string `json:"repository"`
+	Branch     string `json:"branch"`
+	Into       string `json:"into"`
+	Title      string `json:"title"`
+	Author     string `json:"author"`
+	// Head is the branch's commit, and the one that State is about.
+	Head  string `json:"head"`
+	State State  `json:"state"`
+	// Displayed is the commit that show or diff last showed to the host.
+	Displayed string `json:"displayed,omitempty"`
+	// Target is the commit of Into when the review ended.
+	Target      string    `json:"target,omitempty"`
+	MergeCommit string    `json:"mergeCommit,omitempty"`
+	Merging     *Merging  `json:"merging,omitempty"`
+	Comments    []Comment `json:"comments"`
+	CreatedAt   time.Time `json:"createdAt"`
+	UpdatedAt   time.Time `json:"updatedAt"`
+}
+
+// Merging is written before a merge, so that one cut short can be settled.
+type Merging struct {
+	Old    string `json:"old"`
+	New    string `json:"new"`
+	Method string `json:"method"`
+}
+
+// A Comment is a remark or, with a Verdict, a turn in the review.
+type Comment struct {
+	Author  string    `json:"author"`
+	Time    time.Time `json:"time"`
+	Commit  string    `json:"commit"`
+	Verdict State     `json:"verdict,omitempty"`
+	Body    string    `json:"body,omitempty"`
+}
+
+// Repo names the review's repository.
+func (r Review) Repo() forge.Repo { return forge.Repo{Project: r.Project, Alias: r.Repository} }
+
+func (r *Review) remark(actor forge.Actor, verdict State, body string) {
+	r.Comments = append(r.Comments, Comment{actor.String(), time.Now().UTC(), r.Head, verdict, body})
+}
+
+// Visible spells out the characters that could steer a terminal, or make code
+// read differently from how it runs. Dropping them would hide them from the
+// reviewer. Newlines, tabs and CRLF line ends stay.
+func Visible(text string) string {
+	var out strings.Builder
+	for i := 0; i < len(text); {
+		r, size := utf8.DecodeRuneInString(text[i:])
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&out, "<%02X>", text[i])
+		case r == '\n' || r == '\t' || strings.HasPrefix(text[i:], "\r\n"):
+			out.WriteByte(text[i])
+		case unicode.IsControl(r) || r > unicode.MaxASCII && hides(r):
+			fmt.Fprintf(&out, "<U+%04X>", r)
+		default:
+			out.WriteString(text[i : i+size])
+		}
+		i += size
+	}
+	return out.String()
+}
+
+func hides(r rune) bool {
+	const tagCharacters = 0xE0000
+	return unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == '\u200b' || r&^0x7f == tagCharacters
+}
+
+// VisibleLine is Visible for a title or a file name.
+func VisibleLine(text string) string {
+	return Visible(strings.ReplaceAll(strings.ReplaceAll(text, "\n", "<U+000A>"), "\t", "<U+0009>"))
+}

@@ -1,0 +1,159 @@
+package dim_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"paddock/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m, "dim") }
+
+func TestOrdinaryUser(t *testing.T) {
+	t.Parallel()
+	harness.RerunAsOrdinaryUser(t, harness.SingleID, "TestScripts/(review|controller)$")
+}
+
+// TestScripts gives each script a controller of its own, and:
+//
+//	commit DIR FILE TEXT    write a file and commit it
+//	expand FILE             replace the variables in a file
+//	workspace PROJECT NAME  issue a grant; ./NAME CMD... then runs as that workspace
+func TestScripts(t *testing.T) {
+	t.Parallel()
+	params := harness.Scripts("testdata")
+	setup := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		root := filepath.Join(env.WorkDir, "state")
+		env.Setenv("DIM_STATE_ROOT", root)
+		env.Setenv("DIM_GITEA_PORT", "0")
+		env.Setenv("GIT_TERMINAL_PROMPT", "0")
+		env.Defer(func() {
+			stop := exec.Command("dim", "controller", "stop")
+			stop.Env = []string{"DIM_STATE_ROOT=" + root}
+			_ = stop.Run()
+		})
+		return setup(env)
+	}
+	params.Cmds["commit"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		file := ts.MkAbs(filepath.Join(args[0], args[1]))
+		ts.Check(os.MkdirAll(filepath.Dir(file), 0o755))
+		ts.Check(os.WriteFile(file, []byte(os.Expand(args[2], ts.Getenv)+"\n"), 0o644))
+		ts.Check(ts.Exec("git", "-C", args[0], "add", "-A"))
+		ts.Check(ts.Exec("git", "-C", args[0], "commit", "-qm", "Change "+args[1]))
+	}
+	params.Cmds["expand"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o644))
+	}
+	params.Cmds["workspace"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		ts.Check(ts.Exec("dim", "admin", "grant", "issue", args[0], args[1], "--json"))
+		var grant struct{ GitToken, ControllerToken string }
+		ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &grant))
+		script := fmt.Sprintf(`#!/bin/sh
+export DIM_CONTROLLER_TOKEN=%s DIM_CONTROLLER_SOCKET=$DIM_STATE_ROOT/run/workspace/controller.sock DIM_STATE_ROOT=/nonexistent
+export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=credential.helper GIT_CONFIG_VALUE_0='!f() { echo username=w; echo password=%s; }; f'
+exec "$@"
+`, grant.ControllerToken, grant.GitToken)
+		// Written by a child, so that no fork of ours holds it open for writing.
+		ts.Check(ts.Exec("sh", "-c", `printf %s "$1" >"$0" && chmod +x "$0"`, args[1], script))
+	}
+	testscript.Run(t, params)
+}
+
+// A world is the project acme, whose repository app protects main, with a
+// clone of it.
+type world struct {
+	t        *testing.T
+	dir, url string
+	env      []string
+}
+
+func newWorld(t *testing.T) *world {
+	t.Helper()
+	w := &world{t: t, dir: t.TempDir()}
+	home := t.TempDir()
+	check(t, harness.MakeHome(home))
+	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "DIM_STATE_ROOT=" + filepath.Join(home, "state"), "DIM_GITEA_PORT=0", "GIT_CONFIG_NOSYSTEM=1"}
+	t.Cleanup(func() { w.run("dim", "controller", "stop") })
+	w.run("git", "init", "-q")
+	w.commit("Start", map[string]string{"README.md": "hello\n"})
+	w.run("dim", "project", "create", "acme", "--root", "app", "--url", w.dir, "--protect", "main")
+	w.url = w.run("dim", "repo", "url", "acme", "app")
+	return w
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (w *world) try(argv ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, &stderr)
+	}
+	return strings.TrimSpace(string(stdout)), err
+}
+
+func (w *world) run(argv ...string) string {
+	w.t.Helper()
+	stdout, err := w.try(argv...)
+	check(w.t, err)
+	return stdout
+}
+
+func (w *world) commit(subject string, files map[string]string) string {
+	w.t.Helper()
+	for name, text := range files {
+		path := filepath.Join(w.dir, name)
+		check(w.t, os.MkdirAll(filepath.Dir(path), 0o755))
+		check(w.t, os.WriteFile(path, []byte(text), 0o644))
+	}
+	w.run("git", "add", "-A")
+	w.run("git", "commit", "-qm", subject)
+	return w.run("git", "rev-parse", "HEAD")
+}
+
+// propose opens a review of one commit on top of the first main.
+func (w *world) propose(branch, title string, files map[string]string) string {
+	w.t.Helper()
+	w.run("git", "checkout", "-qb", branch, "main")
+	head := w.commit(title, files)
+	w.run("dim", "x", "git", "push", "-q", "-o", "review", w.url, branch)
+	return head
+}
+
+func decode[T any](w *world, argv ...string) (value T) {
+	w.t.Helper()
+	check(w.t, json.Unmarshal([]byte(w.run(append(argv, "--json")...)), &value))
+	return value
+}
+
+func statusOf(t *testing.T, method, url, body string, header ...string) int {
+	t.Helper()
+	request, err := http.NewRequest(method, url, strings.NewReader(body))
+	check(t, err)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for i := 0; i < len(header); i += 2 {
+		request.Header.Set(header[i], header[i+1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := new(http.Transport).RoundTrip(request)
+	check(t, err)
+	check(t, response.Body.Close())
+	return response.StatusCode
+}

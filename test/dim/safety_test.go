@@ -1,0 +1,195 @@
+package dim_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"paddock/internal/review"
+	"paddock/internal/state"
+	"paddock/test/harness"
+)
+
+func (w *world) approved(count int) (heads []string) {
+	for i := 1; i <= count; i++ {
+		name := fmt.Sprint("topic-", i)
+		head := w.propose(name, name, map[string]string{name: name})
+		w.run("dim", "review", "approve", "acme", strconv.Itoa(i), "--commit", head)
+		heads = append(heads, head)
+	}
+	return heads
+}
+
+func (w *world) mainHas(heads ...string) {
+	w.t.Helper()
+	w.run("dim", "x", "git", "fetch", "-q", w.url, "main")
+	for _, head := range heads {
+		w.run("git", "merge-base", "--is-ancestor", head, "FETCH_HEAD")
+	}
+}
+
+func (w *world) killController() {
+	type status struct {
+		PID       int
+		StateRoot string
+	}
+	running := decode[status](w, "dim", "admin", "service", "ensure")
+	check(w.t, syscall.Kill(running.PID, syscall.SIGKILL))
+	gone := harness.Eventually(func() bool {
+		lock, err := state.TryLockFile(filepath.Join(running.StateRoot, "locks", "controller"))
+		if err == nil {
+			lock.Unlock()
+		}
+		return err == nil
+	})
+	if !gone {
+		w.t.Fatal("the controller outlived SIGKILL")
+	}
+}
+
+func TestMergesAtOnceLoseNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	heads := w.approved(5)
+	var all sync.WaitGroup
+	for i := range heads {
+		all.Go(func() {
+			if _, err := w.try("dim", "review", "merge", "acme", strconv.Itoa(i+1)); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	w.mainHas(heads...)
+	if files := w.run("git", "ls-tree", "--name-only", "FETCH_HEAD"); strings.Count(files, "topic-") != len(heads) {
+		t.Errorf("main has only %s", files)
+	}
+}
+
+func TestKilledControllerLosesNothingAcknowledged(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	heads := w.approved(2)
+	for i := range heads {
+		w.killController()
+		w.run("dim", "review", "merge", "acme", strconv.Itoa(i+1))
+	}
+	w.run("dim", "x", "git", "push", "-q", w.url, "HEAD:refs/heads/last")
+	w.killController()
+	w.mainHas(heads...)
+	log := w.run("dim", "project", "log", "acme")
+	if strings.Count(log, " merge  ") != 2 || !strings.Contains(log, "last "+heads[1][:12]) {
+		t.Errorf("the log lost something:\n%s", log)
+	}
+	if !strings.HasPrefix(w.run("dim", "x", "git", "ls-remote", w.url, "last"), heads[1]) {
+		t.Error("the push is lost")
+	}
+}
+
+// The records are put back as a crash before, and after, the ref moved leaves them.
+func TestMergeCutShortIsSettled(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	heads := w.approved(2)
+	w.run("dim", "review", "merge", "acme", "1")
+	root := decode[struct{ StateRoot string }](w, "dim", "admin", "service", "ensure").StateRoot
+	w.killController()
+	for i, head := range heads {
+		path := filepath.Join(root, "project-data", "acme", "reviews", fmt.Sprint(i+1, ".json"))
+		r, err := state.ReadJSON[review.Review](path)
+		check(t, err)
+		r.State, r.Merging = review.Approved, &review.Merging{Old: r.Target, New: head, Method: "fast-forward"}
+		check(t, state.WriteJSON(path, r))
+	}
+	reviews := decode[[]review.Review](w, "dim", "review", "list", "acme", "--all")
+	if reviews[0].State != review.Merged || reviews[1].State != review.Approved {
+		t.Errorf("settled as %s and %s", reviews[0].State, reviews[1].State)
+	}
+}
+
+func TestEveryGitRouteNeedsATokenOfTheProject(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.run("dim", "project", "create", "other")
+	type grant struct{ GitToken, ControllerToken string }
+	stranger, own := decode[grant](w, "dim", "admin", "grant", "issue", "other", "s"), decode[grant](w, "dim", "admin", "grant", "issue", "acme", "w")
+	basic := func(token string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte("x:"+token)) }
+	object := "info/lfs/objects/" + strings.Repeat("a", 64)
+	for _, route := range []string{
+		"GET info/refs?service=git-upload-pack", "GET info/refs?service=git-receive-pack", "POST git-upload-pack", "POST git-receive-pack",
+		"POST info/lfs/objects/batch", "GET " + object, "PUT " + object, "POST info/lfs/locks/verify",
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		for token, want := range map[string]int{"": 401, "w.": 401, "nobody.": 401, own.ControllerToken: 401, stranger.GitToken: 404} {
+			if got := statusOf(t, method, w.url+"/"+path, "", "Authorization", basic(token)); got != want {
+				t.Errorf("%s with %q: %d, want %d", route, token, got, want)
+			}
+		}
+	}
+	if got := statusOf(t, http.MethodPut, w.url+"/"+object, "other content", "Authorization", basic(own.GitToken)); got != http.StatusBadRequest {
+		t.Errorf("an LFS object with the wrong hash: %d", got)
+	}
+}
+
+func TestPushFailsClosedWithoutHooks(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	root := decode[struct{ StateRoot string }](w, "dim", "admin", "service", "ensure").StateRoot
+	check(t, os.Chmod(filepath.Join(root, "git", "hooks", "pre-receive"), 0o600))
+	w.commit("Unreviewed", map[string]string{"x": "x"})
+	if _, err := w.try("dim", "x", "git", "push", w.url, "main"); err == nil {
+		t.Error("main moved")
+	}
+}
+
+func TestPageGuards(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	approve := "action=approve&commit=" + w.propose("topic", "Topic", map[string]string{"x": "x"})
+	link := w.run("dim", "review", "web", "acme", "1")
+	parts := strings.Split(link, "/")
+	origin, secret := "http://"+parts[2], parts[3]
+	for name, got := range map[string]int{
+		"no secret":      statusOf(t, "GET", origin+"/", ""),
+		"a wrong secret": statusOf(t, "GET", strings.Replace(link, secret, "x"+secret, 1), ""),
+		"another Host":   statusOf(t, "GET", link, "", "Host", "rebound.example"),
+		"another Origin": statusOf(t, "POST", link, approve, "Origin", "http://127.0.0.1:1"),
+		"a null Origin":  statusOf(t, "POST", link, approve, "Origin", "null"),
+		"no Origin":      statusOf(t, "POST", link, approve),
+	} {
+		if got != http.StatusForbidden {
+			t.Errorf("%s: %d", name, got)
+		}
+	}
+	if got := statusOf(t, "GET", strings.TrimSuffix(w.url, "/dim-acme/app.git")+"/"+secret+"/acme/1", ""); got != http.StatusNotFound {
+		t.Errorf("the port that workspaces reach gives %d for the page", got)
+	}
+	if r := decode[review.Review](w, "dim", "review", "show", "acme", "1"); r.State != review.Open {
+		t.Errorf("the review is %s", r.State)
+	}
+	if got := statusOf(t, "POST", link, approve, "Origin", origin); got != http.StatusSeeOther {
+		t.Errorf("a proper approval: %d", got)
+	}
+}
+
+const hostile = "<img src=x onerror=alert(1)>\x1b[2J\u202e"
+
+func TestEscapesStayTextInTheTerminal(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.propose("topic", hostile, map[string]string{hostile: hostile})
+	w.run("dim", "review", "comment", "acme", "1", hostile)
+	for _, command := range []string{"review list acme", "review show acme 1", "review diff acme 1", "project log acme"} {
+		out := w.run(strings.Fields("dim " + command)...)
+		if strings.ContainsAny(out, "\x1b\u202e") || !strings.Contains(out, "<U+001B>[2J<U+202E>") {
+			t.Errorf("%s printed %q", command, out)
+		}
+	}
+}
