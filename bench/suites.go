@@ -1,7 +1,9 @@
 package main
 
-func commands() []string { return nil }
+func commands() []string { return []string{"dim"} }
 
 func suites() []suite {
-	return []suite{}
+	return []suite{
+		{name: "projects", run: dimProjects},
+	}
 }
