@@ -47,7 +47,7 @@ type Box interface {
 // Booted is a box in the process that booted it.
 type Booted interface {
 	Box
-	// Detach lets the box outlive this process.
+	// Detach lets a Detachable box outlive this process.
 	Detach() error
 	// Close stops the box unless it was detached.
 	Close()
@@ -69,6 +69,8 @@ type Spec struct {
 	Workdir string   // created if missing
 	User    string   // NAME|UID[:GROUP|GID] that the invoking user becomes; empty is root
 	Network network.Policy
+	// Detachable boxes may outlive this process.
+	Detachable bool
 	// Persistent boxes keep their files through a power cut, and boot again
 	// from the same Ref.
 	Persistent bool
@@ -82,6 +84,8 @@ type Image struct {
 	Layers []string
 	// Host asks for this machine's own system directories instead.
 	Host bool
+	// Exact adds no /tmp or home to an image that lacks them, as a build needs.
+	Exact bool
 }
 
 // A Mount shows a host file or directory in the box.
@@ -96,10 +100,11 @@ type Socket struct{ Source, Target string }
 
 // A Command is one process to start. Empty fields take the Spec's values.
 type Command struct {
-	Argv    []string
-	Env     []string // laid over the Spec's
-	Workdir string
-	User    string
+	Argv     []string
+	Env      []string // laid over the Spec's
+	Defaults []string // variables that count only where the Spec lacks them
+	Workdir  string
+	User     string
 }
 
 // Streams connect a command to its caller. A nil stream is /dev/null.

@@ -1,0 +1,163 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/driver"
+	"paddock/internal/state"
+	"paddock/internal/userns"
+	"paddock/internal/wire"
+)
+
+const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
+	unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP
+
+// roleEnv keeps an idle init or supervisor small, and free of the cgroup files
+// that the Go runtime would otherwise hold open.
+func roleEnv() []string {
+	return []string{"GOMAXPROCS=2", "GODEBUG=containermaxprocs=0,updatemaxprocs=0"}
+}
+
+// A machine is a box in the process that booted it.
+type machine struct {
+	client
+	init *userns.Child // nil once detached or closed
+	// Either the supervisor is this process, or another one.
+	supervision *supervision
+	supervisor  *userns.Child
+}
+
+// Boot implements driver.Driver.
+func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
+	if len(spec.Image.Layers) > MaxLayers {
+		return nil, fmt.Errorf("the image has %d layers, over the limit of %d", len(spec.Image.Layers), MaxLayers)
+	}
+	if alive, _ := d.Alive(spec.Ref); alive {
+		return nil, fmt.Errorf("%s is already running", spec.Instance)
+	}
+	// First of all, so that init starts up while we prepare the rest.
+	init, err := userns.Spawn(initRole, namespaces, roleEnv())
+	if err != nil {
+		return nil, err
+	}
+	m := &machine{client: client{spec.Ref}, init: init}
+	defer context.AfterFunc(ctx, init.Conn.Close)()
+	if err := m.boot(ctx, spec); err != nil {
+		m.Close()
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, err
+	}
+	return m, nil
+}
+
+func (m *machine) boot(ctx context.Context, spec driver.Spec) error {
+	accounts, err := accountsOf(spec)
+	if err != nil {
+		return err
+	}
+	mapped := make(chan error, 1)
+	go func() { mapped <- m.init.MapIDs(accounts.user.Owner) }()
+	lock, err := m.sendPlan(ctx, spec, accounts)
+	if lock != nil {
+		defer lock.Close()
+	}
+	if err := errors.Join(<-mapped, err); err != nil {
+		return err
+	}
+	// If init has failed already, its answer says why.
+	_ = wire.Send(m.init.Conn, struct{}{})
+	answer, files, err := wire.Receive[booted](m.init.Conn)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the box's init ended during boot: %w", err)
+	case answer.Error != "":
+		return explainBoot(answer)
+	}
+	duties := dutiesOf(spec)
+	if !spec.Detachable {
+		m.supervision, err = supervise(duties, files)
+		return err
+	}
+	defer wire.CloseAll(files)
+	m.supervisor, err = startSupervisor(duties, m.init, lock, files)
+	return err
+}
+
+// sendPlan prepares the box's folder and returns its lock file.
+func (m *machine) sendPlan(ctx context.Context, spec driver.Spec, accounts accounts) (*os.File, error) {
+	plan, err := planFor(ctx, spec, accounts)
+	if err != nil {
+		return nil, err
+	}
+	socket := filepath.Join(spec.Dir, socketName)
+	err = errors.Join(
+		os.MkdirAll(spec.Dir, state.DirMode),
+		os.MkdirAll(ChangesDir(spec.Ref), 0o755),
+		os.MkdirAll(filepath.Join(spec.Dir, workName), state.DirMode))
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.Unlink(socket)
+	listener, err := wire.Listen(socket)
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	lock, err := os.OpenFile(filepath.Join(spec.Dir, lockName), os.O_RDONLY|os.O_CREATE, state.FileMode)
+	if err != nil {
+		return nil, err
+	}
+	return lock, wire.Send(m.init.Conn, plan, lock, listener)
+}
+
+// A bootError is init's failure, with the error number that JSON would lose.
+type bootError struct{ booted }
+
+func (e bootError) Error() string { return e.booted.Error }
+func (e bootError) Unwrap() error { return syscall.Errno(e.Errno) }
+
+func explainBoot(answer booted) error {
+	if answer.Errno == 0 {
+		return errors.New(answer.Error)
+	}
+	return userns.Explain(bootError{answer})
+}
+
+// Detach implements driver.Booted.
+func (m *machine) Detach() error {
+	if m.supervision != nil {
+		return errors.New("the box was not booted as detachable")
+	}
+	if err := wire.Send(m.init.Conn, struct{}{}); err != nil {
+		return driver.ErrGone
+	}
+	m.init.Release()
+	if m.supervisor != nil {
+		m.supervisor.Release()
+	}
+	m.init, m.supervisor = nil, nil
+	return nil
+}
+
+// Close implements driver.Booted.
+func (m *machine) Close() {
+	if m.init != nil {
+		m.init.Stop()
+	}
+	if m.supervision != nil {
+		m.supervision.close()
+	}
+	if m.supervisor != nil {
+		m.supervisor.Stop()
+	}
+	*m = machine{client: m.client}
+}

@@ -1,0 +1,132 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"paddock/internal/driver"
+	"paddock/internal/wire"
+)
+
+// A client talks to the init of a running box.
+type client struct{ ref driver.Ref }
+
+// send opens a connection with its request.
+func (c client) send(r request, files ...*os.File) (*wire.Conn, error) {
+	conn, err := wire.Dial(filepath.Join(c.ref.Dir, socketName))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, driver.ErrGone
+	} else if err != nil {
+		return nil, err
+	}
+	if err := wire.Send(conn, r, files...); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func receiveReply(conn *wire.Conn) (reply, []*os.File, error) {
+	answer, files, err := wire.Receive[reply](conn)
+	switch {
+	case errors.Is(err, io.EOF):
+		err = driver.ErrGone
+	case answer.Error != "" && answer.Status != 0:
+		err = &driver.StartError{Status: answer.Status, Message: answer.Error}
+	case answer.Error != "":
+		err = errors.New(answer.Error)
+	}
+	return answer, files, err
+}
+
+// call makes a request that has one reply.
+func (c client) call(r request, files ...*os.File) ([]*os.File, error) {
+	conn, err := c.send(r, files...)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	_, files, err = receiveReply(conn)
+	return files, err
+}
+
+// Run implements driver.Box.
+func (c client) Run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
+	r := commandRequest(opRun, command)
+	links, err := c.connect(&r, streams)
+	defer links.finish()
+	if err != nil {
+		return 0, err
+	}
+	conn, err := c.send(r, links.forBox...)
+	links.closeBoxEnds()
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	signal := func(s os.Signal) {
+		if number, ok := s.(syscall.Signal); ok {
+			_ = wire.Send(conn, request{Op: opSignal, Signal: int(number)})
+		}
+	}
+	defer context.AfterFunc(ctx, func() { signal(syscall.SIGKILL) })()
+	go links.forwardSignals(streams.Signals, signal)
+	for {
+		answer, _, err := receiveReply(conn)
+		if err != nil || !answer.Suspended {
+			return answer.Status, err
+		}
+		links.terminal.suspend()
+		signal(syscall.SIGCONT)
+	}
+}
+
+// Start implements driver.Box.
+func (c client) Start(command driver.Command, log *os.File) error {
+	r := commandRequest(opStart, command)
+	r.Streams = [3]int{noFile, 0, 0}
+	_, err := c.call(r, log)
+	return err
+}
+
+// Archive implements driver.Box.
+func (c client) Archive(path string, tar io.Writer) error {
+	ours, theirs, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	return c.transfer(request{Op: opArchive, Path: text(path)}, ours, theirs, tar, ours)
+}
+
+// Extract implements driver.Box.
+func (c client) Extract(path string, tar io.Reader) error {
+	theirs, ours, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	return c.transfer(request{Op: opExtract, Path: text(path)}, ours, theirs, ours, tar)
+}
+
+// transfer copies through our end of a pipe while init works on its end.
+func (c client) transfer(r request, ours, theirs *os.File, to io.Writer, from io.Reader) error {
+	defer ours.Close()
+	conn, err := c.send(r, theirs)
+	_ = theirs.Close()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, copyErr := io.Copy(to, from)
+	_ = ours.Close()
+	_, _, err = receiveReply(conn)
+	// A broken pipe only means that init stopped first, and its reply says why.
+	if copyErr != nil && !errors.Is(copyErr, syscall.EPIPE) {
+		return copyErr
+	}
+	return err
+}

@@ -1,0 +1,122 @@
+package native
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/network"
+	"paddock/internal/wire"
+)
+
+const initRole = "paddock-init"
+
+// A server is init: process 1 of a box. When it ends, the kernel ends the rest.
+type server struct {
+	plan    plan
+	spawner *spawner
+}
+
+func runInit(parent *wire.Conn) error {
+	resetSignals()
+	plan, files, err := wire.Receive[plan](parent)
+	if err != nil {
+		return err
+	}
+	lock, listener := files[0], files[1]
+	defer lock.Close()
+	if err := holdByte(lock, initByte); err != nil {
+		return err
+	}
+	s := &server{plan: plan}
+	handover, err := s.setUp(parent)
+	if err != nil {
+		return wire.Send(parent, bootFailure(err))
+	}
+	if err := wire.Send(parent, booted{}, handover...); err != nil {
+		return err
+	}
+	wire.CloseAll(handover)
+	go s.accept(listener)
+	// A parent that ends without detaching takes the box along.
+	if _, _, err := wire.Receive[struct{}](parent); err != nil {
+		return nil
+	}
+	parent.Close()
+	select {}
+}
+
+// setUp builds the box and returns the files for its supervisor.
+func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
+	var captured []*os.File
+	sideWork := make(chan error, 1)
+	go func() {
+		var err error
+		if captured, err = network.Capture(s.plan.Network); err == nil {
+			s.spawner, err = startSpawner()
+		}
+		sideWork <- err
+	}()
+	// The first privileged call shows whether the namespace has any power.
+	if err := unix.Sethostname([]byte(s.plan.Hostname)); err != nil {
+		return nil, powerless{fmt.Errorf("set up the box's namespaces: %w", err)}
+	}
+	// Files can be made only once the IDs are mapped.
+	if _, _, err := wire.Receive[struct{}](parent); err != nil {
+		return nil, err
+	}
+	listeners, err := buildRoot(s.plan)
+	if err := errors.Join(err, <-sideWork); err != nil {
+		return nil, err
+	}
+	// Commands share our user ID; this keeps them out of our memory and files.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return nil, err
+	}
+	// Go raised the limit on open files; setting it passes that on to commands.
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
+		_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
+	}
+	return append(listeners, captured...), nil
+}
+
+// powerless marks a failure that the system's rules on namespaces may explain.
+type powerless struct{ error }
+
+func bootFailure(err error) booted {
+	var cause powerless
+	var errno syscall.Errno
+	if errors.As(err, &cause) {
+		errors.As(cause.error, &errno)
+	}
+	return booted{Error: err.Error(), Errno: int(errno)}
+}
+
+// resetSignals restores every default action. The kernel then drops whatever
+// the box sends to its process 1, and commands inherit no ignored signal.
+func resetSignals() {
+	var defaultAction [4]uint64
+	for signal := uintptr(1); signal <= 64; signal++ {
+		if signal != uintptr(unix.SIGURG) { // the Go scheduler's
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&defaultAction)), 0, signalSetSize, 0, 0)
+		}
+	}
+}
+
+func (s *server) accept(listener *os.File) {
+	for {
+		conn, err := wire.Accept(listener)
+		if err != nil {
+			// Out of descriptors, most likely; commands that end free some.
+			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		go s.serve(conn)
+	}
+}

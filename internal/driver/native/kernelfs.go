@@ -1,0 +1,72 @@
+package native
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	devices = "null zero full random urandom tty"
+	// These act on the whole machine, and ask only for host user 0.
+	readOnlyPaths = "/proc/sys /proc/sysrq-trigger /proc/irq /proc/bus /proc/fs /proc/driver /proc/dynamic_debug"
+	// These tell about the host and its other users.
+	hiddenFiles = "/proc/kcore /proc/keys /proc/timer_list /proc/sched_debug /proc/latency_stats /proc/interrupts " +
+		"/proc/kpagecount /proc/kpageflags /proc/kpagecgroup /proc/cmdline"
+	hiddenDirs = "/proc/acpi /proc/asound /proc/scsi /sys/firmware /sys/devices/virtual/powercap"
+)
+
+// mountKernelFilesystems gives the root its /dev, /proc and /sys.
+func mountKernelFilesystems(root string) error {
+	const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	if err := mountDev(root + "/dev"); err != nil {
+		return err
+	}
+	if err := errors.Join(mount("proc", root+"/proc", inert, ""), mount("sysfs", root+"/sys", inert|unix.MS_RDONLY, "")); err != nil {
+		return err
+	}
+	for _, cover := range []struct {
+		paths  string
+		source func(path string) string
+	}{
+		{readOnlyPaths, func(path string) string { return root + path }},
+		{hiddenFiles, func(string) string { return os.DevNull }},
+		{hiddenDirs, func(string) string { return root + "/dev/mqueue" }},
+	} {
+		for path := range strings.FieldsSeq(cover.paths) {
+			if err := bindReadOnly(cover.source(path), root+path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("cover %s: %w", path, err)
+			}
+		}
+	}
+	return nil
+}
+
+func bindReadOnly(source, target string) error {
+	if err := unix.Mount(source, target, "", unix.MS_BIND, ""); err != nil {
+		return err
+	}
+	return unix.MountSetattr(unix.AT_FDCWD, target, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+}
+
+func mountDev(dev string) error {
+	if err := mount("tmpfs", dev, unix.MS_NOSUID, "mode=0755"); err != nil {
+		return err
+	}
+	failures := errors.Join(
+		os.Mkdir(dev+"/pts", 0o755), os.Mkdir(dev+"/mqueue", 0o555), os.Mkdir(dev+"/shm", fs.ModeSticky|0o777),
+		os.Symlink("pts/ptmx", dev+"/ptmx"), os.Symlink("/proc/self/fd", dev+"/fd"), os.Symlink("/proc/self/fd/0", dev+"/stdin"),
+		os.Symlink("/proc/self/fd/1", dev+"/stdout"), os.Symlink("/proc/self/fd/2", dev+"/stderr"),
+		mount("devpts", dev+"/pts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620"))
+	for name := range strings.FieldsSeq(devices) {
+		// Read-only stops chmod on the host's node, not the device's own writes.
+		if err := errors.Join(unix.Mknod(dev+"/"+name, unix.S_IFREG|0o666, 0), bindReadOnly("/dev/"+name, dev+"/"+name)); err != nil {
+			return fmt.Errorf("provide /dev/%s: %w", name, err)
+		}
+	}
+	return failures
+}

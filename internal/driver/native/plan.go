@@ -1,0 +1,72 @@
+package native
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/state"
+	"paddock/internal/userns"
+)
+
+const standardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+func dirEntry(path string, mode fs.FileMode) entry {
+	return entry{Path: text(path), Mode: fs.ModeDir | mode}
+}
+
+func fileEntry(path, content string) entry {
+	return entry{Path: text(path), Mode: 0o644, Content: text(content)}
+}
+
+// planFor spells out a Spec, so that init only has to follow.
+func planFor(ctx context.Context, spec driver.Spec, accounts accounts) (plan, error) {
+	const longestHostname = 64
+	hostname := spec.Instance[max(0, len(spec.Instance)-longestHostname):]
+	p := plan{
+		Dir: text(spec.Dir), Hostname: hostname, Volatile: !spec.Persistent, Network: spec.Network,
+		Workdir: text(spec.Workdir), Account: accounts.user, HasRange: userns.HasRange(),
+		Above: append([]entry{
+			dirEntry("/proc", 0o555), dirEntry("/sys", 0o555), dirEntry("/dev", 0o755),
+			fileEntry("/etc/hostname", hostname+"\n"),
+			fileEntry("/etc/hosts", "127.0.0.1\tlocalhost "+hostname+"\n::1\tlocalhost ip6-localhost ip6-loopback\n"),
+			fileEntry("/etc/resolv.conf", network.ResolvConf()),
+		}, accounts.files...),
+	}
+	if p.Workdir == "" {
+		p.Workdir = "/"
+	}
+	if !spec.Image.Exact {
+		p.Below = []entry{dirEntry("/tmp", fs.ModeSticky|0o777), {Path: accounts.user.Home, Mode: fs.ModeDir | 0o700, UsersOwn: true}}
+	}
+	p.Below = append(p.Below, entry{Path: p.Workdir, Mode: fs.ModeDir | 0o755, UsersOwn: true})
+	searchPath := standardPath
+	if spec.Image.Host {
+		searchPath = p.addHostSystem()
+	}
+	p.Env = convert[text](append([]string{"PATH=" + searchPath}, spec.Env...))
+	for _, layer := range spec.Image.Layers {
+		layer, err := layerFor(ctx, layer, accounts.user.Owner)
+		if err != nil {
+			return p, err
+		}
+		p.Layers = append(p.Layers, text(layer))
+	}
+	for _, mount := range spec.Mounts {
+		if mount.Target == "/" || state.Within(mount.Target, "/proc") {
+			return p, fmt.Errorf("cannot mount %s at %s, which the box needs for itself: choose another path", mount.Source, mount.Target)
+		}
+		p.Binds = append(p.Binds, bind{text(mount.Source), text(mount.Target), mount.ReadOnly})
+	}
+	slices.SortStableFunc(p.Binds, func(a, b bind) int {
+		return strings.Count(string(a.Target), "/") - strings.Count(string(b.Target), "/")
+	})
+	for _, socket := range spec.Sockets {
+		p.Sockets = append(p.Sockets, text(socket.Target))
+	}
+	return p, nil
+}

@@ -1,0 +1,118 @@
+package native
+
+import (
+	"io/fs"
+	"strconv"
+
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/userns"
+)
+
+// text is a string that survives JSON byte for byte: arguments and file names
+// need not be UTF-8.
+type text string
+
+func (t text) MarshalText() ([]byte, error) { return strconv.AppendQuote(nil, string(t)), nil }
+
+func (t *text) UnmarshalText(quoted []byte) error {
+	s, err := strconv.Unquote(string(quoted))
+	*t = text(s)
+	return err
+}
+
+func convert[To, From ~string](values []From) []To {
+	converted := make([]To, len(values))
+	for i, value := range values {
+		converted[i] = To(value)
+	}
+	return converted
+}
+
+// A plan is the first message to init, and comes with the lock file and the
+// listener. An empty message follows once the IDs are mapped, and another if
+// the box is detached.
+type plan struct {
+	Dir      text
+	Hostname string
+	Layers   []text  // lowest first
+	Above    []entry // a layer over the image
+	Below    []entry // a layer under it, which shows only where the image has nothing
+	Binds    []bind
+	Sockets  []text // box paths
+	Volatile bool
+	Network  network.Policy
+	Env      []text
+	Workdir  text
+	Account  account
+	HasRange bool
+}
+
+// An entry is a directory, link or file that a box is given at boot.
+type entry struct {
+	Path     text
+	Mode     fs.FileMode
+	Content  text `json:",omitempty"` // a link's target or a file's bytes
+	CopyOf   text `json:",omitempty"` // a host file that supplies the bytes instead
+	UsersOwn bool `json:",omitempty"` // else root's
+}
+
+type bind struct {
+	Source, Target text
+	ReadOnly       bool
+}
+
+// An account is who a command runs as.
+type account struct {
+	userns.Owner
+	Groups []uint32
+	Name   string
+	Home   text
+}
+
+// booted is init's answer to the plan. It comes with a listener for each of the
+// plan's sockets, then the network's files.
+type booted struct {
+	Error string
+	Errno int
+}
+
+type operation int
+
+const (
+	opRun      operation = iota // files: the streams
+	opStart                     // files: the streams
+	opTerminal                  // the reply's files: master and slave
+	opArchive                   // files: a pipe
+	opExtract                   // files: a pipe
+	opSignal                    // only after opRun, on its connection
+	opDiscard                   // files: outputs that jobs left running still write to
+)
+
+// noFile stands for /dev/null, or for no terminal, among a request's indexes.
+const noFile = -1
+
+// A request asks init for one thing.
+type request struct {
+	Op                  operation
+	Argv, Env, Defaults []text
+	Path                text // the working directory, or what to copy
+	User                string
+	Streams             [3]int // indexes of files
+	Terminal            int    // index of the controlling terminal
+	Signal              int
+}
+
+func commandRequest(op operation, command driver.Command) request {
+	return request{
+		Op: op, Argv: convert[text](command.Argv), Env: convert[text](command.Env), Defaults: convert[text](command.Defaults),
+		Path: text(command.Workdir), User: command.User, Streams: [3]int{noFile, noFile, noFile}, Terminal: noFile,
+	}
+}
+
+// A reply ends a request, unless it only says that the command is suspended.
+type reply struct {
+	Status    int
+	Error     string
+	Suspended bool
+}
