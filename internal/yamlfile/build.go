@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
 )
 
 // A builder turns the parser's syntax tree into Nodes.
@@ -40,6 +41,9 @@ func (b builder) build(source ast.Node, depth int) (*Node, error) {
 	var err error
 	switch source := source.(type) {
 	case *ast.NullNode:
+		if source.Token.Type == token.NullType {
+			n.null = source.Token.Value
+		}
 	case *ast.StringNode:
 		n.Kind, n.Value = Scalar, source.Value
 	case *ast.LiteralNode:

@@ -31,7 +31,8 @@ type Node struct {
 	Entries []Entry // of a Map, in the file's order
 	File    string
 	Line    int
-	size    int // values in this one, with aliases expanded
+	null    string // how a Null was typed
+	size    int    // values in this one, with aliases expanded
 }
 
 // An Entry is one key of a mapping. Key is always a Scalar.
@@ -53,6 +54,11 @@ func (n *Node) expect(kind Kind, what string) error {
 // names the value in errors.
 func (n *Node) Text(what string) (string, error) {
 	return n.Value, n.expect(Scalar, what)
+}
+
+// Literal is Text for places where ~ and null mean themselves.
+func (n *Node) Literal(what string) (string, error) {
+	return n.Value + n.null, n.expect(Scalar, what)
 }
 
 // Bool returns a truth value in any of its usual spellings; null is false.

@@ -1,0 +1,103 @@
+// Package node keeps the records of projects, places and boxes, each in a
+// folder with three spaces for files.
+package node
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// A Kind is what a node marks. Chains run project, place, box.
+type Kind string
+
+// The kinds.
+const (
+	Project  Kind = "project"
+	Workdir  Kind = "workdir"
+	Worktree Kind = "worktree"
+	Box      Kind = "box"
+	// Damaged stands in for the kind of a record that cannot be read.
+	Damaged Kind = "damaged"
+)
+
+// recordVersion is absent, and so 0, in the records of dabs 0.6.
+const recordVersion = 1
+
+// A Record is a node's dabs-node.json.
+type Record struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	Kind    Kind   `json:"kind"`
+	Parent  string `json:"parent,omitempty"`
+	Recipe  string `json:"recipe,omitempty"`
+	// RecipeSpec is the recipe at creation. It stays undecoded until it is
+	// shown, so that listing is quick and no shape of it can hide a node.
+	RecipeSpec json.RawMessage `json:"recipeSpec,omitempty"`
+	Created    time.Time       `json:"created"`
+	Dir        string          `json:"dir,omitempty"`
+	Instance   string          `json:"instance,omitempty"`
+	Extra      []string        `json:"extra,omitempty"` // appended words, which may be secret
+	Worktree   *WorktreeRecord `json:"worktree,omitempty"`
+}
+
+// A WorktreeRecord ties a checkout to its repository.
+type WorktreeRecord struct {
+	Branch string `json:"branch"`
+	Repo   string `json:"repo"`
+}
+
+// A Node is a record and its folder.
+type Node struct {
+	Record
+	Folder string
+	Damage error // why the kind is Damaged
+}
+
+// MayRun reports whether a box may stand behind the node.
+func (n Node) MayRun() bool { return n.Kind == Box || n.Kind == Damaged }
+
+// A Space is a folder of a node with its own rule at removal.
+type Space string
+
+// The spaces.
+const (
+	Volume Space = "volume" // goes only when asked for by name
+	Held   Space = "held"   // goes with consent
+	Tmp    Space = "tmp"    // goes with the node
+)
+
+// Spaces lists them in the order of ls.
+func Spaces() []Space { return []Space{Volume, Held, Tmp} }
+
+// Path returns a space's folder, which may not exist yet.
+func (n Node) Path(space Space) string { return filepath.Join(n.Folder, string(space)) }
+
+// HoldsFiles reports whether a space has anything but folders in it.
+func (n Node) HoldsFiles(space Space) bool { return holdsFiles(n.Path(space)) }
+
+// holdsFiles errs on the side of keeping what it cannot read.
+func holdsFiles(path string) bool {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	dir := os.NewFile(uintptr(fd), path)
+	defer dir.Close()
+	for {
+		entries, err := dir.ReadDir(64)
+		for _, entry := range entries {
+			if !entry.IsDir() || holdsFiles(path+"/"+entry.Name()) {
+				return true
+			}
+		}
+		if err != nil {
+			return !errors.Is(err, io.EOF) && !errors.Is(err, fs.ErrNotExist)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+// Package recipe reads recipes: what a box is made of and what it may reach.
+package recipe
+
+import (
+	"fmt"
+)
+
+// A Recipe is one definition, as written. Its JSON is what a node records, and
+// has the keys of the YAML.
+type Recipe struct {
+	Description string            `json:"description,omitempty"`
+	Image       *Image            `json:"image,omitempty"` // none makes only places
+	Command     []string          `json:"command,omitempty"`
+	Env         map[string]string `json:"env,omitempty"`
+	Workdir     string            `json:"workdir,omitempty"`
+	User        string            `json:"user,omitempty"`
+	Keep        bool              `json:"keep,omitempty"`
+	Target      string            `json:"target,omitempty"`
+	Egress      *Egress           `json:"egress,omitempty"`
+	Sources     []Source          `json:"sources,omitempty"`
+	Sockets     []Socket          `json:"sockets,omitempty"`
+}
+
+// DefaultWorkdir is where commands start unless a recipe says otherwise.
+const DefaultWorkdir = "/work"
+
+// A Source puts something of the host's in the box. It has exactly one of the
+// first four fields.
+type Source struct {
+	Mount    string   `json:"mount,omitempty"`
+	Mkmount  string   `json:"mkmount,omitempty"`
+	Copy     string   `json:"copy,omitempty"`
+	Worktree string   `json:"worktree,omitempty"`
+	Path     string   `json:"path,omitempty"`
+	ReadOnly bool     `json:"ro,omitempty"`
+	At       string   `json:"at,omitempty"`
+	Position Position `json:"-"`
+}
+
+// A SourceKind is the key that holds a source's origin.
+type SourceKind string
+
+// The kinds.
+const (
+	Mount    SourceKind = "mount"
+	Mkmount  SourceKind = "mkmount"
+	Copy     SourceKind = "copy"
+	Worktree SourceKind = "worktree"
+)
+
+// Origin returns the source's kind and its host path as written.
+func (s Source) Origin() (kind SourceKind, origin string, err error) {
+	count := 0
+	for candidate, value := range map[SourceKind]string{Mount: s.Mount, Mkmount: s.Mkmount, Copy: s.Copy, Worktree: s.Worktree} {
+		if value != "" {
+			kind, origin, count = candidate, value, count+1
+		}
+	}
+	if count != 1 {
+		return "", "", fmt.Errorf("a source needs exactly one of mount, mkmount, copy and worktree, and this has %d", count)
+	}
+	return kind, origin, nil
+}
+
+// A Socket offers a Unix socket of the host at a path in the box.
+type Socket struct {
+	Socket   string   `json:"socket"`
+	Path     string   `json:"path"`
+	Position Position `json:"-"`
+}
+
+// A Position is a line of a recipe file; bundled recipes have none.
+type Position struct {
+	File string
+	Line int
+}
+
+// Wrap makes an error point at the position.
+func (p Position) Wrap(err error) error {
+	if err == nil || p.File == "" {
+		return err
+	}
+	return fmt.Errorf("%s:%d: %w", p.File, p.Line, err)
+}

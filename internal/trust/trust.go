@@ -1,0 +1,60 @@
+// Package trust remembers what a person has allowed someone else's
+// configuration to reach.
+package trust
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"paddock/internal/state"
+)
+
+// A Request is everything that one subject asks for beyond its own project.
+type Request struct {
+	// Subject says who asks, such as a recipe of a file.
+	Subject string `json:"subject"`
+	// Grants are sentences for a person. What they leave out is not compared.
+	Grants []string `json:"grants"`
+}
+
+type approval struct {
+	Version int `json:"version"`
+	Request
+}
+
+// A Store is a folder of approvals.
+type Store struct{ Dir string }
+
+func (s Store) path(subject string) string {
+	sum := sha256.Sum256([]byte(subject))
+	return filepath.Join(s.Dir, hex.EncodeToString(sum[:16])+".json")
+}
+
+// Approved reports whether every grant has been allowed, by a person or by
+// DABS_TRUST=all.
+func (s Store) Approved(request Request) bool {
+	if len(request.Grants) == 0 || os.Getenv("DABS_TRUST") == "all" {
+		return true
+	}
+	given, err := state.ReadJSON[approval](s.path(request.Subject))
+	return err == nil && !slices.ContainsFunc(request.Grants, func(grant string) bool { return !slices.Contains(given.Grants, grant) })
+}
+
+// Approve allows the request, in place of what its subject had before.
+func (s Store) Approve(request Request) error {
+	return state.WriteJSON(s.path(request.Subject), approval{1, request})
+}
+
+// Revoke forgets a subject's approval, and reports whether there was one.
+func (s Store) Revoke(subject string) (bool, error) {
+	err := os.Remove(s.path(subject))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
