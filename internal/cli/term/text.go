@@ -10,6 +10,8 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
 
 // IsTerminal reports whether w is a terminal.
@@ -21,6 +23,8 @@ func IsTerminal(w io.Writer) bool {
 func steersTerminal(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 }
+
+func steersText(r rune) bool { return r != '\n' && r != '\t' && steersTerminal(r) }
 
 // Line drops every control character, so that text from a file or a box can
 // neither steer the terminal nor forge a line.
@@ -36,7 +40,7 @@ func Line(text string) string {
 // Text is Line for longer text: newlines and tabs stay.
 func Text(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && steersTerminal(r) {
+		if steersText(r) {
 			return -1
 		}
 		return r
@@ -97,4 +101,13 @@ func JSONList[T any](w io.Writer, items []T) error {
 		items = []T{}
 	}
 	return JSON(w, items)
+}
+
+// Safe passes bytes to a file or pipe unchanged. On a terminal it cleans them
+// as Text does.
+func Safe(w io.Writer) io.Writer {
+	if !IsTerminal(w) {
+		return w
+	}
+	return transform.NewWriter(w, runes.Remove(runes.Predicate(steersText)))
 }

@@ -1,0 +1,187 @@
+package box
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/node"
+	"paddock/internal/userns"
+)
+
+// ErrUntrusted is a plan whose TrustRequest has no approval.
+var ErrUntrusted = errors.New("the recipe is not trusted")
+
+// A Booted box is one that this process started. The caller must Finish it.
+type Booted struct {
+	Live
+	plan    *Plan
+	machine driver.Booted
+}
+
+// Boot starts a checked plan's box. A failure leaves nothing of it behind.
+func (e *Engine) Boot(ctx context.Context, p *Plan) (*Booted, error) {
+	if !e.Trust.Approved(e.TrustRequest(p)) {
+		return nil, ErrUntrusted
+	}
+	image, err := e.imageFor(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	place, err := e.placeFor(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := json.Marshal(p.Recipe)
+	if err != nil {
+		return nil, err
+	}
+	claimed, err := e.claim(node.Record{
+		ID: p.id, Kind: node.Box, Parent: place.ID, Recipe: p.Name, RecipeSpec: spec,
+		Instance: node.NewInstance(image.name), Extra: p.Options.Extra,
+	}, p.Options.Name != "")
+	if err != nil {
+		return nil, err
+	}
+	defer claimed.Unlock()
+	machine, err := e.start(ctx, p, image, claimed.Node, place)
+	if err != nil {
+		_, cleanup := e.removeLocked(claimed, Consent{Stop: true})
+		return nil, errors.Join(err, cleanup)
+	}
+	return &Booted{Live{claimed.Node, machine, e}, p, machine}, nil
+}
+
+// claim creates a node. A chosen name is taken from a holder that is inactive.
+func (e *Engine) claim(record node.Record, chosen bool) (*node.Locked, error) {
+	if chosen {
+		if err := e.checkNoInstance(record.ID); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		claimed, err := e.Nodes.Create(record)
+		if !errors.Is(err, node.ErrTaken) {
+			return claimed, err
+		}
+		if err := e.evict(record.ID); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (e *Engine) checkNoInstance(name string) error {
+	if !node.LooksLikeInstance(name) {
+		return nil
+	}
+	nodes, err := e.Nodes.List()
+	if i := slices.IndexFunc(nodes, func(n node.Node) bool { return n.Instance == name }); i >= 0 {
+		return fmt.Errorf("the name %q is in use as the instance of %s: choose another", name, nodes[i].ID)
+	}
+	return err
+}
+
+func (e *Engine) evict(id string) error {
+	holder, err := e.Nodes.Get(id)
+	if err != nil {
+		return nil // gone by itself
+	}
+	trees, err := e.Subtrees(holder)
+	if err != nil || len(trees) == 0 {
+		return err
+	}
+	inUse := fmt.Errorf("the name %q is in use: choose another, or remove its holder with: dabs rm %s", id, id)
+	if trees[0].Active {
+		return inUse
+	}
+	stayed := false
+	err = e.Remove(trees, Consent{}, func(r Removal) { stayed = stayed || !r.Removed })
+	if err == nil && stayed {
+		return inUse
+	}
+	return err
+}
+
+// start boots the machine of a claimed node, and does what the mode asks.
+func (e *Engine) start(ctx context.Context, p *Plan, image bootImage, box, place node.Node) (driver.Booted, error) {
+	spec, err := e.specFor(p, image, box, place)
+	if err == nil && p.stays() {
+		err = box.MakeSpaces()
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.noteSurprises(p, image)
+	machine, err := e.driver.Boot(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	if p.Options.Mode == Detached {
+		err = Live{box, machine, e}.startLogged(p.Argv)
+	}
+	if err = cmp.Or(err, ctx.Err()); err == nil && p.stays() {
+		err = machine.Detach()
+	}
+	if err != nil {
+		machine.Close()
+		return nil, err
+	}
+	return machine, nil
+}
+
+func (e *Engine) specFor(p *Plan, image bootImage, box, place node.Node) (spec driver.Spec, err error) {
+	spec = driver.Spec{
+		Ref: refOf(box), Image: image.Image, Env: slices.Clone(image.env), Workdir: p.workdir, User: cmp.Or(p.User, image.user),
+		Network: network.NewPolicy(network.Mode(p.Egress.String())), Detachable: p.stays(),
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		spec.Env = append(spec.Env, name+"="+p.Env[name])
+	}
+	spec.Env = append(spec.Env, "DABS_NAME="+box.Instance)
+	if spec.Mounts, err = e.mountsFor(p, box, place); err != nil {
+		return spec, err
+	}
+	for _, s := range p.sockets {
+		path, err := locate(s.origin, box, place)
+		if err == nil {
+			err = checkSocket(path)
+		}
+		if err != nil {
+			return spec, p.fault(s.Position, err)
+		}
+		spec.Sockets = append(spec.Sockets, driver.Socket{Source: path, Target: s.target})
+	}
+	return spec, nil
+}
+
+func (e *Engine) noteSurprises(p *Plan, image bootImage) {
+	if _, set := p.Env["PATH"]; set {
+		e.Note("the recipe's PATH replaces the image's, and is not added to it")
+	}
+	if !image.Host && !userns.HasRange() {
+		e.Note("chown, su and most package installs will fail, because " + userns.ErrNoRange.Error())
+	}
+}
+
+// Finish ends a run. Unless the box is to stay it is removed, all but the files
+// in its held and volume spaces.
+func (b *Booted) Finish() (Removal, error) {
+	defer b.machine.Close()
+	if b.plan.stays() {
+		return Removal{Node: b.Node}, nil
+	}
+	// Locked first: a stopped box's name is free for the taking.
+	locked, err := b.engine.Nodes.Lock(b.Node)
+	if err != nil {
+		return Removal{Node: b.Node, Removed: true}, ignoreMissing(err)
+	}
+	defer locked.Unlock()
+	b.machine.Close()
+	return b.engine.removeLocked(locked, Consent{Stop: true})
+}

@@ -1,0 +1,87 @@
+// Package box turns a recipe into places, an image and a running box, and
+// takes them away again.
+package box
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"paddock/internal/driver"
+	"paddock/internal/driver/native"
+	"paddock/internal/node"
+	"paddock/internal/recipe"
+	"paddock/internal/state"
+	"paddock/internal/trust"
+	"paddock/internal/userns"
+)
+
+// Roles lists the jobs for which the binary starts itself again.
+func Roles() []userns.Role { return native.Roles() }
+
+// An Engine works on one user's nodes.
+type Engine struct {
+	Dir   string // ~/.dabs, free of links
+	Nodes node.Store
+	Trust trust.Store
+	// Note tells the user something that is neither a result nor a failure.
+	Note   func(message string)
+	driver driver.Driver
+}
+
+// Open finds the user's state, and creates none of it.
+func Open(note func(message string)) (*Engine, error) {
+	dir, err := state.DabsDir()
+	if err == nil {
+		dir, err = state.RealPath(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{
+		Dir: dir, Nodes: node.Store{Dir: filepath.Join(dir, "nodes")}, Trust: trust.Store{Dir: filepath.Join(dir, "trust")},
+		Note: note, driver: native.Driver{},
+	}, nil
+}
+
+// Cwd returns the current directory, free of links.
+func Cwd() (string, error) {
+	cwd, err := os.Getwd()
+	if err == nil {
+		cwd, err = filepath.EvalSymlinks(cwd)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot find the current directory; cd to one that exists: %w", err)
+	}
+	return cwd, nil
+}
+
+// Recipes returns those that apply in the current directory.
+func (e *Engine) Recipes() (*recipe.Registry, error) {
+	cwd, err := Cwd()
+	if err != nil {
+		return nil, err
+	}
+	return recipe.Load(e.Dir, cwd)
+}
+
+func refOf(n node.Node) driver.Ref {
+	return driver.Ref{Instance: n.Instance, Dir: filepath.Join(n.Folder, "box")}
+}
+
+// Location is the folder that a node stands for.
+func Location(n node.Node) string {
+	if n.Dir != "" && (n.Kind == node.Project || n.Kind == node.Worktree) {
+		return n.Dir
+	}
+	return n.Folder
+}
+
+// ignoreMissing drops the error of something that is gone already.
+func ignoreMissing(err error) error {
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package box
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"paddock/internal/recipe"
+	"paddock/internal/state"
+	"paddock/internal/trust"
+)
+
+// TrustRequest lists what a plan needs a person's approval for. A project's
+// recipe needs it to reach beyond its own folder; anyone's needs it to hand over
+// the home directory or Paddock's state.
+func (e *Engine) TrustRequest(p *Plan) trust.Request {
+	g := grants{plan: p, foreign: p.Layer == recipe.Project, precious: e.preciousPaths()}
+	for _, s := range p.sources {
+		access := "read and write"
+		if s.ReadOnly || s.kind == recipe.Copy || s.kind == recipe.Worktree {
+			access = "read"
+		}
+		g.addPath(access, s.origin)
+	}
+	for _, s := range p.sockets {
+		g.addVariables(s.origin.Variables...)
+		g.addForeign("connect to the socket %s", describePath(s.origin))
+	}
+	if p.Target != "" && p.Target != "local" {
+		g.addForeign("run on the target %s", p.Target)
+	}
+	if p.Shadows {
+		g.addForeign("take the place of your own recipe %s", p.Name)
+	}
+	return trust.Request{Subject: TrustSubject(p.Entry), Grants: g.list}
+}
+
+// TrustSubject names who is trusted.
+func TrustSubject(entry recipe.Entry) string {
+	if entry.Layer == recipe.Project {
+		return fmt.Sprintf("recipe %q of %s", entry.Name, entry.Position.File)
+	}
+	return fmt.Sprintf("%s recipe %q in %s", entry.Layer, entry.Name, entry.Base)
+}
+
+type preciousPath struct{ path, what string }
+
+func (e *Engine) preciousPaths() []preciousPath {
+	resolved := func(path string, _ error) string {
+		if real, err := state.RealPath(path); err == nil {
+			return real
+		}
+		return path
+	}
+	dabs, err := state.DabsDir()
+	return []preciousPath{
+		{resolved(filepath.Dir(dabs), err), "your home directory, with every key in it"},
+		{e.Dir, "Paddock's state"},
+		{resolved(state.DimDir()), "Paddock's state"},
+	}
+}
+
+// grants collects the sentences of a trust request.
+type grants struct {
+	plan     *Plan
+	foreign  bool
+	precious []preciousPath
+	list     []string
+}
+
+func (g *grants) add(grant string) {
+	if !slices.Contains(g.list, grant) {
+		g.list = append(g.list, grant)
+	}
+}
+
+// addForeign adds what only someone else's recipe must ask for.
+func (g *grants) addForeign(format string, args ...any) {
+	if g.foreign {
+		g.add(fmt.Sprintf(format, args...))
+	}
+}
+
+func (g *grants) addVariables(names ...string) {
+	for _, name := range names {
+		g.addForeign("use your variable $%s", name)
+	}
+}
+
+func (g *grants) addPath(access string, origin recipe.HostPath) {
+	g.addVariables(origin.Variables...)
+	if origin.Space != "" {
+		return
+	}
+	for _, precious := range g.precious {
+		if state.Within(precious.path, origin.Path) {
+			g.add(fmt.Sprintf("%s %s, which holds %s", access, describePath(origin), precious.what))
+			return
+		}
+	}
+	// A project that is the home directory does not make its keys the project's.
+	isHome := state.Within(g.precious[0].path, g.plan.Base)
+	if isHome || !state.Within(origin.Path, g.plan.Base) {
+		g.addForeign("%s %s", access, describePath(origin))
+	}
+}
+
+// describePath quotes a path only if it could pass for something else.
+func describePath(origin recipe.HostPath) string {
+	path := origin.Path
+	if origin.Space != "" {
+		path = filepath.Join("(a node's "+origin.Space+" space)", path)
+	}
+	if quoted := fmt.Sprintf("%q", path); quoted != `"`+path+`"` {
+		return quoted
+	}
+	return path
+}

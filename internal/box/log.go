@@ -1,0 +1,68 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/driver"
+	"paddock/internal/node"
+	"paddock/internal/state"
+)
+
+// LogPath is where a detached command's output goes.
+func LogPath(n node.Node) string { return filepath.Join(n.Path(node.Tmp), "detached.log") }
+
+func (l Live) startLogged(argv []string) error {
+	log, err := os.OpenFile(LogPath(l.Node), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, state.FileMode)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	// The lock travels with the file, and so lasts while anything can write to it.
+	if err := unix.Flock(int(log.Fd()), unix.LOCK_EX); err != nil {
+		return err
+	}
+	return l.box.Start(driver.Command{Argv: argv, Defaults: terminalEnv()}, log)
+}
+
+// A Log is the output of a detached command.
+type Log struct{ file *os.File }
+
+// OpenLog opens a node's log, which the caller must close.
+func OpenLog(n node.Node) (Log, error) {
+	// A box that mounts its tmp space could put a link or a pipe there.
+	file, err := os.OpenFile(LogPath(n), os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%s has no log: only a box booted with --detach has one", n.ID)
+	}
+	return Log{file}, err
+}
+
+// Close releases the log.
+func (l Log) Close() { _ = l.file.Close() }
+
+// Growing reports whether the command, or a job of it, is still running.
+func (l Log) Growing() bool { return unix.Flock(int(l.file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil }
+
+// Copy writes the log so far or, if following, until the command ends.
+func (l Log) Copy(ctx context.Context, w io.Writer, follow bool) error {
+	for {
+		more := follow && l.Growing()
+		if _, err := io.Copy(struct{ io.Writer }{w}, struct{ io.Reader }{l.file}); err != nil || !more {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(25 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,179 @@
+package box
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"paddock/internal/node"
+	"paddock/internal/recipe"
+	"paddock/internal/state"
+)
+
+// A Mode is what a boot does with the recipe's command.
+type Mode int
+
+// The modes.
+const (
+	Foreground Mode = iota // the caller runs it
+	Idle                   // nobody does, and the box stays
+	Detached               // it is left running, and the box stays
+)
+
+// Options are a caller's choices for one boot.
+type Options struct {
+	Mode  Mode
+	Name  string   // the new node's id; empty makes one up
+	Extra []string // words added to the command
+}
+
+// A Plan is a recipe resolved against this machine. Making one changes nothing,
+// and booting it uses exactly the paths that were shown and approved.
+type Plan struct {
+	recipe.Entry
+	Options Options
+	Argv    []string
+	id      string
+	workdir string
+	sources []source
+	sockets []socket
+}
+
+type source struct {
+	recipe.Source
+	kind   recipe.SourceKind
+	origin recipe.HostPath
+	target string
+}
+
+type socket struct {
+	recipe.Socket
+	origin recipe.HostPath
+	target string
+}
+
+// HasBox is false for a recipe that makes only places.
+func (p *Plan) HasBox() bool { return p.Image != nil }
+
+// stays reports whether the box outlives the command that boots it.
+func (p *Plan) stays() bool { return p.Keep || p.Options.Mode != Foreground }
+
+// Resolve expands a recipe's paths, which is enough to know its grants.
+func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
+	p := &Plan{Entry: entry, Options: options, Argv: slices.Concat(entry.Command, options.Extra), id: options.Name}
+	if p.id == "" {
+		p.id = node.NewID(entry.Name)
+	} else if err := node.CheckName(p.id); err != nil {
+		return nil, err
+	}
+	var err error
+	if p.workdir, err = recipe.ExpandBoxPath(cmp.Or(entry.Workdir, recipe.DefaultWorkdir), p.id); err != nil {
+		return nil, p.fault(entry.Position, err)
+	}
+	for _, written := range entry.Sources {
+		s, err := p.resolveSource(written)
+		if err != nil {
+			return nil, p.fault(written.Position, err)
+		}
+		p.sources = append(p.sources, s)
+	}
+	for _, written := range entry.Sockets {
+		s := socket{Socket: written}
+		if s.origin, err = recipe.ExpandHostPath(written.Socket, p.Base); err == nil {
+			s.target, err = p.mountPoint(written.Path)
+		}
+		if err != nil {
+			return nil, p.fault(written.Position, err)
+		}
+		p.sockets = append(p.sockets, s)
+	}
+	return p, nil
+}
+
+func (p *Plan) fault(at recipe.Position, err error) error {
+	return at.Wrap(fmt.Errorf("recipe %q: %w", p.Name, err))
+}
+
+func (p *Plan) resolveSource(written recipe.Source) (source, error) {
+	kind, origin, err := written.Origin()
+	if err != nil {
+		return source{}, err
+	}
+	s := source{Source: written, kind: kind}
+	if s.origin, err = recipe.ExpandHostPath(origin, p.Base); err == nil && p.HasBox() {
+		s.target, err = p.mountPoint(written.Path)
+	}
+	return s, err
+}
+
+func (p *Plan) mountPoint(written string) (string, error) {
+	target, err := recipe.ExpandBoxPath(written, p.id)
+	if err == nil && (target == "/" || state.Within(target, "/proc")) {
+		err = fmt.Errorf("box path %s: the box needs it for itself; choose another", written)
+	}
+	return target, err
+}
+
+// Check refuses a plan that cannot boot, before anyone is asked about it.
+func (e *Engine) Check(p *Plan) error {
+	var err error
+	switch {
+	case p.Target != "" && p.Target != "local":
+		err = fmt.Errorf("unknown target %q (known: local)", p.Target)
+	case !p.HasBox() && p.Options.Mode == Detached:
+		err = errors.New("it has no image, so there is no box to detach")
+	case !p.HasBox() && len(p.Options.Extra) > 0:
+		err = errors.New("it has no image, so there is no box to run a command in")
+	case p.HasBox() && len(p.Command) == 0 && p.Options.Mode != Idle:
+		err = errors.New("it has no command: add one, or boot it with --no-command")
+	case p.HasBox():
+		err = e.checkImage(p)
+	}
+	if err != nil {
+		return p.fault(p.Position, err)
+	}
+	if err := e.checkPlaces(p); err != nil {
+		return err
+	}
+	// Paths in a space can be checked only once the node exists.
+	for _, s := range p.sources {
+		if s.origin.Space == "" {
+			if err := s.checkOrigin(s.origin.Path); err != nil {
+				return p.fault(s.Position, err)
+			}
+		}
+	}
+	for _, s := range p.sockets {
+		if s.origin.Space == "" {
+			if err := checkSocket(s.origin.Path); err != nil {
+				return p.fault(s.Position, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s source) checkOrigin(path string) error {
+	info, err := os.Stat(path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && s.kind == recipe.Mkmount:
+		return nil
+	case missing && s.kind == recipe.Mount:
+		return fmt.Errorf("%s does not exist: create it, or write mkmount to have it made", path)
+	case missing:
+		return fmt.Errorf("%s does not exist", path)
+	case err == nil && info.Mode()&fs.ModeDevice != 0:
+		return fmt.Errorf("%s is a device, which a box cannot be given", path)
+	}
+	return err
+}
+
+func checkSocket(path string) error {
+	if info, err := os.Stat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
+		return fmt.Errorf("%s is not a socket: start the program that listens there", path)
+	}
+	return nil
+}

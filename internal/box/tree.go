@@ -1,0 +1,157 @@
+package box
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+
+	"paddock/internal/node"
+)
+
+// A State says whether a box runs. Other nodes have none.
+type State string
+
+// The states.
+const (
+	StateLive    State = "live"
+	StateGone    State = "gone"
+	StateUnknown State = "(error: no driver)"
+)
+
+// A Tree is a node as it stands now, with those that stand on it.
+type Tree struct {
+	node.Node
+	State  State
+	Driver string       // of a live box
+	Holds  []node.Space // the spaces that hold files
+	// Active says that it, or a descendant, runs, holds files or needs a look.
+	Active   bool
+	Orphan   bool    // its parent is not on record
+	Children []*Tree // oldest first
+}
+
+// Walk visits the trees' nodes, parents before children.
+func Walk(trees []*Tree, visit func(*Tree)) {
+	for _, t := range trees {
+		visit(t)
+		Walk(t.Children, visit)
+	}
+}
+
+func (e *Engine) stateOf(n node.Node) State {
+	if !n.MayRun() {
+		return ""
+	}
+	switch alive, err := e.driver.Alive(refOf(n)); {
+	case err != nil:
+		return StateUnknown
+	case alive:
+		return StateLive
+	case n.Kind == node.Damaged:
+		return ""
+	}
+	return StateGone
+}
+
+// Inspect looks at one node, without its children.
+func (e *Engine) Inspect(n node.Node) *Tree {
+	t := &Tree{Node: n, State: e.stateOf(n)}
+	if t.State == StateLive {
+		t.Driver = e.driver.Name()
+	}
+	for _, space := range node.Spaces() {
+		if n.HoldsFiles(space) {
+			t.Holds = append(t.Holds, space)
+		}
+	}
+	t.Active = t.State == StateLive || t.State == StateUnknown || len(t.Holds) > 0 || n.Kind == node.Damaged
+	return t
+}
+
+// InParallel calls work with each index below count, on every processor.
+func InParallel(count int, work func(i int)) {
+	var group sync.WaitGroup
+	workers := min(count, runtime.GOMAXPROCS(0))
+	for worker := range workers {
+		group.Go(func() {
+			for i := worker; i < count; i += workers {
+				work(i)
+			}
+		})
+	}
+	group.Wait()
+}
+
+// Forest returns every node. Its roots are those with no parent on record.
+func (e *Engine) Forest() ([]*Tree, error) {
+	ids, err := e.Nodes.IDs()
+	trees := make([]*Tree, len(ids))
+	InParallel(len(ids), func(i int) {
+		if n, err := e.Nodes.Get(ids[i]); err == nil {
+			trees[i] = e.Inspect(n)
+		}
+	})
+	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil })
+	slices.SortFunc(trees, func(a, b *Tree) int { return node.ByAge(a.Node, b.Node) })
+	return link(trees), err
+}
+
+// link hangs each tree under its parent and returns the roots.
+func link(trees []*Tree) []*Tree {
+	byID := make(map[string]*Tree, len(trees))
+	for _, t := range trees {
+		byID[t.ID] = t
+	}
+	var roots []*Tree
+	above := make(map[*Tree]*Tree, len(trees))
+	for _, t := range trees {
+		parent := byID[t.Parent]
+		for ancestor := parent; ancestor != nil; ancestor = above[ancestor] {
+			if ancestor == t {
+				parent = nil // records that form a ring must not hide each other
+			}
+		}
+		if parent == nil || parent.Kind == node.Box {
+			roots, t.Orphan = append(roots, t), t.Kind != node.Project
+			continue
+		}
+		above[t], parent.Children = parent, append(parent.Children, t)
+	}
+	for _, t := range trees {
+		for ancestor := above[t]; ancestor != nil && t.Active; ancestor = above[ancestor] {
+			ancestor.Active = true
+		}
+	}
+	return roots
+}
+
+// Subtrees returns the given nodes with their descendants, each node once.
+func (e *Engine) Subtrees(nodes ...node.Node) ([]*Tree, error) {
+	if len(nodes) == 1 && nodes[0].Kind == node.Box {
+		return []*Tree{e.Inspect(nodes[0])}, nil
+	}
+	wanted := map[string]bool{}
+	for _, n := range nodes {
+		wanted[n.ID] = true
+	}
+	forest, err := e.Forest()
+	return Topmost(forest, func(t *Tree) bool { return wanted[t.ID] }), err
+}
+
+// Topmost returns the subtrees whose roots match, none inside another.
+func Topmost(trees []*Tree, matches func(*Tree) bool) []*Tree {
+	var found []*Tree
+	for _, t := range trees {
+		if matches(t) {
+			found = append(found, t)
+		} else {
+			found = append(found, Topmost(t.Children, matches)...)
+		}
+	}
+	return found
+}
+
+// Inactive returns the subtrees in which nothing runs and nothing is held.
+func Inactive(forest []*Tree) []*Tree {
+	return Topmost(forest, func(t *Tree) bool { return !t.Active })
+}

@@ -1,0 +1,68 @@
+package dabs
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"paddock/internal/box"
+	"paddock/internal/cli/term"
+	"paddock/internal/node"
+	"paddock/internal/recipe"
+)
+
+// nodeJSON is a node in every --json output.
+type nodeJSON struct {
+	ID       string       `json:"id"`
+	Kind     node.Kind    `json:"kind"`
+	Parent   string       `json:"parent"`
+	State    string       `json:"state"`
+	Active   bool         `json:"active"`
+	Location string       `json:"location"`
+	Holds    []node.Space `json:"holds"`
+	Created  time.Time    `json:"created,omitzero"`
+	Recipe   string       `json:"recipe,omitempty"`
+	Instance string       `json:"instance,omitempty"`
+	Driver   string       `json:"driver,omitempty"`
+	Git      string       `json:"git,omitempty"`
+}
+
+func describeNode(t *box.Tree) nodeJSON {
+	return nodeJSON{
+		ID: t.ID, Kind: t.Kind, Parent: t.Parent, State: string(t.State), Active: t.Active, Location: box.Location(t.Node),
+		Holds: append([]node.Space{}, t.Holds...), Created: t.Created, Recipe: t.Recipe, Instance: t.Instance, Driver: t.Driver,
+	}
+}
+
+// describeRecipe adds a row for each thing that a recipe sets.
+func describeRecipe(table *term.Table, r recipe.Recipe) {
+	row := func(label, value string) {
+		if value != "" {
+			table.Row(label+":", value)
+		}
+	}
+	if r.Image != nil {
+		row("image", r.Image.String())
+		row("egress", r.Egress.String())
+	}
+	row("target", r.Target)
+	row("user", r.User)
+	row("workdir", r.Workdir)
+	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
+		row("env", name+"="+r.Env[name])
+	}
+	for _, source := range r.Sources {
+		kind, text, _ := source.Origin()
+		if source.Path != "" {
+			text += " -> " + source.Path
+		}
+		if source.ReadOnly {
+			text += " (read-only)"
+		}
+		row(string(kind), text)
+	}
+	for _, socket := range r.Sockets {
+		row("socket", socket.Socket+" -> "+socket.Path)
+	}
+	row("command", term.Quote(r.Command...))
+}
