@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"os"
 	"os/exec"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"paddock/internal/state"
 )
@@ -123,6 +126,8 @@ func launch(ctx context.Context, paths Paths, output *os.File, argv []string) er
 	cmd.Dir, cmd.Stderr = "/", output
 	cmd.Env = append(os.Environ(), "DIM_STATE_ROOT="+paths.Root)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// The controller must not keep the pipes and locks of whoever ran us.
+	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("start the controller: %w", err)
 	}

@@ -30,6 +30,9 @@ func (t *Transfer) Import(ctx context.Context, to Managed, spec Spec) (string, e
 	if err != nil {
 		return "", err
 	}
+	if _, err := os.Stat(filepath.Join(source.repo.Dir, "shallow")); err == nil {
+		return "", refusal.New("%s is a shallow clone: run `git fetch --unshallow` there, and then this again", spec.URL)
+	}
 	var updates []forge.Update
 	var branches []string
 	for _, external := range slices.Sorted(maps.Keys(source.refs)) {
@@ -72,7 +75,8 @@ func (m Managed) origin() (Connection, error) {
 	return m.Origin(), nil
 }
 
-// Fetch brings the origin's branches to upstream/* and its new tags, all or none.
+// Fetch brings the origin's branches to upstream/* and its new tags. If any
+// would need force, it writes nothing.
 func (t *Transfer) Fetch(ctx context.Context, to Managed, prune bool) ([]forge.Update, error) {
 	origin, err := to.origin()
 	if err != nil {
@@ -180,17 +184,21 @@ func (t *Transfer) send(ctx context.Context, repo git.Repo, to string, updates [
 		return err
 	}
 	repo = repo.WithConfig("include.path="+file, "remote.dim-destination.url="+to, "push.followTags=false")
-	if err := copyLFS(ctx, repo, updates); err != nil {
-		return err
-	}
 	args := []string{"--no-verify", "--recurse-submodules=no", "dim-destination"}
 	if strings.HasPrefix(to, t.login.Origin+"/") {
-		repo, args = repo.WithConfig("push.pushOption=", "push.gpgSign=false"), append(args, "--atomic")
+		// What the user or the repository sets for other hosts does not apply to ours.
+		repo, args = repo.WithConfig("push.pushOption=", "push.gpgSign=false", "lfs.pushurl="+to+"/info/lfs"), append(args, "--atomic")
+	}
+	if err := copyLFS(ctx, repo, updates); err != nil {
+		return fmt.Errorf("copy LFS objects (GIT_LFS_SKIP_PUSH=1 goes on without them): %w", err)
 	}
 	return t.run(ctx, repo, "push", args...)
 }
 
 func copyLFS(ctx context.Context, repo git.Repo, updates []forge.Update) error {
+	if os.Getenv("GIT_LFS_SKIP_PUSH") == "1" {
+		return nil
+	}
 	var tips []string
 	for _, u := range updates {
 		if u.New != "" {
@@ -212,7 +220,7 @@ func copyLFS(ctx context.Context, repo git.Repo, updates []forge.Update) error {
 			}
 		}
 		if err != nil {
-			return fmt.Errorf("copy LFS objects: %w", err)
+			return err
 		}
 	}
 	return nil

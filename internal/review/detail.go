@@ -166,10 +166,26 @@ func describeMode(before, after string) string {
 // Patch returns the diff of the given files, by default all. One that is
 // longer than limit bytes is cut there, and whole is false.
 func (s *Service) Patch(ctx context.Context, d Detail, limit int64, paths ...string) (patch []byte, whole bool, err error) {
+	// One NUL makes git call a script binary, which must not hide it from review.
+	var hidden []string
+	for _, file := range d.Files {
+		if file.Binary && file.Authority != "" && (paths == nil || slices.Contains(paths, file.Path)) {
+			hidden = append(hidden, file.Path)
+		}
+	}
+	patch, whole, err = s.patch(ctx, d, limit, append(d.diffArgs("--patch"), paths...))
+	if err != nil || !whole || hidden == nil {
+		return patch, whole, err
+	}
+	rest, whole, err := s.patch(ctx, d, limit-int64(len(patch)), append(d.diffArgs("--patch", "--text"), hidden...))
+	return append(patch, rest...), whole, err
+}
+
+func (s *Service) patch(ctx context.Context, d Detail, limit int64, args []string) (patch []byte, whole bool, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	local := s.host.Local(d.Repo()).WithEnv("GIT_LITERAL_PATHSPECS=1")
-	cmd := local.Command(ctx, append(d.diffArgs("--patch"), paths...)...)
+	cmd := local.Command(ctx, args...)
 	stdout, err := cmd.StdoutPipe()
 	if err = errors.Join(err, cmd.Start()); err != nil {
 		return nil, false, err

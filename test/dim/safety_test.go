@@ -3,8 +3,11 @@ package dim_test
 import (
 	"encoding/base64"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -190,6 +193,64 @@ func TestEscapesStayTextInTheTerminal(t *testing.T) {
 		out := w.run(strings.Fields("dim " + command)...)
 		if strings.ContainsAny(out, "\x1b\u202e") || !strings.Contains(out, "<U+001B>[2J<U+202E>") {
 			t.Errorf("%s printed %q", command, out)
+		}
+	}
+}
+
+// Nothing about a file's name or kind may keep its lines from the reviewer.
+func TestOddFilesAreShown(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	check(t, os.Remove(filepath.Join(w.dir, "README.md")))
+	check(t, os.Symlink("marker0", filepath.Join(w.dir, "README.md")))
+	files := map[string]string{".gitattributes": "* -diff\n", ".dim/setup.sh": "# \x00\nmarker1\n", "image.png": "\x00"}
+	for i, name := range []string{"a b", "trailing ", "new\nline", "tab\t", `q"uote`, ":(glob)*", "-dash", "é", "\xff", "x b/y"} {
+		files[name] = fmt.Sprint("marker", i+2, "\r\ndiff --git a/x b/x")
+	}
+	w.propose("odd", "Odd files", files)
+	response, err := http.Get(w.run("dim", "review", "web", "acme", "1"))
+	check(t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	check(t, err)
+	diff := w.run("dim", "review", "diff", "acme", "1")
+	for i := range 12 {
+		if marker := fmt.Sprint("marker", i); !strings.Contains(string(page), "<td>"+marker+"<") || !strings.Contains(diff, "+"+marker) {
+			t.Errorf("%s is hidden; the page answered %s", marker, response.Status)
+		}
+	}
+}
+
+func TestWorkspaceAPIOverTCP(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.propose("topic", "Topic", map[string]string{"x": "x"})
+	token := decode[struct{ ControllerToken string }](w, "dim", "admin", "grant", "issue", "acme", "w").ControllerToken
+	w.run("dim", "controller", "stop")
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	check(t, free.Close())
+	api := "http://" + free.Addr().String()
+	serve := exec.Command("dim", "controller", "serve", "--port", api[strings.LastIndex(api, ":")+1:])
+	serve.Env = w.env
+	check(t, serve.Start())
+	defer func() {
+		check(t, serve.Process.Signal(syscall.SIGTERM))
+		check(t, serve.Wait())
+	}()
+	if !harness.Eventually(func() bool {
+		list, _ := w.try("env", "DIM_CONTROLLER_API="+api, "DIM_CONTROLLER_TOKEN="+token, "dim", "review", "list")
+		return strings.Contains(list, "Topic")
+	}) {
+		t.Fatal("no reviews came")
+	}
+	for route, want := range map[string][2]int{
+		"GET /healthz": {200, 200}, "GET /api": {401, 200}, "GET /api/reviews/1": {401, 200}, "POST /api/reviews/1/comments": {401, 400},
+		"POST /api/reviews/1/approve": {404, 404}, "POST /v1/call/review.approve": {404, 404}, "POST /v1/call/service.show": {404, 404},
+	} {
+		method, path, _ := strings.Cut(route, " ")
+		if got := [2]int{statusOf(t, method, api+path, ""), statusOf(t, method, api+path, "", "Authorization", "Bearer "+token)}; got != want {
+			t.Errorf("%s without and with a grant: %v, want %v", route, got, want)
 		}
 	}
 }

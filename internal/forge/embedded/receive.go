@@ -55,7 +55,10 @@ func (x *exchange) receiver() git.Repo {
 	local := x.Local(x.repo).WithConfig("core.hooksPath="+x.hooks(), "receive.fsckObjects=true", "receive.advertisePushOptions=true",
 		"receive.maxInputSize="+strconv.FormatInt(x.maxPush, 10), "receive.unpackLimit=1", "receive.autogc=false")
 	// Harmless blemishes, found in the early history of many real projects.
-	for _, blemish := range []string{"zeroPaddedFilemode", "badTimezone", "missingSpaceBeforeDate", "missingTaggerEntry", "zeroPaddedDate"} {
+	for _, blemish := range []string{
+		"zeroPaddedFilemode", "zeroPaddedDate", "badTimezone", "badEmail", "missingEmail",
+		"missingNameBeforeEmail", "missingSpaceBeforeEmail", "missingSpaceBeforeDate", "missingTaggerEntry",
+	} {
 		local = local.WithConfig("receive.fsck." + blemish + "=ignore")
 	}
 	return local
