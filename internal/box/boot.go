@@ -34,6 +34,7 @@ func (e *Engine) Boot(ctx context.Context, p *Plan) (*Booted, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer image.close()
 	place, err := e.placeFor(ctx, p)
 	if err != nil {
 		return nil, err
@@ -111,6 +112,9 @@ func (e *Engine) evict(id string) error {
 // start boots the machine of a claimed node, and does what the mode asks.
 func (e *Engine) start(ctx context.Context, p *Plan, image bootImage, box, place node.Node) (driver.Booted, error) {
 	spec, err := e.specFor(p, image, box, place)
+	if err == nil {
+		err = image.holdFor(box)
+	}
 	if err == nil && p.stays() {
 		err = box.MakeSpaces()
 	}

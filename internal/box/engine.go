@@ -10,6 +10,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/native"
+	"paddock/internal/image"
 	"paddock/internal/node"
 	"paddock/internal/recipe"
 	"paddock/internal/state"
@@ -18,7 +19,7 @@ import (
 )
 
 // Roles lists the jobs for which the binary starts itself again.
-func Roles() []userns.Role { return native.Roles() }
+func Roles() []userns.Role { return append(native.Roles(), image.Roles()...) }
 
 // An Engine works on one user's nodes.
 type Engine struct {
@@ -26,8 +27,10 @@ type Engine struct {
 	Nodes node.Store
 	Trust trust.Store
 	// Note tells the user something that is neither a result nor a failure.
-	Note   func(message string)
-	driver driver.Driver
+	Note func(message string)
+	// Progress hears of pulls and builds.
+	Progress image.Progress
+	driver   driver.Driver
 }
 
 // Open finds the user's state, and creates none of it.
@@ -41,7 +44,7 @@ func Open(note func(message string)) (*Engine, error) {
 	}
 	return &Engine{
 		Dir: dir, Nodes: node.Store{Dir: filepath.Join(dir, "nodes")}, Trust: trust.Store{Dir: filepath.Join(dir, "trust")},
-		Note: note, driver: native.Driver{},
+		Note: note, Progress: image.Progress{Note: note}, driver: native.Driver{},
 	}, nil
 }
 

@@ -22,6 +22,7 @@ func (e *Engine) TrustRequest(p *Plan) trust.Request {
 		}
 		g.addPath(access, s.origin)
 	}
+	g.addImage(p.image)
 	for _, s := range p.sockets {
 		g.addVariables(s.origin.Variables...)
 		g.addForeign("connect to the socket %s", describePath(s.origin))

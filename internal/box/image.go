@@ -1,54 +1,173 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"paddock/internal/driver"
+	"paddock/internal/driver/native"
+	"paddock/internal/image"
+	"paddock/internal/image/build"
+	"paddock/internal/image/origin"
+	"paddock/internal/node"
 	"paddock/internal/recipe"
-	"paddock/internal/state"
 )
 
-// A bootImage is a root filesystem with the settings that it brings.
+// A bootImage is a root filesystem with the settings that it brings. It is
+// safe from a prune until it is closed, and from then on if a box holds it.
 type bootImage struct {
 	driver.Image
-	name string // starts the instance's name
-	env  []string
-	user string
+	name   string // starts the instance's name
+	env    []string
+	user   string
+	store  *image.Store // nil for the host's system
+	layers []string
 }
 
-// stagedSettings is a staged image's image.json.
-type stagedSettings struct {
-	Env  []string `json:"env"`
-	User string   `json:"user"`
+func (i bootImage) close() {
+	if i.store != nil {
+		i.store.Close()
+	}
 }
+
+// holdFor keeps the image for as long as the driver keeps the box's files.
+func (i bootImage) holdFor(box node.Node) error {
+	if i.store == nil {
+		return nil
+	}
+	return i.store.Hold(filepath.Dir(box.Folder), box.ID, filepath.Base(refOf(box).Dir), i.layers)
+}
+
+// chooseImage settles what a bare word means. It returns a staged image, a
+// source with something to pull or build, or neither for the host's system.
+func (e *Engine) chooseImage(p *Plan) (staged *image.Image, source imageSource, err error) {
+	if source = p.image; source.word == "" {
+		return nil, source, nil
+	}
+	if found, isStaged, err := image.ReadStaged(e.Dir, source.word); isStaged {
+		return &found, imageSource{}, err
+	}
+	if source.word == recipe.ShellImage {
+		return nil, imageSource{}, nil
+	}
+	if source.pullsOrBuilds() {
+		return nil, source, nil
+	}
+	if latest, err := origin.ParseRegistry(source.word); err == nil && image.WasPulled(e.Dir, latest) {
+		return nil, imageSource{reference: &latest}, nil
+	}
+	return nil, source, fmt.Errorf("no image %q: to pull it, add a tag, as in %[1]s:latest; or use %s, or stage one at %s",
+		source.word, recipe.ShellImage, filepath.Join(e.Dir, "images", source.word, "rootfs"))
+}
+
+func (s imageSource) pullsOrBuilds() bool { return s.reference != nil || s.build != nil }
 
 func (e *Engine) checkImage(p *Plan) error {
-	_, err := e.imageFor(context.Background(), p)
-	return err
+	_, source, err := e.chooseImage(p)
+	if err != nil || source.build == nil {
+		return err
+	}
+	if info, err := os.Stat(source.build.Dockerfile); err != nil || !info.Mode().IsRegular() {
+		return fmt.Errorf("there is no Dockerfile at %s", source.build.Dockerfile)
+	}
+	if info, err := os.Stat(source.build.Context); err != nil || !info.IsDir() {
+		return fmt.Errorf("the context %s is not a folder", source.build.Context)
+	}
+	return nil
 }
 
-// imageFor finds a plan's image. One staged under a bundled name comes first.
-func (e *Engine) imageFor(_ context.Context, p *Plan) (bootImage, error) {
-	name := p.Image.Name
-	if name == "" {
-		return bootImage{}, errors.New("building a Dockerfile is not supported: stage the image and give its name")
+// BuildOptions ask for more than bringing an image up to date.
+type BuildOptions struct {
+	Pull    bool // ask registries for newer images
+	NoCache bool // run every step again
+}
+
+// CheckBuild refuses a plan whose image cannot be made.
+func (e *Engine) CheckBuild(p *Plan) error {
+	if !p.HasBox() {
+		return p.fault(p.Position, errors.New("it has no image, so there is nothing to build"))
 	}
-	dir := filepath.Join(e.Dir, "images", name)
-	rootfs := filepath.Join(dir, "rootfs")
-	if info, err := os.Stat(rootfs); err != nil || !info.IsDir() || filepath.Base(dir) != name {
-		if name == recipe.ShellImage {
-			return bootImage{Image: driver.Image{Host: true}, name: name}, nil
-		}
-		return bootImage{}, fmt.Errorf("no image %q: use %s, or stage one at %s", name, recipe.ShellImage, rootfs)
+	if err := e.checkImage(p); err != nil {
+		return p.fault(p.Position, err)
 	}
-	settings, err := state.ReadJSON[stagedSettings](filepath.Join(dir, "image.json"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return bootImage{}, err
+	return nil
+}
+
+// Build pulls or builds a checked plan's image.
+func (e *Engine) Build(ctx context.Context, p *Plan, options BuildOptions) (image.Image, error) {
+	if !e.Trust.Approved(e.TrustRequest(p)) {
+		return image.Image{}, ErrUntrusted
 	}
-	return bootImage{driver.Image{Layers: []string{rootfs}}, name, settings.Env, settings.User}, nil
+	made, store, err := e.makeImage(ctx, p, options)
+	if store != nil {
+		store.Close()
+	}
+	return made, err
+}
+
+// makeImage leaves the store open, unless it fails or the image is the host's system.
+func (e *Engine) makeImage(ctx context.Context, p *Plan, options BuildOptions) (made image.Image, store *image.Store, err error) {
+	staged, source, err := e.chooseImage(p)
+	if err != nil || (staged == nil && !source.pullsOrBuilds()) {
+		return image.Image{Name: recipe.ShellImage, Kind: image.Bundled}, nil, err
+	}
+	if store, err = image.Open(ctx, e.Dir, e.Progress); err != nil {
+		return made, nil, err
+	}
+	if c := source.container; c != nil && len(c.NotApplied) > 0 {
+		e.Note(fmt.Sprintf("%s: not applied: %s", c.File, strings.Join(c.NotApplied, ", ")))
+	}
+	switch {
+	case staged != nil:
+		made = *staged
+	case source.reference != nil:
+		made, err = store.Pull(ctx, *source.reference, options.Pull)
+	default:
+		request := *source.build
+		request.Pull, request.NoCache = options.Pull, options.NoCache
+		made, err = build.Image(ctx, store, build.Boxes{Driver: native.Driver{}, Changes: native.ChangesDir, MaxLayers: native.MaxLayers}, request)
+	}
+	if err != nil {
+		store.Close()
+		return made, nil, err
+	}
+	if c := source.container; c != nil {
+		made.Config.Env, made.Config.User = c.Env(made.Config.Env), cmp.Or(c.User, made.Config.User)
+	}
+	return made, store, nil
+}
+
+// imageFor makes a plan's image ready to boot. The caller must close it.
+func (e *Engine) imageFor(ctx context.Context, p *Plan) (bootImage, error) {
+	made, store, err := e.makeImage(ctx, p, BuildOptions{})
+	name, _, _ := strings.Cut(path.Base(strings.ReplaceAll(made.Name, "@", ":")), ":")
+	ready := bootImage{Image: driver.Image{Host: store == nil}, name: name, env: made.Config.Env, user: made.Config.User, store: store}
+	if store == nil {
+		return ready, err
+	}
+	defer store.Progress.Done()
+	fitted, err := store.Fit(ctx, made.Layers, native.MaxLayers)
+	if err != nil {
+		store.Close()
+		return ready, err
+	}
+	ready.Layers, ready.layers = store.Dirs(fitted), slices.Compact(slices.Sorted(slices.Values(slices.Concat(made.Layers, fitted))))
+	return ready, nil
+}
+
+// Images lists the user's images.
+func (e *Engine) Images(ctx context.Context) ([]image.Listed, error) {
+	store, err := image.Open(ctx, e.Dir, e.Progress)
+	if err != nil {
+		return nil, err
+	}
+	defer store.Close()
+	return store.List(ctx)
 }

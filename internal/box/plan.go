@@ -38,6 +38,7 @@ type Plan struct {
 	Argv    []string
 	id      string
 	workdir string
+	image   imageSource
 	sources []source
 	sockets []socket
 }
@@ -71,6 +72,9 @@ func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
 	}
 	var err error
 	if p.workdir, err = recipe.ExpandBoxPath(cmp.Or(entry.Workdir, recipe.DefaultWorkdir), p.id); err != nil {
+		return nil, p.fault(entry.Position, err)
+	}
+	if err := p.resolveImage(); err != nil {
 		return nil, p.fault(entry.Position, err)
 	}
 	for _, written := range entry.Sources {

@@ -23,9 +23,10 @@ type Kind string
 
 // The kinds.
 const (
-	Pulled Kind = "pulled"
-	Built  Kind = "built"
-	Staged Kind = "staged"
+	Pulled  Kind = "pulled"
+	Built   Kind = "built"
+	Staged  Kind = "staged"
+	Bundled Kind = "bundled"
 )
 
 // An Image is layers and how to run them.
@@ -48,6 +49,8 @@ type Progress struct {
 	Transfer func(layer string, done, total int64)
 	// Output takes what a build's commands print.
 	Output io.Writer
+	// Done is called when the work is over, however it went.
+	Done func()
 }
 
 func (p Progress) orSilent() Progress {
@@ -56,6 +59,9 @@ func (p Progress) orSilent() Progress {
 	}
 	if p.Transfer == nil {
 		p.Transfer = func(string, int64, int64) {}
+	}
+	if p.Done == nil {
+		p.Done = func() {}
 	}
 	if p.Output == nil {
 		p.Output = io.Discard

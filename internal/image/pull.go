@@ -18,7 +18,6 @@ import (
 
 	"paddock/internal/image/layer"
 	"paddock/internal/image/origin"
-	"paddock/internal/userns"
 )
 
 const (
@@ -30,10 +29,10 @@ func nameKey(ref origin.Reference) string {
 	return Key(string(ref.Kind), ref.Path, ref.Name, ownership())
 }
 
-// Cached returns the image of ref if it was pulled before.
-func (s *Store) Cached(ref origin.Reference) (Image, bool) {
-	r, ok := s.read(nameKey(ref))
-	return r.Image, ok
+// WasPulled reports whether the store under dabsDir has ref. It changes nothing.
+func WasPulled(dabsDir string, ref origin.Reference) bool {
+	_, ok := (&Store{dabsDir: dabsDir}).read(nameKey(ref))
+	return ok
 }
 
 // Pull returns the image of ref. A registry is asked only if the store lacks
@@ -41,7 +40,7 @@ func (s *Store) Cached(ref origin.Reference) (Image, bool) {
 func (s *Store) Pull(ctx context.Context, ref origin.Reference, refresh bool) (Image, error) {
 	image, err := s.pull(ctx, ref, refresh && !ref.Pinned())
 	if ctx.Err() != nil {
-		return Image{}, fmt.Errorf("pull %s: interrupted: %w", ref, ctx.Err())
+		return Image{}, ctx.Err()
 	} else if err != nil {
 		return Image{}, s.Explain(fmt.Errorf("pull %s: %w", ref, err))
 	}
@@ -103,9 +102,6 @@ func (s *Store) fetch(ctx context.Context, source *origin.Image, image *Image) e
 	}
 	if len(described.RootFS.DiffIDs) != len(source.Layers) {
 		return fmt.Errorf("it is corrupt: it has %d layers and describes %d", len(source.Layers), len(described.RootFS.DiffIDs))
-	}
-	if !userns.HasRange() {
-		s.Progress.Note("every file of the image gets one owner: " + userns.ErrNoRange.Error())
 	}
 	image.ID, image.Config = Key(string(source.Config)), described.Config
 	group, ctx := errgroup.WithContext(ctx)

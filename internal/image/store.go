@@ -60,6 +60,7 @@ func (s *Store) Close() {
 		s.settleLater()
 	}
 	s.open.Unlock()
+	s.Progress.Done()
 }
 
 func (s *Store) path(parts ...string) string {

@@ -59,7 +59,7 @@ func readRecipes(n *yamlfile.Node, what string) ([]Entry, error) {
 		}
 		recipes = append(recipes, Entry{Name: name, Recipe: recipe, Position: positionOf(entry.Key)})
 	}
-	return recipes, nil
+	return lendImages(recipes), nil
 }
 
 func readRecipe(n *yamlfile.Node, what string) (Recipe, error) {

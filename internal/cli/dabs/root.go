@@ -70,6 +70,9 @@ func (a *app) root() *cobra.Command {
 		a.cpCommand(),
 		a.rmCommand(),
 		a.recipesCommand(),
+		a.buildCommand(),
+		a.imagesCommand(),
+		a.pruneCommand(),
 		a.trustCommand(),
 		a.versionCommand(),
 	)
@@ -82,6 +85,7 @@ func (a *app) withEngine(run func(ctx context.Context, args []string) error) fun
 		if a.engine, err = box.Open(func(message string) { a.tell("dabs: %s\n", message) }); err != nil {
 			return err
 		}
+		a.engine.Progress = a.imageProgress(false)
 		return run(command.Context(), args)
 	}
 }

@@ -71,7 +71,7 @@ func Image(ctx context.Context, store *image.Store, boxes Boxes, request Request
 		b.context.view.Close()
 	}
 	if ctx.Err() != nil {
-		return image.Image{}, fmt.Errorf("build %s: interrupted: %w", b.Dockerfile, ctx.Err())
+		return image.Image{}, ctx.Err()
 	} else if err != nil {
 		return image.Image{}, err
 	}

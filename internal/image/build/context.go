@@ -24,12 +24,12 @@ type buildContext struct {
 	view   *layer.View
 }
 
-func openFolder(store *image.Store, dir string, ignore []string) (*buildContext, error) {
-	view, err := layer.Open([]string{dir}, ignore)
+func openFolder(store *image.Store, source layer.Source) (*buildContext, error) {
+	view, err := source.Open()
 	if err != nil {
 		return nil, err
 	}
-	return &buildContext{store, layer.Source{Dirs: []string{dir}, Ignore: ignore, Context: true}, view}, nil
+	return &buildContext{store, source, view}, nil
 }
 
 func (b *builder) openContext() (_ *buildContext, err error) {
@@ -41,7 +41,7 @@ func (b *builder) openContext() (_ *buildContext, err error) {
 		ignore, err = readIgnoreFile(b.Context, ".dockerignore")
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		b.context, err = openFolder(b.store, b.Context, ignore)
+		b.context, err = openFolder(b.store, layer.Source{Dirs: []string{b.Context}, Ignore: ignore, Context: true})
 	}
 	return b.context, err
 }
@@ -86,7 +86,7 @@ func (b *builder) stagedImage(name string) (staged image.Image, found bool, err 
 	if staged, found, err = b.store.Staged(name); !found || err != nil {
 		return staged, found, err
 	}
-	files, err := openFolder(b.store, staged.Layers[0], nil)
+	files, err := openFolder(b.store, layer.Source{Dirs: staged.Layers})
 	if err != nil {
 		return staged, true, err
 	}

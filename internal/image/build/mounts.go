@@ -186,7 +186,7 @@ func (m *mounts) cache(ctx context.Context, i int, create func(dir string) error
 // behindLinks follows the image's links in a target, since a mount point that
 // the driver has to make behind one would stay in the layer.
 func (m *mounts) behindLinks(target string) string {
-	view, err := layer.Open(m.store.Dirs(m.layers), nil)
+	view, err := layer.Open(m.store.Dirs(m.layers)...)
 	if err != nil {
 		return target
 	}

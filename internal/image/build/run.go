@@ -18,6 +18,7 @@ import (
 	"paddock/internal/image"
 	"paddock/internal/network"
 	"paddock/internal/state"
+	"paddock/internal/userns"
 )
 
 // scriptDir is where a heredoc that names its interpreter is mounted.
@@ -54,7 +55,7 @@ func (s *stage) run(ctx context.Context, command *instructions.RunCommand) error
 		}
 		spec := driver.Spec{
 			Ref:     driver.Ref{Instance: "build", Dir: filepath.Join(scratch, "box")},
-			Image:   driver.Image{Layers: s.store.Dirs(layers)},
+			Image:   driver.Image{Layers: s.store.Dirs(layers), Exact: true},
 			Workdir: process.Workdir, Network: network.NewPolicy(mode),
 		}
 		defer mounts.release()
@@ -80,7 +81,9 @@ func (s *stage) runInBox(ctx context.Context, spec driver.Spec, process driver.C
 	status, err := box.Run(ctx, process, driver.Streams{Out: output, Err: output})
 	box.Close()
 	if err == nil && status != 0 {
-		err = fmt.Errorf("exit status %d%s", status, last.String())
+		if err = fmt.Errorf("exit status %d%s", status, last.String()); !userns.HasRange() {
+			err = fmt.Errorf("%w\nif it failed to change a user or an owner: %w", err, userns.ErrNoRange)
+		}
 	}
 	if err != nil {
 		return err

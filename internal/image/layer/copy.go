@@ -17,14 +17,6 @@ import (
 	"paddock/internal/userns"
 )
 
-// A Source is a tree to copy from.
-type Source struct {
-	Dirs   []string // lowest first
-	Ignore []string
-	// Context marks files of the host, whose owners and attributes stay behind.
-	Context bool
-}
-
 // A Text is a file given by its content.
 type Text struct {
 	Name    string
@@ -75,7 +67,7 @@ func (change Change) apply() (err error) {
 		}
 		c.chmod = &set
 	}
-	if c.source, err = Open(c.From.Dirs, c.From.Ignore); err != nil {
+	if c.source, err = c.From.Open(); err != nil {
 		return err
 	}
 	defer c.source.Close()

@@ -24,7 +24,7 @@ func Measure() userns.Task[[]string, []int64] {
 }
 
 func measure(dir string) (size int64, err error) {
-	view, err := Open([]string{dir}, nil)
+	view, err := Open(dir)
 	if err != nil {
 		return 0, err
 	}

@@ -48,7 +48,8 @@ func unpack(dir string, archive io.Reader) (string, error) {
 	}
 	defer plain.Close()
 	digest := sha256.New()
-	hashed := bufio.NewReaderSize(io.TeeReader(plain, digest), chunkSize/4)
+	hashed := readAhead(io.TeeReader(plain, digest))
+	defer hashed.Close()
 	err = eachEntry(hashed, func(name string, header *tar.Header, content io.Reader) error {
 		dir, base := path.Dir(name), path.Base(name)
 		hidden, isWhiteout := strings.CutPrefix(base, whiteoutPrefix)
@@ -65,7 +66,10 @@ func unpack(dir string, archive io.Reader) (string, error) {
 	if err == nil {
 		_, err = io.Copy(io.Discard, blaming{hashed}) // the padding counts too
 	}
-	return fmt.Sprintf("sha256:%x", digest.Sum(nil)), err
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("sha256:%x", digest.Sum(nil)), nil
 }
 
 func eachEntry(archive io.Reader, visit func(name string, header *tar.Header, content io.Reader) error) error {
@@ -201,7 +205,7 @@ func readAhead(source io.Reader) *ahead {
 			select {
 			case a.full <- chunk:
 			case <-a.closed:
-				return
+				a.err = io.ErrClosedPipe
 			}
 		}
 	}()

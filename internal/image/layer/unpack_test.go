@@ -75,7 +75,7 @@ func layerOf(t *testing.T, specs ...string) string {
 
 // listing spells a view as header reads it.
 func listing(t failer, dirs, ignore []string) (specs []string) {
-	view, err := Open(dirs, ignore)
+	view, err := Source{Dirs: dirs, Ignore: ignore}.Open()
 	must(t, err)
 	defer view.Close()
 	root := view.Root()

@@ -64,15 +64,31 @@ func (n *Node) IsSymlink() bool { return n.Mode&unix.S_IFMT == unix.S_IFLNK }
 // HasLinks reports whether n is a file with several names.
 func (n *Node) HasLinks() bool { return n.linked }
 
-// Open shows dirs, lowest first, less what the .dockerignore patterns match.
-func Open(dirs, ignore []string) (*View, error) {
-	rules, err := newRules(ignore)
+// A Source is what a View shows.
+type Source struct {
+	Dirs   []string // lowest first
+	Ignore []string // .dockerignore patterns
+	// Context marks a folder of the host, whose owners and attributes are not
+	// copied. Its path was approved free of links, and must still be so.
+	Context bool
+}
+
+// Open shows layers, lowest first.
+func Open(dirs ...string) (*View, error) { return Source{Dirs: dirs}.Open() }
+
+// Open returns a view of the source.
+func (s Source) Open() (*View, error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC}
+	if s.Context {
+		how.Resolve = unix.RESOLVE_NO_SYMLINKS
+	}
+	rules, err := newRules(s.Ignore)
 	if err != nil {
 		return nil, err
 	}
 	view := &View{ignore: rules}
-	for _, dir := range slices.Backward(dirs) {
-		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	for _, dir := range slices.Backward(s.Dirs) {
+		fd, err := unix.Openat2(unix.AT_FDCWD, dir, &how)
 		if err != nil {
 			view.Close()
 			return nil, pathError("open", dir, err)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -41,7 +42,7 @@ func newWriter(dir string, below []string) (*writer, error) {
 	if err := errors.Join(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
 		return nil, err
 	}
-	view, err := Open(append(below[:len(below):len(below)], dir), nil)
+	view, err := Open(append(slices.Clone(below), dir)...)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,169 @@
+package box
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/image/build"
+	"paddock/internal/image/devcontainer"
+	"paddock/internal/image/origin"
+	"paddock/internal/recipe"
+	"paddock/internal/state"
+)
+
+// An imageSource is a recipe's image resolved against this machine.
+type imageSource struct {
+	word      string // a bare name, which a staged image takes before anything below
+	reference *origin.Reference
+	build     *build.Request
+	container *devcontainer.Container
+
+	base      string
+	reads     []recipe.HostPath
+	variables []string
+}
+
+func (p *Plan) resolveImage() error {
+	if !p.HasBox() {
+		return nil
+	}
+	s, written, name := &p.image, p.Image, p.Name
+	s.base = p.Base
+	if written.Name != "" && !strings.ContainsAny(written.Name, ":/@") {
+		s.word, name, written = written.Name, written.Name, written.Borrowed
+	}
+	switch {
+	case written == nil:
+		return nil
+	case written.Name != "":
+		return s.resolveReference(written.Name)
+	case written.Devcontainer != "":
+		return s.resolveContainer(name, written.Devcontainer, p.workdir)
+	}
+	return s.resolveBuild(name, written)
+}
+
+// read notes a path as the recipe wrote it, and returns it free of links.
+func (s *imageSource) read(written string) (string, error) {
+	if !strings.HasPrefix(written, "~") && !strings.Contains(written, "$") {
+		// Unlike a source it may climb, as a context of ".." often does.
+		return s.readLiteral(written)
+	}
+	path, err := recipe.ExpandHostPath(written, s.base)
+	if err == nil && path.Space != "" {
+		err = fmt.Errorf("host path %s: an image is made before any node has spaces", written)
+	}
+	s.reads = append(s.reads, path)
+	return path.Path, err
+}
+
+func (s *imageSource) readLiteral(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(s.base, path)
+	}
+	path, err := state.RealPath(filepath.Clean(path))
+	s.reads = append(s.reads, recipe.HostPath{Path: path})
+	return path, err
+}
+
+func (s *imageSource) resolveReference(written string) error {
+	reference, err := origin.Parse(written)
+	if err == nil && reference.Path != "" {
+		reference.Path, err = s.read(reference.Path)
+	}
+	s.reference = &reference
+	return err
+}
+
+func (s *imageSource) resolveBuild(name string, written *recipe.Image) (err error) {
+	s.build = &build.Request{Name: name, Target: written.Target, Args: written.Args, Secrets: map[string]func() ([]byte, error){}}
+	if s.build.Dockerfile, err = s.read(written.Dockerfile); err != nil {
+		return err
+	}
+	if s.build.Context, err = s.read(cmp.Or(written.Context, filepath.Dir(written.Dockerfile))); err != nil {
+		return err
+	}
+	for _, id := range slices.Sorted(maps.Keys(written.Secrets)) {
+		if s.build.Secrets[id], err = s.resolveSecret(written.Secrets[id]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *imageSource) resolveSecret(secret recipe.BuildSecret) (func() ([]byte, error), error) {
+	if secret.File != "" {
+		path, err := s.read(secret.File)
+		return func() ([]byte, error) { return readBuildSecret(path) }, err
+	}
+	s.variables = append(s.variables, secret.Env)
+	return func() ([]byte, error) {
+		if value, set := os.LookupEnv(secret.Env); set {
+			return []byte(value), nil
+		}
+		return nil, fmt.Errorf("the variable $%s is not set", secret.Env)
+	}, nil
+}
+
+// readBuildSecret follows no link: one in an approved path was planted since.
+func readBuildSecret(path string) ([]byte, error) {
+	const largest = 1 << 20
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_CLOEXEC | unix.O_NONBLOCK, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, err)
+	}
+	file := os.NewFile(uintptr(fd), path)
+	defer file.Close()
+	value, err := io.ReadAll(io.LimitReader(file, largest+1))
+	if len(value) > largest {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, largest>>20)
+	}
+	return value, err
+}
+
+func (s *imageSource) resolveContainer(name, written, workdir string) error {
+	file, err := s.read(written)
+	if err == nil {
+		file, err = devcontainer.Find(file)
+	}
+	if err == nil {
+		file, err = s.readLiteral(file)
+	}
+	if err == nil {
+		s.container, err = devcontainer.Read(file, s.base, workdir, os.LookupEnv)
+	}
+	if err != nil {
+		return err
+	}
+	c := s.container
+	s.variables = c.HostVariables
+	if c.Image != "" {
+		reference, err := origin.ParseRegistry(c.Image)
+		s.reference = &reference
+		return err
+	}
+	dockerfile, dockerfileErr := s.readLiteral(c.Dockerfile)
+	context, contextErr := s.readLiteral(c.Context)
+	s.build = &build.Request{Name: name, Dockerfile: dockerfile, Context: context, Target: c.Target, Args: c.Args}
+	return errors.Join(dockerfileErr, contextErr)
+}
+
+// addImage adds what making the image takes from the host.
+func (g *grants) addImage(s imageSource) {
+	for _, path := range s.reads {
+		g.addPath("read, for its image,", path)
+	}
+	g.addVariables(s.variables...)
+	if s.reference != nil && s.reference.Kind == origin.DockerDaemon {
+		g.addForeign("read the image %s from your Docker daemon", s.reference.Name)
+	}
+}
