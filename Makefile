@@ -20,4 +20,5 @@ lint:
 
 # SUITES="boxes network" runs only those.
 bench:
+	bash .ci/install bench
 	go run ./bench $(SUITES)

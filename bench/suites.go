@@ -1,9 +1,10 @@
 package main
 
-func commands() []string { return []string{"dim"} }
+func commands() []string { return []string{"dabs", "dim"} }
 
 func suites() []suite {
 	return []suite{
+		{name: "boxes", run: benchBoxes, everyUser: true},
 		{name: "projects", run: dimProjects},
 	}
 }
