@@ -134,3 +134,15 @@ func at(open func(string) (*Dir, error), path string, do func(*Dir, string) erro
 func Absent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
+
+// Sync waits until all that was written to the folder's filesystem is on disk.
+func (d *Dir) Sync() error { return d.failure("sync", "", unix.Syncfs(d.fd)) }
+
+// Make creates a folder at any depth below d, unless it is there.
+func (d *Dir) Make(path string) error {
+	sub, err := d.MakeSub(path)
+	if err == nil {
+		sub.Close()
+	}
+	return err
+}

@@ -64,7 +64,7 @@ func Move(ctx context.Context, from, to string) error {
 		err = Copier{}.Tree(ctx, from, partial)
 	}
 	if err == nil {
-		err = Walk(partial, func(d *Dir) error { return unix.Syncfs(d.fd) })
+		err = Walk(partial, (*Dir).Sync)
 	}
 	if err == nil {
 		err = unix.Rename(partial, to)

@@ -1,0 +1,227 @@
+package checkout
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/git"
+	"paddock/internal/state"
+)
+
+// A setting is one line of Git's configuration.
+type setting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// settings are the part of a repository's configuration that we act on. They
+// are cached until one of the files behind them changes.
+type settings struct {
+	Version  int       `json:"version"`
+	Stamp    string    `json:"stamp"`
+	Files    []string  `json:"files"`
+	OnBranch bool      `json:"onBranch"` // an include depends on HEAD
+	Values   []setting `json:"values"`
+}
+
+func (s settings) get(key string) string {
+	for _, v := range slices.Backward(s.Values) {
+		if v.Key == key {
+			return v.Value
+		}
+	}
+	return ""
+}
+
+func (s settings) isOn(key string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(s.get(key)))
+}
+
+// hashSize is the length of an object ID in bytes.
+func (s settings) hashSize() int {
+	if s.get("extensions.objectformat") == "sha256" {
+		return 32
+	}
+	return 20
+}
+
+func (s settings) hasReftable() bool { return s.get("extensions.refstorage") == "reftable" }
+
+// excludesFile is the user's own list of files to ignore everywhere.
+func (s settings) excludesFile() string {
+	return expandHome(cmp.Or(s.get("core.excludesfile"), filepath.Join(configHome(), "git", "ignore")))
+}
+
+func configHome() string {
+	return cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(os.Getenv("HOME"), ".config"))
+}
+
+func expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(os.Getenv("HOME"), rest)
+	}
+	return path
+}
+
+func (s settings) stamp(l location) string {
+	stamp := stampOf(s.Files...)
+	for _, variable := range os.Environ() {
+		if strings.HasPrefix(variable, "GIT_CONFIG") || strings.HasPrefix(variable, "XDG_CONFIG_HOME=") {
+			stamp += variable
+		}
+	}
+	if s.OnBranch {
+		stamp += readLine(filepath.Join(l.GitDir, "HEAD"))
+	}
+	return keyOf(stamp)
+}
+
+func (s Store) settingsOf(ctx context.Context, l location) (settings, error) {
+	own, owner := filepath.Join(l.GitDir, "config.worktree"), l.Common
+	if exists(own) {
+		owner = l.GitDir
+	}
+	cache := s.cachePath(owner, "settings")
+	if cached, err := state.ReadJSON[settings](cache); err == nil && cached.Version == recordVersion && cached.Stamp == cached.stamp(l) {
+		return cached, nil
+	}
+	// A repository that is new to us, or has changed, may be a box's doing.
+	if box := s.writerOf(l); box != "" {
+		return settings{}, fmt.Errorf("the box %s can write %s, so Git must not run there: stop the box first, with dabs rm %[1]s --keep", box, l.GitDir)
+	}
+	// Naming the Git directory, as we do, skips Git's own check of its owner.
+	if stat := new(unix.Stat_t); unix.Stat(l.Common, stat) == nil && int(stat.Uid) != os.Geteuid() {
+		if _, err := (git.Repo{Dir: l.Tree}).Run(ctx, "rev-parse", "--git-dir"); err != nil {
+			return settings{}, err
+		}
+	}
+	fresh := settings{Version: recordVersion, Files: []string{
+		"/etc/gitconfig", expandHome("~/.gitconfig"), filepath.Join(configHome(), "git", "config"), filepath.Join(l.Common, "config"),
+	}}
+	before := stampOf(fresh.Files...)
+	listed, err := git.Repo{Dir: l.Common, Env: []string{"GIT_DIR=" + l.GitDir}}.Output(ctx, nil, "config", "--list", "-z", "--show-origin")
+	if err != nil {
+		return settings{}, err
+	}
+	steady := before == stampOf(fresh.Files...)
+	for pair := range slices.Chunk(fields(listed), 2) {
+		fresh.learn(l, pair[0], parseSetting(pair[len(pair)-1]))
+	}
+	fresh.Stamp = fresh.stamp(l)
+	if data, err := json.Marshal(fresh); err == nil && steady {
+		writeCache(cache, data)
+	}
+	return fresh, nil
+}
+
+func parseSetting(field string) setting {
+	key, value, hasValue := strings.Cut(field, "\n")
+	if !hasValue {
+		value = "true"
+	}
+	return setting{key, value}
+}
+
+func (s *settings) learn(l location, origin string, v setting) {
+	watch := func(path string) {
+		if !slices.Contains(s.Files, path) {
+			s.Files = append(s.Files, path)
+		}
+	}
+	file, inFile := strings.CutPrefix(origin, "file:")
+	if file = from(l.Common, file); inFile {
+		watch(file)
+	}
+	switch shape := shapeOf(v.Key); {
+	case shape == "include.path", shape == "includeif.*.path":
+		watch(from(filepath.Dir(file), expandHome(v.Value)))
+		s.OnBranch = s.OnBranch || strings.HasPrefix(v.Key, "includeif.onbranch:")
+	case strings.HasSuffix(shape, "url") && harmless(v):
+		s.Values = append(s.Values, setting{v.Key, withoutCredentials(v.Value)})
+	case harmless(v), strings.HasPrefix(shape, "filter."), among(shape, hostOnlyKeys):
+		s.Values = append(s.Values, v)
+	}
+}
+
+// shapeOf replaces a key's subsection with a star.
+func shapeOf(key string) string {
+	first, last := strings.Index(key, "."), strings.LastIndex(key, ".")
+	if first == last {
+		return key
+	}
+	return key[:first] + ".*" + key[last:]
+}
+
+func among(word, list string) bool { return strings.Contains(" "+list+" ", " "+word+" ") }
+
+const (
+	// sharedKeys hold no secret and name no program. A box gets these and no others.
+	sharedKeys = "user.name user.email author.name author.email committer.name committer.email " +
+		"core.autocrlf core.eol core.safecrlf core.filemode core.ignorecase core.symlinks core.precomposeunicode " +
+		"core.sparsecheckout core.sparsecheckoutcone extensions.objectformat init.defaultbranch pull.rebase pull.ff " +
+		"push.default push.autosetupremote merge.conflictstyle remote.*.url remote.*.pushurl remote.*.fetch " +
+		"remote.*.promisor remote.*.partialclonefilter branch.*.remote branch.*.merge branch.*.rebase " +
+		"submodule.active submodule.*.active submodule.*.url lfs.repositoryformatversion"
+	hostOnlyKeys = "core.worktree core.hookspath core.excludesfile commit.gpgsign extensions.refstorage"
+)
+
+// harmless reports whether a setting is safe on either side of a box's wall.
+func harmless(v setting) bool {
+	shape := shapeOf(v.Key)
+	if strings.HasSuffix(shape, "url") && strings.Contains(v.Value, "::") && !strings.Contains(v.Value, "[") {
+		return false // names a helper program
+	}
+	return among(shape, sharedKeys) || slices.Contains(lfsFilter(), v)
+}
+
+func lfsFilter() []setting {
+	return []setting{
+		{"filter.lfs.clean", "git-lfs clean -- %f"}, {"filter.lfs.smudge", "git-lfs smudge -- %f"},
+		{"filter.lfs.process", "git-lfs filter-process"}, {"filter.lfs.required", "true"},
+	}
+}
+
+func withoutCredentials(address string) string {
+	if !strings.Contains(address, "://") {
+		return address
+	}
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	if parsed.User != nil && strings.Contains(parsed.Scheme, "ssh") {
+		parsed.User = url.User(parsed.User.Username())
+	} else {
+		parsed.User = nil
+	}
+	parsed.RawQuery = ""
+	return parsed.String()
+}
+
+// formatConfig writes settings in the syntax of a Git config file.
+func formatConfig(values []setting) []byte {
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+	var text []byte
+	var current string
+	for _, v := range values {
+		dot := strings.LastIndex(v.Key, ".")
+		if group := v.Key[:dot]; group != current {
+			current = group
+			if section, subsection, ok := strings.Cut(group, "."); ok {
+				group = section + ` "` + quote.Replace(subsection) + `"`
+			}
+			text = fmt.Appendf(text, "[%s]\n", group)
+		}
+		text = fmt.Appendf(text, "\t%s = \"%s\"\n", v.Key[dot+1:], quote.Replace(v.Value))
+	}
+	return text
+}

@@ -1,0 +1,219 @@
+package checkout
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/filetree"
+	"paddock/internal/git"
+	"paddock/internal/state"
+)
+
+// A status is what git status says, in short.
+type status struct {
+	Branch    string `json:"branch"`
+	Upstream  string `json:"upstream"`
+	Ahead     int    `json:"ahead"`
+	Behind    int    `json:"behind"`
+	Staged    bool   `json:"staged"`
+	Unstaged  bool   `json:"unstaged"`
+	Untracked bool   `json:"untracked"`
+	// Ignored lists files, and folders with a final slash.
+	Ignored []string `json:"ignored"`
+}
+
+func (s status) dirty() bool { return s.Staged || s.Unstaged || s.Untracked }
+
+func (s status) signal() string {
+	var marks string
+	mark := func(present bool, text string) {
+		if present {
+			marks += text
+		}
+	}
+	mark(s.Staged, "+")
+	mark(s.Unstaged, "*")
+	mark(s.Untracked, "%")
+	mark(s.Ahead > 0, fmt.Sprint("⇡", s.Ahead))
+	mark(s.Behind > 0, fmt.Sprint("⇣", s.Behind))
+	return strings.TrimSpace(s.Branch + " " + marks)
+}
+
+// Signal sums up the repository around dir: its branch, then + for staged, *
+// for unstaged and % for untracked changes, and the distance to its upstream.
+// Outside a repository it is empty.
+func Signal(ctx context.Context, dir string) string {
+	home, err := state.DabsDir()
+	if err != nil {
+		return ""
+	}
+	store := Store{home}
+	r, err := store.find(ctx, dir)
+	if err != nil {
+		return ""
+	}
+	current, err := r.status(ctx, store.cachePath(r.Tree, "status"))
+	if err != nil {
+		return ""
+	}
+	return current.signal()
+}
+
+// A cachedStatus holds as long as the Git directory has this Stamp and the
+// files that are not ignored have this Digest.
+type cachedStatus struct {
+	status
+	Stamp  string `json:"stamp"`
+	Digest uint64 `json:"digest"`
+}
+
+func (r repo) statusStamp(ctx context.Context, upstream string) string {
+	commit, ref := r.tip(ctx)
+	stamp := fmt.Sprint(recordVersion, commit, ref, r.settings.Stamp,
+		indexStamp(r.indexPath()), stampOf(filepath.Join(r.Common, "info", "exclude"), r.settings.excludesFile()))
+	if upstream != "" {
+		stamp += r.ref(ctx, remotes+upstream) + r.ref(ctx, heads+upstream)
+	}
+	return stamp
+}
+
+// status runs git only if something changed since the answer in cache.
+func (r repo) status(ctx context.Context, cache string) (status, error) {
+	last, _ := state.ReadJSON[cachedStatus](cache)
+	stamp := r.statusStamp(ctx, last.Upstream)
+	if last.Stamp == stamp {
+		if digest, _ := digestOf(r.Tree, ".", last.Ignored); digest == last.Digest {
+			return last.status, nil
+		}
+	}
+	started := fileClock()
+	var fresh cachedStatus
+	err := r.withExactIndex(ctx, func(g git.Repo) (err error) {
+		fresh.status, err = runStatus(ctx, g)
+		return err
+	})
+	if err != nil {
+		return status{}, err
+	}
+	var newest int64
+	fresh.Digest, newest = digestOf(r.Tree, ".", fresh.Ignored)
+	fresh.Stamp = r.statusStamp(ctx, fresh.Upstream)
+	if data, err := json.Marshal(fresh); err == nil && newest < started && stamp == r.statusStamp(ctx, last.Upstream) {
+		writeCache(cache, data)
+	}
+	return fresh.status, nil
+}
+
+func runStatus(ctx context.Context, g git.Repo) (status, error) {
+	output, err := g.Output(ctx, nil, "status", "--porcelain=v2", "-z", "--branch", "--no-renames",
+		"--untracked-files=normal", "--ignored=matching", "--ignore-submodules=dirty")
+	var s status
+	for _, line := range fields(output) {
+		kind, rest, _ := strings.Cut(line, " ")
+		switch name, value, _ := strings.Cut(rest, " "); {
+		case kind == "?":
+			s.Untracked = true
+		case kind == "!":
+			s.Ignored = append(s.Ignored, rest)
+		case kind != "#":
+			s.Staged, s.Unstaged = s.Staged || name[0] != '.', s.Unstaged || name[1] != '.'
+		case name == "branch.head":
+			s.Branch = strings.Replace(value, "(detached)", "detached", 1)
+		case name == "branch.upstream":
+			s.Upstream = value
+		case name == "branch.ab":
+			_, _ = fmt.Sscanf(value, "+%d -%d", &s.Ahead, &s.Behind)
+		}
+	}
+	return s, err
+}
+
+// digestOf sums up the change times below a folder, and returns the latest. No
+// program can set those, and a folder's moves when an entry comes or goes.
+func digestOf(root, folder string, ignored []string) (digest uint64, newest int64) {
+	skip := map[string]bool{}
+	for _, path := range ignored {
+		if !strings.HasSuffix(path, ".gitignore") {
+			skip[strings.TrimSuffix(path, "/")] = true
+		}
+	}
+	var mutex sync.Mutex
+	var visit func(*filetree.Dir) error
+	visit = func(dir *filetree.Dir) error {
+		entries, _ := dir.Read()
+		var sum uint64
+		var latest int64
+		var folders []string
+		for _, entry := range append(entries, filetree.Entry{}) {
+			switch {
+			case entry.Name == ".git", len(skip) > 0 && skip[dir.Path+entry.Name]:
+			case entry.IsDir:
+				folders = append(folders, entry.Name)
+			default:
+				stat, _ := dir.Stat(entry.Name)
+				sum, latest = sum+uint64(stat.Ctim.Nano())*(2*stat.Ino+1), max(latest, changedBy(&stat))
+			}
+		}
+		mutex.Lock()
+		digest, newest = digest+sum, max(newest, latest)
+		mutex.Unlock()
+		return dir.Each(folders, visit)
+	}
+	// What we cannot read, git cannot either.
+	_ = filetree.Walk(root, func(d *filetree.Dir) error { return d.Each([]string{folder}, visit) })
+	return digest, newest
+}
+
+// withExactIndex gives git a scratch copy of the index, whose stat data we have
+// checked to the nanosecond. Git compares whole seconds, so after a checkout it
+// would read every file again, each time, as we never let it save the index.
+func (r repo) withExactIndex(ctx context.Context, do func(git.Repo) error) error {
+	file, err := r.index(ctx)
+	if err != nil {
+		return err
+	}
+	if err := filetree.Walk(r.Tree, func(root *filetree.Dir) error {
+		inHalves(file.entries, func(e *indexEntry) {
+			stat, err := root.Stat(string(e.path))
+			if err != nil || !e.matches(&stat) || changedBy(&stat) >= file.modified.Nano() {
+				e.forgetStat()
+			}
+		})
+		return nil
+	}); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "paddock-index-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	path := filepath.Join(scratch, "index")
+	if err := writeIndex(path, file.encode(), soon()); err != nil {
+		return err
+	}
+	return do(r.git().WithEnv("GIT_INDEX_FILE="+path))
+}
+
+// soon is a time for an index file in which no entry counts as too recent.
+func soon() unix.Timespec { return unix.NsecToTimespec(time.Now().Add(2 * time.Second).UnixNano()) }
+
+func inHalves(entries []indexEntry, visit func(*indexEntry)) {
+	var group sync.WaitGroup
+	for _, half := range [][]indexEntry{entries[:len(entries)/2], entries[len(entries)/2:]} {
+		group.Go(func() {
+			for i := range half {
+				visit(&half[i])
+			}
+		})
+	}
+	group.Wait()
+}
