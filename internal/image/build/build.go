@@ -203,7 +203,10 @@ func (b *builder) from(ctx context.Context, index int) (*stage, error) {
 
 // baseImage takes no archive or daemon: a Dockerfile has no say over the host.
 func (b *builder) baseImage(ctx context.Context, name string) (image.Image, error) {
-	if base, ok := b.pulled[name]; ok || name == "scratch" {
+	if name == "scratch" {
+		return image.Image{Config: image.Config{WorkingDir: "/"}}, nil
+	}
+	if base, ok := b.pulled[name]; ok {
 		return base, nil
 	}
 	base, staged, err := b.stagedImage(name)

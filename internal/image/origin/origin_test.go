@@ -15,7 +15,7 @@ func TestReferences(t *testing.T) {
 		"debian:12": "debian:12", "docker.io/library/debian": "debian:latest", "docker://acme/tool:1": "acme/tool:1",
 		"localhost:5000/a/b": "localhost:5000/a/b:latest", "debian:12" + digest: "debian" + digest,
 		"oci:dir:v1": "oci:dir:v1", "docker-archive:a.tar:app:1": "docker-archive:a.tar:app:1", "docker-daemon:app": "docker-daemon:app",
-		"Debian:12": "", "debian:": "", "a b:1": "", "oci:": "", "docker-daemon:--help": "", "host.example/../x:1": "", "debian@sha256:12": "",
+		"Debian:12": "", "debian:": "", "host:/a": "", "https://host.example/a": "", "a b:1": "", "oci:": "", "docker-daemon:--help": "", "host.example/../x:1": "", "debian@sha256:12": "",
 	} {
 		ref, err := Parse(text)
 		if (err != nil) != (want == "") || (err == nil && ref.String() != want) {

@@ -52,7 +52,8 @@ func Parse(text string) (Reference, error) {
 // ParseRegistry reads NAME[:TAG][@DIGEST], with Docker's defaults.
 func ParseRegistry(text string) (Reference, error) {
 	parsed, err := name.ParseReference(text)
-	if err != nil || strings.HasPrefix(text, "-") || strings.HasSuffix(text, ":") || !cleanRepository(parsed.Context().RepositoryStr()) {
+	// A colon that leads nowhere is a lost tag or port, or a URL's.
+	if err != nil || strings.HasPrefix(text, "-") || strings.Contains(text+"/", ":/") || !cleanRepository(parsed.Context().RepositoryStr()) {
 		return Reference{}, fmt.Errorf("%q is no image reference: write [HOST/]NAME[:TAG][@sha256:DIGEST] with NAME in lower case, as in debian:12", text)
 	}
 	return Reference{Kind: Registry, Name: parsed.Name()}, nil
