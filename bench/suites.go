@@ -6,5 +6,6 @@ func suites() []suite {
 	return []suite{
 		{name: "boxes", run: benchBoxes, everyUser: true},
 		{name: "projects", run: dimProjects},
+		{name: "images", run: benchImages},
 	}
 }
