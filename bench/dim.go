@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"paddock/test/harness"
 )
 
 // dimProjects times the Git host against Gitea. Both get the same git commands,
@@ -42,7 +44,7 @@ func dimProjects() error {
 	if err := compareIdleMemory(peer); err != nil {
 		return err
 	}
-	return errors.Join(compareTransfers(peer, "small", 15, 0.5), compareTransfers(peer, "large", 3, 1))
+	return errors.Join(compareTransfers(peer, "small", 15, 0.5), compareTransfers(peer, "large", 5, 1))
 }
 
 // dimField returns one value from a record that dim prints.
@@ -97,6 +99,21 @@ func compareTransfers(peer *gitea, source string, rounds int, atMost float64) er
 		}
 		next[i] = step{run: push, before: command("git", "-C", source, "commit", "-q", "--allow-empty", "-m", "One more")}
 	}
+	// The bitmap that we write after a push must not slow Gitea's turn, and is counted.
+	var background time.Duration
+	first[0].after = func() error {
+		began := time.Now()
+		done := harness.Eventually(func() bool {
+			packs, _ := filepath.Glob("state/git/dim-bench/" + source + "*/objects/pack")
+			bitmaps, _ := filepath.Glob("state/git/dim-bench/" + source + "*/objects/pack/*.bitmap")
+			return len(bitmaps) == len(packs)
+		})
+		if background = max(background, time.Since(began)); !done {
+			return errors.New("no bitmap was written")
+		}
+		return nil
+	}
+	defer func() { fmt.Printf("  background work after a first push, %s: at most %s\n", source, millis(background)) }()
 	return errors.Join(
 		compare("first push, "+source+" / Gitea", rounds, first[0], first[1], atMost),
 		compare("clone, "+source+" / Gitea", rounds, clone[0], clone[1], atMost),

@@ -64,6 +64,7 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 	if s.host, err = embedded.Open(filepath.Join(paths.Root, "git"), limit); err != nil {
 		return err
 	}
+	defer s.host.Close()
 	service, listener, err := listenForGit(paths.Root)
 	if err != nil {
 		return err

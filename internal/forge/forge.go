@@ -96,6 +96,8 @@ type Host interface {
 	Delete(repo Repo) error
 	// Purge removes all of a project's repositories for good.
 	Purge(project string) error
+	// Close waits a little for work in the background, and then ends it.
+	Close()
 }
 
 // Refs maps the full names of refs, by default all, to their objects.

@@ -1,6 +1,7 @@
 package dim_test
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -252,5 +253,27 @@ func TestWorkspaceAPIOverTCP(t *testing.T) {
 		if got := [2]int{statusOf(t, method, api+path, ""), statusOf(t, method, api+path, "", "Authorization", "Bearer "+token)}; got != want {
 			t.Errorf("%s without and with a grant: %v, want %v", route, got, want)
 		}
+	}
+}
+
+// Large pushes set off bitmaps and, past fifty packs, a repack, while clients go on.
+func TestTidyingDisturbsNoClient(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for i := range 60 {
+		noise := make([]byte, 40<<10)
+		_, _ = rand.Read(noise)
+		w.commit("Noise", map[string]string{"noise": string(noise)})
+		w.run("dim", "x", "git", "push", "-q", w.url, "HEAD:refs/heads/topic")
+		if i%10 == 9 {
+			w.run("dim", "x", "git", "clone", "-q", "--bare", "-c", "transfer.fsckObjects=true", w.url, t.TempDir())
+		}
+	}
+	root := decode[struct{ StateRoot string }](w, "dim", "admin", "service", "ensure").StateRoot
+	if !harness.Eventually(func() bool {
+		packs, _ := filepath.Glob(filepath.Join(root, "git/dim-acme/app.git/objects/pack/*.pack"))
+		return len(packs) < 50
+	}) {
+		t.Error("the packs were never joined")
 	}
 }

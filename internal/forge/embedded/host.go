@@ -27,6 +27,10 @@ type Host struct {
 	dir     string
 	maxPush int64
 
+	closed context.Context
+	close  context.CancelFunc
+	chores sync.WaitGroup
+
 	mu           sync.Mutex
 	repos        map[forge.Repo]*activity
 	capabilities []byte // protocol v2's greeting, the same for every repository
@@ -35,11 +39,13 @@ type Host struct {
 type activity struct {
 	sync.Mutex // held from the judging of a push until it has landed
 	pushes     int
+	tidying    sync.Mutex
 }
 
 // Open prepares dir. Only one Host may use it at a time.
 func Open(dir string, maxPush int64) (*Host, error) {
 	h := &Host{dir: dir, maxPush: maxPush, repos: map[forge.Repo]*activity{}}
+	h.closed, h.close = context.WithCancel(context.Background())
 	if err := errors.Join(os.RemoveAll(h.scratch()), os.MkdirAll(h.scratch(), state.DirMode), os.MkdirAll(h.hooks(), state.DirMode)); err != nil {
 		return nil, err
 	}

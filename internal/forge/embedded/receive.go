@@ -22,8 +22,6 @@ import (
 const (
 	beforeHook = "pre-receive"
 	afterHook  = "post-receive"
-	// Each push adds a pack, and git repacks once there are fifty.
-	pushesPerTidy = 25
 )
 
 // hookScript decides nothing. It passes git's question to the controller on
@@ -138,8 +136,10 @@ func (x *exchange) answerHooks(ctx context.Context, conn io.ReadWriter) error {
 	}
 	message, err := x.gate.Landed(ctx, push)
 	answer(conn, "yes", message)
-	if repo.pushes++; repo.pushes%pushesPerTidy == 2 {
-		go x.tidy(ctx, x.repo)
+	repo.pushes++
+	// Git sends no length with a push of over a megabyte.
+	if large := x.r.ContentLength < 0 || x.r.ContentLength > largePush; large || repo.pushes%pushesPerTidy == 2 {
+		x.chores.Go(func() { x.tidy(x.repo, large) })
 	}
 	return err
 }
@@ -162,12 +162,6 @@ func (x *exchange) judge(ctx context.Context, q question) (forge.Push, error) {
 		}
 	}
 	return push, x.gate.Judge(push)
-}
-
-func (h *Host) tidy(ctx context.Context, repo forge.Repo) {
-	if _, err := h.Local(repo).WithConfig("gc.autoDetach=false").Run(ctx, "gc", "--auto", "--quiet"); err != nil {
-		log.Printf("tidy %s: %v", repo.Path(), err)
-	}
 }
 
 type question struct {
