@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -82,12 +83,13 @@ func (t *Transfer) run(ctx context.Context, repo git.Repo, verb string, args ...
 		_, err := repo.Run(ctx, append([]string{verb, "--quiet"}, args...)...)
 		return err
 	}
-	cmd := repo.Command(ctx, append([]string{verb}, args...)...)
+	cmd := repo.Command(ctx, append([]string{verb, "--quiet", "--progress"}, args...)...)
 	cmd.Stderr = t.progress
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("git %s: %w", verb, err)
+	err := cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return &git.Error{Verb: verb, Status: exit.ExitCode()}
 	}
-	return nil
+	return err
 }
 
 // A Source is a scratch copy of an origin.

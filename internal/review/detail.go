@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"paddock/internal/checkout"
 	"paddock/internal/git"
 )
 
@@ -133,7 +134,7 @@ func (d Detail) files(ctx context.Context, local git.Repo) ([]File, error) {
 		if raw[4][0] == 'R' {
 			file.OldPath, file.Path = file.Path, next()
 		}
-		file.Authority = cmp.Or(authority(file.Path), authority(file.OldPath))
+		file.Authority = cmp.Or(checkout.RiskOf(file.Path, ""), checkout.RiskOf(file.OldPath, ""))
 		files = append(files, file)
 	}
 	for i := range files {
