@@ -113,7 +113,9 @@ func compareTransfers(peer *gitea, source string, rounds int, atMost float64) er
 		}
 		return nil
 	}
-	defer func() { fmt.Printf("  background work after a first push, %s: at most %s\n", source, millis(background)) }()
+	defer func() {
+		fmt.Printf("  background work after a first push, %s: at most %s\n", source, millis(background))
+	}()
 	return errors.Join(
 		compare("first push, "+source+" / Gitea", rounds, first[0], first[1], atMost),
 		compare("clone, "+source+" / Gitea", rounds, clone[0], clone[1], atMost),
