@@ -192,6 +192,11 @@ func (t *Transfer) send(ctx context.Context, repo git.Repo, to string, updates [
 	if err := copyLFS(ctx, repo, updates); err != nil {
 		return fmt.Errorf("copy LFS objects (GIT_LFS_SKIP_PUSH=1 goes on without them): %w", err)
 	}
+	// Git compares each refspec with every local ref, and we name only objects.
+	packed := filepath.Join(repo.Dir, "packed-refs")
+	if os.Rename(packed, packed+".aside") == nil {
+		defer func() { _ = os.Rename(packed+".aside", packed) }()
+	}
 	return t.run(ctx, repo, "push", args...)
 }
 
