@@ -11,6 +11,7 @@ import (
 
 	"paddock/internal/userns"
 	"paddock/test/harness"
+	"paddock/test/testnet"
 )
 
 // A suite measures one area. It starts in an empty folder, with an empty HOME.
@@ -19,10 +20,13 @@ type suite struct {
 	run  func() error
 	// everyUser repeats the suite as an ordinary user when root runs it.
 	everyUser bool
+	// isolated runs the suite on the host of a test network.
+	isolated bool
 }
 
 func main() {
 	userns.Become()
+	testnet.Become()
 	os.Exit(harness.Run(runSuites, commands()...))
 }
 
@@ -30,6 +34,13 @@ func runSuites() int {
 	status := 0
 	for _, s := range suites() {
 		if len(os.Args) > 1 && !slices.Contains(os.Args[1:], s.name) {
+			continue
+		}
+		if s.isolated && !testnet.Inside() {
+			if err := testnet.Rerun(s.name); err != nil {
+				fmt.Fprintf(os.Stderr, "bench %s: %v\n", s.name, err)
+				status = 1
+			}
 			continue
 		}
 		err := s.runInScratch()

@@ -5,6 +5,7 @@ func commands() []string { return []string{"dabs", "dim"} }
 func suites() []suite {
 	return []suite{
 		{name: "boxes", run: benchBoxes, everyUser: true},
+		{name: "network", run: benchNetwork, everyUser: true, isolated: true},
 		{name: "projects", run: dimProjects},
 		{name: "images", run: benchImages},
 	}

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"paddock/internal/driver"
-	"paddock/internal/network"
 	"paddock/internal/node"
 	"paddock/internal/userns"
 )
@@ -29,6 +28,10 @@ type Booted struct {
 func (e *Engine) Boot(ctx context.Context, p *Plan) (*Booted, error) {
 	if !e.Trust.Approved(e.TrustRequest(p)) {
 		return nil, ErrUntrusted
+	}
+	defer p.confinement.close()
+	if err := p.confine(ctx); err != nil {
+		return nil, err
 	}
 	image, err := e.imageFor(ctx, p)
 	if err != nil {
@@ -142,8 +145,9 @@ func (e *Engine) start(ctx context.Context, p *Plan, image bootImage, box, place
 func (e *Engine) specFor(p *Plan, image bootImage, box, place node.Node) (spec driver.Spec, err error) {
 	spec = driver.Spec{
 		Ref: refOf(box), Image: image.Image, Env: slices.Clone(image.env), Workdir: p.workdir, User: cmp.Or(p.User, image.user),
-		Network: network.NewPolicy(network.Mode(p.Egress.String())), Detachable: p.stays(),
+		Detachable: p.stays(),
 	}
+	e.addConfinement(&spec, p)
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		spec.Env = append(spec.Env, name+"="+p.Env[name])
 	}

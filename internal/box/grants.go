@@ -27,6 +27,7 @@ func (e *Engine) TrustRequest(p *Plan) trust.Request {
 		g.addVariables(s.origin.Variables...)
 		g.addForeign("connect to the socket %s", describePath(s.origin))
 	}
+	g.addConfinement()
 	if p.Target != "" && p.Target != "local" {
 		g.addForeign("run on the target %s", p.Target)
 	}

@@ -79,6 +79,7 @@ func terminalEnv() []string {
 // Run runs a command to its end; see driver.Box.
 func (l Live) Run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
 	command.Defaults = terminalEnv()
+	defer l.noteLimitsMet(l.usage())
 	return l.box.Run(ctx, command, streams)
 }
 

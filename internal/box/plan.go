@@ -34,13 +34,15 @@ type Options struct {
 // and booting it uses exactly the paths that were shown and approved.
 type Plan struct {
 	recipe.Entry
-	Options Options
-	Argv    []string
-	id      string
-	workdir string
-	image   imageSource
-	sources []source
-	sockets []socket
+	Options     Options
+	Argv        []string
+	id          string
+	workdir     string
+	image       imageSource
+	sources     []source
+	sockets     []socket
+	secrets     []secretSource
+	confinement confinement // only during Boot
 }
 
 type source struct {
@@ -94,7 +96,7 @@ func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
 		}
 		p.sockets = append(p.sockets, s)
 	}
-	return p, nil
+	return p, p.resolveSecrets()
 }
 
 func (p *Plan) fault(at recipe.Position, err error) error {
@@ -140,6 +142,9 @@ func (e *Engine) Check(p *Plan) error {
 		return p.fault(p.Position, err)
 	}
 	if err := e.checkPlaces(p); err != nil {
+		return err
+	}
+	if err := p.checkConfinement(); err != nil {
 		return err
 	}
 	// Paths in a space can be checked only once the node exists.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 
+	"paddock/internal/cgroup"
 	"paddock/internal/network"
 )
 
@@ -69,6 +70,9 @@ type Spec struct {
 	Workdir string   // created if missing
 	User    string   // NAME|UID[:GROUP|GID] that the invoking user becomes; empty is root
 	Network network.Policy
+	Ports   []network.Forward // Boot may close their listeners
+	Publish bool              // the box may publish services
+	Limits  cgroup.Limits
 	// Detachable boxes may outlive this process.
 	Detachable bool
 	// Persistent boxes keep their files through a power cut, and boot again

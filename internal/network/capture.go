@@ -58,7 +58,7 @@ func captureEgress(families []family) (files []*os.File, err error) {
 	held, err := setRules(families)
 	if err != nil {
 		return files, fmt.Errorf("%w; it needs the kernel modules nf_tables, nft_tproxy, nft_fib_inet, "+
-			"nft_log, nft_reject_inet and nfnetlink_log (`egress: none` needs none of them)", err)
+			"nft_log and nfnetlink_log (`egress: none` needs none of them)", err)
 	}
 	return append(files, held), nil
 }

@@ -14,17 +14,16 @@ import (
 
 // A Report is the state of a box's network.
 type Report struct {
-	Rules    Rules     `json:"rules"`
-	Ledger   []Entry   `json:"ledger"`
-	Ports    []Port    `json:"ports"`
-	Services []Service `json:"services"`
+	Rules  Rules   `json:"rules"`
+	Ledger []Entry `json:"ledger"`
+	Ports  []Port  `json:"ports"`
 }
 
 // Report returns the state of the network now.
 func (g *Gateway) Report() Report {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return Report{*g.rules.Load(), g.ledger.entries(), slices.Clone(g.ports), slices.Clone(g.services)}
+	return Report{*g.rules.Load(), g.ledger.entries(), slices.Clone(g.ports)}
 }
 
 // Inbound is what reaches a gateway other than the box's own traffic.
@@ -55,16 +54,18 @@ func (g *Gateway) ServeInbound(in Inbound) error {
 	return failures
 }
 
-// An order asks for at most one change. With none it asks for a report.
+// An order asks for one thing. An empty one asks for a report.
 type order struct {
-	Allow   *Pattern
-	Forward *Port
+	Allow    *Pattern
+	Forward  *Port
+	Services bool
 }
 
 type outcome struct {
-	Error  string
-	Report Report
-	Port   Port
+	Error    string
+	Report   Report
+	Port     Port
+	Services []Service
 }
 
 func (g *Gateway) obey(conn *wire.Conn, dial Dialer) {
@@ -77,6 +78,10 @@ func (g *Gateway) obey(conn *wire.Conn, dial Dialer) {
 		err = g.allow(*o.Allow)
 	case o.Forward != nil:
 		result.Port, err = g.addPort(*o.Forward, dial)
+	case o.Services:
+		g.mu.Lock()
+		result.Services = slices.Clone(g.services)
+		g.mu.Unlock()
 	default:
 		result.Report = g.Report()
 	}
@@ -150,6 +155,12 @@ func (r Remote) call(o order) (outcome, error) {
 func (r Remote) Report() (Report, error) {
 	result, err := r.call(order{})
 	return result.Report, err
+}
+
+// Services lists what the box publishes.
+func (r Remote) Services() ([]Service, error) {
+	result, err := r.call(order{Services: true})
+	return result.Services, err
 }
 
 // Allow adds a pattern to an allow-list, or takes it off a deny-list.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/net/netutil"
 )
@@ -31,6 +32,8 @@ type Service struct {
 	Name string `json:"name"`
 	Type string `json:"type"` // webui or general
 	Port uint16 `json:"port"`
+	// Since is when the supervisor took the offer.
+	Since time.Time `json:"since"`
 }
 
 // Check says what is wrong with a service, if anything.
@@ -88,7 +91,7 @@ func (g *Gateway) hearOffer(door net.Conn) {
 	_, _ = io.CopyN(io.Discard, door, maxOffer)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.services = slices.DeleteFunc(g.services, func(other Service) bool { return other == s })
+	g.services = slices.DeleteFunc(g.services, func(other Service) bool { return other.Name == s.Name })
 }
 
 func (g *Gateway) addService(s Service) error {
@@ -102,6 +105,7 @@ func (g *Gateway) addService(s Service) error {
 	case slices.ContainsFunc(g.services, func(other Service) bool { return other.Name == s.Name }):
 		return fmt.Errorf("this box already publishes %s", s.Name)
 	}
+	s.Since = time.Now()
 	g.services = append(g.services, s)
 	return nil
 }

@@ -30,6 +30,18 @@ func ParsePattern(text string) (Pattern, error) {
 	return p, nil
 }
 
+// ParsePatterns reads each text with ParsePattern.
+func ParsePatterns(texts []string) (patterns []Pattern, err error) {
+	for _, text := range texts {
+		p, err := ParsePattern(text)
+		if err != nil {
+			return nil, err
+		}
+		patterns = append(patterns, p)
+	}
+	return patterns, nil
+}
+
 func parsePattern(host string) (p Pattern, err error) {
 	if strings.Contains(host, "://") {
 		return p, errors.New("give the host alone, without a scheme or a path")

@@ -44,18 +44,15 @@ func setRules(families []family) (*os.File, error) {
 	add := func(chain *nftables.Chain, parts ...[]expr.Any) {
 		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: slices.Concat(parts...)})
 	}
+	drop := &expr.Verdict{Kind: expr.VerdictDrop}
+	add(outbound, isNewSYN(), []expr.Any{&expr.Log{Key: 1<<unix.NFTA_LOG_GROUP | 1<<unix.NFTA_LOG_QTHRESHOLD, QThreshold: 1}, drop})
 	for _, f := range families {
 		add(sort, f.leavesBox(), []expr.Any{&expr.Verdict{Kind: expr.VerdictGoto, Chain: outbound.Name}})
-		// Diverting matches only while the sockets are open, so without a
-		// supervisor everything falls through to the refusal below.
-		add(outbound, isNewSYN(), f.divert(), []expr.Any{
-			&expr.Log{Key: 1<<unix.NFTA_LOG_GROUP | 1<<unix.NFTA_LOG_QTHRESHOLD, QThreshold: 1},
-			&expr.Verdict{Kind: expr.VerdictDrop},
-		})
 		add(outbound, f.divert(), []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}})
 	}
-	// Otherwise the box itself would answer a ping to any address.
-	add(outbound, []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_ICMPX_UNREACH, Code: unix.NFT_REJECT_ICMPX_ADMIN_PROHIBITED}})
+	// Otherwise the box itself would answer a ping to any address, and everything
+	// else once the supervisor's sockets are gone.
+	add(outbound, []expr.Any{drop})
 	if err := conn.Flush(); err != nil {
 		return nil, fmt.Errorf("add netfilter rules: %w", err)
 	}

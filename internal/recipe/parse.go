@@ -1,6 +1,7 @@
 package recipe
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strings"
@@ -64,7 +65,7 @@ func readRecipes(n *yamlfile.Node, what string) ([]Entry, error) {
 
 func readRecipe(n *yamlfile.Node, what string) (Recipe, error) {
 	var r Recipe
-	err := n.Fields(what,
+	err := n.Fields(what, append([]yamlfile.Field{
 		yamlfile.Into("description", &r.Description, (*yamlfile.Node).Text),
 		yamlfile.Into("image", &r.Image, readImage),
 		yamlfile.Into("command", &r.Command, readCommand),
@@ -75,14 +76,15 @@ func readRecipe(n *yamlfile.Node, what string) (Recipe, error) {
 		yamlfile.Into("target", &r.Target, readLine),
 		yamlfile.Into("egress", &r.Egress, readEgress),
 		yamlfile.Into("sources", &r.Sources, listOf(readSource)),
-		yamlfile.Into("sockets", &r.Sockets, listOf(readSocket)))
+		yamlfile.Into("sockets", &r.Sockets, listOf(readSocket)),
+	}, r.fields()...)...)
 	if err != nil {
 		return r, err
 	}
 	if r.Image == nil && len(r.Sockets) > 0 {
 		return r, n.Errorf("%s has sockets but no image, so no box to put them in", what)
 	}
-	return r, checkDistinctPaths(r)
+	return r, cmp.Or(checkConfinement(r, n, what), checkDistinctPaths(r))
 }
 
 func listOf[T any](read func(*yamlfile.Node) (T, error)) func(*yamlfile.Node, string) ([]T, error) {

@@ -19,6 +19,7 @@ type Recipe struct {
 	Egress      *Egress           `json:"egress,omitempty"`
 	Sources     []Source          `json:"sources,omitempty"`
 	Sockets     []Socket          `json:"sockets,omitempty"`
+	Confinement
 }
 
 // DefaultWorkdir is where commands start unless a recipe says otherwise.

@@ -64,5 +64,6 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 	for _, socket := range r.Sockets {
 		row("socket", socket.Socket+" -> "+socket.Path)
 	}
+	describeConfinement(row, r.Confinement)
 	row("command", term.Quote(r.Command...))
 }

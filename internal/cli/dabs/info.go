@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/cgroup"
 	"paddock/internal/cli/term"
 	"paddock/internal/node"
 	"paddock/internal/recipe"
@@ -21,6 +22,7 @@ type infoJSON struct {
 	Detached   string         `json:"detached,omitempty"`
 	RecipeSpec *recipe.Recipe `json:"recipeSpec,omitempty"`
 	RecipeNote string         `json:"recipeNote,omitempty"`
+	Usage      cgroup.Usage   `json:"usage,omitzero"`
 }
 
 func (a *app) infoCommand() *cobra.Command {
@@ -47,7 +49,7 @@ func (a *app) gatherInfo(ctx context.Context, n node.Node) infoJSON {
 	if n.Damage != nil {
 		a.tell("dabs: warning: %v\n", n.Damage)
 	}
-	info := infoJSON{nodeJSON: describeTrees(ctx, []*box.Tree{a.engine.Inspect(n)})[0], Appended: n.Extra}
+	info := infoJSON{nodeJSON: describeTrees(ctx, []*box.Tree{a.engine.Inspect(n)})[0], Appended: n.Extra, Usage: a.engine.Usage(n)}
 	if log, err := box.OpenLog(n); err == nil {
 		defer log.Close()
 		if info.Detached = "ended"; log.Growing() {
@@ -85,6 +87,7 @@ func (a *app) printInfo(info infoJSON) error {
 	row("instance", info.Instance)
 	row("appended", term.Quote(info.Appended...))
 	row("detached", info.Detached)
+	describeUsage(row, info.Usage)
 	for _, space := range node.Spaces() {
 		if slices.Contains(info.Holds, space) {
 			row(string(space), "holds files")

@@ -105,8 +105,9 @@ func (a *app) confirmRecipe(ctx context.Context, plan *box.Plan) bool {
 // runJSON is the last word on a foreground run.
 type runJSON struct {
 	nodeJSON
-	Status  int  `json:"status"`
-	Removed bool `json:"removed"`
+	Status  int      `json:"status"`
+	Removed bool     `json:"removed"`
+	Denied  []string `json:"denied,omitempty"`
 }
 
 func (a *app) runInForeground(s *session, booted *box.Booted, plan *box.Plan, asJSON bool) error {
@@ -119,6 +120,7 @@ func (a *app) runInForeground(s *session, booted *box.Booted, plan *box.Plan, as
 	if s.terminated(status) {
 		status = statusInterrupted
 	}
+	denied := booted.Denied()
 	removal, err := booted.Finish()
 	switch {
 	case err != nil:
@@ -127,9 +129,10 @@ func (a *app) runInForeground(s *session, booted *box.Booted, plan *box.Plan, as
 	default:
 		printRemoval(lines, removal)
 	}
+	printDenied(lines, denied)
 	if asJSON {
 		// Stdout is the command's alone.
-		_ = term.JSON(a.Err, runJSON{describeNode(a.engine.Inspect(booted.Node)), status, removal.Removed})
+		_ = term.JSON(a.Err, runJSON{describeNode(a.engine.Inspect(booted.Node)), status, removal.Removed, denied})
 	}
 	if err := errors.Join(runErr, err); err != nil {
 		return err

@@ -32,6 +32,9 @@ type app struct {
 func Main(args []string) int {
 	a := &app{Streams: term.Standard()}
 	root := a.root()
+	if startedAsForward() {
+		root = a.forwardRoot()
+	}
 	root.SetArgs(append([]string{}, args...))
 	command, err := root.ExecuteC()
 	return a.report(command, err)
@@ -68,6 +71,10 @@ func (a *app) root() *cobra.Command {
 		a.cdCommand(),
 		a.logsCommand(),
 		a.cpCommand(),
+		a.netCommand(),
+		a.allowCommand(),
+		a.portCommand(),
+		a.servicesCommand(),
 		a.rmCommand(),
 		a.recipesCommand(),
 		a.buildCommand(),

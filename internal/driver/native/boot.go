@@ -10,7 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/cgroup"
 	"paddock/internal/driver"
+	"paddock/internal/network/secret"
 	"paddock/internal/state"
 	"paddock/internal/userns"
 	"paddock/internal/wire"
@@ -66,6 +68,11 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec) error {
 	}
 	mapped := make(chan error, 1)
 	go func() { mapped <- m.init.MapIDs(accounts.user.Owner) }()
+	if len(spec.Network.Secrets) > 0 {
+		if spec.Network.Authority, err = secret.NewAuthority(); err != nil {
+			return errors.Join(err, <-mapped)
+		}
+	}
 	lock, err := m.sendPlan(ctx, spec, accounts)
 	if lock != nil {
 		defer lock.Close()
@@ -75,19 +82,32 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec) error {
 	}
 	// If init has failed already, its answer says why.
 	_ = wire.Send(m.init.Conn, struct{}{})
-	answer, files, err := wire.Receive[booted](m.init.Conn)
+	duties, files, err := dutiesOf(spec)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if m.supervision == nil {
+			wire.CloseAll(files)
+		}
+	}()
+	answer, fromInit, err := wire.Receive[booted](m.init.Conn)
+	files = append(files, fromInit...)
 	switch {
 	case err != nil:
 		return fmt.Errorf("the box's init ended during boot: %w", err)
 	case answer.Error != "":
 		return explainBoot(answer)
 	}
-	duties := dutiesOf(spec)
+	if !spec.Limits.IsZero() {
+		if err := cgroup.Apply(ctx, cgroupRecord(spec.Ref), m.init.PID, spec.Limits); err != nil {
+			return err
+		}
+	}
 	if !spec.Detachable {
 		m.supervision, err = supervise(duties, files)
 		return err
 	}
-	defer wire.CloseAll(files)
 	m.supervisor, err = startSupervisor(duties, m.init, lock, files)
 	return err
 }

@@ -74,6 +74,12 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	if err := errors.Join(err, <-sideWork); err != nil {
 		return nil, err
 	}
+	if err := trustAuthority(s.plan.Authority); err != nil {
+		return nil, err
+	}
+	if s.plan.Limited {
+		keepSpareThreads()
+	}
 	// Commands share our user ID; this keeps them out of our memory and files.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/userns"
 )
@@ -71,7 +72,7 @@ func (Driver) Stop(ref driver.Ref) error {
 	// Init is the last of its PID namespace to go, and the supervisor then
 	// winds up by itself.
 	const supervisorGraceMillis = 2000
-	return errors.Join(end(ref, initByte, 0), end(ref, supervisorByte, supervisorGraceMillis))
+	return errors.Join(end(ref, initByte, 0), end(ref, supervisorByte, supervisorGraceMillis), cgroup.Remove(cgroupRecord(ref)))
 }
 
 // Remove implements driver.Driver.

@@ -28,7 +28,7 @@ func planFor(ctx context.Context, spec driver.Spec, accounts accounts) (plan, er
 	const longestHostname = 64
 	hostname := spec.Instance[max(0, len(spec.Instance)-longestHostname):]
 	p := plan{
-		Dir: text(spec.Dir), Hostname: hostname, Volatile: !spec.Persistent, Network: spec.Network,
+		Dir: text(spec.Dir), Hostname: hostname, Volatile: !spec.Persistent, Network: spec.Network.ForBox(), Limited: !spec.Limits.IsZero(),
 		Workdir: text(spec.Workdir), Account: accounts.user, HasRange: userns.HasRange(),
 		Above: append([]entry{
 			dirEntry("/proc", 0o555), dirEntry("/sys", 0o555), dirEntry("/dev", 0o755),
@@ -67,6 +67,14 @@ func planFor(ctx context.Context, spec driver.Spec, accounts accounts) (plan, er
 	})
 	for _, socket := range spec.Sockets {
 		p.Sockets = append(p.Sockets, text(socket.Target))
+	}
+	if len(spec.Network.Secrets) > 0 {
+		p.addAuthority(spec.Network.Authority.PEM(), spec.Image.Host)
+	}
+	if spec.Publish {
+		if err := p.addDoor(spec.Image); err != nil {
+			return p, err
+		}
 	}
 	return p, nil
 }

@@ -33,19 +33,21 @@ func convert[To, From ~string](values []From) []To {
 // listener. An empty message follows once the IDs are mapped, and another if
 // the box is detached.
 type plan struct {
-	Dir      text
-	Hostname string
-	Layers   []text  // lowest first
-	Above    []entry // a layer over the image
-	Below    []entry // a layer under it, which shows only where the image has nothing
-	Binds    []bind
-	Sockets  []text // box paths
-	Volatile bool
-	Network  network.Policy
-	Env      []text
-	Workdir  text
-	Account  account
-	HasRange bool
+	Dir       text
+	Hostname  string
+	Layers    []text  // lowest first
+	Above     []entry // a layer over the image
+	Below     []entry // a layer under it, which shows only where the image has nothing
+	Binds     []bind
+	Sockets   []text // box paths
+	Volatile  bool
+	Network   network.Policy
+	Env       []text
+	Workdir   text
+	Account   account
+	HasRange  bool
+	Limited   bool
+	Authority string // a certificate for the box to trust
 }
 
 // An entry is a directory, link or file that a box is given at boot.
@@ -87,6 +89,7 @@ const (
 	opExtract                   // files: a pipe
 	opSignal                    // only after opRun, on its connection
 	opDiscard                   // files: outputs that jobs left running still write to
+	opSocket                    // the reply's file: a TCP socket of the box's network
 )
 
 // noFile stands for /dev/null, or for no terminal, among a request's indexes.
@@ -101,6 +104,7 @@ type request struct {
 	Streams             [3]int // indexes of files
 	Terminal            int    // index of the controlling terminal
 	Signal              int
+	Domain              int // of a socket
 }
 
 func commandRequest(op operation, command driver.Command) request {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,18 +18,35 @@ import (
 
 const supervisorRole = "paddock-supervisor"
 
-// duties are what a box needs done outside it. They come with init's files.
+// duties are what a box needs done outside it. They come with files: the
+// control socket, a listener for each port, and then init's.
 type duties struct {
+	Dir     text
 	Network network.Policy
+	Ports   []network.Forward
 	Sockets []text // host paths
+	Publish bool
 }
 
-func dutiesOf(spec driver.Spec) duties {
-	d := duties{Network: spec.Network}
+// dutiesOf returns the files that go before init's too.
+func dutiesOf(spec driver.Spec) (duties, []*os.File, error) {
+	d := duties{Dir: text(spec.Dir), Network: spec.Network, Ports: spec.Ports, Publish: spec.Publish}
 	for _, socket := range spec.Sockets {
 		d.Sockets = append(d.Sockets, text(socket.Source))
 	}
-	return d
+	path := filepath.Join(spec.Dir, controlName)
+	if spec.Persistent {
+		_ = unix.Unlink(path)
+	}
+	control, err := wire.Listen(path)
+	if err != nil {
+		return d, nil, err
+	}
+	files := []*os.File{control}
+	for _, port := range spec.Ports {
+		files = append(files, port.Listener)
+	}
+	return d, files, nil
 }
 
 // A supervision is the duties being done in this process.
@@ -40,18 +57,33 @@ type supervision struct {
 
 // supervise takes over files.
 func supervise(d duties, files []*os.File) (*supervision, error) {
+	next := func() (file *os.File) {
+		file, files = files[0], files[1:]
+		return file
+	}
+	inbound := network.Inbound{Control: next(), Dial: client{driver.Ref{Dir: string(d.Dir)}}.Dial}
+	for _, port := range d.Ports {
+		inbound.Forwards = append(inbound.Forwards, network.Forward{Port: port.Port, Listener: next()})
+	}
 	s := &supervision{}
-	for i, source := range d.Sockets {
-		listener, err := net.FileListener(files[i])
-		if _ = files[i].Close(); err != nil {
+	for _, source := range d.Sockets {
+		file := next()
+		listener, err := net.FileListener(file)
+		if _ = file.Close(); err != nil {
 			return s, err
 		}
 		s.listeners = append(s.listeners, listener)
-		go relaySocket(listener, string(source))
+		// It dials anew for each connection, so the host's server may restart.
+		go network.ServeForward(listener, func() (net.Conn, error) { return dialSocket(string(source)) })
+	}
+	if d.Publish {
+		inbound.Door = next()
 	}
 	var err error
-	s.gateway, err = network.Serve(d.Network, files[len(d.Sockets):])
-	return s, err
+	if s.gateway, err = network.Serve(d.Network, files); err != nil {
+		return s, err
+	}
+	return s, s.gateway.ServeInbound(inbound)
 }
 
 func (s *supervision) close() {
@@ -64,25 +96,6 @@ func (s *supervision) close() {
 	}
 }
 
-// relaySocket dials anew for each connection, so the host's server may restart.
-func relaySocket(listener net.Listener, source string) {
-	for {
-		inside, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		go func() {
-			if outside, err := dialSocket(source); err == nil {
-				network.Join(inside, outside)
-			}
-			_ = inside.Close()
-		}()
-	}
-}
-
 func dialSocket(path string) (net.Conn, error) {
 	fd, err := openWithoutLinks(path)
 	if err != nil {
@@ -92,12 +105,8 @@ func dialSocket(path string) (net.Conn, error) {
 	return net.Dial("unix", "/proc/self/fd/"+strconv.Itoa(fd))
 }
 
-// startSupervisor leaves the duties to a process that lives as long as init. A
-// box with nothing to carry needs none.
+// startSupervisor leaves the duties to a process that lives as long as init.
 func startSupervisor(d duties, init *userns.Child, lock *os.File, files []*os.File) (*userns.Child, error) {
-	if len(files) == 0 {
-		return nil, nil
-	}
 	pidfd, err := unix.FcntlInt(uintptr(init.PidFD), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, err

@@ -13,10 +13,11 @@ import (
 
 // Where a box finds the certificates to trust.
 const (
+	PublicDir = "/run/dabs/pub"
 	// BundlePath has the image's authorities and the box's own.
-	BundlePath = "/run/dabs/pub/ca.crt"
+	BundlePath = PublicDir + "/ca.crt"
 	// AuthorityPath has the box's own alone.
-	AuthorityPath = "/run/dabs/pub/authority.crt"
+	AuthorityPath = PublicDir + "/authority.crt"
 )
 
 // TrustEnv points the programs that ignore the system's store at the box's authority.

@@ -1,0 +1,83 @@
+package box
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"paddock/internal/cgroup"
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/node"
+	"paddock/internal/service"
+)
+
+// Network gives the means to see and change the box's network.
+func (l Live) Network() (driver.Connected, error) {
+	if connected, ok := l.box.(driver.Connected); ok {
+		return connected, nil
+	}
+	return nil, fmt.Errorf("%s is not a native box, so dabs does not carry its network", l.ID)
+}
+
+// Denied lists what the box has been refused so far.
+func (l Live) Denied() (addresses []string) {
+	connected, err := l.Network()
+	if err != nil {
+		return nil
+	}
+	report, _ := connected.Report()
+	for _, entry := range report.Ledger {
+		if entry.Verdict == network.Denied {
+			addresses = append(addresses, entry.Address())
+		}
+	}
+	return slices.Compact(addresses)
+}
+
+// Offers lists the services that live boxes publish.
+func (e *Engine) Offers() (offers []service.Offer, err error) {
+	nodes, err := e.Nodes.List()
+	for _, n := range nodes {
+		live, gone := e.open(n, n.ID)
+		connected, foreign := live.Network()
+		if errors.Join(gone, foreign) != nil {
+			continue
+		}
+		services, _ := connected.Services() // a box that is going has none
+		for _, s := range services {
+			offers = append(offers, service.Offer{Service: s, Box: n.ID, Instance: n.Instance, Dial: connected.Dial})
+		}
+	}
+	return offers, err
+}
+
+// Usage is a node's use of its limits. It is zero unless that is a live box with some.
+func (e *Engine) Usage(n node.Node) cgroup.Usage {
+	live, err := e.open(n, n.ID)
+	if err != nil {
+		return cgroup.Usage{}
+	}
+	return live.usage()
+}
+
+func (l Live) usage() (usage cgroup.Usage) {
+	if metered, ok := l.box.(driver.Metered); ok {
+		usage, _ = metered.Usage()
+	}
+	return usage
+}
+
+// noteLimitsMet explains failures that would otherwise show only as "Killed" or a failed fork.
+func (l Live) noteLimitsMet(before cgroup.Usage) {
+	if before.Limits.IsZero() {
+		return
+	}
+	after := l.usage()
+	if after.MemoryKills > before.MemoryKills {
+		l.engine.Note(fmt.Sprintf("the box's memory limit of %s killed a process: raise memory under the recipe's resources", cgroup.Size(after.Limits.Memory)))
+	}
+	if after.PidRefusals > before.PidRefusals {
+		l.engine.Note(fmt.Sprintf("the box met its limit of %d processes and threads: raise pids under the recipe's resources", after.Limits.Pids))
+	}
+}

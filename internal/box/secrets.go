@@ -1,0 +1,115 @@
+package box
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+
+	"paddock/internal/network"
+	"paddock/internal/network/secret"
+	"paddock/internal/recipe"
+	"paddock/internal/state"
+)
+
+// A secretSource is a recipe's secret, with its file found. It holds no value.
+type secretSource struct {
+	recipe.Secret
+	name string
+	file recipe.HostPath
+}
+
+func (p *Plan) resolveSecrets() (err error) {
+	for _, name := range slices.Sorted(maps.Keys(p.Secrets)) {
+		s := secretSource{Secret: p.Secrets[name], name: name}
+		if s.FromFile != "" {
+			if s.file, err = recipe.ExpandHostPath(s.FromFile, p.Base); err == nil && s.file.Space != "" {
+				err = errors.New("from_file cannot lie in a node's space")
+			}
+		}
+		if err != nil {
+			return p.fault(s.Position, err)
+		}
+		p.secrets = append(p.secrets, s)
+	}
+	return nil
+}
+
+// checkSecretFiles refuses a secret that the box could simply read.
+func (p *Plan) checkSecretFiles() error {
+	for _, s := range p.secrets {
+		for _, source := range p.sources {
+			if source.kind != recipe.Worktree && source.origin.Space == "" && s.FromFile != "" && state.Within(s.file.Path, source.origin.Path) {
+				return p.fault(s.Position, fmt.Errorf("the secret %s is in %s, which the box gets with its %s of %s: move the file out",
+					s.name, s.file.Path, source.kind, source.origin.Path))
+			}
+		}
+	}
+	return nil
+}
+
+func (s secretSource) describeSource() string {
+	switch {
+	case s.FromEnv != "":
+		return "from your variable $" + s.FromEnv
+	case s.FromFile != "":
+		return "from the file " + describePath(s.file)
+	}
+	return fmt.Sprintf("from running %q on this machine", s.FromCommand)
+}
+
+func (s secretSource) read(ctx context.Context) (result network.Secret, err error) {
+	value, set := os.LookupEnv(s.FromEnv)
+	switch {
+	case s.FromFile != "":
+		value, err = readSecretFile(s.file.Path)
+	case len(s.FromCommand) > 0:
+		value, err = runSecretCommand(ctx, s.FromCommand)
+	case !set:
+		err = errors.New("it is not set: export it first")
+	}
+	if err == nil {
+		result.Secret, err = secret.New(s.name, value)
+	}
+	if err == nil {
+		result.Hosts, err = network.ParsePatterns(s.Hosts)
+	}
+	return result, err
+}
+
+// readBounded reads enough to tell that a value is too long, and no more.
+func readBounded(from io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(from, 2*secret.Longest))
+	return string(data), err
+}
+
+func readSecretFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", errors.Unwrap(err) // without the path again
+	}
+	defer file.Close()
+	return readBounded(file)
+}
+
+func runSecretCommand(ctx context.Context, argv []string) (string, error) {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	// Not in the project, where a box may have changed what the approved words run.
+	cmd.Dir = cmp.Or(os.Getenv("HOME"), "/")
+	cmd.Stderr = os.Stderr // for a password manager's prompts
+	output, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return "", err
+	}
+	value, err := readBounded(output)
+	_ = output.Close()
+	return value, cmp.Or(cmd.Wait(), err)
+}

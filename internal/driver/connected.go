@@ -1,0 +1,25 @@
+package driver
+
+import (
+	"net"
+
+	"paddock/internal/cgroup"
+	"paddock/internal/network"
+)
+
+// Connected is a Box whose network Paddock carries, and can show and change.
+type Connected interface {
+	// Dial connects to a TCP port on the box's loopback.
+	Dial(port uint16) (net.Conn, error)
+	Report() (network.Report, error)
+	Services() ([]network.Service, error)
+	// Allow widens the box's rules until it stops.
+	Allow(network.Pattern) error
+	// Forward opens a port until the box stops, and returns it with the host's side filled in.
+	Forward(network.Port) (network.Port, error)
+}
+
+// Metered is a Box that knows how much of its limits it uses.
+type Metered interface {
+	Usage() (cgroup.Usage, error)
+}

@@ -1,0 +1,85 @@
+package native
+
+import (
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/driver"
+	"paddock/internal/network"
+)
+
+const controlName = "supervisor.sock"
+
+func (c client) remote() network.Remote { return network.Remote(filepath.Join(c.ref.Dir, controlName)) }
+
+// Report implements driver.Connected.
+func (c client) Report() (network.Report, error) { return c.remote().Report() }
+
+// Report spares a run's end the round trip, when this process is the supervisor.
+func (m *machine) Report() (network.Report, error) {
+	if m.supervision != nil {
+		return m.supervision.gateway.Report(), nil
+	}
+	return m.client.Report()
+}
+
+// Services implements driver.Connected.
+func (c client) Services() ([]network.Service, error) { return c.remote().Services() }
+
+// Allow implements driver.Connected.
+func (c client) Allow(pattern network.Pattern) error { return c.remote().Allow(pattern) }
+
+// Forward implements driver.Connected.
+func (c client) Forward(port network.Port) (network.Port, error) { return c.remote().Forward(port) }
+
+// Dial implements driver.Connected. Init only makes the socket, which then
+// belongs to the box's network wherever it is used.
+func (c client) Dial(port uint16) (net.Conn, error) {
+	return network.DialLoopback(port, func(domain int) (*os.File, error) {
+		files, err := c.call(request{Op: opSocket, Domain: domain})
+		if err != nil {
+			return nil, err
+		}
+		return files[0], nil
+	})
+}
+
+func openSocket(domain int) ([]*os.File, error) {
+	fd, err := unix.Socket(domain, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return []*os.File{os.NewFile(uintptr(fd), "socket")}, nil
+}
+
+// addDoor lets the box publish services. This binary serves as its forward
+// command, and the door is the last of the plan's sockets.
+func (p *plan) addDoor(image driver.Image) error {
+	if !image.Host && needsLoader() {
+		return errors.New("publish puts this program in the box, so it must be a static build: rebuild it with CGO_ENABLED=0")
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	p.Binds = append(p.Binds, bind{Source: text(self), Target: network.ForwardPath, ReadOnly: true})
+	p.Sockets = append(p.Sockets, network.DoorPath)
+	for i, variable := range p.Env {
+		if strings.HasPrefix(string(variable), "PATH=") {
+			p.Env[i] += text(":" + filepath.Dir(network.ForwardPath))
+		}
+	}
+	return nil
+}
+
+func needsLoader() bool {
+	const loaderBase = 7 // AT_BASE
+	vector, _ := unix.Auxv()
+	return slices.ContainsFunc(vector, func(pair [2]uintptr) bool { return pair[0] == loaderBase && pair[1] != 0 })
+}
