@@ -25,7 +25,6 @@ type suite struct {
 }
 
 func main() {
-	userns.Become()
 	testnet.Become()
 	os.Exit(harness.Run(runSuites, commands()...))
 }

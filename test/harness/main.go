@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"paddock/internal/userns"
 )
 
 // binVariable names the folder of built commands for child processes.
@@ -20,6 +22,7 @@ func Main(m *testing.M, commands ...string) {
 
 // Run builds the named commands, puts them on PATH and calls body.
 func Run(body func() int, commands ...string) int {
+	userns.Become()
 	status, err := run(body, commands)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
