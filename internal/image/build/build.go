@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 
 	"paddock/internal/driver"
 	"paddock/internal/image"
+	"paddock/internal/image/layer"
 	"paddock/internal/image/origin"
 )
 
@@ -49,7 +51,7 @@ type builder struct {
 	globals []string // the ARGs before the first FROM, as NAME=value
 	stages  map[int]*stage
 	pulled  map[string]image.Image
-	context *buildContext // opened on first use
+	context func() (layer.Source, error)
 }
 
 // Image returns the image of a request, up to date with all its inputs.
@@ -59,6 +61,7 @@ func Image(ctx context.Context, store *image.Store, boxes Boxes, request Request
 		return image.Image{}, err
 	}
 	b := &builder{Request: request, store: store, boxes: boxes, file: file, stages: map[int]*stage{}, pulled: map[string]image.Image{}}
+	b.context = sync.OnceValues(b.contextFolder)
 	if err := b.declareGlobals(); err != nil {
 		return image.Image{}, err
 	}
@@ -67,9 +70,6 @@ func Image(ctx context.Context, store *image.Store, boxes Boxes, request Request
 		return image.Image{}, err
 	}
 	final, err := b.stage(ctx, target)
-	if b.context != nil {
-		b.context.view.Close()
-	}
 	if ctx.Err() != nil {
 		return image.Image{}, ctx.Err()
 	} else if err != nil {

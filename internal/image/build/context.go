@@ -17,33 +17,16 @@ import (
 	"paddock/internal/image/textfile"
 )
 
-// A buildContext is the folder that COPY reads, less what it ignores.
-type buildContext struct {
-	store  *image.Store
-	source layer.Source
-	view   *layer.View
-}
-
-func openFolder(store *image.Store, source layer.Source) (*buildContext, error) {
-	view, err := source.Open()
-	if err != nil {
-		return nil, err
-	}
-	return &buildContext{store, source, view}, nil
-}
-
-func (b *builder) openContext() (_ *buildContext, err error) {
-	if b.context != nil {
-		return b.context, nil
-	}
+// contextFolder is what COPY reads, less what it ignores.
+func (b *builder) contextFolder() (layer.Source, error) {
 	ignore, err := readIgnoreFile(filepath.Split(b.Dockerfile + ".dockerignore"))
 	if errors.Is(err, fs.ErrNotExist) {
 		ignore, err = readIgnoreFile(b.Context, ".dockerignore")
 	}
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		b.context, err = openFolder(b.store, layer.Source{Dirs: []string{b.Context}, Ignore: ignore, Context: true})
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
 	}
-	return b.context, err
+	return layer.Source{Dirs: []string{b.Context}, Ignore: ignore, Context: true}, err
 }
 
 // readIgnoreFile follows no link out of dir.
@@ -60,21 +43,18 @@ func readIgnoreFile(dir, name string) ([]string, error) {
 	return ignorefile.ReadAll(bytes.NewReader(text))
 }
 
-// digest stands for the names, modes and contents that patterns select.
-func (c *buildContext) digest(patterns []string) (string, error) {
-	index := newIndex(c.store.ContextIndex(image.Key(c.source.Dirs[0], image.Key(patterns...))))
-	matches, err := c.view.Select(patterns)
+func (b *builder) digest(folder layer.Source, patterns []string) (string, error) {
+	key := image.Key(folder.Dirs[0], image.Key(folder.Ignore...), image.Key(patterns...))
+	digest, err := digestOf(folder, patterns, b.store.ContextIndex(key))
 	var missing *fs.PathError
-	if errors.Is(err, fs.ErrNotExist) && errors.As(err, &missing) {
-		hint := ""
-		if len(c.source.Ignore) > 0 {
-			hint = ", or .dockerignore leaves it out"
-		}
-		return "", fmt.Errorf("%s is not in the context %s%s", missing.Path, c.source.Dirs[0], hint)
-	} else if err != nil {
-		return "", err
+	if !errors.Is(err, fs.ErrNotExist) || !errors.As(err, &missing) {
+		return digest, err
 	}
-	return index.digest(matches)
+	hint := ""
+	if len(folder.Ignore) > 0 {
+		hint = ", or .dockerignore leaves it out"
+	}
+	return "", fmt.Errorf("%s is not in the context %s%s", missing.Path, folder.Dirs[0], hint)
 }
 
 // stagedImage lets FROM name a staged image. People change those in place, so
@@ -86,12 +66,7 @@ func (b *builder) stagedImage(name string) (staged image.Image, found bool, err 
 	if staged, found, err = b.store.Staged(name); !found || err != nil {
 		return staged, found, err
 	}
-	files, err := openFolder(b.store, layer.Source{Dirs: staged.Layers})
-	if err != nil {
-		return staged, true, err
-	}
-	defer files.view.Close()
-	digest, err := files.digest([]string{"."})
+	digest, err := b.digest(layer.Source{Dirs: staged.Layers}, []string{"."})
 	staged.ID = image.Key(staged.ID, digest)
 	return staged, true, err
 }

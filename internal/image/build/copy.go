@@ -2,7 +2,6 @@ package build
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"strings"
@@ -43,16 +42,15 @@ func (s *stage) input(ctx context.Context, from string, patterns []string) (inpu
 	if len(patterns) == 0 {
 		return in, nil
 	}
-	files, err := s.openContext()
-	if err != nil {
+	var err error
+	if in.source, err = s.context(); err != nil {
 		return in, err
 	}
-	in.source = files.source
-	in.key, err = files.digest(patterns)
+	in.key, err = s.digest(in.source, patterns)
 	in.unchanged = func() error {
-		now, err := files.digest(patterns)
+		now, err := s.digest(in.source, patterns)
 		if err == nil && now != in.key {
-			err = errors.New("files of the context changed while they were copied: run the command again")
+			err = errChanged
 		}
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 
 // list returns what a directory holds, sorted.
 func (v *View) list(dir *Node) ([]Node, error) {
-	fds, err := dir.openLayers(unix.O_RDONLY)
+	fds, err := v.openLayers(dir, unix.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}

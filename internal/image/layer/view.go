@@ -23,8 +23,10 @@ const (
 // A View shows directories as an overlay mount would, without mounting them.
 // No link leads out of it, even if someone swaps files while it is read.
 type View struct {
-	roots  []int // topmost first
-	ignore *rules
+	roots     []int // topmost first
+	top       Stamp // of the topmost root
+	ignore    *rules
+	consulted consulted
 }
 
 // A Node is a file of a View.
@@ -95,6 +97,7 @@ func (s Source) Open() (*View, error) {
 		}
 		view.roots = append(view.roots, fd)
 	}
+	view.top = view.Restat(".")
 	return view, nil
 }
 
@@ -102,7 +105,9 @@ func (s Source) Open() (*View, error) {
 func (v *View) Close() { closeAll(v.roots) }
 
 // Root returns the top directory.
-func (v *View) Root() Node { return Node{Path: ".", Mode: unix.S_IFDIR | 0o755, roots: v.roots} }
+func (v *View) Root() Node {
+	return Node{Path: ".", Mode: unix.S_IFDIR | 0o755, Stamp: v.top, roots: v.roots}
+}
 
 func closeAll(fds []int) {
 	for _, fd := range fds {
@@ -129,7 +134,10 @@ func openBeneath(root int, name string, flags uint64) (int, error) {
 }
 
 // openLayers opens a directory in each layer that holds it.
-func (n *Node) openLayers(flags uint64) ([]int, error) {
+func (v *View) openLayers(n *Node, flags uint64) ([]int, error) {
+	if len(n.roots) > 0 {
+		v.consulted.add(n)
+	}
 	fds := make([]int, 0, len(n.roots))
 	for _, root := range n.roots {
 		fd, err := openBeneath(root, n.Path, flags|unix.O_DIRECTORY)
@@ -144,7 +152,7 @@ func (n *Node) openLayers(flags uint64) ([]int, error) {
 
 // Child looks up one name in a directory, without following it.
 func (v *View) Child(dir *Node, name string) (child Node, found bool, err error) {
-	fds, err := dir.openLayers(unix.O_PATH)
+	fds, err := v.openLayers(dir, unix.O_PATH)
 	if err != nil {
 		return child, false, err
 	}

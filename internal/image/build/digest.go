@@ -1,0 +1,131 @@
+package build
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"paddock/internal/image/layer"
+)
+
+var errChanged = errors.New("files of the context changed while they were copied: run the command again")
+
+// digestOf stands for the names, modes and contents that patterns select in a
+// folder. The file indexPath remembers what it can for the next time.
+func digestOf(folder layer.Source, patterns []string, indexPath string) (string, error) {
+	next := draft{began: time.Now()}
+	view, err := folder.Open()
+	if err != nil {
+		return "", err
+	}
+	defer view.Close()
+	last := readIndex(indexPath)
+	if last.holds(view) {
+		return hex.EncodeToString(last.digest[:]), nil
+	}
+	matches, err := view.Select(patterns)
+	if err != nil {
+		return "", err
+	}
+	var files []*layer.Node
+	for i := range matches {
+		for node := range matches[i].Node.All() {
+			if !node.IsDir() {
+				files = append(files, node)
+			}
+		}
+	}
+	contents, err := sumContents(files, last.contents())
+	if err != nil {
+		return "", err
+	}
+	digest := sumTrees(matches, contents)
+	var dirs []layer.Witness
+	dirs, next.complete = view.Consulted()
+	for _, dir := range dirs {
+		next.add(dir, sum{})
+	}
+	for i, file := range files {
+		next.add(layer.Witness{Path: file.Path, Stamp: file.Stamp}, contents[i])
+	}
+	next.save(indexPath, digest)
+	return hex.EncodeToString(digest[:]), nil
+}
+
+// sumTrees is given the sums of the trees' files, in order.
+func sumTrees(matches []layer.Match, contents []sum) sum {
+	hash := sha256.New()
+	buffered := bufio.NewWriter(hash)
+	var record []byte
+	earlierName := map[layer.Stamp]string{}
+	for _, match := range matches {
+		_, _ = buffered.WriteString("\x00" + match.Name + "\x00")
+		for node := range match.Node.All() {
+			record = binary.LittleEndian.AppendUint32(append(append(record[:0], node.Path...), 0), node.Mode)
+			if !node.IsDir() {
+				record, contents = append(record, contents[0][:]...), contents[1:]
+			}
+			if node.HasLinks() {
+				record = append(record, earlierName[node.Stamp]...)
+				earlierName[node.Stamp] = node.Path
+			}
+			_, _ = buffered.Write(append(record, 0))
+		}
+	}
+	_ = buffered.Flush()
+	return sum(hash.Sum(nil))
+}
+
+func sumContents(files []*layer.Node, known map[stamp]sum) ([]sum, error) {
+	sums := make([]sum, len(files))
+	return sums, inParallel(len(files), func(first, end int) error {
+		var buffer []byte
+		for i := first; i < end; i++ {
+			var ok bool
+			if sums[i], ok = known[pack(files[i].Stamp)]; ok {
+				continue
+			}
+			if buffer == nil {
+				buffer = make([]byte, 32<<10)
+			}
+			hash := sha256.New()
+			if err := files[i].WriteContent(hash, buffer); err != nil {
+				return err
+			}
+			hash.Sum(sums[i][:0])
+		}
+		return nil
+	})
+}
+
+// inParallel deals count items out to every core, in batches, until one fails.
+func inParallel(count int, work func(first, end int) error) error {
+	const batch = 128
+	if count <= batch {
+		return work(0, count)
+	}
+	var dealt atomic.Int64
+	var workers errgroup.Group
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() error {
+			for {
+				first := int(dealt.Add(batch)) - batch
+				if first >= count {
+					return nil
+				}
+				if err := work(first, min(first+batch, count)); err != nil {
+					dealt.Store(int64(count))
+					return err
+				}
+			}
+		})
+	}
+	return workers.Wait()
+}
