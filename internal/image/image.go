@@ -71,7 +71,7 @@ func (p Progress) orSilent() Progress {
 
 // Roles are the jobs that this package starts the binary again for.
 func Roles() []userns.Role {
-	return []userns.Role{layer.Unpack().Role(), layer.Apply().Role(), layer.Measure().Role(), settler()}
+	return append(layer.Roles(), settler())
 }
 
 // Key names something by everything that it depends on.

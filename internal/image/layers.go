@@ -123,8 +123,7 @@ func (s *Store) Fit(ctx context.Context, layers []string, limit int) ([]string, 
 		lowest := layers[:limit]
 		merged, err := s.Do(ctx, Step{Key: Key("merge", Key(lowest...)), Make: func(dir, _ string) error {
 			s.Progress.Note("merging layers: the image has more than one mount takes")
-			_, err := layer.Apply().Run(ctx, []layer.Change{{Dir: dir, From: layer.Source{Dirs: s.Dirs(lowest)}, Patterns: []string{"/"}, Dest: "/"}})
-			return err
+			return layer.Change{Dir: dir, From: layer.Source{Dirs: s.Dirs(lowest)}, Patterns: []string{"/"}, Dest: "/"}.Apply(ctx)
 		}})
 		if err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -94,8 +95,8 @@ func (s *Store) fetch(ctx context.Context, source *origin.Image, image *Image) e
 		Config           Config
 		RootFS           v1.RootFS
 	}
-	if err := json.Unmarshal(source.Config, &described); err != nil {
-		return fmt.Errorf("it is not a container image: %w", err)
+	if err := json.Unmarshal(source.Config, &described); err != nil || described.OS == "" {
+		return errors.Join(errors.New("it is not a container image"), err)
 	}
 	if described.OS != "linux" || described.Architecture != runtime.GOARCH {
 		return fmt.Errorf("it is made for %s/%s, and this machine runs linux/%s", described.OS, described.Architecture, runtime.GOARCH)
@@ -108,7 +109,10 @@ func (s *Store) fetch(ctx context.Context, source *origin.Image, image *Image) e
 	group.SetLimit(parallelLayers)
 	for i, digest := range described.RootFS.DiffIDs {
 		id := Key(digest.String(), ownership())
-		image.Layers = Stack(image.Layers, id)
+		repeated := slices.Contains(image.Layers, id)
+		if image.Layers = Stack(image.Layers, id); repeated {
+			continue
+		}
 		group.Go(func() error {
 			if err := s.fetchLayer(ctx, id, digest, source.Layers[i]); err != nil {
 				return fmt.Errorf("layer %d of %d: %w", i+1, len(source.Layers), err)

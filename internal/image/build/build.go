@@ -209,7 +209,7 @@ func (b *builder) baseImage(ctx context.Context, name string) (image.Image, erro
 	if base, ok := b.pulled[name]; ok {
 		return base, nil
 	}
-	base, staged, err := b.stagedImage(name)
+	base, staged, err := b.stagedImage(ctx, name)
 	if !staged && err == nil {
 		var ref origin.Reference
 		if ref, err = origin.ParseRegistry(name); err == nil {

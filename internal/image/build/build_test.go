@@ -50,8 +50,8 @@ func TestTheIndexNeverHidesAChange(t *testing.T) {
 				time.Sleep(25 * time.Millisecond)
 			}
 			_ = os.Remove(top + "/fresh")
-			want, wantErr := digestOf(folder, patterns, top+"/fresh")
-			if got, err := digestOf(folder, patterns, top+"/index"); got != want || (err == nil) != (wantErr == nil) {
+			want, wantErr := digestOf(t.Context(), folder, patterns, top+"/fresh")
+			if got, err := digestOf(t.Context(), folder, patterns, top+"/index"); got != want || (err == nil) != (wantErr == nil) {
 				t.Fatalf("got %s, %v; want %s, %v", got, err, want, wantErr)
 			}
 		}

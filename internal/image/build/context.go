@@ -2,6 +2,7 @@ package build
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/moby/patternmatcher/ignorefile"
 
@@ -43,9 +45,12 @@ func readIgnoreFile(dir, name string) ([]string, error) {
 	return ignorefile.ReadAll(bytes.NewReader(text))
 }
 
-func (b *builder) digest(folder layer.Source, patterns []string) (string, error) {
+func (b *builder) digest(ctx context.Context, folder layer.Source, patterns []string) (string, error) {
 	key := image.Key(folder.Dirs[0], image.Key(folder.Ignore...), image.Key(patterns...))
-	digest, err := digestOf(folder, patterns, b.store.ContextIndex(key))
+	defer time.AfterFunc(time.Second, func() {
+		b.store.Progress.Note("reading the files in " + folder.Dirs[0] + "; .dockerignore can leave some out")
+	}).Stop()
+	digest, err := digestOf(ctx, folder, patterns, b.store.ContextIndex(key))
 	var missing *fs.PathError
 	if !errors.Is(err, fs.ErrNotExist) || !errors.As(err, &missing) {
 		return digest, err
@@ -59,14 +64,14 @@ func (b *builder) digest(folder layer.Source, patterns []string) (string, error)
 
 // stagedImage lets FROM name a staged image. People change those in place, so
 // its ID is the digest of its files.
-func (b *builder) stagedImage(name string) (staged image.Image, found bool, err error) {
+func (b *builder) stagedImage(ctx context.Context, name string) (staged image.Image, found bool, err error) {
 	if strings.ContainsAny(name, "/:@") {
 		return staged, false, nil
 	}
 	if staged, found, err = b.store.Staged(name); !found || err != nil {
 		return staged, found, err
 	}
-	digest, err := b.digest(layer.Source{Dirs: staged.Layers}, []string{"."})
+	digest, err := b.digest(ctx, layer.Source{Dirs: staged.Layers}, []string{"."})
 	staged.ID = image.Key(staged.ID, digest)
 	return staged, true, err
 }

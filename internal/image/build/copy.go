@@ -46,9 +46,9 @@ func (s *stage) input(ctx context.Context, from string, patterns []string) (inpu
 	if in.source, err = s.context(); err != nil {
 		return in, err
 	}
-	in.key, err = s.digest(in.source, patterns)
+	in.key, err = s.digest(ctx, in.source, patterns)
 	in.unchanged = func() error {
-		now, err := s.digest(in.source, patterns)
+		now, err := s.digest(ctx, in.source, patterns)
 		if err == nil && now != in.key {
 			err = errChanged
 		}
@@ -67,7 +67,7 @@ func (s *stage) copy(ctx context.Context, command instructions.Command, from str
 	}
 	return s.step(ctx, command, image.Key(image.KeyOf(change), in.key), func(dir, _ string) error {
 		change.Dir, change.Below, change.From = dir, s.store.Dirs(s.layers), in.source
-		if _, err := layer.Apply().Run(ctx, []layer.Change{change}); err != nil {
+		if err := change.Apply(ctx); err != nil {
 			return fmt.Errorf("%s: %w", summary(command), err)
 		}
 		return in.unchanged()

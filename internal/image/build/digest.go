@@ -2,10 +2,12 @@ package build
 
 import (
 	"bufio"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"io"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -19,7 +21,7 @@ var errChanged = errors.New("files of the context changed while they were copied
 
 // digestOf stands for the names, modes and contents that patterns select in a
 // folder. The file indexPath remembers what it can for the next time.
-func digestOf(folder layer.Source, patterns []string, indexPath string) (string, error) {
+func digestOf(ctx context.Context, folder layer.Source, patterns []string, indexPath string) (string, error) {
 	next := draft{began: time.Now()}
 	view, err := folder.Open()
 	if err != nil {
@@ -42,7 +44,7 @@ func digestOf(folder layer.Source, patterns []string, indexPath string) (string,
 			}
 		}
 	}
-	contents, err := sumContents(files, last.contents())
+	contents, err := sumContents(ctx, files, last.contents())
 	if err != nil {
 		return "", err
 	}
@@ -83,7 +85,7 @@ func sumTrees(matches []layer.Match, contents []sum) sum {
 	return sum(hash.Sum(nil))
 }
 
-func sumContents(files []*layer.Node, known map[stamp]sum) ([]sum, error) {
+func sumContents(ctx context.Context, files []*layer.Node, known map[stamp]sum) ([]sum, error) {
 	sums := make([]sum, len(files))
 	return sums, inParallel(len(files), func(first, end int) error {
 		var buffer []byte
@@ -96,13 +98,25 @@ func sumContents(files []*layer.Node, known map[stamp]sum) ([]sum, error) {
 				buffer = make([]byte, 32<<10)
 			}
 			hash := sha256.New()
-			if err := files[i].WriteContent(hash, buffer); err != nil {
+			if err := files[i].WriteContent(interruptible{ctx, hash}, buffer); err != nil {
 				return err
 			}
 			hash.Sum(sums[i][:0])
 		}
 		return nil
 	})
+}
+
+type interruptible struct {
+	ctx context.Context
+	io.Writer
+}
+
+func (w interruptible) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.Writer.Write(data)
 }
 
 // inParallel deals count items out to every core, in batches, until one fails.

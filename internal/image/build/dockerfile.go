@@ -57,9 +57,10 @@ type lineError struct{ error }
 func (e lineError) Unwrap() error { return e.error }
 
 func (f *dockerfile) at(location []parser.Range, err error) error {
+	var earlier lineError
 	switch {
-	case errors.As(err, &lineError{}):
-		return err
+	case errors.As(err, &earlier):
+		return earlier
 	case len(location) == 0 || location[0].Start.Line == 0:
 		return lineError{fmt.Errorf("%s: %w", f.path, err)}
 	}

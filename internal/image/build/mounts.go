@@ -146,7 +146,7 @@ func (m *mounts) prepare(ctx context.Context, scratch string) (prepared []driver
 	for i, planned := range m.planned {
 		create := func(dir string) error {
 			planned.content.Dir = dir
-			_, err := layer.Apply().Run(ctx, []layer.Change{planned.content})
+			err := planned.content.Apply(ctx)
 			if err == nil && planned.unchanged != nil {
 				err = planned.unchanged()
 			}

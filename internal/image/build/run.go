@@ -16,6 +16,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/image"
+	"paddock/internal/image/layer"
 	"paddock/internal/network"
 	"paddock/internal/state"
 	"paddock/internal/userns"
@@ -88,7 +89,8 @@ func (s *stage) runInBox(ctx context.Context, spec driver.Spec, process driver.C
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(s.boxes.Changes(spec.Ref), dir), s.boxes.Driver.Remove(spec.Ref))
+	changes := s.boxes.Changes(spec.Ref)
+	return errors.Join(layer.Reclaim(ctx, changes), os.Rename(changes, dir), s.boxes.Driver.Remove(spec.Ref))
 }
 
 // withHeredocs returns a line for the shell, and the script that it names if

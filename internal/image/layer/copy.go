@@ -2,6 +2,7 @@ package layer
 
 import (
 	"archive/tar"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -37,15 +38,16 @@ type Change struct {
 	Extract  bool   // unpack archives, as ADD does
 }
 
-// Apply carries out changes, each in a directory of its own.
-func Apply() userns.Task[[]Change, struct{}] {
-	return userns.Task[[]Change, struct{}]{Name: "paddock-copy", Do: func(changes []Change, _ []*os.File) (struct{}, error) {
-		for _, change := range changes {
-			if err := change.apply(); err != nil {
-				return struct{}{}, err
-			}
-		}
-		return struct{}{}, nil
+// Apply makes the layer.
+func (change Change) Apply(ctx context.Context) error {
+	_, err := copyTask(ctx).Run(ctx, change)
+	return err
+}
+
+// copyTask needs ctx where it runs in the caller's process, as it does for root.
+func copyTask(ctx context.Context) userns.Task[Change, struct{}] {
+	return userns.Task[Change, struct{}]{Name: "paddock-copy", Do: func(change Change, _ []*os.File) (struct{}, error) {
+		return struct{}{}, change.apply(ctx)
 	}}
 }
 
@@ -53,13 +55,14 @@ func Apply() userns.Task[[]Change, struct{}] {
 type copier struct {
 	Change
 	*writer
+	ctx    context.Context
 	source *View
 	chmod  *mode.Set
 	copied map[Stamp]string // files with several names, and where they went
 }
 
-func (change Change) apply() (err error) {
-	c := copier{Change: change, copied: map[Stamp]string{}}
+func (change Change) apply(ctx context.Context) (err error) {
+	c := copier{Change: change, ctx: ctx, copied: map[Stamp]string{}}
 	if c.Mode != "" {
 		set, err := mode.ParseWithUmask(c.Mode, 0)
 		if err != nil {
@@ -209,6 +212,9 @@ func (c *copier) copyOver(node *Node, name string) error {
 }
 
 func (c *copier) copyNode(node *Node, name string, occupied bool) error {
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
 	if node.HasLinks() {
 		if first, ok := c.copied[node.Stamp]; ok {
 			return c.link(name, first)
@@ -233,14 +239,14 @@ func (c *copier) fill(fd int, node *Node) error {
 		return err
 	}
 	defer unix.Close(source)
-	for left := node.Stamp.Size; left > 0; {
-		size, err := unix.CopyFileRange(source, nil, fd, nil, int(min(left, 1<<30)), 0)
+	for left := node.Stamp.Size; left > 0 && c.ctx.Err() == nil; {
+		size, err := unix.CopyFileRange(source, nil, fd, nil, int(min(left, 64<<20)), 0)
 		if err != nil || size == 0 {
 			return c.from(descriptor(source))(fd)
 		}
 		left -= int64(size)
 	}
-	return nil
+	return c.ctx.Err()
 }
 
 // extractIfArchive goes by a file's content, never its name, as Docker does.
@@ -253,9 +259,10 @@ func (c *copier) extractIfArchive(node *Node, dest string) (bool, error) {
 		return false, err
 	}
 	defer file.Close()
+	defer context.AfterFunc(c.ctx, func() { _ = file.Close() })()
 	plain, err := Decompress(file)
 	if err != nil {
-		return false, nil
+		return false, c.ctx.Err()
 	}
 	defer plain.Close()
 	isArchive := false
@@ -269,5 +276,5 @@ func (c *copier) extractIfArchive(node *Node, dest string) (bool, error) {
 	if err != nil && (isArchive || errors.Is(err, errOutside)) {
 		return true, fmt.Errorf("unpack %s: %w", node.Path, err)
 	}
-	return isArchive, nil
+	return isArchive, c.ctx.Err()
 }

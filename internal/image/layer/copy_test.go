@@ -33,7 +33,7 @@ func TestCopy(t *testing.T) {
 	} {
 		dir := filepath.Join(t.TempDir(), "fs")
 		err := Change{Dir: dir, Below: []string{image}, From: Source{[]string{context}, []string{"secret"}, true},
-			Patterns: []string{c.from}, Dest: c.to, Extract: true}.apply()
+			Patterns: []string{c.from}, Dest: c.to, Extract: true}.apply(t.Context())
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(listing(t, []string{dir}, nil))

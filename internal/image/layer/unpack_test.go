@@ -173,7 +173,7 @@ func TestMergedLayersLookTheSame(t *testing.T) {
 			must(t, err)
 		}
 		merged := filepath.Join(top, "merged")
-		must(t, Change{Dir: merged, From: Source{Dirs: dirs}, Patterns: []string{"/"}, Dest: "/"}.apply())
+		must(t, Change{Dir: merged, From: Source{Dirs: dirs}, Patterns: []string{"/"}, Dest: "/"}.apply(t.Context()))
 		want := slices.Sorted(maps.Values(model))
 		for _, stack := range [][]string{dirs, {merged}} {
 			if got := slices.Sorted(slices.Values(listing(t, stack, nil))); !slices.Equal(got, want) {
@@ -198,7 +198,7 @@ func TestAttributesSurvive(t *testing.T) {
 	unpacked, copied := filepath.Join(t.TempDir(), "fs"), filepath.Join(t.TempDir(), "fs")
 	_, err := unpack(unpacked, &archive)
 	must(t, err)
-	must(t, Change{Dir: copied, From: Source{Dirs: []string{unpacked}}, Patterns: []string{"d"}, Dest: "/d"}.apply())
+	must(t, Change{Dir: copied, From: Source{Dirs: []string{unpacked}}, Patterns: []string{"d"}, Dest: "/d"}.apply(t.Context()))
 	for _, dir := range []string{unpacked, copied} {
 		var stat unix.Stat_t
 		must(t, unix.Lstat(dir+"/d/again", &stat))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"syscall"
 
 	"paddock/internal/image/layer"
 )
@@ -25,10 +26,11 @@ type member struct {
 }
 
 func openArchive(ctx context.Context, ref Reference, scratch string) (*Image, error) {
-	file, err := os.Open(ref.Path)
+	file, err := os.OpenFile(ref.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 	a := &archive{file: file}
 	if a.index() != nil && len(a.members) == 0 {
 		err = a.decompress(scratch)

@@ -1,0 +1,33 @@
+package layer
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/userns"
+)
+
+// Roles are the jobs that this package starts the binary again for.
+func Roles() []userns.Role {
+	return []userns.Role{Unpack().Role(), Measure().Role(), copyTask(context.Background()).Role(), reclaimTask().Role()}
+}
+
+// Reclaim undoes a box's chmod or chown of its root directory, which no image
+// keeps and which would stop the layer from being moved.
+func Reclaim(ctx context.Context, dir string) error {
+	var stat unix.Stat_t
+	if err := unix.Lstat(dir, &stat); err != nil || (int(stat.Uid) == os.Geteuid() && stat.Mode&0o700 == 0o700) {
+		return pathError("read", dir, err)
+	}
+	_, err := reclaimTask().Run(ctx, dir)
+	return err
+}
+
+func reclaimTask() userns.Task[string, struct{}] {
+	return userns.Task[string, struct{}]{Name: "paddock-reclaim", Do: func(dir string, _ []*os.File) (struct{}, error) {
+		return struct{}{}, errors.Join(os.Chown(dir, 0, 0), os.Chmod(dir, 0o755))
+	}}
+}
