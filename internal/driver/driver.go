@@ -88,7 +88,7 @@ type Image struct {
 	Layers []string
 	// Host asks for this machine's own system directories instead.
 	Host bool
-	// Exact adds no /tmp or home to an image that lacks them, as a build needs.
+	// Exact adds no /tmp, home or $USER to an image that lacks them, as a build needs.
 	Exact bool
 }
 

@@ -32,7 +32,7 @@ func (s *server) resolve(r request) (launch, error) {
 		return launch{}, err
 	}
 	identity := []text{"HOME=" + user.Home}
-	if user.Name != "" {
+	if user.Name != "" && !s.plan.Exact {
 		identity = append(identity, text("USER="+user.Name))
 	}
 	l := launch{

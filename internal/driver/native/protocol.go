@@ -46,6 +46,7 @@ type plan struct {
 	Workdir   text
 	Account   account
 	HasRange  bool
+	Exact     bool
 	Limited   bool
 	Authority string // a certificate for the box to trust
 }
