@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -46,15 +44,13 @@ func TestOrdinaryUserWithOneID(t *testing.T) {
 //	kill-supervisor BOX
 //	absent-from-init BOX TEXT   search the memory of the box's first process
 func scripts(dir string) testscript.Params {
-	params := harness.Scripts(dir)
+	params := harness.DabsScripts(dir)
 	setup, condition := params.Setup, params.Condition
 	params.Setup = func(env *testscript.Env) error {
 		env.Setenv("REAL_KEY", realKey)
 		env.Setenv("QUESTIONS", testnet.Questions())
 		env.Setenv("SSL_CERT_FILE", testnet.Authority())
-		err := setup(env)
-		env.Defer(func() { removeBoxes(env.Getenv("HOME")) })
-		return err
+		return setup(env)
 	}
 	params.Condition = func(name string) (bool, error) {
 		if name == "limits" {
@@ -73,15 +69,6 @@ func scripts(dir string) testscript.Params {
 	}
 	params.Cmds["absent-from-init"] = absentFromInit
 	return params
-}
-
-func removeBoxes(home string) {
-	boxes, _ := filepath.Glob(filepath.Join(home, ".dabs/nodes/*/box"))
-	for _, box := range boxes {
-		remove := exec.Command("dabs", "rm", filepath.Base(filepath.Dir(box)), "-y")
-		remove.Env = append(os.Environ(), "HOME="+home)
-		_ = remove.Run()
-	}
 }
 
 func absentFromInit(ts *testscript.TestScript, _ bool, args []string) {
