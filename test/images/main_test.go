@@ -1,6 +1,7 @@
 package images
 
 import (
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -39,13 +40,12 @@ func TestOrdinaryUserWithOneID(t *testing.T) {
 
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	params := harness.Scripts("testdata/scripts")
+	params := harness.DabsScripts("testdata/scripts")
 	host, setUp := newRegistry(t).host, params.Setup
 	params.Setup = func(env *testscript.Env) error {
 		env.Setenv("BASE", host+"/base:1")
 		// Should a name ever be taken for a public one, the request still ends here.
 		env.Setenv("HTTPS_PROXY", "http://"+host)
-		env.Defer(func() { _ = userns.RemoveAll(filepath.Join(env.WorkDir, "home")) })
 		for _, file := range fixture.Must(filepath.Glob(env.WorkDir + "/*/*")) {
 			if text, err := os.ReadFile(file); err == nil {
 				_ = os.WriteFile(file, []byte(strings.ReplaceAll(string(text), "@BASE@", host+"/base:1")), 0o644)
@@ -121,8 +121,8 @@ type project struct {
 
 func newProject(t *testing.T, image string) *project {
 	top := fixture.Must(os.MkdirTemp("", "images"))
-	t.Cleanup(func() { check(t, userns.RemoveAll(top)) })
 	p := &project{T: t, dir: top + "/project", home: top + "/home"}
+	t.Cleanup(func() { check(t, errors.Join(harness.RemoveNodes(p.home), os.RemoveAll(top))) })
 	check(t, harness.MakeHome(p.home))
 	p.use(image)
 	return p

@@ -4,8 +4,10 @@ import (
 	"archive/tar"
 	"bytes"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -62,7 +64,6 @@ func TestPullIsRefreshedOnlyOnRequest(t *testing.T) {
 	check(t, fixture.Push(r.host+"/app:1", first))
 	p := newProject(t, r.host+"/app:1")
 	p.dabs("recipe", "--no-command", "--name", "live", "box")
-	defer p.dabs("rm", "-y", "live")
 	check(t, fixture.Push(r.host+"/app:1", marked(t, "second")))
 	p.prints("cat /mark", "first")
 	p.dabs("build", "--pull", "box")
@@ -169,6 +170,19 @@ func TestPullWithTokens(t *testing.T) {
 		}
 	})
 	checkCredentials(t, r.host)
+}
+
+func TestPullOverHTTPS(t *testing.T) {
+	t.Parallel()
+	secure := httptest.NewUnstartedServer(newRegistry(t).Config.Handler)
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	secure.StartTLS()
+	defer secure.Close()
+	p := newProject(t, secure.Listener.Addr().String()+"/base:1")
+	p.fails("unknown authority.*SSL_CERT_FILE")
+	p.write("authority.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
+	p.env = []string{"SSL_CERT_FILE=" + p.dir + "/authority.pem"}
+	p.prints("echo $FROM_BASE", "yes")
 }
 
 // onLayer answers requests for the busybox layer with serve, which is given its bytes.

@@ -2,6 +2,7 @@ package origin
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -94,12 +95,15 @@ func (r *registry) explain(err error) error {
 	host := r.name.RegistryStr()
 	var refusal *transport.Error
 	var network *net.OpError
+	var certificate *tls.CertificateVerificationError
 	switch {
-	case errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errPlainHTTP):
-		return fmt.Errorf("%s wants plain HTTP, which is for registries on loopback only: give it a certificate, or forward it to localhost", host)
+	case errors.As(err, &certificate):
+		return fmt.Errorf("cannot trust %s: %w; if it has a private authority, name that file in SSL_CERT_FILE", host, certificate.Err)
 	case errors.As(err, &refusal):
 	case errors.As(err, &network):
 		return fmt.Errorf("cannot reach %s: %w", host, network)
+	case errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errPlainHTTP):
+		return fmt.Errorf("%s wants plain HTTP, which is for registries on loopback only: give it a certificate, or forward it to localhost", host)
 	default:
 		return err
 	}
