@@ -8,6 +8,19 @@ import (
 	"paddock/internal/cli/term"
 )
 
+func helpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "help [command]", Short: "Explain a command",
+		RunE: func(command *cobra.Command, args []string) error {
+			topic, rest, _ := command.Root().Find(args)
+			if len(rest) > 0 {
+				return unknownCommand(topic, rest[0])
+			}
+			return topic.Help()
+		},
+	}
+}
+
 // usage is the reminder that follows a mistake.
 func usage(command *cobra.Command) string {
 	if !command.HasParent() {

@@ -63,6 +63,7 @@ func (a *app) root() *cobra.Command {
 	root.Flags().SetInterspersed(false)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.SetHelpFunc(func(command *cobra.Command, _ []string) { a.say("%s", help(command)) })
+	root.SetHelpCommand(helpCommand())
 	root.AddCommand(
 		a.recipeCommand(),
 		a.execCommand(),

@@ -107,7 +107,7 @@ func (l *links) give(file *os.File) int {
 }
 
 func (l *links) giveAway(file *os.File) int {
-	_ = file.Fd() // programs expect blocking streams
+	_ = unix.SetNonblock(int(file.Fd()), false) // as programs expect of their streams
 	l.boxEnds = append(l.boxEnds, file)
 	return l.give(file)
 }

@@ -1,0 +1,209 @@
+// Package conformance is the suite that every driver passes.
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/node"
+	"paddock/internal/tartree"
+)
+
+// Run tests a driver, with an image that has a POSIX shell and its tools.
+func Run(t *testing.T, d driver.Driver, image driver.Image) {
+	for name, check := range map[string]func(subject){
+		"Lifecycle":  lifecycle,
+		"Statuses":   statuses,
+		"Streams":    streams,
+		"Settings":   settings,
+		"Mounts":     mounts,
+		"Signals":    signals,
+		"OneMachine": oneMachine,
+		"Transfer":   transfer,
+		"Persistent": persistent,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ref := driver.Ref{Instance: node.NewInstance("conformance"), Dir: filepath.Join(t.TempDir(), "box")}
+			s := subject{t, d, driver.Spec{Ref: ref, Image: image, Workdir: "/work", Network: network.NewPolicy(network.None)}}
+			t.Cleanup(func() { s.must(d.Remove(ref)) })
+			check(s)
+		})
+	}
+}
+
+// A subject is a driver and the spec of one box.
+type subject struct {
+	*testing.T
+	driver driver.Driver
+	spec   driver.Spec
+}
+
+func (s subject) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s subject) boot() driver.Booted {
+	s.Helper()
+	box, err := s.driver.Boot(s.Context(), s.spec)
+	s.must(err)
+	s.Cleanup(box.Close)
+	return box
+}
+
+func script(text string) driver.Command { return driver.Command{Argv: []string{"sh", "-c", text}} }
+
+func (s subject) expect(box driver.Box, command driver.Command, wantStatus int, wantOutput string) {
+	s.Helper()
+	var output strings.Builder
+	status, err := box.Run(s.Context(), command, driver.Streams{Out: &output})
+	if err != nil || status != wantStatus || output.String() != wantOutput {
+		s.Fatalf("%q: status %d, output %q, error %v; want %d, %q", command.Argv, status, &output, err, wantStatus, wantOutput)
+	}
+}
+
+func (s subject) expectAlive(want bool) {
+	s.Helper()
+	alive, err := s.driver.Alive(s.spec.Ref)
+	_, openErr := s.driver.Open(s.spec.Ref)
+	if err != nil || alive != want || errors.Is(openErr, driver.ErrGone) == want {
+		s.Fatalf("alive is %v (%v; open: %v), want %v", alive, err, openErr, want)
+	}
+}
+
+func lifecycle(s subject) {
+	s.expectAlive(false)
+	box := s.boot()
+	s.expectAlive(true)
+	box.Close()
+	s.expectAlive(false)
+	s.must(s.driver.Remove(s.spec.Ref))
+
+	s.spec.Detachable = true
+	box = s.boot()
+	s.must(box.Detach())
+	box.Close()
+	reopened, err := s.driver.Open(s.spec.Ref)
+	s.must(err)
+	s.expect(reopened, script("echo up"), 0, "up\n")
+	s.must(s.driver.Remove(s.spec.Ref))
+	s.expectAlive(false)
+	if _, err := os.Stat(s.spec.Dir); err == nil {
+		s.Fatal("the box's folder is left")
+	}
+	if _, err := reopened.Run(s.Context(), script("true"), driver.Streams{}); !errors.Is(err, driver.ErrGone) {
+		s.Fatalf("a command in a removed box gave %v", err)
+	}
+}
+
+func statuses(s subject) {
+	box := s.boot()
+	s.expect(box, script("exit 42"), 42, "")
+	s.expect(box, script("kill -TERM $$"), 143, "")
+	for program, want := range map[string]int{"absent": 127, "/absent": 127, "/etc/passwd": 126} {
+		var failure *driver.StartError
+		if _, err := box.Run(s.Context(), driver.Command{Argv: []string{program}}, driver.Streams{}); !errors.As(err, &failure) || failure.Status != want {
+			s.Errorf("%s gave %v, want a start error with status %d", program, err, want)
+		}
+	}
+}
+
+func streams(s subject) {
+	input := bytes.Repeat([]byte("\x00\xff\r\nbinary"), 300_000)
+	var stdout, stderr bytes.Buffer
+	_, err := s.boot().Run(s.Context(), script("cat; echo aside >&2"), driver.Streams{In: bytes.NewReader(input), Out: &stdout, Err: &stderr})
+	if err != nil || !bytes.Equal(stdout.Bytes(), input) || stderr.String() != "aside\n" {
+		s.Fatalf("got %d of %d bytes and %q on stderr: %v", stdout.Len(), len(input), &stderr, err)
+	}
+}
+
+func settings(s subject) {
+	s.spec.Env, s.spec.User = []string{"A=spec", "B=spec"}, "1234"
+	box := s.boot()
+	command := script(`echo $A $B $C $PWD $(id -u) $(uname -n)`)
+	s.expect(box, command, 0, "spec spec /work 1234 "+s.spec.Instance+"\n")
+	command.Env, command.Defaults, command.Workdir = []string{"A=command"}, []string{"B=default", "C=default"}, "/tmp"
+	s.expect(box, command, 0, "command spec default /tmp 1234 "+s.spec.Instance+"\n")
+}
+
+func mounts(s subject) {
+	outer, inner := s.TempDir(), s.TempDir()
+	s.must(os.WriteFile(inner+"/given", []byte("inner\n"), 0o644))
+	s.spec.Mounts = []driver.Mount{{Source: inner, Target: "/work/in", ReadOnly: true}, {Source: outer, Target: "/work"}}
+	s.expect(s.boot(), script("cat in/given; echo made >made; ! touch in/refused"), 0, "inner\n")
+	if info, err := os.Stat(outer + "/made"); err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		s.Fatalf("the box's file is missing or not ours: %v", err)
+	}
+}
+
+func signals(s subject) {
+	box := s.boot()
+	for want, interrupt := range map[int]func(chan<- os.Signal, context.CancelFunc){
+		5:   func(signals chan<- os.Signal, _ context.CancelFunc) { signals <- syscall.SIGINT },
+		137: func(_ chan<- os.Signal, cancel context.CancelFunc) { cancel() },
+	} {
+		ctx, cancel := context.WithCancel(s.Context())
+		forwarded := make(chan os.Signal, 1)
+		ready, out := io.Pipe()
+		go func() {
+			_, _ = ready.Read(make([]byte, 8))
+			interrupt(forwarded, cancel)
+		}()
+		status, err := box.Run(ctx, script("trap 'exit 5' INT; echo; while :; do sleep 0.02; done"), driver.Streams{Out: out, Signals: forwarded})
+		if cancel(); err != nil || status != want {
+			s.Errorf("status %d (%v), want %d", status, err, want)
+		}
+	}
+}
+
+func oneMachine(s subject) {
+	box := s.boot()
+	log, err := os.Create(filepath.Join(s.TempDir(), "log"))
+	s.must(err)
+	defer log.Close()
+	s.expect(box, script("mkfifo /tmp/there /tmp/back"), 0, "")
+	s.must(box.Start(script("cat /tmp/there >&2; echo answer >/tmp/back"), log))
+	s.expect(box, script("echo question >/tmp/there; cat /tmp/back"), 0, "answer\n")
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		if logged, _ := os.ReadFile(log.Name()); string(logged) == "question\n" {
+			return
+		} else if time.Now().After(deadline) {
+			s.Fatalf("the log holds %q", logged)
+		}
+	}
+}
+
+func transfer(s subject) {
+	box := s.boot()
+	s.expect(box, script("mkdir -p a/b; echo deep >a/b/file; ln -s b/file a/link"), 0, "")
+	var tar bytes.Buffer
+	s.must(box.Archive("a", &tar))
+	host := s.TempDir()
+	s.must(tartree.Unpack(bytes.NewReader(tar.Bytes()), host, false))
+	if content, err := os.ReadFile(host + "/a/link"); string(content) != "deep\n" {
+		s.Fatalf("the host got %q: %v", content, err)
+	}
+	s.must(box.Extract("/tmp/copy", &tar))
+	s.expect(box, script("cat /tmp/copy/link"), 0, "deep\n")
+}
+
+func persistent(s subject) {
+	s.spec.Persistent = true
+	s.expect(s.boot(), script("echo lasting >/file"), 0, "")
+	s.must(s.driver.Stop(s.spec.Ref))
+	s.expectAlive(false)
+	s.expect(s.boot(), script("cat /file"), 0, "lasting\n")
+}

@@ -1,0 +1,68 @@
+package userns
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+	"pgregory.net/rapid"
+)
+
+func hostID(spans []span, id int) (found []int) {
+	for _, s := range spans {
+		if id >= s.inside && id < s.inside+s.count {
+			found = append(found, s.outside+id-s.inside)
+		}
+	}
+	return found
+}
+
+func TestSwapExchangesOnlyRootAndTheUser(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		spans, next := []span{{0, 5000, 1}}, 1
+		for i, count := range rapid.SliceOfN(rapid.IntRange(1, 20), 0, 3).Draw(t, "ranges") {
+			spans = append(spans, span{next, 100_000 * (i + 1), count})
+			next += count
+		}
+		user := rapid.IntRange(0, 70).Draw(t, "user")
+		swapped := swap(spans, user)
+		for id := range 80 {
+			original := map[int]int{0: user, user: 0}
+			was, traded := original[id]
+			if !traded {
+				was = id
+			}
+			if got, want := hostID(swapped, id), hostID(spans, was); fmt.Sprint(got) != fmt.Sprint(want) {
+				t.Fatalf("%d maps to %v in %v, want %v", id, got, swapped, want)
+			}
+		}
+	})
+}
+
+func TestExplain(t *testing.T) {
+	for _, c := range []struct {
+		err          error
+		sysctl, want string
+	}{
+		{unix.EPERM, "kernel/apparmor_restrict_unprivileged_userns=1", "AppArmor"},
+		{unix.EACCES, "kernel/apparmor_restrict_unprivileged_userns=1", "apparmor_parser"},
+		{unix.EPERM, "kernel/unprivileged_userns_clone=0", "kernel.unprivileged_userns_clone=1"},
+		{unix.EPERM, "", "--privileged"},
+		{unix.ENOSPC, "", "user.max_user_namespaces"},
+	} {
+		got := explain(c.err, 1000, "/opt/dabs", func(name string) string { return strings.TrimPrefix(c.sysctl, name+"=") })
+		if !strings.Contains(got.Error(), c.want) {
+			t.Errorf("%v with %q: %q lacks %q", c.err, c.sysctl, got, c.want)
+		}
+	}
+}
+
+func TestProfileCommandQuotesThePath(t *testing.T) {
+	printing, _, _ := strings.Cut(installProfile("/home/o'neil/$(x) y/dabs"), " | sudo")
+	profile, err := exec.Command("sh", "-c", printing).Output()
+	if want := `profile paddock "/home/o'neil/$(x) y/dabs" flags=(unconfined) { userns, }`; !strings.Contains(string(profile), want) {
+		t.Fatalf("the profile is %q: %v", profile, err)
+	}
+}
