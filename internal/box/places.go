@@ -1,34 +1,285 @@
 package box
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
-	"paddock/internal/driver"
+	"paddock/internal/checkout"
+	"paddock/internal/filetree"
 	"paddock/internal/node"
 	"paddock/internal/recipe"
 	"paddock/internal/state"
 )
 
-// checkPlaces refuses sources that cannot become places.
+// placing is the part of a Plan that concerns places.
+type placing struct {
+	// on is an existing place that the box stands on.
+	on *node.Node
+	// Made are the places that the plan has made.
+	Made []node.Node
+}
+
+// sourcePlace is the part of a source that concerns places.
+type sourcePlace struct {
+	at recipe.HostPath
+	// bound says that the source shows the plan's existing place.
+	bound bool
+}
+
+func (s source) isPlace() bool    { return s.kind == recipe.Copy || s.kind == recipe.Worktree }
+func (s source) makesPlace() bool { return s.isPlace() && !s.bound }
+
+func (e *Engine) checkouts() checkout.Store { return checkout.Store{Dir: e.Dir} }
+
+func (e *Engine) tell(notes checkout.Notes) {
+	for _, note := range notes {
+		e.Note(note)
+	}
+}
+
+// checkPlaces works out where a plan's places come from and go, and refuses
+// those that cannot be.
 func (e *Engine) checkPlaces(p *Plan) error {
-	for _, s := range p.sources {
-		if s.kind == recipe.Copy || s.kind == recipe.Worktree {
-			return p.fault(s.Position, fmt.Errorf("%s sources are not supported: use mount", s.kind))
+	if err := e.bindPlace(p); err != nil {
+		return p.fault(p.Position, err)
+	}
+	places := 0
+	for i := range p.sources {
+		if err := e.checkPlace(p, &p.sources[i]); err != nil {
+			return p.fault(p.sources[i].Position, err)
+		} else if p.sources[i].isPlace() {
+			places++
 		}
 	}
-	if !p.HasBox() {
-		return p.fault(p.Position, errors.New("it has no image and makes no copy or worktree, so it would do nothing"))
+	var err error
+	switch {
+	case !p.HasBox() && places == 0:
+		err = errors.New("it has no image and makes no copy or worktree, so it would do nothing")
+	case p.HasBox() && places > 1:
+		err = errors.New("a box stands on one place, and this has several copy or worktree sources: keep one")
+	case !p.HasBox() && places > 1 && p.Options.Name != "":
+		err = errors.New("--name names one node, and this makes several places")
+	case p.on == nil && state.Within(p.Base, e.Dir):
+		err = errInsideState(p.Base)
+	}
+	if err != nil {
+		return p.fault(p.Position, err)
 	}
 	return nil
 }
 
-// placeFor returns the node that the plan's box stands on.
-func (e *Engine) placeFor(_ context.Context, p *Plan) (node.Node, error) {
-	return e.projectAt(p.Base)
+func errInsideState(dir string) error {
+	return fmt.Errorf("%s is inside dabs's own state, where no project, worktree or copy is made: run this from the project, or use dabs fork", dir)
+}
+
+// bindPlace puts the box on the place that was asked for, or that we are in.
+func (e *Engine) bindPlace(p *Plan) error {
+	cwd, err := Cwd()
+	if err != nil {
+		return err
+	}
+	if p.Options.On != "" {
+		place, err := e.PlaceOf(p.Options.On)
+		if err != nil {
+			return err
+		}
+		p.on = &place
+	} else if p.HasBox() {
+		p.on = e.worktreeAround(cwd)
+	}
+	if p.on == nil {
+		return nil
+	} else if !p.HasBox() {
+		return errors.New("it has no image, so there is no box to put on a worktree")
+	}
+	used := false
+	for i, s := range p.sources {
+		here := s.origin.Space == "" && (s.origin.Path == cwd || s.origin.Path == p.Base)
+		switch {
+		case s.kind == recipe.Worktree, s.kind == recipe.Mount && here, s.kind == recipe.Copy && p.on.Kind == node.Workdir:
+			p.sources[i].bound, used = true, true
+		case s.kind == recipe.Copy && here:
+			p.sources[i].origin.Path, used = placePath(*p.on), true
+		}
+	}
+	if !used && p.Options.On != "" {
+		return fmt.Errorf("it has no worktree source and no mount or copy of this directory, so %s has nowhere to go", p.on.ID)
+	}
+	return nil
+}
+
+// worktreeAround returns the node of the checkout that holds dir, if we cut it.
+func (e *Engine) worktreeAround(dir string) *node.Node {
+	id, inState := strings.CutPrefix(dir, e.Nodes.Dir+"/")
+	if id, _, _ = strings.Cut(id, "/"); !inState {
+		id = e.checkouts().NodeAround(dir)
+	}
+	if n, err := e.Nodes.Get(id); err == nil && isOurWorktree(n) && state.Within(dir, placePath(n)) {
+		return &n
+	}
+	return nil
+}
+
+func (e *Engine) checkPlace(p *Plan, s *source) (err error) {
+	switch {
+	case len(s.Exclude) > 0 && s.kind != recipe.Copy:
+		return fmt.Errorf("exclude cannot be enforced on a %s source: use copy: instead", s.kind)
+	case s.At != "" && !s.isPlace():
+		return fmt.Errorf("at says where a copy or worktree goes, and this is a %s source", s.kind)
+	case !s.makesPlace():
+		return nil
+	case s.origin.Space != "":
+		return fmt.Errorf("a %s cannot come from a node's space: mount it instead", s.kind)
+	case p.on == nil && state.Within(s.origin.Path, e.Nodes.Dir):
+		return errInsideState(s.origin.Path)
+	}
+	at := cmp.Or(s.At, map[recipe.SourceKind]string{recipe.Copy: "$NODE_HELD/work", recipe.Worktree: "$NODE_HELD/worktree"}[s.kind])
+	if s.at, err = recipe.ExpandHostPath(at, p.Base); err != nil {
+		return err
+	} else if strings.Contains(s.at.Path+"/", "/.git/") {
+		return fmt.Errorf("at: %s lies in a Git directory: choose another", s.At)
+	} else if err := s.checkOrigin(s.origin.Path); err != nil {
+		return err
+	}
+	if s.kind == recipe.Worktree {
+		_, err = e.checkouts().PlanWorktree(context.Background(), s.origin.Path)
+		return err
+	}
+	destination := s.at.Path
+	if s.at.Space != "" {
+		destination = e.Nodes.Dir
+	}
+	_, err = e.checkouts().PlanCopy(s.origin.Path, destination, s.Exclude)
+	return err
+}
+
+// placeFor makes the plan's places, and returns the node that its box stands on.
+func (e *Engine) placeFor(ctx context.Context, p *Plan) (place node.Node, err error) {
+	if p.on != nil || slices.ContainsFunc(p.sources, source.makesPlace) {
+		e.finishRemovals()
+	}
+	if p.on == nil {
+		place, err = e.projectAt(p.Base)
+	} else if place = *p.on; isOurWorktree(place) {
+		var w *checkout.Worktree
+		if w, err = e.worktree(place); err == nil {
+			err = w.Check(ctx)
+		}
+	}
+	if err != nil {
+		return place, err
+	}
+	parent := place
+	for _, s := range p.sources {
+		if !s.makesPlace() {
+			continue
+		}
+		if place, err = e.placeFrom(ctx, p, s, parent); err != nil {
+			return place, errors.Join(p.fault(s.Position, err), e.unmake(p.Made...))
+		}
+		p.Made = append(p.Made, place)
+	}
+	return place, nil
+}
+
+// MakePlaces carries out a checked plan that has no box.
+func (e *Engine) MakePlaces(ctx context.Context, p *Plan) error {
+	if !e.Trust.Approved(e.TrustRequest(p)) {
+		return ErrUntrusted
+	}
+	_, err := e.placeFor(ctx, p)
+	return err
+}
+
+func (e *Engine) placeFrom(ctx context.Context, p *Plan, s source, parent node.Node) (node.Node, error) {
+	spec, err := json.Marshal(p.Recipe)
+	if err != nil {
+		return parent, err
+	}
+	record, name := node.Record{Parent: parent.ID, Recipe: p.Name, RecipeSpec: spec}, ""
+	if !p.HasBox() {
+		name = p.Options.Name
+	}
+	if s.kind == recipe.Copy {
+		c, err := e.checkouts().PlanCopy(s.origin.Path, "", s.Exclude)
+		if err != nil {
+			return parent, err
+		}
+		return e.makePlace(ctx, copyRecord(record, name, c.Origin), s.at, parent, c.Make)
+	}
+	w, err := e.checkouts().PlanWorktree(ctx, s.origin.Path)
+	if err != nil {
+		return parent, err
+	}
+	return e.makePlace(ctx, worktreeRecord(record, name, w.Origin), s.at, parent, w.Cut)
+}
+
+// A placeRecord is a new place's record, and whether the user chose its id.
+type placeRecord struct {
+	node.Record
+	chosen bool
+}
+
+func copyRecord(record node.Record, name, origin string) placeRecord {
+	record.Kind, record.ID = node.Workdir, cmp.Or(name, node.NewID(filepath.Base(origin)))
+	return placeRecord{record, name != ""}
+}
+
+func worktreeRecord(record node.Record, name, origin string) placeRecord {
+	place := copyRecord(record, name, origin)
+	branch := "dabs/" + cmp.Or(name, place.ID[strings.LastIndex(place.ID, "-")+1:])
+	place.Kind, place.Worktree = node.Worktree, &node.WorktreeRecord{Branch: branch, Repo: origin}
+	return place
+}
+
+// makePlace records a place, then fills it. Until it is marked as ready, a
+// crash leaves it for the next command to clear away.
+func (e *Engine) makePlace(ctx context.Context, record placeRecord, at recipe.HostPath, parent node.Node,
+	fill func(context.Context, checkout.Site) (checkout.Notes, error),
+) (_ node.Node, err error) {
+	record.Dir = at.Path
+	if at.OfParent {
+		record.Dir, err = locate(at, parent, parent)
+	} else if at.Space != "" {
+		record.Dir = filepath.Join(e.Nodes.Folder(record.ID), at.Space, at.Path)
+	}
+	if err != nil {
+		return parent, err
+	}
+	place, err := e.claim(record.Record, record.chosen)
+	if err != nil {
+		return parent, err
+	}
+	defer place.Unlock()
+	var notes checkout.Notes
+	if err = place.MakeSpaces(); err == nil {
+		notes, err = fill(ctx, siteOf(place.Node))
+	}
+	if err = cmp.Or(err, ctx.Err()); err == nil {
+		err = markReady(place.Node)
+	}
+	if err != nil {
+		_, cleanup := e.removeLocked(place, Consent{Held: true, Volume: true, Purge: true})
+		return parent, errors.Join(err, cleanup)
+	}
+	e.tell(notes)
+	return place.Node, nil
+}
+
+// unmake removes new places that no box came to stand on.
+func (e *Engine) unmake(places ...node.Node) (failures error) {
+	for _, place := range places {
+		_, err := e.remove(place, Consent{Held: true, Volume: true, Purge: true})
+		failures = errors.Join(failures, err)
+	}
+	return failures
 }
 
 // projectAt returns the one node of a directory, and records it if it is new.
@@ -40,6 +291,9 @@ func (e *Engine) projectAt(dir string) (node.Node, error) {
 			// Even a damaged one keeps its spaces, and its children stay listed.
 			return project, nil
 		}
+		if root, ok := checkout.RepoRoot(dir); ok && checkout.IsLinkedWorktree(root) {
+			record.Kind = node.Worktree
+		}
 		created, err := e.Nodes.Create(record)
 		if err == nil {
 			defer created.Unlock()
@@ -50,45 +304,72 @@ func (e *Engine) projectAt(dir string) (node.Node, error) {
 	}
 }
 
-// mountsFor turns the plan's sources into binds, creating what mkmount names.
-func (e *Engine) mountsFor(p *Plan, box, place node.Node) ([]driver.Mount, error) {
-	var mounts []driver.Mount
-	for _, s := range p.sources {
-		path, err := locate(s.origin, box, place)
-		if err == nil {
-			err = s.checkOrigin(path)
-		}
-		if _, missing := os.Stat(path); err == nil && missing != nil {
-			err = os.MkdirAll(path, state.DirMode)
-		}
-		if err != nil {
-			return nil, p.fault(s.Position, err)
-		}
-		mounts = append(mounts, driver.Mount{Source: path, Target: s.target, ReadOnly: s.ReadOnly})
-	}
-	return mounts, nil
+func gitDirOf(n node.Node) string  { return filepath.Join(n.Folder, checkout.DirName) }
+func readyPath(n node.Node) string { return filepath.Join(gitDirOf(n), "ready") }
+
+func markReady(n node.Node) error {
+	return errors.Join(os.MkdirAll(gitDirOf(n), state.DirMode), os.WriteFile(readyPath(n), nil, state.FileMode))
 }
 
-// locate finishes a host path that may lie in a space of the box or its place.
-func locate(origin recipe.HostPath, box, place node.Node) (string, error) {
-	if origin.Space == "" {
-		return origin.Path, nil
+// isReady is false for a place that is half made or half removed. Those of dabs
+// 0.6 have no mark.
+func isReady(n node.Node) bool {
+	_, err := os.Lstat(readyPath(n))
+	return n.Version == 0 || !filetree.Absent(err)
+}
+
+// isOurWorktree tells a checkout that we cut from a marker of the user's own.
+func isOurWorktree(n node.Node) bool {
+	return n.Kind == node.Worktree && n.Worktree != nil && (n.Version > 0 || state.Within(placePath(n), n.Folder))
+}
+
+// ownsFiles reports whether a node is a copy or a worktree that we made.
+func ownsFiles(n node.Node) bool {
+	return isOurWorktree(n) || (n.Kind == node.Workdir && n.Version > 0 && n.Dir != "")
+}
+
+// placePath is where a place's files are.
+func placePath(n node.Node) string {
+	return cmp.Or(n.Dir, filepath.Join(n.Path(node.Held), "worktree"))
+}
+
+// placeSpace is the space whose rule at removal holds for a place's files.
+func placeSpace(n node.Node) node.Space {
+	if state.Within(placePath(n), n.Path(node.Volume)) {
+		return node.Volume
 	}
-	owner := box
-	if origin.OfParent {
-		owner = place
+	return node.Held
+}
+
+func siteOf(n node.Node) checkout.Site {
+	site := checkout.Site{Node: n.ID, Dir: gitDirOf(n), Path: placePath(n)}
+	if n.Worktree != nil {
+		site.Branch = n.Worktree.Branch
 	}
-	space, err := state.RealPath(owner.Path(node.Space(origin.Space)))
-	if err == nil {
-		err = os.MkdirAll(space, state.DirMode)
-	}
+	return site
+}
+
+func (e *Engine) worktree(n node.Node) (*checkout.Worktree, error) {
+	return e.checkouts().OpenWorktree(siteOf(n), n.Worktree.Repo)
+}
+
+// PlaceOf returns the copy or worktree that a handle names, or that its box stands on.
+func (e *Engine) PlaceOf(handle string) (node.Node, error) {
+	n, err := e.Nodes.Find(handle)
 	if err != nil {
-		return "", err
+		return n, err
 	}
-	// An earlier box may have left a link there.
-	path, err := state.RealPath(filepath.Join(space, origin.Path))
-	if err == nil && !state.Within(path, space) {
-		err = fmt.Errorf("%s is a link that leaves its space: remove it", filepath.Join(space, origin.Path))
+	place := n
+	if n.Kind == node.Box {
+		place, _ = e.Nodes.Get(n.Parent)
 	}
-	return path, err
+	switch {
+	case ownsFiles(place) && !isReady(place):
+		return n, fmt.Errorf("%s is being made or removed: see dabs ls", place.ID)
+	case ownsFiles(place):
+		return place, nil
+	case n.Kind == node.Box:
+		return n, fmt.Errorf("the box %s stands on no worktree or copy: its changes are already in the folders that it mounts", n.ID)
+	}
+	return n, fmt.Errorf("%s is not a worktree or copy that dabs made: see dabs ls", n.ID)
 }

@@ -1,12 +1,16 @@
 package box
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
+	"paddock/internal/checkout"
+	"paddock/internal/filetree"
 	"paddock/internal/node"
-	"paddock/internal/userns"
+	"paddock/internal/trash"
 )
 
 // Consent is what a removal may take. It is weighed against each node as it is
@@ -15,6 +19,8 @@ type Consent struct {
 	Stop   bool // running boxes
 	Held   bool // files in held
 	Volume bool // files in volume
+	Work   bool // Git work that nobody has reviewed
+	Purge  bool // for good, not into the trash
 	// KeepRecord leaves the node listed, as gone.
 	KeepRecord bool
 }
@@ -30,6 +36,9 @@ type Removal struct {
 	Stopped bool
 	Removed bool
 	Kept    []node.Space // spaces whose files remain
+	// Trashed is the entry of the trash that has what was taken, if anything was.
+	Trashed string
+	Work    *checkout.Work // a worktree's, as last seen
 }
 
 // Select returns the subtrees that a handle asks to remove.
@@ -70,7 +79,14 @@ func NeedsConsent(trees []*Tree) bool {
 // Remove takes the trees away, children first, and reports each node. A node
 // stays if something still runs on it.
 func (e *Engine) Remove(trees []*Tree, consent Consent, report func(Removal)) error {
-	_, err := e.removeAll(trees, consent, report)
+	trashed := false
+	_, err := e.removeAll(trees, consent, func(r Removal) {
+		trashed = trashed || r.Trashed != ""
+		report(r)
+	})
+	if trashed {
+		err = errors.Join(err, e.evictTrash())
+	}
 	return err
 }
 
@@ -78,11 +94,19 @@ func (e *Engine) removeAll(trees []*Tree, consent Consent, report func(Removal))
 	allStopped = true
 	for _, t := range trees {
 		stopped, err := e.removeAll(t.Children, consent, report)
+		if stopped && err == nil && !consent.Work && t.IsWorktree() {
+			if len(t.Children) > 0 || consent.Purge {
+				t.Work = nil // it may have changed since the preview
+			}
+			err = e.CheckReviewed(context.Background(), []*Tree{{Node: t.Node, Work: t.Work}})
+			stopped = err == nil
+		}
 		if stopped && err == nil {
 			var removal Removal
 			if removal, err = e.remove(t.Node, consent); err != nil {
 				err = fmt.Errorf("remove %s: %w", t.ID, err)
 			} else {
+				removal.Work = t.Work
 				report(removal)
 			}
 			stopped = removal.Removed || e.stateOf(t.Node) != StateLive
@@ -101,8 +125,9 @@ func (e *Engine) remove(n node.Node, consent Consent) (Removal, error) {
 	return e.removeLocked(locked, consent)
 }
 
-func (e *Engine) removeLocked(n *node.Locked, consent Consent) (Removal, error) {
-	removal := Removal{Node: n.Node}
+func (e *Engine) removeLocked(n *node.Locked, consent Consent) (removal Removal, err error) {
+	removal.Node = n.Node
+	what := intent{KeepRecord: consent.KeepRecord}
 	if n.MayRun() {
 		running := e.stateOf(n.Node) == StateLive
 		if running && !consent.Stop {
@@ -113,18 +138,106 @@ func (e *Engine) removeLocked(n *node.Locked, consent Consent) (Removal, error) 
 			return removal, err
 		}
 		removal.Stopped = running
-	}
-	var taken []string
-	for _, space := range node.Spaces() {
-		if consent.Takes(space) || !n.HoldsFiles(space) {
-			taken = append(taken, n.Path(space))
-		} else {
-			removal.Kept = append(removal.Kept, space)
+		if err := e.unshare(n.Node); err != nil && !consent.Held {
+			return removal, fmt.Errorf("%w\nthe box's Git work stays with its node; dabs ls tries again, and dabs rm %s -y gives up", err, n.ID)
+		} else if err != nil {
+			e.Note(err.Error())
+			what.Git = true
+		}
+		// A damaged record may have been a place's.
+		if n.Kind == node.Damaged && isThere(readyPath(n.Node)) {
+			what.Git, what.KeepRecord = consent.Held, what.KeepRecord || !consent.Held
 		}
 	}
-	if len(removal.Kept) > 0 || consent.KeepRecord {
-		return removal, errors.Join(userns.RemoveAll(taken...), n.MakeSpaces())
+	if ownsFiles(n.Node) {
+		if what.Git = consent.Takes(placeSpace(n.Node)); what.Git {
+			err = e.checkUnused(n.Node)
+		}
 	}
-	removal.Removed = true
-	return removal, n.Delete()
+	for _, space := range holds(n.Node) {
+		if !consent.Takes(space) {
+			removal.Kept = append(removal.Kept, space)
+		} else if space != node.Tmp {
+			what.Spaces = append(what.Spaces, space)
+		}
+	}
+	switch {
+	case err != nil:
+	case !what.Git && len(what.Spaces) == 0:
+		err = shed(n, what)
+	case consent.Purge:
+		err = e.purge(n, what)
+	default:
+		var entry trash.Entry
+		entry, err = e.toTrash(n, what)
+		removal.Trashed = entry.ID
+	}
+	removal.Removed = err == nil && len(removal.Kept) == 0 && !what.KeepRecord
+	return removal, err
+}
+
+func (e *Engine) unshare(n node.Node) error {
+	notes, err := e.checkouts().Unshare(context.Background(), gitDirOf(n))
+	e.tell(notes)
+	return err
+}
+
+// checkUnused makes sure that a place can be taken away. It also finds the
+// registration of a worktree that dabs 0.6 cut.
+func (e *Engine) checkUnused(place node.Node) (err error) {
+	if box := e.checkouts().WriterIn(placePath(place)); box != "" && isReady(place) {
+		return fmt.Errorf("the box %s is using its files: remove that first", box)
+	} else if isOurWorktree(place) && isReady(place) {
+		_, err = e.worktree(place)
+	}
+	return err
+}
+
+func (e *Engine) purge(n *node.Locked, what intent) error {
+	var doomed []string
+	if what.Git {
+		_ = os.Remove(readyPath(n.Node))
+		notes, err := e.checkouts().Retire(context.Background(), gitDirOf(n.Node), false)
+		if e.tell(notes); err != nil {
+			return err
+		}
+		doomed = append(doomed, gitDirOf(n.Node))
+	}
+	for _, space := range what.Spaces {
+		doomed = append(doomed, n.Path(space))
+	}
+	for _, path := range doomed {
+		if err := filetree.Remove(path); err != nil {
+			return err
+		}
+	}
+	return shed(n, what)
+}
+
+// repair finishes what a killed command left undone on a node, and reports
+// whether it changed anything.
+func (e *Engine) repair(t *Tree) bool {
+	halfMade := ownsFiles(t.Node) && !isReady(t.Node)
+	if !halfMade && (t.State != StateGone || !checkout.IsShared(gitDirOf(t.Node))) {
+		return false
+	}
+	// A command that is still at work holds the lock.
+	n, err := e.Nodes.TryLock(t.Node)
+	if err != nil {
+		return false
+	}
+	defer n.Unlock()
+	if halfMade && !isReady(n.Node) {
+		// To the trash, as a power cut can also take the mark of a finished one.
+		if _, err = e.removeLocked(n, Consent{Held: true, Volume: placeSpace(n.Node) == node.Volume}); err == nil {
+			e.Note(fmt.Sprintf("an interrupted command left %s unfinished; it is now in the trash", n.ID))
+		}
+	} else if !halfMade && e.stateOf(n.Node) == StateGone {
+		err = e.unshare(n.Node)
+	}
+	if err != nil {
+		t.Active = true
+		e.Note(fmt.Sprintf("warning: %s: %v", n.ID, err))
+	}
+	return err == nil && halfMade
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"paddock/internal/checkout"
 	"paddock/internal/node"
 )
 
@@ -28,6 +29,9 @@ type Tree struct {
 	Active   bool
 	Orphan   bool    // its parent is not on record
 	Children []*Tree // oldest first
+	// Work and Unmanaged cost a look at files: see LookAtWorktrees and LookOutside.
+	Work      *checkout.Work
+	Unmanaged []checkout.Outside
 }
 
 // Walk visits the trees' nodes, parents before children.
@@ -55,17 +59,19 @@ func (e *Engine) stateOf(n node.Node) State {
 
 // Inspect looks at one node, without its children.
 func (e *Engine) Inspect(n node.Node) *Tree {
-	t := &Tree{Node: n, State: e.stateOf(n)}
+	t := &Tree{Node: n, State: e.stateOf(n), Holds: holds(n)}
 	if t.State == StateLive {
 		t.Driver = e.driver.Name()
 	}
-	for _, space := range node.Spaces() {
-		if n.HoldsFiles(space) {
-			t.Holds = append(t.Holds, space)
-		}
-	}
 	t.Active = t.State == StateLive || t.State == StateUnknown || len(t.Holds) > 0 || n.Kind == node.Damaged
 	return t
+}
+
+// holds lists the spaces with files. A place's count wherever at: has put them.
+func holds(n node.Node) []node.Space {
+	return slices.DeleteFunc(node.Spaces(), func(space node.Space) bool {
+		return (!ownsFiles(n) || space != placeSpace(n)) && !n.HoldsFiles(space)
+	})
 }
 
 // InParallel calls work with each index below count, on every processor.
@@ -84,6 +90,7 @@ func InParallel(count int, work func(i int)) {
 
 // Forest returns every node. Its roots are those with no parent on record.
 func (e *Engine) Forest() ([]*Tree, error) {
+	e.finishRemovals()
 	ids, err := e.Nodes.IDs()
 	trees := make([]*Tree, len(ids))
 	InParallel(len(ids), func(i int) {
@@ -91,7 +98,7 @@ func (e *Engine) Forest() ([]*Tree, error) {
 			trees[i] = e.Inspect(n)
 		}
 	})
-	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil })
+	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil || e.repair(t) })
 	slices.SortFunc(trees, func(a, b *Tree) int { return node.ByAge(a.Node, b.Node) })
 	return link(trees), err
 }
@@ -112,7 +119,7 @@ func link(trees []*Tree) []*Tree {
 			}
 		}
 		if parent == nil || parent.Kind == node.Box {
-			roots, t.Orphan = append(roots, t), t.Kind != node.Project
+			roots, t.Orphan = append(roots, t), t.Parent != "" || t.Kind == node.Box
 			continue
 		}
 		above[t], parent.Children = parent, append(parent.Children, t)

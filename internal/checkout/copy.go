@@ -82,14 +82,21 @@ func (s Store) OpenCopy(dir string) (*Copy, error) {
 	return &c, err
 }
 
-// PlanCopy checks that origin can be copied, and changes nothing.
-func (s Store) PlanCopy(origin string, exclude []string) (*Copy, error) {
+// PlanCopy checks that origin can be copied to somewhere below destination, if
+// that is known, and changes nothing.
+func (s Store) PlanCopy(origin, destination string, exclude []string) (*Copy, error) {
 	if !isRealDir(origin) {
 		return nil, fmt.Errorf("cannot copy %s, which is not a folder", origin)
+	} else if destination != "" && state.Within(destination, origin) {
+		return nil, errIntoItself(origin, destination)
 	}
 	c := &Copy{store: s, Version: recordVersion, Origin: origin, Exclude: exclude}
 	_, err := Excluder(exclude)
 	return c, err
+}
+
+func errIntoItself(origin, destination string) error {
+	return fmt.Errorf("cannot copy %s into itself, at %s: copy a folder below it, or put the copy elsewhere", origin, destination)
 }
 
 // Excluder compiles patterns in the manner of .gitignore, without its
@@ -137,7 +144,7 @@ func (c *Copy) fill(ctx context.Context, site Site, source string, note func(pat
 	if c.Path, err = vacant(site.Path); err != nil {
 		return err
 	} else if state.Within(c.Path, source) {
-		return fmt.Errorf("cannot copy %s into itself, at %s: copy a folder below it, or put the copy elsewhere", source, c.Path)
+		return errIntoItself(source, c.Path)
 	}
 	excluded, err := Excluder(c.Exclude)
 	if err != nil {

@@ -120,9 +120,7 @@ func (w *Worktree) takeSpare(tree string, hashSize int) (*index, error) {
 // if the repository has a spare already.
 func (w *Worktree) giveSpare(husk string) error {
 	target, spare := w.store.sparePath(w.Common), w.path("spare")
-	wanted := w.Terms != "" && !exists(target) && !slices.ContainsFunc(w.store.writers(), func(record share) bool {
-		return slices.ContainsFunc(record.Sources, func(source string) bool { return state.Within(source, w.Tree) })
-	})
+	wanted := w.Terms != "" && !exists(target)
 	// The top folder stays behind: a shell that is still in it must not find itself in another worktree.
 	if wanted && filetree.Between(husk, filepath.Join(spare, treeName), func(from, to *filetree.Dir) error {
 		entries, err := from.Read()

@@ -42,11 +42,14 @@ type Exposure struct {
 	Binds []Bind
 	Links []Link
 	Notes Notes
+	// Shared says that there are private Git directories for Watch.
+	Shared bool
 }
 
 // A share is the record of what one box can write.
 type share struct {
 	Version int    `json:"version"`
+	Store   string `json:"store"`
 	Box     string `json:"box"`
 	Since   int64  `json:"since"`
 	// Sources are the writable folders. Those in Deep were searched.
@@ -87,6 +90,19 @@ func (s Store) writerOf(l location) string {
 	return ""
 }
 
+// WriterIn names a box that can write below dir, if any.
+func (s Store) WriterIn(dir string) string {
+	for _, record := range s.writers() {
+		if slices.ContainsFunc(record.Sources, func(source string) bool { return state.Within(source, dir) }) {
+			return record.Box
+		}
+	}
+	return ""
+}
+
+// IsShared reports whether a box's folder still awaits Unshare.
+func IsShared(dir string) bool { return exists(filepath.Join(dir, shareName)) }
+
 // A sharing builds one box's Exposure.
 type sharing struct {
 	Store
@@ -98,7 +114,7 @@ type sharing struct {
 // Share turns a box's grants into mounts behind which every Git directory is
 // private. dir is the box's folder for this package. Unshare must follow.
 func (s Store) Share(ctx context.Context, dir, box string, grants []Grant) (Exposure, error) {
-	b := &sharing{Store: s, dir: dir, record: share{Version: recordVersion, Box: box, Since: fileClock()}}
+	b := &sharing{Store: s, dir: dir, record: share{Version: recordVersion, Store: s.Dir, Box: box, Since: fileClock()}}
 	for _, grant := range grants {
 		before := len(b.Binds)
 		if err := b.grant(ctx, grant); err != nil {
@@ -111,6 +127,7 @@ func (s Store) Share(ctx context.Context, dir, box string, grants []Grant) (Expo
 			})
 		})...)
 	}
+	b.Shared = len(b.record.Privates) > 0
 	if len(b.record.Sources)+len(b.record.Privates) == 0 {
 		return b.Exposure, nil
 	}
@@ -347,7 +364,7 @@ func (s Store) Sync(ctx context.Context, dir string) (notes Notes, err error) {
 
 // Watch syncs a running box until ctx ends. Polling is a few stat calls, while
 // merely closing an inotify instance takes longer than a whole boot.
-func (s Store) Watch(ctx context.Context, dir string) {
+func Watch(ctx context.Context, dir string) {
 	ticker := time.NewTicker(500 * time.Millisecond)
 	defer ticker.Stop()
 	// A change is carried once it has rested, and tried once.
@@ -365,7 +382,10 @@ func (s Store) Watch(ctx context.Context, dir string) {
 			}
 			tried[p.dir] = stamp
 			// Killing git halfway would leave its locks in the repository.
-			_, err := s.sync(context.WithoutCancel(ctx), p)
+			record, err := state.ReadJSON[share](filepath.Join(dir, shareName))
+			if err == nil {
+				_, err = Store{record.Store}.sync(context.WithoutCancel(ctx), p)
+			}
 			return errors.Join(err, p.save())
 		})
 	}

@@ -87,6 +87,18 @@ func (r repo) statusStamp(ctx context.Context, upstream string) string {
 
 // status runs git only if something changed since the answer in cache.
 func (r repo) status(ctx context.Context, cache string) (status, error) {
+	return r.cachedStatus(ctx, cache, r.askStatus)
+}
+
+func (r repo) askStatus(ctx context.Context) (s status, err error) {
+	err = r.withExactIndex(ctx, func(g git.Repo) error {
+		s, err = runStatus(ctx, g)
+		return err
+	})
+	return s, err
+}
+
+func (r repo) cachedStatus(ctx context.Context, cache string, ask func(context.Context) (status, error)) (_ status, err error) {
 	last, _ := state.ReadJSON[cachedStatus](cache)
 	stamp := r.statusStamp(ctx, last.Upstream)
 	if last.Stamp == stamp {
@@ -96,11 +108,7 @@ func (r repo) status(ctx context.Context, cache string) (status, error) {
 	}
 	started := fileClock()
 	var fresh cachedStatus
-	err := r.withExactIndex(ctx, func(g git.Repo) (err error) {
-		fresh.status, err = runStatus(ctx, g)
-		return err
-	})
-	if err != nil {
+	if fresh.status, err = ask(ctx); err != nil {
 		return status{}, err
 	}
 	var newest int64
@@ -200,7 +208,7 @@ func (r repo) withExactIndex(ctx context.Context, do func(git.Repo) error) error
 	if err := writeIndex(path, file.encode(), soon()); err != nil {
 		return err
 	}
-	return do(r.git().WithEnv("GIT_INDEX_FILE="+path))
+	return do(r.git().WithEnv("GIT_INDEX_FILE=" + path))
 }
 
 // soon is a time for an index file in which no entry counts as too recent.

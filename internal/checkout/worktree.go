@@ -88,6 +88,17 @@ func (s Store) worktreeAt(l location) (*Worktree, error) {
 	return w, err
 }
 
+// NodeAround names the node of our worktree that holds dir, if there is one.
+func (s Store) NodeAround(dir string) string {
+	if tree, ok := RepoRoot(dir); ok && !isRealDir(filepath.Join(tree, ".git")) {
+		l, _ := locate(tree)
+		if w, err := s.worktreeAt(l); err == nil {
+			return w.Node
+		}
+	}
+	return ""
+}
+
 // OpenWorktree loads a worktree. One without a usable record, such as those of
 // dabs 0.6, is found again through the repository that it was cut from.
 func (s Store) OpenWorktree(site Site, origin string) (*Worktree, error) {

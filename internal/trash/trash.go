@@ -198,6 +198,9 @@ func (h *Held) Seal(kind string) error {
 	return state.WriteJSONUnsynced(filepath.Join(h.Dir, sealName), seal{1, kind, h.Bytes})
 }
 
+// Unseal marks the entry as in motion again, before things are taken out of it.
+func (h *Held) Unseal() error { return os.RemoveAll(filepath.Join(h.Dir, sealName)) }
+
 // Delete ends the entry. It leaves the list at once, never by halves.
 func (h *Held) Delete() error {
 	if err := os.Rename(h.Dir, h.Dir+deletedSuffix); err != nil {

@@ -37,6 +37,7 @@ func (a *app) ls(ctx context.Context, flags lsFlags) error {
 	if err != nil {
 		return err
 	}
+	a.engine.LookOutside(ctx, trees)
 	shown, hidden := trees, 0
 	switch {
 	case flags.inactive:
@@ -45,6 +46,7 @@ func (a *app) ls(ctx context.Context, flags lsFlags) error {
 		shown = slices.DeleteFunc(slices.Clone(trees), func(t *box.Tree) bool { return !t.Active })
 		hidden = len(trees) - len(shown)
 	}
+	a.engine.LookAtWorktrees(ctx, shown)
 	box.Walk(shown, func(t *box.Tree) {
 		if t.Damage != nil {
 			a.tell("dabs: warning: %v; remove the node with: dabs rm %s\n", t.Damage, term.Quote(t.ID))
@@ -71,7 +73,13 @@ func (a *app) ls(ctx context.Context, flags lsFlags) error {
 // describeTrees lists the nodes in the order of box.Walk.
 func describeTrees(ctx context.Context, trees []*box.Tree) []nodeJSON {
 	var nodes []nodeJSON
-	box.Walk(trees, func(t *box.Tree) { nodes = append(nodes, describeNode(t)) })
+	box.Walk(trees, func(t *box.Tree) {
+		n := describeNode(t)
+		if t.Work != nil {
+			n.State, n.Git = t.Work.State, t.Work.Signal
+		}
+		nodes = append(nodes, n)
+	})
 	box.InParallel(len(nodes), func(i int) {
 		if nodes[i].Kind == node.Project {
 			nodes[i].Git = checkout.Signal(ctx, nodes[i].Location)
@@ -107,6 +115,13 @@ func addTrees(ctx context.Context, table *term.Table, roots []*box.Tree) {
 	add = func(t *box.Tree, branch, stem string) {
 		table.Row(nodeRow(nodes[0], branch)...)
 		nodes = nodes[1:]
+		for i, outside := range t.Unmanaged {
+			twig := "├─ "
+			if i == len(t.Unmanaged)-1 && len(t.Children) == 0 {
+				twig = "└─ "
+			}
+			table.Row(nodeRow(nodeJSON{ID: "(unmanaged)", Kind: node.Worktree, State: outside.State, Git: outside.Signal, Location: outside.Path}, stem+twig)...)
+		}
 		for i, child := range t.Children {
 			if i == len(t.Children)-1 {
 				add(child, stem+"└─ ", stem+"   ")
@@ -139,6 +154,9 @@ func nodeRow(n nodeJSON, branch string) []string {
 	info := term.Tilde(n.Location)
 	if n.Kind == node.Box && n.State == string(box.StateLive) {
 		info = "dabs exec " + n.Instance + " bash"
+	}
+	if n.State != "" && n.Git != "" {
+		n.Git = " (" + n.Git + ")"
 	}
 	return append(row, n.State+n.Git, info)
 }

@@ -10,7 +10,7 @@ import (
 type recipeArgs struct {
 	recipe            string // a name, a path, or empty for the default
 	extra             []string
-	name              string
+	name, worktree    string
 	noCommand, detach bool
 	yes, json         bool
 }
@@ -23,6 +23,7 @@ func countsAnywhere(flag string) bool {
 
 func (r *recipeArgs) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&r.name, "name", "", "give the new node this `id`")
+	flags.StringVar(&r.worktree, "worktree", "", "put the box on this existing worktree `node`, or on the one under this box")
 	flags.BoolVar(&r.noCommand, "no-command", false, "leave an idle box for dabs exec")
 	flags.BoolVar(&r.detach, "detach", false, "leave the command running; see dabs logs")
 	flags.BoolVarP(&r.yes, "yes", "y", false, "answer the confirmation (before the recipe's name only)")
@@ -67,6 +68,10 @@ func (r *recipeArgs) parse(flags *pflag.FlagSet, words []string) error {
 	switch {
 	case flags.Changed("name") && r.name == "":
 		return usagef("--name needs a value")
+	case flags.Changed("worktree") && r.worktree == "":
+		return usagef("--worktree needs a value")
+	case r.worktree != "" && r.recipe == "":
+		return usagef("--worktree needs a recipe's name")
 	case r.noCommand && r.detach:
 		return usagef("--no-command and --detach exclude each other")
 	case (r.noCommand || r.detach) && len(r.extra) > 0:

@@ -10,11 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/checkout"
 	"paddock/internal/cli/term"
 	"paddock/internal/node"
 )
 
-type rmFlags struct{ yes, volume, force, multiple, dry, keep, inactive bool }
+type rmFlags struct{ yes, volume, force, multiple, dry, keep, inactive, clean, purge bool }
 
 func (a *app) rmCommand() *cobra.Command {
 	var f rmFlags
@@ -22,6 +23,7 @@ func (a *app) rmCommand() *cobra.Command {
 		Use: "rm [flags] <node>", Aliases: []string{"remove", "delete"}, Args: takes(0, 1),
 		Short: "Stop and remove a node, with all that stand on it",
 		Long: "Files in tmp always go, those in held after a yes, and those in volume only with --volume.\n" +
+			"What goes from held or volume, and all Git work, stays in the trash for seven days.\n" +
 			"A project's own directory is never touched.",
 		RunE: a.withEngine(func(ctx context.Context, args []string) error { return a.rm(ctx, args, f) }),
 	}
@@ -33,6 +35,8 @@ func (a *app) rmCommand() *cobra.Command {
 	flags.BoolVar(&f.dry, "dry", false, "only show what would go")
 	flags.BoolVar(&f.keep, "keep", false, "stop a box but keep its record")
 	flags.BoolVar(&f.inactive, "inactive", false, "remove every inactive node, unasked")
+	flags.BoolVar(&f.clean, "clean-worktrees", false, "remove every worktree without unreviewed work, unasked")
+	flags.BoolVar(&f.purge, "purge", false, "delete for good, without the trash")
 	return command
 }
 
@@ -40,10 +44,14 @@ func (a *app) rm(ctx context.Context, args []string, f rmFlags) error {
 	switch {
 	case f.inactive && (len(args) > 0 || f.keep):
 		return usagef("--inactive takes no node and no --keep")
+	case f.clean && (len(args) > 0 || f.keep || f.inactive):
+		return usagef("--clean-worktrees takes no node, no --keep and no --inactive")
+	case f.clean:
+		return a.sweepWorktrees(ctx, f)
 	case f.inactive:
 		return a.sweepInactive(ctx, f.dry)
 	case len(args) == 0:
-		return usagef("rm needs a node, or --inactive")
+		return usagef("rm needs a node, --inactive or --clean-worktrees")
 	}
 	trees, err := a.engine.Select(args[0], f.multiple)
 	if err != nil {
@@ -52,9 +60,18 @@ func (a *app) rm(ctx context.Context, args []string, f rmFlags) error {
 	if i := slices.IndexFunc(trees, func(t *box.Tree) bool { return !t.MayRun() }); f.keep && i >= 0 {
 		return fmt.Errorf("--keep stops boxes, and %s is a %s", trees[i].ID, trees[i].Kind)
 	}
-	consent := box.Consent{Stop: true, Held: true, Volume: f.volume, KeepRecord: f.keep}
+	consent := box.Consent{Stop: true, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge, KeepRecord: f.keep}
+	var refusal error
+	if unreviewed := a.engine.CheckReviewed(ctx, trees); !f.force {
+		refusal = unreviewed
+	}
 	if f.dry {
+		if refusal != nil {
+			a.tell("dabs: this would be refused: %v\n", refusal)
+		}
 		return previewRemoval(ctx, a.Out, args[0], trees, consent)
+	} else if refusal != nil {
+		return refusal
 	}
 	if !f.yes {
 		if consent, err = a.askConsent(ctx, args[0], trees, consent); err != nil {
@@ -96,6 +113,7 @@ func (a *app) sweepInactive(ctx context.Context, dry bool) error {
 	if err != nil {
 		return err
 	}
+	a.engine.LookOutside(ctx, forest)
 	switch trees := box.Inactive(forest); {
 	case len(trees) == 0:
 		a.say("no inactive subtrees\n")
@@ -105,6 +123,35 @@ func (a *app) sweepInactive(ctx context.Context, dry bool) error {
 	default:
 		return a.remove(trees, box.Consent{})
 	}
+}
+
+func (a *app) sweepWorktrees(ctx context.Context, f rmFlags) error {
+	forest, err := a.engine.Forest()
+	if err != nil {
+		return err
+	}
+	trees := slices.DeleteFunc(a.engine.LookAtWorktrees(ctx, forest), func(t *box.Tree) bool {
+		switch {
+		case t.HasWork() && !f.force:
+			a.say("%s skipped: unreviewed work (%s); --force takes it\n", t.ID, box.DescribeWork(t.Work))
+		case len(t.LiveBoxes()) > 0 && !f.yes:
+			a.say("%s skipped: the box %s is live; -y stops it\n", t.ID, t.LiveBoxes()[0].ID)
+		case slices.ContainsFunc(t.Children, func(child *box.Tree) bool { return child.Kind == node.Workdir }) && !f.force:
+			a.say("%s skipped: a copy stands on it; --force takes that too\n", t.ID)
+		default:
+			return false
+		}
+		return true
+	})
+	consent := box.Consent{Stop: f.yes, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge}
+	switch {
+	case len(trees) == 0:
+		a.say("no worktrees to remove\n")
+		return nil
+	case f.dry:
+		return previewRemoval(ctx, a.Out, "the clean worktrees", trees, consent)
+	}
+	return a.remove(trees, consent)
 }
 
 func (a *app) remove(trees []*box.Tree, consent box.Consent) error {
@@ -125,16 +172,35 @@ func previewRemoval(ctx context.Context, w io.Writer, what string, trees []*box.
 			fate := "deleted"
 			if !consent.Takes(space) {
 				fate = "kept (--volume deletes it)"
+			} else if space != node.Tmp && !consent.Purge {
+				fate = "deleted, and restorable from the trash"
 			}
 			term.Printf(w, "%s of %s holds files: %s\n", space, t.ID, fate)
 		}
+		printLosses(w, t.ID, t.Work)
 	})
 	return err
+}
+
+// printLosses names what goes with a worktree that no branch has.
+func printLosses(w io.Writer, id string, work *checkout.Work) {
+	if work != nil && work.State != checkout.NoDiff {
+		term.Printf(w, "unreviewed work goes with %s: %s\n", id, box.DescribeWork(work))
+	}
+	if work != nil && len(work.Ignored) > 0 {
+		term.Printf(w, "ignored files go with %s: %s\n", id, term.Line(checkout.Some(work.Ignored)))
+	}
 }
 
 func printRemoval(w io.Writer, r box.Removal) {
 	if r.Stopped && r.Node.Instance != "" {
 		term.Printf(w, "%s stopped\n", r.Node.Instance)
+	}
+	if r.Removed || r.Trashed != "" {
+		printLosses(w, r.Node.ID, r.Work)
+	}
+	if r.Trashed != "" {
+		term.Printf(w, "in the trash for seven days: dabs restore %s\n", r.Node.ID)
 	}
 	if r.Removed {
 		term.Printf(w, "%s removed\n", r.Node.ID)

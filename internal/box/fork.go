@@ -1,0 +1,94 @@
+package box
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"paddock/internal/checkout"
+	"paddock/internal/node"
+	"paddock/internal/recipe"
+)
+
+// ForkPlace makes a second place with the files of the one that a handle means.
+// An empty name makes one up.
+func (e *Engine) ForkPlace(ctx context.Context, handle, name string) (node.Node, error) {
+	e.finishRemovals()
+	original, err := e.PlaceOf(handle)
+	if err == nil && name != "" {
+		err = node.CheckName(name)
+	}
+	if err != nil {
+		return original, err
+	}
+	files, err := e.filesOf(ctx, original)
+	if err != nil {
+		return original, err
+	}
+	record := node.Record{Parent: original.Parent, Recipe: original.Recipe, RecipeSpec: original.RecipeSpec}
+	var fork placeRecord
+	at := recipe.HostPath{Space: string(node.Held), Path: "work"}
+	switch files := files.(type) {
+	case *checkout.Worktree:
+		fork, at.Path = worktreeRecord(record, name, files.Origin), "worktree"
+	case *checkout.Copy:
+		fork = copyRecord(record, name, files.Origin)
+	}
+	return e.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, site checkout.Site) (checkout.Notes, error) {
+		locked, err := e.Nodes.Lock(original)
+		if err != nil {
+			return nil, fmt.Errorf("%s was removed in the meantime: %w", original.ID, err)
+		}
+		defer locked.Unlock()
+		return files.Fork(ctx, site)
+	})
+}
+
+// PlanFork plans an idle box like the given one. ForkBox gives it its place.
+func (e *Engine) PlanFork(original node.Node, name string) (*Plan, error) {
+	place, err := e.PlaceOf(original.ID)
+	if err != nil {
+		return nil, err
+	}
+	project := place
+	for ownsFiles(project) {
+		if project, err = e.Nodes.Get(project.Parent); err != nil {
+			return nil, fmt.Errorf("the project of %s is not on record: fork its place, %s, instead", original.ID, place.ID)
+		}
+	}
+	var entry recipe.Entry
+	registry, err := recipe.Load(e.Dir, project.Dir)
+	if err == nil {
+		entry, err = registry.Find(original.Recipe)
+	}
+	if err != nil {
+		// It was given by path, or has been deleted. Trust is asked for afresh.
+		entry = recipe.Entry{Name: original.Recipe, Layer: recipe.Project, Base: project.Dir}
+		entry.Position.File = filepath.Join(project.Dir, "dabs.yaml")
+		if json.Unmarshal(original.RecipeSpec, &entry.Recipe) != nil {
+			return nil, err
+		}
+	}
+	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID})
+	if err != nil {
+		return nil, err
+	}
+	return p, e.Check(p)
+}
+
+// ForkBox boots a plan from PlanFork on a fork of its place.
+func (e *Engine) ForkBox(ctx context.Context, p *Plan) (*Booted, error) {
+	place, err := e.ForkPlace(ctx, p.on.ID, "")
+	if err != nil {
+		return nil, err
+	}
+	p.on = &place
+	booted, err := e.Boot(ctx, p)
+	if err != nil {
+		return nil, errors.Join(err, e.unmake(place))
+	}
+	p.Made = append(p.Made, place)
+	return booted, nil
+}

@@ -1,0 +1,96 @@
+package box
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"paddock/internal/checkout"
+	"paddock/internal/driver"
+	"paddock/internal/node"
+	"paddock/internal/recipe"
+	"paddock/internal/state"
+)
+
+// addMounts turns the plan's sources into binds behind which each repository has
+// a private Git directory, and creates what mkmount names.
+func (e *Engine) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box, place node.Node) error {
+	var grants []checkout.Grant
+	for _, s := range p.sources {
+		path, err := s.hostPath(box, place)
+		if err != nil {
+			return p.fault(s.Position, err)
+		}
+		grants = append(grants, checkout.Grant{
+			Bind: checkout.Bind{Source: path, Target: s.target, ReadOnly: s.ReadOnly},
+			// Spaces and mkmounts are the boxes' own, and often caches full of clones.
+			Deep:     (s.kind == recipe.Mount && s.origin.Space == "") || (ownsFiles(place) && state.Within(placePath(place), path)),
+			Enclosed: s.kind == recipe.Mount && filepath.Clean(s.Mount) == ".",
+		})
+	}
+	exposure, err := e.checkouts().Share(ctx, gitDirOf(box), box.ID, grants)
+	e.tell(exposure.Notes)
+	for _, bind := range exposure.Binds {
+		spec.Mounts = append(spec.Mounts, driver.Mount(bind))
+	}
+	for _, link := range exposure.Links {
+		if spec.Links = append(spec.Links, driver.Link(link)); state.Within(spec.Workdir, link.Path) {
+			spec.Env = append(spec.Env, "PWD="+spec.Workdir)
+		}
+	}
+	if exposure.Shared {
+		spec.SharedGit = gitDirOf(box)
+	}
+	return err
+}
+
+func (s source) hostPath(box, place node.Node) (string, error) {
+	if s.bound || s.isPlace() {
+		return state.RealPath(placePath(place))
+	}
+	path, err := locate(s.origin, box, place)
+	if err == nil {
+		err = s.checkOrigin(path)
+	}
+	if _, missing := os.Stat(path); err == nil && missing != nil {
+		err = os.MkdirAll(path, state.DirMode)
+	}
+	return path, err
+}
+
+// locate finishes a host path that may lie in a space of the box or its place.
+func locate(origin recipe.HostPath, box, place node.Node) (string, error) {
+	if origin.Space == "" {
+		return origin.Path, nil
+	}
+	owner := box
+	if origin.OfParent {
+		owner = place
+	}
+	space, err := state.RealPath(owner.Path(node.Space(origin.Space)))
+	if err == nil {
+		err = os.MkdirAll(space, state.DirMode)
+	}
+	if err != nil {
+		return "", err
+	}
+	// An earlier box may have left a link there.
+	path, err := state.RealPath(filepath.Join(space, origin.Path))
+	if err == nil && !state.Within(path, space) {
+		err = fmt.Errorf("%s is a link that leaves its space: remove it", filepath.Join(space, origin.Path))
+	}
+	return path, err
+}
+
+// syncGit carries Git work between a running box and the repositories that it
+// shares. What fails now is tried again, at the latest when the box stops.
+func (l Live) syncGit(ctx context.Context) {
+	if l.passing {
+		return
+	}
+	notes, err := l.engine.checkouts().Sync(context.WithoutCancel(ctx), gitDirOf(l.Node))
+	if l.engine.tell(notes); err != nil {
+		l.engine.Note("the box's Git work has not reached your repository yet: " + err.Error())
+	}
+}

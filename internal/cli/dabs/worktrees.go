@@ -1,0 +1,135 @@
+package dabs
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/box"
+	"paddock/internal/checkout"
+	"paddock/internal/cli/term"
+)
+
+func (a *app) worktreesCommand() *cobra.Command {
+	var asJSON, stat bool
+	command := &cobra.Command{
+		Use: "worktrees [flags] [ls | diff <node>]", Aliases: []string{"worktree"}, Args: takes(0, 2),
+		Short: "List worktrees, or show the work in a worktree or copy",
+		Long: "A worktree is unmerged while its commits change something that its base lacks,\n" +
+			"has work while it has uncommitted changes, and is otherwise no-diff.\n" +
+			"diff also takes a box, meaning the place under it.",
+		Example: "  dabs worktrees\n  dabs worktrees diff api --stat",
+		RunE: a.withEngine(func(ctx context.Context, args []string) error {
+			switch {
+			case len(args) == 2 && args[0] == "diff":
+				return a.diff(newSession(ctx).ctx, args[1], stat, asJSON)
+			case len(args) == 1 && args[0] == "diff":
+				return usagef("worktrees diff needs a node")
+			case len(args) == 2 || (len(args) == 1 && args[0] != "ls"):
+				return usagef("unexpected argument %q", args[len(args)-1])
+			case stat:
+				return usagef("--stat goes with diff")
+			}
+			return a.listWorktrees(ctx, asJSON)
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON: for diff, the changed files and those to look at first")
+	command.Flags().BoolVar(&stat, "stat", false, "sum up the diff by file")
+	return command
+}
+
+type worktreeJSON struct {
+	ID       string `json:"id"`
+	Location string `json:"location"`
+	Branch   string `json:"branch"`
+	Repo     string `json:"repo"`
+	Recipe   string `json:"recipe"`
+	checkout.Work
+	Boxes []string `json:"boxes"` // instances of the live ones
+}
+
+func (a *app) listWorktrees(ctx context.Context, asJSON bool) error {
+	forest, err := a.engine.Forest()
+	if err != nil {
+		return err
+	}
+	var all []worktreeJSON
+	for _, t := range a.engine.LookAtWorktrees(ctx, forest) {
+		w := worktreeJSON{t.ID, box.Location(t.Node), t.Worktree.Branch, t.Worktree.Repo, t.Recipe, *t.Work, []string{}}
+		for _, live := range t.LiveBoxes() {
+			w.Boxes = append(w.Boxes, live.Instance)
+		}
+		all = append(all, w)
+	}
+	if asJSON {
+		return term.JSONList(a.Out, all)
+	} else if len(all) == 0 {
+		a.say("no worktrees\n")
+		return nil
+	}
+	table := term.NewTable("NAME", "WORKTREE", "STATE", "DETAIL")
+	for _, w := range all {
+		boxes := "no box"
+		if len(w.Boxes) > 0 {
+			boxes = "box " + strings.Join(w.Boxes, ", ") + " live"
+		}
+		detail := fmt.Sprintf("branch %s · recipe %s · uncommitted=%t ahead=%d · %s", w.Branch, w.Recipe, w.Uncommitted, w.Ahead, boxes)
+		if len(w.Side) > 0 {
+			detail += " · also " + checkout.Some(w.Side)
+		}
+		table.Row(w.ID, term.Tilde(w.Location), w.State, detail)
+	}
+	return table.Print(a.Out)
+}
+
+type reviewJSON struct {
+	ID    string          `json:"id"`
+	Onto  string          `json:"onto"`
+	Files []string        `json:"files"`
+	Risks []checkout.Risk `json:"risks"`
+}
+
+func describeReview(p *box.Proposal) reviewJSON {
+	return reviewJSON{p.Place.ID, p.Onto, append([]string{}, p.Files...), append([]checkout.Risk{}, p.Risks...)}
+}
+
+func (a *app) diff(ctx context.Context, handle string, stat, asJSON bool) error {
+	proposal, err := a.engine.Review(ctx, handle)
+	if err != nil {
+		return err
+	}
+	defer proposal.Close()
+	if asJSON {
+		return term.JSON(a.Out, describeReview(proposal))
+	}
+	if len(proposal.Files) == 0 {
+		a.tell("%s has no changes\n", proposal.Place.ID)
+	}
+	if stat {
+		return printSummary(ctx, a.Out, proposal)
+	}
+	// git apply passes over text before the first patch.
+	printRisks(a.Out, proposal.Risks)
+	return proposal.WritePatch(ctx, term.Visible(a.Out))
+}
+
+func printSummary(ctx context.Context, w io.Writer, proposal *box.Proposal) error {
+	printRisks(w, proposal.Risks)
+	return proposal.WriteStat(ctx, term.Visible(w))
+}
+
+func printRisks(w io.Writer, risks []checkout.Risk) {
+	if len(risks) == 0 {
+		return
+	}
+	term.Printf(w, "Look at these first; your machine may run them:\n")
+	table := term.NewTable()
+	for _, risk := range risks {
+		table.Row("", term.Quote(risk.Path), risk.Why)
+	}
+	_ = table.Print(w)
+	term.Printf(w, "\n")
+}
