@@ -25,7 +25,7 @@ type Booted struct {
 }
 
 // Boot starts a checked plan's box. A failure leaves nothing of it behind.
-func (e *Engine) Boot(ctx context.Context, p *Plan) (*Booted, error) {
+func (e *Engine) Boot(ctx context.Context, p *Plan) (_ *Booted, err error) {
 	if !e.Trust.Approved(e.TrustRequest(p)) {
 		return nil, ErrUntrusted
 	}
@@ -42,6 +42,11 @@ func (e *Engine) Boot(ctx context.Context, p *Plan) (*Booted, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, e.unmake(p.Made...))
+		}
+	}()
 	spec, err := json.Marshal(p.Recipe)
 	if err != nil {
 		return nil, err
@@ -59,7 +64,7 @@ func (e *Engine) Boot(ctx context.Context, p *Plan) (*Booted, error) {
 		_, cleanup := e.removeLocked(claimed, Consent{Stop: true})
 		return nil, errors.Join(err, cleanup)
 	}
-	return &Booted{Live{claimed.Node, machine, e}, p, machine}, nil
+	return &Booted{Live{claimed.Node, machine, e, !p.stays()}, p, machine}, nil
 }
 
 // claim creates a node. A chosen name is taken from a holder that is inactive.
@@ -114,7 +119,7 @@ func (e *Engine) evict(id string) error {
 
 // start boots the machine of a claimed node, and does what the mode asks.
 func (e *Engine) start(ctx context.Context, p *Plan, image bootImage, box, place node.Node) (driver.Booted, error) {
-	spec, err := e.specFor(p, image, box, place)
+	spec, err := e.specFor(ctx, p, image, box, place)
 	if err == nil {
 		err = image.holdFor(box)
 	}
@@ -130,7 +135,7 @@ func (e *Engine) start(ctx context.Context, p *Plan, image bootImage, box, place
 		return nil, err
 	}
 	if p.Options.Mode == Detached {
-		err = Live{box, machine, e}.startLogged(p.Argv)
+		err = Live{Node: box, box: machine, engine: e}.startLogged(p.Argv)
 	}
 	if err = cmp.Or(err, ctx.Err()); err == nil && p.stays() {
 		err = machine.Detach()
@@ -142,7 +147,7 @@ func (e *Engine) start(ctx context.Context, p *Plan, image bootImage, box, place
 	return machine, nil
 }
 
-func (e *Engine) specFor(p *Plan, image bootImage, box, place node.Node) (spec driver.Spec, err error) {
+func (e *Engine) specFor(ctx context.Context, p *Plan, image bootImage, box, place node.Node) (spec driver.Spec, err error) {
 	spec = driver.Spec{
 		Ref: refOf(box), Image: image.Image, Env: slices.Clone(image.env), Workdir: p.workdir, User: cmp.Or(p.User, image.user),
 		Detachable: p.stays(),
@@ -152,7 +157,7 @@ func (e *Engine) specFor(p *Plan, image bootImage, box, place node.Node) (spec d
 		spec.Env = append(spec.Env, name+"="+p.Env[name])
 	}
 	spec.Env = append(spec.Env, "DABS_NAME="+box.Instance)
-	if spec.Mounts, err = e.mountsFor(p, box, place); err != nil {
+	if err := e.addMounts(ctx, &spec, p, box, place); err != nil {
 		return spec, err
 	}
 	for _, s := range p.sockets {

@@ -75,6 +75,9 @@ func refOf(n node.Node) driver.Ref {
 
 // Location is the folder that a node stands for.
 func Location(n node.Node) string {
+	if isOurWorktree(n) {
+		return placePath(n)
+	}
 	if n.Dir != "" && (n.Kind == node.Project || n.Kind == node.Worktree) {
 		return n.Dir
 	}

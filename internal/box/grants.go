@@ -21,6 +21,9 @@ func (e *Engine) TrustRequest(p *Plan) trust.Request {
 			access = "read"
 		}
 		g.addPath(access, s.origin)
+		if s.At != "" && s.makesPlace() {
+			g.addPath("create and later remove", s.at)
+		}
 	}
 	g.addImage(p.image)
 	for _, s := range p.sockets {

@@ -20,6 +20,8 @@ type Live struct {
 	node.Node
 	box    driver.Box
 	engine *Engine
+	// passing marks a box that lasts for one command, whose boot and removal carry its Git work.
+	passing bool
 }
 
 // FindLive returns the one running box that a handle means. Ids and instance
@@ -62,7 +64,7 @@ func (e *Engine) open(n node.Node, handle string) (Live, error) {
 	if errors.Is(err, driver.ErrGone) {
 		err = fmt.Errorf("no box matches %q, which is gone: boot a new one with dabs recipe", handle)
 	}
-	return Live{n, box, e}, err
+	return Live{Node: n, box: box, engine: e}, err
 }
 
 // terminalEnv is all that a command learns of the user's variables.
@@ -79,6 +81,8 @@ func terminalEnv() []string {
 // Run runs a command to its end; see driver.Box.
 func (l Live) Run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
 	command.Defaults = terminalEnv()
+	l.syncGit(ctx)
+	defer l.syncGit(ctx)
 	defer l.noteLimitsMet(l.usage())
 	return l.box.Run(ctx, command, streams)
 }

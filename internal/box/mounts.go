@@ -35,7 +35,8 @@ func (e *Engine) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box,
 		spec.Mounts = append(spec.Mounts, driver.Mount(bind))
 	}
 	for _, link := range exposure.Links {
-		if spec.Links = append(spec.Links, driver.Link(link)); state.Within(spec.Workdir, link.Path) {
+		spec.Links, spec.Env = append(spec.Links, driver.Link(link)), append(spec.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+		if state.Within(spec.Workdir, link.Path) {
 			spec.Env = append(spec.Env, "PWD="+spec.Workdir)
 		}
 	}

@@ -101,7 +101,7 @@ func (e *Engine) bindPlace(p *Plan) error {
 	}
 	used := false
 	for i, s := range p.sources {
-		here := s.origin.Space == "" && (s.origin.Path == cwd || s.origin.Path == p.Base)
+		here := s.origin.Space == "" && (s.origin.Path == p.Base || (s.origin.Path == cwd && p.Options.On != ""))
 		switch {
 		case s.kind == recipe.Worktree, s.kind == recipe.Mount && here, s.kind == recipe.Copy && p.on.Kind == node.Workdir:
 			p.sources[i].bound, used = true, true

@@ -28,6 +28,7 @@ type Options struct {
 	Mode  Mode
 	Name  string   // the new node's id; empty makes one up
 	Extra []string // words added to the command
+	On    string   // the handle of an existing place for the box to stand on
 }
 
 // A Plan is a recipe resolved against this machine. Making one changes nothing,
@@ -43,10 +44,12 @@ type Plan struct {
 	sockets     []socket
 	secrets     []secretSource
 	confinement confinement // only during Boot
+	placing
 }
 
 type source struct {
 	recipe.Source
+	sourcePlace
 	kind   recipe.SourceKind
 	origin recipe.HostPath
 	target string

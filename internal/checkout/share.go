@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -326,7 +327,12 @@ func (b *sharing) subfolder(ctx context.Context, root string, g Grant) (string, 
 		top := r.inside() + "/tree"
 		b.Links = append(b.Links, Link{g.Target, top + "/" + only})
 		g.Target = top + "/" + only
-		staged, err = b.private(ctx, r, top, ledger{Only: only})
+		// Git wants the top of the tree to be its user's own.
+		stand := filepath.Join(b.dir, "top-"+keyOf(g.Source))
+		b.Binds = append(b.Binds, Bind{stand, top, false})
+		if err = os.MkdirAll(stand, state.DirMode); err == nil {
+			staged, err = b.private(ctx, r, top, ledger{Only: only})
+		}
 	} else {
 		var file indexFile
 		file, err = r.index(ctx)
@@ -362,33 +368,36 @@ func (s Store) Sync(ctx context.Context, dir string) (notes Notes, err error) {
 	return notes, err
 }
 
-// Watch syncs a running box until ctx ends. Polling is a few stat calls, while
-// merely closing an inotify instance takes longer than a whole boot.
-func Watch(ctx context.Context, dir string) {
-	ticker := time.NewTicker(500 * time.Millisecond)
-	defer ticker.Stop()
+// Watch syncs a running box in the background; an empty dir needs none. Polling
+// is a few stat calls, while merely closing an inotify instance takes longer
+// than a whole boot.
+func Watch(dir string) (stop func()) {
+	stopped := make(chan struct{})
 	// A change is carried once it has rested, and tried once.
 	seen, tried := map[string]string{}, map[string]string{}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
+	poll := func(p *private) error {
+		stamp, before := p.stamp(), seen[p.dir]
+		if seen[p.dir] = stamp; stamp == "" || stamp != before || stamp == p.Stamp || stamp == tried[p.dir] {
+			return nil
 		}
-		_, _ = eachPrivate(dir, func(p *private) error {
-			stamp, before := p.stamp(), seen[p.dir]
-			if seen[p.dir] = stamp; stamp == "" || stamp != before || stamp == p.Stamp || stamp == tried[p.dir] {
-				return nil
-			}
-			tried[p.dir] = stamp
-			// Killing git halfway would leave its locks in the repository.
-			record, err := state.ReadJSON[share](filepath.Join(dir, shareName))
-			if err == nil {
-				_, err = Store{record.Store}.sync(context.WithoutCancel(ctx), p)
-			}
-			return errors.Join(err, p.save())
-		})
+		tried[p.dir] = stamp
+		record, err := state.ReadJSON[share](filepath.Join(dir, shareName))
+		if err == nil {
+			_, err = Store{record.Store}.sync(context.Background(), p)
+		}
+		return errors.Join(err, p.save())
 	}
+	go func() {
+		for dir != "" {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(500 * time.Millisecond):
+				_, _ = eachPrivate(dir, poll)
+			}
+		}
+	}()
+	return sync.OnceFunc(func() { close(stopped) })
 }
 
 // Unshare ends a stopped box's share: it carries the last work over, keeps

@@ -73,6 +73,9 @@ type Spec struct {
 	Ports   []network.Forward // Boot may close their listeners
 	Publish bool              // the box may publish services
 	Limits  cgroup.Limits
+	Links   []Link
+	// SharedGit is a folder for checkout.Watch, which runs as long as the box.
+	SharedGit string
 	// Detachable boxes may outlive this process.
 	Detachable bool
 	// Persistent boxes keep their files through a power cut, and boot again
@@ -98,6 +101,9 @@ type Mount struct {
 	Target   string
 	ReadOnly bool
 }
+
+// A Link is a symbolic link in the box, in place of whatever the image has there.
+type Link struct{ Path, Target string }
 
 // A Socket lets the box connect to a Unix socket of the host.
 type Socket struct{ Source, Target string }

@@ -15,7 +15,8 @@ import (
 	"paddock/internal/userns"
 )
 
-const recordName = "dabs-node.json"
+// RecordName is the record's file in a node's folder.
+const RecordName = "dabs-node.json"
 
 // ErrTaken means that a node with that id exists.
 var ErrTaken = errors.New("the name is taken")
@@ -54,7 +55,7 @@ func (s Store) Get(id string) (Node, error) {
 // read returns a Damaged node along with any error.
 func (s Store) read(id string) (Node, error) {
 	folder := s.Folder(id)
-	path := filepath.Join(folder, recordName)
+	path := filepath.Join(folder, RecordName)
 	record, err := state.ReadJSON[Record](path)
 	switch {
 	case err != nil:
@@ -73,7 +74,7 @@ func (s Store) read(id string) (Node, error) {
 func isBlank(folder string) bool {
 	entries, err := os.ReadDir(folder)
 	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return e.Name() == recordName || !strings.Contains(e.Name(), recordName)
+		return e.Name() == RecordName || !strings.Contains(e.Name(), RecordName)
 	})
 }
 
@@ -166,8 +167,13 @@ func (s Store) Create(record Record) (*Locked, error) {
 
 // Lock waits for a node and reads it again. It gives an fs.ErrNotExist if the
 // node has gone, even if another has taken its name since.
-func (s Store) Lock(n Node) (*Locked, error) {
-	lock, err := state.LockDir(n.Folder)
+func (s Store) Lock(n Node) (*Locked, error) { return s.lock(n, state.LockDir) }
+
+// TryLock is Lock, but gives state.ErrLocked instead of waiting.
+func (s Store) TryLock(n Node) (*Locked, error) { return s.lock(n, state.TryLockDir) }
+
+func (s Store) lock(n Node, take func(path string) (*state.Lock, error)) (*Locked, error) {
+	lock, err := take(n.Folder)
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +189,7 @@ func (s Store) Lock(n Node) (*Locked, error) {
 // things outside its folder.
 func (n *Locked) Save() error {
 	n.Version = recordVersion
-	path := filepath.Join(n.Folder, recordName)
+	path := filepath.Join(n.Folder, RecordName)
 	if n.Kind == Box || n.Kind == Project {
 		return state.WriteJSONUnsynced(path, n.Record)
 	}
@@ -209,12 +215,12 @@ func (n *Locked) Delete() error {
 	}
 	var contents []string
 	for _, entry := range entries {
-		if entry.Name() != recordName {
+		if entry.Name() != RecordName {
 			contents = append(contents, filepath.Join(n.Folder, entry.Name()))
 		}
 	}
 	if err := userns.RemoveAll(contents...); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(filepath.Join(n.Folder, recordName)), os.Remove(n.Folder))
+	return errors.Join(os.RemoveAll(filepath.Join(n.Folder, RecordName)), os.Remove(n.Folder))
 }

@@ -169,7 +169,8 @@ func readSource(n *yamlfile.Node) (Source, error) {
 		yamlfile.Into(string(Worktree), &s.Worktree, readLiteral),
 		yamlfile.Into("path", &s.Path, readLine),
 		yamlfile.Into("ro", &s.ReadOnly, (*yamlfile.Node).Bool),
-		yamlfile.Into("at", &s.At, readLine))
+		yamlfile.Into("at", &s.At, readLine),
+		yamlfile.Into("exclude", &s.Exclude, (*yamlfile.Node).Texts))
 	return s, err
 }
 

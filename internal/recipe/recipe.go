@@ -35,6 +35,7 @@ type Source struct {
 	Path     string   `json:"path,omitempty"`
 	ReadOnly bool     `json:"ro,omitempty"`
 	At       string   `json:"at,omitempty"`
+	Exclude  []string `json:"exclude,omitempty"`
 	Position Position `json:"-"`
 }
 

@@ -60,6 +60,7 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 			text += " (read-only)"
 		}
 		row(string(kind), text)
+		row("exclude", term.Quote(source.Exclude...))
 	}
 	for _, socket := range r.Sockets {
 		row("socket", socket.Socket+" -> "+socket.Path)

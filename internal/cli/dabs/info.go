@@ -49,7 +49,9 @@ func (a *app) gatherInfo(ctx context.Context, n node.Node) infoJSON {
 	if n.Damage != nil {
 		a.tell("dabs: warning: %v\n", n.Damage)
 	}
-	info := infoJSON{nodeJSON: describeTrees(ctx, []*box.Tree{a.engine.Inspect(n)})[0], Appended: n.Extra, Usage: a.engine.Usage(n)}
+	trees := []*box.Tree{a.engine.Inspect(n)}
+	a.engine.LookAtWorktrees(ctx, trees)
+	info := infoJSON{nodeJSON: describeTrees(ctx, trees)[0], Appended: n.Extra, Usage: a.engine.Usage(n)}
 	if log, err := box.OpenLog(n); err == nil {
 		defer log.Close()
 		if info.Detached = "ended"; log.Growing() {

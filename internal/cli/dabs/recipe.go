@@ -50,6 +50,12 @@ func (a *app) recipe(s *session, args recipeArgs) error {
 	if unseen && !args.yes && !a.confirmRecipe(s.ctx, plan) {
 		return errors.Join(fmt.Errorf("recipe %q: aborted", plan.Name), s.ctx.Err())
 	}
+	if !plan.HasBox() {
+		if err := a.engine.MakePlaces(s.ctx, plan); err != nil {
+			return err
+		}
+		return a.announcePlaces(args.json, plan.Made...)
+	}
 	booted, err := a.engine.Boot(s.ctx, plan)
 	if err != nil {
 		return err
@@ -64,7 +70,7 @@ func (a *app) recipe(s *session, args recipeArgs) error {
 }
 
 func (a *app) plan(args recipeArgs) (*box.Plan, error) {
-	options := box.Options{Name: args.name, Extra: args.extra}
+	options := box.Options{Name: args.name, Extra: args.extra, On: args.worktree}
 	if args.noCommand {
 		options.Mode = box.Idle
 	} else if args.detach {
@@ -129,6 +135,7 @@ func (a *app) runInForeground(s *session, booted *box.Booted, plan *box.Plan, as
 	default:
 		printRemoval(lines, removal)
 	}
+	printKept(lines, plan)
 	printDenied(lines, denied)
 	if asJSON {
 		// Stdout is the command's alone.
@@ -146,6 +153,7 @@ func (a *app) announce(booted *box.Booted, plan *box.Plan, asJSON bool) error {
 		return term.JSON(a.Out, describeNode(a.engine.Inspect(booted.Node)))
 	}
 	a.say("recipe booted: %s\nid: %s\ninstance: %s\nreap: dabs rm %[2]s\n", plan.Name, booted.ID, booted.Instance)
+	printKept(a.Out, plan)
 	if plan.Options.Mode == box.Detached {
 		a.say("running: %s\nlogs: dabs logs -f %s (or tail -f %s)\n", term.Quote(plan.Argv...), booted.ID, term.Quote(box.LogPath(booted.Node)))
 		return nil

@@ -56,6 +56,9 @@ func planFor(ctx context.Context, spec driver.Spec, accounts accounts) (plan, er
 		}
 		p.Layers = append(p.Layers, text(layer))
 	}
+	for _, link := range spec.Links {
+		p.Above = append(p.Above, entry{Path: text(link.Path), Mode: fs.ModeSymlink, Content: text(link.Target)})
+	}
 	for _, mount := range spec.Mounts {
 		if mount.Target == "/" || state.Within(mount.Target, "/proc") {
 			return p, fmt.Errorf("cannot mount %s at %s, which the box needs for itself: choose another path", mount.Source, mount.Target)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/checkout"
 	"paddock/internal/driver"
 	"paddock/internal/network"
 	"paddock/internal/userns"
@@ -26,11 +27,12 @@ type duties struct {
 	Ports   []network.Forward
 	Sockets []text // host paths
 	Publish bool
+	Git     text
 }
 
 // dutiesOf returns the files that go before init's too.
 func dutiesOf(spec driver.Spec) (duties, []*os.File, error) {
-	d := duties{Dir: text(spec.Dir), Network: spec.Network, Ports: spec.Ports, Publish: spec.Publish}
+	d := duties{Dir: text(spec.Dir), Network: spec.Network, Ports: spec.Ports, Publish: spec.Publish, Git: text(spec.SharedGit)}
 	for _, socket := range spec.Sockets {
 		d.Sockets = append(d.Sockets, text(socket.Source))
 	}
@@ -53,6 +55,7 @@ func dutiesOf(spec driver.Spec) (duties, []*os.File, error) {
 type supervision struct {
 	gateway   *network.Gateway
 	listeners []net.Listener
+	stopWatch func()
 }
 
 // supervise takes over files.
@@ -65,7 +68,7 @@ func supervise(d duties, files []*os.File) (*supervision, error) {
 	for _, port := range d.Ports {
 		inbound.Forwards = append(inbound.Forwards, network.Forward{Port: port.Port, Listener: next()})
 	}
-	s := &supervision{}
+	s := &supervision{stopWatch: checkout.Watch(string(d.Git))}
 	for _, source := range d.Sockets {
 		file := next()
 		listener, err := net.FileListener(file)
@@ -87,6 +90,7 @@ func supervise(d duties, files []*os.File) (*supervision, error) {
 }
 
 func (s *supervision) close() {
+	s.stopWatch()
 	for _, listener := range s.listeners {
 		_ = listener.Close()
 	}
