@@ -1,4 +1,6 @@
 export CGO_ENABLED = 0
+# Property tests draw the same cases on every run; set another seed for new ones.
+export RAPID_SEED ?= 1
 
 .PHONY: build test test-backends lint bench
 

@@ -48,6 +48,13 @@ func Open(note func(message string)) (*Engine, error) {
 	}, nil
 }
 
+// Warm gets ahead with the boot that a recipe will probably need.
+func (e *Engine) Warm(r recipe.Recipe) {
+	if r.Image != nil {
+		e.driver.Warm()
+	}
+}
+
 // Cwd returns the current directory, free of links.
 func Cwd() (string, error) {
 	cwd, err := os.Getwd()

@@ -19,6 +19,8 @@ var ErrGone = errors.New("the box is not running")
 type Driver interface {
 	// Name is what ls shows in "box (name)".
 	Name() string
+	// Warm says that a Boot will probably follow. It returns at once.
+	Warm()
 	// Boot starts a box, which ends with this process unless it is detached.
 	Boot(ctx context.Context, spec Spec) (Booted, error)
 	// Open reaches a running box, or gives ErrGone.

@@ -91,6 +91,7 @@ func (a *app) plan(args recipeArgs) (*box.Plan, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	a.engine.Warm(entry.Recipe)
 	plan, err := box.Resolve(entry, options)
 	if err != nil {
 		return nil, err

@@ -45,7 +45,7 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 		return nil, fmt.Errorf("%s is already running", spec.Instance)
 	}
 	// First of all, so that init starts up while we prepare the rest.
-	init, err := userns.Spawn(initRole, namespaces, roleEnv())
+	init, err := takeInit()
 	if err != nil {
 		return nil, err
 	}

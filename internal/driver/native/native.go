@@ -80,8 +80,12 @@ func (d Driver) Remove(ref driver.Ref) error {
 	if err := d.Stop(ref); err != nil {
 		return err
 	}
-	// The kernel makes this folder unreadable; opening it spares a namespace.
-	_ = os.Chmod(filepath.Join(ref.Dir, workName, "work"), 0o700)
+	// The kernel makes these folders unreadable; opening them spares a namespace.
+	folder := filepath.Join(ref.Dir, workName)
+	for _, name := range []string{"work", "incompat", "volatile"} {
+		folder = filepath.Join(folder, name)
+		_ = os.Chmod(folder, 0o700)
+	}
 	return userns.RemoveAll(ref.Dir)
 }
 

@@ -1,0 +1,39 @@
+package native
+
+import (
+	"sync/atomic"
+
+	"paddock/internal/userns"
+)
+
+// An init takes as long to start as the rest of a boot takes to prepare, so the
+// two overlap. A spare that nobody takes ends with this process.
+var spare atomic.Pointer[spawning]
+
+type spawning struct {
+	done  chan struct{}
+	child *userns.Child
+	err   error
+}
+
+// Warm implements driver.Driver.
+func (Driver) Warm() {
+	if s := (&spawning{done: make(chan struct{})}); spare.CompareAndSwap(nil, s) {
+		go func() {
+			defer close(s.done)
+			s.child, s.err = spawnInit()
+		}()
+	}
+}
+
+func spawnInit() (*userns.Child, error) { return userns.Spawn(initRole, namespaces, roleEnv()) }
+
+// takeInit returns an init that waits for its plan.
+func takeInit() (*userns.Child, error) {
+	s := spare.Swap(nil)
+	if s == nil {
+		return spawnInit()
+	}
+	<-s.done
+	return s.child, s.err
+}
