@@ -82,11 +82,12 @@ func (b imagesBench) writeProject() error {
 		"dabs.yaml": fmt.Sprintf(imageRecipes, b.image), "Dockerfile": fmt.Sprintf(tenSteps, b.image), "manifest": "", ".dockerignore": "large\n",
 		"large/Dockerfile": "FROM " + b.image + "\nCOPY . /src\n", "large/.dockerignore": ".git\n**/*.log\n**/node_modules\n",
 	}
+	files["large/src/part0/file0.c"] = ""
 	for i := range 50 {
 		files[fmt.Sprintf("src/part%d/file%d.c", i%5, i)] = rand.Text()
 	}
 	for i := range 15000 {
-		files[fmt.Sprintf("large/area%d/part%d/file%d.c", i%30, i%1000, i)] = rand.Text()
+		files[fmt.Sprintf("large/src/part%d/area%d/file%d.c", i%30, i%1000, i)] = rand.Text()
 	}
 	for name, content := range files {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(content), 0o644)); err != nil {
@@ -134,14 +135,19 @@ func (b imagesBench) pull() error {
 
 // build compares with the faster of Docker's two builders.
 func (b imagesBench) build() error {
-	edit := func() error { return os.WriteFile("src/part0/file0.c", []byte(rand.Text()), 0o644) }
 	for _, c := range []struct {
-		what  string
-		flags []string
-	}{{"ten-step build / Docker", []string{"--no-cache"}}, {"rebuild after one edit / Docker", nil}} {
-		theirs, before := slices.Concat([]string{"build"}, c.flags, []string{"."}), inOrder(edit, flush)
-		times, err := medians(5,
-			step{before: before, run: command(slices.Concat([]string{"dabs", "build"}, c.flags, []string{"built"})...)},
+		what, recipe, context string
+		rounds                int
+		flags                 []string
+	}{
+		{"ten-step build / Docker", "built", ".", 5, []string{"--no-cache"}},
+		{"rebuild after one edit / Docker", "built", ".", 5, nil},
+		{"the same, with 15,000 files", "large", "large", 3, nil},
+	} {
+		edit := func() error { return os.WriteFile(c.context+"/src/part0/file0.c", []byte(rand.Text()), 0o644) }
+		theirs, before := slices.Concat([]string{"build"}, c.flags, []string{c.context}), inOrder(edit, flush)
+		times, err := medians(c.rounds,
+			step{before: before, run: command(slices.Concat([]string{"dabs", "build"}, c.flags, []string{c.recipe})...)},
 			step{before: before, run: b.client(theirs...)},
 			step{before: before, run: b.clientWith([]string{"DOCKER_BUILDKIT=0"}, theirs...)})
 		if err != nil {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"paddock/internal/image/layer"
 	"paddock/internal/state"
 	"paddock/internal/userns"
@@ -159,7 +161,13 @@ func (s *Store) discard(trees []string) error {
 			trees[i] = aside
 		}
 	}
-	return userns.RemoveAll(trees...)
+	// Deleting mostly waits for the disk, so several hands help even on one core.
+	const hands = 8
+	var deleting errgroup.Group
+	for share := range slices.Chunk(trees, len(trees)/hands+1) {
+		deleting.Go(func() error { return userns.RemoveAll(share...) })
+	}
+	return deleting.Wait()
 }
 
 // forget deletes the small files that led to what is gone.

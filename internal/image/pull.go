@@ -23,6 +23,7 @@ import (
 
 const (
 	parallelLayers = 4
+	mostLayers     = 5000
 	pipeSize       = 1 << 20
 )
 
@@ -103,6 +104,9 @@ func (s *Store) fetch(ctx context.Context, source *origin.Image, image *Image) e
 	}
 	if len(described.RootFS.DiffIDs) != len(source.Layers) {
 		return fmt.Errorf("it is corrupt: it has %d layers and describes %d", len(source.Layers), len(described.RootFS.DiffIDs))
+	}
+	if len(source.Layers) > mostLayers {
+		return fmt.Errorf("it has %d layers, over the limit of %d", len(source.Layers), mostLayers)
 	}
 	image.ID, image.Config = Key(string(source.Config)), described.Config
 	group, ctx := errgroup.WithContext(ctx)

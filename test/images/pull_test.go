@@ -53,8 +53,10 @@ func TestPullKeepsLayersRight(t *testing.T) {
 func TestPullHonoursTheImagesUser(t *testing.T) {
 	t.Parallel()
 	r := newRegistry(t)
-	check(t, fixture.Push(r.host+"/app:1", fixture.Image(v1.Config{User: "app"}, busyboxLayer())))
-	newProject(t, r.host+"/app:1").prints(`touch ~/mine ./here && echo $(id -un) $HOME $PWD`, "app /home/app /work")
+	check(t, fixture.Push(r.host+"/app:1", fixture.Image(v1.Config{User: "app"}, busyboxLayer(),
+		fixture.Layer(fixture.Text("a/gone", ""), fixture.Text("a/b/old", "")),
+		fixture.Layer(fixture.Text("a/.wh.gone", ""), fixture.Text("a/b/.wh..wh..opq", "")))))
+	newProject(t, r.host+"/app:1").prints(`touch ~/mine ./here && echo $(id -un) $HOME $PWD $(find /a)`, "app /home/app /work /a /a/b")
 }
 
 func TestPullIsRefreshedOnlyOnRequest(t *testing.T) {

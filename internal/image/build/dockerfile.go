@@ -13,6 +13,11 @@ import (
 	"paddock/internal/image/textfile"
 )
 
+const (
+	mostInstructions = 5000
+	longestValue     = 128 << 10 // the kernel's limit for one variable
+)
+
 // A dockerfile is parsed, but not yet expanded.
 type dockerfile struct {
 	path    string
@@ -35,6 +40,9 @@ func parseDockerfile(path string, text []byte) (*dockerfile, error) {
 		return nil, file.at(location, fmt.Errorf("the syntax %s is not supported, only docker/dockerfile", syntax))
 	}
 	parsed, err := parser.Parse(bytes.NewReader(text))
+	if err == nil && len(parsed.AST.Children) > mostInstructions {
+		err = fmt.Errorf("it has %d instructions, over the limit of %d", len(parsed.AST.Children), mostInstructions)
+	}
 	if err == nil {
 		file.escape = parsed.EscapeToken
 		file.stages, file.globals, err = instructions.Parse(parsed.AST, nil)
@@ -70,6 +78,9 @@ func (f *dockerfile) at(location []parser.Range, err error) error {
 // expand replaces variables and removes quotes. The last of a name in env wins.
 func (f *dockerfile) expand(word string, env []string) (string, error) {
 	expanded, _, err := shell.NewLex(f.escape).ProcessWord(word, shell.EnvsFromSlice(env))
+	if len(expanded) > longestValue {
+		return "", fmt.Errorf("a value is over the limit of %d KiB", longestValue>>10)
+	}
 	return expanded, err
 }
 

@@ -1,36 +1,32 @@
 package layer
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 
 	"paddock/internal/userns"
 )
 
-// Measure returns the bytes in the files below each directory; none for one
-// that is missing.
+// Measure returns the bytes in the files below each directory. It leaves out
+// what it cannot read, such as a tree deeper than a path can name: that must
+// not stop a prune.
 func Measure() userns.Task[[]string, []int64] {
 	return userns.Task[[]string, []int64]{Name: "paddock-measure", Do: func(dirs []string, _ []*os.File) ([]int64, error) {
 		sizes := make([]int64, len(dirs))
 		for i, dir := range dirs {
-			var err error
-			if sizes[i], err = measure(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return nil, err
-			}
+			sizes[i] = measure(dir)
 		}
 		return sizes, nil
 	}}
 }
 
-func measure(dir string) (size int64, err error) {
+func measure(dir string) (size int64) {
 	view, err := Open(dir)
 	if err != nil {
-		return 0, err
+		return 0
 	}
 	defer view.Close()
 	root := view.Root()
-	err = view.Load(&root)
+	_ = view.Load(&root)
 	counted := map[Stamp]bool{}
 	for node := range root.All() {
 		if node.IsRegular() && !counted[node.Stamp] {
@@ -40,5 +36,5 @@ func measure(dir string) (size int64, err error) {
 			counted[node.Stamp] = true
 		}
 	}
-	return size, err
+	return size
 }
