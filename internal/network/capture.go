@@ -20,6 +20,9 @@ const (
 	filesPerFamily = 3
 	// queueBytes holds a burst of packets. The kernel trims it to what it permits.
 	queueBytes = 4 << 20
+	// congestionControl is for the hop across lo, where the host's default may
+	// be BBR, whose pacing only costs time. Every kernel has this one.
+	congestionControl = "reno"
 )
 
 // Capture sets up the caller's new network namespace and returns the files
@@ -65,6 +68,7 @@ func captureEgress(families []family) (files []*os.File, err error) {
 
 func (f family) listenTCP() (*os.File, error) {
 	return f.socket(unix.SOCK_STREAM, 0, func(fd int) error {
+		_ = unix.SetsockoptString(fd, unix.SOL_TCP, unix.TCP_CONGESTION, congestionControl)
 		return errors.Join(f.bindTransparent(fd), unix.Listen(fd, unix.SOMAXCONN))
 	})
 }

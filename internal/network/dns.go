@@ -2,6 +2,7 @@ package network
 
 import (
 	"errors"
+	"math"
 	"net"
 	"slices"
 
@@ -58,12 +59,27 @@ func (g *Gateway) answerQuery(packed []byte, datagram bool) []byte {
 			reply.Additionals = []dns.Resource{sizeOption()}
 		}
 	}
-	packed, err := reply.Pack()
-	if err != nil || datagram && len(packed) > limit {
-		reply.Answers, reply.Authorities, reply.Truncated = nil, nil, true
-		packed, _ = reply.Pack()
+	if !datagram {
+		limit = math.MaxUint16
 	}
-	return packed
+	return packWithin(reply, limit)
+}
+
+// packWithin keeps as many answers as fit, for resolvers that never retry over TCP.
+func packWithin(reply dns.Message, limit int) []byte {
+	for {
+		packed, err := reply.Pack()
+		switch {
+		case err == nil && len(packed) <= limit:
+			return packed
+		case len(reply.Authorities) > 0:
+			reply.Authorities = nil
+		case len(reply.Answers) == 0:
+			return nil
+		default:
+			reply.Answers, reply.Truncated = reply.Answers[:len(reply.Answers)*3/4], true
+		}
+	}
 }
 
 func (g *Gateway) answerQuestion(question dns.Question) dns.Message {

@@ -102,7 +102,7 @@ func (w countedWriter) Write(data []byte) (int, error) {
 }
 
 const (
-	pipeBytes     = 1 << 20
+	pipeBytes     = 512 << 10
 	maxSparePipes = 4
 )
 

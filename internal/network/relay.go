@@ -56,7 +56,13 @@ func (r relay) serve(box net.Conn, sent func()) {
 }
 
 func (r relay) intercept(box net.Conn, secrets []secret.Secret) {
+	// A client may connect long before its first request, and servers hang up on the silent.
 	var used atomic.Bool
+	defer time.AfterFunc(2*time.Second, func() {
+		if !used.Swap(true) {
+			_ = r.far.Close()
+		}
+	}).Stop()
 	r.interceptor().Serve(box, secret.Route{
 		Host: r.target.name, Secrets: secrets,
 		Dial: func(ctx context.Context) (net.Conn, error) {

@@ -2,8 +2,11 @@ package network
 
 import (
 	"fmt"
+	"net/netip"
+	"slices"
 	"testing"
 
+	dns "golang.org/x/net/dns/dnsmessage"
 	"pgregory.net/rapid"
 )
 
@@ -55,5 +58,14 @@ func TestLedgerIsBoundedAndLosesNoCount(t *testing.T) {
 	}
 	if len(entries) != maxEntries+2 || total != 2*maxEntries+1 || entries[0].Address() != "late.test:443" {
 		t.Errorf("%d entries count %d, the first %v", len(entries), total, entries[0])
+	}
+}
+
+func TestALongAnswerKeepsWhatFits(t *testing.T) {
+	question := dns.Question{Name: dns.MustNewName("many.test."), Type: dns.TypeA, Class: dns.ClassINET}
+	reply := addressAnswer(question, slices.Repeat([]netip.Addr{ipv4().box}, 100)...)
+	packed := packWithin(reply, 512)
+	if err := reply.Unpack(packed); err != nil || len(packed) > 512 || !reply.Truncated || len(reply.Answers) < 20 {
+		t.Errorf("%d answers in %d bytes: %v", len(reply.Answers), len(packed), err)
 	}
 }

@@ -29,6 +29,10 @@ func setRoutes(families []family) error {
 		return fmt.Errorf("bring lo up: %w", err)
 	}
 	const create = netlink.Acknowledge | netlink.Create
+	metrics, err := netlink.MarshalAttributes([]netlink.Attribute{{Type: unix.RTAX_CC_ALGO, Data: []byte(congestionControl + "\x00")}})
+	if err != nil {
+		return err
+	}
 	for _, f := range families {
 		// Without an address besides loopback, resolvers believe that there is no network.
 		address := append([]byte{f.domain, uint8(f.box.BitLen()), unix.IFA_F_NODAD, unix.RT_SCOPE_UNIVERSE}, native32(loopbackIndex)...)
@@ -44,6 +48,7 @@ func setRoutes(families []family) error {
 		route := [unix.SizeofRtMsg]byte{0: f.domain, 4: table, 5: unix.RTPROT_BOOT, 6: unix.RT_SCOPE_HOST, 7: unix.RTN_LOCAL}
 		_, err := request(conn, unix.RTM_NEWROUTE, create, route[:],
 			netlink.Attribute{Type: unix.RTA_OIF, Data: native32(loopbackIndex)},
+			netlink.Attribute{Type: unix.RTA_METRICS, Data: metrics},
 			netlink.Attribute{Type: unix.RTA_PREFSRC, Data: f.box.AsSlice()})
 		if err != nil {
 			return fmt.Errorf("add the default route: %w", err)

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -69,11 +68,15 @@ func (g *Gateway) sendDatagram(f flow, payload []byte) {
 	}
 }
 
+// writeDatagram drops what a full socket cannot take: waiting would hold up every other flow, and DNS.
 func (g *Gateway) writeDatagram(f flow, e *exchange, payload []byte) {
-	size, err := e.conn.Write(payload)
-	if e.tally.sent.Add(int64(size)); errors.Is(err, unix.ECONNREFUSED) {
-		g.refuseDatagram(f)
-	}
+	_ = rawSocket(e.conn).Control(func(fd uintptr) {
+		if _, err := unix.Write(int(fd), payload); err == nil {
+			e.tally.sent.Add(int64(len(payload)))
+		} else if errors.Is(err, unix.ECONNREFUSED) {
+			g.refuseDatagram(f)
+		}
+	})
 }
 
 func (g *Gateway) refuseDatagram(f flow) {
@@ -129,7 +132,7 @@ func (g *Gateway) runExchange(ctx context.Context, f flow, e *exchange, sent fun
 	g.mu.Unlock()
 	sent()
 
-	raw, err := conn.(syscall.Conn).SyscallConn()
+	raw := rawSocket(conn)
 	for heard := true; err == nil; {
 		g.mu.Lock()
 		if heard {

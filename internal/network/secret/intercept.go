@@ -22,6 +22,7 @@ type Interceptor struct {
 	authority Authority
 	mask      mask
 	sessions  tls.ClientSessionCache
+	buffers   bufferPool
 
 	mu           sync.Mutex
 	certificates map[string]*tls.Certificate
@@ -52,7 +53,7 @@ func (i *Interceptor) Serve(box net.Conn, route Route) {
 	defer transport.CloseIdleConnections()
 	quiet := log.New(io.Discard, "", 0) // a message could quote a reply
 	proxy := &httputil.ReverseProxy{
-		Transport: transport, FlushInterval: -1, ErrorLog: quiet,
+		Transport: transport, FlushInterval: -1, ErrorLog: quiet, BufferPool: &i.buffers,
 		Rewrite: route.rewrite, ModifyResponse: i.maskReply, ErrorHandler: route.explain,
 	}
 	server := &http.Server{ErrorLog: quiet, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -186,3 +187,17 @@ func (c watchedConn) Close() error {
 	defer c.closed()
 	return c.Conn.Close()
 }
+
+// A bufferPool spares each reply a new buffer.
+type bufferPool struct{ pool sync.Pool }
+
+const bufferSize = 64 << 10
+
+func (p *bufferPool) Get() []byte {
+	if buffer, ok := p.pool.Get().(*[bufferSize]byte); ok {
+		return buffer[:]
+	}
+	return make([]byte, bufferSize)
+}
+
+func (p *bufferPool) Put(buffer []byte) { p.pool.Put((*[bufferSize]byte)(buffer)) }

@@ -112,7 +112,7 @@ func TestValuesAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
-	for _, text := range []string{"", "\n", "short", value + "\n" + value, "\xff\xfes\x00k\x00-\x00r\x00", strings.Repeat("x", Longest+1)} {
+	for _, text := range []string{"", "\n", "short", "KEY=" + value, "export KEY=" + value, value + "\n" + value, "\xff\xfes\x00k\x00-\x00r\x00", strings.Repeat("x", Longest+1)} {
 		if _, err := New("KEY", text); err == nil {
 			t.Errorf("%.20q was accepted", text)
 		}

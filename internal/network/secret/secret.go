@@ -35,6 +35,8 @@ func New(name, value string) (Secret, error) {
 	switch {
 	case value == "":
 		return Secret{}, errors.New("it is empty")
+	case strings.HasPrefix(strings.TrimPrefix(value, "export "), name+"="):
+		return Secret{}, fmt.Errorf("it must be the value alone, without %s=", name)
 	case len(value) < shortest || len(value) > Longest:
 		return Secret{}, fmt.Errorf("it must have from %d to %d bytes, to be told apart from other text in replies", shortest, Longest)
 	case !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl):
