@@ -70,6 +70,8 @@ func Spawn(role string, namespaces uintptr, env []string) (*Child, error) {
 	child := &Child{Conn: wire.FromFD(pair[0])}
 	attributes := &syscall.SysProcAttr{Cloneflags: namespaces, Setsid: true, PidFD: &child.PidFD}
 	if namespaces&unix.CLONE_NEWUSER != 0 {
+		// Go would copy our memory, to be free to write ID maps before exec; we write them after.
+		attributes.Cloneflags |= unix.CLONE_VM | unix.CLONE_VFORK
 		// Ambient capabilities survive exec, so the IDs can be mapped while the child starts.
 		for capability := range uintptr(unix.CAP_LAST_CAP + 1) {
 			attributes.AmbientCaps = append(attributes.AmbientCaps, capability)
@@ -86,12 +88,16 @@ func Spawn(role string, namespaces uintptr, env []string) (*Child, error) {
 	return child, nil
 }
 
-// MapIDs maps the invoking user to owner in the child's user namespace.
-func (c *Child) MapIDs(owner Owner) error {
-	if err := writeMaps(c.PID, owner); err != nil {
-		return Explain(fmt.Errorf("map user IDs: %w", err))
+// MapIDs starts mapping the invoking user to owner in the child's user
+// namespace. The caller must call wait, once.
+func (c *Child) MapIDs(owner Owner) (wait func() error) {
+	written := startMaps(c.PID, owner)
+	return func() error {
+		if err := written(); err != nil {
+			return Explain(fmt.Errorf("map user IDs: %w", err))
+		}
+		return nil
 	}
-	return nil
 }
 
 // Stop kills the child and returns once it is gone.

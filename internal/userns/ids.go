@@ -115,16 +115,19 @@ func formatSpans(spans []span) string {
 	return text.String()
 }
 
-// writeMaps gives the namespace of pid its IDs. The invoking user becomes
+// startMaps gives the namespace of pid its IDs. The invoking user becomes
 // owner, and root takes the host ID that owner would have had.
-func writeMaps(pid int, owner Owner) error {
+func startMaps(pid int, owner Owner) (wait func() error) {
 	ids := available()
 	uids, gids := formatSpans(swap(ids.uids, owner.UID)), formatSpans(swap(ids.gids, owner.GID))
 	if os.Geteuid() != 0 && HasRange() {
-		gidResult := make(chan error, 1)
-		go func() { gidResult <- runMapper("newgidmap", pid, gids) }()
-		return errors.Join(runMapper("newuidmap", pid, uids), <-gidResult)
+		uidsMapped, gidsMapped := startMapper("newuidmap", pid, uids), startMapper("newgidmap", pid, gids)
+		return func() error { return errors.Join(uidsMapped(), gidsMapped()) }
 	}
+	return func() error { return writeMaps(pid, uids, gids) }
+}
+
+func writeMaps(pid int, uids, gids string) error {
 	proc := "/proc/" + strconv.Itoa(pid)
 	if os.Geteuid() != 0 {
 		if err := os.WriteFile(proc+"/setgroups", []byte("deny"), 0); err != nil {
@@ -137,11 +140,19 @@ func writeMaps(pid int, owner Owner) error {
 	return os.WriteFile(proc+"/gid_map", []byte(gids), 0)
 }
 
-func runMapper(program string, pid int, spans string) error {
-	output, err := exec.Command(program, append([]string{strconv.Itoa(pid)}, strings.Fields(spans)...)...).CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("%s failed (check this account's lines in /etc/subuid and /etc/subgid): %s: %w",
-			program, strings.TrimSpace(string(output)), err)
+func startMapper(program string, pid int, spans string) (wait func() error) {
+	var complaint strings.Builder
+	mapper := exec.Command(program, append([]string{strconv.Itoa(pid)}, strings.Fields(spans)...)...)
+	mapper.Stderr = &complaint
+	err := mapper.Start()
+	return func() error {
+		if err == nil {
+			err = mapper.Wait()
+		}
+		if err != nil {
+			return fmt.Errorf("%s failed (check this account's lines in /etc/subuid and /etc/subgid): %s: %w",
+				program, strings.TrimSpace(complaint.String()), err)
+		}
+		return nil
 	}
-	return nil
 }

@@ -38,7 +38,7 @@ func (t Task[In, Out]) Run(ctx context.Context, input In, files ...*os.File) (Ou
 	}
 	defer child.Stop()
 	defer context.AfterFunc(ctx, child.Conn.Close)()
-	if err := child.MapIDs(Root); err != nil {
+	if err := child.MapIDs(Root)(); err != nil {
 		return result.Output, err
 	}
 	if err = wire.Send(child.Conn, input, files...); err == nil {

@@ -46,7 +46,7 @@ func expectCaptured(t *testing.T, script, want string) {
 		[]string{"PATH=" + os.Getenv("PATH") + ":/usr/sbin:/sbin"})
 	must(t, err)
 	defer child.Stop()
-	must(t, child.MapIDs(userns.Root))
+	must(t, child.MapIDs(userns.Root)())
 	policy := network.NewPolicy(network.Open)
 	must(t, wire.Send(child.Conn, capturedJob{policy, script}))
 	_, files, err := wire.Receive[string](child.Conn)

@@ -66,18 +66,17 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec) error {
 	if err != nil {
 		return err
 	}
-	mapped := make(chan error, 1)
-	go func() { mapped <- m.init.MapIDs(accounts.user.Owner) }()
+	mapped := m.init.MapIDs(accounts.user.Owner)
 	if len(spec.Network.Secrets) > 0 {
 		if spec.Network.Authority, err = secret.NewAuthority(); err != nil {
-			return errors.Join(err, <-mapped)
+			return errors.Join(err, mapped())
 		}
 	}
 	lock, err := m.sendPlan(ctx, spec, accounts)
 	if lock != nil {
 		defer lock.Close()
 	}
-	if err := errors.Join(<-mapped, err); err != nil {
+	if err := errors.Join(mapped(), err); err != nil {
 		return err
 	}
 	// If init has failed already, its answer says why.
