@@ -36,7 +36,7 @@ func (b builder) document(file *ast.File) (*Node, error) {
 func (b builder) build(source ast.Node, depth int) (*Node, error) {
 	n := b.at(source.GetToken().Position.Line)
 	if depth > MaxDepth {
-		return nil, n.Errorf("nested deeper than the limit of %d levels", MaxDepth)
+		return nil, b.tooDeep(n.Line)
 	}
 	var err error
 	switch source := source.(type) {

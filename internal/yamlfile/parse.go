@@ -21,6 +21,7 @@ import (
 const (
 	MaxBytes  = 256 << 10
 	MaxDepth  = 64
+	MaxKeys   = 10_000
 	MaxValues = 100_000 // with aliases expanded
 )
 
@@ -66,40 +67,64 @@ func Parse(name string, data []byte, aliases Aliases) (*Node, error) {
 		return nil, tree.at(1 + strings.Count(text[:i], "\n")).Errorf("this is not UTF-8 text: save the file as UTF-8")
 	}
 	tokens := lexer.Tokenize(text)
-	if deep := tooDeep(tokens); deep != nil {
-		return nil, tree.at(deep.Position.Line).Errorf("nested deeper than the limit of %d levels", MaxDepth)
+	if err := tree.checkLimits(tokens); err != nil {
+		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	var syntax yaml.Error
 	if errors.As(err, &syntax) && syntax.GetToken() != nil {
-		return nil, tree.at(syntax.GetToken().Position.Line).Errorf("not valid YAML: %s", syntax.GetMessage())
+		line := syntax.GetToken().Position.Line
+		return nil, tree.at(line).Errorf("not valid YAML: %s%s", syntax.GetMessage(), invisibleCause(text, line))
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: not valid YAML: %w", name, err)
 	}
 	return tree.document(file)
 }
 
-// tooDeep finds excess nesting before the parser, whose time grows with the
-// square of the depth, sees it.
-func tooDeep(tokens token.Tokens) *token.Token {
-	flow, compact := 0, 0
+// invisibleCause points out what an editor does not show, on the line of a
+// syntax error or the one before it.
+func invisibleCause(text string, line int) string {
+	number := 0
+	for content := range strings.Lines(text) {
+		if number++; number < line-1 || number > line {
+			continue
+		}
+		if strings.HasPrefix(strings.TrimLeft(content, " "), "\t") {
+			return fmt.Sprintf("; line %d is indented with a tab: use spaces", number)
+		} else if strings.ContainsRune(content, '\u00a0') {
+			return fmt.Sprintf("; line %d has a no-break space: type an ordinary one", number)
+		}
+	}
+	return ""
+}
+
+// checkLimits runs before the parser, whose time grows with the square of the
+// depth and of a mapping's size.
+func (b builder) checkLimits(tokens token.Tokens) error {
+	flow, compact, keys := 0, 0, 0
 	for _, t := range tokens {
+		if t.Prev != nil && t.Prev.Position.Line != t.Position.Line {
+			compact = 0
+		}
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
 			flow++
 		case token.SequenceEndType, token.MappingEndType:
 			flow--
-		}
-		if t.Prev != nil && t.Prev.Position.Line != t.Position.Line {
-			compact = 0
-		}
-		switch t.Type {
 		case token.SequenceEntryType, token.MappingKeyType:
 			compact++
+		case token.MappingValueType:
+			keys++
 		}
 		if flow+compact > MaxDepth {
-			return t
+			return b.tooDeep(t.Position.Line)
+		} else if keys > MaxKeys {
+			return b.at(t.Position.Line).Errorf("the file has more than the limit of %d keys", MaxKeys)
 		}
 	}
 	return nil
+}
+
+func (b builder) tooDeep(line int) error {
+	return b.at(line).Errorf("nested deeper than the limit of %d levels", MaxDepth)
 }

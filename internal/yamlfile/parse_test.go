@@ -47,18 +47,20 @@ func TestRefusals(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
 	}
 	for text, want := range map[string]string{
-		"a: 1\nb: [1, 2\nc: 3\n":        "not valid YAML",
-		"a:\n\tb: 1\n":                  "f:2: not valid YAML",
-		"a: 1\nb: 2\na: 3\n":            `f:3: the key "a" is already set on line 1`,
-		"a: 1\nb: caf\xe9\n":            "f:2: this is not UTF-8",
-		"a: *.org\n":                    "f:1: *.org names no earlier anchor",
-		"a: &a [*a]\n":                  "names no earlier anchor",
-		"a: 1\n---\nb: 2\n":             "f:3: a second document",
-		"~: 1\n":                        "f:1: a key must be a name",
-		bomb:                            "aliases expand",
-		strings.Repeat("[", 100_000):    "nested deeper",
-		strings.Repeat("- ", 100_000):   "nested deeper",
-		strings.Repeat("#", MaxBytes+1): "larger than the limit",
+		"a: 1\nb: [1, 2\nc: 3\n":          "not valid YAML",
+		"a:\n\tb: 1\n":                    "line 2 is indented with a tab",
+		"a:\u00a01\nb: 2\n":               "line 1 has a no-break space",
+		strings.Repeat("a:\n", MaxKeys+1): "keys",
+		"a: 1\nb: 2\na: 3\n":              `f:3: the key "a" is already set on line 1`,
+		"a: 1\nb: caf\xe9\n":              "f:2: this is not UTF-8",
+		"a: *.org\n":                      "f:1: *.org names no earlier anchor",
+		"a: &a [*a]\n":                    "names no earlier anchor",
+		"a: 1\n---\nb: 2\n":               "f:3: a second document",
+		"~: 1\n":                          "f:1: a key must be a name",
+		bomb:                              "aliases expand",
+		strings.Repeat("[", 100_000):      "nested deeper",
+		strings.Repeat("- ", 100_000):     "nested deeper",
+		strings.Repeat("#", MaxBytes+1):   "larger than the limit",
 	} {
 		if _, err := Parse("f", []byte(text), AllowAliases); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q gave %v, want %q", text, err, want)

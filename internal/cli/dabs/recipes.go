@@ -65,6 +65,9 @@ func (a *app) listRecipes(args []string) ([]recipeJSON, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := registry.Find(""); err != nil && registry.Default != "" {
+		a.tell("dabs: warning: the default is of no use: %v\n", err)
+	}
 	var recipes []recipeJSON
 	for _, e := range entries {
 		recipes = append(recipes, recipeJSON{e.Name, e.Description, e.Layer, e.Position.File, e.Name == registry.Default, e.Recipe})
