@@ -29,10 +29,10 @@ func (e *Engine) ForkPlace(ctx context.Context, handle, name string) (node.Node,
 	}
 	record := node.Record{Parent: original.Parent, Recipe: original.Recipe, RecipeSpec: original.RecipeSpec}
 	var fork placeRecord
-	at := recipe.HostPath{Space: string(node.Held), Path: "work"}
+	at := defaultAt(recipe.Copy)
 	switch files := files.(type) {
 	case *checkout.Worktree:
-		fork, at.Path = worktreeRecord(record, name, files.Origin), "worktree"
+		fork, at = worktreeRecord(record, name, files.Origin), defaultAt(recipe.Worktree)
 	case *checkout.Copy:
 		fork = copyRecord(record, name, files.Origin)
 	}

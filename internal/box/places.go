@@ -36,6 +36,21 @@ type sourcePlace struct {
 func (s source) isPlace() bool    { return s.kind == recipe.Copy || s.kind == recipe.Worktree }
 func (s source) makesPlace() bool { return s.isPlace() && !s.bound }
 
+// resolveAt works out where a copy or worktree goes.
+func (s *source) resolveAt(base string) (err error) {
+	if s.at = defaultAt(s.kind); s.At != "" {
+		s.at, err = recipe.ExpandHostPath(s.At, base)
+	}
+	return err
+}
+
+func defaultAt(kind recipe.SourceKind) recipe.HostPath {
+	if kind == recipe.Copy {
+		return recipe.HostPath{Space: string(node.Held), Path: "work"}
+	}
+	return recipe.HostPath{Space: string(node.Held), Path: "worktree"}
+}
+
 func (e *Engine) checkouts() checkout.Store { return checkout.Store{Dir: e.Dir} }
 
 func (e *Engine) tell(notes checkout.Notes) {
@@ -51,10 +66,10 @@ func (e *Engine) checkPlaces(p *Plan) error {
 		return p.fault(p.Position, err)
 	}
 	places := 0
-	for i := range p.sources {
-		if err := e.checkPlace(p, &p.sources[i]); err != nil {
-			return p.fault(p.sources[i].Position, err)
-		} else if p.sources[i].isPlace() {
+	for _, s := range p.sources {
+		if err := e.checkPlace(p, s); err != nil {
+			return p.fault(s.Position, err)
+		} else if s.isPlace() {
 			places++
 		}
 	}
@@ -127,7 +142,7 @@ func (e *Engine) worktreeAround(dir string) *node.Node {
 	return nil
 }
 
-func (e *Engine) checkPlace(p *Plan, s *source) (err error) {
+func (e *Engine) checkPlace(p *Plan, s source) (err error) {
 	switch {
 	case len(s.Exclude) > 0 && s.kind != recipe.Copy:
 		return fmt.Errorf("exclude cannot be enforced on a %s source: use copy: instead", s.kind)
@@ -140,10 +155,7 @@ func (e *Engine) checkPlace(p *Plan, s *source) (err error) {
 	case p.on == nil && state.Within(s.origin.Path, e.Nodes.Dir):
 		return errInsideState(s.origin.Path)
 	}
-	at := cmp.Or(s.At, map[recipe.SourceKind]string{recipe.Copy: "$NODE_HELD/work", recipe.Worktree: "$NODE_HELD/worktree"}[s.kind])
-	if s.at, err = recipe.ExpandHostPath(at, p.Base); err != nil {
-		return err
-	} else if strings.Contains(s.at.Path+"/", "/.git/") {
+	if strings.Contains(s.at.Path+"/", "/.git/") {
 		return fmt.Errorf("at: %s lies in a Git directory: choose another", s.At)
 	} else if err := s.checkOrigin(s.origin.Path); err != nil {
 		return err

@@ -112,6 +112,9 @@ func (p *Plan) resolveSource(written recipe.Source) (source, error) {
 		return source{}, err
 	}
 	s := source{Source: written, kind: kind}
+	if err := s.resolveAt(p.Base); err != nil {
+		return s, err
+	}
 	if s.origin, err = recipe.ExpandHostPath(origin, p.Base); err == nil && p.HasBox() {
 		s.target, err = p.mountPoint(written.Path)
 	}
