@@ -177,7 +177,7 @@ const (
 // harmless reports whether a setting is safe on either side of a box's wall.
 func harmless(v setting) bool {
 	shape := shapeOf(v.Key)
-	if strings.HasSuffix(shape, "url") && strings.Contains(v.Value, "::") && !strings.Contains(v.Value, "[") {
+	if scheme, _, _ := strings.Cut(v.Value, "::"); strings.HasSuffix(shape, "url") && scheme != v.Value && !strings.Contains(scheme, "[") {
 		return false // names a helper program
 	}
 	return among(shape, sharedKeys) || slices.Contains(lfsFilter(), v)

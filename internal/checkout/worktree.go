@@ -219,11 +219,12 @@ func (w *Worktree) Cut(ctx context.Context, site Site) (Notes, error) {
 // make registers the worktree, with its branch at tip and its files at Start.
 func (w *Worktree) make(ctx context.Context, parent repo, site Site, tip string) (Notes, error) {
 	tree, err := vacant(site.Path)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if !isRefName(heads + site.Branch) {
+	case !isRefName(heads + site.Branch):
 		return nil, fmt.Errorf("%q cannot name a branch: choose another name", site.Branch)
-	} else if parent.ref(ctx, heads+site.Branch) != "" {
+	case parent.ref(ctx, heads+site.Branch) != "":
 		return nil, fmt.Errorf("%s already has a branch %s: choose another name, or delete that branch", parent.Tree, site.Branch)
 	}
 	w.dir, w.Node, w.Branch, w.Tree = site.Dir, site.Node, site.Branch, tree
