@@ -6,6 +6,7 @@ func suites() []suite {
 	return []suite{
 		{name: "boxes", run: benchBoxes, everyUser: true},
 		{name: "network", run: benchNetwork, everyUser: true, isolated: true},
+		{name: "worktrees", run: benchWorktrees},
 		{name: "projects", run: dimProjects},
 		{name: "images", run: benchImages},
 	}
