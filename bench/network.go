@@ -56,11 +56,13 @@ func compareWithNoBox(what, box string, atLeast float64, argv ...string) error {
 	if err != nil {
 		return err
 	}
-	share, target := float64(times[1])/float64(times[0]), "no target"
-	if atLeast > 0 {
-		target = fmt.Sprintf("at least %gx", atLeast)
+	share := float64(times[1]) / float64(times[0])
+	figure := fmt.Sprintf("%.2fx (%s / %s)", share, millis(times[0]), millis(times[1]))
+	if atLeast == 0 {
+		fmt.Printf("  %-46s %s\n", what, figure)
+	} else {
+		report(what, figure, fmt.Sprintf("at least %gx", atLeast), share >= atLeast)
 	}
-	report(what, fmt.Sprintf("%.2fx (%s / %s)", share, millis(times[0]), millis(times[1])), target, share >= atLeast)
 	return nil
 }
 

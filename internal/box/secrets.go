@@ -9,8 +9,10 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
+	"paddock/internal/checkout"
 	"paddock/internal/network"
 	"paddock/internal/network/secret"
 	"paddock/internal/recipe"
@@ -44,13 +46,23 @@ func (p *Plan) resolveSecrets() (err error) {
 func (p *Plan) checkSecretFiles() error {
 	for _, s := range p.secrets {
 		for _, source := range p.sources {
-			if source.kind != recipe.Worktree && source.origin.Space == "" && s.FromFile != "" && state.Within(s.file.Path, source.origin.Path) {
-				return p.fault(s.Position, fmt.Errorf("the secret %s is in %s, which the box gets with its %s of %s: move the file out",
+			if s.FromFile != "" && source.shows(s.file.Path) {
+				return p.fault(s.Position, fmt.Errorf("the secret %s is in %s, which the box gets with its %s of %s: move the file out, or exclude it from a copy",
 					s.name, s.file.Path, source.kind, source.origin.Path))
 			}
 		}
 	}
 	return nil
+}
+
+// shows reports whether the box gets a host file with a mount or a copy.
+func (s source) shows(file string) bool {
+	if s.kind == recipe.Worktree || s.origin.Space != "" || !state.Within(file, s.origin.Path) {
+		return false
+	}
+	inside, _ := filepath.Rel(s.origin.Path, file)
+	excluded, err := checkout.Excluder(s.Exclude)
+	return err != nil || !excluded(inside)
 }
 
 func (s secretSource) describeSource() string {
