@@ -24,16 +24,20 @@ func (a *app) findNetwork(handle string) (driver.Connected, error) {
 	return live.Network()
 }
 
+func (a *app) findReport(handle string) (network.Report, error) {
+	connected, err := a.findNetwork(handle)
+	if err != nil {
+		return network.Report{}, err
+	}
+	return connected.Report()
+}
+
 func (a *app) netCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use: "net [flags] <node>", Short: "Show where a live box has connected", Args: takes(1, 1),
 		RunE: a.withEngine(func(_ context.Context, args []string) error {
-			connected, err := a.findNetwork(args[0])
-			if err != nil {
-				return err
-			}
-			report, err := connected.Report()
+			report, err := a.findReport(args[0])
 			switch {
 			case err != nil:
 				return err

@@ -28,11 +28,7 @@ func (a *app) portCommand() *cobra.Command {
 }
 
 func (a *app) listPorts(handle string, asJSON bool) error {
-	connected, err := a.findNetwork(handle)
-	if err != nil {
-		return err
-	}
-	report, err := connected.Report()
+	report, err := a.findReport(handle)
 	switch {
 	case err != nil:
 		return err
