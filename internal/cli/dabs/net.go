@@ -62,7 +62,7 @@ func (a *app) allowCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "allow <node> <host...>", Short: "Let a live box reach more hosts", Args: takes(2, math.MaxInt),
 		Long:    "Each host is a pattern, as in a recipe's egress. The change lasts until the box stops.",
-		Example: "  dabs allow dev pypi.org '*.pythonhosted.org' 10.0.0.7:5432",
+		Example: "  dabs allow dev docs.example.com '*.cdn.example.com' 10.0.0.7:5432",
 		RunE: a.withEngine(func(_ context.Context, args []string) error {
 			patterns, err := network.ParsePatterns(args[1:])
 			if err != nil {
