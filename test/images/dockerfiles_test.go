@@ -53,6 +53,9 @@ func shell(t *testing.T, dir, script string) {
 
 // lay writes the context, and returns the file that holds the result.
 func (s sample) lay(p *project, host string) (want *txtar.File) {
+	if strings.Contains(string(s.Comment), ".xz") {
+		harness.NeedProgram(p.T, "xz")
+	}
 	for i, file := range s.Files {
 		if file.Name == "want" {
 			want = &s.Files[i]

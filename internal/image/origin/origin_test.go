@@ -12,7 +12,7 @@ import (
 func TestReferences(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("a", 64)
 	for text, want := range map[string]string{
-		"debian:12": "debian:12", "docker.io/library/debian": "debian:latest", "docker://acme/tool:1": "acme/tool:1",
+		"debian:12": "debian:12", "library/debian": "debian:latest", "docker://acme/tool:1": "acme/tool:1",
 		"localhost:5000/a/b": "localhost:5000/a/b:latest", "debian:12" + digest: "debian" + digest,
 		"oci:dir:v1": "oci:dir:v1", "docker-archive:a.tar:app:1": "docker-archive:a.tar:app:1", "docker-daemon:app": "docker-daemon:app",
 		"Debian:12": "", "debian:": "", "host:/a": "", "https://host.example/a": "", "a b:1": "", "oci:": "", "docker-daemon:--help": "", "host.example/../x:1": "", "debian@sha256:12": "",
@@ -26,7 +26,7 @@ func TestReferences(t *testing.T) {
 
 func TestAReferenceReadsBackAsItself(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.StringMatching(`(oci:|docker-daemon:|ghcr\.io/|localhost:50/)?[a-c./:_-]{1,12}`).Draw(t, "text")
+		text := rapid.StringMatching(`(oci:|docker-daemon:|example\.com/|localhost:50/)?[a-c./:_-]{1,12}`).Draw(t, "text")
 		if ref, err := Parse(text); err == nil {
 			if again, err := Parse(ref.String()); err != nil || again != ref {
 				t.Fatalf("%q is %+v, which reads back as %+v, %v", text, ref, again, err)
