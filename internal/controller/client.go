@@ -98,8 +98,10 @@ func (c Call[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 	if err != nil {
 		return out, err
 	}
-	if out, err = c.try(ctx, paths, in); !errors.Is(err, errDown) && !errors.Is(err, errStale) {
-		return out, err
+	if paths.checkListening() == nil {
+		if out, err = c.try(ctx, paths, in); !errors.Is(err, errDown) && !errors.Is(err, errStale) {
+			return out, err
+		}
 	}
 	if err := ensure(ctx, paths); err != nil {
 		return out, err

@@ -47,9 +47,12 @@ func (g gate) Judge(push forge.Push) error {
 	if err = rules.Check(push); err == nil {
 		_, _, err = proposalIn(push)
 	}
+	if err == nil {
+		return g.projects.ExpectPush(push)
+	}
 	if refused, ok := errors.AsType[*forge.Refused](err); ok {
 		g.Rejected(push, strings.Join(refused.Reasons, "; "))
-	} else if err != nil {
+	} else {
 		g.Rejected(push, err.Error())
 	}
 	return err

@@ -20,14 +20,14 @@ type Paths struct {
 	WorkspaceSocket string
 }
 
-// Locate finds the controller that the environment names. The sockets are in
-// the state root, where sessions with and without XDG_RUNTIME_DIR agree.
+// Locate finds the controller that the environment names.
 func Locate() (Paths, error) {
 	root, err := state.DimDir()
+	known := listeningAt(root)
 	return Paths{
 		Root:            root,
-		AdminSocket:     cmp.Or(os.Getenv("DIM_ADMIN_CONTROLLER_SOCKET"), filepath.Join(root, "run", "admin", "admin.sock")),
-		WorkspaceSocket: cmp.Or(os.Getenv("DIM_CONTROLLER_SOCKET"), filepath.Join(root, "run", "workspace", "controller.sock")),
+		AdminSocket:     cmp.Or(os.Getenv("DIM_ADMIN_CONTROLLER_SOCKET"), known.AdminSocket),
+		WorkspaceSocket: cmp.Or(os.Getenv("DIM_CONTROLLER_SOCKET"), known.WorkspaceSocket),
 	}, err
 }
 

@@ -56,6 +56,11 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 		return err
 	}
 	defer lock.Unlock()
+	withdraw, err := paths.announce(address)
+	if err != nil {
+		return err
+	}
+	defer withdraw()
 	forgetCallersGit()
 
 	ctx, stop := context.WithCancel(ctx)
@@ -72,6 +77,7 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 	s.service, s.projects = service, project.NewStore(paths.Root, s.host, service.Login().Origin)
 	s.reviews = review.NewService(s.projects, s.host)
 	defer s.drain()
+	s.finishPushes(ctx)
 	s.serve(listener, s.host.Handler(gate{s}))
 	if err := s.listenForAPIs(address); err != nil {
 		return err

@@ -30,6 +30,9 @@ func ensure(ctx context.Context, paths Paths) error {
 		return err
 	}
 	defer lock.Unlock()
+	if err := paths.checkListening(); err != nil && running(paths) {
+		return err
+	}
 	// One that holds its lock but does not answer is starting or stopping.
 	answers := false
 	err = await(ctx, paths, func() (bool, error) {
@@ -57,6 +60,14 @@ func Stop(ctx context.Context) error {
 		return err
 	}
 	defer lock.Unlock()
+	known := listeningAt(paths.Root)
+	paths.AdminSocket, paths.WorkspaceSocket = known.AdminSocket, known.WorkspaceSocket
+	if !running(paths) {
+		return os.RemoveAll(listeningPath(paths.Root))
+	}
+	if err := paths.checkListening(); err != nil {
+		return err
+	}
 	return await(ctx, paths, func() (bool, error) {
 		_ = askToStop(ctx, paths)
 		return !running(paths), nil

@@ -72,8 +72,8 @@ type Gate interface {
 	Judge(push Push) error
 	// Rejected hears of a push whose objects the host turned down.
 	Rejected(push Push, reason string)
-	// Landed hears which refs moved, before the pusher does, and returns what
-	// to tell the pusher.
+	// Landed hears which refs of an accepted push moved, even if none did,
+	// before the pusher does, and returns what to tell the pusher.
 	Landed(ctx context.Context, push Push) (string, error)
 }
 

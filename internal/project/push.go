@@ -78,5 +78,5 @@ func (s *Store) RecordPush(ctx context.Context, push forge.Push) error {
 	if changed {
 		err = state.WriteJSON(s.ownersPath(push.Repo), owners{recordVersion, branches})
 	}
-	return errors.Join(err, s.Log(push.Repo.Project, events...), s.adoptDefault(ctx, push))
+	return errors.Join(err, s.Log(push.Repo.Project, events...), s.adoptDefault(ctx, push), s.dropPending(push.Repo))
 }

@@ -33,6 +33,10 @@ func (s *Store) Declare(ctx context.Context, name string, spec Spec) (Repository
 		}
 		repo := p.find(spec.Alias)
 		repo.setProtect(spec.Protect)
+		// Kept branches stay protected until someone says otherwise.
+		if kept, _ := s.kept(name).Repository(spec.Alias); step.Action != Update && spec.Protect == nil && len(kept.ProtectedPatterns) > 0 {
+			repo.setProtect(kept.ProtectedPatterns)
+		}
 		if spec.URL != "" {
 			repo.Connections = []Connection{{"origin", spec.URL, spec.Mapping}}
 		}
@@ -139,7 +143,7 @@ func (s *Store) Delete(id forge.Repo) error {
 				return err
 			}
 		}
-		return errors.Join(s.host.Delete(id), os.RemoveAll(s.ownersPath(id)), s.Log(p.Name, Event{Kind: "delete", Repo: id.Alias}))
+		return errors.Join(s.host.Delete(id), os.RemoveAll(s.ownersPath(id)), s.dropPending(id), s.Log(p.Name, Event{Kind: "delete", Repo: id.Alias}))
 	})
 	return err
 }

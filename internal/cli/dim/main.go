@@ -64,7 +64,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		if len(args) == 0 {
 			return cmd.Help()
 		}
-		if similar := cmd.SuggestionsFor(args[0]); similar != nil {
+		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
 			return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
 		}
 		return fmt.Errorf("unknown command %q", args[0])
@@ -134,6 +134,9 @@ func (a *app) note(format string, args ...any) { term.Printf(a.Err, format+"\n",
 func (a *app) confirm(yes bool, what string) error {
 	if yes || a.Interactive() && a.Confirm(a.ctx, "This will "+what+". Go on?") {
 		return nil
+	}
+	if a.Interactive() {
+		return refusal.New("cancelled; nothing was changed")
 	}
 	return refusal.New("this would %s: give --yes to go on", what)
 }

@@ -26,6 +26,7 @@ const DefaultMaxPush = 2 << 30
 type Host struct {
 	dir     string
 	maxPush int64
+	writers *os.File // see lockWriters
 
 	closed context.Context
 	close  context.CancelFunc
@@ -55,7 +56,9 @@ func Open(dir string, maxPush int64) (*Host, error) {
 			return nil, err
 		}
 	}
-	return h, h.checkHooks()
+	var err error
+	h.writers, err = lockWriters(dir)
+	return h, errors.Join(err, h.checkHooks())
 }
 
 // checkHooks fails closed: git skips a hook that it cannot run.
@@ -124,8 +127,12 @@ func (h *Host) Move(ctx context.Context, repo forge.Repo, updates ...forge.Updat
 	}
 	// A git that is killed here would leave lock files.
 	local := h.Local(repo).WithConfig("core.filesRefLockTimeout=5000")
-	_, err := local.Output(context.WithoutCancel(ctx), strings.NewReader(script.String()), "update-ref", "--stdin")
-	return err
+	cmd := local.Command(context.WithoutCancel(ctx), "update-ref", "--stdin")
+	cmd.Stdin, cmd.ExtraFiles = strings.NewReader(script.String()), []*os.File{h.writers}
+	if said, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("move refs in %s: %w: %s", repo.Path(), err, strings.TrimSpace(string(said)))
+	}
+	return nil
 }
 
 // Delete implements forge.Host.

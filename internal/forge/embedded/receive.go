@@ -78,7 +78,7 @@ func (x *exchange) receive() error {
 	ctx := context.WithoutCancel(x.r.Context())
 	var report, stderr bytes.Buffer
 	cmd := x.receiver().Command(ctx, "receive-pack", "--stateless-rpc", ".")
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = body, &report, &stderr, []*os.File{theirs}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = body, &report, &stderr, []*os.File{theirs, x.writers}
 	err = cmd.Start()
 	_ = theirs.Close()
 	if err != nil {
@@ -119,18 +119,15 @@ func (x *exchange) answerHooks(ctx context.Context, conn io.ReadWriter) error {
 	}
 	answer(conn, "yes", "")
 
-	after, err := readQuestion(lines)
-	if err != nil {
-		return nil // no ref moved
-	}
-	moved := map[string]bool{}
+	after, _ := readQuestion(lines) // git asks nothing if no ref moved
+	moved := map[forge.Update]bool{}
 	for _, update := range after.updates {
-		moved[update.Ref] = true
+		moved[update] = true
 	}
 	judged := push.Updates
 	push.Updates = nil
 	for _, update := range judged {
-		if moved[update.Ref] {
+		if moved[forge.Update{Ref: update.Ref, Old: update.Old, New: update.New}] {
 			push.Updates = append(push.Updates, update)
 		}
 	}

@@ -42,4 +42,5 @@ func (h *Host) Close() {
 	impatience := time.AfterFunc(2*time.Second, h.close)
 	defer impatience.Stop()
 	h.chores.Wait()
+	_ = h.writers.Close()
 }
