@@ -53,7 +53,7 @@ func (e *Engine) Boot(ctx context.Context, p *Plan) (_ *Booted, err error) {
 	}
 	claimed, err := e.claim(node.Record{
 		ID: p.id, Kind: node.Box, Parent: place.ID, Recipe: p.Name, RecipeSpec: spec,
-		Instance: node.NewInstance(image.name), Extra: p.Options.Extra,
+		Instance: node.NewInstance(image.name), Extra: p.Options.Extra, Target: p.target,
 	}, p.Options.Name != "")
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (e *Engine) start(ctx context.Context, p *Plan, image bootImage, box, place
 		return nil, err
 	}
 	e.noteSurprises(p, image)
-	machine, err := e.driver.Boot(ctx, spec)
+	machine, err := p.driver.Boot(ctx, spec)
 	if err != nil {
 		return nil, err
 	}

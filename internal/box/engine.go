@@ -30,7 +30,6 @@ type Engine struct {
 	Note func(message string)
 	// Progress hears of pulls and builds.
 	Progress image.Progress
-	driver   driver.Driver
 }
 
 // Open finds the user's state, and creates none of it.
@@ -44,14 +43,14 @@ func Open(note func(message string)) (*Engine, error) {
 	}
 	return &Engine{
 		Dir: dir, Nodes: node.Store{Dir: filepath.Join(dir, "nodes")}, Trust: trust.Store{Dir: filepath.Join(dir, "trust")},
-		Note: note, Progress: image.Progress{Note: note}, driver: native.Driver{},
+		Note: note, Progress: image.Progress{Note: note},
 	}, nil
 }
 
 // Warm gets ahead with the boot that a recipe will probably need.
-func (e *Engine) Warm(r recipe.Recipe) {
-	if r.Image != nil {
-		e.driver.Warm()
+func (e *Engine) Warm(r recipe.Recipe, options Options) {
+	if r.Image != nil && chooseTarget(options.Target, r.Target) == "" {
+		native.Driver{}.Warm()
 	}
 }
 

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -71,7 +72,7 @@ func (e *Engine) PlanFork(original node.Node, name string) (*Plan, error) {
 			return nil, err
 		}
 	}
-	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID})
+	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID, Target: cmp.Or(original.Target, "native")})
 	if err != nil {
 		return nil, err
 	}

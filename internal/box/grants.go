@@ -31,7 +31,7 @@ func (e *Engine) TrustRequest(p *Plan) trust.Request {
 		g.addForeign("connect to the socket %s", describePath(s.origin))
 	}
 	g.addConfinement()
-	if p.Target != "" && p.Target != "local" {
+	if p.Options.Target == "" && p.target != chooseTarget("", "") {
 		g.addForeign("run on the target %s", p.Target)
 	}
 	if p.Shadows {

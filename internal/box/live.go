@@ -60,7 +60,7 @@ func (e *Engine) open(n node.Node, handle string) (Live, error) {
 	if !n.MayRun() {
 		return Live{}, fmt.Errorf("no box matches %q, which is a %s: see dabs ls for the boxes on it", handle, n.Kind)
 	}
-	box, err := e.driver.Open(refOf(n))
+	box, err := e.openBox(n)
 	if errors.Is(err, driver.ErrGone) {
 		err = fmt.Errorf("no box matches %q, which is gone: boot a new one with dabs recipe", handle)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"paddock/internal/driver"
 	"paddock/internal/node"
 	"paddock/internal/recipe"
 	"paddock/internal/state"
@@ -25,10 +26,11 @@ const (
 
 // Options are a caller's choices for one boot.
 type Options struct {
-	Mode  Mode
-	Name  string   // the new node's id; empty makes one up
-	Extra []string // words added to the command
-	On    string   // the handle of an existing place for the box to stand on
+	Mode   Mode
+	Name   string   // the new node's id; empty makes one up
+	Extra  []string // words added to the command
+	On     string   // the handle of an existing place for the box to stand on
+	Target string   // in place of the recipe's
 }
 
 // A Plan is a recipe resolved against this machine. Making one changes nothing,
@@ -38,6 +40,8 @@ type Plan struct {
 	Options     Options
 	Argv        []string
 	id          string
+	target      string        // empty is native
+	driver      driver.Driver // set by Check
 	workdir     string
 	image       imageSource
 	sources     []source
@@ -70,6 +74,7 @@ func (p *Plan) stays() bool { return p.Keep || p.Options.Mode != Foreground }
 // Resolve expands a recipe's paths, which is enough to know its grants.
 func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
 	p := &Plan{Entry: entry, Options: options, Argv: slices.Concat(entry.Command, options.Extra), id: options.Name}
+	p.target = chooseTarget(options.Target, entry.Target)
 	if p.id == "" {
 		p.id = node.NewID(entry.Name)
 	} else if err := node.CheckName(p.id); err != nil {
@@ -131,10 +136,9 @@ func (p *Plan) mountPoint(written string) (string, error) {
 
 // Check refuses a plan that cannot boot, before anyone is asked about it.
 func (e *Engine) Check(p *Plan) error {
-	var err error
+	err := e.checkTarget(p)
 	switch {
-	case p.Target != "" && p.Target != "local":
-		err = fmt.Errorf("unknown target %q (known: local)", p.Target)
+	case err != nil:
 	case !p.HasBox() && p.Options.Mode == Detached:
 		err = errors.New("it has no image, so there is no box to detach")
 	case !p.HasBox() && len(p.Options.Extra) > 0:

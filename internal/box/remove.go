@@ -134,7 +134,7 @@ func (e *Engine) removeLocked(n *node.Locked, consent Consent) (removal Removal,
 			return removal, nil
 		}
 		// Its processes are dead before any file goes.
-		if err := e.driver.Remove(refOf(n.Node)); err != nil {
+		if err := e.removeBox(n.Node); err != nil {
 			return removal, err
 		}
 		removal.Stopped = running

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 	"sync"
@@ -46,7 +47,7 @@ func (e *Engine) stateOf(n node.Node) State {
 	if !n.MayRun() {
 		return ""
 	}
-	switch alive, err := e.driver.Alive(refOf(n)); {
+	switch alive, err := e.isAlive(n); {
 	case err != nil:
 		return StateUnknown
 	case alive:
@@ -61,7 +62,7 @@ func (e *Engine) stateOf(n node.Node) State {
 func (e *Engine) Inspect(n node.Node) *Tree {
 	t := &Tree{Node: n, State: e.stateOf(n), Holds: holds(n)}
 	if t.State == StateLive {
-		t.Driver = e.driver.Name()
+		t.Driver = cmp.Or(n.Target, "native")
 	}
 	t.Active = t.State == StateLive || t.State == StateUnknown || len(t.Holds) > 0 || n.Kind == node.Damaged
 	return t

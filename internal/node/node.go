@@ -42,7 +42,8 @@ type Record struct {
 	Created    time.Time       `json:"created"`
 	Dir        string          `json:"dir,omitempty"`
 	Instance   string          `json:"instance,omitempty"`
-	Extra      []string        `json:"extra,omitempty"` // appended words, which may be secret
+	Target     string          `json:"target,omitempty"` // where a box runs; empty is native
+	Extra      []string        `json:"extra,omitempty"`  // appended words, which may be secret
 	Worktree   *WorktreeRecord `json:"worktree,omitempty"`
 }
 

@@ -70,7 +70,7 @@ func (a *app) recipe(s *session, args recipeArgs) error {
 }
 
 func (a *app) plan(args recipeArgs) (*box.Plan, error) {
-	options := box.Options{Name: args.name, Extra: args.extra, On: args.worktree}
+	options := box.Options{Name: args.name, Extra: args.extra, On: args.worktree, Target: args.target}
 	if args.noCommand {
 		options.Mode = box.Idle
 	} else if args.detach {
@@ -91,7 +91,7 @@ func (a *app) plan(args recipeArgs) (*box.Plan, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	a.engine.Warm(entry.Recipe)
+	a.engine.Warm(entry.Recipe, options)
 	plan, err := box.Resolve(entry, options)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ type recipeArgs struct {
 	recipe            string // a name, a path, or empty for the default
 	extra             []string
 	name, worktree    string
+	target            string
 	noCommand, detach bool
 	yes, json         bool
 }
@@ -24,6 +25,7 @@ func countsAnywhere(flag string) bool {
 func (r *recipeArgs) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&r.name, "name", "", "give the new node this `id`")
 	flags.StringVar(&r.worktree, "worktree", "", "put the box on this existing worktree `node`, or on the one under this box")
+	flags.StringVar(&r.target, "target", "", "run the box on this `target`, whatever the recipe says (before the recipe's name only)")
 	flags.BoolVar(&r.noCommand, "no-command", false, "leave an idle box for dabs exec")
 	flags.BoolVar(&r.detach, "detach", false, "leave the command running; see dabs logs")
 	flags.BoolVarP(&r.yes, "yes", "y", false, "answer the confirmation (before the recipe's name only)")
@@ -70,6 +72,8 @@ func (r *recipeArgs) parse(flags *pflag.FlagSet, words []string) error {
 		return usagef("--name needs a value")
 	case flags.Changed("worktree") && r.worktree == "":
 		return usagef("--worktree needs a value")
+	case flags.Changed("target") && r.target == "":
+		return usagef("--target needs a value")
 	case r.worktree != "" && r.recipe == "":
 		return usagef("--worktree needs a recipe's name")
 	case r.noCommand && r.detach:

@@ -1,0 +1,57 @@
+package box
+
+import (
+	"cmp"
+	"fmt"
+
+	"paddock/internal/driver"
+	"paddock/internal/driver/native"
+	"paddock/internal/node"
+)
+
+// driverFor returns the driver of a target. The empty target is the native one.
+// It only chooses: nothing is started or dialled.
+func (e *Engine) driverFor(target string) (driver.Driver, error) {
+	if target == "" {
+		return native.Driver{}, nil
+	}
+	return nil, fmt.Errorf("unknown target %q (known: local)", target)
+}
+
+// chooseTarget gives the form of a written target that plans and records keep.
+func chooseTarget(flag, written string) string {
+	if target := cmp.Or(flag, written); target != "local" && target != "native" {
+		return target
+	}
+	return ""
+}
+
+// checkTarget settles the plan's driver.
+func (e *Engine) checkTarget(p *Plan) (err error) {
+	p.driver, err = e.driverFor(p.target)
+	return err
+}
+
+func (e *Engine) openBox(n node.Node) (driver.Box, error) {
+	d, err := e.driverFor(n.Target)
+	if err != nil {
+		return nil, err
+	}
+	return d.Open(refOf(n))
+}
+
+func (e *Engine) isAlive(n node.Node) (bool, error) {
+	d, err := e.driverFor(n.Target)
+	if err != nil {
+		return false, err
+	}
+	return d.Alive(refOf(n))
+}
+
+func (e *Engine) removeBox(n node.Node) error {
+	d, err := e.driverFor(n.Target)
+	if err != nil {
+		return err
+	}
+	return d.Remove(refOf(n))
+}
