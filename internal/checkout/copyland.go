@@ -144,14 +144,18 @@ func (d *delta) compare(ctx context.Context, r *Review) error {
 		}
 		r.stages = append(r.stages, id)
 	}
-	hooks := ""
-	if origin, err := d.store.find(ctx, d.Origin); err == nil && origin.hooksInTree() != "" {
-		hooks, _ = filepath.Rel(d.Origin, filepath.Join(origin.Tree, origin.hooksInTree()))
+	user, err := d.store.find(ctx, d.Origin)
+	if err != nil {
+		return r.survey(ctx, repo{}, "")
 	}
-	if exists(filepath.Join(d.Path, ".git")) {
-		r.Notes.add("a copy lands as changes to files; its commits stay in the copy")
+	if own, err := d.store.shareable(ctx, d.Path); err == nil && own.Tree == d.Path {
+		tip, _ := own.tip(ctx)
+		if _, err := user.bare().Run(ctx, "cat-file", "-e", tip); err != nil && tip != "" {
+			r.Notes.add("a copy lands as changes to files; its commits stay in the copy")
+		}
 	}
-	return r.survey(ctx, hooks)
+	prefix, _ := filepath.Rel(user.Tree, d.Origin)
+	return r.survey(ctx, user, prefix)
 }
 
 // same reports whether a file or link is alike in two trees.

@@ -56,7 +56,7 @@ func (w *Worktree) Review(ctx context.Context) (*Review, error) {
 	if dirty, _ := w.dirtySubmodules(ctx); len(dirty) > 0 {
 		r.Notes.add("uncommitted changes inside submodules are neither shown nor landed: %s", Some(dirty))
 	}
-	return r, r.survey(ctx, p.parent.hooksInTree())
+	return r, r.survey(ctx, p.parent, "")
 }
 
 // hooksInTree returns the hooks folder from the tree's root, if it lies there.

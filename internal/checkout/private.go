@@ -84,10 +84,13 @@ func (p *private) encode() []byte {
 	return append(append(record, '\n'), p.lastRefs...)
 }
 
-// save does not wait for the disk: after a power cut, an older ledger only
-// makes the next sync find that both sides already agree.
+// save waits for the disk only in a worktree, whose ledger outlives its boxes.
+// An older ledger merely makes the next sync find that both sides agree.
 func (p *private) save() error {
 	path := filepath.Join(p.dir, ledgerName)
+	if p.Branch != "" {
+		return state.WriteFile(path, p.encode())
+	}
 	if err := os.WriteFile(path+".new", p.encode(), state.FileMode); err != nil {
 		return err
 	}
@@ -211,6 +214,12 @@ func (r repo) objectBinds() []Bind {
 func isRealDir(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir()
+}
+
+func isRealFile(path string) bool {
+	info, err := os.Stat(path)
+	resolved, _ := filepath.EvalSymlinks(path)
+	return err == nil && info.Mode().IsRegular() && resolved == path
 }
 
 // binds puts the private directory at a tree's .git, for a tree at target.

@@ -167,24 +167,26 @@ func (r repo) git() git.Repo {
 		},
 	}
 	for _, v := range r.settings.Values {
-		if strings.HasPrefix(v.Key, "filter.") && !strings.HasSuffix(v.Key, ".required") && r.runsFromTree(v.Value) {
-			g.Config = append(g.Config, v.Key+"=false")
+		if strings.HasPrefix(v.Key, "filter.") && !strings.HasSuffix(v.Key, ".required") && (v.Value == failingFilter || len(r.namedInTree(v.Value)) > 0) {
+			g.Config = append(g.Config, v.Key+"="+failingFilter)
 		}
 	}
 	return g
 }
 
-// runsFromTree reports whether a filter's command names a file of the working
-// tree, which a box may have rewritten. Such a filter is made to fail.
-func (r repo) runsFromTree(command string) bool {
+const failingFilter = "false"
+
+// namedInTree lists the files of the working tree that a filter's command names.
+// A box may have rewritten those, so such a filter is made to fail.
+func (r repo) namedInTree(command string) (paths []string) {
 	for word := range strings.FieldsSeq(command) {
 		word = strings.Trim(word[strings.LastIndexAny(word, ")}")+1:], `"'`)
 		path := filepath.Join(r.Tree, strings.TrimPrefix(word, r.Tree+"/"))
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && state.Within(path, r.Tree) {
-			return true
+		if info, err := os.Stat(path); err == nil && !info.IsDir() && state.Within(path, r.Tree) && !underGit(path[len(r.Tree):]) {
+			paths = append(paths, strings.TrimPrefix(path, r.Tree+"/"))
 		}
 	}
-	return false
+	return paths
 }
 
 // bare is git for work on refs and objects, which outlive the working tree.

@@ -79,7 +79,7 @@ func (w *Worktree) retire(ctx context.Context, keep bool) (notes Notes, err erro
 		}
 	}
 	if exists(husk) {
-		return notes, w.giveSpare(husk)
+		return notes, w.giveSpare(husk, parent.settings.hashSize())
 	}
 	return notes, nil
 }

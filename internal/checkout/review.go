@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,12 +97,23 @@ func parseRaw(output []byte) (changes []change) {
 	return changes
 }
 
-// survey fills in Files and Risks. hooks is core.hooksPath within the tree, if it is.
-func (r *Review) survey(ctx context.Context, hooks string) error {
+// survey fills in Files and Risks. The files are below the folder prefix of the
+// user's repository, if there is one.
+func (r *Review) survey(ctx context.Context, user repo, prefix string) error {
+	var hooks string
+	var configs, programs []string
+	if user.Tree != "" {
+		hooks, configs, programs = user.hooksInTree(), user.configsInTree(), user.programsInTree()
+	}
 	output, err := r.git.Output(ctx, nil, r.diff(r.stages[0], r.stages[len(r.stages)-1], "-z", "--no-renames")...)
 	for _, c := range parseRaw(output) {
 		r.Files = append(r.Files, c.path)
-		why := RiskOf(c.path, hooks)
+		why := RiskOf(path.Join(prefix, c.path), hooks)
+		if slices.Contains(configs, path.Join(prefix, c.path)) {
+			why = "part of your Git configuration"
+		} else if why == "" && slices.Contains(programs, path.Join(prefix, c.path)) {
+			why = "run by a Git hook or filter"
+		}
 		switch c.mode {
 		case gitlinkMode:
 			why = "a submodule, whose own files are not shown here"
@@ -114,6 +127,20 @@ func (r *Review) survey(ctx context.Context, hooks string) error {
 		}
 	}
 	return err
+}
+
+// programsInTree lists the files that are a filter's program or a hook's link.
+func (r repo) programsInTree() (paths []string) {
+	for _, v := range r.settings.Values {
+		if strings.HasPrefix(v.Key, "filter.") {
+			paths = append(paths, r.namedInTree(v.Value)...)
+		}
+	}
+	hooks, _ := os.ReadDir(filepath.Join(r.Common, "hooks"))
+	for _, hook := range hooks {
+		paths = append(paths, r.inTree(filepath.Join(r.Common, "hooks", hook.Name())))
+	}
+	return paths
 }
 
 // RiskOf says why the host may run a file, or nothing. hooks is the tree's own

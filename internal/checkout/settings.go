@@ -145,11 +145,36 @@ func (s *settings) learn(l location, origin string, v setting) {
 	case shape == "include.path", shape == "includeif.*.path":
 		watch(from(filepath.Dir(file), expandHome(v.Value)))
 		s.OnBranch = s.OnBranch || strings.HasPrefix(v.Key, "includeif.onbranch:")
+	case strings.HasPrefix(shape, "filter.") && !harmless(v) && inFile && l.inTree(file) != "":
+		// A box may have written it, so it is made to fail.
+		s.Values = append(s.Values, setting{v.Key, failingFilter})
 	case strings.HasSuffix(shape, "url") && harmless(v):
 		s.Values = append(s.Values, setting{v.Key, withoutCredentials(v.Value)})
 	case harmless(v), strings.HasPrefix(shape, "filter."), among(shape, hostOnlyKeys):
 		s.Values = append(s.Values, v)
 	}
+}
+
+// inTree returns the path of a file from the working tree's root, if it lies
+// there and not in a .git. A home directory under Git does not count.
+func (l location) inTree(file string) string {
+	file, _ = state.RealPath(file)
+	path, inside := strings.CutPrefix(file, l.Tree+"/")
+	if !inside || underGit(path) || l.Tree == l.Common || l.Tree == os.Getenv("HOME") {
+		return ""
+	}
+	return path
+}
+
+// configsInTree lists the files of the working tree that Git's config includes.
+func (r repo) configsInTree() (paths []string) {
+	const standardFiles = 4
+	for _, file := range r.settings.Files[min(standardFiles, len(r.settings.Files)):] {
+		if path := r.inTree(file); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // shapeOf replaces a key's subsection with a star.

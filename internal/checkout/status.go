@@ -1,13 +1,14 @@
 package checkout
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -68,7 +69,7 @@ func Signal(ctx context.Context, dir string) string {
 }
 
 // A cachedStatus holds as long as the Git directory has this Stamp and the
-// files that are not ignored have this Digest.
+// files that are not ignored have this Digest. The digest's names follow it.
 type cachedStatus struct {
 	status
 	Stamp  string `json:"stamp"`
@@ -99,23 +100,23 @@ func (r repo) askStatus(ctx context.Context) (s status, err error) {
 }
 
 func (r repo) cachedStatus(ctx context.Context, cache string, ask func(context.Context) (status, error)) (_ status, err error) {
-	last, _ := state.ReadJSON[cachedStatus](cache)
+	data, _ := os.ReadFile(cache)
+	record, names, _ := bytes.Cut(data, []byte("\n"))
+	var last cachedStatus
+	_ = json.Unmarshal(record, &last)
 	stamp := r.statusStamp(ctx, last.Upstream)
-	if last.Stamp == stamp {
-		if digest, _ := digestOf(r.Tree, ".", last.Ignored); digest == last.Digest {
-			return last.status, nil
-		}
+	if last.Stamp == stamp && (digest{sum: last.Digest, names: names}).holds(r.Tree) {
+		return last.status, nil
 	}
 	started := fileClock()
 	var fresh cachedStatus
 	if fresh.status, err = ask(ctx); err != nil {
 		return status{}, err
 	}
-	var newest int64
-	fresh.Digest, newest = digestOf(r.Tree, ".", fresh.Ignored)
-	fresh.Stamp = r.statusStamp(ctx, fresh.Upstream)
-	if data, err := json.Marshal(fresh); err == nil && newest < started && stamp == r.statusStamp(ctx, last.Upstream) {
-		writeCache(cache, data)
+	files := digestOf(r.Tree, ".", fresh.Ignored)
+	fresh.Digest, fresh.Stamp = files.sum, r.statusStamp(ctx, fresh.Upstream)
+	if data, err := json.Marshal(fresh); err == nil && files.newest < started && stamp == r.statusStamp(ctx, last.Upstream) {
+		writeCache(cache, slices.Concat(data, []byte("\n"), files.names))
 	}
 	return fresh.status, nil
 }
@@ -144,42 +145,6 @@ func runStatus(ctx context.Context, g git.Repo) (status, error) {
 	return s, err
 }
 
-// digestOf sums up the change times below a folder, and returns the latest. No
-// program can set those, and a folder's moves when an entry comes or goes.
-func digestOf(root, folder string, ignored []string) (digest uint64, newest int64) {
-	skip := map[string]bool{}
-	for _, path := range ignored {
-		if !strings.HasSuffix(path, ".gitignore") {
-			skip[strings.TrimSuffix(path, "/")] = true
-		}
-	}
-	var mutex sync.Mutex
-	var visit func(*filetree.Dir) error
-	visit = func(dir *filetree.Dir) error {
-		entries, _ := dir.Read()
-		var sum uint64
-		var latest int64
-		var folders []string
-		for _, entry := range append(entries, filetree.Entry{}) {
-			switch {
-			case entry.Name == ".git", len(skip) > 0 && skip[dir.Path+entry.Name]:
-			case entry.IsDir:
-				folders = append(folders, entry.Name)
-			default:
-				stat, _ := dir.Stat(entry.Name)
-				sum, latest = sum+uint64(stat.Ctim.Nano())*(2*stat.Ino+1), max(latest, changedBy(&stat))
-			}
-		}
-		mutex.Lock()
-		digest, newest = digest+sum, max(newest, latest)
-		mutex.Unlock()
-		return dir.Each(folders, visit)
-	}
-	// What we cannot read, git cannot either.
-	_ = filetree.Walk(root, func(d *filetree.Dir) error { return d.Each([]string{folder}, visit) })
-	return digest, newest
-}
-
 // withExactIndex gives git a scratch copy of the index, whose stat data we have
 // checked to the nanosecond. Git compares whole seconds, so after a checkout it
 // would read every file again, each time, as we never let it save the index.
@@ -189,7 +154,8 @@ func (r repo) withExactIndex(ctx context.Context, do func(git.Repo) error) error
 		return err
 	}
 	if err := filetree.Walk(r.Tree, func(root *filetree.Dir) error {
-		inHalves(file.entries, func(e *indexEntry) {
+		spread(len(file.entries), 256, func(i int) {
+			e := file.entries[i]
 			stat, err := root.Stat(string(e.path))
 			if err != nil || !e.matches(&stat) || changedBy(&stat) >= file.modified.Nano() {
 				e.forgetStat()
@@ -213,15 +179,3 @@ func (r repo) withExactIndex(ctx context.Context, do func(git.Repo) error) error
 
 // soon is a time for an index file in which no entry counts as too recent.
 func soon() unix.Timespec { return unix.NsecToTimespec(time.Now().Add(2 * time.Second).UnixNano()) }
-
-func inHalves(entries []indexEntry, visit func(*indexEntry)) {
-	var group sync.WaitGroup
-	for _, half := range [][]indexEntry{entries[:len(entries)/2], entries[len(entries)/2:]} {
-		group.Go(func() {
-			for i := range half {
-				visit(&half[i])
-			}
-		})
-	}
-	group.Wait()
-}

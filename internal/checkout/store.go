@@ -12,7 +12,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -99,6 +102,26 @@ func changedBy(stat *unix.Stat_t) int64 {
 		return stat.Ctim.Nano() + int64(2*time.Second)
 	}
 	return stat.Ctim.Nano()
+}
+
+// spread calls work with each index below count. Every core takes batches of
+// them, unless there is only one batch.
+func spread(count, batch int, work func(i int)) {
+	var next atomic.Int64
+	drain := func() {
+		for end := 0; end < count; {
+			end = int(next.Add(int64(batch)))
+			for i := end - batch; i < min(end, count); i++ {
+				work(i)
+			}
+		}
+	}
+	var group sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0)-1, (count-1)/batch) {
+		group.Go(drain)
+	}
+	drain()
+	group.Wait()
 }
 
 func exists(path string) bool {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"paddock/internal/filetree"
 )
@@ -27,29 +26,19 @@ type listing struct {
 // after since, as all that a box made did.
 func (s Store) survey(source string, since int64) (found []string) {
 	cache, started := s.cachePath(source, "folders"), fileClock()
-	known, fresh := loadListings(cache), map[string]listing{}
-	stale := false
+	known, stale := loadListings(cache), false
+	var fresh []pathListing
 	_ = filetree.Walk(source, func(root *filetree.Dir) error {
 		count := 0
 		for level := []string{""}; len(level) > 0; {
 			listings := make([]listing, len(level))
-			look := func(from, to int) {
-				for i := from; i < to; i++ {
-					listings[i] = list(root, level[i], known[level[i]], count+i >= mostSurveyed, since)
-				}
-			}
-			var group sync.WaitGroup
-			half := 0
-			if len(level) > 64 {
-				half = len(level) / 2
-				group.Go(func() { look(0, half) })
-			}
-			look(half, len(level))
-			group.Wait()
+			spread(len(level), 64, func(i int) {
+				listings[i] = list(root, level[i], known[level[i]], count+i >= mostSurveyed, since)
+			})
 			var next []string
 			for i, l := range listings {
-				if l.changed != 0 && l.changed < started {
-					fresh[level[i]], stale = l, stale || l.changed != known[level[i]].changed
+				if l.changed != 0 && l.changed < started && since == math.MaxInt64 {
+					fresh, stale = append(fresh, pathListing{level[i], l}), stale || l.changed != known[level[i]].changed
 				}
 				for _, name := range l.folders {
 					if name == ".git" {
@@ -64,7 +53,7 @@ func (s Store) survey(source string, since int64) (found []string) {
 		return nil
 	})
 	// A handful of folders is read faster than a cache is written.
-	if stale && since == math.MaxInt64 && len(fresh) > 16 {
+	if stale && len(fresh) > 4 {
 		writeCache(cache, encodeListings(fresh))
 	}
 	return found
@@ -111,9 +100,14 @@ func loadListings(path string) map[string]listing {
 	return listings
 }
 
-func encodeListings(listings map[string]listing) (data []byte) {
-	for path, l := range listings {
-		data = append(data, joinFields([]string{path, strconv.FormatInt(l.changed, 36), strings.Join(l.folders, "/")})...)
+type pathListing struct {
+	path string
+	listing
+}
+
+func encodeListings(listings []pathListing) (data []byte) {
+	for _, l := range listings {
+		data = append(data, joinFields([]string{l.path, strconv.FormatInt(l.changed, 36), strings.Join(l.folders, "/")})...)
 	}
 	return data
 }

@@ -34,16 +34,15 @@ func withPrivate(dir string, do func(*private) error) error {
 // recent to tell the next one from it.
 func (p *private) stamp() string {
 	now := fileClock()
-	hostRefs, hostNewest := digestOf(p.Common, "refs/heads", nil)
-	boxRefs, boxNewest := digestOf(p.boxGit(), "refs", nil)
-	if max(hostNewest, boxNewest) >= now {
+	host, box := digestOf(p.Common, "refs/heads", nil), digestOf(p.boxGit(), "refs", nil)
+	if max(host.newest, box.newest) >= now {
 		return ""
 	}
 	var stamp []string
 	for _, dir := range []string{p.GitDir, p.boxGit()} {
 		stamp = append(stamp, indexStamp(dir+"/index"), indexStamp(dir+"/HEAD"), indexStamp(dir+"/MERGE_HEAD"))
 	}
-	return keyOf(fmt.Sprint(stamp, hostRefs, boxRefs, indexStamp(p.boxGit()+"/packed-refs"), stampOf(p.Common+"/packed-refs",
+	return keyOf(fmt.Sprint(stamp, host.sum, box.sum, indexStamp(p.boxGit()+"/packed-refs"), stampOf(p.Common+"/packed-refs",
 		p.Common+"/refs/tags", p.GitDir+"/FETCH_HEAD", p.Common+"/FETCH_HEAD", p.Common+"/reftable", p.GitDir+"/reftable")))
 }
 
