@@ -14,6 +14,7 @@ import (
 	"paddock/internal/node"
 	"paddock/internal/state"
 	"paddock/internal/trash"
+	"paddock/internal/userns"
 )
 
 // An entry of the trash is laid out like a node's folder, with an intent beside.
@@ -67,7 +68,7 @@ func (e *Engine) fill(held *trash.Held, n *node.Locked, what intent) error {
 		if _, err := os.Lstat(to); err == nil {
 			return nil
 		}
-		return ignoreMissing(os.Rename(from, to))
+		return ignoreMissing(userns.Rename(from, to))
 	}
 	if n != nil && what.Git {
 		if err := move(checkout.DirName); err != nil {
@@ -262,7 +263,7 @@ func (e *Engine) moveBack(ctx context.Context, held *trash.Held, n *node.Locked,
 		if err := filetree.Remove(to); err != nil {
 			return err
 		}
-		return os.Rename(filepath.Join(held.Dir, name), to)
+		return userns.Rename(filepath.Join(held.Dir, name), to)
 	}
 	for _, space := range what.Spaces {
 		if err := back(string(space)); err != nil {

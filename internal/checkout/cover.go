@@ -54,9 +54,13 @@ type sharing struct {
 // Share turns a box's grants into mounts behind which every Git directory is
 // private. dir is the box's folder for this package. Unshare must follow.
 func (s Store) Share(ctx context.Context, dir, box string, grants []Grant) (Exposure, error) {
-	b := &sharing{Store: s, dir: dir, record: share{Version: recordVersion, Store: s.Dir, Box: box, Since: fileClock()}}
+	b := &sharing{Store: s, dir: dir, record: share{Version: recordVersion, Store: s.Dir, Box: box, Since: fileClock(), Covered: map[string]string{}}}
 	for _, grant := range grants {
 		before := len(b.Binds)
+		// A link inside another mount would be hidden by it.
+		grant.Enclosed = grant.Enclosed && !slices.ContainsFunc(grants, func(other Grant) bool {
+			return other.Target != grant.Target && state.Within(grant.Target, other.Target)
+		})
 		if err := b.grant(ctx, grant); err != nil {
 			return b.Exposure, err
 		}
@@ -66,6 +70,13 @@ func (s Store) Share(ctx context.Context, dir, box string, grants []Grant) (Expo
 				return len(other.Target) > len(grant.Target) && state.Within(other.Target, grant.Target) && state.Within(bind.Target, other.Target)
 			})
 		})...)
+	}
+	for _, link := range b.Links {
+		for i, bind := range b.Binds {
+			if below, ok := strings.CutPrefix(bind.Target, link.Path+"/"); ok {
+				b.Binds[i].Target = link.Target + "/" + below
+			}
+		}
 	}
 	b.Shared = len(b.record.Privates) > 0
 	if len(b.record.Sources)+len(b.record.Privates) == 0 {
@@ -87,7 +98,10 @@ func (b *sharing) grant(ctx context.Context, g Grant) error {
 	}
 	nested := make(chan []string, 1)
 	if g.Deep && !g.ReadOnly {
-		go func(source string) { nested <- b.survey(source, math.MaxInt64) }(g.Source)
+		go func(source string) {
+			found, _ := b.survey(source, math.MaxInt64)
+			nested <- found
+		}(g.Source)
 	}
 	root, inRepo := RepoRoot(g.Source)
 	// A home directory under Git is not the project, nor is what lies above our state.
@@ -148,7 +162,7 @@ func (b *sharing) cover(ctx context.Context, tree, target string, readOnly bool)
 	if err != nil && b.writerOf(location{GitDir: dotGit}) != "" {
 		return nil // another box made it, and it is disarmed when that one stops
 	}
-	b.record.Covered = append(b.record.Covered, tree)
+	b.record.Covered[tree] = identityOf(tree)
 	if err != nil {
 		b.Notes.add("Git cannot change %s from the box: %v", tree, err)
 		b.Binds = append(b.Binds, Bind{dotGit, target + "/.git", true})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,21 +22,24 @@ const asideSuffix = ".from-box"
 // They stay usable, and nothing is deleted.
 func (s Store) disarmNew(ctx context.Context, record share, notes *Notes) (failures error) {
 	for _, source := range record.Sources {
-		found := []string{""}
+		found, bare := []string{""}, []string(nil)
 		if slices.Contains(record.Deep, source) {
-			found = s.survey(source, record.Since)
+			found, bare = s.survey(source, record.Since)
+		}
+		disarm := func(path string, how func(*disarming, context.Context, *filetree.Dir, string) error) {
+			d, shown := &disarming{record: record, source: source}, filepath.Join(source, path)
+			if err := filetree.Walk(source, func(root *filetree.Dir) error { return how(d, ctx, root, path) }); err != nil {
+				failures = errors.Join(failures, fmt.Errorf("do not let Git use %s, which the box could write: %w", shown, err))
+			} else if len(d.moved) > 0 {
+				notes.add("the box could write %s, so what Git might have run or followed there now ends in %s: %s", shown, asideSuffix, Some(d.moved))
+			}
+		}
+		for _, path := range bare {
+			disarm(path, (*disarming).bare)
 		}
 		for _, path := range found {
-			tree := filepath.Join(source, path)
-			if record.covers(tree) || !exists(filepath.Join(tree, ".git")) {
-				continue
-			}
-			d := disarming{record: record, source: source}
-			err := filetree.Walk(source, func(root *filetree.Dir) error { return d.entry(ctx, root, filepath.Join(path, ".git")) })
-			if err != nil {
-				failures = errors.Join(failures, fmt.Errorf("do not run git in %s, whose .git the box could write: %w", tree, err))
-			} else if len(d.moved) > 0 {
-				notes.add("the box could write %s/.git, so what Git might have run or followed there now ends in %s: %s", tree, asideSuffix, Some(d.moved))
+			if tree := filepath.Join(source, path); !record.covers(tree) && exists(filepath.Join(tree, ".git")) {
+				disarm(filepath.Join(path, ".git"), (*disarming).entry)
 			}
 		}
 	}
@@ -67,10 +71,9 @@ func (d *disarming) entry(ctx context.Context, root *filetree.Dir, path string) 
 	}
 	l, err := locate(filepath.Join(d.source, filepath.Dir(path)))
 	if err == nil && filetree.IsRegular(&stat) {
-		hidden := slices.ContainsFunc(d.record.Covered, func(tree string) bool { return state.Within(l.GitDir, filepath.Join(tree, ".git")) })
 		inside, writable := strings.CutPrefix(l.GitDir, d.source+"/")
 		switch {
-		case hidden, !writable && l.registered():
+		case d.record.hides(l.GitDir), !writable && l.registered():
 			return nil // the user's own new submodule or worktree
 		case writable && l.GitDir == l.Common && strings.Contains("/"+inside, "/.git/modules/"):
 			return d.gitDir(ctx, root, inside)
@@ -101,10 +104,39 @@ func (d *disarming) gitDir(ctx context.Context, root *filetree.Dir, path string)
 	return d.config(ctx, dir)
 }
 
+// bare deals with a folder that a git run inside it would take for a repository.
+// It may be any folder of the user's, so only what the box changed is touched.
+func (d *disarming) bare(ctx context.Context, root *filetree.Dir, path string) error {
+	dir, err := root.Sub(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	changed := func(dir *filetree.Dir, name string) bool {
+		stat, err := dir.Stat(name)
+		return err == nil && changedBy(&stat) >= d.record.Since && !strings.HasSuffix(name, ".sample") && !strings.HasSuffix(name, asideSuffix)
+	}
+	for _, name := range []string{"commondir", "config.worktree", "hooks"} {
+		if stat, _ := dir.Stat(name); changed(dir, name) && !filetree.IsDir(&stat) {
+			err = errors.Join(err, d.moveAside(dir, name))
+		}
+	}
+	err = errors.Join(err, eachLoose(dir, "hooks", func(hooks *filetree.Dir, name string) error {
+		if !changed(hooks, name) {
+			return nil
+		}
+		return d.moveAside(hooks, name)
+	}))
+	if stat, _ := dir.Stat("config"); (changed(dir, "config") || changed(dir, "HEAD")) && !filetree.IsDir(&stat) {
+		err = errors.Join(err, d.config(ctx, dir))
+	}
+	return err
+}
+
 // config keeps only the settings that cannot name a program or another folder.
 func (d *disarming) config(ctx context.Context, dir *filetree.Dir) error {
 	text, _, err := dir.ReadFile("config", 1<<20)
-	if filetree.Absent(err) {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	var listed []byte

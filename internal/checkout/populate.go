@@ -32,7 +32,10 @@ func (r repo) terms(dirMode uint32) string {
 // populate writes the files of Start at tree, and their index as the baseline.
 func (w *Worktree) populate(ctx context.Context, parent repo, tree string) (notes Notes, err error) {
 	baseline := w.path(baselineName)
-	_ = os.Remove(baseline)
+	// A restore that was cut short may have left any of these.
+	for _, leftover := range []string{baseline, baseline + ".lock", w.path("spare")} {
+		_ = os.RemoveAll(leftover)
+	}
 	var stat unix.Stat_t
 	if err := errors.Join(os.MkdirAll(tree, 0o777), unix.Stat(tree, &stat)); err != nil || w.Start == "" {
 		return nil, err
@@ -64,12 +67,14 @@ func (w *Worktree) populate(ctx context.Context, parent repo, tree string) (note
 // store, and checkOut reports whether that had everything.
 func checkOut(ctx context.Context, g git.Repo, commit string) (complete bool, err error) {
 	var stderr strings.Builder
-	cmd := g.WithConfig(fmt.Sprint("checkout.workers=", runtime.GOMAXPROCS(0)), "checkout.thresholdForParallelism=50",
+	cmd := g.WithConfig(fmt.Sprint("checkout.workers=", runtime.GOMAXPROCS(0)+1), "checkout.thresholdForParallelism=50",
 		"core.sparseCheckout=false", "index.sparse=false", "lfs.url=file:///dev/null", "lfs.skipdownloaderrors=true",
 	).Command(ctx, "read-tree", "--reset", "-u", commit)
 	cmd.Stderr = &stderr
 	// Left running, it would refill a folder that the next command has cleared away.
 	cmd.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
+	runtime.LockOSThread() // the signal comes when this thread ends
+	defer runtime.UnlockOSThread()
 	if err := cmd.Run(); err != nil {
 		first, _, _ := strings.Cut(stderr.String(), "\n")
 		var disk unix.Statfs_t

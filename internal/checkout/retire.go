@@ -47,7 +47,7 @@ func (s Store) Revive(ctx context.Context, dir string) (Notes, error) {
 }
 
 func (w *Worktree) retire(ctx context.Context, keep bool) (notes Notes, err error) {
-	tree, husk := w.path(treeName), w.path("husk")
+	tree := w.path(treeName)
 	if !exists(tree) && !exists(w.path(missingName)) && isRealDir(w.Tree) {
 		if err := filetree.Move(ctx, w.Tree, tree); err != nil {
 			return nil, err
@@ -58,11 +58,22 @@ func (w *Worktree) retire(ctx context.Context, keep bool) (notes Notes, err erro
 		// With no repository to give files back, all of them stay.
 		return nil, nil //nolint:nilerr // so that the node can still be removed
 	}
-	if notes, err = w.unregister(ctx, parent, keep); err != nil {
-		return notes, err
+	tip, err := w.unregister(ctx, parent, keep)
+	if err != nil {
+		return nil, err
 	}
+	dropped := make(chan error, 1)
+	go func() { dropped <- w.dropBranch(ctx, parent, tip, keep, &notes) }()
+	err = w.hollow(parent.settings.hashSize())
+	err = errors.Join(<-dropped, err)
+	return notes, err
+}
+
+// hollow keeps only the files that the baseline cannot give back.
+func (w *Worktree) hollow(hashSize int) error {
+	tree, husk := w.path(treeName), w.path("husk")
 	if exists(tree) {
-		found, err := w.inventory(tree, parent.settings.hashSize())
+		found, err := w.inventory(tree, hashSize)
 		if err == nil {
 			err = os.WriteFile(w.path(missingName), []byte(joinFields(found.missing)), state.FileMode)
 		}
@@ -72,30 +83,30 @@ func (w *Worktree) retire(ctx context.Context, keep bool) (notes Notes, err erro
 			})
 		}
 		if err != nil {
-			return notes, nil //nolint:nilerr // a tree that cannot be taken apart is kept whole
+			return nil //nolint:nilerr // a tree that cannot be taken apart is kept whole
 		}
 		if err := os.Rename(tree, husk); err != nil {
-			return notes, err
+			return err
 		}
 	}
 	if exists(husk) {
-		return notes, w.giveSpare(husk, parent.settings.hashSize())
+		return w.giveSpare(husk, hashSize)
 	}
-	return notes, nil
+	return nil
 }
 
-func (w *Worktree) unregister(ctx context.Context, parent repo, keep bool) (notes Notes, err error) {
+// unregister returns where the branch stands, if it still exists.
+func (w *Worktree) unregister(ctx context.Context, parent repo, keep bool) (tip string, err error) {
 	// Someone else's worktree may have taken the name since a prune.
 	back, backErr := readPointer(w.GitDir, "gitdir", "")
 	registered := w.GitDir != "" && exists(w.GitDir) && (backErr != nil || back == filepath.Join(w.Tree, ".git"))
-	tip := ""
 	if w.Branch != "" {
 		tip = parent.ref(ctx, w.ref())
 	}
 	if keep && (registered || tip != "") && !exists(w.path(adminName)) {
 		w.Tip = tip
 		if err := errors.Join(w.packOwn(ctx, parent, registered), w.save()); err != nil {
-			return nil, fmt.Errorf("save the commits of %s: %w", w.Node, err)
+			return "", fmt.Errorf("save the commits of %s: %w", w.Node, err)
 		}
 	}
 	if registered && keep && !exists(w.path(adminName)) {
@@ -104,8 +115,12 @@ func (w *Worktree) unregister(ctx context.Context, parent repo, keep bool) (note
 		err = filetree.Remove(w.GitDir)
 	}
 	_ = os.Remove(filepath.Join(w.Common, "worktrees"))
-	if err != nil || tip == "" {
-		return nil, err
+	return tip, err
+}
+
+func (w *Worktree) dropBranch(ctx context.Context, parent repo, tip string, keep bool, notes *Notes) (err error) {
+	if tip == "" {
+		return nil
 	}
 	if holder, held := parent.holderOf(ctx, w.ref()); held {
 		notes.add("the branch %s stays, as it is checked out in %s", w.Branch, holder.Tree)
@@ -114,7 +129,7 @@ func (w *Worktree) unregister(ctx context.Context, parent repo, keep bool) (note
 	} else {
 		err = parent.moveRef(ctx, w.ref(), tip, "", "")
 	}
-	return notes, err
+	return err
 }
 
 // packOwn saves every object of the worktree that git gc could take once it is

@@ -3,12 +3,15 @@ package checkout
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"paddock/internal/filetree"
 	"paddock/internal/state"
@@ -25,14 +28,32 @@ type share struct {
 	// Sources are the writable folders. Those in Deep were searched.
 	Sources []string `json:"sources"`
 	Deep    []string `json:"deep"`
-	// Covered are the trees whose .git the box cannot reach.
-	Covered  []string `json:"covered"`
-	Privates []string `json:"privates"`
+	// Covered has the trees whose .git the box cannot reach, each with that
+	// entry's identity. A cover falls off when the user replaces the entry.
+	Covered  map[string]string `json:"covered"`
+	Privates []string          `json:"privates"`
 }
 
 func (s share) covers(tree string) bool {
 	// JSON has replaced the bytes that are not UTF-8.
-	return slices.Contains(s.Covered, string([]rune(tree)))
+	identity, known := s.Covered[string([]rune(tree))]
+	return known && identity == identityOf(tree)
+}
+
+// hides reports whether a folder lies in a covered .git.
+func (s share) hides(dir string) bool {
+	for tree := range s.Covered {
+		if state.Within(dir, filepath.Join(tree, ".git")) && s.covers(tree) {
+			return true
+		}
+	}
+	return false
+}
+
+func identityOf(tree string) string {
+	var stat unix.Statx_t
+	_ = unix.Statx(unix.AT_FDCWD, filepath.Join(tree, ".git"), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &stat)
+	return fmt.Sprintf("%x.%x.%x", stat.Ino, stat.Btime.Sec, stat.Btime.Nsec)
 }
 
 // writers lists the shares of boxes that have not been cleaned up after.
@@ -51,8 +72,7 @@ func (s Store) writers() (shares []share) {
 func (s Store) writerOf(l location) string {
 	for _, record := range s.writers() {
 		for _, dir := range []string{l.GitDir, l.Common} {
-			hidden := slices.ContainsFunc(record.Covered, func(tree string) bool { return state.Within(dir, filepath.Join(tree, ".git")) })
-			if !hidden && slices.ContainsFunc(record.Sources, func(source string) bool { return state.Within(dir, source) }) {
+			if slices.ContainsFunc(record.Sources, func(source string) bool { return state.Within(dir, source) }) && !record.hides(dir) {
 				return record.Box
 			}
 		}

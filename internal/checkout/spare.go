@@ -64,7 +64,7 @@ func (w *Worktree) giveSpare(husk string, hashSize int) error {
 // find itself in another worktree.
 func (w *Worktree) makeSpare(husk, spare string, hashSize int) error {
 	file, err := readIndex(w.path(baselineName), hashSize)
-	if err != nil {
+	if err := errors.Join(err, filetree.Remove(spare)); err != nil {
 		return err
 	}
 	files := filepath.Join(spare, treeName)

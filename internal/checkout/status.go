@@ -61,6 +61,11 @@ func Signal(ctx context.Context, dir string) string {
 	if err != nil {
 		return ""
 	}
+	if state.Within(home, r.Tree) {
+		// A home directory under Git is too large to look through at every listing.
+		_, ref := r.tip(ctx)
+		return short(ref)
+	}
 	current, err := r.status(ctx, store.cachePath(r.Tree, "status"))
 	if err != nil {
 		return ""

@@ -16,15 +16,17 @@ const mostSurveyed = 10_000
 // A listing is what a folder held when it last changed.
 type listing struct {
 	changed int64
-	// folders has its subfolders, and ".git" for an entry of any type.
+	// folders has its subfolders, ".git" for an entry of any type, and "." if
+	// Git might take the folder itself for a repository.
 	folders []string
 }
 
-// survey lists the folders below source that hold a .git, nearest first. It
-// reads only folders that have changed since the last survey. Dependency and
-// cache folders, and those past mostSurveyed, are entered only if they changed
-// after since, as all that a box made did.
-func (s Store) survey(source string, since int64) (found []string) {
+// survey lists the folders below source that hold a .git, nearest first, and
+// those laid out like a bare repository. It reads only folders that have changed
+// since the last survey. Dependency and cache folders, and those past
+// mostSurveyed, are entered only if they changed after since, as all that a box
+// made did.
+func (s Store) survey(source string, since int64) (found, bare []string) {
 	cache, started := s.cachePath(source, "folders"), fileClock()
 	known, stale := loadListings(cache), false
 	var fresh []pathListing
@@ -41,9 +43,12 @@ func (s Store) survey(source string, since int64) (found []string) {
 					fresh, stale = append(fresh, pathListing{level[i], l}), stale || l.changed != known[level[i]].changed
 				}
 				for _, name := range l.folders {
-					if name == ".git" {
+					switch name {
+					case ".git":
 						found = append(found, strings.TrimSuffix(level[i], "/"))
-					} else {
+					case ".":
+						bare = append(bare, level[i]+name)
+					default:
 						next = append(next, level[i]+name+"/")
 					}
 				}
@@ -56,7 +61,7 @@ func (s Store) survey(source string, since int64) (found []string) {
 	if stale && len(fresh) > 4 {
 		writeCache(cache, encodeListings(fresh))
 	}
-	return found
+	return found, bare
 }
 
 // list takes a path that is empty or ends in a slash.
@@ -79,7 +84,13 @@ func list(root *filetree.Dir, path string, known listing, pastLimit bool, since 
 	}
 	defer dir.Close()
 	entries, _ := dir.Read()
-	isCache := l.changed < since && slices.ContainsFunc(entries, func(e filetree.Entry) bool { return e.Name == "CACHEDIR.TAG" })
+	has := func(name string) bool {
+		return slices.ContainsFunc(entries, func(e filetree.Entry) bool { return e.Name == name })
+	}
+	if has("HEAD") && (has("refs") || has("commondir")) {
+		l.folders = append(l.folders, ".")
+	}
+	isCache := l.changed < since && has("CACHEDIR.TAG")
 	for _, entry := range entries {
 		if entry.Name == ".git" || (entry.IsDir && !isCache) {
 			l.folders = append(l.folders, entry.Name)

@@ -52,12 +52,9 @@ func Move(ctx context.Context, from, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o700); err != nil {
 		return err
 	}
-	err := unix.Rename(from, to)
+	err := userns.Rename(from, to)
 	if !errors.Is(err, unix.EXDEV) {
-		if err != nil {
-			return &os.LinkError{Op: "move", Old: from, New: to, Err: err}
-		}
-		return nil
+		return err
 	}
 	partial := to + ".partial"
 	if err = Remove(partial); err == nil {

@@ -21,7 +21,7 @@ type Role struct {
 // Become runs the role that this process was started for, and exits. In any
 // other process it returns at once. Every main calls it first.
 func Become(roles ...Role) {
-	for _, role := range append(roles, removal.Role()) {
+	for _, role := range append(roles, removal.Role(), renaming.Role()) {
 		if os.Args[0] != role.Name {
 			continue
 		}
