@@ -18,6 +18,7 @@ test-backends:
 
 lint:
 	go vet -tags backends ./...
+	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/dabs
 	golangci-lint run
 
 # SUITES="boxes network" runs only those.

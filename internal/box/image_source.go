@@ -16,6 +16,7 @@ import (
 	"paddock/internal/image/build"
 	"paddock/internal/image/devcontainer"
 	"paddock/internal/image/origin"
+	"paddock/internal/portable"
 	"paddock/internal/recipe"
 	"paddock/internal/state"
 )
@@ -117,7 +118,7 @@ func (s *imageSource) resolveSecret(secret recipe.BuildSecret) (func() ([]byte, 
 // readBuildSecret follows no link: one in an approved path was planted since.
 func readBuildSecret(path string) ([]byte, error) {
 	const largest = 1 << 20
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_CLOEXEC | unix.O_NONBLOCK, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	fd, err := portable.OpenNoLinks(path, unix.O_NONBLOCK)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}

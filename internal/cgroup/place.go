@@ -38,7 +38,8 @@ func findPlace(controllers []string) (place, error) {
 	if err != nil {
 		return place{}, err
 	}
-	if filesystem.Type != unix.CGROUP2_SUPER_MAGIC {
+	const version2Magic = 0x63677270
+	if filesystem.Type != version2Magic {
 		return findInVersion1(own, controllers)
 	}
 	if missing := lacking(root, controllers); missing != "" {

@@ -19,6 +19,7 @@ import (
 
 	"paddock/internal/filetree"
 	"paddock/internal/git"
+	"paddock/internal/portable"
 )
 
 // replacedName holds what landings overwrote. It goes to the trash with the copy.
@@ -266,7 +267,7 @@ func (d *delta) apply(ctx context.Context, origin, frozen *filetree.Dir, todo []
 		}
 		if err := frozen.At(path, func(dir *filetree.Dir, name string) error {
 			// Its time is now, so that make sees it as new.
-			return errors.Join(filetree.Copier{}.Entry(ctx, dir, name, stage, strconv.Itoa(i)), stage.SetModified(strconv.Itoa(i), unix.Timespec{Nsec: unix.UTIME_NOW}))
+			return errors.Join(filetree.Copier{}.Entry(ctx, dir, name, stage, strconv.Itoa(i)), stage.SetModified(strconv.Itoa(i), unix.Timespec{Nsec: portable.TimeNow}))
 		}); err != nil {
 			return err
 		}

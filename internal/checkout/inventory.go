@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/filetree"
+	"paddock/internal/portable"
 )
 
 // An inventory is how a tree differs from its baseline. Git's view plays no
@@ -62,7 +63,7 @@ func takeInventory(tree string, baseline indexFile, dirMode uint32) (found inven
 				stat, _ = dir.Stat(e.Name)
 			}
 			switch {
-			case known && entry == nil && stat.Mode == dirMode && stat.Uid == owner:
+			case known && entry == nil && portable.Mode(&stat) == dirMode && stat.Uid == owner:
 				folders = append(folders, e.Name)
 			case known && entry != nil && entry.matches(&stat) && (changedBy(&stat) < baseline.modified.Nano() || entry.hashes(dir, e.Name, stat.Size)):
 			case dir.Path == "" && e.Name == ".git" && !e.IsDir:

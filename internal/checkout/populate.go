@@ -16,6 +16,7 @@ import (
 
 	"paddock/internal/filetree"
 	"paddock/internal/git"
+	"paddock/internal/portable"
 )
 
 // terms sums up what, besides a commit, decides the bytes of a checkout.
@@ -40,7 +41,7 @@ func (w *Worktree) populate(ctx context.Context, parent repo, tree string) (note
 	if err := errors.Join(os.MkdirAll(tree, 0o777), unix.Stat(tree, &stat)); err != nil || w.Start == "" {
 		return nil, err
 	}
-	w.DirMode, w.Terms = stat.Mode, parent.terms(stat.Mode)
+	w.DirMode, w.Terms = portable.Mode(&stat), parent.terms(portable.Mode(&stat))
 	reused, current, err := w.takeSpare(tree, parent.settings.hashSize())
 	if err != nil || current {
 		return nil, err
@@ -72,7 +73,7 @@ func checkOut(ctx context.Context, g git.Repo, commit string) (complete bool, er
 	).Command(ctx, "read-tree", "--reset", "-u", commit)
 	cmd.Stderr = &stderr
 	// Left running, it would refill a folder that the next command has cleared away.
-	cmd.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
+	cmd.SysProcAttr = portable.EndsWithThread()
 	runtime.LockOSThread() // the signal comes when this thread ends
 	defer runtime.UnlockOSThread()
 	if err := cmd.Run(); err != nil {

@@ -3,7 +3,6 @@ package checkout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,9 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"paddock/internal/filetree"
+	"paddock/internal/portable"
 	"paddock/internal/state"
 )
 
@@ -48,12 +46,6 @@ func (s share) hides(dir string) bool {
 		}
 	}
 	return false
-}
-
-func identityOf(tree string) string {
-	var stat unix.Statx_t
-	_ = unix.Statx(unix.AT_FDCWD, filepath.Join(tree, ".git"), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &stat)
-	return fmt.Sprintf("%x.%x.%x", stat.Ino, stat.Btime.Sec, stat.Btime.Nsec)
 }
 
 // writers lists the shares of boxes that have not been cleaned up after.
@@ -202,3 +194,5 @@ func (s Store) Unshare(ctx context.Context, dir string) (notes Notes, err error)
 	}
 	return notes, filetree.Remove(dir)
 }
+
+func identityOf(tree string) string { return portable.Identity(filepath.Join(tree, ".git")) }

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/filetree"
+	"paddock/internal/portable"
 	"paddock/internal/trash"
 )
 
@@ -91,7 +92,7 @@ func stampOf(paths ...string) string {
 // fileClock is the time that the kernel would give to a file changed now.
 func fileClock() int64 {
 	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
+	_ = unix.ClockGettime(portable.FileClock, &now)
 	return now.Nano()
 }
 

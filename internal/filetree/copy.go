@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 
+	"paddock/internal/portable"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -80,7 +82,7 @@ func (c Copier) contents(ctx context.Context, from, to *Dir) error {
 	if c.Copied != nil && from.Path != "" {
 		c.Copied(from.Path[:len(from.Path)-1], &stat, &stat)
 	}
-	return errors.Join(to.SetModified(".", stat.Mtim), to.failure("chmod", "", unix.Fchmod(to.fd, stat.Mode&0o1777)))
+	return errors.Join(to.SetModified(".", stat.Mtim), to.failure("chmod", "", unix.Fchmod(to.fd, permissions(&stat, 0o1777))))
 }
 
 func (c Copier) file(from *Dir, name string, to *Dir, newName string) error {
@@ -127,7 +129,7 @@ func copyPlain(source int, stat *unix.Stat_t, dir int, name string) error {
 	} else {
 		err = copyRange(source, target, 0, stat.Size)
 	}
-	return errors.Join(err, unix.Fchmod(target, stat.Mode&0o777), unix.Close(target))
+	return errors.Join(err, unix.Fchmod(target, permissions(stat, 0o777)), unix.Close(target))
 }
 
 func copyAroundHoles(source, target int, size int64) error {
@@ -154,15 +156,12 @@ func copyAroundHoles(source, target int, size int64) error {
 // copyRange appends the source's bytes from offset up to end to the target.
 func copyRange(source, target int, offset, end int64) error {
 	for offset < end {
-		count := int(min(end-offset, 1<<30))
-		n, err := unix.CopyFileRange(source, &offset, target, nil, count, 0)
-		if err != nil {
-			// The first call works only within one filesystem.
-			n, err = unix.Sendfile(target, source, &offset, count)
-		}
+		n, err := portable.CopyRange(source, target, &offset, int(min(end-offset, 1<<30)))
 		if n <= 0 && !errors.Is(err, unix.EINTR) {
 			return err
 		}
 	}
 	return nil
 }
+
+func permissions(stat *unix.Stat_t, mask uint32) uint32 { return portable.Mode(stat) & mask }

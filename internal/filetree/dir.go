@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 
+	"paddock/internal/portable"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -64,14 +66,8 @@ func (d *Dir) failure(op, name string, err error) error {
 }
 
 func (d *Dir) open(path string, flags int) (int, error) {
-	for {
-		fd, err := unix.Openat2(d.fd, path, &unix.OpenHow{
-			Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH,
-		})
-		if !errors.Is(err, unix.EINTR) {
-			return fd, d.failure("open", path, err)
-		}
-	}
+	fd, err := portable.OpenBeneath(d.fd, path, flags)
+	return fd, d.failure("open", path, err)
 }
 
 // Sub opens a folder at any depth below d.
@@ -109,11 +105,11 @@ func (d *Dir) MakeSub(path string) (*Dir, error) {
 
 // Read lists the folder, once, in no order.
 func (d *Dir) Read() ([]Entry, error) {
-	const lengthAt, typeAt, nameAt = 16, 18, 19
+	const lengthAt, typeAt, nameAt = portable.EntryLengthAt, portable.EntryTypeAt, portable.EntryNameAt
 	var entries []Entry
 	var buffer [8 << 10]byte
 	for {
-		n, err := unix.Getdents(d.fd, buffer[:])
+		n, err := portable.ReadEntries(d.fd, buffer[:])
 		if errors.Is(err, unix.EINTR) {
 			continue
 		} else if n <= 0 {
@@ -136,7 +132,7 @@ func (d *Dir) Read() ([]Entry, error) {
 // Stat describes an entry, or with an empty name the folder itself.
 func (d *Dir) Stat(name string) (unix.Stat_t, error) {
 	var stat unix.Stat_t
-	err := unix.Fstatat(d.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH)
+	err := portable.StatAt(d.fd, name, &stat)
 	return stat, d.failure("stat", name, err)
 }
 

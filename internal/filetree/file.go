@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"paddock/internal/portable"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -77,7 +79,7 @@ func (d *Dir) WriteFile(name string, data []byte) error {
 
 // SetModified sets an entry's modification time.
 func (d *Dir) SetModified(name string, to unix.Timespec) error {
-	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, to}
+	times := []unix.Timespec{{Nsec: portable.TimeOmit}, to}
 	return d.failure("set the time of", name, unix.UtimesNanoAt(d.fd, name, times, unix.AT_SYMLINK_NOFOLLOW))
 }
 
@@ -101,7 +103,7 @@ func (d *Dir) Link(name string, to *Dir) error {
 // Unlink deletes an entry that is a file, a link or an empty folder.
 func (d *Dir) Unlink(name string) error {
 	err := unix.Unlinkat(d.fd, name, 0)
-	if errors.Is(err, unix.EISDIR) {
+	if errors.Is(err, portable.UnlinkedFolder) {
 		err = unix.Unlinkat(d.fd, name, unix.AT_REMOVEDIR)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -136,7 +138,7 @@ func Absent(err error) bool {
 }
 
 // Sync waits until all that was written to the folder's filesystem is on disk.
-func (d *Dir) Sync() error { return d.failure("sync", "", unix.Syncfs(d.fd)) }
+func (d *Dir) Sync() error { return d.failure("sync", "", portable.SyncFilesystem(d.fd)) }
 
 // Make creates a folder at any depth below d, unless it is there.
 func (d *Dir) Make(path string) error {

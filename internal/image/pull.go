@@ -15,10 +15,10 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 
 	"paddock/internal/image/layer"
 	"paddock/internal/image/origin"
+	"paddock/internal/portable"
 )
 
 const (
@@ -158,11 +158,10 @@ func (s *Store) unpack(ctx context.Context, dir string, blob origin.Blob, label 
 		return "", err
 	}
 	defer content.Close()
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+	ends, err := portable.Pipe(pipeSize)
+	if err != nil {
 		return "", err
 	}
-	_, _ = unix.FcntlInt(uintptr(ends[1]), unix.F_SETPIPE_SZ, pipeSize)
 	output, input := os.NewFile(uintptr(ends[0]), "layer"), os.NewFile(uintptr(ends[1]), "layer")
 	defer context.AfterFunc(ctx, func() { _ = input.Close() })()
 	counted := &meter{Reader: content, report: func(done int64) { s.Progress.Transfer(label, done, blob.Size) }}

@@ -3,10 +3,8 @@ package image
 import (
 	"os"
 	"path/filepath"
-	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"paddock/internal/portable"
 	"paddock/internal/userns"
 	"paddock/internal/wire"
 )
@@ -15,10 +13,7 @@ import (
 // link to the ID of this start of the machine, and is not trusted after another.
 const unsyncedLink = "unsynced"
 
-func bootID() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return "boot-" + strings.TrimSpace(string(id))
-}
+func bootID() string { return "boot-" + portable.BootID() }
 
 func markUnsynced(folder string) error {
 	return os.Symlink(bootID(), filepath.Join(folder, unsyncedLink))
@@ -67,7 +62,7 @@ func (s *Store) settle() {
 		return
 	}
 	defer store.Close()
-	if len(waiting) == 0 || unix.Syncfs(int(store.Fd())) != nil {
+	if len(waiting) == 0 || portable.SyncFilesystem(int(store.Fd())) != nil {
 		return
 	}
 	for _, folder := range waiting {

@@ -1,10 +1,13 @@
 package network
 
 import (
+	"cmp"
 	"net/netip"
 	"os"
 	"slices"
 	"strings"
+
+	"paddock/internal/portable"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,20 +16,16 @@ import (
 type family struct {
 	domain       uint8 // also netfilter's number for the family
 	box, gateway netip.Addr
-	// Socket options.
-	level, transparent, originalDestination int
 }
 
 // The IPv4 addresses come from the block that RFC 7335 keeps for use inside
 // one machine, so they hide no real host.
 func ipv4() family {
-	return family{unix.AF_INET, netip.AddrFrom4([4]byte{192, 0, 0, 2}), netip.AddrFrom4([4]byte{192, 0, 0, 1}),
-		unix.SOL_IP, unix.IP_TRANSPARENT, unix.IP_RECVORIGDSTADDR}
+	return family{unix.AF_INET, netip.AddrFrom4([4]byte{192, 0, 0, 2}), netip.AddrFrom4([4]byte{192, 0, 0, 1})}
 }
 
 func ipv6() family {
-	return family{unix.AF_INET6, netip.MustParseAddr("fdda:b5da:b5da::2"), netip.MustParseAddr("fdda:b5da:b5da::1"),
-		unix.SOL_IPV6, unix.IPV6_TRANSPARENT, unix.IPV6_RECVORIGDSTADDR}
+	return family{unix.AF_INET6, netip.MustParseAddr("fdda:b5da:b5da::2"), netip.MustParseAddr("fdda:b5da:b5da::1")}
 }
 
 func familyOf(addr netip.Addr) family {
@@ -82,4 +81,16 @@ func addrPort(address unix.Sockaddr) netip.AddrPort {
 		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr), uint16(a.Port))
 	}
 	return netip.AddrPort{}
+}
+
+func (f family) socket(kind, protocol int, prepare func(fd int) error) (*os.File, error) {
+	fd, err := portable.Socket(int(f.domain), kind, protocol)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	if err := cmp.Or(unix.SetNonblock(fd, true), prepare(fd)); err != nil {
+		_ = unix.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "socket"), nil
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 package network
 
 import (
@@ -16,8 +18,6 @@ const (
 	capturePort = 1
 	// admitted marks the packets that the supervisor sends.
 	admitted = 1
-	// filesPerFamily counts a TCP listener, a UDP socket and a raw socket.
-	filesPerFamily = 3
 	// queueBytes holds a burst of packets. The kernel trims it to what it permits.
 	queueBytes = 4 << 20
 	// congestionControl is for the hop across lo, where the host's default may
@@ -74,8 +74,9 @@ func (f family) listenTCP() (*os.File, error) {
 }
 
 func (f family) listenUDP() (*os.File, error) {
+	level, _, originalDestination := f.options()
 	return f.socket(unix.SOCK_DGRAM, 0, func(fd int) error {
-		return errors.Join(unix.SetsockoptInt(fd, f.level, f.originalDestination, 1),
+		return errors.Join(unix.SetsockoptInt(fd, level, originalDestination, 1),
 			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queueBytes), f.bindTransparent(fd))
 	})
 }
@@ -88,20 +89,27 @@ func (f family) openRaw() (*os.File, error) {
 }
 
 func (f family) bindTransparent(fd int) error {
-	if err := unix.SetsockoptInt(fd, f.level, f.transparent, 1); err != nil {
+	level, transparent, _ := f.options()
+	if err := unix.SetsockoptInt(fd, level, transparent, 1); err != nil {
 		return err
 	}
 	return unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, capturePort)))
 }
 
-func (f family) socket(kind, protocol int, prepare func(fd int) error) (*os.File, error) {
-	fd, err := unix.Socket(int(f.domain), kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
-	if err != nil {
-		return nil, os.NewSyscallError("socket", err)
+// options are the family's socket options.
+func (f family) options() (level, transparent, originalDestination int) {
+	if f.box.Is4() {
+		return unix.SOL_IP, unix.IP_TRANSPARENT, unix.IP_RECVORIGDSTADDR
 	}
-	if err := prepare(fd); err != nil {
-		_ = unix.Close(fd)
-		return nil, err
+	return unix.SOL_IPV6, unix.IPV6_TRANSPARENT, unix.IPV6_RECVORIGDSTADDR
+}
+
+func originalDestination(control []byte) netip.AddrPort {
+	messages, _ := unix.ParseSocketControlMessage(control)
+	for _, message := range messages {
+		if address, err := unix.ParseOrigDstAddr(&message); err == nil {
+			return addrPort(address)
+		}
 	}
-	return os.NewFile(uintptr(fd), "socket"), nil
+	return netip.AddrPort{}
 }

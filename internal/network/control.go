@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/portable"
 	"paddock/internal/wire"
 )
 
@@ -38,7 +39,7 @@ type Inbound struct {
 func (g *Gateway) ServeInbound(in Inbound) error {
 	g.closeLater(in.Control)
 	go g.watch(in.Control, func(listener int) error {
-		fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
+		fd, _, err := portable.Accept(listener)
 		if err == nil {
 			go g.obey(wire.FromFD(fd), in.Dial)
 		}

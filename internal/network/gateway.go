@@ -17,6 +17,9 @@ import (
 	"paddock/internal/wire"
 )
 
+// filesPerFamily counts a TCP listener, a UDP socket and a raw socket.
+const filesPerFamily = 3
+
 // A Gateway carries one box's traffic.
 type Gateway struct {
 	policy      Policy

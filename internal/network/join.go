@@ -4,9 +4,12 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"paddock/internal/portable"
 
 	"golang.org/x/sys/unix"
 )
@@ -60,7 +63,7 @@ func pour(to, from net.Conn, count *atomic.Int64) error {
 		count = new(atomic.Int64)
 	}
 	source, sink := rawSocket(from), rawSocket(to)
-	if source == nil || sink == nil {
+	if source == nil || sink == nil || runtime.GOOS != "linux" {
 		_, err := io.Copy(countedWriter{to, count}, from)
 		return err
 	}
@@ -120,10 +123,7 @@ func takePipe() (p pipe, err error) {
 		p, sparePipes.list = sparePipes.list[last], sparePipes.list[:last]
 		return p, nil
 	}
-	if err = unix.Pipe2(p[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err == nil {
-		_, _ = unix.FcntlInt(uintptr(p[0]), unix.F_SETPIPE_SZ, pipeBytes)
-	}
-	return p, err
+	return portable.Pipe(pipeBytes)
 }
 
 // release takes back an empty pipe.
@@ -174,9 +174,9 @@ func (p pipe) empty(sink syscall.RawConn, size int) bool {
 
 func splice(from, to, size int) (int, error) {
 	for {
-		moved, err := unix.Splice(from, nil, to, nil, size, unix.SPLICE_F_NONBLOCK)
+		moved, err := portable.Splice(from, to, size)
 		if !errors.Is(err, unix.EINTR) {
-			return max(int(moved), 0), err
+			return max(moved, 0), err
 		}
 	}
 }

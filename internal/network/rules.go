@@ -1,3 +1,5 @@
+//go:build linux
+
 package network
 
 import (
@@ -6,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
@@ -127,4 +130,27 @@ func subscribe(socket *netlink.Conn) (*os.File, error) {
 		return nil, err
 	}
 	return os.NewFile(uintptr(copied), "socket"), nil
+}
+
+func (g *Gateway) receiveSYN(fd int) error {
+	return receive(fd, func(data, _ []byte, from unix.Sockaddr) {
+		if sender, ok := from.(*unix.SockaddrNetlink); !ok || sender.Pid != 0 {
+			return // not from the kernel
+		}
+		messages, _ := syscall.ParseNetlinkMessage(data)
+		for _, message := range messages {
+			if message.Header.Type != logPacket || len(message.Data) < logHeaderSize {
+				continue
+			}
+			attributes, _ := netlink.UnmarshalAttributes(message.Data[logHeaderSize:])
+			for _, attribute := range attributes {
+				if attribute.Type != logPayload {
+					continue
+				}
+				if s, ok := parseSYN(attribute.Data); ok {
+					g.hold(s)
+				}
+			}
+		}
+	})
 }

@@ -6,10 +6,10 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"syscall"
 	"time"
 
-	"github.com/mdlayher/netlink"
+	"paddock/internal/portable"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -38,29 +38,6 @@ func (f *farEnd) close() {
 	if f.conn != nil {
 		_ = f.conn.Close()
 	}
-}
-
-func (g *Gateway) receiveSYN(fd int) error {
-	return receive(fd, func(data, _ []byte, from unix.Sockaddr) {
-		if sender, ok := from.(*unix.SockaddrNetlink); !ok || sender.Pid != 0 {
-			return // not from the kernel
-		}
-		messages, _ := syscall.ParseNetlinkMessage(data)
-		for _, message := range messages {
-			if message.Header.Type != logPacket || len(message.Data) < logHeaderSize {
-				continue
-			}
-			attributes, _ := netlink.UnmarshalAttributes(message.Data[logHeaderSize:])
-			for _, attribute := range attributes {
-				if attribute.Type != logPayload {
-					continue
-				}
-				if s, ok := parseSYN(attribute.Data); ok {
-					g.hold(s)
-				}
-			}
-		}
-	})
 }
 
 // hold keeps the box waiting in connect until the far end has answered.
@@ -132,7 +109,7 @@ func (g *Gateway) acceptConnection(listener int) error {
 
 // accept takes one connection from the box and serves it with what find gives.
 func (g *Gateway) accept(listener int, find func(flow) (*farEnd, error)) error {
-	fd, from, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
+	fd, from, err := portable.Accept(listener)
 	if err != nil {
 		return err
 	}

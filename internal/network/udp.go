@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/netip"
 	"os"
 	"slices"
 	"time"
@@ -39,16 +38,6 @@ func (g *Gateway) receiveDatagram(fd int) error {
 			g.sendDatagram(f, payload)
 		}
 	})
-}
-
-func originalDestination(control []byte) netip.AddrPort {
-	messages, _ := unix.ParseSocketControlMessage(control)
-	for _, message := range messages {
-		if address, err := unix.ParseOrigDstAddr(&message); err == nil {
-			return addrPort(address)
-		}
-	}
-	return netip.AddrPort{}
 }
 
 func (g *Gateway) sendDatagram(f flow, payload []byte) {

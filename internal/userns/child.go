@@ -1,6 +1,9 @@
+//go:build linux
+
 package userns
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -11,29 +14,6 @@ import (
 
 	"paddock/internal/wire"
 )
-
-// A Role is a job that this binary does in place of its command line.
-type Role struct {
-	Name string
-	Main func(parent *wire.Conn) error
-}
-
-// Become runs the role that this process was started for, and exits. In any
-// other process it returns at once. Every main calls it first.
-func Become(roles ...Role) {
-	for _, role := range append(roles, removal.Role(), renaming.Role()) {
-		if os.Args[0] != role.Name {
-			continue
-		}
-		const parentFD = 3
-		unix.CloseOnExec(parentFD)
-		if err := role.Main(wire.FromFD(parentFD)); err != nil {
-			fmt.Fprintf(os.Stderr, "%s: %v\n", role.Name, err)
-			os.Exit(1)
-		}
-		os.Exit(0)
-	}
-}
 
 // A Child is this binary in a role, in a session of its own so that the
 // terminal's signals do not reach it.
@@ -118,4 +98,29 @@ func (c *Child) reap() {
 	for errors.Is(unix.Waitid(unix.P_PIDFD, c.PidFD, &info, unix.WEXITED, nil), unix.EINTR) {
 	}
 	_ = unix.Close(c.PidFD)
+}
+
+func (t Task[In, Out]) runInNamespace(ctx context.Context, input In, files []*os.File) (Out, error) {
+	var result taskResult[Out]
+	child, err := Spawn(t.Name, unix.CLONE_NEWUSER, nil)
+	if err != nil {
+		return result.Output, err
+	}
+	defer child.Stop()
+	defer context.AfterFunc(ctx, child.Conn.Close)()
+	if err := child.MapIDs(Root)(); err != nil {
+		return result.Output, err
+	}
+	if err = wire.Send(child.Conn, input, files...); err == nil {
+		result, _, err = wire.Receive[taskResult[Out]](child.Conn)
+	}
+	switch {
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case err != nil:
+		err = fmt.Errorf("%s ended early: %w", t.Name, err)
+	case result.Error != "":
+		err = errors.New(result.Error)
+	}
+	return result.Output, err
 }

@@ -3,12 +3,11 @@ package userns
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"paddock/internal/wire"
 )
@@ -31,28 +30,7 @@ func (t Task[In, Out]) Run(ctx context.Context, input In, files ...*os.File) (Ou
 	if os.Geteuid() == 0 {
 		return t.Do(input, files)
 	}
-	var result taskResult[Out]
-	child, err := Spawn(t.Name, unix.CLONE_NEWUSER, nil)
-	if err != nil {
-		return result.Output, err
-	}
-	defer child.Stop()
-	defer context.AfterFunc(ctx, child.Conn.Close)()
-	if err := child.MapIDs(Root)(); err != nil {
-		return result.Output, err
-	}
-	if err = wire.Send(child.Conn, input, files...); err == nil {
-		result, _, err = wire.Receive[taskResult[Out]](child.Conn)
-	}
-	switch {
-	case ctx.Err() != nil:
-		err = ctx.Err()
-	case err != nil:
-		err = fmt.Errorf("%s ended early: %w", t.Name, err)
-	case result.Error != "":
-		err = errors.New(result.Error)
-	}
-	return result.Output, err
+	return t.runInNamespace(ctx, input, files)
 }
 
 // Role is the child's side of Run.
@@ -78,6 +56,9 @@ func (t Task[In, Out]) Role() Role {
 var removal = Task[[]string, struct{}]{"paddock-remove", func(paths []string, _ []*os.File) (struct{}, error) {
 	var failures error
 	for _, path := range paths {
+		if runtime.GOOS != "linux" {
+			openFolders(path)
+		}
 		failures = errors.Join(failures, os.RemoveAll(path))
 	}
 	return struct{}{}, failures
@@ -100,4 +81,14 @@ func RemoveAll(paths ...string) error {
 		failures = errors.Join(failures, err)
 	}
 	return failures
+}
+
+// openFolders does by chmod what root in a namespace may do without.
+func openFolders(tree string) {
+	_ = filepath.WalkDir(tree, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
 }

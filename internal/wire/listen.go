@@ -2,10 +2,10 @@ package wire
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"paddock/internal/portable"
 
 	"golang.org/x/sys/unix"
 )
@@ -36,7 +36,7 @@ func Accept(listener *os.File) (*Conn, error) {
 	var accepted int
 	var acceptErr error
 	err = raw.Read(func(fd uintptr) bool {
-		accepted, _, acceptErr = unix.Accept4(int(fd), unix.SOCK_CLOEXEC)
+		accepted, _, acceptErr = portable.Accept(int(fd))
 		return !errors.Is(acceptErr, unix.EAGAIN)
 	})
 	if err = errors.Join(err, acceptErr); err != nil {
@@ -54,19 +54,12 @@ func Dial(path string) (*Conn, error) {
 	return FromFD(fd), nil
 }
 
-// socketAt names the socket through its open folder, because a socket address
-// holds only 107 bytes.
 func socketAt(path, verb string, use func(fd int, address unix.Sockaddr) error) (int, error) {
-	dir, err := unix.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return -1, &fs.PathError{Op: verb, Path: path, Err: err}
-	}
-	defer unix.Close(dir)
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fd, err := portable.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return -1, err
 	}
-	if err := use(fd, &unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir, filepath.Base(path))}); err != nil {
+	if err := portable.AtSocket(path, func(address unix.Sockaddr) error { return use(fd, address) }); err != nil {
 		_ = unix.Close(fd)
 		return -1, &fs.PathError{Op: verb, Path: path, Err: err}
 	}

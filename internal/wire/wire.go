@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"sync"
 
+	"paddock/internal/portable"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -117,7 +119,7 @@ func (c *Conn) receiveHeader() (size uint32, files []*os.File, err error) {
 	var got, controlSize int
 	var receiveErr error
 	err = raw.Read(func(fd uintptr) bool {
-		got, controlSize, _, _, receiveErr = unix.Recvmsg(int(fd), header[:], control, unix.MSG_CMSG_CLOEXEC)
+		got, controlSize, receiveErr = portable.ReceiveFiles(int(fd), header[:], control)
 		return !errors.Is(receiveErr, unix.EAGAIN)
 	})
 	if err = errors.Join(err, receiveErr); err != nil {

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package native runs boxes in Linux namespaces, with no other program.
 //
 // The binary starts itself again as the box's init, which builds the

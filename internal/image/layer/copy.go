@@ -15,6 +15,7 @@ import (
 	mode "github.com/tonistiigi/dchapes-mode"
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/portable"
 	"paddock/internal/userns"
 )
 
@@ -239,12 +240,14 @@ func (c *copier) fill(fd int, node *Node) error {
 		return err
 	}
 	defer unix.Close(source)
-	for left := node.Stamp.Size; left > 0 && c.ctx.Err() == nil; {
-		size, err := unix.CopyFileRange(source, nil, fd, nil, int(min(left, 64<<20)), 0)
+	for offset := int64(0); offset < node.Stamp.Size && c.ctx.Err() == nil; {
+		size, err := portable.CopyRange(source, fd, &offset, int(min(node.Stamp.Size-offset, 64<<20)))
 		if err != nil || size == 0 {
+			if _, err := unix.Seek(source, offset, io.SeekStart); err != nil {
+				return err
+			}
 			return c.from(descriptor(source))(fd)
 		}
-		left -= int64(size)
 	}
 	return c.ctx.Err()
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/portable"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -51,7 +53,7 @@ type Stamp struct {
 
 // StampOf returns the Stamp of a file's status.
 func StampOf(stat *unix.Stat_t) Stamp {
-	return Stamp{stat.Dev, stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}
+	return Stamp{portable.Device(stat), stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}
 }
 
 // IsDir reports whether n is a directory.
@@ -80,9 +82,9 @@ func Open(dirs ...string) (*View, error) { return Source{Dirs: dirs}.Open() }
 
 // Open returns a view of the source.
 func (s Source) Open() (*View, error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC}
+	open := func(path string, flags int) (int, error) { return unix.Open(path, flags|unix.O_CLOEXEC, 0) }
 	if s.Context {
-		how.Resolve = unix.RESOLVE_NO_SYMLINKS
+		open = portable.OpenNoLinks
 	}
 	rules, err := newRules(s.Ignore)
 	if err != nil {
@@ -90,7 +92,7 @@ func (s Source) Open() (*View, error) {
 	}
 	view := &View{ignore: rules}
 	for _, dir := range slices.Backward(s.Dirs) {
-		fd, err := unix.Openat2(unix.AT_FDCWD, dir, &how)
+		fd, err := open(dir, portable.PathOnly|unix.O_DIRECTORY)
 		if err != nil {
 			view.Close()
 			return nil, pathError("open", dir, err)
@@ -123,18 +125,13 @@ func pathError(op, name string, err error) error {
 }
 
 // openBeneath has the kernel refuse any link on the way.
-func openBeneath(root int, name string, flags uint64) (int, error) {
-	how := unix.OpenHow{Flags: flags | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS}
-	for {
-		fd, err := unix.Openat2(root, name, &how)
-		if !errors.Is(err, unix.EINTR) {
-			return fd, pathError("open", name, err)
-		}
-	}
+func openBeneath(root int, name string, flags int) (int, error) {
+	fd, err := portable.OpenBeneath(root, name, flags)
+	return fd, pathError("open", name, err)
 }
 
 // openLayers opens a directory in each layer that holds it.
-func (v *View) openLayers(n *Node, flags uint64) ([]int, error) {
+func (v *View) openLayers(n *Node, flags int) ([]int, error) {
 	if len(n.roots) > 0 {
 		v.consulted.add(n)
 	}
@@ -152,7 +149,7 @@ func (v *View) openLayers(n *Node, flags uint64) ([]int, error) {
 
 // Child looks up one name in a directory, without following it.
 func (v *View) Child(dir *Node, name string) (child Node, found bool, err error) {
-	fds, err := v.openLayers(dir, unix.O_PATH)
+	fds, err := v.openLayers(dir, portable.PathOnly)
 	if err != nil {
 		return child, false, err
 	}
@@ -187,7 +184,7 @@ func (v *View) lookUp(dir *Node, fds []int, name string, child *Node) (found boo
 			return false, nil // a whiteout, or something that images do without
 		default:
 			found = true
-			child.Mode, child.UID, child.GID, child.Stamp = stat.Mode, stat.Uid, stat.Gid, StampOf(&stat)
+			child.Mode, child.UID, child.GID, child.Stamp = portable.Mode(&stat), stat.Uid, stat.Gid, StampOf(&stat)
 			child.roots = dir.roots[i : i+1 : i+1]
 		}
 		if kind != unix.S_IFDIR {
@@ -270,7 +267,7 @@ func (n *Node) open() (int, error) { return openBeneath(n.roots[0], n.Path, unix
 
 // Readlink returns the target of a symbolic link.
 func (n *Node) Readlink() (string, error) {
-	fd, err := openBeneath(n.roots[0], n.Path, unix.O_PATH|unix.O_NOFOLLOW)
+	fd, err := openBeneath(n.roots[0], n.Path, portable.PathOnly|unix.O_NOFOLLOW)
 	if err != nil {
 		return "", err
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 
+	"paddock/internal/portable"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -29,17 +31,11 @@ func (c *consulted) add(dir *Node) {
 // While their stamps stay, every name leads where it did. That is not known of
 // network and FUSE filesystems, for which conclusive is false.
 func (v *View) Consulted() (dirs []Witness, conclusive bool) {
-	const zfsMagic = 0x2fc12fc1
-	var filesystem unix.Statfs_t
-	if len(v.roots) != 1 || unix.Fstatfs(v.roots[0], &filesystem) != nil {
+	if len(v.roots) != 1 || !portable.IsLocalDisk(v.roots[0]) {
 		return nil, false
 	}
-	switch uint32(filesystem.Type) {
-	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, zfsMagic:
-		dirs = v.consulted.dirs
-		return dirs, !slices.ContainsFunc(dirs, func(dir Witness) bool { return dir.Stamp.Device != v.top.Device })
-	}
-	return nil, false
+	dirs = v.consulted.dirs
+	return dirs, !slices.ContainsFunc(dirs, func(dir Witness) bool { return dir.Stamp.Device != v.top.Device })
 }
 
 // Restat returns the Stamp that a path has now in the topmost layer, or the

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/portable"
 	"paddock/internal/userns"
 )
 
@@ -90,7 +91,7 @@ func (w *writer) makeDir(name string) (string, error) {
 	switch {
 	case err != nil:
 	case !found:
-		err = w.put(node.Path, entry{mode: unix.S_IFDIR | 0o755, owner: w.implicit, modified: unix.Timespec{Nsec: unix.UTIME_OMIT}}, nil)
+		err = w.put(node.Path, entry{mode: unix.S_IFDIR | 0o755, owner: w.implicit, modified: unix.Timespec{Nsec: portable.TimeOmit}}, nil)
 	case !node.IsDir():
 		err = pathError("make directory", "/"+name, unix.ENOTDIR)
 	case node.roots[0] != w.view.roots[0]:
@@ -134,7 +135,7 @@ func (w *writer) put(name string, e entry, fill func(fd int) error) error {
 			err = w.chown(parent, base, e.owner)
 		}
 	case unix.S_IFIFO:
-		if err = w.replace(actual, func() error { return unix.Mkfifoat(parent, base, 0o600) }); err == nil {
+		if err = w.replace(actual, func() error { return portable.MakeNode(parent, base, unix.S_IFIFO|0o600) }); err == nil {
 			err = errors.Join(w.chown(parent, base, e.owner), unix.Fchmodat(parent, base, e.mode&0o7777, 0))
 		}
 	}
@@ -246,7 +247,7 @@ func (w *writer) chown(fd int, name string, owner userns.Owner) error {
 	if !w.canChown {
 		return nil
 	}
-	err := unix.Fchownat(fd, name, owner.UID, owner.GID, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH)
+	err := unix.Fchownat(fd, name, owner.UID, owner.GID, unix.AT_SYMLINK_NOFOLLOW|portable.EmptyPath)
 	if errors.Is(err, unix.EINVAL) {
 		return fmt.Errorf("its owner %d:%d is beyond this account's ID range: widen it in /etc/subuid and /etc/subgid", owner.UID, owner.GID)
 	}
@@ -277,7 +278,7 @@ func (w *writer) hide(name string) error {
 	if err != nil {
 		return err
 	}
-	err = unix.Mknodat(parent, path.Base(actual), unix.S_IFCHR, 0)
+	err = portable.MakeNode(parent, path.Base(actual), unix.S_IFCHR)
 	switch {
 	case !errors.Is(err, unix.EEXIST):
 		return pathError("hide", "/"+name, err)
