@@ -157,6 +157,9 @@ func (e *Engine) specFor(ctx context.Context, p *Plan, image bootImage, box, pla
 		spec.Env = append(spec.Env, name+"="+p.Env[name])
 	}
 	spec.Env = append(spec.Env, "DABS_NAME="+box.Instance)
+	if err := e.addNesting(&spec, p); err != nil {
+		return spec, err
+	}
 	if err := e.addMounts(ctx, &spec, p, box, place); err != nil {
 		return spec, err
 	}

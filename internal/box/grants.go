@@ -31,6 +31,7 @@ func (e *Engine) TrustRequest(p *Plan) trust.Request {
 		g.addForeign("connect to the socket %s", describePath(s.origin))
 	}
 	g.addConfinement()
+	g.addNesting()
 	if p.Options.Target == "" && p.target != chooseTarget("", "") {
 		g.addForeign("run on the target %s", p.Target)
 	}

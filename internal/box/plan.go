@@ -31,6 +31,10 @@ type Options struct {
 	Extra  []string // words added to the command
 	On     string   // the handle of an existing place for the box to stand on
 	Target string   // in place of the recipe's
+	// NestIfAble gives the box a nested engine if its image has one that can run.
+	NestIfAble bool
+	// NestedVariable names a variable that gets that engine's name.
+	NestedVariable string
 }
 
 // A Plan is a recipe resolved against this machine. Making one changes nothing,
@@ -146,7 +150,7 @@ func (e *Engine) Check(p *Plan) error {
 	case p.HasBox() && len(p.Command) == 0 && p.Options.Mode != Idle:
 		err = errors.New("it has no command: add one, or boot it with --no-command")
 	case p.HasBox():
-		err = e.checkImage(p)
+		err = cmp.Or(e.checkImage(p), e.checkNesting(p))
 	}
 	if err != nil {
 		return p.fault(p.Position, err)

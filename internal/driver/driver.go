@@ -76,6 +76,7 @@ type Spec struct {
 	Publish bool              // the box may publish services
 	Limits  cgroup.Limits
 	Links   []Link
+	Nested  NestedEngine // only for a driver that is Nesting
 	// SharedGit is a folder for checkout.Watch, which runs as long as the box.
 	SharedGit string
 	// Detachable boxes may outlive this process.

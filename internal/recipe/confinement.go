@@ -19,7 +19,11 @@ type Confinement struct {
 	HostPorts []uint16          `json:"host_ports,omitempty"`
 	Publish   bool              `json:"publish,omitempty"`
 	Resources cgroup.Limits     `json:"resources,omitzero"`
+	Nested    string            `json:"nested,omitempty"` // docker, podman or AnyEngine
 }
+
+// AnyEngine is nested: true, which takes the engine that the image has.
+const AnyEngine = "true"
 
 // A Secret says where a credential comes from, in exactly one way, and who may be sent it.
 type Secret struct {
@@ -40,7 +44,21 @@ func (c *Confinement) fields() []yamlfile.Field {
 		yamlfile.Into("host_ports", &c.HostPorts, readHostPorts),
 		yamlfile.Into("publish", &c.Publish, (*yamlfile.Node).Bool),
 		yamlfile.Into("resources", &c.Resources, readResources),
+		yamlfile.Into("nested", &c.Nested, readNested),
 	}
+}
+
+func readNested(n *yamlfile.Node, what string) (string, error) {
+	if n.Value == "docker" || n.Value == "podman" {
+		return n.Value, nil
+	}
+	switch on, err := n.Bool(what); {
+	case err != nil:
+		return "", n.Errorf("%s must be true, false, docker or podman", what)
+	case on:
+		return AnyEngine, nil
+	}
+	return "", nil
 }
 
 func readSecrets(n *yamlfile.Node, what string) (map[string]Secret, error) {
@@ -128,8 +146,8 @@ func parsedWith[T any](parse func(string) (T, error)) func(*yamlfile.Node, strin
 
 // checkConfinement refuses keys that contradict each other.
 func checkConfinement(r Recipe, n *yamlfile.Node, what string) error {
-	if r.Image == nil && (len(r.Secrets)+len(r.Ports)+len(r.HostPorts) > 0 || r.Publish || !r.Resources.IsZero()) {
-		return n.Errorf("%s has no image, so no box for secrets, ports, host_ports, publish or resources", what)
+	if r.Image == nil && (len(r.Secrets)+len(r.Ports)+len(r.HostPorts) > 0 || r.Publish || r.Nested != "" || !r.Resources.IsZero()) {
+		return n.Errorf("%s has no image, so no box for secrets, ports, host_ports, publish, nested or resources", what)
 	}
 	for _, text := range r.Ports {
 		if port, _ := network.ParseForward(text); slices.Contains(r.HostPorts, port.Box) {

@@ -33,6 +33,11 @@ func Spawn(role string, namespaces uintptr, env []string) (*Child, error) {
 	if err != nil {
 		return nil, err
 	}
+	return SpawnProgram(self, role, namespaces, env)
+}
+
+// SpawnProgram is Spawn with this binary's path given.
+func SpawnProgram(self, role string, namespaces uintptr, env []string) (*Child, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err

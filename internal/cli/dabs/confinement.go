@@ -27,6 +27,7 @@ func describeConfinement(row func(label, value string), c recipe.Confinement) {
 	if c.Publish {
 		row("publish", "true")
 	}
+	row("nested", c.Nested)
 	var limits []string
 	eachLimit(cgroup.Usage{Limits: c.Resources}, func(key, _, limit string) { limits = append(limits, key+" "+limit) })
 	row("resources", strings.Join(limits, ", "))

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -68,7 +69,10 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec) error {
 	if err != nil {
 		return err
 	}
-	mapped := m.init.MapIDs(accounts.user.Owner)
+	mapped := func() error { return m.init.MapIDsApart(accounts.user.Owner) }
+	if !runsApart(spec.Nested) {
+		mapped = m.init.MapIDs(accounts.user.Owner)
+	}
 	if len(spec.Network.Secrets) > 0 {
 		if spec.Network.Authority, err = secret.NewAuthority(); err != nil {
 			return errors.Join(err, mapped())
@@ -80,6 +84,16 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec) error {
 	}
 	if err := errors.Join(mapped(), err); err != nil {
 		return err
+	}
+	// Limits hold for what starts after them, and a keeper starts during the boot.
+	limit := sync.OnceValue(func() error {
+		if spec.Limits.IsZero() {
+			return nil
+		}
+		return cgroup.Apply(ctx, cgroupRecord(spec.Ref), m.init.PID, spec.Limits)
+	})
+	if spec.Nested != "" && limit() != nil {
+		return limit()
 	}
 	// If init has failed already, its answer says why.
 	_ = wire.Send(m.init.Conn, struct{}{})
@@ -100,10 +114,8 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec) error {
 	case answer.Error != "":
 		return explainBoot(answer)
 	}
-	if !spec.Limits.IsZero() {
-		if err := cgroup.Apply(ctx, cgroupRecord(spec.Ref), m.init.PID, spec.Limits); err != nil {
-			return err
-		}
+	if err := limit(); err != nil {
+		return err
 	}
 	if !spec.Detachable {
 		m.supervision, err = supervise(duties, files)
@@ -126,6 +138,11 @@ func (m *machine) sendPlan(ctx context.Context, spec driver.Spec, accounts accou
 		os.MkdirAll(filepath.Join(spec.Dir, workName), state.DirMode))
 	if err != nil {
 		return nil, err
+	}
+	if plan.Apart {
+		if err := plan.bringWithinReach(m.init); err != nil {
+			return nil, err
+		}
 	}
 	_ = unix.Unlink(socket)
 	listener, err := wire.Listen(socket)

@@ -30,15 +30,21 @@ func confineThread() error {
 		}
 	}
 	// Loading the filter needs a capability that goes next.
-	filter := systemCallFilter()
-	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
-		return fmt.Errorf("load the system call filter: %w", errno)
+	if err := loadFilter(systemCallFilter(), 0); err != nil {
+		return err
 	}
 	// An empty inheritable set also empties the ambient one.
 	sets := [2]unix.CapUserData{{Effective: keptCapabilities, Permitted: keptCapabilities}}
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
+	}
+	return nil
+}
+
+func loadFilter(filter instructions, flags uintptr) error {
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program))); errno != 0 {
+		return fmt.Errorf("load the system call filter: %w", errno)
 	}
 	return nil
 }
@@ -84,6 +90,22 @@ func ifAmong(values []uint32, then ...unix.SockFilter) instructions {
 // the kernel that exploits favour. Most other privileged calls already fail for
 // want of a capability.
 func systemCallFilter() instructions {
+	allow := verdict(unix.SECCOMP_RET_ALLOW)
+	code := ifAmong([]uint32{unix.SYS_SETNS, unix.SYS_MOUNT, unix.SYS_FSOPEN}, refuse(unix.EPERM))
+	// A new user namespace would bring every capability back.
+	code = append(code, ifAmong([]uint32{unix.SYS_CLONE, unix.SYS_UNSHARE},
+		load(arg0Offset), skip(unix.BPF_JSET, unix.CLONE_NEWUSER, 0, 1), refuse(unix.EPERM), allow)...)
+	return filterWith(code)
+}
+
+// engineFilter leaves a nested engine its namespaces, mounts and packet sockets.
+// Runtimes do without keyrings only if there seem to be none.
+func engineFilter() instructions {
+	return filterWith(ifAmong([]uint32{unix.SYS_KEYCTL}, refuse(unix.ENOSYS)), unix.AF_PACKET)
+}
+
+// filterWith is what the two have in common, around their own rules on a call's number.
+func filterWith(own instructions, moreFamilies ...uint32) instructions {
 	const x32Bit = 0x40000000
 	allow := verdict(unix.SECCOMP_RET_ALLOW)
 	arch := uint32(unix.AUDIT_ARCH_X86_64)
@@ -95,18 +117,16 @@ func systemCallFilter() instructions {
 		load(archOffset), skip(unix.BPF_JEQ, arch, 1, 0), verdict(unix.SECCOMP_RET_KILL_PROCESS),
 		load(numberOffset), skip(unix.BPF_JGE, x32Bit, 0, 1), refuse(unix.ENOSYS),
 	}
+	code = append(code, own...)
 	// Programs fall back from these when they seem absent. Their arguments, and
 	// what io_uring goes on to do, are out of a filter's sight.
 	code = append(code, ifAmong([]uint32{unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP}, refuse(unix.ENOSYS))...)
 	code = append(code, ifAmong([]uint32{
 		unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD,
-		unix.SYS_SYSLOG, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_SETNS, unix.SYS_MOUNT, unix.SYS_FSOPEN, unix.SYS_FANOTIFY_INIT,
+		unix.SYS_SYSLOG, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_FANOTIFY_INIT,
 	}, refuse(unix.EPERM))...)
-	// A new user namespace would bring every capability back.
-	code = append(code, ifAmong([]uint32{unix.SYS_CLONE, unix.SYS_UNSHARE},
-		load(arg0Offset), skip(unix.BPF_JSET, unix.CLONE_NEWUSER, 0, 1), refuse(unix.EPERM), allow)...)
 	// Families such as AF_VSOCK reach past the network namespace.
-	families := ifAmong([]uint32{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK}, allow)
+	families := ifAmong(append(moreFamilies, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK), allow)
 	code = append(code, ifAmong([]uint32{unix.SYS_SOCKET, unix.SYS_SOCKETPAIR},
 		append(append(instructions{load(arg0Offset)}, families...), refuse(unix.EAFNOSUPPORT))...)...)
 	// These type into a terminal.

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/network"
+	"paddock/internal/userns"
 	"paddock/internal/wire"
 )
 
@@ -57,13 +58,16 @@ func runInit(parent *wire.Conn) error {
 func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	var captured []*os.File
 	sideWork := make(chan error, 1)
-	go func() {
+	doSideWork := func() {
 		var err error
 		if captured, err = network.Capture(s.plan.Network); err == nil {
 			s.spawner, err = startSpawner()
 		}
 		sideWork <- err
-	}()
+	}
+	if s.plan.Nested == "" {
+		go doSideWork()
+	}
 	// The first privileged call shows whether the namespace has any power.
 	if err := unix.Sethostname([]byte(s.plan.Hostname)); err != nil {
 		return nil, powerless{fmt.Errorf("set up the box's namespaces: %w", err)}
@@ -72,12 +76,25 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	if _, _, err := wire.Receive[struct{}](parent); err != nil {
 		return nil, err
 	}
+	var keeper *userns.Child
+	if s.plan.Nested != "" {
+		var err error
+		if keeper, err = startKeeper(s.plan); err != nil {
+			return nil, err
+		}
+		go doSideWork()
+	}
 	listeners, err := buildRoot(s.plan)
 	if err := errors.Join(err, <-sideWork); err != nil {
 		return nil, err
 	}
 	if err := trustAuthority(s.plan.Authority); err != nil {
 		return nil, err
+	}
+	if keeper != nil {
+		if err := instructKeeper(keeper, s.plan); err != nil {
+			return nil, err
+		}
 	}
 	if s.plan.Limited {
 		keepSpareThreads()
@@ -109,9 +126,10 @@ func bootFailure(err error) booted {
 // resetSignals restores every default action. The kernel then drops whatever
 // the box sends to its process 1, and commands inherit no ignored signal.
 func resetSignals() {
+	const everyThread = 33
 	var defaultAction [4]uint64
 	for signal := uintptr(1); signal <= 64; signal++ {
-		if signal != uintptr(unix.SIGURG) { // the Go scheduler's
+		if signal != uintptr(unix.SIGURG) && signal != everyThread { // the Go runtime's
 			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, signal, uintptr(unsafe.Pointer(&defaultAction)), 0, signalSetSize, 0, 0)
 		}
 	}

@@ -23,12 +23,20 @@ const (
 )
 
 // mountKernelFilesystems gives the root its /dev, /proc and /sys.
-func mountKernelFilesystems(root string) error {
+func mountKernelFilesystems(root string, nested bool) error {
 	const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 	if err := mountDev(root + "/dev"); err != nil {
 		return err
 	}
-	if err := errors.Join(mount("proc", root+"/proc", inert, ""), mount("sysfs", root+"/sys", inert|unix.MS_RDONLY, "")); err != nil {
+	if err := errors.Join(mount("proc", root+"/proc", inert, ""), mount("sysfs", root+"/sys", inert, "")); err != nil {
+		return err
+	}
+	// Containers get their own only if these are whole. Such a box is never the
+	// machine's root, so it finds there what any user does.
+	if nested {
+		return nil
+	}
+	if err := makeReadOnly(root + "/sys"); err != nil {
 		return err
 	}
 	for _, cover := range []struct {
@@ -52,6 +60,10 @@ func bindReadOnly(source, target string) error {
 	if err := unix.Mount(source, target, "", unix.MS_BIND, ""); err != nil {
 		return err
 	}
+	return makeReadOnly(target)
+}
+
+func makeReadOnly(target string) error {
 	return unix.MountSetattr(unix.AT_FDCWD, target, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 

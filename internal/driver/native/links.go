@@ -76,7 +76,7 @@ func (c client) connect(r *request, streams driver.Streams) (*links, error) {
 		switch kind := classify(files[i], absent); {
 		case kind == nullStream:
 		case kind == pipeStream:
-			r.Streams[i] = l.give(files[i])
+			r.Streams[i] = l.give(openToAll(files[i]))
 		case kind == terminalStream:
 			terminals[i] = files[i]
 		case i == 0:
@@ -101,6 +101,12 @@ func sameFile(a, b *os.File) bool {
 	aInfo, aErr := a.Stat()
 	bInfo, bErr := b.Stat()
 	return aErr == nil && bErr == nil && os.SameFile(aInfo, bInfo)
+}
+
+// openToAll lets any of the box's users open /dev/stdout and the like. A pipe has no other name.
+func openToAll(pipe *os.File) *os.File {
+	_ = pipe.Chmod(0o666)
+	return pipe
 }
 
 func (l *links) give(file *os.File) int {
@@ -128,7 +134,7 @@ func (l *links) relayInput(from io.Reader) (int, error) {
 		_, _ = io.Copy(ours, from)
 		_ = ours.Close()
 	}()
-	return l.giveAway(theirs), nil
+	return l.giveAway(openToAll(theirs)), nil
 }
 
 func (l *links) relayOutput(to io.Writer) (int, error) {
@@ -137,7 +143,7 @@ func (l *links) relayOutput(to io.Writer) (int, error) {
 		return noFile, err
 	}
 	l.outputs = append(l.outputs, startOutput(ours, to))
-	return l.giveAway(theirs), nil
+	return l.giveAway(openToAll(theirs)), nil
 }
 
 func (l *links) forwardSignals(signals <-chan os.Signal, forward func(os.Signal)) {

@@ -76,6 +76,11 @@ func planFor(ctx context.Context, spec driver.Spec, accounts accounts) (plan, er
 	if len(spec.Network.Secrets) > 0 {
 		p.addAuthority(spec.Network.Authority.PEM(), spec.Image.Host)
 	}
+	if spec.Nested != "" {
+		if err := p.addEngine(spec.Nested, spec.Image.Host); err != nil {
+			return p, err
+		}
+	}
 	if spec.Publish {
 		if err := p.addDoor(spec.Image); err != nil {
 			return p, err

@@ -51,6 +51,8 @@ type plan struct {
 	Exact     bool
 	Limited   bool
 	Authority string // a certificate for the box to trust
+	Nested    driver.NestedEngine
+	Apart     bool // see userns.Child.MapIDsApart
 }
 
 // An entry is a directory, link or file that a box is given at boot.

@@ -22,9 +22,8 @@ import (
 func buildRoot(p plan) ([]*os.File, error) {
 	unix.Umask(0)
 	defer unix.Umask(0o022)
-	// Nothing mounted from here on may show on the host, or the other way round.
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return nil, powerless{fmt.Errorf("make the box's mounts private: %w", err)}
+	if err := makeMountsPrivate(); err != nil {
+		return nil, err
 	}
 	// Sources are taken first, so that none includes a mount of ours.
 	var grafts []graft
@@ -54,7 +53,7 @@ func buildRoot(p plan) ([]*os.File, error) {
 		return nil, err
 	}
 	// The kernel mounts /proc and /sys only while the host's are still in view.
-	if err := mountKernelFilesystems(root); err != nil {
+	if err := mountKernelFilesystems(root, p.Nested != ""); err != nil {
 		return nil, err
 	}
 	if err := pivot(root); err != nil {
@@ -70,6 +69,14 @@ func buildRoot(p plan) ([]*os.File, error) {
 		return nil, fmt.Errorf("create the working directory: %w", err)
 	}
 	return listeners, nil
+}
+
+// makeMountsPrivate keeps later mounts from showing on the host, or the other way round.
+func makeMountsPrivate() error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return powerless{fmt.Errorf("make the box's mounts private: %w", err)}
+	}
+	return nil
 }
 
 func mount(fstype, target string, flags uintptr, options string) error {

@@ -1,0 +1,132 @@
+//go:build linux
+
+package native
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/driver"
+	"paddock/internal/wire"
+)
+
+const (
+	engineLog = engineStorage + "/engine.log"
+	// These hold process IDs and sockets, which must not outlive a start.
+	engineRuntime = "/run/paddock-engine"
+	engineScratch = engineRuntime + " /run/containerd /run/docker /run/libpod /run/crun /run/runc /run/netns /run/containers"
+)
+
+// Limits are the box's, so neither engine is to manage cgroups. Both take the
+// listener as systemd would pass it.
+const (
+	dockerScript = `exec dockerd --rootless --host fd:// --data-root ` + engineStorage + `/docker ` +
+		`--exec-root /run/docker --pidfile ` + engineRuntime + `/pid $DABS_ENGINE_FLAGS`
+	podmanScript = `exec podman --root ` + engineStorage + `/podman --storage-driver overlay $DABS_ENGINE_FLAGS system service --time 0`
+	// Podman's clients read this too, and send some of it along.
+	podmanSettings = `[containers]
+cgroups = "disabled"
+default_ulimits = []
+log_driver = "k8s-file"
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+`
+)
+
+// runKeeper starts the engine when a client first connects, and again after it has ended.
+func runKeeper(init *wire.Conn) error {
+	orders, files, err := wire.Receive[keeperOrders](init)
+	if err != nil {
+		return err
+	}
+	// The engine may trace us, so we are to be no freer than it is.
+	if err := errors.Join(loadFilter(engineFilter(), unix.SECCOMP_FILTER_FLAG_TSYNC), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
+		return wire.Send(init, reply{Error: err.Error()})
+	}
+	_ = wire.Send(init, reply{})
+	init.Close()
+	for listener := files[0]; ; {
+		_, err := unix.Poll([]unix.PollFd{{Fd: int32(listener.Fd()), Events: unix.POLLIN}}, forever)
+		if err != nil {
+			continue
+		}
+		ended := make(chan error)
+		go func() {
+			runtime.LockOSThread() // for good: the thread takes the engine's mounts along
+			ended <- orders.runEngine(listener)
+		}()
+		turnAway(listener, fmt.Sprintf("the box's %s ended (%v); see %s: %s", orders.Engine, <-ended, engineLog, lastLogLine()))
+	}
+}
+
+func (o keeperOrders) runEngine(listener *os.File) error {
+	// A new cgroup namespace hides what lies above the box's limits.
+	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS); err != nil {
+		return fmt.Errorf("make its namespaces: %w", err)
+	}
+	for dir := range strings.FieldsSeq(engineScratch) {
+		if err := errors.Join(os.MkdirAll(dir, 0o755), mount("tmpfs", dir, unix.MS_NOSUID|unix.MS_NODEV, "mode=0755")); err != nil {
+			return err
+		}
+	}
+	// Runtimes look for cgroups even when they are to leave them alone.
+	if err := errors.Join(mount("cgroup2", "/sys/fs/cgroup", unix.MS_RDONLY, ""), unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, "")); err != nil {
+		return err
+	}
+	// With this on, a container's packets lose their way to the supervisor.
+	_ = os.WriteFile("/proc/sys/net/bridge/bridge-nf-call-iptables", []byte("0"), 0)
+	log, err := os.Create(engineLog)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	script := dockerScript
+	if o.Engine == driver.Podman {
+		script = podmanScript
+	}
+	engine := exec.Command("/bin/sh", "-c", `export PATH="$PATH:`+standardPath+`" LISTEN_FDS=1 LISTEN_PID=$$; `+script)
+	engine.Env = append(convert[string](o.Env), "HOME=/root", "XDG_RUNTIME_DIR="+engineRuntime)
+	engine.Stdout, engine.Stderr, engine.ExtraFiles = log, log, []*os.File{listener}
+	engine.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{}}
+	return engine.Run()
+}
+
+func lastLogLine() string {
+	const mostBytes = 600
+	log, _ := os.ReadFile(engineLog)
+	tail := strings.TrimSpace(string(log[max(0, len(log)-mostBytes):]))
+	return tail[strings.LastIndexByte(tail, '\n')+1:]
+}
+
+// turnAway tells the clients of the next moment why there is no engine. A
+// client asks several times, and each would otherwise wait for another failure.
+func turnAway(socket *os.File, reason string) {
+	listener, err := net.FileListener(socket)
+	if err != nil {
+		return
+	}
+	defer listener.Close()
+	deadline := time.Now().Add(time.Second)
+	_ = listener.(*net.UnixListener).SetDeadline(deadline)
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		_ = client.SetDeadline(deadline)
+		_, _ = client.Read(make([]byte, 4096))
+		_, _ = io.WriteString(client, "HTTP/1.1 503 Service Unavailable\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"+reason)
+		_ = client.Close()
+	}
+}

@@ -1,0 +1,28 @@
+package driver
+
+// A NestedEngine is a container engine that runs inside a box, from the box's
+// own image. It starts when a client first connects to EngineSocket.
+type NestedEngine string
+
+// The engines, named after their clients.
+const (
+	Docker NestedEngine = "docker"
+	Podman NestedEngine = "podman"
+)
+
+// EngineSocket is where a nested engine serves Docker's API.
+const EngineSocket = "/run/docker.sock"
+
+// Program is what an image must have to run the engine.
+func (e NestedEngine) Program() string {
+	if e == Docker {
+		return "dockerd"
+	}
+	return string(e)
+}
+
+// Nesting is a Driver that can honour Spec.Nested.
+type Nesting interface {
+	// CheckNesting says why it cannot, here, for a box that is kept under dir.
+	CheckNesting(dir string) error
+}
