@@ -47,7 +47,8 @@ type Gateway struct {
 // returns at once, and takes the files over.
 func Serve(policy Policy, files []*os.File) (*Gateway, error) {
 	var takers []func(fd int) error
-	g := &Gateway{policy: policy, files: files}
+	g := NewRelayed(policy)
+	g.files = files
 	for range policy.families() {
 		takers = append(takers, g.acceptConnection, g.receiveDatagram, nil)
 	}
@@ -55,12 +56,9 @@ func Serve(policy Policy, files []*os.File) (*Gateway, error) {
 		takers = append(takers, g.receiveSYN)
 	}
 	if forHost := len(files) - len(takers); forHost < len(policy.HostPorts) || forHost > len(loopbacks())*len(policy.HostPorts) {
-		wire.CloseAll(files)
+		g.Close()
 		return nil, fmt.Errorf("the box's network came as %d files, which does not fit its policy", len(files))
 	}
-	g.ctx, g.cancel = context.WithCancel(context.Background())
-	g.rules.Store(&Rules{policy.Mode, policy.Patterns})
-	g.interceptor = sync.OnceValue(g.newInterceptor)
 	for i, file := range files {
 		if i >= len(takers) {
 			go g.watch(file, g.acceptForHost)

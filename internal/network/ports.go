@@ -191,16 +191,18 @@ func openHostPorts(ports []uint16) (listeners []*os.File, err error) {
 }
 
 func (g *Gateway) acceptForHost(listener int) error {
-	return g.accept(listener, func(f flow) (*farEnd, error) {
-		t := target{name: "localhost", port: f.to.Port()}
-		if !slices.Contains(g.policy.HostPorts, t.port) {
-			return nil, errOffLimits
-		}
-		conn, err := firstSuccess(g.ctx, loopbacks(), addressHeadStart, dialerFor("tcp", t.port), closeConn)
-		tally := g.record(t, "tcp", err)
-		if err != nil {
-			return nil, err
-		}
-		return relay{Gateway: g, target: target{port: t.port}, far: conn, tally: tally}.farEnd(), nil
-	})
+	return g.accept(listener, func(f flow) (*farEnd, error) { return g.connectToHost(f.to.Port()) })
+}
+
+func (g *Gateway) connectToHost(port uint16) (*farEnd, error) {
+	t := target{name: "localhost", port: port}
+	if !slices.Contains(g.policy.HostPorts, t.port) {
+		return nil, errOffLimits
+	}
+	conn, err := firstSuccess(g.ctx, loopbacks(), addressHeadStart, dialerFor("tcp", t.port), closeConn)
+	tally := g.record(t, "tcp", err)
+	if err != nil {
+		return nil, err
+	}
+	return relay{Gateway: g, target: target{port: t.port}, far: conn, tally: tally}.farEnd(), nil
 }

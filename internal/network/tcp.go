@@ -140,7 +140,10 @@ func (g *Gateway) connect(to netip.AddrPort) (*farEnd, error) {
 	if to == resolverAddress() {
 		return &farEnd{serve: g.serveDNS}, nil
 	}
-	t := g.names.targetAt(to)
+	return g.connectTo(g.names.targetAt(to))
+}
+
+func (g *Gateway) connectTo(t target) (*farEnd, error) {
 	conn, tally, err := g.open(g.ctx, "tcp", t)
 	if err != nil {
 		return nil, err

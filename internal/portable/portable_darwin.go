@@ -135,3 +135,11 @@ func ReceiveFiles(fd int, data, control []byte) (size, controlSize int, err erro
 func AtSocket(path string, use func(unix.Sockaddr) error) error {
 	return use(&unix.SockaddrUnix{Name: path})
 }
+
+func SocketPair(kind int) (ends [2]int, err error) {
+	err = closingOnExec(func() ([]int, error) {
+		ends, err = unix.Socketpair(unix.AF_UNIX, kind, 0)
+		return ends[:], err
+	})
+	return ends, err
+}

@@ -126,3 +126,8 @@ func AtSocket(path string, use func(unix.Sockaddr) error) error {
 	defer unix.Close(dir)
 	return use(&unix.SockaddrUnix{Name: fmt.Sprintf("/proc/self/fd/%d/%s", dir, filepath.Base(path))})
 }
+
+// SocketPair makes two connected Unix sockets.
+func SocketPair(kind int) ([2]int, error) {
+	return unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+}

@@ -7,52 +7,59 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 
-	"github.com/moby/sys/user"
-
 	"paddock/internal/driver"
-	"paddock/internal/userns"
+	"paddock/internal/driver/accounts"
 )
 
 const (
-	firstOrdinaryID = 1000
 	highestID       = 65535 // a usual subordinate range ends here
 	largestAccounts = 4 << 20
 )
 
-// accounts are a box's user, and the files that must be laid over the image for
-// that user to exist.
-type accounts struct {
+// A boxUser comes with the files that must be laid over the image for it to exist.
+type boxUser struct {
 	user  account
 	files []entry
 }
 
-func accountsOf(spec driver.Spec) (accounts, error) {
-	imagePasswd, imageGroup := readLayered(spec.Image.Layers, "etc/passwd"), readLayered(spec.Image.Layers, "etc/group")
-	passwd, group := imagePasswd, imageGroup
+func accountsOf(spec driver.Spec) (boxUser, error) {
+	image := accounts.Files{Passwd: readLayered(spec.Image.Layers, "etc/passwd"), Group: readLayered(spec.Image.Layers, "etc/group")}
+	files := image
 	if spec.Image.Host {
-		passwd = "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"
-		group = "root:x:0:\nnogroup:x:65534:\n"
+		files.Passwd = "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"
+		files.Group = "root:x:0:\nnogroup:x:65534:\n"
 	}
-	passwd, group = withAccount(spec.User, passwd, group)
-	found, err := findAccount(spec.User, passwd, group)
+	files = files.With(spec.User)
+	found, err := files.Find(spec.User)
 	if err != nil {
-		return accounts{}, err
+		return boxUser{}, err
 	}
 	if max(found.UID, found.GID) > highestID {
-		return accounts{}, fmt.Errorf("user %q has an ID above %d: set user: to a lower one", spec.User, highestID)
+		return boxUser{}, fmt.Errorf("user %q has an ID above %d: set user: to a lower one", spec.User, highestID)
 	}
-	result := accounts{user: found}
-	if passwd != imagePasswd {
-		result.files = append(result.files, fileEntry("/etc/passwd", passwd))
+	return boxUser{accountFrom(found), changedFiles(image, files)}, nil
+}
+
+func accountFrom(found accounts.Account) account {
+	return account{Owner: found.Owner, Groups: found.Groups, Name: found.Name, Home: text(found.Home)}
+}
+
+func changedFiles(before, after accounts.Files) (files []entry) {
+	if after.Passwd != before.Passwd {
+		files = append(files, fileEntry("/etc/passwd", after.Passwd))
 	}
-	if group != imageGroup {
-		result.files = append(result.files, fileEntry("/etc/group", group))
+	if after.Group != before.Group {
+		files = append(files, fileEntry("/etc/group", after.Group))
 	}
-	return result, nil
+	return files
+}
+
+// boxAccounts runs in the box.
+func boxAccounts() accounts.Files {
+	read := func(path string) string { return readAccounts(os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)) }
+	return accounts.Files{Passwd: read("/etc/passwd"), Group: read("/etc/group")}
 }
 
 // readLayered reads a file from the highest layer that has it.
@@ -80,59 +87,4 @@ func readAccounts(file *os.File, err error) string {
 	}
 	data, _ := io.ReadAll(io.LimitReader(file, largestAccounts))
 	return string(data)
-}
-
-// withAccount adds the user if the image lacks it: git, ssh and many runtimes
-// fail for an ID without a name.
-func withAccount(spec, passwd, group string) (string, string) {
-	name, _, _ := strings.Cut(spec, ":")
-	users, _ := user.ParsePasswd(strings.NewReader(passwd))
-	hasID := func(id int) bool { return slices.ContainsFunc(users, func(u user.User) bool { return u.Uid == id }) }
-	id, err := strconv.Atoi(name)
-	home := "/home/" + name
-	switch {
-	case name == "" || slices.ContainsFunc(users, func(u user.User) bool { return u.Name == name }):
-		return passwd, group
-	case name == "root":
-		id, home = 0, "/root"
-	case err != nil:
-		for id = firstOrdinaryID; hasID(id); {
-			id++
-		}
-	case id == 0 || hasID(id):
-		return passwd, group
-	default:
-		name, home = "user"+name, "/home/user"+name
-	}
-	passwd = appendLine(passwd, fmt.Sprintf("%s:x:%d:%[2]d::%s:/bin/sh", name, id, home))
-	if taken, _ := user.ParseGroupFilter(strings.NewReader(group), func(g user.Group) bool { return g.Gid == id }); len(taken) == 0 {
-		group = appendLine(group, fmt.Sprintf("%s:x:%d:", name, id))
-	}
-	return passwd, group
-}
-
-func appendLine(file, line string) string {
-	return strings.TrimLeft(strings.TrimRight(file, "\n")+"\n"+line+"\n", "\n")
-}
-
-// findAccount resolves NAME|UID[:GROUP|GID]; empty is root.
-func findAccount(spec, passwd, group string) (account, error) {
-	found, err := user.GetExecUser(spec, &user.ExecUser{}, strings.NewReader(passwd), strings.NewReader(group))
-	if err != nil {
-		return account{}, fmt.Errorf("the box has no user %q (%w): use a number, or a name from its /etc/passwd and /etc/group", spec, err)
-	}
-	result := account{Owner: userns.Owner{UID: found.Uid, GID: found.Gid}, Home: text(found.Home)}
-	for _, gid := range found.Sgids {
-		result.Groups = append(result.Groups, uint32(gid))
-	}
-	if named, _ := user.ParsePasswdFilter(strings.NewReader(passwd), func(u user.User) bool { return u.Uid == found.Uid }); len(named) > 0 {
-		result.Name = named[0].Name
-	}
-	if !strings.HasPrefix(found.Home, "/") {
-		result.Home = "/"
-		if found.Uid == 0 {
-			result.Home = "/root"
-		}
-	}
-	return result, nil
 }

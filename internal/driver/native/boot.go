@@ -126,12 +126,11 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec) error {
 }
 
 // sendPlan prepares the box's folder and returns its lock file.
-func (m *machine) sendPlan(ctx context.Context, spec driver.Spec, accounts accounts) (*os.File, error) {
+func (m *machine) sendPlan(ctx context.Context, spec driver.Spec, accounts boxUser) (*os.File, error) {
 	plan, err := planFor(ctx, spec, accounts)
 	if err != nil {
 		return nil, err
 	}
-	socket := filepath.Join(spec.Dir, socketName)
 	err = errors.Join(
 		os.MkdirAll(spec.Dir, state.DirMode),
 		os.MkdirAll(ChangesDir(spec.Ref), 0o755),
@@ -144,17 +143,25 @@ func (m *machine) sendPlan(ctx context.Context, spec driver.Spec, accounts accou
 			return nil, err
 		}
 	}
-	_ = unix.Unlink(socket)
-	listener, err := wire.Listen(socket)
+	lock, listener, err := openFolder(spec.Ref)
 	if err != nil {
 		return nil, err
 	}
 	defer listener.Close()
-	lock, err := os.OpenFile(filepath.Join(spec.Dir, lockName), os.O_RDONLY|os.O_CREATE, state.FileMode)
-	if err != nil {
-		return nil, err
-	}
 	return lock, wire.Send(m.init.Conn, plan, lock, listener)
+}
+
+// openFolder makes the two files by which init is found.
+func openFolder(ref driver.Ref) (lock, listener *os.File, err error) {
+	socket := filepath.Join(ref.Dir, socketName)
+	_ = unix.Unlink(socket)
+	if listener, err = wire.Listen(socket); err != nil {
+		return nil, nil, err
+	}
+	if lock, err = os.OpenFile(filepath.Join(ref.Dir, lockName), os.O_RDONLY|os.O_CREATE, state.FileMode); err != nil {
+		_ = listener.Close()
+	}
+	return lock, listener, err
 }
 
 // A bootError is init's failure, with the error number that JSON would lose.

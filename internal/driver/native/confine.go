@@ -3,6 +3,7 @@
 package native
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"unsafe"
@@ -19,6 +20,11 @@ const keptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.
 // confineThread limits the calling thread, and so every process that it starts.
 // It leaves no_new_privs off, so that su and sudo work within the box.
 func confineThread() error {
+	// Loading the filter needs a capability that goes last.
+	return cmp.Or(limitCapabilities(), loadFilter(systemCallFilter(), 0), shedCapabilities())
+}
+
+func limitCapabilities() error {
 	for capability := uintptr(0); ; capability++ {
 		if keptCapabilities&(1<<capability) != 0 {
 			continue
@@ -29,10 +35,10 @@ func confineThread() error {
 			return powerless{fmt.Errorf("drop capabilities: %w", err)}
 		}
 	}
-	// Loading the filter needs a capability that goes next.
-	if err := loadFilter(systemCallFilter(), 0); err != nil {
-		return err
-	}
+	return nil
+}
+
+func shedCapabilities() error {
 	// An empty inheritable set also empties the ambient one.
 	sets := [2]unix.CapUserData{{Effective: keptCapabilities, Permitted: keptCapabilities}}
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {

@@ -38,6 +38,11 @@ func runInit(parent *wire.Conn) error {
 	}
 	s := &server{plan: plan}
 	handover, err := s.setUp(parent)
+	return s.serveParent(parent, listener, handover, err)
+}
+
+// serveParent reports how the set-up went, and then serves until the box ends.
+func (s *server) serveParent(parent *wire.Conn, listener *os.File, handover []*os.File, err error) error {
 	if err != nil {
 		return wire.Send(parent, bootFailure(err))
 	}
@@ -61,7 +66,7 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	doSideWork := func() {
 		var err error
 		if captured, err = network.Capture(s.plan.Network); err == nil {
-			s.spawner, err = startSpawner()
+			s.spawner, err = startSpawner(confineThread)
 		}
 		sideWork <- err
 	}
@@ -96,19 +101,24 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 			return nil, err
 		}
 	}
+	return append(listeners, captured...), s.seal()
+}
+
+// seal is the last step of a set-up.
+func (s *server) seal() error {
 	if s.plan.Limited {
 		keepSpareThreads()
 	}
 	// Commands share our user ID; this keeps them out of our memory and files.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return nil, err
+		return err
 	}
 	// Go raised the limit on open files; setting it passes that on to commands.
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
 		_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 	}
-	return append(listeners, captured...), nil
+	return nil
 }
 
 // powerless marks a failure that the system's rules on namespaces may explain.

@@ -56,12 +56,11 @@ func (s *server) account(spec string) (account, error) {
 	if spec == "" {
 		return s.plan.Account, nil
 	}
-	read := func(path string) string { return readAccounts(os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)) }
-	found, err := findAccount(spec, read("/etc/passwd"), read("/etc/group"))
+	found, err := boxAccounts().Find(spec)
 	if err == nil && !s.plan.HasRange && found.Owner != s.plan.Account.Owner {
 		err = fmt.Errorf("cannot run as %s: %w", spec, userns.ErrNoRange)
 	}
-	return found, err
+	return accountFrom(found), err
 }
 
 func absolute(dir, path string) string {

@@ -45,7 +45,10 @@ type Driver struct{}
 
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles() []userns.Role {
-	return []userns.Role{{Name: initRole, Main: runInit}, {Name: supervisorRole, Main: runSupervisor}, {Name: keeperRole, Main: runKeeper}, shiftTask.Role()}
+	return []userns.Role{
+		{Name: initRole, Main: runInit}, {Name: supervisorRole, Main: runSupervisor}, {Name: keeperRole, Main: runKeeper},
+		{Name: GuestProgram, Main: runGuest}, shiftTask.Role(),
+	}
 }
 
 // ChangesDir holds what a box wrote over its image, as an overlay layer.

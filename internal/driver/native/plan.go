@@ -26,7 +26,7 @@ func fileEntry(path, content string) entry {
 }
 
 // planFor spells out a Spec, so that init only has to follow.
-func planFor(ctx context.Context, spec driver.Spec, accounts accounts) (plan, error) {
+func planFor(ctx context.Context, spec driver.Spec, accounts boxUser) (plan, error) {
 	const longestHostname = 64
 	hostname := spec.Instance[max(0, len(spec.Instance)-longestHostname):]
 	p := plan{

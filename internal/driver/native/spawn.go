@@ -47,12 +47,12 @@ type spawner struct {
 	waiting map[int]chan<- event
 }
 
-func startSpawner() (*spawner, error) {
+func startSpawner(confine func() error) (*spawner, error) {
 	s := &spawner{jobs: make(chan func()), started: make(chan struct{}, 1), waiting: map[int]chan<- event{}}
 	confined := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		confined <- confineThread()
+		confined <- confine()
 		for job := range s.jobs {
 			job()
 		}
