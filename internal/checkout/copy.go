@@ -136,7 +136,7 @@ func (c *Copy) Make(ctx context.Context, site Site) (Notes, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.exposed(ctx), c.saveManifest(m)
+	return c.exposed(ctx), errors.Join(c.keepBaseline(), c.saveManifest(m))
 }
 
 // fill copies source to the site, and calls note for one path at a time.
@@ -205,9 +205,9 @@ func (c *Copy) Fork(ctx context.Context, site Site) (Notes, error) {
 			m[path] = marks{mark.origin, duplicate}
 		}
 	}); err != nil {
-		return nil, err
+		return nil, explainUnreadable(err)
 	}
-	return nil, fork.saveManifest(m)
+	return nil, errors.Join(duplicate(filepath.Join(c.dir, baselineName), filepath.Join(fork.dir, baselineName)), fork.saveManifest(m))
 }
 
 func (c *Copy) retire(ctx context.Context, keep bool) error {
@@ -227,4 +227,12 @@ func (c *Copy) revive(ctx context.Context) error {
 		return err
 	}
 	return filetree.Move(ctx, tree, c.Path)
+}
+
+// explainUnreadable is for a failure, ours or git's, to read what a box wrote.
+func explainUnreadable(err error) error {
+	if err == nil || !strings.Contains(strings.ToLower(err.Error()), "permission denied") {
+		return err
+	}
+	return fmt.Errorf("%w\nin a box on this place, give that file back to the box's user with chown, or make it readable with chmod", err)
 }

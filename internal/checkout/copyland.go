@@ -49,7 +49,10 @@ func (c *Copy) Review(ctx context.Context) (_ *Review, err error) {
 		return nil, err
 	}
 	r := &Review{Onto: c.Origin, prepare: d.prepare, close: func() { _ = filetree.Remove(d.scratch) }}
-	if err = d.freeze(ctx); err == nil {
+	if err = explainUnreadable(d.freeze(ctx)); err == nil {
+		err = d.dropFalseConflicts(ctx)
+	}
+	if err == nil {
 		err = d.compare(ctx, r)
 	}
 	if err != nil {
@@ -103,15 +106,11 @@ func (d *delta) paths(pass func(mark string) bool) []string {
 }
 
 // markAt is the mark of a path in a tree, or empty.
-func markAt(root *filetree.Dir, path string) (mark string) {
-	_ = root.At(path, func(dir *filetree.Dir, name string) error {
-		stat, err := dir.Stat(name)
-		if err == nil {
-			mark = markOf(&stat)
-		}
-		return err
-	})
-	return mark
+func markAt(root *filetree.Dir, path string) string {
+	if stat := statAt(root, path); stat.Mode != 0 {
+		return markOf(&stat)
+	}
+	return ""
 }
 
 // compare puts both sides of the changed files in a scratch repository, which
@@ -230,7 +229,7 @@ func (d *delta) prepare(context.Context, bool) (Landing, error) {
 		return filetree.Between(d.Origin, d.frozen(), func(origin, frozen *filetree.Dir) error {
 			todo, conflicts := d.pending(origin, frozen)
 			if len(conflicts) > 0 {
-				return fmt.Errorf("%s has changed too since it was copied, so nothing was landed: compare %s with the copy in %s", d.Origin, Some(conflicts), d.Path)
+				return fmt.Errorf("%s has changed too since it was copied, so nothing was landed: compare %s with the copy in %s, and land again once the two are alike", d.Origin, Some(conflicts), d.Path)
 			} else if len(todo) == 0 {
 				return ErrNothingToLand
 			}

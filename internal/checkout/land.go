@@ -17,7 +17,10 @@ import (
 type proposal struct {
 	*Worktree
 	own, parent repo
-	tip         string
+	// tip is the commit that the files stand on: branchTip, or a box's beyond it.
+	tip, branchTip string
+	// astray says why the files stand on no commit that could land.
+	astray error
 	// tree holds the files as they are; staged is tree without new gitlinks.
 	tree, staged string
 	conflicted   []string
@@ -39,9 +42,15 @@ func (w *Worktree) Review(ctx context.Context) (*Review, error) {
 	if p.tip, _ = p.own.tip(ctx); p.tip == "" {
 		return nil, fmt.Errorf("%s is on no commit", w.Node)
 	}
+	p.branchTip = p.tip
+	if work.Side, err = p.followBox(ctx, work.Side); err != nil {
+		return nil, err
+	} else if p.astray != nil {
+		r.Notes.add("the files are compared with the branch, though the box is not on it")
+	}
 	if p.tree = treeOf(ctx, r.git, p.tip); isRealDir(w.Tree) {
 		if err := p.own.withExactIndex(ctx, func(g git.Repo) error { return p.snapshot(ctx, g, &r.Notes) }); err != nil {
-			return nil, err
+			return nil, explainUnreadable(err)
 		}
 	}
 	base, ref := w.target(ctx, p.parent)
@@ -174,6 +183,8 @@ func (p *proposal) prepare(ctx context.Context, squash bool) (_ Landing, err err
 		return nil, fmt.Errorf("%s has no branch to land on: check one out in %s", p.Node, p.Origin)
 	} else if len(p.conflicted) > 0 {
 		return nil, fmt.Errorf("%s is in the middle of a conflict, so nothing was landed: resolve and add %s", p.Node, Some(p.conflicted))
+	} else if p.astray != nil {
+		return nil, fmt.Errorf("nothing was landed, as %w", p.astray)
 	}
 	work := p.tip
 	if p.tree != treeOf(ctx, g, p.tip) {
@@ -240,16 +251,27 @@ func (p *proposal) clearFor(ctx context.Context, ref, base, result string) (hold
 	}
 	// A landing that was cut short has staged its own changes already.
 	pending, err := g.Output(ctx, nil, "diff-index", "--cached", "-z", "--name-only", result)
-	touched, differs := map[string]bool{}, map[string]bool{}
+	touched, folders, differs := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, path := range fields(incoming) {
 		touched[path] = true
+		for above := filepath.Dir(path); above != "."; above = filepath.Dir(above) {
+			folders[above] = true
+		}
 	}
 	for _, path := range fields(pending) {
 		differs[path] = true
 	}
 	var inTheWay []string
 	for _, line := range fields(local) {
-		if path := line[3:]; strings.HasSuffix(path, "/") {
+		path, untracked := line[3:], line[0] == '?' || line[0] == '!'
+		// A file may stand where a folder must go, or the other way round.
+		collides := folders[path]
+		for above := filepath.Dir(filepath.Clean(path)); above != "."; above = filepath.Dir(above) {
+			collides = collides || touched[above]
+		}
+		if untracked && collides {
+			inTheWay = append(inTheWay, path)
+		} else if strings.HasSuffix(path, "/") {
 			inTheWay = append(inTheWay, slices.DeleteFunc(fields(incoming), func(file string) bool {
 				return !strings.HasPrefix(file+"/", path) || !exists(filepath.Join(holder.Tree, file))
 			})...)
@@ -291,7 +313,7 @@ func (p *proposal) land(ctx context.Context, ref, base, work, result string) (No
 	}
 	// What was uncommitted is now a commit in the worktree too, unless its box has moved on.
 	more, err := p.Sync(ctx)
-	if err == nil && work != p.tip && p.own.head(ctx) == symbolic+p.ref() && p.own.moveRef(ctx, p.ref(), p.tip, work, "dabs land") == nil {
+	if err == nil && work != p.branchTip && p.own.head(ctx) == symbolic+p.ref() && p.own.moveRef(ctx, p.ref(), p.branchTip, work, "dabs land") == nil {
 		if _, err = p.own.git().Run(ctx, "read-tree", "--reset", p.staged); err == nil {
 			notes = append(notes, more...)
 			more, err = p.Sync(ctx)

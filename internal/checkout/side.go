@@ -115,7 +115,7 @@ func (s Store) closeLive(ctx context.Context, p *private) error {
 		p.Untold.add("the box changed these only for itself, and yours are as they were: %s", Some(dropped))
 	}
 	if exists(filepath.Join(p.boxGit(), "rebase-merge")) || exists(filepath.Join(p.boxGit(), "rebase-apply")) {
-		p.Untold.add("the box left a rebase unfinished in %s; the branch is as it was before the rebase", p.Tree)
+		p.Untold.add("the box left a rebase unfinished in %s; the branch is as it was before the rebase, and git switch -f BRANCH goes back to it", p.Tree)
 	}
 	return nil
 }

@@ -145,6 +145,8 @@ func (w *Worktree) parent(ctx context.Context) (repo, error) {
 func (w *Worktree) open(ctx context.Context) (own, parent repo, err error) {
 	if parent, err = w.parent(ctx); err != nil {
 		return own, parent, err
+	} else if !exists(w.GitDir) && !exists(w.Tree) {
+		return own, parent, fmt.Errorf("the worktree %s was removed without dabs: finish with dabs rm %[1]s --force", w.Node)
 	} else if w.GitDir == "" || !exists(w.GitDir) {
 		return own, parent, fmt.Errorf("%s no longer knows the worktree %s: take the files from %s", w.Origin, w.Node, w.Tree)
 	}
@@ -244,6 +246,9 @@ func (w *Worktree) make(ctx context.Context, parent repo, site Site, tip string)
 		notes, err = w.populate(ctx, parent, w.Tree)
 	}
 	if branchErr := <-branched; branchErr != nil {
+		if folder := filepath.Dir(w.ref()); parent.ref(ctx, folder) != "" {
+			branchErr = fmt.Errorf("%s has a branch %s, beside which Git allows no %s: rename it with git branch -m %[2]s NAME", parent.Tree, short(folder), w.Branch)
+		}
 		w.Branch = "" // not ours to delete
 		return nil, errors.Join(branchErr, w.save())
 	} else if err != nil {
@@ -322,7 +327,7 @@ func (w *Worktree) Fork(ctx context.Context, site Site) (Notes, error) {
 		return nil, err
 	}
 	if err := copyEach(ctx, w.Tree, fork.Tree, found.foreign); err != nil {
-		return nil, err
+		return nil, explainUnreadable(err)
 	}
 	if err := duplicate(own.indexPath(), filepath.Join(fork.GitDir, "index")); err != nil {
 		return nil, err
