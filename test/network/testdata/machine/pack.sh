@@ -1,24 +1,9 @@
-#!/bin/sh
-# Packs DIR/initrd: busybox, dabs, systemd, D-Bus and the modules of kernel VERSION.
-set -eu
-here=$(cd "$(dirname "$0")" && pwd) root=$1/root version=$2
-mkdir -p "$root/usr/bin" "$root/usr/lib" "$root/usr/lib64" "$root/etc/systemd/system" "$root/etc/systemd/user"
-cd "$root"
-ln -s usr/bin bin; ln -s usr/bin sbin; ln -s usr/lib lib; ln -s usr/lib64 lib64
-
-copy() { for file; do mkdir -p "./$(dirname "$file")" && cp -L "$file" "./$file"; done; }
-cp "$(command -v busybox)" "$(command -v dabs)" bin/
-for program in /lib/systemd/systemd /lib/systemd/systemd-executor /usr/bin/busctl /usr/bin/dbus-daemon; do
-  [ ! -e $program ] || copy $program $(ldd $program | grep -o '/[^ ]*')
+# Adds systemd and D-Bus to the machine of package qemu.
+mkdir -p etc/systemd/system etc/systemd/user
+for needed in /lib/systemd/systemd /lib/systemd/systemd-executor /usr/bin/busctl /usr/bin/dbus-daemon; do
+  [ ! -e $needed ] || program $needed
 done
-modules=/lib/modules/$version
-for name in overlay nft_tproxy nft_fib_inet nft_log nfnetlink_log crc32c_generic; do
-  for module in $(grep "/$name\.ko[^ ]*:" "$modules/modules.dep" | tr -d :); do copy "$modules/$module"; done
-done
-copy "$modules/modules.dep" "$modules/modules.alias"
 
-printf 'root:x:0:0::/root:/bin/sh\nann:x:1000:1000::/home/ann:/bin/sh\n' >etc/passwd
-printf 'root:x:0:\nann:x:1000:\n' >etc/group
 echo ID=test >etc/os-release
 echo 0123456789abcdef0123456789abcdef >etc/machine-id
 echo '192.0.2.1 named.test' >etc/hosts
@@ -38,6 +23,5 @@ unit system/user@1000.service 'After=dbus.service\n[Service]\nUser=ann\nSlice=us
 Environment=XDG_RUNTIME_DIR=/run/user/1000\nExecStart=/lib/systemd/systemd --user'
 unit system/check.service 'After=user@1000.service\n[Service]\nExecStart=/bin/sh /init systemd\nStandardOutput=tty\nTTYPath=/dev/ttyS0'
 
-cp "$here/init" "$here/check" "$here/dabs.yaml" .
-chmod 755 init check
-find . | busybox cpio -o -H newc -R 0:0 >../initrd
+cp "$here/check" "$here/dabs.yaml" .
+chmod 755 check
