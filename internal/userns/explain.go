@@ -3,6 +3,7 @@ package userns
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"strings"
 
@@ -42,6 +43,8 @@ func explain(err error, uid int, self string, sysctl func(name string) string) e
 
 // installProfile is one shell command that lets the binary use user namespaces.
 func installProfile(self string) string {
-	profile := fmt.Sprintf("abi <abi/4.0>, profile paddock %q flags=(unconfined) { userns, }", self)
-	return "echo '" + strings.ReplaceAll(profile, "'", `'\''`) + "' | sudo tee /etc/apparmor.d/paddock | sudo apparmor_parser -r"
+	// A name for each path, or dim's profile would replace dabs's, or one user's another's.
+	name := fmt.Sprintf("paddock-%08x", crc32.ChecksumIEEE([]byte(self)))
+	profile := fmt.Sprintf("abi <abi/4.0>, profile %s %q flags=(unconfined) { userns, }", name, self)
+	return "echo '" + strings.ReplaceAll(profile, "'", `'\''`) + "' | sudo tee /etc/apparmor.d/" + name + " | sudo apparmor_parser -r"
 }

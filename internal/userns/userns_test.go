@@ -62,7 +62,14 @@ func TestExplain(t *testing.T) {
 func TestProfileCommandQuotesThePath(t *testing.T) {
 	printing, _, _ := strings.Cut(installProfile("/home/o'neil/$(x) y/dabs"), " | sudo")
 	profile, err := exec.Command("sh", "-c", printing).Output()
-	if want := `profile paddock "/home/o'neil/$(x) y/dabs" flags=(unconfined) { userns, }`; !strings.Contains(string(profile), want) {
+	if want := ` "/home/o'neil/$(x) y/dabs" flags=(unconfined) { userns, }`; !strings.Contains(string(profile), want) {
 		t.Fatalf("the profile is %q: %v", profile, err)
+	}
+}
+
+func TestEachBinaryHasItsOwnProfile(t *testing.T) {
+	_, forDabs, _ := strings.Cut(installProfile("/opt/dabs"), "tee")
+	if _, forDim, _ := strings.Cut(installProfile("/opt/dim"), "tee"); forDabs == forDim {
+		t.Fatalf("both are written by tee%s", forDim)
 	}
 }
