@@ -156,7 +156,7 @@ func (e *Engine) specFor(ctx context.Context, p *Plan, image bootImage, box, pla
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		spec.Env = append(spec.Env, name+"="+p.Env[name])
 	}
-	spec.Env = append(spec.Env, "DABS_NAME="+box.Instance)
+	spec.Env = append(append(spec.Env, p.fleetEnv...), "DABS_NAME="+box.Instance)
 	if err := e.addNesting(&spec, p); err != nil {
 		return spec, err
 	}
@@ -180,7 +180,7 @@ func (e *Engine) noteSurprises(p *Plan, image bootImage) {
 	if _, set := p.Env["PATH"]; set {
 		e.Note("the recipe's PATH replaces the image's, and is not added to it")
 	}
-	if !image.Host && !userns.HasRange() {
+	if !image.Host && !isServer(p.target) && !userns.HasRange() {
 		e.Note("chown, su and most package installs will fail, because " + userns.ErrNoRange.Error())
 	}
 }

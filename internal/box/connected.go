@@ -38,7 +38,7 @@ func (l Live) Denied() (addresses []string) {
 // Offers lists the services that live boxes publish.
 func (e *Engine) Offers() (offers []service.Offer, err error) {
 	nodes, err := e.Nodes.List()
-	for _, n := range nodes {
+	for _, n := range slices.DeleteFunc(nodes, IsRemote) {
 		live, gone := e.open(n, n.ID)
 		connected, foreign := live.Network()
 		if errors.Join(gone, foreign) != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/native"
@@ -30,6 +31,9 @@ type Engine struct {
 	Note func(message string)
 	// Progress hears of pulls and builds.
 	Progress image.Progress
+
+	remotes sync.Map // drivers, by their servers.Server
+	warned  sync.Map // see warnOnce
 }
 
 // Open finds the user's state, and creates none of it.

@@ -144,11 +144,19 @@ func (e *Engine) makeImage(ctx context.Context, p *Plan, options BuildOptions) (
 	return made, store, nil
 }
 
+// shortName is an image's name without its registry, folders, tag and digest.
+func shortName(reference string) string {
+	name, _, _ := strings.Cut(path.Base(strings.ReplaceAll(reference, "@", ":")), ":")
+	return name
+}
+
 // imageFor makes a plan's image ready to boot. The caller must close it.
 func (e *Engine) imageFor(ctx context.Context, p *Plan) (bootImage, error) {
+	if reference := e.pulledByCluster(p); reference != "" {
+		return bootImage{Image: driver.Image{Name: reference}, name: shortName(reference)}, nil
+	}
 	made, store, err := e.makeImage(ctx, p, BuildOptions{})
-	name, _, _ := strings.Cut(path.Base(strings.ReplaceAll(made.Name, "@", ":")), ":")
-	ready := bootImage{Image: driver.Image{Host: store == nil}, name: name, env: made.Config.Env, user: made.Config.User, store: store}
+	ready := bootImage{Image: driver.Image{Host: store == nil}, name: shortName(made.Name), env: made.Config.Env, user: made.Config.User, store: store}
 	if store == nil {
 		return ready, err
 	}

@@ -42,7 +42,7 @@ func (e *Engine) FindLive(handle string) (Live, error) {
 		if n.Instance == handle {
 			return e.open(n, handle)
 		}
-		if (strings.HasPrefix(n.ID, handle) || strings.HasPrefix(n.Instance, handle)) && e.stateOf(n) == StateLive {
+		if (strings.HasPrefix(n.ID, handle) || strings.HasPrefix(n.Instance, handle)) && e.mayBeLive(n) {
 			matches = append(matches, n)
 		}
 	}
@@ -54,6 +54,12 @@ func (e *Engine) FindLive(handle string) (Live, error) {
 		return Live{}, err
 	}
 	return e.open(match, handle)
+}
+
+// mayBeLive keeps a server's silence from making a prefix mean another box.
+func (e *Engine) mayBeLive(n node.Node) bool {
+	state := e.stateOf(n)
+	return state == StateLive || (state == StateUnknown && IsRemote(n))
 }
 
 func (e *Engine) open(n node.Node, handle string) (Live, error) {

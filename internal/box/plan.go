@@ -46,6 +46,7 @@ type Plan struct {
 	id          string
 	target      string        // empty is native
 	driver      driver.Driver // set by Check
+	fleetEnv    []string      // set by Multiply
 	workdir     string
 	image       imageSource
 	sources     []source
@@ -156,6 +157,9 @@ func (e *Engine) Check(p *Plan) error {
 		return p.fault(p.Position, err)
 	}
 	if err := e.checkPlaces(p); err != nil {
+		return err
+	}
+	if err := e.checkServer(p); err != nil {
 		return err
 	}
 	if err := p.checkConfinement(); err != nil {

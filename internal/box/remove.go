@@ -134,7 +134,7 @@ func (e *Engine) removeLocked(n *node.Locked, consent Consent) (removal Removal,
 			return removal, nil
 		}
 		// Its processes are dead before any file goes.
-		if err := e.removeBox(n.Node); err != nil {
+		if err := e.removeBox(n.Node, consent); err != nil {
 			return removal, err
 		}
 		removal.Stopped = running
@@ -218,7 +218,8 @@ func (e *Engine) purge(n *node.Locked, what intent) error {
 // whether it changed anything.
 func (e *Engine) repair(t *Tree) bool {
 	halfMade := ownsFiles(t.Node) && !isReady(t.Node)
-	if !halfMade && (t.State != StateGone || !checkout.IsShared(gitDirOf(t.Node))) {
+	// A server keeps a stopped box's files, which may yet come back.
+	if !halfMade && (t.State != StateGone || IsRemote(t.Node) || !checkout.IsShared(gitDirOf(t.Node))) {
 		return false
 	}
 	// A command that is still at work holds the lock.

@@ -9,7 +9,7 @@ import (
 	"paddock/internal/node"
 )
 
-// driverFor returns the driver of a target. The empty target is the native one.
+// driverFor returns the driver of a built-in target. The empty target is the native one.
 // It only chooses: nothing is started or dialled.
 func (e *Engine) driverFor(target string) (driver.Driver, error) {
 	if target == "" {
@@ -28,12 +28,16 @@ func chooseTarget(flag, written string) string {
 
 // checkTarget settles the plan's driver.
 func (e *Engine) checkTarget(p *Plan) (err error) {
+	if isServer(p.target) {
+		p.driver, err = e.serverFor(p.target)
+		return err
+	}
 	p.driver, err = e.driverFor(p.target)
 	return err
 }
 
 func (e *Engine) openBox(n node.Node) (driver.Box, error) {
-	d, err := e.driverFor(n.Target)
+	d, err := e.driverOf(n)
 	if err != nil {
 		return nil, err
 	}
@@ -41,15 +45,18 @@ func (e *Engine) openBox(n node.Node) (driver.Box, error) {
 }
 
 func (e *Engine) isAlive(n node.Node) (bool, error) {
-	d, err := e.driverFor(n.Target)
+	d, err := e.driverOf(n)
 	if err != nil {
 		return false, err
 	}
 	return d.Alive(refOf(n))
 }
 
-func (e *Engine) removeBox(n node.Node) error {
-	d, err := e.driverFor(n.Target)
+func (e *Engine) removeBox(n node.Node, consent Consent) error {
+	if IsRemote(n) {
+		return e.removeRemote(n, consent)
+	}
+	d, err := e.driverOf(n)
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (e *Engine) Inspect(n node.Node) *Tree {
 	if t.State == StateLive {
 		t.Driver = cmp.Or(n.Target, "native")
 	}
-	t.Active = t.State == StateLive || t.State == StateUnknown || len(t.Holds) > 0 || n.Kind == node.Damaged
+	t.Active = t.State == StateLive || t.State == StateUnknown || len(t.Holds) > 0 || n.Kind == node.Damaged || occupiesServer(n)
 	return t
 }
 
@@ -95,10 +95,13 @@ func (e *Engine) Forest() ([]*Tree, error) {
 	ids, err := e.Nodes.IDs()
 	trees := make([]*Tree, len(ids))
 	InParallel(len(ids), func(i int) {
-		if n, err := e.Nodes.Get(ids[i]); err == nil {
+		if n, err := e.Nodes.Get(ids[i]); err == nil && IsRemote(n) {
+			trees[i] = &Tree{Node: n}
+		} else if err == nil {
 			trees[i] = e.Inspect(n)
 		}
 	})
+	e.inspectRemote(trees)
 	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil || e.repair(t) })
 	slices.SortFunc(trees, func(a, b *Tree) int { return node.ByAge(a.Node, b.Node) })
 	return link(trees), err

@@ -54,6 +54,7 @@ func (e *Engine) LookAtWorktrees(ctx context.Context, trees []*Tree) (worktrees 
 			worktrees = append(worktrees, t)
 		}
 	})
+	e.fetchWorkOf(ctx, worktrees)
 	InParallel(len(worktrees), func(i int) {
 		if worktrees[i].Work == nil {
 			worktrees[i].Work = e.workOf(ctx, worktrees[i].Node)
@@ -172,10 +173,10 @@ func (e *Engine) filesOf(ctx context.Context, place node.Node) (placeFiles, erro
 	if err != nil {
 		return nil, err
 	}
-	for _, n := range nodes {
-		if n.Kind == node.Box && n.Parent == place.ID {
-			Live{Node: n, engine: e}.syncGit(ctx)
-		}
+	boxes := slices.DeleteFunc(nodes, func(n node.Node) bool { return n.Kind != node.Box || n.Parent != place.ID })
+	e.fetchWork(ctx, boxes)
+	for _, n := range boxes {
+		Live{Node: n, engine: e}.syncGit(ctx)
 	}
 	if isOurWorktree(place) {
 		return e.worktree(place)

@@ -94,6 +94,8 @@ type Image struct {
 	Layers []string
 	// Host asks for this machine's own system directories instead.
 	Host bool
+	// Name asks instead for an image that the driver's engine or cluster finds by itself.
+	Name string
 	// Exact adds no /tmp, home or $USER to an image that lacks them, as a build needs.
 	Exact bool
 }

@@ -24,14 +24,21 @@ type nodeJSON struct {
 	Recipe   string       `json:"recipe,omitempty"`
 	Instance string       `json:"instance,omitempty"`
 	Driver   string       `json:"driver,omitempty"`
+	Server   string       `json:"server,omitempty"`
 	Git      string       `json:"git,omitempty"`
 }
 
 func describeNode(t *box.Tree) nodeJSON {
-	return nodeJSON{
+	n := nodeJSON{
 		ID: t.ID, Kind: t.Kind, Parent: t.Parent, State: string(t.State), Active: t.Active, Location: box.Location(t.Node),
 		Holds: append([]node.Space{}, t.Holds...), Created: t.Created, Recipe: t.Recipe, Instance: t.Instance, Driver: t.Driver,
 	}
+	if box.IsRemote(t.Node) {
+		if n.Server = t.Target; t.State == box.StateUnknown {
+			n.State = "unreachable"
+		}
+	}
+	return n
 }
 
 // describeRecipe adds a row for each thing that a recipe sets.

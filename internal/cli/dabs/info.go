@@ -52,9 +52,8 @@ func (a *app) gatherInfo(ctx context.Context, n node.Node) infoJSON {
 	trees := []*box.Tree{a.engine.Inspect(n)}
 	a.engine.LookAtWorktrees(ctx, trees)
 	info := infoJSON{nodeJSON: describeTrees(ctx, trees)[0], Appended: n.Extra, Usage: a.engine.Usage(n)}
-	if log, err := box.OpenLog(n); err == nil {
-		defer log.Close()
-		if info.Detached = "ended"; log.Growing() {
+	if running, err := a.engine.IsLogging(ctx, n); err == nil {
+		if info.Detached = "ended"; running {
 			info.Detached = "running"
 		}
 	}
@@ -86,6 +85,7 @@ func (a *app) printInfo(info infoJSON) error {
 		row("created", info.Created.Local().Format(time.DateTime))
 	}
 	row("location", info.Location)
+	row("server", info.Server)
 	row("instance", info.Instance)
 	row("appended", term.Quote(info.Appended...))
 	row("detached", info.Detached)

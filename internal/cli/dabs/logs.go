@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"paddock/internal/box"
 	"paddock/internal/cli/term"
 )
 
@@ -18,12 +17,7 @@ func (a *app) logsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			log, err := box.OpenLog(n)
-			if err != nil {
-				return err
-			}
-			defer log.Close()
-			return log.Copy(ctx, term.Safe(a.Out), follow)
+			return a.engine.CopyLog(ctx, n, term.Safe(a.Out), follow)
 		}),
 	}
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the command ends")

@@ -3,6 +3,7 @@ package dabs
 import (
 	"context"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -93,7 +94,8 @@ func printForest(ctx context.Context, w io.Writer, trees []*box.Tree) error {
 		return nil
 	}
 	var placed, placeless []*box.Tree
-	for _, t := range trees {
+	onServers := map[string][]*box.Tree{}
+	for _, t := range takeRemote(trees, onServers) {
 		if t.Orphan && t.Kind == node.Box {
 			placeless = append(placeless, t)
 		} else {
@@ -106,7 +108,25 @@ func printForest(ctx context.Context, w io.Writer, trees []*box.Tree) error {
 		table.Row("no place")
 		addTrees(ctx, table, placeless)
 	}
+	for _, server := range slices.Sorted(maps.Keys(onServers)) {
+		table.Row("server " + server)
+		addTrees(ctx, table, onServers[server])
+	}
 	return table.Print(w)
+}
+
+// takeRemote copies trees without their boxes on servers, which it sorts into onServers.
+func takeRemote(trees []*box.Tree, onServers map[string][]*box.Tree) (local []*box.Tree) {
+	for _, t := range trees {
+		if box.IsRemote(t.Node) {
+			onServers[t.Target] = append(onServers[t.Target], t)
+			continue
+		}
+		rest := *t
+		rest.Children = takeRemote(t.Children, onServers)
+		local = append(local, &rest)
+	}
+	return local
 }
 
 func addTrees(ctx context.Context, table *term.Table, roots []*box.Tree) {
@@ -154,6 +174,9 @@ func nodeRow(n nodeJSON, branch string) []string {
 	info := term.Tilde(n.Location)
 	if n.Kind == node.Box && n.State == string(box.StateLive) {
 		info = "dabs exec " + n.Instance + " bash"
+	}
+	if n.Server != "" {
+		info += " (on " + n.Parent + ")"
 	}
 	if n.State != "" && n.Git != "" {
 		n.Git = " (" + n.Git + ")"

@@ -50,6 +50,9 @@ func (a *app) recipe(s *session, args recipeArgs) error {
 	if unseen && !args.yes && !a.confirmRecipe(s.ctx, plan) {
 		return errors.Join(fmt.Errorf("recipe %q: aborted", plan.Name), s.ctx.Err())
 	}
+	if args.count > 0 {
+		return a.recipeMany(s, plan, args)
+	}
 	if !plan.HasBox() {
 		if err := a.engine.MakePlaces(s.ctx, plan); err != nil {
 			return err
@@ -96,7 +99,10 @@ func (a *app) plan(args recipeArgs) (*box.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return plan, a.engine.Check(plan)
+	if err := a.engine.Check(plan); err != nil || args.count == 0 {
+		return plan, err
+	}
+	return plan, plan.CheckCount()
 }
 
 func (a *app) confirmRecipe(ctx context.Context, plan *box.Plan) bool {
@@ -156,7 +162,11 @@ func (a *app) announce(booted *box.Booted, plan *box.Plan, asJSON bool) error {
 	a.say("recipe booted: %s\nid: %s\ninstance: %s\nreap: dabs rm %[2]s\n", plan.Name, booted.ID, booted.Instance)
 	printKept(a.Out, plan)
 	if plan.Options.Mode == box.Detached {
-		a.say("running: %s\nlogs: dabs logs -f %s (or tail -f %s)\n", term.Quote(plan.Argv...), booted.ID, term.Quote(box.LogPath(booted.Node)))
+		file := " (or tail -f " + term.Quote(box.LogPath(booted.Node)) + ")"
+		if box.IsRemote(booted.Node) {
+			file = ""
+		}
+		a.say("running: %s\nlogs: dabs logs -f %s%s\n", term.Quote(plan.Argv...), booted.ID, file)
 		return nil
 	}
 	if len(plan.Argv) > 0 {

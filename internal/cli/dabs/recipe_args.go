@@ -12,6 +12,7 @@ type recipeArgs struct {
 	extra             []string
 	name, worktree    string
 	target            string
+	count             int // 0 without the flag
 	noCommand, detach bool
 	yes, json         bool
 }
@@ -26,6 +27,7 @@ func (r *recipeArgs) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&r.name, "name", "", "give the new node this `id`")
 	flags.StringVar(&r.worktree, "worktree", "", "put the box on this existing worktree `node`, or on the one under this box")
 	flags.StringVar(&r.target, "target", "", "run the box on this `target`, whatever the recipe says (before the recipe's name only)")
+	flags.IntVar(&r.count, "count", 0, "boot `N` boxes, each on a place of its own (before the recipe's name only)")
 	flags.BoolVar(&r.noCommand, "no-command", false, "leave an idle box for dabs exec")
 	flags.BoolVar(&r.detach, "detach", false, "leave the command running; see dabs logs")
 	flags.BoolVarP(&r.yes, "yes", "y", false, "answer the confirmation (before the recipe's name only)")
@@ -74,6 +76,8 @@ func (r *recipeArgs) parse(flags *pflag.FlagSet, words []string) error {
 		return usagef("--worktree needs a value")
 	case flags.Changed("target") && r.target == "":
 		return usagef("--target needs a value")
+	case flags.Changed("count") && (r.count < 1 || r.count > mostBoxes):
+		return usagef("--count takes a number from 1 to %d", mostBoxes)
 	case r.worktree != "" && r.recipe == "":
 		return usagef("--worktree needs a recipe's name")
 	case r.noCommand && r.detach:

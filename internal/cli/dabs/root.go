@@ -87,6 +87,8 @@ func (a *app) root() *cobra.Command {
 		a.imagesCommand(),
 		a.pruneCommand(),
 		a.trustCommand(),
+		a.serversCommand(),
+		a.agentCommand(),
 		a.versionCommand(),
 	)
 	return root

@@ -12,7 +12,7 @@ import (
 
 // Roles are the jobs that this package starts the binary again for.
 func Roles() []userns.Role {
-	return []userns.Role{Unpack().Role(), Measure().Role(), copyTask(context.Background()).Role(), reclaimTask().Role()}
+	return []userns.Role{Unpack().Role(), packTask().Role(), Measure().Role(), copyTask(context.Background()).Role(), reclaimTask().Role()}
 }
 
 // Reclaim undoes a box's chmod or chown of its root directory, which no image

@@ -1,0 +1,132 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"paddock/internal/driver/remote"
+	"paddock/internal/node"
+)
+
+// warnOnce keeps a dead server to one warning.
+func (e *Engine) warnOnce(n node.Node, err error) {
+	about, message := n.ID, fmt.Sprintf("warning: %s: %v", n.ID, err)
+	if errors.As(err, new(*remote.UnreachableError)) {
+		about, message = "server "+n.Target, fmt.Sprintf("warning: %v; its boxes' work is as last fetched", err)
+	}
+	if _, told := e.warned.LoadOrStore(about, true); !told {
+		e.Note(message)
+	}
+}
+
+// eachRemote visits the boxes on servers side by side, since each mostly waits.
+func (e *Engine) eachRemote(nodes []node.Node, visit func(d serverDriver, i int) error) {
+	const mostAtOnce = 32
+	var group errgroup.Group
+	group.SetLimit(mostAtOnce)
+	for i, n := range nodes {
+		if !IsRemote(n) {
+			continue
+		}
+		group.Go(func() error {
+			d, err := e.serverOf(n)
+			if err == nil {
+				err = visit(d, i)
+			}
+			if err != nil {
+				e.warnOnce(n, err)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+}
+
+// inspectRemote fills in the boxes on servers among trees, and says what is wrong with any.
+func (e *Engine) inspectRemote(trees []*Tree) {
+	trees = slices.DeleteFunc(slices.Clone(trees), func(t *Tree) bool { return t == nil || !IsRemote(t.Node) })
+	nodes := make([]node.Node, len(trees))
+	for i, t := range trees {
+		nodes[i], t.State, t.Active = t.Node, StateUnknown, true
+	}
+	e.eachRemote(nodes, func(d serverDriver, i int) error {
+		*trees[i] = *e.Inspect(nodes[i])
+		return d.Trouble(refOf(nodes[i]))
+	})
+}
+
+// fetchWork brings home what the boxes on servers have done, of those given.
+func (e *Engine) fetchWork(ctx context.Context, nodes []node.Node) {
+	e.eachRemote(nodes, func(d serverDriver, i int) error { return d.Fetch(ctx, refOf(nodes[i])) })
+}
+
+// fetchWorkOf is fetchWork for the boxes on places that have not been looked at yet.
+func (e *Engine) fetchWorkOf(ctx context.Context, places []*Tree) {
+	var boxes []node.Node
+	for _, place := range places {
+		for _, child := range place.Children {
+			if place.Work == nil {
+				boxes = append(boxes, child.Node)
+			}
+		}
+	}
+	e.fetchWork(ctx, boxes)
+}
+
+// removeRemote removes a box on a server, with its work fetched unless the user gives that up.
+func (e *Engine) removeRemote(n node.Node, consent Consent) error {
+	d, err := e.serverOf(n)
+	if err == nil {
+		err = d.Remove(refOf(n))
+	}
+	switch {
+	case err == nil:
+		return nil
+	case !consent.Work:
+		return fmt.Errorf("%w\nthe box's work stays there until it can be fetched: try dabs rm %s again, or add --force to give it up", err, n.ID)
+	}
+	e.Note(fmt.Sprintf("giving up what %s has not sent back: %v", n.ID, err))
+	if err := d.Abandon(refOf(n)); err != nil {
+		e.Note(fmt.Sprintf("warning: %s may still run on %s, as %s", n.ID, n.Target, n.Instance))
+	}
+	return nil
+}
+
+// CopyLog writes a detached command's output so far or, if following, until it ends.
+func (e *Engine) CopyLog(ctx context.Context, n node.Node, w io.Writer, follow bool) error {
+	if occupiesServer(n) {
+		d, err := e.serverOf(n)
+		if err != nil {
+			return err
+		}
+		return d.Log(ctx, refOf(n), w, follow)
+	}
+	log, err := OpenLog(n)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	return log.Copy(ctx, w, follow)
+}
+
+// IsLogging reports whether a detached command still runs. It fails for a node that has none.
+func (e *Engine) IsLogging(ctx context.Context, n node.Node) (bool, error) {
+	if occupiesServer(n) {
+		d, err := e.serverOf(n)
+		if err != nil {
+			return false, err
+		}
+		return d.IsLogging(ctx, refOf(n))
+	}
+	log, err := OpenLog(n)
+	if err != nil {
+		return false, err
+	}
+	defer log.Close()
+	return log.Growing(), nil
+}

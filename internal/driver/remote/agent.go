@@ -1,0 +1,242 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"paddock/internal/cgroup"
+	"paddock/internal/driver"
+	"paddock/internal/mirror"
+	"paddock/internal/network"
+)
+
+// The arguments of "dabs agent".
+const (
+	ServerMode = "server" // on a server, for any number of boxes
+	PodMode    = "pod"    // inside the one box that it serves
+	PortMode   = "port"   // here, for Driver.CarryPort
+)
+
+// An Agent is the far end of a connection.
+type Agent struct {
+	// Dir holds the boxes, and the layers and files that were sent for them.
+	Dir    string
+	Driver driver.Driver
+	// Keeps says that what was sent is worth keeping for later boxes.
+	Keeps bool
+	// CheckLimits, if set, refuses limits before anything is sent for the box.
+	CheckLimits func(cgroup.Limits) error
+
+	mutex    sync.Mutex
+	attached map[string]driver.Booted // the boxes that end with the connection
+	runs     map[uint64]*run
+}
+
+// Serve answers one client until it goes.
+func (a *Agent) Serve(in io.Reader, out io.WriteCloser) error {
+	// Dying of a write to a lost client would leave its commands running.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
+	if _, err := io.WriteString(out, "\n"+greeting+protocolVersion+"\n"); err != nil {
+		return err
+	}
+	streams, err := yamux.Server(duplex{in, out}, streamSettings())
+	if err != nil {
+		return err
+	}
+	a.attached, a.runs = map[string]driver.Booted{}, map[uint64]*run{}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		for range time.Tick(time.Second) {
+			go streams.Ping() //nolint:errcheck // only a sign of life
+		}
+	}()
+	var working sync.WaitGroup
+	for {
+		accepted, err := streams.AcceptStream()
+		if err != nil {
+			break
+		}
+		working.Go(func() { a.serve(ctx, &stream{Stream: accepted}) })
+	}
+	cancel()
+	working.Wait()
+	for _, box := range a.attached {
+		box.Close()
+	}
+	return nil
+}
+
+func (a *Agent) serve(ctx context.Context, s *stream) {
+	defer s.Close()
+	r, err := receive[request](s, nil, nil)
+	var answer reply
+	switch {
+	case err != nil:
+	case !isName(r.Instance):
+		err = fmt.Errorf("%q cannot name a box", r.Instance)
+	case r.Op == opDial:
+		a.dial(ctx, s, r)
+		return
+	default:
+		answer, err = a.answer(ctx, s, r)
+	}
+	_ = send(s, answer.failing(err))
+	// A client that is still sending reads the reply only afterwards.
+	_, _ = io.Copy(io.Discard, s)
+}
+
+func isName(name string) bool {
+	return filepath.IsLocal(name) && filepath.Base(name) == name && name != "."
+}
+
+func (a *Agent) path(instance, name string) string {
+	return filepath.Join(a.Dir, boxPath(instance), name)
+}
+
+func (a *Agent) ref(instance string) driver.Ref {
+	return driver.Ref{Instance: instance, Dir: a.path(instance, "box")}
+}
+
+func (a *Agent) answer(ctx context.Context, s *stream, r request) (answer reply, err error) {
+	switch r.Op {
+	case opAlive:
+		answer.Alive, err = a.Driver.Alive(a.ref(r.Instance))
+	case opPrepare:
+		answer.Layers, err = a.prepare(r.Instance, r.Spec)
+	case opLayer:
+		err = a.receiveLayer(ctx, string(r.Name), s)
+	case opBoot:
+		err = a.boot(ctx, r.Instance, r.Spec)
+	case opDetach:
+		err = driver.ErrGone
+		if box := a.take(r.Instance); box != nil {
+			err = box.Detach()
+			box.Close()
+		}
+	case opStop:
+		err = a.stop(r.Instance)
+	case opRemove:
+		err = a.remove(r.Instance)
+	case opList, opGet, opPut:
+		return a.mirror(s, r)
+	case opSignal:
+		a.run(r.Run).signal(r)
+	case opLog, opLogging:
+		answer.Alive, err = a.log(ctx, r, frameWriter{s, outFrame})
+	case opListen:
+		answer.Port, err = listen()
+	case opReach:
+		conn, failure := net.DialTimeout("tcp", string(r.Name), time.Second)
+		if answer.Alive = failure == nil; answer.Alive {
+			_ = conn.Close()
+		}
+	default:
+		return a.answerInBox(ctx, s, r)
+	}
+	return answer, err
+}
+
+func (a *Agent) answerInBox(ctx context.Context, s *stream, r request) (answer reply, err error) {
+	box, err := a.Driver.Open(a.ref(r.Instance))
+	if err != nil {
+		return answer, err
+	}
+	connected, isConnected := box.(driver.Connected)
+	switch r.Op {
+	case opRun:
+		answer.Status, err = a.runCommand(ctx, box, s, r)
+	case opStart:
+		err = a.start(box, r)
+	case opArchive:
+		err = box.Archive(string(r.Name), frameWriter{s, outFrame})
+	case opExtract:
+		err = box.Extract(string(r.Name), s)
+	case opUsage:
+		if metered, ok := box.(driver.Metered); ok {
+			answer.Usage, err = metered.Usage()
+		}
+	case opReport:
+		if isConnected {
+			answer.Report = new(network.Report)
+			*answer.Report, err = connected.Report()
+		}
+	case opAllow:
+		if err = errors.New("the cluster carries this box's network, so dabs cannot change it"); isConnected {
+			err = connected.Allow(r.Pattern)
+		}
+	default:
+		err = fmt.Errorf("the dabs there does not know the request %q: install the same release on both", r.Op)
+	}
+	return answer, err
+}
+
+func (a *Agent) mirror(s *stream, r request) (answer reply, err error) {
+	r.Tree.Root = filepath.Join(a.Dir, mountPath(r.Instance, r.Mount))
+	if _, err := os.Lstat(r.Tree.Root); errors.Is(err, fs.ErrNotExist) {
+		return answer, driver.ErrGone
+	}
+	switch r.Op {
+	case opGet:
+		return answer, r.Tree.Send(frameWriter{s, outFrame}, r.Files)
+	case opList:
+		listing, err := listAndRemember(r.Tree, r.Tree.Root+".listed")
+		if answer.Same = listing.Digest() == r.Digest; !answer.Same {
+			answer.Entries = listing.Entries()
+		}
+		return answer, err
+	}
+	store := mirror.Store{Dir: filepath.Join(a.Dir, filesName)}
+	if !a.Keeps {
+		store.Dir = r.Tree.Root + ".incoming"
+		defer os.RemoveAll(store.Dir)
+	}
+	if err = send(s, reply{Entries: store.Missing(r.Changes)}); err == nil {
+		err = store.Receive(s)
+	}
+	if err == nil {
+		answer.Made, err = r.Tree.Apply(r.Changes, store)
+	}
+	return answer, err
+}
+
+// dial replies first, and then carries the connection's bytes bare.
+func (a *Agent) dial(ctx context.Context, s *stream, r request) {
+	var conn net.Conn
+	box, err := a.Driver.Open(a.ref(r.Instance))
+	if dialer, ok := box.(interface {
+		Dial(port uint16) (net.Conn, error)
+	}); err == nil && ok {
+		conn, err = dialer.Dial(r.Port)
+	}
+	if _ = send(s, reply{}.failing(err)); conn != nil {
+		defer conn.Close()
+		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+		relay(conn, s)
+	}
+}
+
+// listen accepts connections, and says nothing on them, for as long as the agent runs.
+func listen() (uint16, error) {
+	listener, err := net.ListenTCP("tcp", nil)
+	if err != nil {
+		return 0, err
+	}
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_ = conn.Close()
+		}
+	}()
+	return listener.Addr().(*net.TCPAddr).AddrPort().Port(), nil
+}

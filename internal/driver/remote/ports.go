@@ -1,0 +1,171 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/state"
+)
+
+// Each forwarded port is a file in the box's folder, which the process that
+// carries the port keeps locked. It ends when the file is deleted.
+func portsDir(ref driver.Ref) string { return filepath.Join(ref.Dir, "ports") }
+
+// Dial implements driver.Connected.
+func (b box) Dial(port uint16) (net.Conn, error) {
+	c, err := b.driver.begin(context.Background(), b.ref, request{Op: opDial, Port: port})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.reply(nil, nil); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c.Stream, nil
+}
+
+// Report implements driver.Connected.
+func (b box) Report() (report network.Report, err error) {
+	answer, err := b.ask(request{Op: opReport})
+	if answer.Report != nil {
+		report = *answer.Report
+	}
+	report.Ports = nil
+	entries, _ := os.ReadDir(portsDir(b.ref))
+	for _, entry := range entries {
+		lock, busy := state.TryLockFile(filepath.Join(portsDir(b.ref), entry.Name()))
+		if busy == nil {
+			lock.Unlock() // it did not outlast a reboot of this machine
+		} else if port, err := network.ParseForward(entry.Name()); err == nil {
+			report.Ports = append(report.Ports, port)
+		}
+	}
+	return report, err
+}
+
+// Services implements driver.Connected.
+func (box) Services() ([]network.Service, error) { return nil, nil }
+
+// Allow implements driver.Connected.
+func (b box) Allow(pattern network.Pattern) error {
+	_, err := b.ask(request{Op: opAllow, Pattern: pattern})
+	return err
+}
+
+// Forward implements driver.Connected.
+func (b box) Forward(port network.Port) (network.Port, error) {
+	forward, err := port.Listen()
+	if err != nil {
+		return port, err
+	}
+	defer forward.Listener.Close()
+	return forward.Port, b.carry(forward)
+}
+
+// carry hands a port to a process of its own, which calls CarryPort.
+func (b box) carry(forward network.Forward) error {
+	if err := os.MkdirAll(portsDir(b.ref), state.DirMode); err != nil {
+		return err
+	}
+	mark, err := os.OpenFile(filepath.Join(portsDir(b.ref), forward.String()), os.O_RDONLY|os.O_CREATE, state.FileMode)
+	if err != nil {
+		return err
+	}
+	defer mark.Close()
+	if err := unix.Flock(int(mark.Fd()), unix.LOCK_EX); err != nil {
+		return err
+	}
+	carrier := exec.Command(b.driver.program(), "agent", PortMode, b.ref.Instance, b.ref.Dir, forward.String())
+	carrier.Dir, carrier.ExtraFiles, carrier.SysProcAttr = "/", []*os.File{forward.Listener, mark}, &syscall.SysProcAttr{Setsid: true}
+	if err := carrier.Start(); err != nil {
+		return fmt.Errorf("forward port %d: %w", forward.Box, err)
+	}
+	go carrier.Wait() //nolint:errcheck // only to reap it
+	return nil
+}
+
+// CarryPort is the process that carry starts. It outlasts lost connections.
+func (d *Driver) CarryPort(ref driver.Ref, name string) error {
+	const listenerFD, markFD = 3, 4
+	unix.CloseOnExec(listenerFD)
+	unix.CloseOnExec(markFD)
+	port, err := network.ParseForward(name)
+	if err != nil {
+		return err
+	}
+	listener, err := net.FileListener(os.NewFile(listenerFD, name))
+	if err != nil {
+		return err
+	}
+	go func() {
+		for ; ; time.Sleep(100 * time.Millisecond) {
+			if _, err := os.Lstat(filepath.Join(portsDir(ref), name)); err != nil {
+				_ = listener.Close()
+				return
+			}
+		}
+	}()
+	for {
+		client, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		go func() {
+			defer client.Close()
+			far, err := box{d, ref}.Dial(port.Box)
+			if errors.As(err, new(*UnreachableError)) {
+				d.Disconnect(ref)
+				far, err = box{d, ref}.Dial(port.Box)
+			}
+			if err == nil {
+				relay(client, far)
+			}
+		}()
+	}
+}
+
+// relay copies both ways until both have ended. Closing a stream ends only its writing.
+func relay(socket net.Conn, stream io.ReadWriteCloser) {
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		_, _ = io.Copy(stream, socket)
+		_ = stream.Close()
+	}()
+	_, err := io.Copy(socket, stream)
+	if tcp, ok := socket.(*net.TCPConn); ok && err == nil {
+		_ = tcp.CloseWrite()
+	} else {
+		_ = socket.Close()
+	}
+	<-sent
+}
+
+// closePorts returns once a box's ports are free.
+func closePorts(ref driver.Ref) {
+	entries, _ := os.ReadDir(portsDir(ref))
+	var marks []*os.File
+	for _, entry := range entries {
+		if mark, err := os.Open(filepath.Join(portsDir(ref), entry.Name())); err == nil {
+			marks = append(marks, mark)
+		}
+	}
+	_ = os.RemoveAll(portsDir(ref))
+	for _, mark := range marks {
+		_ = unix.Flock(int(mark.Fd()), unix.LOCK_EX)
+		_ = mark.Close()
+	}
+}

@@ -1,0 +1,254 @@
+package remote
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"paddock/internal/cgroup"
+	"paddock/internal/driver"
+	"paddock/internal/mirror"
+	"paddock/internal/network"
+)
+
+// The agent's first line is its greeting and the version of all that follows:
+// streams that each start with a request and end with a reply.
+const (
+	greeting        = "dabs-agent "
+	protocolVersion = "1"
+)
+
+func streamSettings() *yamux.Config {
+	config := yamux.DefaultConfig()
+	config.LogOutput, config.MaxStreamWindowSize = io.Discard, 4<<20
+	// A slow link is not a dead one: the client watches for silence instead.
+	config.EnableKeepAlive, config.ConnectionWriteTimeout = false, time.Hour
+	config.StreamOpenTimeout, config.StreamCloseTimeout = 0, 0
+	return config
+}
+
+type operation string
+
+const (
+	opAlive   operation = "alive"
+	opPrepare operation = "prepare"
+	opLayer   operation = "layer"
+	opBoot    operation = "boot"
+	opDetach  operation = "detach"
+	opStop    operation = "stop"
+	opRemove  operation = "remove"
+	opList    operation = "list"
+	opGet     operation = "get"
+	opPut     operation = "put"
+	opRun     operation = "run"
+	opSignal  operation = "signal"
+	opStart   operation = "start"
+	opLog     operation = "log"
+	opLogging operation = "logging"
+	opArchive operation = "archive"
+	opExtract operation = "extract"
+	opDial    operation = "dial"
+	opListen  operation = "listen"
+	opReach   operation = "reach"
+	opReport  operation = "report"
+	opAllow   operation = "allow"
+	opUsage   operation = "usage"
+)
+
+type request struct {
+	Op       operation `json:"op"`
+	Instance string    `json:"instance"`
+
+	Spec *boxSpec `json:"spec,omitempty"`
+	// Name is a layer, a path in the box or an address.
+	Name    mirror.Text     `json:"name,omitempty"`
+	Port    uint16          `json:"port,omitempty"`
+	Follow  bool            `json:"follow,omitempty"`
+	Pattern network.Pattern `json:"pattern,omitzero"`
+
+	Mount   int             `json:"mount,omitempty"`
+	Tree    mirror.Tree     `json:"tree,omitzero"`
+	Digest  string          `json:"digest,omitempty"`
+	Files   []mirror.Entry  `json:"files,omitempty"`
+	Changes []mirror.Change `json:"changes,omitempty"`
+
+	Command command `json:"command,omitzero"`
+	Run     uint64  `json:"run,omitempty"`
+	// Signal goes by name, as numbers differ between systems.
+	Signal   string      `json:"signal,omitempty"`
+	Terminal *windowSize `json:"terminal,omitempty"`
+	// Merged asks for both outputs as one, in order.
+	Merged bool `json:"merged,omitempty"`
+}
+
+type windowSize struct{ Columns, Rows uint16 }
+
+// A boxSpec is a driver.Spec without what belongs to one machine.
+type boxSpec struct {
+	Layers                 []string
+	Architecture           string // of the layers
+	Host                   bool
+	Mounts                 []mount
+	Env                    []mirror.Text
+	Workdir, User          string
+	Network                network.Policy
+	Limits                 cgroup.Limits
+	Links                  []driver.Link
+	Detachable, Persistent bool
+}
+
+// A mount is a mirrored folder, or a small file that is sent once.
+type mount struct {
+	Source   mirror.Text `json:"source,omitempty"` // never sent
+	Target   string      `json:"target"`
+	Tree     mirror.Tree `json:"tree"`
+	IsFile   bool        `json:"isFile,omitempty"`
+	FileData []byte      `json:"fileData,omitempty"`
+}
+
+type command struct {
+	Argv, Env, Defaults []mirror.Text
+	Workdir             mirror.Text
+	User                string
+}
+
+func retype[To, From ~string](words []From) []To {
+	converted := make([]To, len(words))
+	for i, word := range words {
+		converted[i] = To(word)
+	}
+	return converted
+}
+
+func commandOf(c driver.Command) command {
+	return command{retype[mirror.Text](c.Argv), retype[mirror.Text](c.Env), retype[mirror.Text](c.Defaults), mirror.Text(c.Workdir), c.User}
+}
+
+func (c command) plain() driver.Command {
+	return driver.Command{Argv: retype[string](c.Argv), Env: retype[string](c.Env), Defaults: retype[string](c.Defaults), Workdir: string(c.Workdir), User: c.User}
+}
+
+type reply struct {
+	Error  string `json:"error,omitempty"`
+	Gone   bool   `json:"gone,omitempty"`
+	Status int    `json:"status,omitempty"` // with an Error, that of a command that never ran
+
+	Alive   bool            `json:"alive,omitempty"`
+	Same    bool            `json:"same,omitempty"`
+	Layers  []string        `json:"layers,omitempty"` // those that are missing
+	Entries []mirror.Entry  `json:"entries,omitempty"`
+	Made    []bool          `json:"made,omitempty"`
+	Port    uint16          `json:"port,omitempty"`
+	Report  *network.Report `json:"report,omitempty"`
+	Usage   cgroup.Usage    `json:"usage,omitzero"`
+}
+
+func (r reply) failing(err error) reply {
+	var notStarted *driver.StartError
+	if errors.As(err, &notStarted) {
+		r.Status = notStarted.Status
+	}
+	if err != nil {
+		r.Error, r.Gone = err.Error(), errors.Is(err, driver.ErrGone)
+	}
+	return r
+}
+
+func (r reply) failure() error {
+	switch {
+	case r.Gone:
+		return driver.ErrGone
+	case r.Error != "" && r.Status != 0:
+		return &driver.StartError{Status: r.Status, Message: r.Error}
+	case r.Error != "":
+		return errors.New(r.Error)
+	}
+	return nil
+}
+
+// The kinds of frame. The client's data follows its request bare, to the stream's end.
+const (
+	messageFrame byte = iota
+	outFrame
+	errFrame
+)
+
+const largestFrame = 256 << 20
+
+// A stream carries one request.
+type stream struct {
+	*yamux.Stream
+	writing sync.Mutex
+}
+
+func (s *stream) writeFrame(kind byte, data []byte) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	_, err := s.Write(append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(data))), data...))
+	return err
+}
+
+// A frameWriter writes frames of one kind.
+type frameWriter struct {
+	stream *stream
+	kind   byte
+}
+
+func (w frameWriter) Write(data []byte) (int, error) {
+	if err := w.stream.writeFrame(w.kind, data); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+func send[T any](s *stream, message T) error {
+	data, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return s.writeFrame(messageFrame, data)
+}
+
+// receive returns the next message. Output before it goes to the writers, which may be nil.
+func receive[T any](s *stream, out, errs io.Writer) (message T, err error) {
+	for {
+		var header [5]byte
+		if _, err := io.ReadFull(s, header[:]); err != nil {
+			return message, errCut
+		}
+		size := binary.BigEndian.Uint32(header[1:])
+		if size > largestFrame {
+			return message, fmt.Errorf("a message is over the limit of %d MiB", largestFrame>>20)
+		}
+		data := make([]byte, size)
+		if _, err := io.ReadFull(s, data); err != nil {
+			return message, errCut
+		}
+		switch kind := header[0]; {
+		case kind == messageFrame:
+			// A setting that this side does not know must not be dropped.
+			decoder := json.NewDecoder(bytes.NewReader(data))
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(&message); err != nil {
+				return message, fmt.Errorf("the two ends do not understand each other (%w): install the same release of dabs on both", err)
+			}
+			return message, nil
+		case kind == outFrame && out != nil:
+			_, err = out.Write(data)
+		case kind == errFrame && errs != nil:
+			_, err = errs.Write(data)
+		}
+		if err != nil {
+			return message, err
+		}
+	}
+}
+
+var errCut = errors.New("the connection was cut")

@@ -1,0 +1,48 @@
+package origin
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"paddock/internal/version"
+)
+
+// Publish makes sure that a registry has a tag, and returns its reference by
+// digest. The image is made only if the tag is missing.
+func Publish(ctx context.Context, tag string, image func() (v1.Image, error)) (string, error) {
+	ref, err := name.NewTag(tag)
+	if err != nil {
+		return "", err
+	}
+	local := isLoopback((&url.URL{Host: ref.RegistryStr()}).Hostname())
+	if local {
+		ref, _ = name.NewTag(tag, name.Insecure)
+	}
+	connections := http.DefaultTransport.(*http.Transport).Clone()
+	connections.ResponseHeaderTimeout = longestSilence
+	defer connections.CloseIdleConnections()
+	options := []remote.Option{
+		remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain),
+		remote.WithTransport(schemeGuard{connections, local}), remote.WithUserAgent("paddock/" + version.Number),
+	}
+	found, err := remote.Head(ref, options...)
+	if err != nil {
+		var made v1.Image
+		if made, err = image(); err != nil {
+			return "", err
+		} else if err = remote.Write(ref, made, options...); err == nil {
+			found, err = remote.Head(ref, options...)
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("push to %s: %w", ref.Context(), err)
+	}
+	return ref.Context().Digest(found.Digest.String()).Name(), nil
+}

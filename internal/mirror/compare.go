@@ -1,0 +1,79 @@
+package mirror
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+)
+
+// A Change replaces Old, as its side listed it, by New. Either may be of no Kind.
+type Change struct {
+	Old Entry `json:"old,omitzero"`
+	New Entry `json:"new"`
+	// From is the other side's path for New, where that differs.
+	From Text `json:"from,omitempty"`
+}
+
+// A Plan is what makes two sides alike.
+type Plan struct {
+	Fetch, Send []Change
+	// Stuck are the paths that only a person can settle.
+	Stuck []string
+}
+
+// Compare works out a Plan, and notes in agreed what is alike already. Where both
+// sides changed a file, this side's keeps the name and the other's is fetched beside it.
+func Compare(agreed, here, there Listing) (plan Plan) {
+	all := make(Listing, len(here))
+	for _, side := range []Listing{agreed, here, there} {
+		for name := range side {
+			if !here[name].same(there[name]) || !agreed[name].same(here[name]) {
+				all[name] = Entry{}
+			}
+		}
+	}
+	stuck := map[Text]bool{}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		was, ours, theirs := agreed[name], here[name], there[name]
+		ours.Path, theirs.Path = name, name
+		switch {
+		case stuck[Text(path.Dir(string(name)))]:
+			stuck[name] = true
+		case ours.Kind == Unreadable || theirs.Kind == Unreadable:
+			stuck[name], plan.Stuck = true, append(plan.Stuck, string(name)+" (not readable)")
+		case ours.same(theirs):
+			agreed.set(ours)
+		case ours.same(was), ours.Kind == "" && !theirs.same(was):
+			plan.Fetch = append(plan.Fetch, Change{Old: ours, New: theirs})
+		case theirs.same(was), theirs.Kind == "":
+			plan.Send = append(plan.Send, Change{Old: theirs, New: ours})
+		case ours.Kind == Folder || theirs.Kind == Folder:
+			stuck[name], plan.Stuck = true, append(plan.Stuck, string(name)+" (a folder on one side only)")
+		default:
+			sum := sha256.Sum256([]byte(theirs.Content))
+			theirs.Path += Text(fmt.Sprintf(".from-box-%x", sum[:3]))
+			plan.Fetch = append(plan.Fetch, Change{Old: here[theirs.Path], New: theirs, From: name})
+		}
+	}
+	return plan
+}
+
+// Settle notes the changes that were made. A file that was fetched beside ours
+// is safe, so the next plan sends ours over it.
+func (l Listing) Settle(changes []Change, made []bool) {
+	for i, change := range changes {
+		if i < len(made) && made[i] {
+			l.set(change.source())
+		}
+	}
+}
+
+// source is New as the side that has it knows it.
+func (c Change) source() Entry {
+	if c.From != "" {
+		c.New.Path = c.From
+	}
+	return c.New
+}

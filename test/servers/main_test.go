@@ -1,0 +1,38 @@
+package servers_test
+
+import (
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"paddock/internal/box"
+	"paddock/internal/userns"
+	"paddock/test/harness"
+)
+
+func TestMain(m *testing.M) {
+	userns.Become(box.Roles()...)
+	harness.Main(m, "dabs")
+}
+
+// TestScripts needs no server.
+func TestScripts(t *testing.T) { testscript.Run(t, scripts("scripts")) }
+
+func TestOrdinaryUser(t *testing.T) { harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestScripts") }
+
+// scripts adds:
+//
+//	repository     commit the current folder, with a.txt
+//	sh TEXT        run shell text on the host
+func scripts(dir string) testscript.Params {
+	params := harness.DabsScripts("testdata/" + dir)
+	params.Cmds["sh"] = func(ts *testscript.TestScript, negate bool, args []string) {
+		if err := ts.Exec("sh", "-ec", args[0]); (err != nil) != negate {
+			ts.Fatalf("unexpected result: %v", err)
+		}
+	}
+	params.Cmds["repository"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		ts.Check(ts.Exec("sh", "-ec", "git init -q; echo one >a.txt; git add .; git commit -qm first"))
+	}
+	return params
+}
