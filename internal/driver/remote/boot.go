@@ -33,6 +33,8 @@ func (d *Driver) Check(spec driver.Spec) error {
 		return fmt.Errorf("sockets cannot reach a box on the server %s: remove them, or run it here", d.Server)
 	case len(spec.Network.HostPorts) > 0:
 		return fmt.Errorf("host_ports cannot reach a box on the server %s: remove them, or run it here", d.Server)
+	case spec.Nested != "":
+		return fmt.Errorf("nested does not work on the server %s: remove it, or run it here", d.Server)
 	case spec.Publish:
 		return fmt.Errorf("publish does not work on the server %s: use ports instead", d.Server)
 	}
