@@ -51,11 +51,11 @@ func TestStoreAgainstAModel(t *testing.T) {
 			},
 			"crash in create": func(t *rapid.T) {
 				folder := store.Folder(id.Draw(t, "id"))
-				if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(folder+"/"+recordName+".new", []byte("{"), 0o600)); err != nil {
+				if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(folder+"/"+RecordName+".new", []byte("{"), 0o600)); err != nil {
 					t.Fatal(err)
 				}
 			},
-			"truncate": func(t *rapid.T) { _ = os.Truncate(store.Folder(id.Draw(t, "id"))+"/"+recordName, 5) },
+			"truncate": func(t *rapid.T) { _ = os.Truncate(store.Folder(id.Draw(t, "id"))+"/"+RecordName, 5) },
 			"delete": func(t *rapid.T) {
 				if n, err := store.Get(id.Draw(t, "id")); err == nil {
 					locked, err := store.Lock(n)
