@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"runtime"
 	"strconv"
 	"strings"
@@ -57,6 +58,28 @@ func TestPullHonoursTheImagesUser(t *testing.T) {
 		fixture.Layer(fixture.Text("a/gone", ""), fixture.Text("a/b/old", "")),
 		fixture.Layer(fixture.Text("a/.wh.gone", ""), fixture.Text("a/b/.wh..wh..opq", "")))))
 	newProject(t, r.host+"/app:1").prints(`touch ~/mine ./here && echo $(id -un) $HOME $PWD $(find /a)`, "app /home/app /work /a /a/b")
+}
+
+// A box of another user gets its layers with the owners traded, and chown clears both.
+func TestPullKeepsCapabilitiesAndSetIDBitsForAnyUser(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, userns.HasRange(), "a subordinate ID range")
+	harness.NeedProgram(t, "busybox")
+	// Revision 2, effective, with CAP_DAC_OVERRIDE permitted.
+	capability := "\x01\x00\x00\x02\x02" + strings.Repeat("\x00", 15)
+	r := newRegistry(t)
+	check(t, fixture.Push(r.host+"/app:1", base(t, fixture.Layer(
+		fixture.File{
+			Header:  tar.Header{Name: "able/cat", Mode: 0o755, PAXRecords: map[string]string{"SCHILY.xattr.security.capability": capability}},
+			Content: string(fixture.Must(os.ReadFile(fixture.Must(exec.LookPath("busybox"))))),
+		},
+		fixture.File{Header: tar.Header{Name: "shut", Mode: 0o600}, Content: "read"},
+		fixture.File{Header: tar.Header{Name: "set", Mode: 0o6755, Gid: 1000}}))))
+	p := newProject(t, r.host+"/app:1")
+	for _, user := range []string{"app", `"4242"`} {
+		p.use(r.host+"/app:1", "user: "+user)
+		p.prints(`cat /shut || echo refused $(/able/cat /shut) $(stat -c '%a %u:%g' /set)`, "refused read 6755 0:1000")
+	}
 }
 
 func TestPullIsRefreshedOnlyOnRequest(t *testing.T) {
