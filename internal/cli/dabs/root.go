@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/cli/complete"
 	"paddock/internal/cli/term"
 	"paddock/internal/driver"
 )
@@ -35,6 +36,9 @@ func Main(args []string) int {
 	if startedAsForward() {
 		root = a.forwardRoot()
 	}
+	if complete.Asked(args) {
+		completions().Attach(root)
+	}
 	root.SetArgs(append([]string{}, args...))
 	command, err := root.ExecuteC()
 	return a.report(command, err)
@@ -42,7 +46,7 @@ func Main(args []string) int {
 
 func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
-	var showVersion bool
+	var showVersion, showGuide bool
 	root := &cobra.Command{
 		Use:  "dabs <command>",
 		Long: "Throwaway boxes from recipes. Start with: dabs recipe sh",
@@ -53,6 +57,9 @@ func (a *app) root() *cobra.Command {
 				return unknownCommand(root, args[0])
 			case showVersion:
 				return a.printVersion()
+			case showGuide:
+				a.say("%s", guide(root))
+				return nil
 			}
 			return usagef("no command was given")
 		},
@@ -60,6 +67,9 @@ func (a *app) root() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
 	}
 	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
+	root.Flags().BoolVar(&showGuide, "help-full-for-agents", false, "print a guide for agents, with every command")
+	root.Flags().BoolVar(&showGuide, "help-full", false, "")
+	_ = root.Flags().MarkHidden("help-full")
 	root.Flags().SetInterspersed(false)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.SetHelpFunc(func(command *cobra.Command, _ []string) { a.say("%s", help(command)) })
@@ -89,6 +99,9 @@ func (a *app) root() *cobra.Command {
 		a.trustCommand(),
 		a.serversCommand(),
 		a.agentCommand(),
+		a.initCommand(),
+		a.mcpCommand(),
+		a.doctorCommand(),
 		a.versionCommand(),
 	)
 	return root

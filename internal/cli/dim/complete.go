@@ -1,0 +1,44 @@
+package dim
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/cli/complete"
+	"paddock/internal/controller"
+	"paddock/internal/project"
+	"paddock/internal/state"
+)
+
+// Commands returns the command tree, for the manual.
+func Commands() *cobra.Command { return new(app).root() }
+
+func (a *app) completions() complete.Sources {
+	projects := namesOf(func([]string) ([]project.Project, error) { return controller.ProjectList.Do(a.ctx, controller.None{}) },
+		func(p project.Project) string { return p.Name })
+	aliases := namesOf(func(args []string) ([]project.Repository, error) {
+		if len(args) == 0 {
+			return nil, nil
+		}
+		p, err := a.project(args[0])
+		return p.Repositories, err
+	}, func(r project.Repository) string { return r.Alias })
+	return complete.Sources{"PROJECT": projects, "--project": projects, "ALIAS": aliases}
+}
+
+func namesOf[T any](list func(args []string) ([]T, error), name func(T) string) complete.Source {
+	return func(args []string, _ string) []string {
+		names := []string{}
+		// A Tab starts no controller for someone who has never used dim.
+		root, _ := state.DimDir()
+		if _, err := os.Stat(root); err != nil {
+			return names
+		}
+		items, _ := list(args)
+		for _, item := range items {
+			names = append(names, name(item))
+		}
+		return names
+	}
+}

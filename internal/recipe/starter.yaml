@@ -1,0 +1,40 @@
+# A recipe says what a box is made of and what it may reach.
+#
+#   dabs recipe dev             a shell in a new box
+#   dabs worktrees diff NODE    what was changed there
+#   dabs land NODE              keep it
+default: dev
+recipes:
+  dev:
+    description: a shell on a checkout of its own
+
+    # shell is this machine's own programs, read-only. To install packages,
+    # write a name such as debian:12, or {dockerfile: Dockerfile}.
+    image: shell
+
+    # A list of words, or one string for sh -c.
+    command: [sh]
+
+    # worktree and copy keep changes apart until you land them.
+    # mount hands over the folder itself.
+    sources:
+      - {worktree: ., path: /work}
+      # A cache that outlasts the box:
+      # - {mkmount: $PARENT_VOLUME/cache, path: /root/.cache}
+
+    # open reaches all that this machine does, but for its own services.
+    # Tighter: none, or {allow: [api.example.com, "*.example.org"]}.
+    egress: open
+
+    # None of your variables reach the box. Set what it needs:
+    # env: {CI: "true"}
+
+    # The box holds a stand-in, and the real key is added on the way to these hosts:
+    # secrets:
+    #   API_KEY: {from_env: API_KEY, hosts: [api.example.com]}
+
+    # Ports of the box, offered on this machine's loopback:
+    # ports: [3000]
+
+    # dabs doctor says whether this machine can enforce limits:
+    # resources: {cpus: 2, memory: 4g, pids: 2048}
