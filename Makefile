@@ -2,10 +2,26 @@ export CGO_ENABLED = 0
 # Property tests draw the same cases on every run; set another seed for new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: build test test-backends lint bench
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 darwin/amd64
+DIST ?= dist
+
+.PHONY: build install dist generate test test-backends lint bench
 
 build:
 	go build -o bin/ ./cmd/...
+
+# Not every shell expands the ~ in PREFIX=~/x.
+install: build
+	sh packaging/install bin "$(DESTDIR)$(if $(filter ~/%,$(PREFIX)),$(HOME)$(PREFIX:~%=%),$(PREFIX))"
+
+dist:
+	sh packaging/dist "$(DIST)" $(PLATFORMS)
+
+# Run this after changing a command or its help; a test checks that it was.
+generate:
+	go run ./tools/manual reference >docs/commands.md.new
+	mv docs/commands.md.new docs/commands.md
 
 # The commands are built inside the tests, out of the test cache's sight.
 test:
