@@ -5,7 +5,12 @@ package main
 import (
 	"os"
 
+	"paddock/internal/box"
 	"paddock/internal/cli/dim"
+	"paddock/internal/userns"
 )
 
-func main() { os.Exit(dim.Main(os.Args[1:])) }
+func main() {
+	userns.Become(box.Roles()...)
+	os.Exit(dim.Main(os.Args[1:]))
+}

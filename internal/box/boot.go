@@ -150,13 +150,14 @@ func (e *Engine) start(ctx context.Context, p *Plan, image bootImage, box, place
 func (e *Engine) specFor(ctx context.Context, p *Plan, image bootImage, box, place node.Node) (spec driver.Spec, err error) {
 	spec = driver.Spec{
 		Ref: refOf(box), Image: image.Image, Env: slices.Clone(image.env), Workdir: p.workdir, User: cmp.Or(p.User, image.user),
-		Detachable: p.stays(),
+		Detachable: p.stays(), Persistent: box.Persistent,
 	}
 	e.addConfinement(&spec, p)
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		spec.Env = append(spec.Env, name+"="+p.Env[name])
 	}
 	spec.Env = append(append(spec.Env, p.fleetEnv...), "DABS_NAME="+box.Instance)
+	p.Options.Fittings.addTo(&spec)
 	if err := e.addNesting(&spec, p); err != nil {
 		return spec, err
 	}

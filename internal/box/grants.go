@@ -25,7 +25,9 @@ func (e *Engine) TrustRequest(p *Plan) trust.Request {
 			g.addPath("create and later remove", s.at)
 		}
 	}
-	g.addImage(p.image)
+	if !p.Options.Fittings.ChosenImage {
+		g.addImage(p.image)
+	}
 	for _, s := range p.sockets {
 		g.addVariables(s.origin.Variables...)
 		g.addForeign("connect to the socket %s", describePath(s.origin))

@@ -31,6 +31,8 @@ type Options struct {
 	Extra  []string // words added to the command
 	On     string   // the handle of an existing place for the box to stand on
 	Target string   // in place of the recipe's
+	// Fittings are dim's additions to the box.
+	Fittings Fittings
 	// NestIfAble gives the box a nested engine if its image has one that can run.
 	NestIfAble bool
 	// NestedVariable names a variable that gets that engine's name.

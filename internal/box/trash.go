@@ -32,7 +32,9 @@ type intent struct {
 }
 
 // Trash returns the trash of this user's nodes.
-func (e *Engine) Trash() (trash.Trash, error) { return trash.Open(filepath.Join(e.Dir, "trash")) }
+func (e *Engine) Trash() (trash.Trash, error) {
+	return trash.Open(filepath.Join(filepath.Dir(e.Nodes.Dir), "trash"))
+}
 
 // toTrash moves part of a node into a new entry.
 func (e *Engine) toTrash(n *node.Locked, what intent) (trash.Entry, error) {
@@ -132,7 +134,7 @@ func (e *Engine) finishRemovals() {
 		if holdsNothing(held) && locked == nil {
 			err = held.Delete()
 		} else if err = e.fill(held, locked, what); err == nil {
-			e.Note(fmt.Sprintf("an interrupted command left %s half moved; it is now in the trash (dabs restore %[1]s)", held.Name))
+			e.Note(fmt.Sprintf("an interrupted command left %s half moved; it is now in the trash, and can be restored", held.Name))
 		}
 		if err != nil {
 			e.Note(fmt.Sprintf("cannot finish removing %s, whose files are in %s: %v", held.Name, held.Dir, err))
@@ -210,7 +212,7 @@ func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) 
 	record := recordIn(held)
 	what, _ := state.ReadJSON[intent](filepath.Join(held.Dir, intentName))
 	what = intent{Version: 1, Project: what.Project}
-	for _, space := range node.Spaces() {
+	for _, space := range append(node.Spaces(), driverSpace) {
 		if isThere(filepath.Join(held.Dir, string(space))) {
 			what.Spaces = append(what.Spaces, space)
 		}

@@ -105,6 +105,10 @@ func (g group) limit() (failures error) {
 		set(memory, "memory.max", bytes)
 	} else {
 		set(cpu, "cpu.cfs_period_us", strconv.Itoa(period))
+		// The kernel turns down a quota above that of a group further up, which then holds.
+		if dir, limited := g.Dirs[cpu]; limited && errors.Is(write(dir, "cpu.cfs_quota_us", quota), unix.EINVAL) {
+			quota = "-1"
+		}
 		set(cpu, "cpu.cfs_quota_us", quota)
 		set(memory, "memory.limit_in_bytes", bytes)
 		if swapFile, swap = "memory.memsw.limit_in_bytes", bytes; !exists(filepath.Join(g.Dirs[memory], swapFile)) {

@@ -24,19 +24,28 @@ type hold struct {
 // Hold keeps layers from being pruned for as long as the folder nodes/box/sub
 // exists. The store learns only where to look, so nothing needs releasing.
 func (s *Store) Hold(nodes, box, sub string, layers []string) error {
-	place := nodes + "/*/" + sub
-	link := s.path(holdsDir, Key(place))
-	if _, err := os.Readlink(link); err != nil {
-		_ = os.MkdirAll(s.path(holdsDir), state.DirMode)
-		if err := os.Symlink(place, link); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
+	if err := s.HoldIn(nodes, sub); err != nil {
+		return err
 	}
 	folder := filepath.Join(nodes, box, sub)
 	if err := os.MkdirAll(folder, state.DirMode); err != nil {
 		return err
 	}
 	return state.WriteJSONUnsynced(filepath.Join(folder, holdFile), hold{recordVersion, box, layers})
+}
+
+// HoldIn makes the holds count that are, or are later moved, in nodes/*/sub.
+func (s *Store) HoldIn(nodes, sub string) error {
+	place := nodes + "/*/" + sub
+	link := s.path(holdsDir, Key(place))
+	if _, err := os.Readlink(link); err == nil {
+		return nil
+	}
+	_ = os.MkdirAll(s.path(holdsDir), state.DirMode)
+	if err := os.Symlink(place, link); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
 }
 
 // holders lists the boxes that stand on each layer.

@@ -30,6 +30,10 @@ func (g *Gateway) check(t target) error {
 
 // open connects to a target if the policy lets it, and enters the outcome in the ledger.
 func (g *Gateway) open(ctx context.Context, protocol string, t target) (net.Conn, *tally, error) {
+	if alias, ok := g.policy.aliasAt(t); ok && protocol == "tcp" {
+		conn, err := new(net.Dialer).DialContext(ctx, protocol, alias.Address)
+		return conn, g.record(target{name: alias.Name, port: alias.Port}, protocol, err), err
+	}
 	conn, err := g.dial(ctx, protocol, t)
 	return conn, g.record(t, protocol, err), err
 }
@@ -119,7 +123,8 @@ func (g *Gateway) dialByProxy(ctx context.Context, t target) (net.Conn, error) {
 // screens reports whether the names inside a connection must be checked too.
 // An address that is allowed as such is allowed with all that it serves.
 func (g *Gateway) screens(t target) bool {
-	return g.policy.Mode == Deny || g.policy.Mode == Allow && t.name != ""
+	_, isAlias := g.policy.aliasAt(t)
+	return !isAlias && (g.policy.Mode == Deny || g.policy.Mode == Allow && t.name != "")
 }
 
 // checkClaim judges a server name or Host header in a connection to t.

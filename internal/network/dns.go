@@ -84,6 +84,12 @@ func packWithin(reply dns.Message, limit int) []byte {
 
 func (g *Gateway) answerQuestion(question dns.Question) dns.Message {
 	t, filtered := target{name: hostName(question.Name.String())}, g.rules.Load().filter()
+	if g.policy.isAlias(t.name) {
+		if question.Type != dns.TypeA {
+			return dns.Message{}
+		}
+		return addressAnswer(question, AliasAddress())
+	}
 	if err := g.check(t); filtered && (err != nil || !validName(t.name)) {
 		// Resolvers ask several questions for one lookup, and the names of addresses unbidden.
 		if validName(t.name) && !slices.Contains([]dns.Type{dns.TypeAAAA, dns.TypeHTTPS, dns.TypePTR}, question.Type) {

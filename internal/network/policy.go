@@ -27,6 +27,7 @@ type Policy struct {
 	Patterns []Pattern `json:"patterns,omitempty"`
 	// HostPorts are the ports of the host's loopback that the box has on its own.
 	HostPorts []uint16 `json:"hostPorts,omitempty"`
+	Aliases   []Alias  `json:"aliases,omitempty"`
 	Secrets   []Secret `json:"secrets,omitempty"`
 	// Authority is the driver's to fill in, when there are secrets.
 	Authority secret.Authority `json:"authority,omitzero"`

@@ -45,6 +45,8 @@ type Record struct {
 	Target     string          `json:"target,omitempty"` // where a box runs; empty is native
 	Extra      []string        `json:"extra,omitempty"`  // appended words, which may be secret
 	Worktree   *WorktreeRecord `json:"worktree,omitempty"`
+	// Persistent marks a box that keeps its files when it stops, and starts again.
+	Persistent bool `json:"persistent,omitempty"`
 }
 
 // A WorktreeRecord ties a checkout to its repository.

@@ -185,12 +185,12 @@ func (s Store) lock(n Node, take func(path string) (*state.Lock, error)) (*Locke
 	return &Locked{current, lock}, nil
 }
 
-// Save writes the record. Only a place's waits for the disk: it alone knows of
-// things outside its folder.
+// Save writes the record. Only a place's and a persistent box's wait for the
+// disk: the rest know of nothing that outlasts a power cut.
 func (n *Locked) Save() error {
 	n.Version = recordVersion
 	path := filepath.Join(n.Folder, RecordName)
-	if n.Kind == Box || n.Kind == Project {
+	if (n.Kind == Box && !n.Persistent) || n.Kind == Project {
 		return state.WriteJSONUnsynced(path, n.Record)
 	}
 	return state.WriteJSON(path, n.Record)

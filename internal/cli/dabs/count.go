@@ -91,7 +91,7 @@ func (a *app) runMember(ctx context.Context, plan *box.Plan, booting chan struct
 	return m
 }
 
-// runGently meets an interruption with SIGINT, and kills only after stopGrace.
+// runGently meets an interruption with SIGINT, and kills only after term.StopGrace.
 func runGently(ctx context.Context, live box.Live, argv []string, streams driver.Streams) (*int, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func runGently(ctx context.Context, live box.Live, argv []string, streams driver
 	signals := make(chan os.Signal, 1)
 	defer context.AfterFunc(ctx, func() {
 		signals <- os.Interrupt
-		time.AfterFunc(stopGrace, kill)
+		time.AfterFunc(term.StopGrace, kill)
 	})()
 	streams.Signals = signals
 	status, err := live.Run(lasting, driver.Command{Argv: argv}, streams)

@@ -23,7 +23,7 @@ func (a *app) projectCommands() *cobra.Command {
 		return err
 	})
 	purge.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	return group("project", "Create and manage projects", a.projectCreateCommand(), purge,
+	return group("project", "Create and manage projects", a.projectCreateCommand(), a.projectTrustCommand(), purge,
 		a.record("list", "List projects", a.listProjects),
 		a.record("show PROJECT", "Show a project", func(args []string) error { return a.showProject(args[0]) }),
 		a.record("log PROJECT", "Show every push, refusal, approval and merge", a.projectLog),

@@ -48,16 +48,22 @@ func (p *plan) addHostSystem() string {
 	for _, name := range append(strings.Fields(hostSettings), versionedSettings()...) {
 		p.showHostPath("/etc/" + name)
 	}
-	visible := func(dir string) bool {
-		return slices.ContainsFunc(programs, func(root string) bool { return state.Within(dir, root) })
-	}
 	// Where homes lie under /usr, a new folder takes their place.
-	if home, err := filepath.EvalSymlinks(os.Getenv("HOME")); err == nil && visible(home) && !slices.Contains(programs, home) {
+	if home, err := filepath.EvalSymlinks(os.Getenv("HOME")); err == nil && isShown(home) && !slices.Contains(programs, home) {
 		p.Binds = append(p.Binds, bind{Target: text(home), ReadOnly: true})
 	}
+	return HostSearchPath()
+}
+
+func isShown(dir string) bool {
+	return slices.ContainsFunc(strings.Fields(hostPrograms), func(root string) bool { return state.Within(dir, root) })
+}
+
+// HostSearchPath is the PATH of the shell image.
+func HostSearchPath() string {
 	var search []string
 	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":" + standardPath) {
-		if visible(dir) && !slices.Contains(search, dir) {
+		if isShown(dir) && !slices.Contains(search, dir) {
 			search = append(search, dir)
 		}
 	}

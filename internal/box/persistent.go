@@ -1,0 +1,218 @@
+package box
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"paddock/internal/cgroup"
+	"paddock/internal/driver"
+	"paddock/internal/driver/native"
+	"paddock/internal/node"
+	"paddock/internal/refusal"
+	"paddock/internal/trash"
+	"paddock/internal/userns"
+)
+
+// driverSpace is the driver's folder in a node. A persistent box's holds work,
+// and so goes to the trash like a space.
+const driverSpace node.Space = "box"
+
+// stopGrace is how long the processes of a persistent box may take over SIGTERM.
+const stopGrace = 10 * time.Second
+
+// CheckPersistent is Check for a plan that Start will boot.
+func (e *Engine) CheckPersistent(p *Plan) error {
+	err := e.checkTarget(p)
+	if err == nil {
+		err = cmp.Or(e.checkImage(p), e.checkNesting(p))
+	}
+	if err != nil {
+		return p.fault(p.Position, err)
+	}
+	return p.checkConfinement()
+}
+
+// gather reads a plan's secrets and makes its image. The caller closes both.
+func (e *Engine) gather(ctx context.Context, p *Plan) (bootImage, error) {
+	if !e.Trust.Approved(e.TrustRequest(p)) {
+		return bootImage{}, ErrUntrusted
+	}
+	if err := p.confine(ctx); err != nil {
+		return bootImage{}, refusal.Wrap(err)
+	}
+	return e.imageFor(ctx, p)
+}
+
+// Rehearse does the part of Start that may well fail, before a restart stops anything.
+func (e *Engine) Rehearse(ctx context.Context, p *Plan) error {
+	defer p.confinement.close()
+	image, err := e.gather(ctx, p)
+	if err == nil {
+		image.close()
+	}
+	return err
+}
+
+// Start boots the box of a persistent node, for the first time or again, and
+// leaves it running. The plan is Idle and has no sources.
+func (e *Engine) Start(ctx context.Context, p *Plan, n *node.Locked) error {
+	defer p.confinement.close()
+	image, err := e.gather(ctx, p)
+	if err != nil {
+		return err
+	}
+	defer image.close()
+	// A box that was killed has left its control groups.
+	if err := p.driver.Stop(refOf(n.Node)); err != nil {
+		return err
+	}
+	// The hold on the image travels with the driver's folder.
+	if bin, err := e.Trash(); err == nil && image.store != nil {
+		if err := image.store.HoldIn(bin.Dir, string(driverSpace)); err != nil {
+			return err
+		}
+	}
+	machine, err := e.start(ctx, p, image, n.Node, n.Node)
+	if err == nil {
+		machine.Close()
+	}
+	return err
+}
+
+// Reach opens a persistent node's box, or gives driver.ErrGone.
+func (e *Engine) Reach(n node.Node) (Live, error) {
+	box, err := e.openBox(n)
+	return Live{Node: n, box: box, engine: e, passing: true}, err
+}
+
+// Stop asks a box's processes to end, and then ends it. Its files stay.
+func (e *Engine) Stop(ctx context.Context, n node.Node) error {
+	d, err := e.driverFor(n.Target)
+	if err != nil {
+		return err
+	}
+	if box, err := d.Open(refOf(n)); err == nil {
+		ctx, cancel := context.WithTimeout(ctx, stopGrace)
+		defer cancel()
+		// -1 is every process of the box but its init and this shell.
+		const script = `kill -s TERM -- -1 || exit 0; kill -s HUP -- -1; while kill -s 0 -- -1; do sleep 0.02 || exit; done`
+		command := driver.Command{Argv: []string{"sh", "-c", script}, Workdir: "/", User: "0"}
+		if n.Target == "" && !userns.HasRange() {
+			command.User = ""
+		}
+		ended := make(chan struct{})
+		go func() {
+			defer close(ended)
+			_, _ = box.Run(ctx, command, driver.Streams{})
+		}()
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
+	}
+	return d.Stop(refOf(n))
+}
+
+// Discard takes a stopped persistent node away: into the trash, from where
+// Restore brings back its files, or for good.
+func (e *Engine) Discard(n *node.Locked, purge bool) (entry trash.Entry, err error) {
+	// The trash holds only files, and another driver keeps more than those.
+	if purge || n.Target != "" {
+		d, err := e.driverFor(n.Target)
+		if err == nil {
+			err = d.Remove(refOf(n.Node))
+		}
+		if err != nil {
+			return entry, err
+		}
+	}
+	if purge {
+		return entry, n.Delete()
+	}
+	if entry, err = e.toTrash(n, intent{Spaces: []node.Space{node.Held, driverSpace}}); err != nil {
+		return entry, err
+	}
+	return entry, e.evictTrash()
+}
+
+// SetLimits changes the given limits of a running box.
+func (l Live) SetLimits(limits cgroup.Limits) error {
+	if resizable, ok := l.box.(driver.Resizable); ok {
+		return resizable.SetLimits(limits)
+	}
+	return fmt.Errorf("the limits of %s cannot change while it runs: stop it first", l.ID)
+}
+
+// An Errand is a command of Paddock's own on files that a box may be writing.
+// It runs in a passing box of the shell image with no network, so nothing
+// planted in those files reaches the host.
+type Errand struct {
+	Mounts []driver.Mount
+	User   string
+	Argv   []string
+	Env    []string
+	Out    io.Writer
+}
+
+// RunErrand keeps the passing box's files in the node's tmp space.
+func (e *Engine) RunErrand(ctx context.Context, n node.Node, errand Errand) error {
+	instance := node.NewInstance("errand")
+	d, ref := native.Driver{}, driver.Ref{Instance: instance, Dir: filepath.Join(n.Path(node.Tmp), instance)}
+	// Mkdir, so that a node which has just gone does not come back.
+	if err := os.Mkdir(n.Path(node.Tmp), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	defer func() { _ = d.Remove(ref) }()
+	machine, err := d.Boot(ctx, driver.Spec{Ref: ref, Image: driver.Image{Host: true}, Mounts: errand.Mounts, User: errand.User, Env: errand.Env})
+	if err != nil {
+		return err
+	}
+	defer machine.Close()
+	said := &Capped{Limit: 4 << 10}
+	status, err := machine.Run(ctx, driver.Command{Argv: errand.Argv}, driver.Streams{Out: errand.Out, Err: said})
+	if err = errors.Join(err, ctx.Err()); err == nil && status != 0 {
+		err = fmt.Errorf("status %d: %s", status, bytes.TrimSpace(said.Data))
+	}
+	return err
+}
+
+// Capped keeps the start of what a box writes.
+type Capped struct {
+	Limit int
+	Data  []byte
+}
+
+func (c *Capped) Write(data []byte) (int, error) {
+	c.Data = append(c.Data, data[:min(len(data), c.Limit-len(c.Data))]...)
+	return len(data), nil
+}
+
+// CopyPersistent gives a new node the files of a native box, which may be
+// running, and the named folders of its held space.
+func (e *Engine) CopyPersistent(ctx context.Context, from, to node.Node, held ...string) error {
+	if from.Target != "" {
+		return fmt.Errorf("%s runs on %s, and only a native box can be copied", from.ID, from.Target)
+	}
+	const script = `set -e
+for name; do cp -a --reflink=auto "/from/held/$name" /to/held/; done
+for folder in /from/box/*/; do
+	[ "$folder" = /from/box/work/ ] || [ ! -d "$folder" ] || cp -a --reflink=auto "${folder%/}" /to/box/
+done`
+	errand := Errand{Argv: append([]string{"sh", "-c", script, "copy"}, held...)}
+	for _, space := range []node.Space{node.Held, driverSpace} {
+		if err := errors.Join(os.MkdirAll(from.Path(space), 0o700), os.MkdirAll(to.Path(space), 0o700)); err != nil {
+			return err
+		}
+		errand.Mounts = append(errand.Mounts,
+			driver.Mount{Source: from.Path(space), Target: "/from/" + string(space), ReadOnly: true},
+			driver.Mount{Source: to.Path(space), Target: "/to/" + string(space)})
+	}
+	return e.RunErrand(ctx, to, errand)
+}

@@ -1,0 +1,158 @@
+package checkout
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/filetree"
+	"paddock/internal/git"
+	"paddock/internal/userns"
+)
+
+// Bare is a repository that no box can write, such as one of dim's Git host.
+type Bare struct{ Dir string }
+
+// Git runs git there without the user's settings, so that no filter applies.
+func (b Bare) Git() git.Repo {
+	return git.Repo{
+		Dir:    b.Dir,
+		Env:    []string{"GIT_DIR=" + b.Dir, "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_COUNT=0", "GIT_NO_REPLACE_OBJECTS=1"},
+		Config: []string{"core.attributesFile=/dev/null", "core.hooksPath=/dev/null"},
+	}
+}
+
+// Export makes dir hold a commit or tree. The file index remembers what it
+// holds, so that the next Export writes only what has changed.
+func (b Bare) Export(ctx context.Context, treeish, dir, index string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	g := b.Git().WithEnv("GIT_WORK_TREE="+dir, "GIT_INDEX_FILE="+index)
+	g.Dir = dir
+	_, err := checkOut(ctx, g, treeish)
+	return err
+}
+
+// A Clone describes a checkout that shares nothing with its source.
+type Clone struct {
+	URL    string // of its origin
+	Branch string // in full
+	// Refs are the source's, as they were before the clone began.
+	Refs map[string]string
+	// Owner is who the invoking user will be where the checkout is used.
+	Owner userns.Owner
+}
+
+// CloneTo makes the checkout in the new folder dir, which nothing else may
+// write until it returns. Objects are copied, not packed anew, while the
+// files are written.
+func (b Bare) CloneTo(ctx context.Context, dir string, c Clone) error {
+	gitDir, commit := filepath.Join(dir, ".git"), c.Refs[c.Branch]
+	for _, sub := range []string{"refs/heads", "refs/tags", "refs/remotes/origin", "hooks", "info"} {
+		if err := os.MkdirAll(filepath.Join(gitDir, sub), 0o755); err != nil {
+			return err
+		}
+	}
+	copied := make(chan error, 1)
+	go func() {
+		copied <- errors.Join(b.copyObjects(ctx, filepath.Join(gitDir, "objects")), c.describe(gitDir))
+	}()
+	index := filepath.Join(gitDir, "index")
+	if err := errors.Join(b.Export(ctx, commit, dir, index), <-copied); err != nil {
+		return err
+	}
+	return reown(index, len(commit)/2, c.Owner)
+}
+
+// copyObjects starts again if the source was repacked meanwhile.
+func (b Bare) copyObjects(ctx context.Context, to string) error {
+	from := filepath.Join(b.Dir, "objects")
+	copier := filetree.Copier{Skip: func(path string) bool {
+		folder, name, nested := strings.Cut(path, "/")
+		if folder == "pack" {
+			return nested && (!strings.HasPrefix(name, "pack-") || !slices.Contains([]string{".pack", ".idx", ".rev"}, filepath.Ext(name)))
+		}
+		return len(folder) != 2 || strings.HasPrefix(name, "tmp_")
+	}}
+	packs := func() []string {
+		names, _ := fs.Glob(os.DirFS(from), "pack/pack-*.idx")
+		return names
+	}
+	const attempts = 10
+	for range attempts {
+		before := packs()
+		err := copier.Tree(ctx, from, to)
+		if slices.Equal(before, packs()) && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := filetree.Remove(to); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%s kept changing while it was copied: try again", b.Dir)
+}
+
+// describe writes the settings and refs that git clone would.
+func (c Clone) describe(gitDir string) error {
+	branch, commit := strings.TrimPrefix(c.Branch, "refs/heads/"), c.Refs[c.Branch]
+	quoted := func(text string) string { return `"` + strings.ReplaceAll(text, `"`, `\"`) + `"` }
+	packed := commit + " refs/remotes/origin/" + branch + "\n"
+	var tags strings.Builder
+	for _, ref := range slices.Sorted(maps.Keys(c.Refs)) {
+		if strings.HasPrefix(ref, "refs/tags/") {
+			fmt.Fprintln(&tags, c.Refs[ref], ref)
+		}
+	}
+	var failures error
+	for name, content := range map[string]string{
+		"HEAD":                     "ref: " + c.Branch + "\n",
+		"refs/remotes/origin/HEAD": "ref: refs/remotes/origin/" + branch + "\n",
+		"packed-refs":              commit + " " + c.Branch + "\n" + packed + tags.String(),
+		"config": "[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = false\n\tlogallrefupdates = true\n" +
+			"[remote \"origin\"]\n\turl = " + c.URL + "\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n" +
+			"[branch " + quoted(branch) + "]\n\tremote = origin\n\tmerge = " + quoted(c.Branch) + "\n",
+	} {
+		failures = errors.Join(failures, os.WriteFile(filepath.Join(gitDir, name), []byte(content), 0o644))
+	}
+	return failures
+}
+
+// reown spares the first git status in a box from reading every file because
+// its owner seems to have changed.
+func reown(path string, hashSize int, owner userns.Owner) error {
+	const ownerAt, groupAt = 28, 32
+	file, err := readIndex(path, hashSize)
+	if err != nil {
+		return err
+	}
+	for _, entry := range file.entries {
+		binary.BigEndian.PutUint32(entry.fixed[ownerAt:], uint32(owner.UID))
+		binary.BigEndian.PutUint32(entry.fixed[groupAt:], uint32(owner.GID))
+	}
+	// A new file: some filesystems flush one that is overwritten.
+	return errors.Join(os.Remove(path), writeIndex(path, file.encode(), file.modified))
+}
+
+// Tracked lists the paths below a folder that a checkout's index has. It runs
+// no Git and follows no link, so a box may be writing the checkout.
+func Tracked(tree *filetree.Dir, folder string, hashSize int) (paths []string, err error) {
+	data, _, err := tree.ReadFile(".git/index", largestFile)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parseIndex(data, hashSize)
+	for _, entry := range parsed.entries {
+		if len(entry.path) > len(folder) && entry.path[len(folder)] == '/' && string(entry.path[:len(folder)]) == folder {
+			paths = append(paths, string(entry.path))
+		}
+	}
+	return paths, err
+}

@@ -1,0 +1,209 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/box"
+	"paddock/internal/checkout"
+	"paddock/internal/forge"
+	"paddock/internal/image/origin"
+	"paddock/internal/project"
+	"paddock/internal/recipe"
+	"paddock/internal/refusal"
+	"paddock/internal/state"
+	"paddock/internal/trust"
+	"paddock/internal/yamlfile"
+)
+
+const (
+	hooksFolder   = ".dim"
+	settingsFile  = hooksFolder + "/workspace.yml"
+	otherSpelling = hooksFolder + "/workspace.yaml"
+)
+
+// A Root is a project's root repository at its reviewed commit: the tip of the
+// branch that workspaces follow.
+type Root struct {
+	Project project.Project
+	project.Managed
+	Ref, Commit string
+}
+
+// NewRoot refuses a root repository that has nothing to check out.
+func NewRoot(p project.Project, managed project.Managed) (Root, error) {
+	root := Root{Project: p, Managed: managed, Ref: cmp.Or(p.RootRef, managed.DefaultRef)}
+	if root.Commit = managed.Refs[root.Ref]; root.Commit == "" {
+		return root, refusal.New("%s/%s has no branch %s for workspaces to follow: push it with `dim x git push %s HEAD:%s`",
+			p.Name, managed.Alias, forge.Short(root.Ref), managed.HostURL, root.Ref)
+	}
+	return root, nil
+}
+
+func (r Root) bare() checkout.Bare { return checkout.Bare{Dir: r.GitDir} }
+
+// Settings are a project's reviewed workspace.yml as a recipe.
+type Settings struct {
+	recipe.Entry
+	// ChosenImage is for box.Fittings.
+	ChosenImage bool
+	// MayNest is for box.Options.NestIfAble. It is false after nested: false.
+	MayNest bool
+	// Trust has the project's approval.
+	Trust trust.Store
+	lock  *state.Lock
+}
+
+// Release lets go of the files under Base, once the image is made.
+func (s Settings) Release() {
+	if s.lock != nil {
+		s.lock.Unlock()
+	}
+}
+
+// ChosenImage reads DIM_WORKSPACE_IMAGE, with any path in it made absolute.
+func ChosenImage() (string, error) {
+	name := strings.TrimSpace(os.Getenv("DIM_WORKSPACE_IMAGE"))
+	if !strings.ContainsAny(name, ":/@") {
+		return name, nil
+	}
+	reference, err := origin.Parse(name)
+	if err != nil {
+		return "", refusal.New("DIM_WORKSPACE_IMAGE: %w", err)
+	} else if reference.Path == "" || strings.HasPrefix(reference.Path, "~") {
+		return name, nil
+	}
+	path, err := filepath.Abs(reference.Path)
+	return strings.Replace(name, ":"+reference.Path, ":"+path, 1), err
+}
+
+// ReadSettings reads them from the reviewed commit. The image applies unless
+// they name one. The caller must Release them.
+func ReadSettings(ctx context.Context, stateRoot string, root Root, image string) (s Settings, err error) {
+	data, err := state.RealPath(project.NewStore(stateRoot, nil, "").DataDir(root.Project.Name))
+	if err != nil {
+		return s, err
+	}
+	s.Trust = trust.Store{Dir: filepath.Join(data, "trust")}
+	s.Entry = recipe.Entry{Name: root.Project.Name, Layer: recipe.Project, Base: filepath.Join(data, "reviewed")}
+	text, found, err := root.settingsText(ctx)
+	if err != nil {
+		return s, err
+	}
+	tree, err := yamlfile.Parse(settingsFile, text, yamlfile.AllowAliases)
+	if err != nil {
+		return s, refusal.Wrap(err)
+	}
+	var ownImage bool
+	if s.Recipe, ownImage, err = recipe.ParseWorkspace(tree); err != nil {
+		return s, refusal.Wrap(err)
+	}
+	s.MayNest = !slices.ContainsFunc(tree.Entries, func(e yamlfile.Entry) bool { return e.Key.Value == "nested" })
+	if s.Workdir = projectPath; found {
+		s.Position = recipe.Position{File: settingsFile, Line: 1}
+	}
+	if s.ChosenImage = !ownImage; s.ChosenImage && image != "" {
+		s.Image.Name = image
+	}
+	if !s.readsProject() {
+		return s, nil
+	}
+	// One tree follows the reviewed commit, so a new one costs only its changes.
+	if s.lock, err = state.LockFile(s.Base + ".lock"); err != nil {
+		return s, err
+	}
+	index := s.Base + ".index"
+	_ = os.Remove(index + ".lock") // of a git that was killed
+	if err := root.bare().Export(ctx, root.Commit, s.Base, index); err != nil {
+		s.Release()
+		return s, err
+	}
+	return s, nil
+}
+
+// settingsText finds the file in any usual spelling, so that no setting is
+// silently left out.
+func (r Root) settingsText(ctx context.Context) (text []byte, found bool, err error) {
+	g := r.bare().Git()
+	listing, err := g.Run(ctx, "ls-tree", "-z", "-t", r.Commit, "--", hooksFolder, settingsFile)
+	var blobs []string
+	for entry := range strings.SplitSeq(listing, "\x00") {
+		about, path, _ := strings.Cut(entry, "\t") // mode, type and object, then the path
+		switch {
+		case path == hooksFolder && strings.Contains(about, " tree "):
+		case path != hooksFolder && path != settingsFile && path != otherSpelling:
+		case path == hooksFolder || !strings.HasPrefix(about, "100"):
+			return nil, false, refusal.New("%s of project %s is a link or of the wrong kind: commit it as a plain file or folder", path, r.Project.Name)
+		default:
+			blobs = append(blobs, strings.Fields(about)[2])
+		}
+	}
+	switch {
+	case err != nil || len(blobs) == 0:
+		return nil, false, err
+	case len(blobs) > 1:
+		return nil, false, refusal.New("project %s has both %s and workspace.yaml: remove one", r.Project.Name, settingsFile)
+	}
+	const largest = 2 << 20 // past the parser's own limit, which it reports
+	content := &box.Capped{Limit: largest}
+	cat := g.Command(ctx, "cat-file", "blob", blobs[0])
+	cat.Stdout = content
+	err = cat.Run()
+	return content.Data, true, err
+}
+
+// readsProject reports whether the settings name files of the commit.
+func (s Settings) readsProject() bool {
+	for _, secret := range s.Secrets {
+		if secret.FromFile != "" && !strings.ContainsAny(secret.FromFile[:1], "/~$") {
+			return true
+		}
+	}
+	reference, _ := origin.Parse(s.Image.Name)
+	return !s.ChosenImage && (s.Image.Name == "" || reference.Path != "")
+}
+
+// TrustRequest lists what a project's reviewed settings ask for beyond the
+// project, and returns the store that keeps the answer.
+func (m *Manager) TrustRequest(ctx context.Context, name string) (trust.Request, trust.Store, error) {
+	root, err := m.Controller.Root(ctx, name)
+	if err != nil {
+		return trust.Request{}, trust.Store{}, err
+	}
+	s, err := ReadSettings(ctx, m.root, root, "")
+	if err != nil {
+		return trust.Request{}, s.Trust, err
+	}
+	defer s.Release()
+	plan, err := box.Resolve(s.Entry, box.Options{Fittings: box.Fittings{ChosenImage: s.ChosenImage}})
+	if err != nil {
+		return trust.Request{}, s.Trust, refusal.Wrap(err)
+	}
+	return m.Boxes.TrustRequest(plan), s.Trust, nil
+}
+
+// Distrust takes a project's approval back, and reports whether there was one.
+func (m *Manager) Distrust(name string) (bool, error) {
+	if err := project.CheckName("project name", name); err != nil {
+		return false, err
+	}
+	dir := filepath.Join(project.NewStore(m.root, nil, "").DataDir(name), "trust")
+	approvals, _ := os.ReadDir(dir)
+	return len(approvals) > 0, os.RemoveAll(dir)
+}
+
+func (m *Manager) checkTrust(ctx context.Context, s Settings, plan *box.Plan) error {
+	request := m.Boxes.TrustRequest(plan)
+	if s.Trust.Approved(request) {
+		return nil
+	} else if m.AskTrust != nil && m.AskTrust(ctx, request) {
+		return s.Trust.Approve(request)
+	}
+	return errors.Join(ctx.Err(), refusal.New("%s of project %s asks to\n  %s\nTo allow this, run: dim project trust %[2]s",
+		settingsFile, s.Name, strings.Join(request.Grants, "\n  ")))
+}
