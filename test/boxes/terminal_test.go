@@ -58,9 +58,10 @@ func (c *console) press(keys string) {
 	c.check(err)
 }
 
-// expect waits for text and returns what came before it.
-func (c *console) expect(text string) (before string) {
+// expect waits for text.
+func (c *console) expect(text string) {
 	c.Helper()
+	var before string
 	seen := harness.Eventually(func() (found bool) {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
@@ -73,7 +74,6 @@ func (c *console) expect(text string) (before string) {
 	if !seen {
 		c.Fatalf("the terminal never showed %q, only:\n%s", text, before)
 	}
-	return before
 }
 
 func (c *console) control(use func(fd int)) {
