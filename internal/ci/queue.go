@@ -85,8 +85,14 @@ func (q *queue) tell(run Run) {
 }
 
 func (q *queue) find(number int) (*Run, error) {
-	for i := range slices.Backward(q.runs) {
-		if number == 0 || q.runs[i].Number == number {
+	for i, run := range slices.Backward(q.runs) {
+		// Of the two runs of one push, the review's is the one that matters.
+		if number == 0 && i > 0 && run.Event == workflow.Push {
+			if twin := &q.runs[i-1]; twin.Review != 0 && twin.Repo == run.Repo && twin.Ref == run.Ref && twin.Commit == run.Commit {
+				return twin, nil
+			}
+		}
+		if number == 0 || run.Number == number {
 			return &q.runs[i], nil
 		}
 	}

@@ -239,4 +239,3 @@ func (s *Service) Disable(name string) error {
 	}
 	return errors.Join(os.Remove(s.runnerPath(name)), s.projects.Log(name, project.Event{Kind: "ci", Detail: "runner disabled"}))
 }
-

@@ -40,6 +40,7 @@ func (s *Server) adminAPI() http.Handler {
 	s.projectCalls(mux)
 	s.repoCalls(mux)
 	s.reviewCalls(mux)
+	s.ciCalls(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if theirs := r.Header.Get(buildHeader); theirs != "" && theirs != build {
 			reply(w, http.StatusConflict, failure{"the controller is another build of dim: run `dim controller restart`"}, nil)

@@ -86,7 +86,7 @@ func Ask[Out, In any](ctx context.Context, method, path string, in In) (out Out,
 // hostPaths is Locate for the commands that only the host may run.
 func hostPaths() (Paths, error) {
 	if InWorkspace() {
-		return Paths{}, refusal.New("only the person on the host can do this; a workspace may create, read and comment on reviews")
+		return Paths{}, refusal.New("only the person on the host can do this; a workspace may create, read and comment on reviews, and read CI runs")
 	}
 	return Locate()
 }

@@ -85,7 +85,8 @@ func (g gate) Landed(ctx context.Context, push forge.Push) (string, error) {
 			fmt.Fprintf(&message, "dim: review %d is open, %s into %s: dim review show %s %[1]d\n", r.Number, r.Branch, r.Into, r.Project)
 		}
 	}
-	return message.String(), err
+	// Last, so that the run which gates a review goes first.
+	return message.String() + g.ci.Pushed(ctx, push), err
 }
 
 // proposalIn reads a push's options. Those that are not dim's are left alone:

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"paddock/internal/ci"
 	"paddock/internal/forge"
 	"paddock/internal/forge/embedded"
 	"paddock/internal/project"
@@ -34,6 +35,7 @@ type Server struct {
 	host     forge.Host
 	projects *project.Store
 	reviews  *review.Service
+	ci       *ci.Service
 	stop     context.CancelFunc
 
 	mu      sync.Mutex
@@ -75,9 +77,12 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 		return err
 	}
 	s.service, s.projects = service, project.NewStore(paths.Root, s.host, service.Login().Origin)
-	s.reviews = review.NewService(s.projects, s.host)
+	s.ci = ci.NewService(s.projects, s.host)
+	s.reviews = review.NewService(s.projects, s.host, s.ci)
+	defer s.ci.Close()
 	defer s.drain()
 	s.finishPushes(ctx)
+	s.ci.Resume()
 	s.serve(listener, s.host.Handler(gate{s}))
 	if err := s.listenForAPIs(address); err != nil {
 		return err

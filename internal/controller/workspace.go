@@ -80,6 +80,7 @@ func (s *Server) workspaceAPI() http.Handler {
 	})
 	route(api, Route{"POST", "/api/host-inputs/{provider}", "Ask the host for a value"}, http.StatusOK, hostInput)
 	api.reviewRoutes()
+	api.ciRoutes()
 	return api.mux
 }
 

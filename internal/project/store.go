@@ -201,7 +201,15 @@ func (s *Store) Purge(name string) error {
 	return errors.Join(os.RemoveAll(s.DataDir(name)), os.RemoveAll(s.path(name)))
 }
 
+// RunnerPath is the record of a project's CI runner.
+func (s *Store) RunnerPath(name string) string {
+	return filepath.Join(s.root, "ci-runners", name+".json")
+}
+
 func (s *Store) checkUnused(name string) error {
+	if _, err := os.Stat(s.RunnerPath(name)); err == nil {
+		return refusal.New("project %s still has a CI runner: run `dim ci runner disable %[1]s` first", name)
+	}
 	grants, err := s.Grants()
 	var users []string
 	for _, grant := range grants {

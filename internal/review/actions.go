@@ -98,6 +98,8 @@ type Request struct {
 	Body   string `json:"body,omitempty"`
 	Commit string `json:"commit,omitempty"`
 	Squash bool   `json:"squash,omitempty"`
+	// IgnoreChecks merges whatever CI says.
+	IgnoreChecks bool `json:"ignoreChecks,omitempty"`
 }
 
 func (s *Service) act(ctx context.Context, q Request, do func(*book, *Review, tips) error) (Review, error) {

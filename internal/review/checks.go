@@ -21,7 +21,7 @@ const (
 	Failed  = "failed"
 )
 
-// checks is the one list that both show and merge go by.
+// checks and ciChecks are the lists that both show and merge go by.
 func checks(r Review, now tips, t trial) []Check {
 	if !r.State.Active() {
 		return []Check{}

@@ -59,7 +59,11 @@ func (d Detail) Mergeable() bool {
 // Show describes a review.
 func (s *Service) Show(ctx context.Context, id ID) (Detail, error) {
 	var now tips
-	r, err := s.with(ctx, id, func(_ *book, _ *Review, t tips) error { now = t; return nil })
+	var fromCI []Check
+	r, err := s.with(ctx, id, func(_ *book, r *Review, t tips) error {
+		now, fromCI = t, s.ciChecks(ctx, *r, t)
+		return nil
+	})
 	if err != nil {
 		return Detail{}, err
 	}
@@ -68,7 +72,7 @@ func (s *Service) Show(ctx context.Context, id ID) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	d := Detail{Review: r, Checks: checks(r, now, t), from: emptyTree, to: r.Head}
+	d := Detail{Review: r, Checks: append(checks(r, now, t), fromCI...), from: emptyTree, to: r.Head}
 	switch {
 	case len(t.bases) > 0 && !t.forward && !t.contained && len(t.conflicts) == 0:
 		// What the merge would really do. With renames on the target, or several

@@ -47,6 +47,16 @@ func (b *book) merge(ctx context.Context, r *Review, now tips, q Request) error 
 			return refusal.New("cannot merge review %d: %s", r.Number, check.Detail)
 		}
 	}
+	ignored := ""
+	for _, check := range b.ciChecks(ctx, *r, now) {
+		if check.Status == Passed {
+			continue
+		}
+		if !q.IgnoreChecks {
+			return refusal.New("cannot merge review %d: %s (--ignore-checks merges without it)", r.Number, check.Detail)
+		}
+		ignored = "with --ignore-checks: " + check.Detail
+	}
 	plan := Merging{Old: now.target, New: r.Head, Method: "fast-forward"}
 	if q.Squash || !t.forward {
 		if plan, err = commitMerge(ctx, local, *r, now, t.tree, q.Squash); err != nil {
@@ -57,7 +67,7 @@ func (b *book) merge(ctx context.Context, r *Review, now tips, q Request) error 
 	if err != nil {
 		return err
 	}
-	r.Merging = &plan
+	plan.Ignored, r.Merging = ignored, &plan
 	if err := b.save(r); err != nil {
 		return err
 	}
@@ -86,12 +96,15 @@ func (b *book) settle(ctx context.Context, r *Review) error {
 		return b.save(r)
 	}
 	r.State, r.Target, r.MergeCommit = Merged, plan.Old, plan.New
-	r.remark(forge.Actor{}, Merged, "")
+	r.remark(forge.Actor{}, Merged, plan.Ignored)
 	event := project.Event{
 		Kind: "merge", Repo: r.Repository, Review: r.Number, Ref: into, Old: plan.Old, Commit: plan.New,
-		Detail: fmt.Sprintf("%s of %s at %s", plan.Method, r.Branch, forge.Abbrev(r.Head)),
+		Detail: strings.TrimSpace(fmt.Sprintf("%s of %s at %s %s", plan.Method, r.Branch, forge.Abbrev(r.Head), plan.Ignored)),
 	}
-	err = errors.Join(b.projects.Log(r.Project, event), b.save(r), b.moved(ctx, forge.Push{Repo: r.Repo(), Updates: []forge.Update{{Ref: into, New: plan.New}}}))
+	push := forge.Push{Repo: r.Repo(), Updates: []forge.Update{{Ref: into, Old: plan.Old, New: plan.New}}}
+	// Before the record is saved, so that a crash cannot lose the target's run.
+	b.ci.Pushed(ctx, push)
+	err = errors.Join(b.projects.Log(r.Project, event), b.save(r), b.moved(ctx, push))
 	if b.holds(*r) {
 		// A repository that has begun to take merges is past its seeding.
 		_, protectErr := b.projects.Protect(r.Repo(), nil)

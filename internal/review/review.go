@@ -71,6 +71,8 @@ type Merging struct {
 	Old    string `json:"old"`
 	New    string `json:"new"`
 	Method string `json:"method"`
+	// Ignored is the check that the host chose to merge without.
+	Ignored string `json:"ignored,omitempty"`
 }
 
 // A Comment is a remark or, with a Verdict, a turn in the review.

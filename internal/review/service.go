@@ -25,14 +25,15 @@ import (
 type Service struct {
 	projects *project.Store
 	host     forge.Host
+	ci       CI
 
 	mu    sync.Mutex
 	books map[string]*book
 }
 
 // NewService keeps reviews beside each project's log.
-func NewService(projects *project.Store, host forge.Host) *Service {
-	return &Service{projects: projects, host: host, books: map[string]*book{}}
+func NewService(projects *project.Store, host forge.Host, ci CI) *Service {
+	return &Service{projects: projects, host: host, ci: ci, books: map[string]*book{}}
 }
 
 // A book is one project's reviews. Its lock orders all that happens to them.
@@ -110,7 +111,11 @@ func (b *book) save(r *Review) error {
 	if err := state.WriteJSON(b.path(r.Number), *r); err != nil {
 		return err
 	}
+	was := b.reviews[r.Number]
 	b.reviews[r.Number] = *r
+	if was.Head != r.Head || was.State.Active() != r.State.Active() {
+		b.ci.Reviewed(context.Background(), *r)
+	}
 	return nil
 }
 

@@ -79,7 +79,7 @@ func (w *watch) Format(entry *logrus.Entry) ([]byte, error) {
 			w.badExpression = cmp.Or(w.badExpression, errors.New(firstLine(message)))
 		}
 	case ofStep && strings.HasPrefix(message, "Run "):
-		if w.inStep = true; !strings.HasSuffix(message, checkoutShell) {
+		if w.inStep = true; !strings.HasSuffix(message, checkoutShell) && !strings.HasPrefix(message, "Run Post "+checkoutAction) {
 			w.in.printf("-- %s", firstLine(strings.TrimPrefix(strings.TrimPrefix(message, "Run "), "Main ")))
 		}
 	case ended:

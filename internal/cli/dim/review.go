@@ -44,6 +44,7 @@ func (a *app) reviewCommands() *cobra.Command {
 	approve.Flags().StringVar(&q.Commit, "commit", "", "approve this commit, which must be the branch's")
 	merge := verdict("merge", "Merge the approved commit", controller.ReviewMerge)
 	merge.Flags().BoolVar(&q.Squash, "squash", false, "land it as one commit")
+	merge.Flags().BoolVar(&q.IgnoreChecks, "ignore-checks", false, "merge although CI has not passed, which is logged")
 	return group("review", "Propose, read, approve and merge changes",
 		a.reviewCreateCommand(), a.reviewListCommand(), a.reviewCommentCommand(), approve, merge,
 		verdict("reject", "Ask for changes", controller.ReviewReject),
@@ -53,10 +54,15 @@ func (a *app) reviewCommands() *cobra.Command {
 		a.command("web [PROJECT] [NUMBER]", "Print a private link to the review page", a.reviewWeb))
 }
 
-// either makes a call as the host, or its counterpart with a workspace's grant.
+// either is hostOrWorkspace for the routes of reviews.
 func either[In, Out any](a *app, call controller.Call[In, Out], in In, method, route string) (Out, error) {
+	return hostOrWorkspace(a, call, in, method, "/api/reviews"+route)
+}
+
+// hostOrWorkspace makes a call as the host, or its counterpart with a workspace's grant.
+func hostOrWorkspace[In, Out any](a *app, call controller.Call[In, Out], in In, method, route string) (Out, error) {
 	if controller.InWorkspace() {
-		return controller.Ask[Out](a.ctx, method, "/api/reviews"+route, in)
+		return controller.Ask[Out](a.ctx, method, route, in)
 	}
 	return call.Do(a.ctx, in)
 }

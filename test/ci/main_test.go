@@ -1,0 +1,70 @@
+package ci_test
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"paddock/internal/cgroup"
+	"paddock/internal/userns"
+	"paddock/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m, "dim") }
+
+func TestOrdinaryUser(t *testing.T) {
+	t.Parallel()
+	harness.RerunAsOrdinaryUser(t, harness.SingleID, "TestScripts/(gate|secrets|limits)$")
+}
+
+// The project acme gets its repository app from the folder src, which stays as the clone.
+const createProject = `cd src && git init -q && git add -A && git commit -qm Start &&
+dim project create acme --root app --url "$PWD" --protect main && dim git setup && git remote add origin "$(dim repo url acme app)"`
+
+// TestScripts gives each script a controller of its own, the condition [limits], and:
+//
+//	project               create acme from src, and go there
+//	push BRANCH [ARG...]  commit everything, and push it to BRANCH
+func TestScripts(t *testing.T) {
+	t.Parallel()
+	params := harness.Scripts("testdata")
+	setup, condition := params.Setup, params.Condition
+	params.Setup = func(env *testscript.Env) error {
+		root := filepath.Join(env.WorkDir, "state")
+		env.Setenv("DIM_STATE_ROOT", root)
+		env.Setenv("DIM_GITEA_PORT", "0")
+		env.Setenv("DIM_WORKSPACE_IMAGE", "shell")
+		env.Setenv("GIT_TERMINAL_PROMPT", "0")
+		env.Defer(func() {
+			stop := exec.Command("dim", "controller", "stop")
+			stop.Env = []string{"DIM_STATE_ROOT=" + root}
+			if err := errors.Join(stop.Run(), userns.RemoveAll(root)); err != nil {
+				env.T().Fatal(err)
+			}
+		})
+		return setup(env)
+	}
+	params.Condition = func(name string) (bool, error) {
+		if name != "limits" {
+			return condition(name)
+		}
+		enforced := cgroup.Check(cgroup.Limits{CPUs: 1, Memory: 1 << 30, Pids: 100}) == nil
+		if !enforced && os.Geteuid() == 0 && os.Getenv("CI") != "" {
+			return false, errors.New("CI must let root make cgroups")
+		}
+		return enforced, nil
+	}
+	params.Cmds["project"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		ts.Check(ts.Exec("sh", "-c", createProject))
+		ts.Check(ts.Chdir("src"))
+	}
+	params.Cmds["push"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		const script = `branch=$1; shift; git add -A && git commit -q --allow-empty -m Change && git push -f "$@" origin "HEAD:refs/heads/$branch"`
+		ts.Check(ts.Exec("sh", append([]string{"-c", script, "sh"}, args...)...))
+	}
+	testscript.Run(t, params)
+}
