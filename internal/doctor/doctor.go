@@ -51,7 +51,7 @@ func Checks(engine *box.Engine, stateDir string) []Check {
 	if t := (&trial{stateDir: stateDir}); runtime.GOOS == "linux" {
 		checks = append(checks, []Check{{"box", t.boot}, {"overlay", t.overlay}, {"network", t.network}, {"ids", t.ids}, {"limits", t.limits}}...)
 	}
-	return append(checks, targetChecks(engine)...)
+	return append(checks, serverChecks(engine)...)
 }
 
 // Run reports each finding as it is made, and then whether none was a failure.

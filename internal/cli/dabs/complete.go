@@ -37,7 +37,7 @@ func completions() complete.Sources {
 		"node":      nodes(func(node.Node) bool { return true }),
 		"exec node": boxes, "logs node": boxes, "net node": boxes, "allow node": boxes, "port node": boxes,
 		"land node": places, "fork node": places, "--worktree": places,
-		"serve": complete.Words("serve"),
+		"serve": complete.Words("serve"), "--target": complete.Words(engine.Servers().Targets()...),
 		// The two arguments of "worktrees [ls | diff <node>]".
 		"worktrees ls": complete.Words("ls", "diff"), "worktrees |": places,
 		"name|path":  func(_ []string, typed string) []string { return recipeNames(engine, typed) },

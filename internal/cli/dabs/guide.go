@@ -14,10 +14,15 @@ var guideText string
 func guide(root *cobra.Command) string {
 	var text strings.Builder
 	text.WriteString(guideText)
-	for _, command := range root.Commands() {
-		if command.IsAvailableCommand() {
-			text.WriteString("\n### " + command.Name() + "\n\n" + help(command))
+	var add func(parent *cobra.Command)
+	add = func(parent *cobra.Command) {
+		for _, command := range parent.Commands() {
+			if command.IsAvailableCommand() {
+				text.WriteString("\n### " + command.CommandPath() + "\n\n" + help(command))
+				add(command)
+			}
 		}
 	}
+	add(root)
 	return text.String()
 }
