@@ -179,11 +179,12 @@ var ErrNothingToLand = errors.New("nothing to land")
 func (p *proposal) prepare(ctx context.Context, squash bool) (_ Landing, err error) {
 	g := p.parent.git()
 	base, ref := p.target(ctx, p.parent)
-	if ref == "" || base == "" {
+	switch {
+	case ref == "" || base == "":
 		return nil, fmt.Errorf("%s has no branch to land on: check one out in %s", p.Node, p.Origin)
-	} else if len(p.conflicted) > 0 {
+	case len(p.conflicted) > 0:
 		return nil, fmt.Errorf("%s is in the middle of a conflict, so nothing was landed: resolve and add %s", p.Node, Some(p.conflicted))
-	} else if p.astray != nil {
+	case p.astray != nil:
 		return nil, fmt.Errorf("nothing was landed, as %w", p.astray)
 	}
 	work := p.tip
@@ -269,13 +270,14 @@ func (p *proposal) clearFor(ctx context.Context, ref, base, result string) (hold
 		for above := filepath.Dir(filepath.Clean(path)); above != "."; above = filepath.Dir(above) {
 			collides = collides || touched[above]
 		}
-		if untracked && collides {
+		switch {
+		case untracked && collides:
 			inTheWay = append(inTheWay, path)
-		} else if strings.HasSuffix(path, "/") {
+		case strings.HasSuffix(path, "/"):
 			inTheWay = append(inTheWay, slices.DeleteFunc(fields(incoming), func(file string) bool {
 				return !strings.HasPrefix(file+"/", path) || !exists(filepath.Join(holder.Tree, file))
 			})...)
-		} else if touched[path] && (line[1] != ' ' || differs[path]) {
+		case touched[path] && (line[1] != ' ' || differs[path]):
 			inTheWay = append(inTheWay, path)
 		}
 	}
