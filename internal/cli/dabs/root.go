@@ -130,6 +130,14 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func unknownCommand(root *cobra.Command, name string) error {
+	switch name {
+	case "run", "shell":
+		return usagef("unknown command %q: boxes boot from recipes, as in: dabs recipe sh", name)
+	case "sh", "wt", "wtbox", "scratch", "scratchbox":
+		return usagef("unknown command %q: to use that recipe, run: dabs recipe %s", name, name)
+	}
+	// Two edits turn any short word into any other.
+	root.SuggestionsMinimumDistance = min(root.SuggestionsMinimumDistance, (len(name)+1)/2)
 	if close := root.SuggestionsFor(name); len(close) > 0 {
 		return usagef("unknown command %q: did you mean %s?", name, strings.Join(close, " or "))
 	}
