@@ -212,6 +212,13 @@ func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) 
 	record := recordIn(held)
 	what, _ := state.ReadJSON[intent](filepath.Join(held.Dir, intentName))
 	what = intent{Version: 1, Project: what.Project}
+	// A stand-in for a place's record learns what the place itself remembers.
+	if site, origin, ok := e.checkouts().Recall(filepath.Join(held.Dir, checkout.DirName)); ok && record.Parent == "" {
+		record.Dir, record.Parent, what.Project = site.Path, node.ProjectID(origin), origin
+		if site.Branch != "" {
+			record.Kind, record.Worktree = node.Worktree, &node.WorktreeRecord{Branch: site.Branch, Repo: origin}
+		}
+	}
 	for _, space := range append(node.Spaces(), driverSpace) {
 		if isThere(filepath.Join(held.Dir, string(space))) {
 			what.Spaces = append(what.Spaces, space)
@@ -220,19 +227,12 @@ func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) 
 	if what.Git = isThere(filepath.Join(held.Dir, checkout.DirName)); !what.Git && ownsFiles(node.Node{Record: record}) {
 		record.Dir, record.Worktree = "", nil
 	}
-	n, err := e.reclaim(record, what)
+	n, err := e.reclaim(held, record, what)
 	if err != nil {
 		return node.Node{}, err
 	}
 	defer n.Unlock()
-	// Unsealed, the entry takes everything back if we are cut short.
-	if err = state.WriteJSONUnsynced(filepath.Join(held.Dir, intentName), what); err == nil {
-		err = held.Unseal()
-	}
-	if err == nil {
-		err = e.moveBack(ctx, held, n, record, what)
-	}
-	if err != nil {
+	if err = e.moveBack(ctx, held, n, record, what); err != nil {
 		return node.Node{}, errors.Join(fmt.Errorf("cannot restore %s: %w", held.Name, err), e.fill(held, n, what))
 	}
 	if what.Project != "" {
@@ -246,17 +246,29 @@ func isThere(path string) bool {
 	return err == nil
 }
 
-// reclaim returns the node to restore into: a new one, or what rm left on record.
-func (e *Engine) reclaim(record node.Record, what intent) (*node.Locked, error) {
+// reclaim returns the node to restore into: what rm left on record, or a new one.
+// It unseals the entry first, which then takes everything back if we are cut short.
+func (e *Engine) reclaim(held *trash.Held, record node.Record, what intent) (n *node.Locked, err error) {
 	if left, err := e.Nodes.Get(record.ID); err == nil && left.Created.Equal(record.Created) {
-		n, err := e.Nodes.Lock(left)
-		if err == nil && (slices.ContainsFunc(what.Spaces, n.HoldsFiles) || (what.Git && ownsFiles(n.Node))) {
+		if n, err = e.Nodes.Lock(left); err != nil {
+			return nil, err
+		} else if slices.ContainsFunc(what.Spaces, n.HoldsFiles) || (what.Git && ownsFiles(n.Node)) {
 			n.Unlock()
 			return nil, fmt.Errorf("%s has new files where the old ones would go: remove it first", record.ID)
 		}
-		return n, err
 	}
-	return e.claim(record, true)
+	if err = state.WriteJSONUnsynced(filepath.Join(held.Dir, intentName), what); err == nil {
+		err = held.Unseal()
+	}
+	switch {
+	case err != nil && n != nil:
+		n.Unlock()
+	case err == nil && n == nil:
+		if n, err = e.claim(record, true); err != nil {
+			err = errors.Join(err, held.Seal(held.Kind))
+		}
+	}
+	return n, err
 }
 
 func (e *Engine) moveBack(ctx context.Context, held *trash.Held, n *node.Locked, record node.Record, what intent) error {

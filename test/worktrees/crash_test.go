@@ -31,10 +31,14 @@ func (w world) timed(args ...string) time.Duration {
 
 // killed kills dabs after a while, and waits until the git that it ran has ended too.
 func (w world) killed(after time.Duration, args ...string) {
+	w.killedWhen(func() { time.Sleep(after) }, args...)
+}
+
+func (w world) killedWhen(wait func(), args ...string) {
 	cmd := w.command(w.project, append([]string{"dabs"}, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	w.check(cmd.Start())
-	time.Sleep(after)
+	wait()
 	_ = cmd.Process.Kill()
 	_ = cmd.Wait()
 	harness.Eventually(func() bool {
@@ -108,6 +112,27 @@ func TestKillWhileRemovingOrRestoring(t *testing.T) {
 		if now := w.sh(w.checkout("w"), describeFiles); now != files {
 			t.Fatalf("round %d: the worktree was:\n%s\nand is:\n%s", i, files, now)
 		}
+	}
+}
+
+// A node that is back on record, but still empty, must not hide its own entry.
+func TestKillAsARestoreBegins(t *testing.T) {
+	w := crowdedWorld(t)
+	w.dabs("recipe", "wt", "--name", "w")
+	w.sh(w.checkout("w"), "echo precious >precious")
+	for range killings / 2 {
+		w.dabs("rm", "w", "-y", "--force")
+		w.killedWhen(func() {
+			for deadline := time.Now().Add(harness.Patience); time.Now().Before(deadline); {
+				if _, err := os.Lstat(w.home + "/.dabs/nodes/w/dabs-node.json"); err == nil {
+					return
+				}
+			}
+		}, "restore", "w")
+		if len(w.listed()) == 0 {
+			w.dabs("restore", "w")
+		}
+		w.sh(w.checkout("w"), "grep precious precious")
 	}
 }
 
