@@ -19,9 +19,9 @@ func (p *Plan) CheckCount() error {
 		case s.bound:
 			err = fmt.Errorf("--count gives each box a place of its own, and here all would share %s", p.on.ID)
 		case s.isPlace() && (s.at.Space == "" || s.at.OfParent):
-			err = errors.New("--count gives each box a place of its own, and at: names only one")
+			err = errors.New("--count gives each box a place of its own, and its at: names only one")
 		case s.kind == recipe.Mount && !s.ReadOnly && s.origin.Space == "" && !slices.ContainsFunc(p.sources, source.isPlace):
-			err = errors.New("--count gives each box a place of its own, and all would write to this mount: use worktree: or copy:")
+			err = errors.New("--count gives each box a place of its own, and all would write to this mount: use a worktree: or copy: source")
 		}
 		if err != nil {
 			return p.fault(s.Position, err)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,8 +20,9 @@ import (
 	"paddock/internal/tartree"
 )
 
-// Run tests a driver, with an image that has a POSIX shell and its tools.
-func Run(t *testing.T, d driver.Driver, image driver.Image) {
+// Run tests a driver, with an image that has a POSIX shell and its tools. It
+// leaves out the named checks, of what the driver refuses.
+func Run(t *testing.T, d driver.Driver, image driver.Image, refused ...string) {
 	for name, check := range map[string]func(subject){
 		"Lifecycle":  lifecycle,
 		"Statuses":   statuses,
@@ -32,6 +34,9 @@ func Run(t *testing.T, d driver.Driver, image driver.Image) {
 		"Transfer":   transfer,
 		"Persistent": persistent,
 	} {
+		if slices.Contains(refused, name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ref := driver.Ref{Instance: node.NewInstance("conformance"), Dir: filepath.Join(t.TempDir(), "box")}
