@@ -61,7 +61,7 @@ func manPage(root *cobra.Command, sibling string) []byte {
 		strings.ToUpper(name), version.Number, name, summary)
 	describe(&page, root)
 	page.WriteString("# COMMANDS\n\n")
-	describeBelow(&page, root, "##")
+	describeBelow(&page, root)
 	fmt.Fprintf(&page, "# SEE ALSO\n\n**%s**(1), and the pages in share/doc/paddock.\n", sibling)
 	return md2man.Render([]byte(page.String()))
 }

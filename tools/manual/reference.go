@@ -14,23 +14,23 @@ func reference(roots ...*cobra.Command) string {
 	for _, root := range roots {
 		fmt.Fprintf(&page, "## %s\n\n", root.Name())
 		describe(&page, root)
-		describeBelow(&page, root, "###")
+		describeBelow(&page, root)
 	}
 	return strings.TrimSpace(page.String()) + "\n"
 }
 
 // describeBelow gives a section to each command that does more than hold others.
-func describeBelow(page *strings.Builder, parent *cobra.Command, heading string) {
+func describeBelow(page *strings.Builder, parent *cobra.Command) {
 	for _, command := range parent.Commands() {
 		// A hidden group is for administrators; a hidden command is for programs.
 		if command.Name() == "help" || command.Hidden && !command.HasSubCommands() {
 			continue
 		}
 		if !command.HasSubCommands() || command.HasAvailableLocalFlags() {
-			fmt.Fprintf(page, "%s %s\n\n`%s %s`\n\n", heading, command.CommandPath(), parent.CommandPath(), command.Use)
+			fmt.Fprintf(page, "### %s\n\n`%s %s`\n\n", command.CommandPath(), parent.CommandPath(), command.Use)
 			describe(page, command)
 		}
-		describeBelow(page, command, heading)
+		describeBelow(page, command)
 	}
 }
 
@@ -44,12 +44,12 @@ func describe(page *strings.Builder, command *cobra.Command) {
 		fmt.Fprintf(page, " Also `%s`.", strings.Join(command.Aliases, "`, `"))
 	}
 	page.WriteString("\n\n")
+	if command.Example != "" {
+		fmt.Fprintf(page, "```\n%s\n```\n\n", strings.ReplaceAll(strings.TrimSpace(command.Example), "\n  ", "\n"))
+	}
 	if command.HasAvailableLocalFlags() {
 		command.LocalFlags().VisitAll(func(flag *pflag.Flag) { describeFlag(page, flag) })
 		page.WriteString("\n")
-	}
-	if command.Example != "" {
-		fmt.Fprintf(page, "```\n%s\n```\n\n", strings.ReplaceAll(strings.TrimSpace(command.Example), "\n  ", "\n"))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"paddock/internal/controller"
 	"paddock/internal/project"
 	"paddock/internal/state"
+	"paddock/internal/workspace"
 )
 
 // Commands returns the command tree, for the manual.
@@ -24,7 +25,18 @@ func (a *app) completions() complete.Sources {
 		p, err := a.project(args[0])
 		return p.Repositories, err
 	}, func(r project.Repository) string { return r.Alias })
-	return complete.Sources{"PROJECT": projects, "--project": projects, "ALIAS": aliases}
+	workspaces := namesOf(func([]string) ([]*workspace.Workspace, error) {
+		m, err := controller.Workspaces(func(string) {})
+		if err != nil {
+			return nil, err
+		}
+		return m.List()
+	}, func(w *workspace.Workspace) string { return w.Name })
+	unused := func([]string, string) []string { return []string{} }
+	return complete.Sources{
+		"PROJECT": projects, "--project": projects, "ALIAS": aliases, "WORKSPACE": workspaces, "--workspace": workspaces,
+		"add ALIAS": unused, "create WORKSPACE": unused, "restore WORKSPACE": unused,
+	}
 }
 
 func namesOf[T any](list func(args []string) ([]T, error), name func(T) string) complete.Source {

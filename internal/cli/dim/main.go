@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"paddock/internal/cli/complete"
 	"paddock/internal/cli/term"
 	"paddock/internal/refusal"
 	"paddock/internal/version"
@@ -32,6 +33,9 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func Main(args []string) int {
 	a := &app{Streams: term.Standard(), ctx: context.Background()}
 	root := a.root()
+	if complete.Asked(args) {
+		a.completions().Attach(root)
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
@@ -51,7 +55,7 @@ func (a *app) root() *cobra.Command {
 	root := group("dim", "Projects around a Git host whose protected branches move only by review",
 		a.projectCommands(), a.repoCommands(), a.workspaceCommands(), a.execCommand(), a.runCommand(),
 		a.reviewCommands(), a.ciCommands(), a.xCommands(), a.gitCommands(),
-		a.controllerCommands(), a.hostInputCommands(), a.adminCommands())
+		a.controllerCommands(), a.hostInputCommands(), a.doctorCommand(), a.adminCommands())
 	root.Example = `  dim project create acme --url git@example.org:acme/app.git --ref main --apply-repos
   dim workspace create acme feature-123
   dim run feature-123 codex
