@@ -3,6 +3,7 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -34,20 +35,22 @@ func Namespace(project string) string { return "dim-" + project }
 // Path is the repository's URL path.
 func (r Repo) Path() string { return "/" + Namespace(r.Project) + "/" + r.Alias + ".git" }
 
-// An Actor is a workspace or, as the zero value, the person on the host.
+// An Actor is a workspace, someone with an account on the Git host or, as the
+// zero value, the person on the host.
 type Actor struct {
 	Workspace string
 	ID        string // tells apart workspaces that had the same name
+	Account   string // has a workspace's rights
 }
 
 // IsHost reports whether the actor is the person on the host.
-func (a Actor) IsHost() bool { return a.Workspace == "" }
+func (a Actor) IsHost() bool { return a.Workspace == "" && a.Account == "" }
 
 func (a Actor) String() string {
 	if a.IsHost() {
 		return "host"
 	}
-	return "workspace " + a.Workspace
+	return cmp.Or(a.Account, "workspace "+a.Workspace)
 }
 
 // An Update moves one ref. An empty Old creates it and an empty New deletes it.
@@ -62,6 +65,8 @@ type Push struct {
 	Actor   Actor
 	Updates []Update
 	Options []string // from git push -o
+	// Objects can read what was pushed, while the push is being judged.
+	Objects git.Repo `json:"-"`
 }
 
 // A Gate decides who may do what. A Host asks it about every request.
@@ -86,6 +91,9 @@ type Host interface {
 	Ensure(ctx context.Context, repo Repo) error
 	// SetDefault chooses the branch that a clone checks out.
 	SetDefault(ctx context.Context, repo Repo, ref string) error
+	// Protect closes the branches that rules guard to every way into the host
+	// other than Handler and Move.
+	Protect(ctx context.Context, repo Repo, rules Rules) error
 	// Local gives a bare repository on this machine with repo's refs and
 	// objects. Callers may add objects to it, and move refs only through Move.
 	Local(repo Repo) git.Repo

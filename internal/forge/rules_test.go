@@ -13,7 +13,7 @@ func TestAllowedPushesKeepEveryPromise(t *testing.T) {
 			Protected: []string{"stable", "rel/*"}, Default: Heads + "main", OpenDefault: rapid.Bool().Draw(t, "open"),
 			Importing: rapid.Bool().Draw(t, "importing"), Owners: map[string]string{Heads + "mine": "1", Heads + "stable": "1", Heads + "theirs": "2"},
 		}
-		for _, actor := range []Actor{{}, {"w", "1"}} {
+		for _, actor := range []Actor{{}, {Workspace: "w", ID: "1"}} {
 			ref := rapid.StringMatching(`refs/(heads|tags|notes|dim)/(main|stable|rel/1|mine|theirs|upstream/x)`).Draw(t, "ref")
 			for _, u := range []Update{{ref, "", "b", false}, {ref, "a", "b", false}, {ref, "a", "b", true}, {ref, "a", "", false}, {ref, "", "", false}} {
 				allowed := rules.Check(Push{Actor: actor, Updates: []Update{{Ref: Heads + "harmless", New: "b"}, u}}) == nil

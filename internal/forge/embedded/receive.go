@@ -52,12 +52,17 @@ exit 1
 func (x *exchange) receiver() git.Repo {
 	local := x.Local(x.repo).WithConfig("core.hooksPath="+x.hooks(), "receive.fsckObjects=true", "receive.advertisePushOptions=true",
 		"receive.maxInputSize="+strconv.FormatInt(x.maxPush, 10), "receive.unpackLimit=1", "receive.autogc=false")
-	// Harmless blemishes, found in the early history of many real projects.
+	return Forgiving(local, "receive")
+}
+
+// Forgiving lets the object checks of "receive" or "fetch" pass the harmless
+// blemishes that are found in the early history of many real projects.
+func Forgiving(local git.Repo, verb string) git.Repo {
 	for _, blemish := range []string{
 		"zeroPaddedFilemode", "zeroPaddedDate", "badTimezone", "badEmail", "missingEmail",
 		"missingNameBeforeEmail", "missingSpaceBeforeEmail", "missingSpaceBeforeDate", "missingTaggerEntry",
 	} {
-		local = local.WithConfig("receive.fsck." + blemish + "=ignore")
+		local = local.WithConfig(verb + ".fsck." + blemish + "=ignore")
 	}
 	return local
 }
@@ -158,7 +163,9 @@ func (x *exchange) judge(ctx context.Context, q question) (forge.Push, error) {
 			push.Updates[i].Forced = !forward
 		}
 	}
-	return push, x.gate.Judge(push)
+	judged := push
+	judged.Objects = local
+	return push, x.gate.Judge(judged)
 }
 
 type question struct {
