@@ -1,9 +1,11 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
+	"strings"
 
 	"paddock/internal/forge"
 	"paddock/internal/project"
@@ -17,7 +19,12 @@ const buildHeader = "Dim-Build"
 
 const maxDiff = 64 << 20
 
-func (c Call[In, Out]) path() string { return "/v1/call/" + string(c) }
+func (c Call[In, Out]) path() string {
+	if strings.HasPrefix(string(c), urlCalls) {
+		return "/v1/" + string(c)
+	}
+	return "/v1/call/" + string(c)
+}
 
 func (c Call[In, Out]) handle(mux *http.ServeMux, do func(context.Context, In) (Out, error)) {
 	mux.HandleFunc("POST "+c.path(), func(w http.ResponseWriter, r *http.Request) {
@@ -41,6 +48,7 @@ func (s *Server) adminAPI() http.Handler {
 	s.repoCalls(mux)
 	s.reviewCalls(mux)
 	s.ciCalls(mux)
+	s.urlCalls(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if theirs := r.Header.Get(buildHeader); theirs != "" && theirs != build {
 			reply(w, http.StatusConflict, failure{"the controller is another build of dim: run `dim controller restart`"}, nil)
@@ -62,7 +70,10 @@ func (s *Server) projectCalls(mux *http.ServeMux) {
 	GrantIssue.handle(mux, func(_ context.Context, in project.Grant) (project.Grant, error) {
 		return p.Issue(in.Project, in.Workspace, in.ID)
 	})
-	GrantRevoke.handle(mux, func(_ context.Context, in Named) (None, error) { return None{}, p.Revoke(in.Name) })
+	GrantRevoke.handle(mux, func(_ context.Context, in Named) (None, error) {
+		// In this order, so that no request for a URL slips in between.
+		return None{}, cmp.Or(p.Revoke(in.Name), s.urls.RevokeAll(in.Name))
+	})
 	GrantList.handle(mux, func(context.Context, None) ([]project.Grant, error) { return p.Grants() })
 }
 

@@ -52,6 +52,9 @@ func exchange[In, Out any](ctx context.Context, e endpoint, method, path string,
 		return out, fmt.Errorf("the controller did not answer: %w", err)
 	}
 	defer response.Body.Close()
+	if response.StatusCode == http.StatusNoContent {
+		return out, nil
+	}
 	if response.StatusCode < http.StatusMultipleChoices {
 		err = json.NewDecoder(response.Body).Decode(&out)
 		return out, err
@@ -86,7 +89,7 @@ func Ask[Out, In any](ctx context.Context, method, path string, in In) (out Out,
 // hostPaths is Locate for the commands that only the host may run.
 func hostPaths() (Paths, error) {
 	if InWorkspace() {
-		return Paths{}, refusal.New("only the person on the host can do this; a workspace may create, read and comment on reviews, and read CI runs")
+		return Paths{}, refusal.New("only the person on the host can do this; a workspace may create, read and comment on reviews, read CI runs, and request URLs")
 	}
 	return Locate()
 }

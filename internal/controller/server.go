@@ -17,6 +17,7 @@ import (
 	"paddock/internal/ci"
 	"paddock/internal/forge"
 	"paddock/internal/forge/embedded"
+	"paddock/internal/ingress"
 	"paddock/internal/project"
 	"paddock/internal/refusal"
 	"paddock/internal/review"
@@ -36,6 +37,7 @@ type Server struct {
 	projects *project.Store
 	reviews  *review.Service
 	ci       *ci.Service
+	urls     *ingress.Service
 	stop     context.CancelFunc
 
 	mu      sync.Mutex
@@ -80,6 +82,8 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 	s.ci = ci.NewService(s.projects, s.host)
 	s.reviews = review.NewService(s.projects, s.host, s.ci)
 	defer s.ci.Close()
+	s.urls = ingress.Start(ctx, paths.Root, s.projects, boxes(paths.Root))
+	defer s.urls.Close()
 	defer s.drain()
 	s.finishPushes(ctx)
 	s.ci.Resume()
@@ -123,25 +127,33 @@ func (s *Server) serveSocket(path string, dirMode, mode fs.FileMode, handler htt
 	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), state.DirMode), os.MkdirAll(dir, dirMode)); err != nil {
 		return err
 	}
+	listener, err := listenAt(path, mode)
+	if err == nil {
+		s.serve(listener, handler)
+	}
+	return err
+}
+
+// listenAt replaces any socket at path.
+func listenAt(path string, mode fs.FileMode) (net.Listener, error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSocket {
-		return refusal.New("%s exists and is not a socket", path)
+		return nil, refusal.New("%s exists and is not a socket", path)
 	}
 	// The socket is made where only we can reach it, and appears with its final mode.
-	private, err := os.MkdirTemp(dir, ".new-")
+	private, err := os.MkdirTemp(filepath.Dir(path), ".new-")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer os.RemoveAll(private)
 	pending := filepath.Join(private, "socket")
 	listener, err := wire.ListenStream(pending)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := errors.Join(os.Chmod(pending, mode), os.Rename(pending, path)); err != nil {
-		return errors.Join(err, listener.Close())
+		return nil, errors.Join(err, listener.Close())
 	}
-	s.serve(listener, handler)
-	return nil
+	return listener, nil
 }
 
 func (s *Server) serve(listener net.Listener, handler http.Handler) {

@@ -19,8 +19,8 @@ type Discovery struct {
 		Name    string `json:"name"`
 		Project string `json:"project"`
 	} `json:"workspace"`
-	Routes             []Route  `json:"routes"`
-	HostInputProviders []string `json:"hostInputProviders"`
+	Routes             []DescribedRoute `json:"routes"`
+	HostInputProviders []string         `json:"hostInputProviders"`
 }
 
 // A Route is one operation of the workspace API.
@@ -74,13 +74,14 @@ func route[In, Out any](api *workspaceRoutes, r Route, status int, do func(calle
 func (s *Server) workspaceAPI() http.Handler {
 	api := &workspaceRoutes{Server: s, mux: newMux()}
 	route(api, Route{"GET", "/api", "Describe this API"}, http.StatusOK, func(c caller, _ None) (Discovery, error) {
-		d := Discovery{APIVersion: apiVersion, Routes: api.routes, HostInputProviders: []string{gitAuthorProvider}}
+		d := Discovery{APIVersion: apiVersion, Routes: api.describe(), HostInputProviders: []string{gitAuthorProvider}}
 		d.Workspace.Name, d.Workspace.Project = c.Workspace, c.Project
 		return d, nil
 	})
 	route(api, Route{"POST", "/api/host-inputs/{provider}", "Ask the host for a value"}, http.StatusOK, hostInput)
 	api.reviewRoutes()
 	api.ciRoutes()
+	api.urlRoutes()
 	return api.mux
 }
 

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"net"
+	"net/netip"
 
 	"paddock/internal/cgroup"
 	"paddock/internal/network"
@@ -17,6 +18,13 @@ type Connected interface {
 	Allow(network.Pattern) error
 	// Forward opens a port until the box stops, and returns it with the host's side filled in.
 	Forward(network.Port) (network.Port, error)
+}
+
+// Serving is a Connected box whose servers can be shown to visitors.
+type Serving interface {
+	// DialServer connects to a port of a nested container or, without an
+	// address, of the box itself. For any other it gives network.ErrOutside.
+	DialServer(container netip.Addr, port uint16) (net.Conn, error)
 }
 
 // Metered is a Box that knows how much of its limits it uses.

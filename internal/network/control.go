@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -57,16 +58,18 @@ func (g *Gateway) ServeInbound(in Inbound) error {
 
 // An order asks for one thing. An empty one asks for a report.
 type order struct {
-	Allow    *Pattern
-	Forward  *Port
-	Services bool
+	Allow     *Pattern
+	Forward   *Port
+	Services  bool
+	HostPorts bool
 }
 
 type outcome struct {
-	Error    string
-	Report   Report
-	Port     Port
-	Services []Service
+	Error     string
+	Report    Report
+	Port      Port
+	Services  []Service
+	HostPorts []uint16
 }
 
 func (g *Gateway) obey(conn *wire.Conn, dial Dialer) {
@@ -79,6 +82,8 @@ func (g *Gateway) obey(conn *wire.Conn, dial Dialer) {
 		err = g.allow(*o.Allow)
 	case o.Forward != nil:
 		result.Port, err = g.addPort(*o.Forward, dial)
+	case o.HostPorts:
+		result.HostPorts = g.policy.HostPorts
 	case o.Services:
 		g.mu.Lock()
 		result.Services = slices.Clone(g.services)
@@ -162,6 +167,12 @@ func (r Remote) Report() (Report, error) {
 func (r Remote) Services() ([]Service, error) {
 	result, err := r.call(order{Services: true})
 	return result.Services, err
+}
+
+// CheckOwn gives ErrOutside for a port of the box that leads to the host.
+func (r Remote) CheckOwn(port uint16) error {
+	result, err := r.call(order{HostPorts: true})
+	return cmp.Or(err, checkOwn(port, result.HostPorts))
 }
 
 // Allow adds a pattern to an allow-list, or takes it off a deny-list.

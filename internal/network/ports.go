@@ -95,19 +95,28 @@ func DialLoopback(port uint16, socket func(domain int) (*os.File, error)) (net.C
 			return nil, cmp.Or(failure, err)
 		}
 		defer file.Close()
-		control(file, func(fd int) {
-			patience := unix.NsecToTimeval(acceptPatience.Nanoseconds())
-			_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &patience)
-			for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-				err = unix.Connect(fd, sockaddr(netip.AddrPortFrom(addr, port)))
-			}
-		})
-		if err == nil || errors.Is(err, unix.EISCONN) {
-			return net.FileConn(file)
+		conn, err := connect(file, netip.AddrPortFrom(addr, port))
+		if err == nil {
+			return conn, nil
 		}
 		failure = cmp.Or(failure, err)
 	}
 	return nil, fmt.Errorf("connect to port %d: %w", port, failure)
+}
+
+// connect takes a blocking TCP socket, which the caller closes.
+func connect(socket *os.File, to netip.AddrPort) (_ net.Conn, err error) {
+	control(socket, func(fd int) {
+		patience := unix.NsecToTimeval(acceptPatience.Nanoseconds())
+		_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &patience)
+		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+			err = unix.Connect(fd, sockaddr(to))
+		}
+	})
+	if err != nil && !errors.Is(err, unix.EISCONN) {
+		return nil, err
+	}
+	return net.FileConn(socket)
 }
 
 // ServeForward carries each connection of a listener to what dial gives, until
@@ -159,10 +168,21 @@ func (g *Gateway) listen(file *os.File) (net.Listener, error) {
 	return listener, err
 }
 
+// ErrOutside marks a port or an address that a box has, but that is not its own.
+var ErrOutside = errors.New("leads out of the box")
+
+// checkOwn refuses a port that nobody should be sent to as the box's.
+func checkOwn(port uint16, hostPorts []uint16) error {
+	if slices.Contains(hostPorts, port) {
+		return fmt.Errorf("port %d of the box is among its host_ports, and %w", port, ErrOutside)
+	}
+	return nil
+}
+
 // addPort forwards a port of a running box, unless it is forwarded already.
 func (g *Gateway) addPort(p Port, dial Dialer) (Port, error) {
-	if slices.Contains(g.policy.HostPorts, p.Box) {
-		return p, fmt.Errorf("port %d of the box is among its host_ports, and leads back to this machine", p.Box)
+	if err := checkOwn(p.Box, g.policy.HostPorts); err != nil {
+		return p, err
 	}
 	for _, open := range g.Report().Ports {
 		if open == p || open.Box == p.Box && p.Host == 0 {

@@ -55,6 +55,7 @@ func (a *app) root() *cobra.Command {
 	root := group("dim", "Projects around a Git host whose protected branches move only by review",
 		a.projectCommands(), a.repoCommands(), a.workspaceCommands(), a.execCommand(), a.runCommand(),
 		a.reviewCommands(), a.ciCommands(), a.xCommands(), a.gitCommands(),
+		a.urlCommands(), a.pluginCommands(), a.controllerProxyCommands(),
 		a.controllerCommands(), a.hostInputCommands(), a.doctorCommand(), a.adminCommands())
 	root.Example = `  dim project create acme --url git@example.org:acme/app.git --ref main --apply-repos
   dim workspace create acme feature-123

@@ -5,6 +5,7 @@ package native
 import (
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,13 +44,26 @@ func (c client) Forward(port network.Port) (network.Port, error) { return c.remo
 // Dial implements driver.Connected. Init only makes the socket, which then
 // belongs to the box's network wherever it is used.
 func (c client) Dial(port uint16) (net.Conn, error) {
-	return network.DialLoopback(port, func(domain int) (*os.File, error) {
-		files, err := c.call(request{Op: opSocket, Domain: domain})
-		if err != nil {
-			return nil, err
-		}
-		return files[0], nil
-	})
+	return network.DialLoopback(port, c.socket)
+}
+
+// DialServer implements driver.Serving.
+func (c client) DialServer(container netip.Addr, port uint16) (net.Conn, error) {
+	if container.IsValid() {
+		return network.DialBridged(netip.AddrPortFrom(container, port), c.socket)
+	}
+	if err := c.remote().CheckOwn(port); err != nil {
+		return nil, err
+	}
+	return c.Dial(port)
+}
+
+func (c client) socket(domain int) (*os.File, error) {
+	files, err := c.call(request{Op: opSocket, Domain: domain})
+	if err != nil {
+		return nil, err
+	}
+	return files[0], nil
 }
 
 func openSocket(domain int) ([]*os.File, error) {

@@ -1,0 +1,67 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+
+	"paddock/internal/box"
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/project"
+	"paddock/internal/refusal"
+	"paddock/internal/workspace"
+)
+
+// maxInspection holds the descriptions of a few thousand containers.
+const maxInspection = 32 << 20
+
+// boxes is the ingress.Workspaces of a state root. It remembers nothing, as
+// workspaces start and stop without the controller.
+type boxes string
+
+func (root boxes) reach(name string) (box.Live, error) {
+	m, err := workspace.Open(string(root), func(string) {})
+	if err != nil {
+		return box.Live{}, err
+	}
+	w, err := m.Get(name)
+	if project.IsMissing(err) {
+		return box.Live{}, driver.ErrGone
+	} else if err != nil {
+		return box.Live{}, err
+	}
+	return m.Live(w)
+}
+
+func (root boxes) Dial(name string, container netip.Addr, port uint16) (net.Conn, error) {
+	live, err := root.reach(name)
+	if err != nil {
+		return nil, err
+	}
+	connected, _ := live.Network()
+	serving, ok := connected.(driver.Serving)
+	if !ok {
+		return nil, refusal.New("its back end has no way in for URLs")
+	}
+	conn, err := serving.DialServer(container, port)
+	if errors.Is(err, network.ErrOutside) {
+		err = refusal.Wrap(err)
+	}
+	return conn, err
+}
+
+func (root boxes) Output(ctx context.Context, name string, argv ...string) ([]byte, error) {
+	live, err := root.reach(name)
+	if err != nil {
+		return nil, err
+	}
+	output := &box.Capped{Limit: maxInspection}
+	status, err := live.Run(ctx, driver.Command{Argv: argv, Workdir: "/"}, driver.Streams{Out: output})
+	if err == nil && status != 0 {
+		err = fmt.Errorf("exit status %d", status)
+	}
+	return output.Data, err
+}
