@@ -3,6 +3,7 @@ package ci
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,16 +11,20 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/ci/workflow"
+	"paddock/internal/driver"
 	"paddock/internal/forge"
 	"paddock/internal/node"
-	"paddock/internal/recipe"
+	"paddock/internal/project"
+	"paddock/internal/review"
+	"paddock/internal/state"
+	"paddock/internal/workspace"
 )
 
 // Paths in a run's box.
 const (
 	gitRoot    = "/run/dim/git"
 	dimPath    = "/run/dim/bin/dim"
-	scratchDir = "/workspace"
+	scratchDir = "/dim-ci"
 )
 
 // interpreter reads an Order on stdin and writes a Report on stdout.
@@ -29,9 +34,29 @@ func interpreter() []string { return []string{dimPath, "ci", "interpret"} }
 func (q *queue) engine(output io.Writer) (*box.Engine, error) {
 	engine, err := box.Open(func(message string) { fmt.Fprintln(output, "dim:", message) })
 	if err == nil {
+		engine.Progress.Output = output
 		engine.Nodes = node.Store{Dir: filepath.Join(q.dir, "nodes")}
 	}
 	return engine, err
+}
+
+// settings are the reviewed ones of the project's workspaces. The caller must Release them.
+func (q *queue) settings(ctx context.Context, p project.Project, image string) (workspace.Settings, error) {
+	repo, err := p.Repository(p.RootAlias)
+	if err != nil {
+		return workspace.Settings{}, err
+	}
+	local := q.host.Local(forge.Repo{Project: p.Name, Alias: p.RootAlias})
+	// Only the one ref is needed, of what may be thousands.
+	refs, err := forge.Refs(ctx, local, cmp.Or(p.RootRef, repo.DefaultRef))
+	if err != nil {
+		return workspace.Settings{}, err
+	}
+	root, unborn := workspace.NewRoot(p, project.Managed{Repository: repo, GitDir: local.Dir, Refs: refs})
+	if unborn != nil {
+		root.Commit = review.EmptyTree
+	}
+	return workspace.ReadSettings(ctx, q.projects.Root(), root, image)
 }
 
 func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, order workflow.Order) (*box.Booted, error) {
@@ -39,35 +64,40 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, ord
 	if err != nil {
 		return nil, err
 	}
-	self, err := os.Executable()
+	s, err := q.settings(ctx, p, runner.Image)
 	if err != nil {
 		return nil, err
 	}
-	entry := recipe.Entry{Name: "ci", Base: q.dir, Recipe: recipe.Recipe{
-		Image: &recipe.Image{Name: cmp.Or(runner.Image, recipe.ShellImage)}, Command: interpreter(), Workdir: scratchDir,
-		// Files, not the Git host: there is no credential to steal, and nothing to push to.
-		Sources: []recipe.Source{
-			{Mount: filepath.Dir(q.host.Local(order.Repo).Dir), Path: order.Repositories, ReadOnly: true},
-			{Mount: self, Path: dimPath, ReadOnly: true},
-		},
-		Env: map[string]string{
-			"DIM_PROJECT_ID": p.ID, "DIM_PROJECT_NAME": p.Name, "DIM_GIT_BASE_URL": "file://" + order.Repositories, "GIT_TERMINAL_PROMPT": "0",
-			"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "url.file://" + gitRoot + "/.insteadOf", "GIT_CONFIG_VALUE_0": forge.WorkspaceOrigin + "/",
-		},
-	}}
-	if runner.Unenforced == "" {
-		if entry.Resources, err = runner.Resources.Limits(); err != nil {
-			return nil, err
-		}
+	defer s.Release()
+	// A run has the workspaces' image, variables and egress, and none of their ways into the host.
+	limits, limitsErr := runner.Resources.Parse()
+	s.Secrets, s.HostPorts, s.Resources, s.Command, s.Workdir = nil, nil, limits, interpreter(), scratchDir
+	self, selfErr := os.Executable()
+	repositories, gitErr := state.RealPath(filepath.Dir(q.host.Local(order.Repo).Dir))
+	if err := errors.Join(limitsErr, selfErr, gitErr); err != nil {
+		return nil, err
 	}
-	plan, err := box.Resolve(entry, box.Options{})
+	options := box.Options{NestIfAble: s.MayNest, NestedVariable: "DIM_NESTED_ENGINE", Fittings: box.Fittings{
+		ChosenImage: s.ChosenImage, User: workspace.UserName,
+		// Files, not the Git host: there is no credential to steal, and nothing to push to.
+		Mounts: []driver.Mount{{Source: repositories, Target: order.Repositories, ReadOnly: true}, {Source: self, Target: dimPath, ReadOnly: true}},
+		Env: append(s.EngineEnv(),
+			"DIM_PROJECT_ID="+p.ID, "DIM_PROJECT_NAME="+p.Name, "DIM_GIT_BASE_URL=file://"+order.Repositories, "GIT_TERMINAL_PROMPT=0",
+			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+gitRoot+"/.insteadOf", "GIT_CONFIG_VALUE_0="+forge.WorkspaceOrigin+"/"),
+	}}
+	plan, err := box.Resolve(s.Entry, options)
 	if err == nil {
 		err = engine.Check(plan)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return engine.Boot(ctx, plan)
+	engine.Trust = s.Trust
+	booted, err := engine.Boot(ctx, plan)
+	if errors.Is(err, box.ErrUntrusted) {
+		err = fmt.Errorf("its .dim/workspace.yml needs approval: run `dim project trust %s`, then rerun", p.Name)
+	}
+	return booted, err
 }
 
 // sweep removes the boxes that a crash left behind.

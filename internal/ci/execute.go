@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"paddock/internal/box"
 	"paddock/internal/ci/workflow"
 	"paddock/internal/driver"
 	"paddock/internal/forge"
@@ -71,14 +72,6 @@ func (q *queue) order(run Run) (workflow.Order, error) {
 	return order, err
 }
 
-// A limitedBuffer drops what is past its room.
-type limitedBuffer struct{ data []byte }
-
-func (b *limitedBuffer) Write(data []byte) (int, error) {
-	b.data = append(b.data, data[:min(len(data), maxReport-len(b.data))]...)
-	return len(data), nil
-}
-
 func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Order, output io.Writer) ([]byte, error) {
 	input, err := json.Marshal(order)
 	if err != nil {
@@ -88,19 +81,19 @@ func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Ord
 	if err != nil {
 		return nil, err
 	}
-	box, err := q.boot(ctx, engine, runner, order)
+	booted, err := q.boot(ctx, engine, runner, order)
 	if err != nil {
 		return nil, fmt.Errorf("start the run's box: %w", err)
 	}
 	defer func() {
-		if _, err := box.Finish(); err != nil {
+		if _, err := booted.Finish(); err != nil {
 			q.note("remove the box of run %d: %v", order.Number, err)
 		}
 	}()
-	var answer limitedBuffer
-	status, err := box.Run(ctx, driver.Command{Argv: interpreter()}, driver.Streams{In: bytes.NewReader(input), Out: &answer, Err: output})
+	answer := box.Capped{Limit: maxReport}
+	status, err := booted.Run(ctx, driver.Command{Argv: interpreter()}, driver.Streams{In: bytes.NewReader(input), Out: &answer, Err: output})
 	const raise = "raise it with `dim ci runner enable %s %s`"
-	switch usage := engine.Usage(box.Node); {
+	switch usage := engine.Usage(booted.Node); {
 	case usage.MemoryKills > 0:
 		err = fmt.Errorf("the memory limit of %s killed a process: "+raise, runner.Resources.Memory, q.name, "--memory SIZE")
 	case usage.PidRefusals > 0:
@@ -108,5 +101,5 @@ func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Ord
 	case err == nil && status != 0:
 		err = fmt.Errorf("the workflow interpreter ended with status %d", status)
 	}
-	return answer.data, err
+	return answer.Data, err
 }

@@ -2,7 +2,6 @@ package ci
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,97 +19,19 @@ import (
 // Stopped is the phase of a runner whose runs wait in the queue.
 const Stopped project.Phase = "stopped"
 
-// Resources are limits as they are typed. An empty one is left to the defaults.
-type Resources struct {
-	CPUs   string `json:"cpus"`
-	Memory string `json:"memory"`
-	Pids   string `json:"pidsLimit"`
-}
-
-func (r Resources) over(rest Resources) Resources {
-	return Resources{cmp.Or(r.CPUs, rest.CPUs), cmp.Or(r.Memory, rest.Memory), cmp.Or(r.Pids, rest.Pids)}
-}
-
-// Limits reads resources that have all three values.
-func (r Resources) Limits() (cgroup.Limits, error) {
-	cpus, cpusErr := cgroup.ParseCPUs(r.CPUs)
-	memory, memoryErr := cgroup.ParseMemory(r.Memory)
-	pids, pidsErr := cgroup.ParsePids(r.Pids)
-	return cgroup.Limits{CPUs: cpus, Memory: memory, Pids: pids}, refusal.Wrap(errors.Join(cpusErr, memoryErr, pidsErr))
-}
-
-// Defaults are the limits of a runner that was given none.
-type Defaults struct {
-	Resources Resources `json:"resources"`
-	Source    string    `json:"source"` // builtin, environment or configured
-}
-
-const defaultsKey = "ciRunnerDefaults"
-
-// A config keeps the keys that are not ours as they are.
-type config map[string]json.RawMessage
-
-func readConfig() (string, config, error) {
-	path := os.Getenv("DIM_CONFIG_PATH")
-	if path == "" {
-		dir, err := os.UserConfigDir()
-		if err != nil {
-			return "", nil, err
-		}
-		path = filepath.Join(dir, "dim", "config.json")
-	}
-	c, err := state.ReadJSON[config](path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && c == nil {
-		return path, config{"schemaVersion": json.RawMessage("1")}, nil
-	}
-	return path, c, err
-}
-
-// ReadDefaults looks at this process's configuration and environment.
-func ReadDefaults() (Defaults, error) {
-	d := Defaults{Resources{"4", "8g", "2048"}, "builtin"}
-	if set := (Resources{os.Getenv("DIM_CI_RUNNER_CPUS"), os.Getenv("DIM_CI_RUNNER_MEMORY"), os.Getenv("DIM_CI_RUNNER_PIDS")}); set != (Resources{}) {
-		d = Defaults{set.over(d.Resources), "environment"}
-	}
-	path, c, err := readConfig()
-	if err != nil || c[defaultsKey] == nil {
-		return d, err
-	}
-	var set Resources
-	if err := json.Unmarshal(c[defaultsKey], &set); err != nil {
-		return d, refusal.New("%s: %s holds cpus, memory and pidsLimit as strings: %w", path, defaultsKey, err)
-	}
-	return Defaults{set.over(d.Resources), "configured"}, nil
-}
-
-// WriteDefaults configures the defaults. Empty resources remove them.
-func WriteDefaults(r Resources) error {
-	path, c, err := readConfig()
-	if err != nil {
-		return err
-	}
-	delete(c, defaultsKey)
-	if r != (Resources{}) {
-		if _, err := r.Limits(); err != nil {
-			return err
-		}
-		c[defaultsKey], _ = json.Marshal(r)
-	}
-	return state.WriteJSON(path, c)
-}
-
 // A Runner carries out one project's runs, one at a time.
 type Runner struct {
 	Version int    `json:"schemaVersion"`
 	Project string `json:"projectName"`
 	project.Status
-	Runtime   string    `json:"runtime"`
-	Labels    []string  `json:"labels"`
-	Resources Resources `json:"resources"`
+	Runtime string   `json:"runtime"`
+	Labels  []string `json:"labels"`
+	// Resources are the limits in force.
+	Resources cgroup.Spelled `json:"resources"`
 	// Override is what flags have set, which a later enable keeps.
-	Override Resources `json:"override"`
-	Inherits bool      `json:"inheritsResources"`
-	// Unenforced says why the built-in limits are not in force.
+	Override cgroup.Limits `json:"override"`
+	Inherits bool          `json:"inheritsResources"`
+	// Unenforced says why built-in limits are missing from Resources.
 	Unenforced string `json:"limitsNotInForce,omitempty"`
 	// Image is DIM_WORKSPACE_IMAGE, as enable or restart saw it.
 	Image string `json:"image,omitempty"`
@@ -118,21 +39,19 @@ type Runner struct {
 
 // Settings start a runner. The defaults are the caller's, not the controller's.
 type Settings struct {
-	Project  string    `json:"project"`
-	Flags    Resources `json:"flags"`
-	Defaults Defaults  `json:"defaults"`
-	Image    string    `json:"image"`
-	Restart  bool      `json:"restart"` // the runner must exist
+	Project  string        `json:"project"`
+	Flags    cgroup.Limits `json:"flags"`
+	Defaults cgroup.Limits `json:"defaults"`
+	Image    string        `json:"image"`
+	Restart  bool          `json:"restart"` // the runner must exist
 }
-
-func (s *Service) runnerPath(name string) string { return s.projects.RunnerPath(name) }
 
 // Runner returns a project's runner.
 func (s *Service) Runner(name string) (Runner, error) {
 	if err := project.CheckName("project name", name); err != nil {
 		return Runner{}, err
 	}
-	r, err := state.ReadJSON[Runner](s.runnerPath(name))
+	r, err := state.ReadJSON[Runner](s.projects.RunnerPath(name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = refusal.NotFound("project %s has no CI runner: `dim ci runner enable %[1]s` gives it one", name)
@@ -146,7 +65,7 @@ func (s *Service) Runner(name string) (Runner, error) {
 
 // Runners lists all. One whose record is damaged is in phase error.
 func (s *Service) Runners() ([]Runner, error) {
-	files, err := os.ReadDir(filepath.Dir(s.runnerPath("")))
+	files, err := os.ReadDir(filepath.Dir(s.projects.RunnerPath("")))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -179,16 +98,13 @@ func (s *Service) Enable(settings Settings) (Runner, error) {
 		return r, err
 	}
 	r.Version, r.Project, r.Runtime, r.Labels, r.Image = recordVersion, p.Name, "native", []string{"dim", "ubuntu-*"}, settings.Image
-	r.Override = settings.Flags.over(r.Override)
-	r.Resources, r.Inherits, r.Unenforced = r.Override.over(settings.Defaults.Resources), r.Override == Resources{}, ""
-	limits, err := r.Resources.Limits()
-	if err != nil {
-		return r, err
+	r.Override = settings.Flags.Or(r.Override)
+	chosen := r.Override.Or(settings.Defaults)
+	if err := cgroup.Check(chosen); err != nil {
+		return r, refusal.Wrap(err)
 	}
-	if err := cgroup.Check(limits); err != nil {
-		if !r.Inherits || settings.Defaults.Source != "builtin" {
-			return r, refusal.Wrap(err)
-		}
+	r.Resources, r.Inherits, r.Unenforced = chosen.Or(cgroup.Enforceable(builtinLimits())).Spell(), r.Override.IsZero(), ""
+	if err := cgroup.Check(builtinLimits()); err != nil {
 		r.Unenforced = err.Error()
 	}
 	return r, s.enter(&r, project.Ready)
@@ -208,12 +124,12 @@ func (s *Service) Stop(name string) (Runner, error) {
 func (s *Service) enter(r *Runner, phase project.Phase) error {
 	r.Phase, r.UpdatedAt = phase, time.Now().UTC()
 	r.CreatedAt = cmp.Or(r.CreatedAt, r.UpdatedAt)
-	if err := state.WriteJSON(s.runnerPath(r.Project), *r); err != nil {
+	if err := state.WriteJSON(s.projects.RunnerPath(r.Project), *r); err != nil {
 		return err
 	}
 	q := s.queue(r.Project)
 	q.halt()
-	q.note("the runner is %s, with %s CPUs, %s of memory and %s processes", phase, r.Resources.CPUs, r.Resources.Memory, r.Resources.Pids)
+	q.note("the runner is %s", phase)
 	if phase == project.Ready {
 		q.start(*r)
 	}
@@ -237,5 +153,5 @@ func (s *Service) Disable(name string) error {
 	if err := os.RemoveAll(q.dir); err != nil {
 		return err
 	}
-	return errors.Join(os.Remove(s.runnerPath(name)), s.projects.Log(name, project.Event{Kind: "ci", Detail: "runner disabled"}))
+	return errors.Join(os.Remove(s.projects.RunnerPath(name)), s.projects.Log(name, project.Event{Kind: "ci", Detail: "runner disabled"}))
 }

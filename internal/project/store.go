@@ -32,6 +32,9 @@ func NewStore(root string, host forge.Host, origin string) *Store {
 	return &Store{root: root, host: host, origin: origin}
 }
 
+// Root is the state root.
+func (s *Store) Root() string { return s.root }
+
 // DataDir holds what outlives `project remove`: the log and the reviews.
 func (s *Store) DataDir(name string) string { return filepath.Join(s.root, "project-data", name) }
 

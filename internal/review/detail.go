@@ -17,7 +17,8 @@ import (
 
 const (
 	maxCommitsListed = 250
-	emptyTree        = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+	// EmptyTree stands for a branch that does not exist yet.
+	EmptyTree = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 )
 
 // A Detail is a review with all that a person needs to judge it.
@@ -72,7 +73,7 @@ func (s *Service) Show(ctx context.Context, id ID) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	d := Detail{Review: r, Checks: append(checks(r, now, t), fromCI...), from: emptyTree, to: r.Head}
+	d := Detail{Review: r, Checks: append(checks(r, now, t), fromCI...), from: EmptyTree, to: r.Head}
 	switch {
 	case len(t.bases) > 0 && !t.forward && !t.contained && len(t.conflicts) == 0:
 		// What the merge would really do. With renames on the target, or several

@@ -33,7 +33,8 @@ const (
 )
 
 const (
-	userName      = "dim"
+	// UserName runs commands, unless the image names a user.
+	UserName      = "dim"
 	nativeBackend = "native"
 	gitHostName   = "dim-gitea"
 	gitHostPort   = 3000
@@ -112,10 +113,9 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 		return err
 	}
 	fittings := &b.plan.Options.Fittings
-	fittings.User, fittings.Programs, fittings.Aliases = userName, programsPath, []network.Alias{GitAlias(gitAddress)}
+	fittings.User, fittings.Programs, fittings.Aliases = UserName, programsPath, []network.Alias{GitAlias(gitAddress)}
 	fittings.Env = []string{"DIM_CONTROLLER_SOCKET=" + controllerPath + "/" + filepath.Base(socket)}
-	engineFlags := cmp.Or(b.Env["DIM_DOCKERD_FLAGS"], b.Env["DABS_ENGINE_FLAGS"])
-	fittings.Env = append(fittings.Env, "DIM_DOCKERD_FLAGS="+engineFlags, "DABS_ENGINE_FLAGS="+engineFlags)
+	fittings.Env = append(fittings.Env, b.EngineEnv()...)
 	fittings.Mounts = []driver.Mount{
 		{Source: h.path(filesName), Target: filesPath},
 		{Source: h.path(runName), Target: runPath, ReadOnly: true},
@@ -132,6 +132,12 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 	}
 	h.Limits.InForce = b.plan.Resources
 	return nil
+}
+
+// EngineEnv passes the settings' flags on to a nested engine.
+func (s Settings) EngineEnv() []string {
+	flags := cmp.Or(s.Env["DIM_DOCKERD_FLAGS"], s.Env["DABS_ENGINE_FLAGS"])
+	return []string{"DIM_DOCKERD_FLAGS=" + flags, "DABS_ENGINE_FLAGS=" + flags}
 }
 
 func (h held) issue(ctx context.Context) error {

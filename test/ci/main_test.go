@@ -25,19 +25,20 @@ func TestOrdinaryUser(t *testing.T) {
 const createProject = `cd src && git init -q && git add -A && git commit -qm Start &&
 dim project create acme --root app --url "$PWD" --protect main && dim git setup && git remote add origin "$(dim repo url acme app)"`
 
-// TestScripts gives each script a controller of its own, the condition [limits], and:
+func TestScripts(t *testing.T) { runScripts(t, "testdata") }
+
+// runScripts gives each script a controller of its own, the condition [limits], and:
 //
 //	project               create acme from src, and go there
 //	push BRANCH [ARG...]  commit everything, and push it to BRANCH
-func TestScripts(t *testing.T) {
+func runScripts(t *testing.T, dir string) {
 	t.Parallel()
-	params := harness.Scripts("testdata")
+	params := harness.Scripts(dir)
 	setup, condition := params.Setup, params.Condition
 	params.Setup = func(env *testscript.Env) error {
 		root := filepath.Join(env.WorkDir, "state")
 		env.Setenv("DIM_STATE_ROOT", root)
 		env.Setenv("DIM_GITEA_PORT", "0")
-		env.Setenv("DIM_WORKSPACE_IMAGE", "shell")
 		env.Setenv("GIT_TERMINAL_PROMPT", "0")
 		env.Defer(func() {
 			stop := exec.Command("dim", "controller", "stop")

@@ -1,16 +1,18 @@
 package dim
 
 import (
-	"os"
+	"cmp"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"paddock/internal/cgroup"
 	"paddock/internal/ci"
 	"paddock/internal/cli/term"
 	"paddock/internal/controller"
 	"paddock/internal/refusal"
+	"paddock/internal/workspace"
 )
 
 func (a *app) runnerCommands() *cobra.Command {
@@ -27,26 +29,22 @@ func (a *app) runnerCommands() *cobra.Command {
 		a.record("list", "List the runners", a.listRunners), a.runnerLogsCommand(), a.disableRunnerCommand(), a.runnerDefaultsCommands())
 }
 
-func runnerLimitFlags(cmd *cobra.Command, r *ci.Resources) {
-	cmd.Flags().StringVar(&r.CPUs, "cpus", "", "the `number` of CPUs")
-	cmd.Flags().StringVar(&r.Memory, "memory", "", "the memory, as a `size` such as 6g")
-	cmd.Flags().StringVar(&r.Pids, "pids-limit", "", "the `number` of processes and threads")
-}
-
 func (a *app) startRunnerCommand(name, short string) *cobra.Command {
-	settings := ci.Settings{Restart: name == "restart"}
-	cmd := a.record(name+" PROJECT", short, func(args []string) (err error) {
-		settings.Project, settings.Image = args[0], os.Getenv("DIM_WORKSPACE_IMAGE")
-		if settings.Defaults, err = ci.ReadDefaults(); err != nil {
+	var limits func() (cgroup.Limits, error)
+	cmd := a.record(name+" PROJECT", short, func(args []string) error {
+		flags, flagsErr := limits()
+		image, imageErr := workspace.ChosenImage()
+		defaults, err := ci.ReadDefaults()
+		if err = cmp.Or(flagsErr, imageErr, err); err != nil {
 			return err
 		}
-		r, err := controller.RunnerEnable.Do(a.ctx, settings)
+		r, err := controller.RunnerEnable.Do(a.ctx, ci.Settings{Project: args[0], Flags: flags, Defaults: defaults.Chosen, Image: image, Restart: name == "restart"})
 		if err == nil && r.Unenforced != "" {
-			a.note("dim: runs will have no limits: %s", r.Unenforced)
+			a.note("dim: the built-in limits are not all in force: %s", r.Unenforced)
 		}
 		return a.printRunner(r, err)
 	})
-	runnerLimitFlags(cmd, &settings.Flags)
+	limits = limitFlags(cmd)
 	return cmd
 }
 
@@ -93,16 +91,17 @@ func (a *app) disableRunnerCommand() *cobra.Command {
 }
 
 func (a *app) runnerDefaultsCommands() *cobra.Command {
-	var r ci.Resources
+	var limits func() (cgroup.Limits, error)
 	set := a.command("set", "Set all three limits", func([]string) error {
-		if r.CPUs == "" || r.Memory == "" || r.Pids == "" {
-			return refusal.New("give all of --cpus, --memory and --pids-limit")
+		l, err := limits()
+		if err != nil || l.CPUs == 0 || l.Memory == 0 || l.Pids == 0 {
+			return cmp.Or(err, refusal.New("give all of --cpus, --memory and --pids-limit"))
 		}
-		return ci.WriteDefaults(r)
+		return ci.WriteDefaults(l)
 	})
-	runnerLimitFlags(set, &r)
+	limits = limitFlags(set)
 	return group("defaults", "The limits of runners that were given none, from their next enable or restart", set,
-		a.command("reset", "Go back to the built-in limits", func([]string) error { return ci.WriteDefaults(ci.Resources{}) }),
+		a.command("reset", "Go back to the built-in limits", func([]string) error { return ci.WriteDefaults(cgroup.Limits{}) }),
 		a.record("show", "Print the limits and where they come from", func([]string) error {
 			d, err := ci.ReadDefaults()
 			if err != nil {
