@@ -29,7 +29,7 @@ func (p *Plan) checkConfinement() error {
 			}
 		}
 	}
-	if err := cgroup.Check(p.Resources); err != nil && !isServer(p.target) {
+	if err := cgroup.Check(p.Resources); err != nil && p.target == "" {
 		return p.fault(p.Position, err)
 	}
 	return p.checkSecretFiles()

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"paddock/internal/driver"
+	"paddock/internal/driver/engine"
 	"paddock/internal/driver/native"
 	"paddock/internal/image"
 	"paddock/internal/node"
@@ -20,7 +22,7 @@ import (
 )
 
 // Roles lists the jobs for which the binary starts itself again.
-func Roles() []userns.Role { return append(native.Roles(), image.Roles()...) }
+func Roles() []userns.Role { return slices.Concat(native.Roles(), engine.Roles(), image.Roles()) }
 
 // An Engine works on one user's nodes.
 type Engine struct {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"paddock/internal/driver"
+	"paddock/internal/driver/engine"
 	"paddock/internal/driver/native"
 	"paddock/internal/image"
 	"paddock/internal/image/build"
@@ -112,17 +113,18 @@ func (e *Engine) Build(ctx context.Context, p *Plan, options BuildOptions) (imag
 	return made, err
 }
 
-// makeImage leaves the store open, unless it fails or the image is the host's system.
+// makeImage leaves the store open, unless it fails or the image is the host's system or an engine's.
 func (e *Engine) makeImage(ctx context.Context, p *Plan, options BuildOptions) (made image.Image, store *image.Store, err error) {
+	if d, isEngine := engine.For(p.target); isEngine {
+		made, err = e.engineImage(ctx, d, p, options)
+		return made, nil, err
+	}
 	staged, source, err := e.chooseImage(p)
 	if err != nil || (staged == nil && !source.pullsOrBuilds()) {
 		return image.Image{Name: recipe.ShellImage, Kind: image.Bundled}, nil, err
 	}
 	if store, err = image.Open(ctx, e.Dir, e.Progress); err != nil {
 		return made, nil, err
-	}
-	if c := source.container; c != nil && len(c.NotApplied) > 0 {
-		e.Note(fmt.Sprintf("%s: not applied: %s", c.File, strings.Join(c.NotApplied, ", ")))
 	}
 	switch {
 	case staged != nil:
@@ -138,10 +140,20 @@ func (e *Engine) makeImage(ctx context.Context, p *Plan, options BuildOptions) (
 		store.Close()
 		return made, nil, err
 	}
-	if c := source.container; c != nil {
-		made.Config.Env, made.Config.User = c.Env(made.Config.Env), cmp.Or(c.User, made.Config.User)
-	}
+	e.applyContainer(&made, source)
 	return made, store, nil
+}
+
+// applyContainer lays a devcontainer's settings over its image's.
+func (e *Engine) applyContainer(made *image.Image, source imageSource) {
+	c := source.container
+	if c == nil {
+		return
+	}
+	if len(c.NotApplied) > 0 {
+		e.Note(fmt.Sprintf("%s: not applied: %s", c.File, strings.Join(c.NotApplied, ", ")))
+	}
+	made.Config.Env, made.Config.User = c.Env(made.Config.Env), cmp.Or(c.User, made.Config.User)
 }
 
 // shortName is an image's name without its registry, folders, tag and digest.
@@ -157,6 +169,9 @@ func (e *Engine) imageFor(ctx context.Context, p *Plan) (bootImage, error) {
 	}
 	made, store, err := e.makeImage(ctx, p, BuildOptions{})
 	ready := bootImage{Image: driver.Image{Host: store == nil}, name: shortName(made.Name), env: made.Config.Env, user: made.Config.User, store: store}
+	if _, isEngine := engine.For(p.target); isEngine {
+		ready.Image = driver.Image{Name: made.ID}
+	}
 	if store == nil {
 		return ready, err
 	}

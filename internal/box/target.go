@@ -3,8 +3,11 @@ package box
 import (
 	"cmp"
 	"fmt"
+	"runtime"
+	"strings"
 
 	"paddock/internal/driver"
+	"paddock/internal/driver/engine"
 	"paddock/internal/driver/native"
 	"paddock/internal/node"
 )
@@ -15,13 +18,19 @@ func (e *Engine) driverFor(target string) (driver.Driver, error) {
 	if target == "" {
 		return native.Driver{}, nil
 	}
-	return nil, fmt.Errorf("unknown target %q (known: local)", target)
+	if d, known := engine.For(target); known {
+		return d, nil
+	}
+	return nil, fmt.Errorf("unknown target %q (known: local, %s)", target, strings.Join(engine.Targets(), ", "))
 }
 
 // chooseTarget gives the form of a written target that plans and records keep.
 func chooseTarget(flag, written string) string {
-	if target := cmp.Or(flag, written); target != "local" && target != "native" {
+	if target := cmp.Or(flag, written); target != "" && target != "local" && target != "native" {
 		return target
+	}
+	if runtime.GOOS != "linux" {
+		return "docker"
 	}
 	return ""
 }
@@ -32,8 +41,10 @@ func (e *Engine) checkTarget(p *Plan) (err error) {
 		p.driver, err = e.serverFor(p.target)
 		return err
 	}
-	p.driver, err = e.driverFor(p.target)
-	return err
+	if p.driver, err = e.driverFor(p.target); err != nil {
+		return err
+	}
+	return e.checkEngine(p)
 }
 
 func (e *Engine) openBox(n node.Node) (driver.Box, error) {

@@ -51,7 +51,7 @@ func (s Server) Destination() string {
 }
 
 func builtIn() []string {
-	return []string{"local", "native", "docker", "podman", "gvisor", "sysbox", "apple"}
+	return []string{"local", "native", "docker", "podman", "gvisor", "sysbox", "apple", "runc", "rootless-podman"}
 }
 
 // IsBuiltIn reports whether a target is one that no server may be named after.

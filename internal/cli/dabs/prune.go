@@ -20,10 +20,13 @@ func (a *app) pruneCommand() *cobra.Command {
 		Args:  takes(0, 0),
 		RunE: a.withEngine(func(ctx context.Context, _ []string) error {
 			pruned, err := image.Prune(ctx, a.engine.Dir, a.engine.Progress, options)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case asJSON:
+			}
+			for _, name := range a.engine.PruneEngines(ctx, options.Dry) {
+				pruned.Removed = append(pruned.Removed, image.Listed{Image: image.Image{Name: name, Kind: image.Built}})
+			}
+			if asJSON {
 				return term.JSON(a.Out, pruned)
 			}
 			a.printPruned(pruned, options.Dry)
@@ -42,7 +45,11 @@ func (a *app) printPruned(pruned image.Pruned, dry bool) {
 		removed, freed = "would remove", "would free"
 	}
 	line := func(verb string, i image.Listed, remark string) {
-		a.say("%s %s (%s)%s\n", verb, term.Line(i.Name), term.Size(i.Size), term.Line(remark))
+		size := term.Size(i.Size)
+		if i.ID == "" {
+			size = "in a container engine"
+		}
+		a.say("%s %s (%s)%s\n", verb, term.Line(i.Name), size, term.Line(remark))
 	}
 	for _, i := range pruned.Removed {
 		remark := ""

@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"paddock/internal/cgroup"
+	"paddock/internal/driver"
+	"paddock/internal/state"
+)
+
+// ourDir holds what a box needs of Paddock.
+const ourDir = "/.paddock"
+
+// Check refuses what the engine cannot enforce of a spec, and changes nothing.
+// It reads the network's mode and secrets, not their details, so a caller may
+// ask before it has gathered those. It troubles the engine only if it must.
+func (d Driver) Check(ctx context.Context, spec driver.Spec) error {
+	if _, err := exec.LookPath(d.program); err != nil {
+		return d.failed("", "", err)
+	}
+	if err := d.checkSpec(spec); err != nil {
+		return err
+	}
+	if d.runtime == "" && !d.rootless && spec.Limits.IsZero() {
+		return nil
+	}
+	_, err := d.probe(ctx, spec.Limits)
+	return err
+}
+
+func (d Driver) checkSpec(spec driver.Spec) error {
+	if spec.Nested != "" {
+		return d.refuse("`nested`")
+	}
+	for _, mount := range spec.Mounts {
+		if state.Within(mount.Target, ourDir) {
+			return fmt.Errorf("box path %s overlaps %s, which dabs needs: choose another", mount.Target, ourDir)
+		}
+	}
+	if d.foreignKernel {
+		return d.checkShell(spec)
+	}
+	return checkGuest()
+}
+
+func (d Driver) refuse(what string) error {
+	return fmt.Errorf("the target %s cannot enforce %s: remove that, or choose another target", d.name, what)
+}
+
+// abilities are what an engine says of itself.
+type abilities struct {
+	runtimes    []string
+	controllers []string // of cgroups, by the kernel's names
+	rootless    bool
+	version     string
+}
+
+// Diagnose describes the engine, or says why no box could boot on it. It starts nothing.
+func (d Driver) Diagnose(ctx context.Context) (detail string, err error) {
+	if err := d.checkSpec(driver.Spec{}); err != nil {
+		return "", err
+	}
+	can, err := d.probe(ctx, cgroup.Limits{})
+	detail = strings.TrimSpace(d.program + " " + can.version)
+	if d.runtime != "" {
+		detail += " with " + d.runtime
+	}
+	if can.rootless {
+		detail += ", rootless"
+	}
+	return detail, err
+}
+
+// probe makes sure that the engine answers, is what the driver's name says, and
+// would enforce the limits. Engines that cannot do so warn and carry on.
+func (d Driver) probe(ctx context.Context, limits cgroup.Limits) (abilities, error) {
+	can, err := d.abilities(ctx)
+	switch {
+	case err != nil:
+		return can, err
+	case d.runtime != "" && !slices.Contains(can.runtimes, d.runtime):
+		return can, fmt.Errorf("%s needs the runtime %s, and Docker has only %s: install it and add it to runtimes in /etc/docker/daemon.json",
+			d.name, d.runtime, strings.Join(can.runtimes, ", "))
+	case d.rootless && !can.rootless:
+		return can, fmt.Errorf("%s needs Podman to run without root: run this as an ordinary user", d.name)
+	}
+	for _, limit := range []struct {
+		set             bool
+		key, controller string
+	}{{limits.CPUs > 0, "cpus", "cpu"}, {limits.Memory > 0, "memory", "memory"}, {limits.Pids > 0, "pids", "pids"}} {
+		if limit.set && !slices.Contains(can.controllers, limit.controller) {
+			return can, d.refuse("`" + limit.key + "` under `resources` on this machine")
+		}
+	}
+	return can, nil
+}
+
+func (d Driver) abilities(ctx context.Context) (can abilities, err error) {
+	if d.program == apple {
+		_, err := d.ask(ctx, questionPatience, "system", "status")
+		return abilities{controllers: []string{"memory"}}, err
+	}
+	output, err := d.ask(ctx, questionPatience, "info", "--format", "{{json .}}")
+	var info struct {
+		// Docker's.
+		ServerVersion                                  string
+		ServerErrors, SecurityOptions                  []string
+		Runtimes                                       map[string]json.RawMessage
+		MemoryLimit, SwapLimit, CPUCfsQuota, PidsLimit bool
+		// Podman's.
+		Version struct{ Version string }
+		Host    struct {
+			CgroupVersion     string
+			CgroupControllers []string
+			Security          struct{ Rootless bool }
+		}
+	}
+	switch unreadable := json.Unmarshal([]byte(output), &info); {
+	case len(info.ServerErrors) > 0:
+		return can, d.failed("info", strings.Join(info.ServerErrors, "; "), nil)
+	case err != nil:
+		return can, err
+	case unreadable != nil:
+		return can, fmt.Errorf("read the output of %s info: %w", d.program, unreadable)
+	}
+	can.version = cmp.Or(info.ServerVersion, info.Version.Version)
+	can.rootless = info.Host.Security.Rootless || slices.Contains(info.SecurityOptions, "name=rootless")
+	if !can.rootless || info.Host.CgroupVersion == "v2" {
+		can.controllers = info.Host.CgroupControllers
+	}
+	for controller, works := range map[string]bool{"cpu": info.CPUCfsQuota, "memory": info.MemoryLimit && info.SwapLimit, "pids": info.PidsLimit} {
+		// gVisor's processes are not the kernel's, which would count the wrong thing.
+		if works && (controller != "pids" || d.runtime != gvisorRuntime) {
+			can.controllers = append(can.controllers, controller)
+		}
+	}
+	for name := range info.Runtimes {
+		can.runtimes = append(can.runtimes, name)
+	}
+	slices.Sort(can.runtimes)
+	return can, nil
+}
+
+// checkSource refuses what an engine would mount otherwise than asked.
+func checkSource(mount driver.Mount) error {
+	if real, err := state.RealPath(mount.Source); err != nil || real != mount.Source {
+		return errors.Join(fmt.Errorf("mount %s: there is a link in that path", mount.Source), err)
+	}
+	if !mount.ReadOnly {
+		return nil
+	}
+	table, _ := os.ReadFile("/proc/self/mounts")
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.Fields(line); len(fields) > 3 && strings.HasPrefix(fields[3], "rw") {
+			if point := unescape.Replace(fields[1]); point != mount.Source && state.Within(point, mount.Source) {
+				return fmt.Errorf("mount %s: an engine would leave %s, a filesystem inside it, writable: mount the two separately", mount.Source, point)
+			}
+		}
+	}
+	return nil
+}

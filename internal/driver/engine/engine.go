@@ -1,0 +1,166 @@
+// Package engine runs boxes as containers, through the user's docker, podman or
+// container program. It touches only what carries its label.
+//
+// Where the container shares our kernel, this binary is its first process, and
+// the box then works as a native one does: see guest_linux.go. Elsewhere every
+// command is an exec of the engine: see shell.go.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"paddock/internal/driver"
+)
+
+// The programs.
+const (
+	docker = "docker"
+	podman = "podman"
+	apple  = "container"
+)
+
+const gvisorRuntime = "runsc"
+
+// How long an engine may take over a question, and over a removal.
+const (
+	questionPatience = 10 * time.Second
+	removalPatience  = time.Minute
+)
+
+// A Driver is one way to use one engine.
+type Driver struct {
+	name    string
+	program string
+	runtime string // empty is the engine's default
+	// foreignKernel says that no open file can pass between the box and us.
+	foreignKernel bool
+	rootless      bool // refuse an engine that runs as root
+}
+
+// Targets lists the names that a recipe gives to an engine.
+func Targets() []string { return []string{"docker", "podman", "gvisor", "sysbox", "apple"} }
+
+// Backends lists the names that dim gives to a workspace's engine.
+func Backends() []string { return []string{"sysbox", "gvisor", "rootless-podman", "runc"} }
+
+// For returns the driver of a target or a back end.
+func For(name string) (d Driver, known bool) {
+	d = Driver{name: name, program: docker, foreignKernel: !onLinux}
+	switch name {
+	case "docker":
+	case "runc":
+		d.runtime = "runc"
+	case "sysbox":
+		d.runtime = "sysbox-runc"
+	case "gvisor":
+		d.runtime, d.foreignKernel = gvisorRuntime, true
+	case "podman":
+		d.program = podman
+	case "rootless-podman":
+		d.program, d.rootless = podman, true
+	case "apple":
+		d.program, d.foreignKernel = apple, true
+	default:
+		return Driver{}, false
+	}
+	return d, true
+}
+
+// ForBackend is For, for Backends only.
+func ForBackend(backend string) (d Driver, known bool) {
+	d, known = For(backend)
+	return d, known && slices.Contains(Backends(), backend)
+}
+
+// Name implements driver.Driver.
+func (d Driver) Name() string { return d.name }
+
+// Warm implements driver.Driver.
+func (Driver) Warm() {}
+
+// Boot implements driver.Driver.
+func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
+	if spec.Image.Name == "" {
+		return nil, fmt.Errorf("%s boots only images that %s holds", d.name, d.program)
+	}
+	if err := d.checkSpec(spec); err != nil {
+		return nil, err
+	}
+	// An engine refuses a runtime that it lacks, but only warns of these.
+	if d.rootless || !spec.Limits.IsZero() {
+		if _, err := d.probe(ctx, spec.Limits); err != nil {
+			return nil, err
+		}
+	}
+	if alive, _ := d.Alive(spec.Ref); alive {
+		return nil, fmt.Errorf("%s is already running", spec.Instance)
+	}
+	boot := d.bootGuest
+	if d.foreignKernel {
+		boot = d.bootShell
+	}
+	box, err := boot(ctx, spec)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return box, nil
+}
+
+// Open implements driver.Driver.
+func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
+	if d.foreignKernel {
+		return d.openShell(ref)
+	}
+	return openGuest(ref)
+}
+
+// Alive implements driver.Driver.
+func (d Driver) Alive(ref driver.Ref) (bool, error) {
+	if d.foreignKernel {
+		return d.shellAlive(ref)
+	}
+	return guests().Alive(ref)
+}
+
+// A failure is what an engine's program said as it failed.
+type failure struct {
+	program, verb, said string
+}
+
+func (f failure) Error() string { return fmt.Sprintf("%s %s: %s", f.program, f.verb, f.said) }
+
+// ask runs the program for its output, and gives up on an engine that hangs.
+func (d Driver) ask(ctx context.Context, patience time.Duration, args ...string) (string, error) {
+	brief, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	cmd := exec.CommandContext(brief, d.program, args...)
+	cmd.WaitDelay = time.Second
+	output, err := cmd.Output()
+	var exit *exec.ExitError
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case brief.Err() != nil:
+		err = fmt.Errorf("%s did not answer within %s: restart its engine", d.program, patience)
+	case errors.As(err, &exit):
+		err = d.failed(args[0], string(exit.Stderr), err)
+	default:
+		err = d.failed(args[0], "", err)
+	}
+	return strings.TrimSpace(string(output)), err
+}
+
+func (d Driver) failed(verb, said string, err error) error {
+	if errors.Is(err, exec.ErrNotFound) {
+		return fmt.Errorf("%s needs the program %s, which is not on PATH: install it", d.name, d.program)
+	}
+	return failure{d.program, verb, cmp.Or(strings.TrimSpace(said), fmt.Sprint(err))}
+}

@@ -1,0 +1,31 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/userns"
+)
+
+// A macOS binary cannot run in a container, so there is neither a guest nor a
+// relay, and onLinux keeps every caller from what follows it.
+const (
+	onLinux      = false
+	relayProgram = ""
+)
+
+// Roles lists the jobs for which the driver starts this binary again.
+func Roles() []userns.Role { return nil }
+
+func guests() driver.Driver                    { return nil }
+func openGuest(driver.Ref) (driver.Box, error) { return nil, checkGuest() }
+func checkGuest() error                        { return errors.ErrUnsupported }
+func proxyEnv(network.Policy) []string         { return nil }
+func (Driver) bootGuest(context.Context, driver.Spec) (driver.Booted, error) {
+	return nil, checkGuest()
+}
+func (*shellMachine) startRelay(context.Context, driver.Spec) error { return checkGuest() }
+func (m *shellMachine) withRelay() driver.Booted                    { return m }
+func (b shellBox) withRelay() driver.Box                            { return b }

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"paddock/internal/driver"
+	"paddock/internal/driver/native"
+	"paddock/internal/state"
+	"paddock/internal/wire"
+)
+
+const onLinux = true
+
+// guests reaches running guests, with no word to their engine.
+func guests() driver.Driver { return native.Driver{} }
+
+// openGuest hides what a native box can do with its own cgroups: a guest's are the engine's.
+func openGuest(ref driver.Ref) (driver.Box, error) {
+	box, err := guests().Open(ref)
+	return struct {
+		driver.Box
+		driver.Connected
+	}{box, box.(driver.Connected)}, err
+}
+
+func checkGuest() error { return native.CheckGuest() }
+
+// A guest is a container whose first process is this binary.
+type guest struct {
+	native.Adopted
+	launch *launch // nil once detached or closed
+}
+
+func (d Driver) bootGuest(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
+	socket := filepath.Join(spec.Dir, "boot.sock")
+	if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
+		return nil, err
+	}
+	options, err := d.guestOptions(spec, socket)
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Remove(socket)
+	listener, err := wire.Listen(socket)
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	l, err := d.prepare(ctx, spec, options, native.GuestProgram)
+	if err == nil {
+		err = l.start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	booting, cancel := l.bootContext(ctx)
+	defer cancel()
+	defer context.AfterFunc(booting, func() { _ = listener.Close() })()
+	conn, err := wire.Accept(listener)
+	// The first to call is init, before any command of the box exists. There is no second.
+	if _ = listener.Close(); err != nil {
+		return nil, l.abandon(cmp.Or(booting.Err(), err))
+	}
+	box, err := native.Adopt(ctx, spec, conn)
+	if err != nil {
+		return nil, l.abandon(err)
+	}
+	return &guest{box, l}, nil
+}
+
+func (d Driver) guestOptions(spec driver.Spec, socket string) ([]string, error) {
+	ours, err := selfAt(spec, native.GuestProgram)
+	if err != nil {
+		return nil, err
+	}
+	options, err := d.options(spec, append(ours, driver.Mount{Source: socket, Target: native.GuestSocket, ReadOnly: true})...)
+	// The box's only way out is its supervisor.
+	options = append(options, "--network", "none", "--cap-drop", "ALL")
+	if _, err := os.Stat("/proc/sys/net/ipv6"); err == nil {
+		options = append(options, "--sysctl", "net.ipv6.conf.all.disable_ipv6=0") // Docker turns it off
+	}
+	for _, capability := range native.GuestCapabilities() {
+		options = append(options, "--cap-add", capability)
+	}
+	for _, variable := range native.GuestEnv() {
+		options = append(options, "--env", variable)
+	}
+	// Rootless Podman shows our files as root's, unless it is told to keep our ID.
+	name, _, _ := strings.Cut(spec.User, ":")
+	if d.program == podman && os.Geteuid() != 0 && name != "" && name != "root" && name != "0" && writesToMounts(spec) {
+		options = append(options, "--userns", "keep-id")
+	}
+	return options, err
+}
+
+// Detach implements driver.Booted.
+func (g *guest) Detach() error {
+	err := g.Adopted.Detach()
+	if err == nil {
+		_ = g.launch.Process.Kill() // the container runs on
+		g.launch = nil
+	}
+	return err
+}
+
+// Close implements driver.Booted.
+func (g *guest) Close() {
+	if g.Adopted.Close(); g.launch != nil {
+		g.launch.finish()
+		g.launch = nil
+	}
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"encoding/csv"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/state"
+)
+
+// initThreads are allowed beyond a limit on processes, for the box's init.
+const initThreads = 32
+
+// options spells a spec's container for the engine's run. Ours are mounts that
+// the driver adds.
+func (d Driver) options(spec driver.Spec, ours ...driver.Mount) ([]string, error) {
+	options := []string{"--user", "0:0", "--workdir", "/"}
+	if d.program != apple {
+		const longestHostname = 63
+		options = append(options, "--hostname", spec.Instance[max(0, len(spec.Instance)-longestHostname):],
+			// A health check would run with init's capabilities, and SELinux would keep the box from its mounts.
+			"--no-healthcheck", "--security-opt", "label=disable", "--log-driver", "none", "--init=false", "--ipc", "private")
+	}
+	if d.runtime != "" {
+		options = append(options, "--runtime", d.runtime)
+	}
+	if d.program == podman {
+		options = append(options, "--http-proxy=false")
+	}
+	limits := spec.Limits
+	if limits.CPUs > 0 {
+		options = append(options, "--cpus", strconv.FormatFloat(limits.CPUs, 'f', 3, 64))
+	}
+	if limits.Memory > 0 {
+		options = append(options, "--memory", fmt.Sprint(limits.Memory))
+	}
+	if limits.Memory > 0 && d.program != apple {
+		options = append(options, "--memory-swap", fmt.Sprint(limits.Memory))
+	}
+	if limits.Pids > 0 {
+		options = append(options, "--pids-limit", fmt.Sprint(limits.Pids+initThreads))
+	}
+	mounts, err := visibleMounts(spec)
+	for _, mount := range append(mounts, ours...) {
+		options = append(options, "--mount", mountOption(mount))
+	}
+	return options, err
+}
+
+// visibleMounts drops those that a later one covers, which engines refuse.
+func visibleMounts(spec driver.Spec) (mounts []driver.Mount, err error) {
+	for i, mount := range spec.Mounts {
+		if slices.ContainsFunc(spec.Mounts[i+1:], func(later driver.Mount) bool { return later.Target == mount.Target }) {
+			continue
+		}
+		if mount.Source == "" {
+			mount.Source, mount.ReadOnly = filepath.Join(spec.Dir, "empty"), true
+			err = os.MkdirAll(mount.Source, 0o755)
+		} else {
+			err = checkSource(mount)
+		}
+		if err != nil {
+			return nil, err
+		}
+		mounts = append(mounts, mount)
+	}
+	slices.SortStableFunc(mounts, func(a, b driver.Mount) int { return strings.Count(a.Target, "/") - strings.Count(b.Target, "/") })
+	for i, mount := range mounts {
+		makeMountPoint(mount, mounts[:i])
+	}
+	return mounts, nil
+}
+
+// makeMountPoint gets ahead of the engine, which would leave root's files in the
+// user's folder. What fails here, the engine reports.
+func makeMountPoint(mount driver.Mount, above []driver.Mount) {
+	for _, outer := range slices.Backward(above) {
+		if !state.Within(mount.Target, outer.Target) {
+			continue
+		}
+		root, err := os.OpenRoot(outer.Source)
+		if err != nil {
+			return
+		}
+		defer root.Close()
+		name := "." + strings.TrimPrefix(mount.Target, outer.Target)
+		info, err := os.Stat(mount.Source)
+		if err != nil || outer.ReadOnly {
+			return
+		} else if info.IsDir() {
+			_ = root.MkdirAll(name, 0o755)
+			return
+		}
+		_ = root.MkdirAll(filepath.Dir(name), 0o755)
+		if file, err := root.OpenFile(name, os.O_CREATE|os.O_EXCL, 0o644); err == nil {
+			_ = file.Close()
+		}
+		return
+	}
+}
+
+func mountOption(mount driver.Mount) string {
+	fields := []string{"type=bind", "source=" + mount.Source, "target=" + mount.Target}
+	if mount.ReadOnly {
+		fields = append(fields, "readonly")
+	}
+	return csvLine(fields...)
+}
+
+// csvLine keeps a comma in a path from adding an option.
+func csvLine(fields ...string) string {
+	var line strings.Builder
+	_ = csv.NewWriter(&line).WriteAll([][]string{fields})
+	return strings.TrimSuffix(line.String(), "\n")
+}
+
+func writesToMounts(spec driver.Spec) bool {
+	return slices.ContainsFunc(spec.Mounts, func(m driver.Mount) bool { return !m.ReadOnly && m.Source != "" })
+}
+
+// selfAt mounts this binary at target, and as the forward command if the box may publish.
+func selfAt(spec driver.Spec, target string) ([]driver.Mount, error) {
+	self, err := os.Executable()
+	mounts := []driver.Mount{{Source: self, Target: target, ReadOnly: true}}
+	if spec.Publish {
+		mounts = append(mounts, driver.Mount{Source: self, Target: network.ForwardPath, ReadOnly: true})
+	}
+	return mounts, err
+}

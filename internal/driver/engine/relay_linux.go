@@ -1,0 +1,292 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/hashicorp/yamux"
+	"golang.org/x/net/netutil"
+
+	"paddock/internal/checkout"
+	"paddock/internal/driver"
+	"paddock/internal/network"
+	"paddock/internal/state"
+	"paddock/internal/userns"
+	"paddock/internal/wire"
+)
+
+// A box on a foreign kernel has no network but its loopback. This binary runs in
+// it as a relay: it listens there, and carries each connection over the streams
+// of one exec to a supervisor outside, which trusts nothing that it says.
+//
+// A connection starts with a number: outwards, the index of the listener;
+// inwards, the port to dial, which a byte answers if that worked.
+const (
+	relayProgram   = ourDir + "/relay"
+	supervisorRole = "paddock-relay-supervisor"
+	proxyAddress   = "127.0.0.1:61080"
+	mostStreams    = 1024
+	// The sockets in a box's folder.
+	controlSocket = "supervisor.sock"
+	dialSocket    = "dial.sock"
+	doorSocket    = "door.sock"
+)
+
+// Roles lists the jobs for which the driver starts this binary again.
+func Roles() []userns.Role {
+	return []userns.Role{{Name: relayProgram, Main: runRelay}, {Name: supervisorRole, Main: runSupervisor}}
+}
+
+// proxyEnv points programs at the relay.
+func proxyEnv(policy network.Policy) (env []string) {
+	if policy.Mode == network.None || policy.Mode == "" {
+		return nil
+	}
+	for _, variable := range []string{"http_proxy=http://" + proxyAddress, "https_proxy=http://" + proxyAddress, "no_proxy=localhost,127.0.0.1,::1"} {
+		name, value, _ := strings.Cut(variable, "=")
+		env = append(env, variable, strings.ToUpper(name)+"="+value)
+	}
+	return append(env, "NODE_USE_ENV_PROXY=1")
+}
+
+// duties come with files: the lock, the three sockets above, and a listener for each port.
+type duties struct {
+	Relay   []string // the command that starts it
+	Dir     string
+	Network network.Policy
+	Ports   []network.Forward
+	Sockets []driver.Socket
+	Git     string
+}
+
+func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec) error {
+	d := duties{[]string{m.driver.program, "exec", "--interactive", m.Container, relayProgram}, spec.Dir, spec.Network, spec.Ports, spec.Sockets, spec.SharedGit}
+	if spec.Publish {
+		d.Sockets = append(d.Sockets[:len(d.Sockets):len(d.Sockets)], driver.Socket{Source: filepath.Join(spec.Dir, doorSocket), Target: network.DoorPath})
+	}
+	lock, err := takeLock(spec.Ref, relayLock)
+	files := []*os.File{lock}
+	defer func() { wire.CloseAll(files) }()
+	for _, name := range []string{controlSocket, dialSocket, doorSocket} {
+		_ = os.Remove(filepath.Join(spec.Dir, name))
+		listener, failure := wire.Listen(filepath.Join(spec.Dir, name))
+		files, err = append(files, listener), cmp.Or(err, failure)
+	}
+	for _, port := range spec.Ports {
+		files = append(files, port.Listener)
+	}
+	if err != nil {
+		return err
+	}
+	child, err := userns.Spawn(supervisorRole, 0, os.Environ())
+	if err != nil {
+		return err
+	}
+	defer child.Release() // it ends with the container
+	defer context.AfterFunc(ctx, child.Conn.Close)()
+	var problem string
+	if err = wire.Send(child.Conn, d, files...); err == nil {
+		problem, _, err = wire.Receive[string](child.Conn)
+	}
+	if err != nil || problem != "" {
+		return fmt.Errorf("start the box's relay: %w", cmp.Or(err, errors.New(problem)))
+	}
+	return nil
+}
+
+func runSupervisor(parent *wire.Conn) error {
+	d, files, err := wire.Receive[duties](parent)
+	if err != nil {
+		return err
+	}
+	defer files[0].Close()
+	gateway := network.NewRelayed(d.Network)
+	defer gateway.Close()
+	// What the relay listens on, and who serves each.
+	cmd, servers := exec.Command(d.Relay[0], append(d.Relay[1:], proxyAddress)...), []func(net.Conn){gateway.ServeProxied}
+	for _, port := range d.Network.HostPorts {
+		cmd.Args = append(cmd.Args, fmt.Sprint("127.0.0.1:", port))
+		servers = append(servers, func(box net.Conn) { gateway.ServeHostPort(box, port) })
+	}
+	for _, socket := range d.Sockets {
+		cmd.Args = append(cmd.Args, socket.Target)
+		servers = append(servers, func(box net.Conn) { joinSocket(box, socket.Source) })
+	}
+	session, err := attach(cmd)
+	inbound := network.Inbound{Control: files[1], Door: files[3], Dial: relayOf(driver.Ref{Dir: d.Dir}).Dial}
+	for i, port := range d.Ports {
+		inbound.Forwards = append(inbound.Forwards, network.Forward{Port: port.Port, Listener: files[4+i]})
+	}
+	dials, listenErr := net.FileListener(files[2])
+	if err = cmp.Or(err, listenErr, gateway.ServeInbound(inbound)); err != nil {
+		return wire.Send(parent, err.Error())
+	}
+	_ = wire.Send(parent, "")
+	defer checkout.Watch(d.Git)()
+	go network.ServeForward(dials, func() (net.Conn, error) { return openStream(session, nil) })
+	go serveStreams(session, func(box net.Conn, index uint16) {
+		if int(index) < len(servers) {
+			servers[index](box)
+		}
+	})
+	// Not for the relay's end: an engine may leave an exec hanging when its container goes.
+	awaitUnlock(driver.Ref{Dir: d.Dir}, attachedLock)
+	return cmd.Process.Kill()
+}
+
+func joinSocket(box net.Conn, path string) {
+	// A link there was planted since the path was approved.
+	if real, _ := state.RealPath(path); real != path {
+		return
+	}
+	if host, err := wire.DialStream(path); err == nil {
+		network.Join(box, host)
+	}
+}
+
+// attach starts the relay, and returns once that listens.
+func attach(cmd *exec.Cmd) (*yamux.Session, error) {
+	complaint := &heldBack{}
+	cmd.Stderr = complaint
+	input, inputErr := cmd.StdinPipe()
+	output, outputErr := cmd.StdoutPipe()
+	if err := cmp.Or(inputErr, outputErr, cmd.Start()); err != nil {
+		return nil, err
+	}
+	if _, err := output.Read(make([]byte, 1)); err != nil {
+		_ = cmd.Wait()
+		return nil, errors.New(strings.TrimSpace(complaint.take()))
+	}
+	complaint.release(io.Discard)
+	return yamux.Client(duplex{output, input}, streamConfig())
+}
+
+type duplex struct {
+	io.Reader
+	io.WriteCloser
+}
+
+func streamConfig() *yamux.Config {
+	config := yamux.DefaultConfig()
+	// A paused or busy box is not a dead one.
+	config.EnableKeepAlive, config.StreamCloseTimeout, config.StreamOpenTimeout, config.LogOutput = false, 0, 0, io.Discard
+	return config
+}
+
+// A stream's Close ends only its sending.
+type stream struct{ net.Conn }
+
+func (s stream) CloseWrite() error { return s.Close() }
+
+func openStream(session *yamux.Session, first []byte) (net.Conn, error) {
+	conn, err := session.Open()
+	if err == nil {
+		_, err = conn.Write(first)
+	}
+	return stream{conn}, err
+}
+
+func number(n uint16) []byte { return binary.BigEndian.AppendUint16(nil, n) }
+
+func serveStreams(session *yamux.Session, serve func(conn net.Conn, number uint16)) {
+	for listener := netutil.LimitListener(session, mostStreams); ; {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer conn.Close()
+			var number uint16
+			if binary.Read(conn, binary.BigEndian, &number) == nil {
+				serve(stream{conn}, number)
+			}
+		}()
+	}
+}
+
+// runRelay listens on each of its arguments: a TCP address, or the path of a socket.
+func runRelay(none *wire.Conn) error {
+	none.Close()
+	var listeners []net.Listener
+	for _, address := range os.Args[1:] {
+		listener, err := listenInBox(address)
+		if err != nil {
+			return err
+		}
+		listeners = append(listeners, listener)
+	}
+	_, readyErr := os.Stdout.WriteString("\n")
+	session, err := yamux.Server(duplex{os.Stdin, os.Stdout}, streamConfig())
+	if err := cmp.Or(readyErr, err); err != nil {
+		return err
+	}
+	for i, listener := range listeners {
+		go network.ServeForward(listener, func() (net.Conn, error) { return openStream(session, number(uint16(i))) })
+	}
+	serveStreams(session, func(host net.Conn, port uint16) {
+		if box, err := net.Dial("tcp", fmt.Sprint("localhost:", port)); err == nil {
+			_, _ = host.Write([]byte{0})
+			network.Join(host, box)
+		}
+	})
+	return nil
+}
+
+func listenInBox(address string) (net.Listener, error) {
+	if !filepath.IsAbs(address) {
+		return net.Listen("tcp", address)
+	}
+	_ = os.MkdirAll(filepath.Dir(address), 0o755)
+	if info, err := os.Lstat(address); err == nil && info.Mode().Type() == os.ModeSocket {
+		_ = os.Remove(address)
+	}
+	listener, err := net.Listen("unix", address)
+	return listener, cmp.Or(err, os.Chmod(address, 0o666))
+}
+
+// A relay reaches the supervisor of a running box. It is a driver.Connected.
+type relay struct {
+	network.Remote
+	dir string
+}
+
+func relayOf(ref driver.Ref) relay {
+	return relay{network.Remote(filepath.Join(ref.Dir, controlSocket)), ref.Dir}
+}
+
+// Dial implements driver.Connected.
+func (r relay) Dial(port uint16) (net.Conn, error) {
+	conn, err := wire.DialStream(filepath.Join(r.dir, dialSocket))
+	if err != nil {
+		return nil, network.ErrNoSupervisor
+	}
+	_, _ = conn.Write(number(port))
+	if _, err := conn.Read(make([]byte, 1)); err != nil {
+		_ = conn.Close()
+		return nil, fmt.Errorf("connect to port %d: nothing listens there", port)
+	}
+	return conn, nil
+}
+
+func (b shellBox) withRelay() driver.Box {
+	return struct {
+		shellBox
+		relay
+	}{b, relayOf(b.ref)}
+}
+
+func (m *shellMachine) withRelay() driver.Booted {
+	return struct {
+		*shellMachine
+		relay
+	}{m, relayOf(m.ref)}
+}

@@ -1,0 +1,297 @@
+package engine
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/driver"
+	"paddock/internal/driver/accounts"
+	"paddock/internal/network"
+	"paddock/internal/network/secret"
+	"paddock/internal/state"
+	"paddock/internal/userns"
+)
+
+// On a foreign kernel the box's first process is the image's sh, which reads
+// what to do from us. It ends with its input, and so with us, unless detached.
+const (
+	envPath   = ourDir + "/env"   // the spec's variables, for sh
+	runDir    = ourDir + "/run"   // a file for each command
+	ownerPath = ourDir + "/owner" // a folder of the invoking user's
+	// The locks in a box's folder, held by the attached program and by the relay.
+	attachedLock = "attached.lock"
+	relayLock    = "relay.lock"
+	// endOfAnswer follows the output of each script.
+	endOfAnswer = "paddock: done\n"
+)
+
+// settings are what later commands need to know of a box.
+type settings struct {
+	Version   int    `json:"version"`
+	Container string `json:"container"`
+	User      string `json:"user"` // UID:GID
+	Name      string `json:"name"`
+	Home      string `json:"home"`
+	Workdir   string `json:"workdir"`
+}
+
+func settingsPath(ref driver.Ref) string { return filepath.Join(ref.Dir, "settings.json") }
+
+// relayed reports whether this binary can run in the box, and so carry its network.
+func (d Driver) relayed() bool { return onLinux && d.program != apple }
+
+func (d Driver) checkShell(spec driver.Spec) error {
+	for _, variable := range spec.Env {
+		if name, _, _ := strings.Cut(variable, "="); !isShellName(name) {
+			return d.refuse(fmt.Sprintf("a variable named %q", name))
+		}
+	}
+	switch mode := spec.Network.Mode; {
+	case d.relayed():
+		return checkGuest()
+	case mode == network.Allow || mode == network.Deny:
+		return d.refuse("an `egress` list")
+	case len(spec.Network.Secrets) > 0:
+		return d.refuse("`secrets`")
+	case len(spec.Network.HostPorts) > 0:
+		return d.refuse("`host_ports`")
+	case len(spec.Ports) > 0:
+		return d.refuse("`ports`")
+	case len(spec.Sockets) > 0:
+		return d.refuse("`sockets`")
+	case spec.Publish:
+		return d.refuse("`publish`")
+	case spec.Persistent && d.program == apple:
+		return d.refuse("a persistent box")
+	}
+	return nil
+}
+
+// A shellMachine is a box in the process that booted it.
+type shellMachine struct {
+	shellBox
+	launch     *launch // nil once detached or closed
+	scripts    io.WriteCloser
+	answers    *bufio.Reader
+	detachable bool
+}
+
+func (d Driver) bootShell(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
+	m, err := d.startShell(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	booting, cancel := m.launch.bootContext(ctx)
+	defer cancel()
+	disarm := context.AfterFunc(booting, func() { _ = m.launch.Process.Kill() })
+	err = m.furnish(booting, spec)
+	if disarm(); err != nil {
+		_ = m.scripts.Close()
+		return nil, m.launch.abandon(cmp.Or(booting.Err(), err))
+	}
+	if d.relayed() {
+		return m.withRelay(), nil
+	}
+	return m, nil
+}
+
+func (d Driver) startShell(ctx context.Context, spec driver.Spec) (*shellMachine, error) {
+	ours := []driver.Mount{{Source: filepath.Join(spec.Dir, "empty"), Target: ownerPath, ReadOnly: true}}
+	if err := errors.Join(os.MkdirAll(spec.Dir, state.DirMode), os.MkdirAll(ours[0].Source, 0o755)); err != nil {
+		return nil, err
+	}
+	if d.relayed() {
+		programs, err := selfAt(spec, relayProgram)
+		if ours = append(ours, programs...); err != nil {
+			return nil, err
+		}
+	}
+	options, err := d.options(spec, ours...)
+	if err != nil {
+		return nil, err
+	}
+	if d.relayed() || spec.Network.Mode != network.Open {
+		options = append(options, "--network", "none")
+	}
+	if d.program != apple {
+		options = append(options, "--cap-drop", "NET_RAW", "--cap-drop", "MKNOD")
+	}
+	l, err := d.prepare(ctx, spec, options, "/bin/sh")
+	if err != nil {
+		return nil, err
+	}
+	lock, err := takeLock(spec.Ref, attachedLock)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	answers, theirs, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	m := &shellMachine{shellBox: shellBox{driver: d, ref: spec.Ref}, launch: l, detachable: spec.Detachable}
+	const longestAnswers = 16 << 20
+	l.ExtraFiles, l.Stdout, m.answers = []*os.File{lock}, theirs, bufio.NewReader(io.LimitReader(answers, longestAnswers))
+	if m.scripts, err = l.StdinPipe(); err != nil {
+		return nil, err
+	}
+	return m, l.start()
+}
+
+// tell has the first process run a script, and returns its output.
+func (m *shellMachine) tell(script string) (string, error) {
+	if _, err := io.WriteString(m.scripts, script+"\n"); err != nil {
+		return "", driver.ErrGone
+	}
+	var answer strings.Builder
+	for {
+		line, err := m.answers.ReadString('\n')
+		if err != nil {
+			return "", driver.ErrGone
+		} else if line == endOfAnswer {
+			return answer.String(), nil
+		}
+		answer.WriteString(line)
+	}
+}
+
+const done = "\necho; echo " + endOfAnswer
+
+// furnish settles the account, writes what the image lacks, and starts the relay.
+func (m *shellMachine) furnish(ctx context.Context, spec driver.Spec) error {
+	answer, err := m.tell("ls -lnd " + ownerPath + "; cat /etc/passwd 2>/dev/null; printf '\\0'; cat /etc/group 2>/dev/null" + done)
+	if err != nil {
+		return err
+	}
+	listing, files, _ := strings.Cut(answer, "\n")
+	var before accounts.Files
+	before.Passwd, before.Group, _ = strings.Cut(files, "\x00")
+	// A VM's file sharing lets every user write, and gives the files to the invoking one.
+	var owner *userns.Owner
+	if onLinux && writesToMounts(spec) {
+		owner = new(userns.Owner)
+		if _, err := fmt.Sscan(listing, new(string), new(int), &owner.UID, &owner.GID); err != nil {
+			return fmt.Errorf("the image's ls gave %q: %w", listing, err)
+		}
+	}
+	after, user, err := before.Settle(spec.User, owner)
+	if err != nil {
+		return err
+	}
+	m.settings = settings{1, m.launch.record.Name, fmt.Sprintf("%d:%d", user.UID, user.GID), user.Name, user.Home, cmp.Or(spec.Workdir, "/")}
+	if len(spec.Network.Secrets) > 0 {
+		if spec.Network.Authority, err = secret.NewAuthority(); err != nil {
+			return err
+		}
+	}
+	// From here on it waits, and so reaps orphans.
+	const wait = `exec 3<&0; { read -r word <&3 && echo paddock: done && while :; do sleep 86400; done; } & wait $!; exit 0`
+	if _, err := m.tell("{ set -e\n" + m.setUpScript(spec, before, after) + "set +e" + done + wait + "; }"); err != nil {
+		return err
+	}
+	if spec.Persistent && m.driver.runtime != "" {
+		if _, err := m.driver.ask(ctx, questionPatience, "cp", m.Container+":"+envPath, "-"); err != nil {
+			return fmt.Errorf("%s would lose the box's files when it stops: add --overlay2=none to its runtimeArgs in /etc/docker/daemon.json (%w)", m.driver.runtime, err)
+		}
+	}
+	if m.driver.relayed() {
+		if err := m.startRelay(ctx, spec); err != nil {
+			return err
+		}
+	}
+	return state.WriteJSONUnsynced(settingsPath(spec.Ref), m.settings)
+}
+
+// Detach implements driver.Booted.
+func (m *shellMachine) Detach() error {
+	if !m.detachable {
+		return errors.New("the box was not booted as detachable")
+	}
+	if _, err := m.tell("stay"); err != nil {
+		return err
+	}
+	m.launch = nil
+	return m.scripts.Close()
+}
+
+// Close implements driver.Booted.
+func (m *shellMachine) Close() {
+	if m.launch != nil {
+		_ = m.scripts.Close()
+		m.launch.finish()
+		_ = awaitHelpers(m.ref)
+		m.launch = nil
+	}
+}
+
+func (d Driver) openShell(ref driver.Ref) (driver.Box, error) {
+	if alive, err := d.shellAlive(ref); err != nil || !alive {
+		return nil, cmp.Or(err, driver.ErrGone)
+	}
+	found, err := state.ReadJSON[settings](settingsPath(ref))
+	if errors.Is(err, os.ErrNotExist) {
+		err = fmt.Errorf("%s has not finished booting", ref.Instance)
+	}
+	if d.relayed() {
+		return shellBox{d, ref, found}.withRelay(), err
+	}
+	return shellBox{d, ref, found}, err
+}
+
+// shellAlive asks the engine only if its attached program has ended.
+func (d Driver) shellAlive(ref driver.Ref) (bool, error) {
+	r, found, err := readRecord(ref)
+	if !found || isLocked(ref, attachedLock) {
+		return found, err
+	}
+	running, err := d.containers(context.Background(), r.Name, true)
+	return len(running) > 0, err
+}
+
+// takeLock returns a file that is locked for as long as any process has it open.
+func takeLock(ref driver.Ref, name string) (*os.File, error) {
+	file, err := os.OpenFile(filepath.Join(ref.Dir, name), os.O_RDONLY|os.O_CREATE, state.FileMode)
+	if err != nil {
+		return nil, err
+	}
+	return file, unix.Flock(int(file.Fd()), unix.LOCK_EX)
+}
+
+func isLocked(ref driver.Ref, name string) bool {
+	return errors.Is(shareLock(ref, name, unix.LOCK_NB), unix.EWOULDBLOCK)
+}
+
+func awaitUnlock(ref driver.Ref, name string) {
+	for errors.Is(shareLock(ref, name, 0), unix.EINTR) {
+	}
+}
+
+func shareLock(ref driver.Ref, name string, flags int) error {
+	file, err := os.Open(filepath.Join(ref.Dir, name))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return unix.Flock(int(file.Fd()), unix.LOCK_SH|flags)
+}
+
+// awaitHelpers waits for the processes that end with a box's container.
+func awaitHelpers(ref driver.Ref) error {
+	for start := time.Now(); isLocked(ref, attachedLock) || isLocked(ref, relayLock); time.Sleep(2 * time.Millisecond) {
+		if time.Since(start) > questionPatience {
+			return fmt.Errorf("%s still runs on another engine: set DOCKER_HOST or the context as it was at boot", ref.Instance)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"paddock/internal/driver"
+	"paddock/internal/driver/accounts"
+	"paddock/internal/network"
+	"paddock/internal/network/secret"
+)
+
+// setUpScript writes what the image lacks. It runs as root.
+func (m *shellMachine) setUpScript(spec driver.Spec, before, after accounts.Files) string {
+	var script strings.Builder
+	line := func(parts ...string) { script.WriteString(strings.Join(parts, " ") + "\n") }
+	line("rm -rf " + runDir + "; mkdir -p /etc; mkdir -p -m 1777 /tmp " + runDir)
+	if after != before {
+		line("printf %s", quote(after.Passwd), ">/etc/passwd; printf %s", quote(after.Group), ">/etc/group")
+	}
+	for _, dir := range []string{m.Home, m.Workdir} {
+		line("dir="+quote(dir)+`; [ -e "$dir" ] || { mkdir -p "$dir"; chown`, m.User, `"$dir"; }`)
+	}
+	if original, _ := before.Find(spec.User); !strings.HasPrefix(m.User, fmt.Sprint(original.UID, ":")) && m.Home != "/" {
+		// Not what is mounted there.
+		prune := ""
+		for _, mount := range spec.Mounts {
+			prune += " -path " + quote(strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(mount.Target)) + " -prune -o"
+		}
+		line("find", quote(m.Home), prune, "-exec chown -h", m.User, "{} +")
+	}
+	for _, link := range spec.Links {
+		line("mkdir -p", quote(path.Dir(link.Path)), "; rmdir", quote(link.Path), "2>/dev/null || :; ln -sfn", quote(link.Target), quote(link.Path))
+	}
+	if len(spec.Network.Secrets) > 0 {
+		const bundle = "/etc/ssl/certs/ca-certificates.crt"
+		line("mkdir -p /etc/ssl/certs", secret.PublicDir, "; printf %s", quote(spec.Network.Authority.PEM()), ">"+secret.AuthorityPath)
+		line("[ -e " + bundle + " ] || cat /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem >" + bundle + " 2>/dev/null || :")
+		line("cat " + secret.AuthorityPath + " >>" + bundle + "; ln -sfn " + bundle + " " + secret.BundlePath)
+	}
+	// The Docker client hands every container the user's proxies.
+	env := "unset HTTP_PROXY HTTPS_PROXY FTP_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy ftp_proxy all_proxy no_proxy\n" + exports(spec.Env)
+	if m.driver.relayed() {
+		env += exports(proxyEnv(spec.Network))
+	}
+	if spec.Publish {
+		env += "PATH=$PATH:" + path.Dir(network.ForwardPath) + "\n"
+	}
+	line("printf %s", quote(env), ">"+envPath)
+	return script.String()
+}
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+func isShellName(name string) bool {
+	const letters, digits = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_", "0123456789"
+	return strings.IndexAny(name, letters) == 0 && strings.Trim(name, letters+digits) == ""
+}
+
+// exports sets variables, each given as NAME=value.
+func exports(env []string) string {
+	var script strings.Builder
+	for _, variable := range env {
+		script.WriteString("export " + quote(variable) + "\n")
+	}
+	return script.String()
+}
