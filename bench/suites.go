@@ -9,6 +9,7 @@ func suites() []suite {
 		{name: "worktrees", run: benchWorktrees},
 		{name: "projects", run: dimProjects},
 		{name: "ci", run: benchCI},
+		{name: "ssh", run: benchSSH},
 		{name: "images", run: benchImages},
 	}
 }

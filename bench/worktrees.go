@@ -31,17 +31,22 @@ type benchTree struct {
 
 func shellStep(text string) func() error { return command("sh", "-ec", text) }
 
-func (t benchTree) run() error {
+// enter makes the repository and changes to it.
+func (t benchTree) enter() error {
 	err := shellStep(fmt.Sprintf(`cp -RL %q %s; chmod -R u+w %[2]s; cd %[2]s; git init -q; git add -Af; git -c gc.auto=0 commit -qm all; git gc -q; git status`,
 		t.source, t.name))()
 	if err := errors.Join(err, os.Chdir(t.name)); err != nil {
 		return err
 	}
 	files, err := output("sh", "-c", "git ls-files | wc -l")
-	if err != nil {
+	fmt.Printf("  %s files\n", files)
+	return err
+}
+
+func (t benchTree) run() error {
+	if err := t.enter(); err != nil {
 		return err
 	}
-	fmt.Printf("  %s files\n", files)
 	// Nothing is left for a later step to write out, by either side.
 	then := func(text string) func() error { return shellStep(text + "; sync -f .") }
 	const (
