@@ -48,12 +48,14 @@ func (s *Server) adminAPI() http.Handler {
 	s.repoCalls(mux)
 	s.reviewCalls(mux)
 	s.ciCalls(mux)
+	s.forgeCalls(mux)
 	s.urlCalls(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if theirs := r.Header.Get(buildHeader); theirs != "" && theirs != build {
 			reply(w, http.StatusConflict, failure{"the controller is another build of dim: run `dim controller restart`"}, nil)
 			return
 		}
+		s.catchUp(r)
 		mux.ServeHTTP(w, r)
 	})
 }

@@ -16,7 +16,6 @@ import (
 
 	"paddock/internal/ci"
 	"paddock/internal/forge"
-	"paddock/internal/forge/embedded"
 	"paddock/internal/ingress"
 	"paddock/internal/project"
 	"paddock/internal/refusal"
@@ -34,6 +33,7 @@ type Server struct {
 	paths    Paths
 	service  Service
 	host     forge.Host
+	forge    forgeState
 	projects *project.Store
 	reviews  *review.Service
 	ci       *ci.Service
@@ -70,10 +70,10 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := &Server{paths: paths, stop: stop}
-	if s.host, err = embedded.Open(filepath.Join(paths.Root, "git"), limit); err != nil {
+	if err := s.openChosenForge(limit); err != nil {
 		return err
 	}
-	defer s.host.Close()
+	defer s.closeForge()
 	service, listener, err := listenForGit(paths.Root)
 	if err != nil {
 		return err
@@ -85,8 +85,10 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 	s.urls = ingress.Start(ctx, paths.Root, s.projects, boxes(paths.Root))
 	defer s.urls.Close()
 	defer s.drain()
+	s.resumeForge(ctx)
 	s.finishPushes(ctx)
 	s.ci.Resume()
+	defer s.followForge(ctx)()
 	s.serve(listener, s.host.Handler(gate{s}))
 	if err := s.listenForAPIs(address); err != nil {
 		return err

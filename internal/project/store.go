@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -106,7 +107,11 @@ func (s *Store) change(name string, edit func(*Project) error) (Project, error) 
 	if err != nil {
 		return p, err
 	}
+	before := Project{Repositories: slices.Clone(p.Repositories)}
 	if err := edit(&p); err != nil {
+		return p, err
+	}
+	if err := s.protectChanged(before, p); err != nil {
 		return p, err
 	}
 	p.enter(p.Phase, p.Error)

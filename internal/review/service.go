@@ -26,6 +26,7 @@ type Service struct {
 	projects *project.Store
 	host     forge.Host
 	ci       CI
+	watchers []func(Review)
 
 	mu    sync.Mutex
 	books map[string]*book
@@ -113,6 +114,9 @@ func (b *book) save(r *Review) error {
 	}
 	was := b.reviews[r.Number]
 	b.reviews[r.Number] = *r
+	for _, tell := range b.watchers {
+		tell(*r)
+	}
 	if was.Head != r.Head || was.State.Active() != r.State.Active() {
 		b.ci.Reviewed(context.Background(), *r)
 	}

@@ -54,7 +54,7 @@ func Main(args []string) int {
 func (a *app) root() *cobra.Command {
 	root := group("dim", "Projects around a Git host whose protected branches move only by review",
 		a.projectCommands(), a.repoCommands(), a.workspaceCommands(), a.execCommand(), a.runCommand(),
-		a.reviewCommands(), a.ciCommands(), a.xCommands(), a.gitCommands(),
+		a.reviewCommands(), a.ciCommands(), a.forgeCommands(), a.xCommands(), a.gitCommands(),
 		a.urlCommands(), a.pluginCommands(), a.controllerProxyCommands(),
 		a.controllerCommands(), a.hostInputCommands(), a.doctorCommand(), a.adminCommands())
 	root.Example = `  dim project create acme --url git@example.org:acme/app.git --ref main --apply-repos
