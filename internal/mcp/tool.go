@@ -45,7 +45,9 @@ type content struct {
 	Text string `json:"text"`
 }
 
-func failed(err error) result { return result{Content: []content{{"text", err.Error()}}, IsError: true} }
+func failed(err error) result {
+	return result{Content: []content{{"text", err.Error()}}, IsError: true}
+}
 
 // A call is one use of a tool. It has an engine of its own, so that it gets its own notes.
 type call struct {
