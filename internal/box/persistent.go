@@ -92,6 +92,14 @@ func (e *Engine) Reach(n node.Node) (Live, error) {
 	return Live{Node: n, box: box, engine: e, passing: true}, err
 }
 
+// stopScript runs in the box, where -1 is every process but init and the script.
+// Those on a terminal get a hangup too, as a shell ignores anything gentler.
+const stopScript = `kill -s TERM -- -1 || exit 0
+for process in /proc/[0-9]*; do
+	read -r stat <"$process/stat" && set -- ${stat##*) } && [ "$5" != 0 ] && kill -s HUP "${process#/proc/}"
+done
+while kill -s 0 -- -1; do sleep 0.005 || exit; done`
+
 // Stop asks a box's processes to end, and then ends it. Its files stay.
 func (e *Engine) Stop(ctx context.Context, n node.Node) error {
 	d, err := e.driverFor(n.Target)
@@ -101,9 +109,7 @@ func (e *Engine) Stop(ctx context.Context, n node.Node) error {
 	if box, err := d.Open(refOf(n)); err == nil {
 		ctx, cancel := context.WithTimeout(ctx, stopGrace)
 		defer cancel()
-		// -1 is every process of the box but its init and this shell.
-		const script = `kill -s TERM -- -1 || exit 0; kill -s HUP -- -1; while kill -s 0 -- -1; do sleep 0.02 || exit; done`
-		command := driver.Command{Argv: []string{"sh", "-c", script}, Workdir: "/", User: "0"}
+		command := driver.Command{Argv: []string{"sh", "-c", stopScript}, Workdir: "/", User: "0"}
 		if n.Target == "" && !userns.HasRange() {
 			command.User = ""
 		}

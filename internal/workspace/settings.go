@@ -110,7 +110,7 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 	if s.ChosenImage = !ownImage; s.ChosenImage && image != "" {
 		s.Image.Name = image
 	}
-	if !s.readsProject() {
+	if !s.anchorPaths() {
 		return s, nil
 	}
 	// One tree follows the reviewed commit, so a new one costs only its changes.
@@ -157,15 +157,33 @@ func (r Root) settingsText(ctx context.Context) (text []byte, found bool, err er
 	return content.Data, true, err
 }
 
-// readsProject reports whether the settings name files of the commit.
-func (s Settings) readsProject() bool {
-	for _, secret := range s.Secrets {
-		if secret.FromFile != "" && !strings.ContainsAny(secret.FromFile[:1], "/~$") {
-			return true
+// anchorPaths makes relative paths start at the file's own folder, as in a
+// recipe, although Base is the whole project. It reports whether there are any.
+func (s *Settings) anchorPaths() (found bool) {
+	anchor := func(path string) string {
+		if path == "" || strings.ContainsAny(path[:1], "/~$") {
+			return path
 		}
+		found = true
+		return filepath.Join(hooksFolder, path)
 	}
-	reference, _ := origin.Parse(s.Image.Name)
-	return !s.ChosenImage && (s.Image.Name == "" || reference.Path != "")
+	for name, secret := range s.Secrets {
+		secret.FromFile = anchor(secret.FromFile)
+		s.Secrets[name] = secret
+	}
+	if s.ChosenImage {
+		return found
+	}
+	image := s.Image
+	image.Dockerfile, image.Context, image.Devcontainer = anchor(image.Dockerfile), anchor(image.Context), anchor(image.Devcontainer)
+	for id, secret := range image.Secrets {
+		secret.File = anchor(secret.File)
+		image.Secrets[id] = secret
+	}
+	if reference, err := origin.Parse(image.Name); err == nil && reference.Path != "" {
+		image.Name = strings.Replace(image.Name, ":"+reference.Path, ":"+anchor(reference.Path), 1)
+	}
+	return found
 }
 
 // TrustRequest lists what a project's reviewed settings ask for beyond the

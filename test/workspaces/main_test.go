@@ -1,14 +1,18 @@
 package workspaces_test
 
 import (
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"paddock/internal/cgroup"
+	"paddock/internal/driver"
+	"paddock/internal/driver/native"
 	"paddock/internal/userns"
 	"paddock/internal/workspace"
 	"paddock/test/harness"
@@ -35,6 +39,9 @@ func TestUserWithOneID(t *testing.T) {
 // [limits], and:
 //
 //	project NAME DIR        commit all of DIR, and make it the root app of a project
+//	free-port NAME          set a variable to a free port of the loopback
+//	kill-box DIR            end a workspace's box behind dim's back, as a reboot does
+//	stage NAME              stage a busybox image, after "need busybox"
 //	land PROJECT DIR        commit all of DIR, and get it reviewed and merged
 func scripts(dir string) testscript.Params {
 	params := harness.Scripts(dir)
@@ -66,6 +73,16 @@ func scripts(dir string) testscript.Params {
 			n=$(dim review create "$0" app "c$head" | sed -n 's/^number: //p') &&
 			dim review approve "$0" "$n" --commit "$head" && dim review merge "$0" "$n" && dim x git pull -q --ff-only "$url" main`, args[0], args[1]))
 	}
+	params.Cmds["kill-box"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		ts.Check(native.Driver{}.Stop(driver.Ref{Dir: ts.MkAbs(filepath.Join(args[0], "box"))}))
+	}
+	params.Cmds["stage"] = harness.DabsScripts(dir).Cmds["stage"]
+	params.Cmds["free-port"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		ts.Check(err)
+		ts.Setenv(args[0], strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+		ts.Check(listener.Close())
+	}
 	return params
 }
 
@@ -82,5 +99,5 @@ func cleanUp(env *testscript.Env) {
 		dim("workspace", "stop", w.Name())
 	}
 	dim("controller", "stop")
-	_ = userns.RemoveAll(root, filepath.Join(env.WorkDir, "home"))
+	_, _ = userns.RemoveAll(root), harness.RemoveNodes(filepath.Join(env.WorkDir, "home"))
 }

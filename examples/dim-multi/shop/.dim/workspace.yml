@@ -1,0 +1,2 @@
+egress: none
+host_ports: [8099] # the deployed payments service

@@ -1,0 +1,2 @@
+# This project needs no network. The Git host is in reach all the same.
+egress: none
