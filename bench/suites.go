@@ -10,6 +10,7 @@ func suites() []suite {
 		{name: "projects", run: dimProjects},
 		{name: "ci", run: benchCI},
 		{name: "ssh", run: benchSSH},
+		{name: "workspaces", run: benchWorkspaces},
 		{name: "images", run: benchImages},
 	}
 }

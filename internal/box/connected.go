@@ -75,9 +75,16 @@ func (l Live) noteLimitsMet(before cgroup.Usage) {
 	}
 	after := l.usage()
 	if after.MemoryKills > before.MemoryKills {
-		l.engine.Note(fmt.Sprintf("the box's memory limit of %s killed a process: raise memory under the recipe's resources", cgroup.Size(after.Limits.Memory)))
+		l.engine.Note(fmt.Sprintf("the box's memory limit of %s killed a process: %s", cgroup.Size(after.Limits.Memory), l.howToRaise("memory", "--memory")))
 	}
 	if after.PidRefusals > before.PidRefusals {
-		l.engine.Note(fmt.Sprintf("the box met its limit of %d processes and threads: raise pids under the recipe's resources", after.Limits.Pids))
+		l.engine.Note(fmt.Sprintf("the box met its limit of %d processes and threads: %s", after.Limits.Pids, l.howToRaise("pids", "--pids-limit")))
 	}
+}
+
+func (l Live) howToRaise(key, flag string) string {
+	if l.Persistent {
+		return fmt.Sprintf("raise it with dim workspace resources %s %s", l.ID, flag)
+	}
+	return fmt.Sprintf("raise %s under the recipe's resources", key)
 }

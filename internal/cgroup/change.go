@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -76,6 +77,22 @@ func Enforceable(limits Limits) (kept Limits) {
 		}
 	}
 	return kept
+}
+
+// ApplyEarly is Apply for a box that has yet to start threads of its own. They
+// have room until settle, and do not count against its limit afterwards.
+func ApplyEarly(ctx context.Context, record string, pid int, limits Limits) (settle func() error, err error) {
+	if limits.Pids == 0 {
+		return func() error { return nil }, Apply(ctx, record, pid, limits)
+	}
+	return func() error {
+		g, err := load(record)
+		if err != nil {
+			return err
+		}
+		g.Limits, g.Reserved = limits, read(g.Dirs[pids], "pids.current", "")
+		return errors.Join(g.limitPids(), state.WriteJSONUnsynced(record, g))
+	}, Apply(ctx, record, pid, Limits{Pids: mostPids}.Or(limits))
 }
 
 // Change moves the given limits of a running box, all of them or none.

@@ -118,8 +118,14 @@ func (g group) limit() (failures error) {
 	if exists(filepath.Join(g.Dirs[memory], swapFile)) { // a kernel without swap has none
 		set(memory, swapFile, swap)
 	}
-	set(pids, "pids.max", strconv.FormatInt(g.Limits.Pids+g.Reserved, 10))
-	return failures
+	return errors.Join(failures, g.limitPids())
+}
+
+func (g group) limitPids() error {
+	if dir, limited := g.Dirs[pids]; limited {
+		return write(dir, "pids.max", strconv.FormatInt(g.Limits.Pids+g.Reserved, 10))
+	}
+	return nil
 }
 
 // Usage is what a box uses of the things that are limited.

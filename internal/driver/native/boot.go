@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -86,14 +85,16 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec) error {
 		return err
 	}
 	// Limits hold for what starts after them, and a keeper starts during the boot.
-	limit := sync.OnceValue(func() error {
+	limit := func() error {
 		if spec.Limits.IsZero() {
 			return nil
 		}
 		return cgroup.Apply(ctx, cgroupRecord(spec.Ref), m.init.PID, spec.Limits)
-	})
-	if spec.Nested != "" && limit() != nil {
-		return limit()
+	}
+	if spec.Nested != "" && !spec.Limits.IsZero() {
+		if limit, err = cgroup.ApplyEarly(ctx, cgroupRecord(spec.Ref), m.init.PID, spec.Limits); err != nil {
+			return err
+		}
 	}
 	// If init has failed already, its answer says why.
 	_ = wire.Send(m.init.Conn, struct{}{})
