@@ -10,6 +10,7 @@ import (
 	"paddock/internal/ci"
 	"paddock/internal/ci/workflow"
 	"paddock/internal/forge/gitea"
+	"paddock/internal/project"
 )
 
 // recentRuns bounds what a move to Gitea sends of a long history.
@@ -18,6 +19,9 @@ const recentRuns = 200
 // statuses shows the latest run for each commit and subject.
 func (p *pass) statuses(ctx context.Context) error {
 	runs, err := p.CI.Runs(p.repo.Project)
+	if project.IsMissing(err) {
+		return nil // no runner
+	}
 	if err != nil {
 		return err
 	}
