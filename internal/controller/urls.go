@@ -133,6 +133,8 @@ func forWorkspace[Out any](s *Server, do func(context.Context, URLOrder) (Out, e
 		if in.Workspace != "" {
 			if _, err = s.projects.Grant(in.Workspace); project.IsMissing(err) {
 				return out, refusal.NotFound("there is no workspace %q: see `dim workspace list`", in.Workspace)
+			} else if refusal.Is(err) {
+				return out, err
 			}
 		}
 		return do(ctx, in)
