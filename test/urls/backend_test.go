@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"paddock/test/browser"
+	"paddock/test/chromium"
 	"paddock/test/harness"
 	"paddock/test/testnet"
 )
@@ -56,7 +56,7 @@ func TestBackendContainers(t *testing.T) {
 
 	url := w.in("shop", "dim external-url request --container web --port 80")
 	w.eventually(url, "composed")
-	expectInChromium(t, browser.Start(t), url+"page", "composed")
+	expectInChromium(t, chromium.Start(t), url+"page", "composed")
 	w.eventually(w.request("shop", "--container", "dim-shop-pair-2", "--port", "80"), "pair")
 	w.eventually(w.request("shop", "--container", "bare", "--port", "8088"), "bare")
 	w.expect(w.request("shop", "--container", "shy", "--port", "80"), http.StatusBadGateway, "must listen on 0.0.0.0")

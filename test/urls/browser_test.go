@@ -6,7 +6,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"paddock/test/browser"
+	"paddock/test/chromium"
 )
 
 // expectInChromium opens a server's page, whose script makes a WebSocket round
@@ -24,11 +24,11 @@ func expectInChromium(t *testing.T, ctx context.Context, url, server string) str
 
 func TestInChromium(t *testing.T) {
 	w := newWorld(t)
-	chromium := browser.Start(t)
+	tab := chromium.Start(t)
 	w.workspace("web")
-	expectInChromium(t, chromium, w.in("web", "dim external-url request --port 3000 --path /page"), "web")
+	expectInChromium(t, tab, w.in("web", "dim external-url request --port 3000 --path /page"), "web")
 
 	w.dim(adding("http", "private", "private.localhost", `"access":"link"`)...)
 	link := w.request("web", "--ingress", "private", "--path", "/page")
-	same(t, expectInChromium(t, chromium, link, "web"), "http://"+parse(t, link).Host+"/page")
+	same(t, expectInChromium(t, tab, link, "web"), "http://"+parse(t, link).Host+"/page")
 }

@@ -1,5 +1,5 @@
-// Package browser starts a headless Chromium that reaches only loopback.
-package browser
+// Package chromium starts a headless Chromium that reaches only loopback.
+package chromium
 
 import (
 	"context"
