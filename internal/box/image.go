@@ -120,6 +120,9 @@ func (e *Engine) makeImage(ctx context.Context, p *Plan, options BuildOptions) (
 		return made, nil, err
 	}
 	staged, source, err := e.chooseImage(p)
+	if err == nil && staged == nil && !source.pullsOrBuilds() && p.isOnCluster() {
+		source.build, err = e.bundledShell()
+	}
 	if err != nil || (staged == nil && !source.pullsOrBuilds()) {
 		return image.Image{Name: recipe.ShellImage, Kind: image.Bundled}, nil, err
 	}

@@ -13,13 +13,16 @@ import (
 
 	"paddock/internal/cgroup"
 	"paddock/internal/driver"
+	"paddock/internal/driver/engine"
 	"paddock/internal/driver/kube"
 	"paddock/internal/driver/native"
 	"paddock/internal/driver/remote"
 	"paddock/internal/driver/ssh"
+	"paddock/internal/image/build"
 	"paddock/internal/image/origin"
 	"paddock/internal/network"
 	"paddock/internal/node"
+	"paddock/internal/recipe"
 	"paddock/internal/servers"
 	"paddock/internal/state"
 )
@@ -118,7 +121,7 @@ func (e *Engine) checkServer(p *Plan) error {
 	staged, source, _ := e.chooseImage(p)
 	switch spec.Image.Name = e.pulledByCluster(p); {
 	case spec.Image.Name != "":
-	case staged != nil || source.pullsOrBuilds():
+	case staged != nil || source.pullsOrBuilds() || p.isOnCluster():
 		spec.Image.Layers = []string{""}
 	default:
 		spec.Image.Host = true
@@ -129,9 +132,21 @@ func (e *Engine) checkServer(p *Plan) error {
 	return nil
 }
 
+func (p *Plan) isOnCluster() bool {
+	d, _ := p.driver.(serverDriver)
+	return d.server.Via == servers.Kubernetes
+}
+
+// bundledShell asks for the image that shell is in a Pod, which cannot show a host's system.
+func (e *Engine) bundledShell() (*build.Request, error) {
+	dir := filepath.Join(e.Dir, "bundled", recipe.ShellImage)
+	request := &build.Request{Name: recipe.ShellImage, Dockerfile: filepath.Join(dir, "Dockerfile"), Context: dir}
+	return request, state.WriteFile(request.Dockerfile, []byte(engine.ShellDockerfile()))
+}
+
 // pulledByCluster gives the reference of a plan's image, if it need not pass through here.
 func (e *Engine) pulledByCluster(p *Plan) string {
-	if d, _ := p.driver.(serverDriver); d.server.Via != servers.Kubernetes {
+	if !p.isOnCluster() {
 		return ""
 	}
 	_, source, _ := e.chooseImage(p)
