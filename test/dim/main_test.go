@@ -23,14 +23,18 @@ func TestOrdinaryUser(t *testing.T) {
 	harness.RerunAsOrdinaryUser(t, harness.SingleID, "TestScripts/(review|controller)$")
 }
 
-// TestScripts gives each script a controller of its own, and:
+func TestScripts(t *testing.T) {
+	t.Parallel()
+	testscript.Run(t, scripts("testdata"))
+}
+
+// scripts gives each script a controller of its own, and:
 //
 //	commit DIR FILE TEXT    write a file and commit it
 //	expand FILE             replace the variables in a file
 //	workspace PROJECT NAME  issue a grant; ./NAME CMD... then runs as that workspace
-func TestScripts(t *testing.T) {
-	t.Parallel()
-	params := harness.Scripts("testdata")
+func scripts(dir string) testscript.Params {
+	params := harness.Scripts(dir)
 	setup := params.Setup
 	params.Setup = func(env *testscript.Env) error {
 		root := filepath.Join(env.WorkDir, "state")
@@ -66,7 +70,7 @@ exec "$@"
 		// Written by a child, so that no fork of ours holds it open for writing.
 		ts.Check(ts.Exec("sh", "-c", `printf %s "$1" >"$0" && chmod +x "$0"`, args[1], script))
 	}
-	testscript.Run(t, params)
+	return params
 }
 
 // A world is the project acme, whose repository app protects main, with a
