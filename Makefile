@@ -8,8 +8,9 @@ DIST ?= dist
 
 .PHONY: build install dist generate test test-backends lint bench
 
+# The tag drops act's Docker client, which dim does not use and which doubles its start-up.
 build:
-	go build -o bin/ ./cmd/...
+	go build -tags WITHOUT_DOCKER -o bin/ ./cmd/...
 
 # Not every shell expands the ~ in PREFIX=~/x.
 install: build

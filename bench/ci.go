@@ -10,6 +10,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"paddock/test/harness"
 	"paddock/test/images/fixture"
 )
 
@@ -87,5 +88,15 @@ func pushToResult(name, workflow string, files int) (step, error) {
 			}
 			return err
 		}),
+		// The box is removed after the result, which must not slow Docker's turn.
+		after: func() error {
+			if !harness.Eventually(func() bool {
+				boxes, _ := filepath.Glob("../state/project-data/" + name + "/ci/nodes/*/box")
+				return boxes == nil
+			}) {
+				return errors.New("the run's box was not removed")
+			}
+			return nil
+		},
 	}, errors.Join(err, urlErr, tokenErr)
 }

@@ -100,6 +100,16 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, ord
 	return booted, err
 }
 
+func (q *queue) finishBox() {
+	if q.booted == nil {
+		return
+	}
+	if _, err := q.booted.Finish(); err != nil {
+		q.note("remove a run's box: %v", err)
+	}
+	q.booted = nil
+}
+
 // sweep removes the boxes that a crash left behind.
 func (q *queue) sweep() {
 	if err := q.removeBoxes(); err != nil {

@@ -85,11 +85,7 @@ func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Ord
 	if err != nil {
 		return nil, fmt.Errorf("start the run's box: %w", err)
 	}
-	defer func() {
-		if _, err := booted.Finish(); err != nil {
-			q.note("remove the box of run %d: %v", order.Number, err)
-		}
-	}()
+	q.booted = booted
 	answer := box.Capped{Limit: maxReport}
 	status, err := booted.Run(ctx, driver.Command{Argv: interpreter()}, driver.Streams{In: bytes.NewReader(input), Out: &answer, Err: output})
 	const raise = "raise it with `dim ci runner enable %s %s`"

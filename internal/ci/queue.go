@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"paddock/internal/box"
 	"paddock/internal/ci/workflow"
 	"paddock/internal/refusal"
 	"paddock/internal/state"
@@ -30,6 +31,8 @@ type queue struct {
 	name, dir string
 	// stopWorker is set while the runner is ready, under Service.admin.
 	stopWorker func()
+	// booted is the box of the worker's run.
+	booted *box.Booted
 
 	mu      sync.Mutex
 	runs    []Run // by number
@@ -190,6 +193,8 @@ func (q *queue) step(worker context.Context, runner Runner) {
 	q.mu.Unlock()
 
 	report, failure := q.execute(ctx, runner, started)
+	// The result does not wait for a large checkout to be deleted.
+	defer q.finishBox()
 
 	q.mu.Lock()
 	defer q.mu.Unlock()

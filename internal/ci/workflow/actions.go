@@ -48,17 +48,36 @@ func (a *actions) pin(step model.Step) *model.Step {
 	return &step
 }
 
-func (a *actions) pinWithin(definition []byte) ([]byte, error) {
+// needsImage stands in for an action that act would run through Docker.
+const needsImage = `runs:
+  using: composite
+  steps:
+    - {name: An action cannot run in an image, shell: sh, run: "echo '` + useDocker + `'; exit 1"}
+`
+
+func isDefinition(name string) bool {
+	return path.Base(name) == "action.yml" || path.Base(name) == "action.yaml"
+}
+
+// adapt pins the local actions within an action, and fails one that needs an image.
+func (a *actions) adapt(definition []byte) []byte {
 	var document yaml.Node
 	if err := yaml.Unmarshal(definition, &document); err != nil || len(document.Content) == 0 {
-		return definition, nil // act reports it
+		return definition // act reports it
 	}
-	for _, step := range items(child(document.Content[0], "runs", "steps")) {
+	runs := child(document.Content[0], "runs")
+	if using := child(runs, "using"); using != nil && strings.EqualFold(using.Value, model.ActionRunsUsingDocker) {
+		return []byte(needsImage)
+	}
+	for _, step := range items(child(runs, "steps")) {
 		if uses := child(step, "uses"); uses != nil {
-			uses.Value = a.pinned(uses.Value)
+			if uses.Value = a.pinned(uses.Value); strings.HasPrefix(uses.Value, "docker://") {
+				return []byte(needsImage)
+			}
 		}
 	}
-	return yaml.Marshal(&document)
+	adapted, _ := yaml.Marshal(&document)
+	return adapted
 }
 
 func (a *actions) open() error {
@@ -119,10 +138,8 @@ func (a *actions) GetTarArchive(ctx context.Context, _, fetched, name string) (i
 	if err != nil {
 		return nil, fs.ErrNotExist
 	}
-	if base := path.Base(name); a.Event == PullRequest && (base == "action.yml" || base == "action.yaml") {
-		if text, err = a.pinWithin(text); err != nil {
-			return nil, err
-		}
+	if isDefinition(name) {
+		text = a.adapt(text)
 	}
 	return archiveOf(name, text)
 }

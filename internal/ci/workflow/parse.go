@@ -168,12 +168,18 @@ func (f *file) checkJob(node *yaml.Node, job *model.Job) error {
 	return nil
 }
 
+const useDocker = "start containers in a step, with docker run or docker compose"
+
 // unsupported names what a valid job asks for and a run cannot give.
 func (f *file) unsupported(id string) error {
-	const useDocker = "start containers in a step, with docker run or docker compose"
 	for key := range pairs(child(f.root, "jobs", id)) {
 		if instead, found := map[string]string{"container": useDocker, "services": useDocker, "uses": "share steps through a composite action"}[key.Value]; found {
 			return f.fault(key, "a job cannot have %s: %s", key.Value, instead)
+		}
+	}
+	for _, step := range items(child(f.root, "jobs", id, "steps")) {
+		if uses := child(step, "uses"); uses != nil && strings.HasPrefix(uses.Value, "docker://") {
+			return f.fault(uses, "a step cannot use an image: %s", useDocker)
 		}
 	}
 	return nil

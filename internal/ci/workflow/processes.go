@@ -37,6 +37,16 @@ func (p *processes) ReplaceLogWriter(stdout, _ io.Writer) (io.Writer, io.Writer)
 	return was, was
 }
 
+// GetContainerArchive is how act reads a push's local actions.
+func (p *processes) GetContainerArchive(ctx context.Context, name string) (io.ReadCloser, error) {
+	if isDefinition(name) {
+		if text, err := os.ReadFile(name); err == nil {
+			return archiveOf(path.Base(name), p.in.actions.adapt(text))
+		}
+	}
+	return p.ExecutionsEnvironment.GetContainerArchive(ctx, name)
+}
+
 type variables map[string]string
 
 func (v variables) Getenv(name string) string { return v[name] }

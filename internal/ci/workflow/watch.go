@@ -79,7 +79,7 @@ func (w *watch) Format(entry *logrus.Entry) ([]byte, error) {
 			w.badExpression = cmp.Or(w.badExpression, errors.New(firstLine(message)))
 		}
 	case ofStep && strings.HasPrefix(message, "Run "):
-		if w.inStep = true; !strings.HasSuffix(message, checkoutShell) && !strings.HasPrefix(message, "Run Post "+checkoutAction) {
+		if w.inStep = true; !isCheckoutDetail(message) {
 			w.in.printf("-- %s", firstLine(strings.TrimPrefix(strings.TrimPrefix(message, "Run "), "Main ")))
 		}
 	case ended:
@@ -91,6 +91,11 @@ func (w *watch) Format(entry *logrus.Entry) ([]byte, error) {
 		}
 	}
 	return nil, nil
+}
+
+func isCheckoutDetail(message string) bool {
+	return strings.HasSuffix(message, checkoutShell) ||
+		strings.HasPrefix(message, "Run Pre "+checkoutAction) || strings.HasPrefix(message, "Run Post "+checkoutAction)
 }
 
 // stepName is the name as written, in which no secret is filled in.

@@ -26,8 +26,10 @@ const (
 	PullRequest = "pull_request"
 )
 
+const giteaDir = ".gitea/workflows"
+
 // Dirs are where workflows are looked for. The first that has any counts.
-func Dirs() []string { return []string{".gitea/workflows", ".github/workflows"} }
+func Dirs() []string { return []string{giteaDir, ".github/workflows"} }
 
 // A Trigger is what a run is about.
 type Trigger struct {
@@ -162,8 +164,10 @@ func Find(ctx context.Context, repo git.Repo, commit string) ([]string, error) {
 	listing, err := repo.Run(ctx, append([]string{"ls-tree", "-r", "-z", "--name-only", commit, "--"}, Dirs()...)...)
 	for _, dir := range Dirs() {
 		names := slices.DeleteFunc(strings.Split(listing, "\x00"), func(name string) bool {
+			// Gitea looks into subfolders, and GitHub does not.
+			inside := path.Dir(name) == dir || dir == giteaDir && strings.HasPrefix(name, dir+"/")
 			// A link in the folder's place is listed, so that it is reported.
-			return name != dir && (!strings.HasPrefix(name, dir+"/") || !strings.HasSuffix(name, ".yml") && !strings.HasSuffix(name, ".yaml"))
+			return name != dir && (!inside || path.Ext(name) != ".yml" && path.Ext(name) != ".yaml")
 		})
 		if len(names) > 0 {
 			return names, err
