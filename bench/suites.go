@@ -12,5 +12,6 @@ func suites() []suite {
 		{name: "ssh", run: benchSSH},
 		{name: "workspaces", run: benchWorkspaces},
 		{name: "images", run: benchImages},
+		{name: "engines", run: benchEngines},
 	}
 }

@@ -181,7 +181,7 @@ func (e *Engine) noteSurprises(p *Plan, image bootImage) {
 	if _, set := p.Env["PATH"]; set {
 		e.Note("the recipe's PATH replaces the image's, and is not added to it")
 	}
-	if !image.Host && !isServer(p.target) && !userns.HasRange() {
+	if !image.Host && p.target == "" && !userns.HasRange() {
 		e.Note("chown, su and most package installs will fail, because " + userns.ErrNoRange.Error())
 	}
 }

@@ -120,3 +120,17 @@ func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, os.ErrNotExist)
 }
+
+// EnginesInUse returns the container engines of the recipes that apply here.
+func (e *Engine) EnginesInUse() (drivers []engine.Driver) {
+	registry, err := e.Recipes()
+	if err != nil {
+		return nil
+	}
+	for _, entry := range registry.All() {
+		if d, isEngine := engine.For(chooseTarget("", entry.Target)); isEngine && !slices.Contains(drivers, d) {
+			drivers = append(drivers, d)
+		}
+	}
+	return drivers
+}

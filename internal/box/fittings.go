@@ -13,6 +13,7 @@ import (
 type Fittings struct {
 	Mounts   []driver.Mount // shown as they are, with no private Git directory
 	Links    []driver.Link
+	Sockets  []driver.Socket
 	Env      []string
 	Programs string // a folder of the box to put first on its PATH
 	Aliases  []network.Alias
@@ -24,6 +25,7 @@ type Fittings struct {
 
 func (f Fittings) addTo(spec *driver.Spec) {
 	spec.Mounts, spec.Links, spec.Env = append(spec.Mounts, f.Mounts...), append(spec.Links, f.Links...), append(spec.Env, f.Env...)
+	spec.Sockets = append(spec.Sockets, f.Sockets...)
 	spec.User, spec.Network = cmp.Or(spec.User, f.User), spec.Network.WithAliases(f.Aliases)
 	if f.Programs == "" {
 		return

@@ -13,6 +13,7 @@ import (
 
 	"paddock/internal/cgroup"
 	"paddock/internal/driver"
+	"paddock/internal/driver/engine"
 	"paddock/internal/driver/native"
 	"paddock/internal/node"
 	"paddock/internal/refusal"
@@ -72,6 +73,9 @@ func (e *Engine) Start(ctx context.Context, p *Plan, n *node.Locked) error {
 	// A box that was killed has left its control groups.
 	if err := p.driver.Stop(refOf(n.Node)); err != nil {
 		return err
+	}
+	if engine.Outdated(refOf(n.Node), image.Image) {
+		e.Note(fmt.Sprintf("%s stays on its first image, as %s cannot move its files to another: create it anew for the new one", n.ID, n.Target))
 	}
 	// The hold on the image travels with the driver's folder.
 	if bin, err := e.Trash(); err == nil && image.store != nil {
@@ -141,6 +145,9 @@ func (e *Engine) Discard(n *node.Locked, purge bool) (entry trash.Entry, err err
 	}
 	if purge {
 		return entry, n.Delete()
+	}
+	if n.Target != "" {
+		e.Note(fmt.Sprintf("the container of %s is deleted: the trash keeps only what was in its mounts", n.ID))
 	}
 	if entry, err = e.toTrash(n, intent{Spaces: []node.Space{node.Held, driverSpace}}); err != nil {
 		return entry, err

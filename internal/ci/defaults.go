@@ -3,13 +3,11 @@ package ci
 import (
 	"encoding/json"
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"paddock/internal/cgroup"
 	"paddock/internal/refusal"
 	"paddock/internal/state"
+	"paddock/internal/workspace"
 )
 
 // builtinLimits apply where the machine can enforce them.
@@ -25,25 +23,6 @@ type Defaults struct {
 
 const defaultsKey = "ciRunnerDefaults"
 
-// A config keeps the keys that are not ours as they are.
-type config map[string]json.RawMessage
-
-func readConfig() (string, config, error) {
-	path := os.Getenv("DIM_CONFIG_PATH")
-	if path == "" {
-		dir, err := os.UserConfigDir()
-		if err != nil {
-			return "", nil, err
-		}
-		path = filepath.Join(dir, "dim", "config.json")
-	}
-	c, err := state.ReadJSON[config](path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && c == nil {
-		return path, config{"schemaVersion": json.RawMessage("1")}, nil
-	}
-	return path, c, err
-}
-
 // ReadDefaults looks at this process's configuration and environment.
 func ReadDefaults() (d Defaults, err error) {
 	if d.Chosen, err = cgroup.LimitsFromEnv("DIM_CI_RUNNER"); err != nil {
@@ -52,7 +31,7 @@ func ReadDefaults() (d Defaults, err error) {
 	if d.Source = "environment"; d.Chosen.IsZero() {
 		d.Source = "builtin"
 	}
-	path, c, err := readConfig()
+	path, c, err := workspace.ReadConfig()
 	if err == nil && c[defaultsKey] != nil {
 		var written cgroup.Spelled
 		err := json.Unmarshal(c[defaultsKey], &written)
@@ -68,7 +47,7 @@ func ReadDefaults() (d Defaults, err error) {
 
 // WriteDefaults configures the defaults. No limits remove them.
 func WriteDefaults(limits cgroup.Limits) error {
-	path, c, err := readConfig()
+	path, c, err := workspace.ReadConfig()
 	if err != nil {
 		return err
 	}

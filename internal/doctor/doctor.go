@@ -51,7 +51,7 @@ func Checks(engine *box.Engine, stateDir string) []Check {
 	if t := (&trial{stateDir: stateDir}); runtime.GOOS == "linux" {
 		checks = append(checks, []Check{{"box", t.boot}, {"overlay", t.overlay}, {"network", t.network}, {"ids", t.ids}, {"limits", t.limits}}...)
 	}
-	return append(checks, serverChecks(engine)...)
+	return slices.Concat(checks, engineChecks(engine), serverChecks(engine))
 }
 
 // Run reports each finding as it is made, and then whether none was a failure.
@@ -90,7 +90,7 @@ func checkKernel(context.Context) (string, error) {
 func judgeKernel(system, release string) (string, error) {
 	switch {
 	case system != "Linux":
-		return "", warnf("%s has no native boxes: give recipes a target with a container engine or a server", system)
+		return system + ", where boxes run on a container engine or a server", nil
 	case olderThan(release, 5, 12):
 		return "", fmt.Errorf("boxes need system calls that Linux %s lacks: upgrade to 6.1 or later", release)
 	case olderThan(release, 6, 1):

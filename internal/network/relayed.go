@@ -100,6 +100,9 @@ func (g *Gateway) connectURL(request *http.Request) (*farEnd, error) {
 	if err != nil {
 		return nil, err
 	}
+	if g.policy.isAlias(t.name) {
+		t = target{addr: AliasAddress(), port: t.port}
+	}
 	return g.connectTo(t)
 }
 

@@ -78,13 +78,8 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 		}
 	}
 	s.Resources = r.Limits.Flags.Or(s.Resources).Or(r.Limits.Variables)
-	if r.Backend == nativeBackend {
-		if err := cgroup.Check(s.Resources); err != nil {
-			return bootPlan{}, refusal.Wrap(err)
-		}
-		s.Resources = s.Resources.Or(cgroup.Enforceable(DefaultLimits()))
-	} else {
-		s.Resources = s.Resources.Or(DefaultLimits())
+	if s.Resources, err = withDefaults(ctx, r.Backend, s.Resources); err != nil {
+		return bootPlan{}, err
 	}
 	plan, err := box.Resolve(s.Entry, options)
 	if err == nil {
@@ -123,6 +118,7 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 		{Source: sockets, Target: controllerPath, ReadOnly: true},
 		{Source: self, Target: programsPath + "/dim", ReadOnly: true},
 	}
+	fitBackend(h.Backend, fittings, filepath.Join(sockets, filepath.Base(socket)))
 	// For login shells and sudo, which set a PATH of their own.
 	for _, name := range append(slices.Sorted(maps.Keys(programs())), "dim") {
 		fittings.Links = append(fittings.Links, driver.Link{Path: "/usr/local/bin/" + name, Target: programsPath + "/" + name})

@@ -32,8 +32,6 @@ type Request struct {
 	Profiles                  []string
 	Limits                    cgroup.Limits
 	GitUserName, GitUserEmail string
-	// Backend is a target, as in a recipe.
-	Backend string
 }
 
 // CheckProfiles returns the profiles without repeats.
@@ -55,7 +53,7 @@ func (q Request) record() (r Record, err error) {
 		return r, err
 	}
 	r = Record{
-		ID: uuid.NewString(), Name: q.Name, ProjectName: q.Project, Backend: cmp.Or(q.Backend, nativeBackend), Phase: Creating,
+		ID: uuid.NewString(), Name: q.Name, ProjectName: q.Project, Phase: Creating,
 		// Compose takes no dots.
 		ComposeProject: "dim-" + strings.ReplaceAll(q.Name, ".", "-"),
 		GitUserName:    cmp.Or(q.GitUserName, os.Getenv("DIM_GIT_USER_NAME"), defaultUserName(q.Name)),
@@ -67,10 +65,11 @@ func (q Request) record() (r Record, err error) {
 			return r, refusal.New("%q cannot be part of a Git identity: give one line of text without < or >", text)
 		}
 	}
-	var failures [3]error
+	var failures [4]error
 	r.Profiles, failures[0] = CheckProfiles(q.Profiles)
 	r.Limits.Variables, failures[1] = cgroup.LimitsFromEnv("DIM_WORKSPACE")
 	r.Image, failures[2] = ChosenImage()
+	r.Backend, failures[3] = ConfiguredBackend()
 	return r, refusal.Wrap(errors.Join(failures[:]...))
 }
 

@@ -49,6 +49,7 @@ func TestBackendEngines(t *testing.T) {
 	testTarget(t, "docker")
 	testTarget(t, "gvisor")
 	t.Run("once", func(t *testing.T) { testscript.Run(t, engineScripts("testdata/once", "docker")) })
+	t.Run("dim", func(t *testing.T) { testWorkspaces(t, "runc", "gvisor") })
 	t.Run("changed", keepsFilesWhenOptionsChange)
 	t.Run("user", func(t *testing.T) {
 		// Its own pattern follows, as in -run TestBackendEngines/user/podman/scripts/NAME.
@@ -56,8 +57,9 @@ func TestBackendEngines(t *testing.T) {
 		var output strings.Builder
 		err := harness.AsOrdinaryUser(harness.WithRange, func(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = &output, &output }, "-test.v", "-test.run="+cmp.Or(pattern, "TestBackend"))
 		if err != nil || !strings.Contains(output.String(), "--- PASS: TestBackendEngines/") {
-			t.Fatalf("%v\n%s", err, &output)
+			t.Errorf("as an ordinary user: %v", err)
 		}
+		t.Log(&output)
 	})
 }
 
@@ -67,6 +69,7 @@ func asOrdinaryUser(t *testing.T) {
 	must(t, err)
 	t.Cleanup(func() { expectNoContainers(t, "podman") })
 	testTarget(t, "podman")
+	t.Run("dim", func(t *testing.T) { testWorkspaces(t, "rootless-podman", "runc") })
 	for _, target := range []string{"docker", "gvisor"} {
 		params := engineScripts("", target)
 		params.Files = []string{"testdata/scripts/work.txt"}
@@ -82,6 +85,27 @@ func testTarget(t *testing.T, target string) {
 		t.Run("conformance", func(t *testing.T) { conformance.Run(t, d, driver.Image{Name: image.ID}) })
 		t.Run("scripts", func(t *testing.T) { testscript.Run(t, engineScripts("testdata/scripts", target)) })
 	})
+}
+
+func testWorkspaces(t *testing.T, backends ...string) {
+	for _, backend := range backends {
+		params := engineScripts("testdata/dim", backend)
+		setup := params.Setup
+		params.Setup = func(env *testscript.Env) error {
+			env.Setenv("DIM_STATE_ROOT", env.WorkDir+"/state")
+			env.Setenv("DIM_GITEA_PORT", "0")
+			env.Defer(func() {
+				cmd := exec.Command("sh", "-c", "dim workspace discard w --yes --purge; dim controller stop")
+				cmd.Env = env.Vars
+				_ = cmd.Run()
+			})
+			return setup(env)
+		}
+		t.Run(backend, func(t *testing.T) {
+			t.Parallel()
+			testscript.Run(t, params)
+		})
+	}
 }
 
 // No engine can change a container's mounts, so the driver makes a new one.

@@ -13,6 +13,7 @@ import (
 	"paddock/internal/doctor"
 	"paddock/internal/refusal"
 	"paddock/internal/state"
+	"paddock/internal/workspace"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -25,6 +26,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&probe, doctor.ProbeFlag, false, "")
 	_ = cmd.Flags().MarkHidden(doctor.ProbeFlag)
+	cmd.AddCommand(a.configureBackendCommand())
 	cmd.Long = "Boots real boxes, asks each configured target, and starts the controller.\n" +
 		"Each line has ok, warn or fail, a name and a detail, with tabs between. A failure exits 1."
 	return cmd
@@ -44,6 +46,11 @@ func (a *app) doctor() error {
 	}
 	var findings []doctor.Finding
 	checks := append(doctor.Checks(engine, root), doctor.Check{Name: "controller", Run: checkController})
+	if backend, err := workspace.ConfiguredBackend(); err != nil {
+		checks = append(checks, doctor.Check{Name: "backend", Run: func(context.Context) (string, error) { return "", err }})
+	} else if backend != workspace.Backends()[0] {
+		checks = append(checks, doctor.Backend(backend, root))
+	}
 	healthy, err := doctor.Run(a.ctx, checks, func(f doctor.Finding) {
 		if findings = append(findings, f); !a.json {
 			detail := strings.NewReplacer(":\n", ": ", "\n", "; ").Replace(f.Detail)

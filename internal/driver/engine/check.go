@@ -60,6 +60,7 @@ type abilities struct {
 	runtimes    []string
 	controllers []string // of cgroups, by the kernel's names
 	rootless    bool
+	cpus        float64
 	version     string
 }
 
@@ -111,6 +112,7 @@ func (d Driver) abilities(ctx context.Context) (can abilities, err error) {
 	output, err := d.ask(ctx, questionPatience, "info", "--format", "{{json .}}")
 	var info struct {
 		// Docker's.
+		NCPU                                           float64
 		ServerVersion                                  string
 		ServerErrors, SecurityOptions                  []string
 		Runtimes                                       map[string]json.RawMessage
@@ -131,6 +133,7 @@ func (d Driver) abilities(ctx context.Context) (can abilities, err error) {
 	case unreadable != nil:
 		return can, fmt.Errorf("read the output of %s info: %w", d.program, unreadable)
 	}
+	can.cpus = info.NCPU
 	can.version = cmp.Or(info.ServerVersion, info.Version.Version)
 	can.rootless = info.Host.Security.Rootless || slices.Contains(info.SecurityOptions, "name=rootless")
 	if !can.rootless || info.Host.CgroupVersion == "v2" {

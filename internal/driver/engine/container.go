@@ -30,6 +30,7 @@ type record struct {
 	Name       string   `json:"name"`
 	Persistent bool     `json:"persistent,omitempty"`
 	Options    []string `json:"options,omitempty"` // what a persistent one was made with
+	Image      string   `json:"image"`             // the first that it was booted from
 	// Saved is an image of a persistent box's files, from when its options last changed.
 	Saved string `json:"saved,omitempty"`
 	// Volumes are the paths that its image declares as such, which no saved image would hold.
@@ -46,6 +47,13 @@ func readRecord(ref driver.Ref) (r record, found bool, err error) {
 		return r, false, nil
 	}
 	return r, err == nil, err
+}
+
+// Outdated reports whether a persistent box stays on another image than this
+// one, since an engine cannot move a container's files to a new image.
+func Outdated(ref driver.Ref, image driver.Image) bool {
+	r, found, _ := readRecord(ref)
+	return found && r.Image != image.Name
 }
 
 // A launch is the engine's program, attached to a container until that ends.
@@ -66,7 +74,7 @@ func (d Driver) prepare(ctx context.Context, spec driver.Spec, options []string,
 	if found {
 		existing, err = d.containers(ctx, r.Name, false)
 	} else {
-		r = record{Version: 1, Name: "paddock-" + strings.ToLower(rand.Text()[:16]), Persistent: spec.Persistent}
+		r = record{Version: 1, Name: "paddock-" + strings.ToLower(rand.Text()[:16]), Persistent: spec.Persistent, Image: spec.Image.Name}
 	}
 	if !found && r.Persistent {
 		var image Image

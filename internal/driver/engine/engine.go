@@ -118,7 +118,7 @@ func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	if d.foreignKernel {
 		return d.openShell(ref)
 	}
-	return openGuest(ref)
+	return d.openGuest(ref)
 }
 
 // Alive implements driver.Driver.

@@ -14,15 +14,16 @@ import (
 const (
 	onLinux      = false
 	relayProgram = ""
+	idleProgram  = ""
 )
 
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles() []userns.Role { return nil }
 
-func guests() driver.Driver                    { return nil }
-func openGuest(driver.Ref) (driver.Box, error) { return nil, checkGuest() }
-func checkGuest() error                        { return errors.ErrUnsupported }
-func proxyEnv(network.Policy) []string         { return nil }
+func guests() driver.Driver                             { return nil }
+func (Driver) openGuest(driver.Ref) (driver.Box, error) { return nil, checkGuest() }
+func checkGuest() error                                 { return errors.ErrUnsupported }
+func proxyEnv(network.Policy) []string                  { return nil }
 func (Driver) bootGuest(context.Context, driver.Spec) (driver.Booted, error) {
 	return nil, checkGuest()
 }

@@ -19,12 +19,14 @@ const onLinux = true
 func guests() driver.Driver { return native.Driver{} }
 
 // openGuest hides what a native box can do with its own cgroups: a guest's are the engine's.
-func openGuest(ref driver.Ref) (driver.Box, error) {
+func (d Driver) openGuest(ref driver.Ref) (driver.Box, error) {
 	box, err := guests().Open(ref)
 	return struct {
 		driver.Box
 		driver.Connected
-	}{box, box.(driver.Connected)}, err
+		driver.Serving
+		resizer
+	}{box, box.(driver.Connected), box.(driver.Serving), resizer{d, ref}}, err
 }
 
 func checkGuest() error { return native.CheckGuest() }

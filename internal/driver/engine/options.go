@@ -2,20 +2,15 @@ package engine
 
 import (
 	"encoding/csv"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"paddock/internal/driver"
 	"paddock/internal/network"
 	"paddock/internal/state"
 )
-
-// initThreads are allowed beyond a limit on processes, for the box's init.
-const initThreads = 32
 
 // options spells a spec's container for the engine's run. Ours are mounts that
 // the driver adds.
@@ -33,19 +28,7 @@ func (d Driver) options(spec driver.Spec, ours ...driver.Mount) ([]string, error
 	if d.program == podman {
 		options = append(options, "--http-proxy=false")
 	}
-	limits := spec.Limits
-	if limits.CPUs > 0 {
-		options = append(options, "--cpus", strconv.FormatFloat(limits.CPUs, 'f', 3, 64))
-	}
-	if limits.Memory > 0 {
-		options = append(options, "--memory", fmt.Sprint(limits.Memory))
-	}
-	if limits.Memory > 0 && d.program != apple {
-		options = append(options, "--memory-swap", fmt.Sprint(limits.Memory))
-	}
-	if limits.Pids > 0 {
-		options = append(options, "--pids-limit", fmt.Sprint(limits.Pids+initThreads))
-	}
+	options = append(options, d.limitOptions(spec.Limits)...)
 	mounts, err := visibleMounts(spec)
 	for _, mount := range append(mounts, ours...) {
 		options = append(options, "--mount", mountOption(mount))

@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/hashicorp/yamux"
 	"golang.org/x/net/netutil"
@@ -32,7 +35,9 @@ import (
 // inwards, the port to dial, which a byte answers if that worked.
 const (
 	relayProgram   = ourDir + "/relay"
+	idleProgram    = ourDir + "/idle" // a link to it
 	supervisorRole = "paddock-relay-supervisor"
+	proxyPort      = 61080
 	proxyAddress   = "127.0.0.1:61080"
 	mostStreams    = 1024
 	// The sockets in a box's folder.
@@ -43,7 +48,7 @@ const (
 
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles() []userns.Role {
-	return []userns.Role{{Name: relayProgram, Main: runRelay}, {Name: supervisorRole, Main: runSupervisor}}
+	return []userns.Role{{Name: relayProgram, Main: runRelay}, {Name: idleProgram, Main: idle}, {Name: supervisorRole, Main: runSupervisor}}
 }
 
 // proxyEnv points programs at the relay.
@@ -241,6 +246,19 @@ func runRelay(none *wire.Conn) error {
 	return nil
 }
 
+// idle is the first process of a detached box. It reaps orphans, and unlike a
+// shell it needs no child to wait for, which the box's commands could kill.
+func idle(none *wire.Conn) error {
+	none.Close()
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals)
+	for {
+		if pid, _ := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid <= 0 {
+			<-signals
+		}
+	}
+}
+
 func listenInBox(address string) (net.Listener, error) {
 	if !filepath.IsAbs(address) {
 		return net.Listen("tcp", address)
@@ -275,6 +293,17 @@ func (r relay) Dial(port uint16) (net.Conn, error) {
 		return nil, fmt.Errorf("connect to port %d: nothing listens there", port)
 	}
 	return conn, nil
+}
+
+// DialServer implements driver.Serving.
+func (r relay) DialServer(container netip.Addr, port uint16) (net.Conn, error) {
+	if container.IsValid() || port == proxyPort {
+		return nil, fmt.Errorf("that address %w", network.ErrOutside)
+	}
+	if err := r.CheckOwn(port); err != nil {
+		return nil, err
+	}
+	return r.Dial(port)
 }
 
 func (b shellBox) withRelay() driver.Box {

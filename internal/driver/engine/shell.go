@@ -63,7 +63,7 @@ func (d Driver) checkShell(spec driver.Spec) error {
 		return d.refuse("an `egress` list")
 	case len(spec.Network.Secrets) > 0:
 		return d.refuse("`secrets`")
-	case len(spec.Network.HostPorts) > 0:
+	case len(spec.Network.HostPorts)+len(spec.Network.Aliases) > 0:
 		return d.refuse("`host_ports`")
 	case len(spec.Ports) > 0:
 		return d.refuse("`ports`")
@@ -196,7 +196,11 @@ func (m *shellMachine) furnish(ctx context.Context, spec driver.Spec) error {
 		}
 	}
 	// From here on it waits, and so reaps orphans.
-	const wait = `exec 3<&0; { read -r word <&3 && echo paddock: done && while :; do sleep 86400; done; } & wait $!; exit 0`
+	stay := "while :; do sleep 86400; done"
+	if m.driver.relayed() {
+		stay = "ln -sf " + relayProgram + " " + idleProgram + " && exec " + idleProgram
+	}
+	wait := "exec 3<&0; read -r word <&3 & wait $! && echo paddock: done && " + stay + "; exit 0"
 	if _, err := m.tell("{ set -e\n" + m.setUpScript(spec, before, after) + "set +e" + done + wait + "; }"); err != nil {
 		return err
 	}

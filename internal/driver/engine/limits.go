@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"paddock/internal/cgroup"
+	"paddock/internal/driver"
+	"paddock/internal/state"
+)
+
+// initThreads are allowed beyond a limit on processes, for the box's init.
+const initThreads = 32
+
+func (d Driver) limitOptions(limits cgroup.Limits) (options []string) {
+	if limits.CPUs > 0 {
+		options = append(options, "--cpus", strconv.FormatFloat(limits.CPUs, 'f', 3, 64))
+	}
+	if limits.Memory > 0 {
+		options = append(options, "--memory", fmt.Sprint(limits.Memory))
+	}
+	if limits.Memory > 0 && d.program != apple {
+		options = append(options, "--memory-swap", fmt.Sprint(limits.Memory))
+	}
+	if limits.Pids > 0 {
+		options = append(options, "--pids-limit", fmt.Sprint(limits.Pids+initThreads))
+	}
+	return options
+}
+
+// Enforceable refuses needed limits that the engine would not enforce, and
+// returns those of the wanted ones that it would.
+func (d Driver) Enforceable(ctx context.Context, needed, wanted cgroup.Limits) (cgroup.Limits, error) {
+	can, err := d.probe(ctx, needed)
+	if !slices.Contains(can.controllers, "cpu") {
+		wanted.CPUs = 0
+	} else if can.cpus > 0 {
+		wanted.CPUs = min(wanted.CPUs, can.cpus) // Docker refuses more
+	}
+	if !slices.Contains(can.controllers, "memory") {
+		wanted.Memory = 0
+	}
+	if !slices.Contains(can.controllers, "pids") {
+		wanted.Pids = 0
+	}
+	return wanted, err
+}
+
+// A resizer is a driver.Resizable.
+type resizer struct {
+	driver Driver
+	ref    driver.Ref
+}
+
+func (r resizer) SetLimits(limits cgroup.Limits) error {
+	ctx := context.Background()
+	if _, err := r.driver.probe(ctx, limits); err != nil {
+		return err
+	}
+	kept, found, err := readRecord(r.ref)
+	if !found {
+		return cmp.Or(err, driver.ErrGone)
+	}
+	// The container stops being what they say.
+	kept.Options = nil
+	if err := state.WriteJSON(recordPath(r.ref), kept); err != nil {
+		return err
+	}
+	_, err = r.driver.ask(ctx, questionPatience, slices.Concat([]string{"update"}, r.driver.limitOptions(limits), []string{kept.Name})...)
+	return err
+}
