@@ -1,0 +1,181 @@
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"paddock/test/harness"
+)
+
+// A killer sends SIGKILL to one process at a random moment of each step.
+type killer struct {
+	harness.User
+	random *rand.Rand
+	took   map[string]time.Duration // by each step, undisturbed
+	kills  map[string]int
+}
+
+func newKiller(t *testing.T) *killer {
+	k := &killer{newUser(t, t.TempDir()), rand.New(rand.NewPCG(3, 4)), map[string]time.Duration{}, map[string]int{}}
+	t.Cleanup(func() { t.Logf("killed: %v", k.kills) })
+	return k
+}
+
+func (k *killer) total() (sum int) {
+	for _, count := range k.kills {
+		sum += count
+	}
+	return sum
+}
+
+func roleOf(arguments string) string {
+	for _, role := range []string{"paddock-init", "paddock-supervisor", "controller"} {
+		if strings.Contains(arguments, role) {
+			return strings.TrimPrefix(role, "paddock-")
+		}
+	}
+	return "command"
+}
+
+// step reports whether the command acknowledged its work. A step's first run only times it.
+func (k *killer) step(name string, argv ...string) bool {
+	k.Helper()
+	span, timed := k.took[name]
+	if !timed {
+		start := time.Now()
+		k.Run(argv...)
+		k.took[name] = time.Since(start)
+		return true
+	}
+	cmd := k.Command(argv...)
+	k.Check(cmd.Start())
+	time.Sleep(time.Duration(k.random.Float64() * float64(span)))
+	running := processes()
+	if pids := slices.Sorted(maps.Keys(running)); len(pids) > 0 {
+		if pid := pids[k.random.IntN(len(pids))]; syscall.Kill(pid, syscall.SIGKILL) == nil {
+			k.kills[roleOf(running[pid])]++
+		}
+	}
+	return cmd.Wait() == nil
+}
+
+// finish repeats a command that was cut short, as its user would.
+func (k *killer) finish(name string, done func() bool, argv ...string) {
+	k.Helper()
+	if acknowledged := k.step(name, argv...); !done() {
+		if acknowledged {
+			k.Fatalf("%v succeeded without its effect", argv)
+		}
+		k.Run(argv...)
+	}
+}
+
+func (k *killer) hasNode(id string) bool {
+	nodes, err := harness.ListNodes(k.Home)
+	k.Check(err)
+	return slices.ContainsFunc(nodes, func(n harness.ListedNode) bool { return n.ID == id })
+}
+
+func (k *killer) inMain(file string) bool {
+	_, err := k.Try("git", "cat-file", "-e", "main:"+file)
+	return err == nil
+}
+
+func commitScript(file string) string {
+	return fmt.Sprintf("echo work >%[1]s && git add %[1]s && git commit -qm %[1]s", file)
+}
+
+func TestKillsAroundAWorktree(t *testing.T) {
+	k := newKiller(t)
+	k.Write("dabs.yaml", recipes+"  place: {sources: [{worktree: .}]}\n")
+	k.Run("git", "commit", "-qam", "Add a recipe")
+	for round := 0; k.total() < scaled(15, 500); round++ {
+		place, file := fmt.Sprint("place", round), fmt.Sprint("file", round)
+		if !k.step("cut", "dabs", "recipe", "place", "--name", place) {
+			_, _ = k.Try("dabs", "rm", "-y", "--force", place)
+			k.Run("dabs", "recipe", "place", "--name", place)
+		}
+		box := place + "-box"
+		k.step("boot", "dabs", "recipe", "tree", "--worktree", place, "--no-command", "--name", box)
+		committed := k.step("commit", "dabs", "exec", box, commitScript(file))
+		if k.hasNode(box) {
+			k.finish("remove box", func() bool { return !k.hasNode(box) }, "dabs", "rm", "-y", box)
+		}
+		if committed {
+			k.finish("remove", func() bool { return !k.hasNode(place) }, "dabs", "rm", "-y", "--force", place)
+			k.finish("restore", func() bool { return k.hasNode(place) }, "dabs", "restore", place)
+			k.finish("land", func() bool { return k.inMain(file) }, "dabs", "land", place, "--yes")
+		}
+		k.Run("dabs", "rm", "-y", "--force", place)
+		expectNothingRunning(k.User)
+		if left := k.Run("git", "for-each-ref", "refs/heads/dabs") + k.Run("git", "status", "--porcelain"); left != "" {
+			t.Fatalf("round %d left the repository with %s", round, left)
+		}
+	}
+	k.Run("git", "fsck", "--no-dangling")
+}
+
+func TestKillsAroundAWorkspace(t *testing.T) {
+	k := newKiller(t)
+	k.Run("dim", "project", "create", "acme", "--root", "app", "--url", k.Dir, "--protect", "main")
+	url := k.Run("dim", "repo", "url", "acme", "app")
+	type review struct {
+		Number              int
+		Branch, Head, State string
+	}
+	find := func(branch string) review {
+		for _, r := range harness.Decode[[]review](k.User, "dim", "review", "list", "acme", "--all") {
+			if r.Branch == branch {
+				return r
+			}
+		}
+		return review{}
+	}
+	for round := 0; k.total() < scaled(15, 500); round++ {
+		name := fmt.Sprint("w", round)
+		// Whatever a kill left, one of these brings the workspace back.
+		revive := func() {
+			if _, err := k.Try("dim", "run", name, "true"); err != nil {
+				if _, err := k.Try("dim", "workspace", "start", name); err != nil {
+					k.Run("dim", "workspace", "create", "acme", name)
+				}
+			}
+		}
+		k.step("create", "dim", "workspace", "create", "acme", name)
+		revive()
+		k.Run("dim", "exec", name, "--", "sh", "-c", commitScript(name))
+		k.step("stop", "dim", "workspace", "stop", name)
+		k.step("start", "dim", "workspace", "start", name)
+		revive()
+		push := []string{"dim", "exec", name, "--", "git", "push", "-o", "review", "origin", "HEAD:refs/heads/" + name}
+		if !k.step("push", push...) {
+			revive()
+			k.Run("dim", "workspace", "restart", name)
+			k.Run(push...)
+		}
+		r := find(name)
+		if r.Number == 0 {
+			t.Fatalf("round %d: the push was acknowledged, and has no review", round)
+		}
+		number := strconv.Itoa(r.Number)
+		if approve := []string{"dim", "review", "approve", "acme", number, "--commit", r.Head}; !k.step("approve", approve...) {
+			k.Run(approve...)
+		}
+		k.finish("merge", func() bool { return find(name).State == "merged" }, "dim", "review", "merge", "acme", number)
+		k.finish("discard", func() bool {
+			return len(harness.Decode[[]struct{}](k.User, "dim", "workspace", "list")) == 0
+		}, "dim", "workspace", "discard", name, "--yes")
+		k.Run("dim", "x", "git", "pull", "-q", url, "main")
+		if !k.inMain(name) {
+			t.Fatalf("round %d: the merge is lost", round)
+		}
+	}
+	expectNothingRunning(k.User)
+}
