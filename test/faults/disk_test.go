@@ -76,9 +76,9 @@ func TestFullDisk(t *testing.T) {
 		u.Run("git", "cat-file", "-e", "main:loose-"+name)
 		u.Run("dabs", "rm", "-y", "--purge", place)
 
-		number := fmt.Sprint(round + 1)
 		squeezed("dim", "x", "git", "push", url, "main:refs/heads/"+name)
 		squeezed("dim", "review", "create", "acme", "app", name)
+		number := fmt.Sprint(reviewOf(u, name).Number)
 		squeezed("dim", "review", "approve", "acme", number, "--commit", u.Run("git", "rev-parse", "main"))
 		squeezed("dim", "review", "merge", "acme", number)
 		squeezed("dim", "workspace", "create", "acme", name)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -63,6 +62,8 @@ func (k *killer) step(name string, argv ...string) bool {
 			k.kills[roleOf(running[pid])]++
 		}
 	}
+	hung := time.AfterFunc(time.Minute, func() { k.Errorf("%v hangs after a kill: %v ran, and now %v", argv, running, processes()) })
+	defer hung.Stop()
 	return cmd.Wait() == nil
 }
 
@@ -126,18 +127,6 @@ func TestKillsAroundAWorkspace(t *testing.T) {
 	k := newKiller(t)
 	k.Run("dim", "project", "create", "acme", "--root", "app", "--url", k.Dir, "--protect", "main")
 	url := k.Run("dim", "repo", "url", "acme", "app")
-	type review struct {
-		Number              int
-		Branch, Head, State string
-	}
-	find := func(branch string) review {
-		for _, r := range harness.Decode[[]review](k.User, "dim", "review", "list", "acme", "--all") {
-			if r.Branch == branch {
-				return r
-			}
-		}
-		return review{}
-	}
 	for round := 0; k.total() < scaled(15, 500); round++ {
 		name := fmt.Sprint("w", round)
 		// Whatever a kill left, one of these brings the workspace back.
@@ -160,15 +149,15 @@ func TestKillsAroundAWorkspace(t *testing.T) {
 			k.Run("dim", "workspace", "restart", name)
 			k.Run(push...)
 		}
-		r := find(name)
+		r := reviewOf(k.User, name)
 		if r.Number == 0 {
 			t.Fatalf("round %d: the push was acknowledged, and has no review", round)
 		}
-		number := strconv.Itoa(r.Number)
+		number := fmt.Sprint(r.Number)
 		if approve := []string{"dim", "review", "approve", "acme", number, "--commit", r.Head}; !k.step("approve", approve...) {
 			k.Run(approve...)
 		}
-		k.finish("merge", func() bool { return find(name).State == "merged" }, "dim", "review", "merge", "acme", number)
+		k.finish("merge", func() bool { return reviewOf(k.User, name).State == "merged" }, "dim", "review", "merge", "acme", number)
 		k.finish("discard", func() bool {
 			return len(harness.Decode[[]struct{}](k.User, "dim", "workspace", "list")) == 0
 		}, "dim", "workspace", "discard", name, "--yes")

@@ -56,3 +56,17 @@ func expectNothingRunning(u harness.User) {
 		u.Fatalf("mounts are left:\n%s", mounts)
 	}
 }
+
+type review struct {
+	Number              int
+	Branch, Head, State string
+}
+
+func reviewOf(u harness.User, branch string) review {
+	for _, r := range harness.Decode[[]review](u, "dim", "review", "list", "acme", "--all") {
+		if r.Branch == branch {
+			return r
+		}
+	}
+	return review{}
+}
