@@ -303,6 +303,9 @@ func (p *proposal) land(ctx context.Context, ref, base, work, result string) (No
 	if reason := "dabs land " + p.Node; err == nil && held {
 		_, err = holder.git().WithEnv("GIT_REFLOG_ACTION="+reason).
 			Run(ctx, "merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-stat", result)
+		if err != nil {
+			err = errors.Join(err, holder.undoHalfMerge(ctx, base, result))
+		}
 	} else if err == nil {
 		err = p.parent.moveRef(ctx, ref, base, result, reason)
 	}

@@ -58,6 +58,7 @@ func TestFullDisk(t *testing.T) {
 			u.Check(errors.Join(unix.Fallocate(int(filler.Fd()), 0, 0, int64(int(free.Bavail)-round*round/4-round)*page), filler.Close()))
 			_, err = u.Try(argv...)
 			u.Check(os.Remove(filler.Name()))
+			t.Logf("round %d, %v: %v", round, argv, err)
 			if err == nil {
 				return
 			}
@@ -66,15 +67,20 @@ func TestFullDisk(t *testing.T) {
 			}
 			u.Run(argv...)
 		}
-		name := fmt.Sprint("n", round)
+		name, before := fmt.Sprint("n", round), u.Run("git", "rev-parse", "main")
 		squeezed("dabs", "recipe", "tree", "--no-command", "--name", name)
+		if changed := u.Run("dabs", "exec", name, "git status --porcelain"); changed != "" {
+			t.Fatalf("round %d: a new worktree has changes: %s", round, changed)
+		}
 		u.Run("dabs", "exec", name, commitScript(name)+" && echo more >loose-"+name)
 		place := harness.Decode[struct{ Parent string }](u, "dabs", "info", name).Parent
 		squeezed("dabs", "rm", "-y", "--force", place)
 		squeezed("dabs", "restore", place)
 		squeezed("dabs", "land", place, "--yes")
-		u.Run("git", "cat-file", "-e", "main:loose-"+name)
-		u.Run("dabs", "rm", "-y", "--purge", place)
+		if landed := u.Run("git", "diff", "--name-status", before) + u.Run("git", "status", "--porcelain"); landed != "A\tloose-"+name+"\nA\t"+name {
+			t.Fatalf("round %d landed:\n%s", round, landed)
+		}
+		u.Run("dabs", "rm", "-y", "--force", "--purge", place)
 
 		squeezed("dim", "x", "git", "push", url, "main:refs/heads/"+name)
 		squeezed("dim", "review", "create", "acme", "app", name)
