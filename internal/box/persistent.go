@@ -172,6 +172,7 @@ type Errand struct {
 	Argv   []string
 	Env    []string
 	Out    io.Writer
+	Limits cgroup.Limits
 }
 
 // RunErrand keeps the passing box's files in the node's tmp space.
@@ -183,7 +184,9 @@ func (e *Engine) RunErrand(ctx context.Context, n node.Node, errand Errand) erro
 		return err
 	}
 	defer func() { _ = d.Remove(ref) }()
-	machine, err := d.Boot(ctx, driver.Spec{Ref: ref, Image: driver.Image{Host: true}, Mounts: errand.Mounts, User: errand.User, Env: errand.Env})
+	machine, err := d.Boot(ctx, driver.Spec{
+		Ref: ref, Image: driver.Image{Host: true}, Mounts: errand.Mounts, User: errand.User, Env: errand.Env, Limits: errand.Limits,
+	})
 	if err != nil {
 		return err
 	}

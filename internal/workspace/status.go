@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"paddock/internal/box"
+	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/state"
 )
@@ -108,7 +109,7 @@ func (m *Manager) Survey(ctx context.Context, w *Workspace) ([]Work, error) {
 	out := &box.Capped{Limit: largest}
 	err := m.Boxes.RunErrand(ctx, w.node, box.Errand{
 		Mounts: []driver.Mount{{Source: w.path(filesName), Target: filesPath, ReadOnly: true}}, User: UserName, Out: out,
-		Argv: []string{"sh", "-c", surveyScript},
+		Argv: []string{"sh", "-c", surveyScript}, Limits: cgroup.Enforceable(DefaultLimits()),
 		Env: []string{"GIT_OPTIONAL_LOCKS=0", "GIT_CONFIG_COUNT=3", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0=*",
 			"GIT_CONFIG_KEY_1=core.fsmonitor", "GIT_CONFIG_VALUE_1=false", "GIT_CONFIG_KEY_2=status.showUntrackedFiles", "GIT_CONFIG_VALUE_2=normal"},
 	})
