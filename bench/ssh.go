@@ -31,7 +31,7 @@ func benchSSH() error {
 	defer os.Setenv("PATH", os.Getenv("PATH")) //nolint:errcheck // the name is valid
 	goroot, err := output("go", "env", "GOROOT")
 	err = errors.Join(err, os.Setenv("PATH", sshd.Bin+":"+os.Getenv("PATH")), command("dabs", "servers", "add", "far", fixture.Host)())
-	for _, tree := range []benchTree{{"small", filepath.Join(goroot, "src", "net", "http"), 15}, {"large", filepath.Join(goroot, "src"), 3}} {
+	for _, tree := range []benchTree{{"small", filepath.Join(goroot, "src", "net", "http"), 7}, {"large", filepath.Join(goroot, "src"), 1}} {
 		if err == nil {
 			err = errors.Join(tree.overSSH(sshd), os.Chdir(top))
 		}

@@ -34,7 +34,7 @@ func Compare(agreed, here, there Listing) (plan Plan) {
 			}
 		}
 	}
-	stuck := map[Text]bool{}
+	stuck, busyHere, busyThere := map[Text]bool{}, busyFolders(all, agreed, here), busyFolders(all, agreed, there)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		was, ours, theirs := agreed[name], here[name], there[name]
 		ours.Path, theirs.Path = name, name
@@ -45,6 +45,8 @@ func Compare(agreed, here, there Listing) (plan Plan) {
 			stuck[name], plan.Stuck = true, append(plan.Stuck, string(name)+" (not readable)")
 		case ours.same(theirs):
 			agreed.set(ours)
+		case busyHere[name] && theirs.isLeaf(), busyThere[name] && ours.isLeaf():
+			stuck[name], plan.Stuck = true, append(plan.Stuck, string(name)+" (a folder on one side only)")
 		case ours.same(was), ours.Kind == "" && !theirs.same(was):
 			plan.Fetch = append(plan.Fetch, Change{Old: ours, New: theirs})
 		case theirs.same(was), theirs.Kind == "":
@@ -58,6 +60,32 @@ func Compare(agreed, here, there Listing) (plan Plan) {
 		}
 	}
 	return plan
+}
+
+// Overwrite lists the changes that send a read-only tree. Nothing of there is
+// wanted: it only says what each change replaces.
+func Overwrite(agreed, here, there Listing) []Change {
+	changes := Compare(agreed, here, agreed).Send
+	for i, c := range changes {
+		changes[i].Old = there[c.New.Path]
+	}
+	return changes
+}
+
+func (e Entry) isLeaf() bool { return e.Kind != "" && e.Kind != Folder }
+
+// busyFolders are those of a side that hold something new, at any depth.
+func busyFolders(names, agreed, side Listing) map[Text]bool {
+	busy := map[Text]bool{}
+	for name := range names {
+		if e := side[name]; e.Kind == "" || e.same(agreed[name]) {
+			continue
+		}
+		for dir := Text(path.Dir(string(name))); !busy[dir]; dir = Text(path.Dir(string(dir))) {
+			busy[dir] = true
+		}
+	}
+	return busy
 }
 
 // Settle notes the changes that were made. A file that was fetched beside ours

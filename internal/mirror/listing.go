@@ -8,6 +8,8 @@ package mirror
 
 import (
 	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -95,13 +97,20 @@ func (l Listing) Entries() []Entry {
 	return entries
 }
 
+// IsLike reports whether two trees have the same paths, modes and content.
+func (l Listing) IsLike(other Listing) bool { return maps.EqualFunc(l, other, Entry.same) }
+
 // Digest is equal for trees that are alike.
 func (l Listing) Digest() string {
-	sum := sha256.New()
-	for _, e := range l.Entries() {
-		fmt.Fprintf(sum, "%s\x00%s%d\x00%s\x00", e.Path, e.Kind, e.Mode, e.Content)
+	// Summed in no order, which spares a sort. Whoever could forge it could also just lie.
+	var total [sha256.Size]byte
+	var text []byte
+	for _, e := range l {
+		text = append(append(append(append(text[:0], e.Path...), 0), e.Kind...), e.Content...)
+		sum := sha256.Sum256(binary.BigEndian.AppendUint32(text, uint32(e.Mode)))
+		subtle.XORBytes(total[:], total[:], sum[:])
 	}
-	return hex.EncodeToString(sum.Sum(nil))
+	return hex.EncodeToString(total[:])
 }
 
 func (l Listing) set(e Entry) {

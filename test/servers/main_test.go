@@ -1,6 +1,8 @@
 package servers_test
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -23,6 +25,7 @@ func TestOrdinaryUser(t *testing.T) { harness.RerunAsOrdinaryUser(t, harness.Wit
 // scripts adds:
 //
 //	repository     commit the current folder, with a.txt
+//	recipes        write dabs.yaml from recipes.in, with the script's $IMAGE and $REGISTRY
 //	sh TEXT        run shell text on the host
 func scripts(dir string) testscript.Params {
 	params := harness.DabsScripts("testdata/" + dir)
@@ -30,6 +33,10 @@ func scripts(dir string) testscript.Params {
 		if err := ts.Exec("sh", "-ec", args[0]); (err != nil) != negate {
 			ts.Fatalf("unexpected result: %v", err)
 		}
+	}
+	params.Cmds["recipes"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		filled := strings.NewReplacer("$IMAGE", ts.Getenv("IMAGE"), "$REGISTRY", ts.Getenv("REGISTRY")).Replace(ts.ReadFile("../recipes.in"))
+		ts.Check(os.WriteFile(ts.MkAbs("dabs.yaml"), []byte(filled), 0o644))
 	}
 	params.Cmds["repository"] = func(ts *testscript.TestScript, _ bool, _ []string) {
 		ts.Check(ts.Exec("sh", "-ec", "git init -q; echo one >a.txt; git add .; git commit -qm first"))

@@ -25,6 +25,7 @@ type Site struct {
 	servers.Server
 	Note func(message string)
 
+	started    sync.Map // the instances whose Pods this process saw start
 	publishing sync.Mutex
 	published  map[string]string // references, by tag
 }
@@ -136,8 +137,12 @@ func (s *Site) Try(ctx context.Context, _ *remote.Driver) error {
 
 // Route implements remote.Site.
 func (s *Site) Route(ref driver.Ref) remote.Route {
+	wait := patience
+	if _, isNew := s.started.Load(ref.Instance); isNew {
+		wait = remote.LongPatience // its node is there, if busy with the rest of a fleet
+	}
 	return remote.Route{
-		Key: ref.Instance, Folder: AgentDir + "/" + remote.ProgramsName, Mode: remote.PodMode, Patience: patience,
+		Key: ref.Instance, Folder: AgentDir + "/" + remote.ProgramsName, Mode: remote.PodMode, Patience: wait,
 		Shell: func(script string) (*exec.Cmd, error) {
 			return s.kubectl(context.Background(), "exec", "--stdin", podName(ref), "--container="+containerName, "--", "sh", "-c", script), nil
 		},

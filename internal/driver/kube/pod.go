@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
 )
@@ -51,6 +52,19 @@ func numericUser(user string) (uid, gid uint64, ok bool) {
 	return uid, gid, uidErr == nil && gidErr == nil
 }
 
+// resources always asks for something: a Pod that does not is starved and evicted first.
+func resources(l cgroup.Limits) object {
+	limits, requests := map[string]string{}, map[string]string{"cpu": "25m", "memory": "64Mi"}
+	if l.CPUs > 0 {
+		limits["cpu"] = fmt.Sprintf("%.0fm", l.CPUs*1000)
+	}
+	if l.Memory > 0 {
+		limits["memory"] = strconv.FormatInt(l.Memory, 10)
+	}
+	maps.Copy(requests, limits)
+	return object{"limits": limits, "requests": requests}
+}
+
 // manifest leaves out the box's variables, which the agent is given instead:
 // anyone who may list Pods could read them here.
 func (s *Site) manifest(spec driver.Spec, image string, volumes []remote.Volume) object {
@@ -67,13 +81,6 @@ func (s *Site) manifest(spec driver.Spec, image string, volumes []remote.Volume)
 		capabilities["add"] = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID"}
 	}
 	security["capabilities"] = capabilities
-	limits := map[string]string{}
-	if spec.Limits.CPUs > 0 {
-		limits["cpu"] = fmt.Sprintf("%.0fm", spec.Limits.CPUs*1000)
-	}
-	if spec.Limits.Memory > 0 {
-		limits["memory"] = strconv.FormatInt(spec.Limits.Memory, 10)
-	}
 	mounts := []object{{"name": volumeName, "mountPath": AgentDir}}
 	for _, v := range volumes {
 		mounts = append(mounts, object{"name": volumeName, "mountPath": v.Target, "subPath": v.Path, "readOnly": v.ReadOnly})
@@ -86,7 +93,7 @@ func (s *Site) manifest(spec driver.Spec, image string, volumes []remote.Volume)
 		"containers": []object{{
 			"name": containerName, "image": image, "command": []string{"sh", "-c", idle}, "workingDir": spec.Workdir,
 			"env":       []object{{"name": podVariable, "value": "1"}},
-			"resources": object{"limits": limits}, "securityContext": security, "volumeMounts": mounts,
+			"resources": resources(spec.Limits), "securityContext": security, "volumeMounts": mounts,
 		}},
 	}
 	if s.RuntimeClass != "" {
@@ -165,7 +172,9 @@ func (s *Site) Provide(ctx context.Context, spec driver.Spec, volumes []remote.V
 	if err := s.create(ctx, s.manifest(spec, image, volumes)); err != nil {
 		return err
 	}
-	_, err = s.await(ctx, spec.Ref)
+	if _, err = s.await(ctx, spec.Ref); err == nil {
+		s.started.Store(spec.Instance, true)
+	}
 	return err
 }
 

@@ -111,7 +111,7 @@ func (d *Driver) boot(ctx context.Context, spec driver.Spec, mounts []mount) err
 	if _, err := d.ask(ctx, spec.Ref, request{Op: opBoot, Spec: sent}); err != nil {
 		return d.refusal(err)
 	}
-	return state.WriteJSON(recordPath(spec.Ref), record{recordVersion, mounts, true})
+	return state.WriteJSON(recordPath(spec.Ref), record{recordVersion, mounts, true, !spec.Limits.IsZero()})
 }
 
 func (d *Driver) refusal(err error) error {

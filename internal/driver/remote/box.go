@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/mirror"
+	"paddock/internal/state"
 )
 
 // A box is a running box, seen from here.
@@ -46,10 +48,12 @@ func (b box) Run(ctx context.Context, command driver.Command, streams driver.Str
 		return 0, err
 	}
 	status, err := b.run(ctx, command, streams)
-	if err == nil {
-		err = b.catchUp(false)
+	if err != nil {
+		return status, err
+	} else if err := b.catchUp(false); err != nil {
+		return status, fmt.Errorf("the command ended with status %d, and its work has yet to come back: %w", status, err)
 	}
-	return status, err
+	return status, nil
 }
 
 func (b box) run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
@@ -70,6 +74,8 @@ func (b box) run(ctx context.Context, command driver.Command, streams driver.Str
 		return 0, err
 	}
 	defer c.Close()
+	c.connection.commands.Add(1)
+	defer c.connection.commands.Add(-1)
 	go func() {
 		if streams.In != nil {
 			_, _ = io.Copy(c.Stream, streams.In)
@@ -169,6 +175,9 @@ func (b box) Extract(path string, tar io.Reader) error {
 
 // Usage implements driver.Metered.
 func (b box) Usage() (cgroup.Usage, error) {
+	if r, err := state.ReadJSON[record](recordPath(b.ref)); err != nil || !r.Limited {
+		return cgroup.Usage{}, err // each command asks, and asking takes a round trip
+	}
 	answer, err := b.ask(request{Op: opUsage})
 	return answer.Usage, err
 }

@@ -43,11 +43,15 @@ type connection struct {
 	streams  *yamux.Session
 	stderr   lastWords
 	silence  atomic.Int32 // in seconds
+	commands atomic.Int32 // that are running
 	timedOut atomic.Bool
 	ended    chan struct{}
 }
 
 const askForProgram = "dabs-send"
+
+// LongPatience is how much silence a running command outlasts. Giving up kills it.
+const LongPatience = time.Minute
 
 // ErrSilent is a far end that has said nothing for too long.
 var ErrSilent = errors.New("it does not answer")
@@ -132,7 +136,8 @@ func (c *connection) watch(patience time.Duration) {
 		case <-c.ended:
 			return
 		case <-ticks.C:
-			if time.Duration(c.silence.Add(1))*time.Second > patience {
+			silence := time.Duration(c.silence.Add(1)) * time.Second
+			if silence > patience && (c.commands.Load() == 0 || silence > LongPatience) {
 				c.timedOut.Store(true)
 				c.close()
 			}

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -68,78 +66,51 @@ func (p *pair) path(what string) string {
 	return filepath.Join(p.ref.Dir, fmt.Sprintf("mount-%d.%s", p.index, what))
 }
 
-// loadListing gives an empty listing for a damaged one. Nothing is deleted on
-// the strength of that, and files that differ are both kept.
-func loadListing(path string) mirror.Listing {
-	entries, _ := state.ReadJSON[[]mirror.Entry](path)
-	return mirror.ListingOf(entries)
-}
-
-// listAndRemember lists a tree with the help of the last listing, kept at path.
-func listAndRemember(tree mirror.Tree, path string) (mirror.Listing, error) {
-	earlier := loadListing(path)
-	listing, err := tree.List(earlier)
-	if err == nil && !maps.Equal(listing, earlier) {
-		err = state.WriteJSONUnsynced(path, listing.Entries())
-	}
-	return listing, err
-}
-
+// exchange looks first at the side whose changes are wanted, which is this one if
+// it is to send. Mostly there are none, and the other side is spared.
 func (p *pair) exchange(ctx context.Context, alsoSend bool) (err error) {
-	p.agreed = loadListing(p.path("agreed"))
-	there := maps.Clone(p.agreed)
-	before := maps.Clone(p.agreed)
-	defer func() {
-		if !maps.Equal(before, p.agreed) {
-			err = errors.Join(err, state.WriteJSONUnsynced(p.path("agreed"), p.agreed.Entries()))
-		}
-	}()
-	exact := false
-	if !p.Tree.ReadOnly {
-		if there, exact, err = p.listThere(ctx, p.agreed.Digest()); err != nil || (!exact && !alsoSend) {
+	p.agreed = mirror.Load(p.path("agreed"))
+	var here, there mirror.Listing
+	if alsoSend {
+		if here, err = p.Tree.Relist(p.path("here")); err != nil || here.IsLike(p.agreed) {
 			return err
 		}
+		there, err = p.listThere(ctx, "")
+	} else if there, err = p.listThere(ctx, p.agreed.Digest()); err == nil && there != nil {
+		here, err = p.Tree.Relist(p.path("here"))
 	}
-	here, err := listAndRemember(p.Tree, p.path("here"))
-	if err != nil {
+	if err != nil || there == nil {
 		return err
+	}
+	defer func() { err = errors.Join(err, p.agreed.Save(p.path("agreed"))) }()
+	if p.Tree.ReadOnly {
+		return p.send(ctx, mirror.Overwrite(p.agreed, here, there))
 	}
 	plan := mirror.Compare(p.agreed, here, there)
 	if len(plan.Fetch) > 0 {
 		if err := p.fetch(ctx, plan.Fetch); err != nil {
 			return err
-		} else if here, err = listAndRemember(p.Tree, p.path("here")); err != nil {
+		} else if here, err = p.Tree.Relist(p.path("here")); err != nil {
 			return err
 		}
 		plan = mirror.Compare(p.agreed, here, there)
 	}
-	if alsoSend && len(plan.Send) > 0 {
-		// Replacing a file takes the far end's own word on it.
-		if !exact && slices.ContainsFunc(plan.Send, func(c mirror.Change) bool { return c.Old.Kind != "" }) {
-			if there, _, err = p.listThere(ctx, ""); err != nil {
-				return err
-			}
-			for i, c := range plan.Send {
-				if now := there[c.New.Path]; p.Tree.ReadOnly || now.Content == c.Old.Content {
-					plan.Send[i].Old = now
-				}
-			}
-		}
+	if alsoSend {
 		err = p.send(ctx, plan.Send)
 	}
-	if err == nil && len(plan.Stuck) > 0 && !p.Tree.ReadOnly {
-		err = fmt.Errorf("cannot copy between %s and the box: %s", p.Source, strings.Join(plan.Stuck[:min(len(plan.Stuck), 5)], ", "))
+	if err == nil && len(plan.Stuck) > 0 {
+		err = fmt.Errorf("cannot copy between %s and the box: %s; rename or mend that on either side", p.Source, strings.Join(plan.Stuck[:min(len(plan.Stuck), 5)], ", "))
 	}
 	return err
 }
 
-// listThere spares the listing of a tree that still has the given digest.
-func (p *pair) listThere(ctx context.Context, digest string) (there mirror.Listing, exact bool, err error) {
+// listThere gives nil for a tree that still has the given digest.
+func (p *pair) listThere(ctx context.Context, digest string) (mirror.Listing, error) {
 	answer, err := p.driver.ask(ctx, p.ref, request{Op: opList, Mount: p.index, Tree: p.Tree, Digest: digest})
-	if answer.Same {
-		return maps.Clone(p.agreed), false, err
+	if err != nil || answer.Same {
+		return nil, err
 	}
-	return mirror.ListingOf(answer.Entries), true, err
+	return mirror.ListingOf(answer.Entries), nil
 }
 
 func (p *pair) fetch(ctx context.Context, changes []mirror.Change) error {
@@ -175,6 +146,9 @@ func (p *pair) fetch(ctx context.Context, changes []mirror.Change) error {
 }
 
 func (p *pair) send(ctx context.Context, changes []mirror.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
 	c, err := p.driver.begin(ctx, p.ref, request{Op: opPut, Mount: p.index, Tree: p.Tree, Changes: changes})
 	if err != nil {
 		return err

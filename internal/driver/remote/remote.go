@@ -76,7 +76,8 @@ type record struct {
 	Version int     `json:"version"`
 	Mounts  []mount `json:"mounts"`
 	// Booted is false while the far end can hold no work.
-	Booted bool `json:"booted"`
+	Booted  bool `json:"booted"`
+	Limited bool `json:"limited,omitempty"`
 }
 
 const recordVersion = 1

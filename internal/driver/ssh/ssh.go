@@ -63,6 +63,12 @@ func (Site) Release(driver.Ref) error { return nil }
 
 // Explain implements remote.Site.
 func (s Site) Explain(_ driver.Ref, failure error) error {
+	if errors.Is(failure, remote.ErrSilent) {
+		// The kept login may be what is dead. Those who still use it keep it.
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = exec.CommandContext(ctx, "ssh", s.arguments("-O", "stop")...).Run()
+	}
 	if said := failure.Error(); strings.Contains(said, "Permission denied (") || strings.Contains(said, "Host key verification") {
 		return fmt.Errorf("%w\nssh %s must log in without a question: try it once by hand", failure, s.Host)
 	}
@@ -77,14 +83,18 @@ func (s Site) Route(driver.Ref) remote.Route {
 }
 
 func (s Site) shell(script string) (*exec.Cmd, error) {
-	args := []string{"-T"}
+	return exec.Command("ssh", append(s.arguments("-T"), "sh -c '"+script+"'")...), nil
+}
+
+// arguments adds our options and the host to the given ones.
+func (s Site) arguments(args ...string) []string {
 	for _, option := range append([]string{
-		"BatchMode=yes", "ConnectTimeout=6", "ServerAliveInterval=3", "ServerAliveCountMax=3",
+		"BatchMode=yes", "ConnectTimeout=6", "ServerAliveInterval=15", "ServerAliveCountMax=4",
 		"ForwardAgent=no", "ForwardX11=no", "ClearAllForwardings=yes", "RemoteCommand=none",
 	}, sharing()...) {
 		args = append(args, "-o", option)
 	}
-	return exec.Command("ssh", append(args, "--", s.Host, "sh -c '"+script+"'")...), nil
+	return append(args, "--", s.Host)
 }
 
 // sharing keeps one login for later commands, if there is a folder for its
