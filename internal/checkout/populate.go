@@ -42,6 +42,11 @@ func (w *Worktree) populate(ctx context.Context, parent repo, tree string) (note
 		return nil, err
 	}
 	w.DirMode, w.Terms = portable.Mode(&stat), parent.terms(portable.Mode(&stat))
+	defer func() {
+		if err != nil {
+			w.Terms = "" // or half a tree could become a spare, and pass for whole
+		}
+	}()
 	reused, current, err := w.takeSpare(tree, parent.settings.hashSize())
 	if err != nil || current {
 		return nil, err

@@ -54,7 +54,7 @@ func (w *Worktree) takeSpare(tree string, hashSize int) (reused *index, current 
 // if the repository has a spare already.
 func (w *Worktree) giveSpare(husk string, hashSize int) error {
 	target, spare := w.store.sparePath(w.Common), w.path("spare")
-	if w.Terms != "" && !exists(target) && w.makeSpare(husk, spare, hashSize) == nil && os.MkdirAll(filepath.Dir(target), state.DirMode) == nil {
+	if w.Terms != "" && exists(w.path(baselineName)) && !exists(target) && w.makeSpare(husk, spare, hashSize) == nil && os.MkdirAll(filepath.Dir(target), state.DirMode) == nil {
 		_ = unix.Rename(spare, target)
 	}
 	return errors.Join(filetree.Remove(spare), filetree.Remove(husk), filetree.Remove(w.path(baselineName)))

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"paddock/internal/filetree"
+	"paddock/internal/state"
 )
 
 // keepHostIndex reads the host's index and keeps it under name. Git never
@@ -150,7 +151,7 @@ func (e *exchange) syncIndex(ctx context.Context, s staging) error {
 		if err := e.stageOnHost(ctx, host.index, s.changes); err != nil {
 			return err
 		}
-		if err := errors.Join(os.WriteFile(keptBox+".new", s.data, 0o600), os.Rename(keptBox+".new", keptBox)); err != nil {
+		if err := state.WriteFileUnsynced(keptBox, s.data); err != nil {
 			return err
 		}
 	}

@@ -75,6 +75,11 @@ func WriteJSONUnsynced[T any](path string, record T) error {
 	if err != nil {
 		return err
 	}
+	return WriteFileUnsynced(path, data)
+}
+
+// WriteFileUnsynced is WriteJSONUnsynced for bytes.
+func WriteFileUnsynced(path string, data []byte) error {
 	pending := path + ".new"
 	if err := os.WriteFile(pending, data, FileMode); err != nil {
 		_ = os.Remove(pending)

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/google/renameio/v2"
+
 	"paddock/internal/forge"
 	"paddock/internal/git"
 	"paddock/internal/state"
@@ -51,8 +53,7 @@ func Open(dir string, maxPush int64) (*Host, error) {
 		return nil, err
 	}
 	for _, name := range []string{beforeHook, afterHook} {
-		pending := filepath.Join(h.scratch(), name)
-		if err := errors.Join(os.WriteFile(pending, []byte(hookScript), 0o700), os.Rename(pending, filepath.Join(h.hooks(), name))); err != nil {
+		if err := renameio.WriteFile(filepath.Join(h.hooks(), name), []byte(hookScript), 0o700, renameio.WithTempDir(h.scratch())); err != nil {
 			return nil, err
 		}
 	}
