@@ -1,0 +1,69 @@
+package workflow
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+const sample = `on:
+  push:
+    branches: [main]
+env:
+  A: b
+jobs:
+  first:
+    runs-on: dim
+    strategy:
+      matrix:
+        x: [1, 2]
+    steps:
+      - uses: actions/checkout@v4
+      - run: make
+        timeout-minutes: 1
+  second:
+    needs: first
+    runs-on: dim
+    steps:
+      - run: make test`
+
+func TestDamagedWorkflowIsWholeOrNamesALine(t *testing.T) {
+	located := regexp.MustCompile(`^w\.yml:[1-9]\d*: \S`)
+	values := []string{"", " []", " {}", " ~", " [~]", " [[a]]", " {a: b}", " 7", " second", " *a", " &a [*a]", " '", " ${{"}
+	rapid.Check(t, func(t *rapid.T) {
+		lines := strings.Split(sample, "\n")
+		for range rapid.IntRange(1, 3).Draw(t, "edits") {
+			i := rapid.IntRange(0, len(lines)-1).Draw(t, "line")
+			key, _, _ := strings.Cut(lines[i], ":")
+			edits := [][]string{nil, {lines[i], lines[i]}, {" " + lines[i]}, {key + ":" + rapid.SampledFrom(values).Draw(t, "value")}}
+			lines = slices.Replace(lines, i, i+1, rapid.SampledFrom(edits).Draw(t, "edit")...)
+		}
+		text := strings.Join(lines, "\n")
+		f, err := parse("w.yml", []byte(text))
+		if err != nil && !located.MatchString(err.Error()) || err == nil && (len(f.order) == 0 || len(f.order) != len(f.model.Jobs)) {
+			t.Fatalf("%v, for:\n%s", err, text)
+		}
+	})
+}
+
+func TestAliasesMeanWhatTheyName(t *testing.T) {
+	f, err := parse("w.yml", []byte(`on:
+  push: &filter {branches: [main]}
+  pull_request: *filter
+jobs:
+  first: &job
+    runs-on: dim
+    steps: &steps [{run: make}]
+  second: *job
+  third: {needs: second, runs-on: dim, steps: *steps}
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(f.order) != 3 || f.triggers[PullRequest].admits("branches", "other") {
+		t.Fatalf("jobs %v, triggers %v", f.order, f.triggers)
+	}
+}
