@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,6 +23,7 @@ import (
 	"paddock/internal/driver/engine"
 	"paddock/test/engines/fixture"
 	"paddock/test/harness"
+	"paddock/test/testnet"
 )
 
 func must(t *testing.T, err error) {
@@ -148,6 +150,7 @@ func expectNoContainers(t *testing.T, program string) {
 //	expand FILE    fill in the script's variables
 //	stage-tools    stage the image "tools": busybox, and links that make a mount of /usr usable
 //	serve NAME     answer HTTP on this machine's loopback, at the port $NAME
+//	serve-api NAME KEY    answer HTTPS on the remote, with whether X-Key is KEY
 func engineScripts(dir, target string) testscript.Params {
 	params := harness.DabsScripts(dir)
 	setup, condition := params.Setup, params.Condition
@@ -174,6 +177,15 @@ func engineScripts(dir, target string) testscript.Params {
 	params.Cmds["stage-tools"] = func(ts *testscript.TestScript, _ bool, _ []string) {
 		root := filepath.Join(ts.Getenv("HOME"), ".dabs/images/tools/rootfs")
 		ts.Check(errors.Join(harness.BusyboxRoot(root), os.Symlink("usr/lib", root+"/lib"), os.Symlink("usr/lib64", root+"/lib64")))
+	}
+	params.Cmds["serve-api"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		listener, err := testnet.Listen(":0")
+		ts.Check(err)
+		ts.Defer(func() { _ = listener.Close() })
+		go testnet.ServeTLS(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprintf(w, "%d bytes, genuine: %v\n", len(r.Header.Get("X-Key")), r.Header.Get("X-Key") == args[1])
+		}))
+		ts.Setenv(args[0], fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
 	}
 	params.Cmds["serve"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "from the host") }))

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
 	"paddock/internal/network/secret"
@@ -69,6 +72,10 @@ func (a *adopted) boot(ctx context.Context, spec driver.Spec) (err error) {
 		return err
 	}
 	plan.HasRange = true
+	folders, err := foldersOf(plan.Binds)
+	if err != nil {
+		return err
+	}
 	lock, listener, err := openFolder(spec.Ref)
 	if err != nil {
 		return err
@@ -78,7 +85,7 @@ func (a *adopted) boot(ctx context.Context, spec driver.Spec) (err error) {
 	ended, living, err := os.Pipe()
 	if err == nil {
 		defer ended.Close()
-		err = errors.Join(wire.Send(a.guest, guestPlan{plan, spec.User}, lock, listener, living), living.Close())
+		err = errors.Join(wire.Send(a.guest, guestPlan{plan, spec.User, folders}, lock, listener, living), living.Close())
 	}
 	if _ = listener.Close(); err != nil {
 		return err
@@ -102,6 +109,28 @@ func (a *adopted) boot(ctx context.Context, spec driver.Spec) (err error) {
 	}
 	wire.CloseAll(files)
 	return err
+}
+
+// foldersOf lets a guest check its mounts. An engine mounts by path, and follows
+// a link that another box has put there since we looked.
+func foldersOf(binds []bind) ([]uint64, error) {
+	inodes := make([]uint64, len(binds))
+	for i, b := range binds {
+		if b.Source == "" || slices.ContainsFunc(binds[i+1:], func(later bind) bool { return later.Target == b.Target }) {
+			continue
+		}
+		fd, err := openWithoutLinks(string(b.Source))
+		if err != nil {
+			return nil, fmt.Errorf("mount %s: %w", b.Source, err)
+		}
+		// An editor may replace a file at any time.
+		var stat unix.Stat_t
+		if unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+			inodes[i] = stat.Ino
+		}
+		_ = unix.Close(fd)
+	}
+	return inodes, nil
 }
 
 // Detach implements driver.Booted.

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -32,6 +33,8 @@ const (
 type guestPlan struct {
 	Plan plan
 	User string
+	// Folders has the inode of each of the plan's binds, or 0 if that is not to be checked.
+	Folders []uint64
 }
 
 func runGuest(none *wire.Conn) error {
@@ -50,12 +53,18 @@ func runGuest(none *wire.Conn) error {
 		return err
 	}
 	s := &server{plan: given.Plan}
-	handover, err := s.moveIn(given.User)
+	handover, err := s.moveIn(given)
 	return s.serveParent(parent, files[1], handover, err)
 }
 
 // moveIn is setUp for a guest.
-func (s *server) moveIn(user string) (handover []*os.File, err error) {
+func (s *server) moveIn(given guestPlan) (handover []*os.File, err error) {
+	for i, b := range s.plan.Binds {
+		var stat unix.Stat_t
+		if inode := given.Folders[i]; inode != 0 && (unix.Stat(string(b.Target), &stat) != nil || stat.Ino != inode) {
+			return nil, fmt.Errorf("mount %s: the engine mounted another folder, so the path changed meanwhile: try again", b.Source)
+		}
+	}
 	captured, err := network.Capture(s.plan.Network)
 	if err != nil {
 		return nil, err
@@ -66,7 +75,7 @@ func (s *server) moveIn(user string) (handover []*os.File, err error) {
 	}
 	unix.Umask(0)
 	defer unix.Umask(0o022)
-	if err := s.plan.furnish(user); err != nil {
+	if err := s.plan.furnish(given.User); err != nil {
 		return nil, err
 	}
 	if err := trustAuthority(s.plan.Authority); err != nil {
@@ -165,3 +174,15 @@ func (p *plan) put(e entry) error {
 
 // dropCapabilities is confineThread without the filter.
 func dropCapabilities() error { return cmp.Or(limitCapabilities(), shedCapabilities()) }
+
+// createAs makes owner the owner of the files that this goroutine goes on to
+// create. Only in a guest is init someone else.
+func createAs(owner userns.Owner) error {
+	if owner.UID == os.Geteuid() {
+		return nil
+	}
+	runtime.LockOSThread() // for good: the thread ends with the goroutine
+	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	// The change takes away capabilities over files, which the last call restores.
+	return cmp.Or(unix.Capget(&header, &sets[0]), unix.Setfsgid(owner.GID), unix.Setfsuid(owner.UID), unix.Capset(&header, &sets[0]))
+}

@@ -153,5 +153,8 @@ func (s *server) copy(r request, pipe *os.File) error {
 	if r.Op == opArchive {
 		return tartree.Pack(pipe, resolved, tartree.NameOf(string(r.Path), filepath.Base(path)))
 	}
+	if err := createAs(s.plan.Account.Owner); err != nil {
+		return err
+	}
 	return tartree.Unpack(pipe, resolved, tartree.WantsDir(string(r.Path)))
 }
