@@ -2,14 +2,10 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 
 	"paddock/internal/box"
 	"paddock/internal/driver"
-	"paddock/internal/network"
 	"paddock/internal/project"
 	"paddock/internal/refusal"
 	"paddock/internal/workspace"
@@ -36,7 +32,7 @@ func (root boxes) reach(name string) (box.Live, error) {
 	return m.Live(w)
 }
 
-func (root boxes) Dial(name string, container netip.Addr, port uint16) (net.Conn, error) {
+func (root boxes) Open(name string) (driver.Serving, error) {
 	live, err := root.reach(name)
 	if err != nil {
 		return nil, err
@@ -46,11 +42,7 @@ func (root boxes) Dial(name string, container netip.Addr, port uint16) (net.Conn
 	if !ok {
 		return nil, refusal.New("its back end has no way in for URLs")
 	}
-	conn, err := serving.DialServer(container, port)
-	if errors.Is(err, network.ErrOutside) {
-		err = refusal.Wrap(err)
-	}
-	return conn, err
+	return serving, nil
 }
 
 func (root boxes) Output(ctx context.Context, name string, argv ...string) ([]byte, error) {

@@ -115,6 +115,9 @@ func (s *Service) reserve(p *plan) (net.Listener, error) {
 
 // prepareHTTPS sets the record last, since only that can disturb visitors.
 func (s *Service) prepareHTTPS(ctx context.Context, p *plan) (notes Notes, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)() // a stopping controller does not wait for the authority
 	var replaced *dnsRecord
 	if _, _, err = p.dns.find(ctx, p.record.Name); err == nil {
 		err = p.obtainCertificate(ctx, s.certificatesDir())

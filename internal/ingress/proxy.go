@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"sync"
 	"time"
 )
@@ -20,6 +21,8 @@ const (
 	// buffer. Streams and events are passed on at once.
 	flushDelay = 20 * time.Millisecond
 	maxIdle    = 512
+	// maxDials bounds the threads that wait on one server which accepts nothing.
+	maxDials = 16
 	// idleLife is under the five seconds after which Node's servers hang up,
 	// so that no request goes down a connection that is being closed.
 	idleLife = 4 * time.Second
@@ -93,7 +96,14 @@ func (s *Service) newRoute(b binding) *route {
 	transport := newTransport()
 	// Development servers sign their own certificates, and the hop never leaves the workspace.
 	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
+	dialling := make(chan struct{}, maxDials)
 	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
+		select {
+		case dialling <- struct{}{}:
+			defer func() { <-dialling }()
+		case <-time.After(lookupPatience):
+			return nil, os.ErrDeadlineExceeded
+		}
 		conn, err := to.dial(life)
 		if err != nil {
 			return nil, err

@@ -10,19 +10,19 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"paddock/internal/driver"
+	"paddock/internal/network"
 	"paddock/internal/refusal"
 )
 
 // Workspaces is the way into workspaces. Both methods give driver.ErrGone for
 // one that is not running.
 type Workspaces interface {
-	// Dial connects to a port of a nested container's address, or without an
-	// address to one of the workspace itself. It never leads out of the workspace.
-	Dial(workspace string, container netip.Addr, port uint16) (net.Conn, error)
+	Open(workspace string) (driver.Serving, error)
 	// Output runs a command in the workspace.
 	Output(ctx context.Context, workspace string, argv ...string) ([]byte, error)
 }
@@ -80,6 +80,7 @@ type destination struct {
 	Target
 	workspaces Workspaces
 	workspace  string
+	box        atomic.Pointer[driver.Serving]
 
 	mu      sync.Mutex
 	place   place
@@ -92,7 +93,22 @@ func (d *destination) dial(ctx context.Context) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.workspaces.Dial(d.workspace, at.address, at.port)
+	// Finding the box takes about as long as connecting, so the last one is tried first.
+	if last := d.box.Load(); last != nil {
+		if conn, err := (*last).DialServer(at.address, at.port); err == nil {
+			return conn, nil
+		}
+		d.box.Store(nil)
+	}
+	box, err := d.workspaces.Open(d.workspace)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := box.DialServer(at.address, at.port)
+	if err == nil {
+		d.box.Store(&box)
+	}
+	return conn, err
 }
 
 // locate remembers failures too, so that visitors cannot keep the engine busy.
@@ -117,7 +133,7 @@ func (d *destination) explain(err error) string {
 	switch {
 	case errors.Is(err, driver.ErrGone):
 		return fmt.Sprintf("Workspace %s is stopped. `dim workspace start %[1]s` starts it, and this URL stays the same.", d.workspace)
-	case refusal.Is(err):
+	case refusal.Is(err), errors.Is(err, network.ErrOutside):
 		return fmt.Sprintf("Workspace %s cannot serve this URL: %v.", d.workspace, err)
 	case !errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Sprintf("The server on port %d in workspace %s gave no valid %s reply.", d.Port, d.workspace, strings.ToUpper(d.Protocol))

@@ -84,3 +84,13 @@ func TestBackendContainers(t *testing.T) {
 		docker run -d --name claimant --network elsewhere --ip %[1]s devserver claimant :80`, testnet.One))
 	w.expect(w.request("shop", "--container", "claimant", "--port", "80"), http.StatusBadGateway, "on no network of the nested engine")
 }
+
+func TestBackendPodman(t *testing.T) {
+	harness.NeedProgram(t, "podman")
+	w := newWorld(t)
+	w.project("pods", "nested: podman")
+	w.dim("workspace", "create", "pods", "shop")
+	w.give("shop", "devserver", "devserver")
+	w.in("shop", "cd && tar -c devserver | podman import - localhost/devserver && podman run -d --name web --network host localhost/devserver /devserver podded :8088")
+	w.eventually(w.request("shop", "--container", "web", "--port", "8088"), "podded")
+}

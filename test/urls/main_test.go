@@ -135,6 +135,14 @@ func (w *world) give(workspace, program, as string) {
 	check(w.t, err)
 }
 
+// project makes and trusts one with a workspace.yml.
+func (w *world) project(name, settings string) {
+	w.t.Helper()
+	w.run("sh", "-ec", `cd app; mkdir -p .dim; echo "$0" >.dim/workspace.yml; git add .dim; git commit -qm Settings`, settings)
+	w.dim("project", "create", name, "--root", "app", "--url", filepath.Join(w.home, "app"))
+	w.dim("project", "trust", name)
+}
+
 // workspace makes one whose server on port 3000 answers with its name.
 func (w *world) workspace(name string) {
 	w.t.Helper()
