@@ -1,6 +1,6 @@
 package main
 
-func commands() []string { return []string{"dabs", "dim"} }
+func commands() []string { return []string{"dabs", "dim", "../test/urls/devserver"} }
 
 func suites() []suite {
 	return []suite{
@@ -11,6 +11,7 @@ func suites() []suite {
 		{name: "ci", run: benchCI},
 		{name: "ssh", run: benchSSH},
 		{name: "workspaces", run: benchWorkspaces},
+		{name: "ingress", run: benchIngress, isolated: true},
 		{name: "images", run: benchImages},
 		{name: "engines", run: benchEngines},
 	}
