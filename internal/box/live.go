@@ -87,6 +87,7 @@ func terminalEnv() []string {
 // Run runs a command to its end; see driver.Box.
 func (l Live) Run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
 	command.Defaults = terminalEnv()
+	l.fetchIfMoved(ctx)
 	l.syncGit(ctx)
 	defer l.syncGit(ctx)
 	defer l.noteLimitsMet(l.usage())

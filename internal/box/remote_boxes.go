@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"paddock/internal/checkout"
 	"paddock/internal/driver/remote"
 	"paddock/internal/node"
 )
@@ -63,6 +64,13 @@ func (e *Engine) inspectRemote(trees []*Tree) {
 // fetchWork brings home what the boxes on servers have done, of those given.
 func (e *Engine) fetchWork(ctx context.Context, nodes []node.Node) {
 	e.eachRemote(nodes, func(d serverDriver, i int) error { return d.Fetch(ctx, refOf(nodes[i])) })
+}
+
+// fetchIfMoved lets the coming sync see the box's commits before it carries ours over.
+func (l Live) fetchIfMoved(ctx context.Context) {
+	if IsRemote(l.Node) && !l.passing && !checkout.InStep(gitDirOf(l.Node)) {
+		l.engine.fetchWork(ctx, []node.Node{l.Node})
+	}
 }
 
 // fetchWorkOf is fetchWork for the boxes on places that have not been looked at yet.

@@ -45,7 +45,7 @@ func Compare(agreed, here, there Listing) (plan Plan) {
 			stuck[name], plan.Stuck = true, append(plan.Stuck, string(name)+" (not readable)")
 		case ours.same(theirs):
 			agreed.set(ours)
-		case busyHere[name] && theirs.isLeaf(), busyThere[name] && ours.isLeaf():
+		case was.Kind == Folder && ((busyHere[name] && theirs.isLeaf()) || (busyThere[name] && ours.isLeaf())):
 			stuck[name], plan.Stuck = true, append(plan.Stuck, string(name)+" (a folder on one side only)")
 		case ours.same(was), ours.Kind == "" && !theirs.same(was):
 			plan.Fetch = append(plan.Fetch, Change{Old: ours, New: theirs})

@@ -61,9 +61,13 @@ func TestNoChangeIsLostAndBothSidesMeet(t *testing.T) {
 				delete(wanted, content)
 			}
 		}
+		edited := sides[rapid.IntRange(0, 1).Draw(t, "first"):][:1]
+		if rapid.Bool().Draw(t, "both") {
+			edited = sides
+		}
 		for step := range rapid.IntRange(1, 12).Draw(t, "steps") {
 			name := rapid.SampledFrom([]string{"a", "a/b", "a/b/c", "d", "\xff \n"}).Draw(t, "name")
-			path, content := filepath.Join(rapid.SampledFrom(sides).Draw(t, "side").Root, name), strings.Repeat("x", step+1)
+			path, content := filepath.Join(rapid.SampledFrom(edited).Draw(t, "side").Root, name), strings.Repeat("x", step+1)
 			action := rapid.SampledFrom([]string{"write", "write", "link", "delete", "exchange"}).Draw(t, "action")
 			if action == "exchange" {
 				exchange(rapid.SampledFrom([]int{700, 1 << 20}).Draw(t, "keep"))
@@ -80,7 +84,7 @@ func TestNoChangeIsLostAndBothSidesMeet(t *testing.T) {
 		}
 		exchange(1 << 20)
 		exchange(1 << 20)
-		if stuck := exchange(1 << 20); !stuck && list(t, sides[0]).Digest() != list(t, sides[1]).Digest() {
+		if stuck := exchange(1 << 20); (!stuck || len(edited) == 1) && list(t, sides[0]).Digest() != list(t, sides[1]).Digest() {
 			t.Fatalf("the sides differ:\n%v\n%v", list(t, sides[0]), list(t, sides[1]))
 		}
 		forget(sides[0].Root)

@@ -19,13 +19,15 @@ type Report struct {
 	Rules  Rules   `json:"rules"`
 	Ledger []Entry `json:"ledger"`
 	Ports  []Port  `json:"ports"`
+	// Unwatched says that the box's connections pass no gateway, so the ledger is empty.
+	Unwatched bool `json:"unwatched,omitempty"`
 }
 
 // Report returns the state of the network now.
 func (g *Gateway) Report() Report {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return Report{*g.rules.Load(), g.ledger.entries(), slices.Clone(g.ports)}
+	return Report{Rules: *g.rules.Load(), Ledger: g.ledger.entries(), Ports: slices.Clone(g.ports)}
 }
 
 // Inbound is what reaches a gateway other than the box's own traffic.

@@ -41,6 +41,8 @@ func (a *app) netCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
+			case report.Unwatched:
+				return fmt.Errorf("the cluster carries the network of %s, so dabs does not see where it connects", args[0])
 			case asJSON:
 				return term.JSONList(a.Out, report.Ledger)
 			case len(report.Ledger) == 0:

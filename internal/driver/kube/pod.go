@@ -14,6 +14,7 @@ import (
 	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
+	"paddock/internal/network"
 )
 
 const (
@@ -143,6 +144,8 @@ func (p pod) trouble() string {
 	case now.Running != nil:
 	case ended != nil && ended.Reason == "OOMKilled":
 		return fmt.Sprintf("the memory limit killed the Pod %s, which is starting again: raise memory under the recipe's resources", p.Metadata.Name)
+	case ended != nil && ended.Reason == "Completed":
+		return fmt.Sprintf("the Pod %s was stopped, and is starting again", p.Metadata.Name)
 	case ended != nil:
 		return fmt.Sprintf("the Pod %s does not start; its image needs sh and sleep (%s)", p.Metadata.Name, ended)
 	case now.Waiting != nil && strings.Contains(now.Waiting.Reason, "Image"):
@@ -165,6 +168,11 @@ func (p pod) pending() string {
 
 // Provide implements remote.Site.
 func (s *Site) Provide(ctx context.Context, spec driver.Spec, volumes []remote.Volume) error {
+	if spec.Network.Mode != network.Open {
+		if err := s.checkPolicies(ctx, spec.Ref); err != nil {
+			return err
+		}
+	}
 	image, err := s.imageOf(ctx, spec)
 	if err != nil {
 		return err

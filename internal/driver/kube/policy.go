@@ -22,15 +22,7 @@ func (s *Site) Confine(ctx context.Context, d *remote.Driver, spec driver.Spec) 
 	if spec.Network.Mode == network.Open {
 		return nil
 	}
-	refuse := func(why string) error {
-		return fmt.Errorf("egress: none cannot be enforced on the cluster %s: %s", s.Server.Name, why)
-	}
-	if name, err := s.widerPolicy(ctx, spec.Ref); err != nil {
-		return err
-	} else if name != "" {
-		return refuse("its NetworkPolicy " + name + " would let the Pod out; use a namespace without it")
-	}
-	witness := driver.Spec{Ref: witnessOf(spec.Ref), Image: spec.Image, User: spec.User}
+	witness := driver.Spec{Ref: witnessOf(spec.Ref), Image: spec.Image, User: spec.User, Network: network.Policy{Mode: network.Open}}
 	witness.Dir = spec.Dir
 	defer s.run(context.WithoutCancel(ctx), patience, nil, "delete", "pod", podName(witness.Ref), "--ignore-not-found", "--wait=false") //nolint:errcheck // Release tries again
 	address, err := s.startWitness(ctx, d, witness)
@@ -40,7 +32,7 @@ func (s *Site) Confine(ctx context.Context, d *remote.Driver, spec driver.Spec) 
 	if seen, err := awaitReach(ctx, d, spec.Ref, address, true); err != nil {
 		return err
 	} else if !seen {
-		return refuse("its Pods cannot reach each other, so there is no way to see that a NetworkPolicy works")
+		return s.cannotClose("its Pods cannot reach each other, so there is no way to see that a NetworkPolicy works")
 	}
 	if err := s.denyAll(ctx, spec.Ref); err != nil {
 		return err
@@ -48,13 +40,17 @@ func (s *Site) Confine(ctx context.Context, d *remote.Driver, spec driver.Spec) 
 	if seen, err := awaitReach(ctx, d, spec.Ref, address, false); err != nil {
 		return err
 	} else if !seen {
-		return refuse("it accepts a NetworkPolicy but does not enforce it; give it a network plugin that does, or use a server over SSH")
+		return s.cannotClose("it accepts a NetworkPolicy but does not enforce it; give it a network plugin that does, or use a server over SSH")
 	}
 	// A witness that has died proves nothing.
 	if alive, err := d.Reaches(ctx, witness.Ref, address); err != nil || !alive {
-		return refuse("the Pod that checks the NetworkPolicy has ended; try again")
+		return s.cannotClose("the Pod that checks the NetworkPolicy has ended; try again")
 	}
 	return nil
+}
+
+func (s *Site) cannotClose(why string) error {
+	return fmt.Errorf("egress: none cannot be enforced on the cluster %s: %s", s.Server.Name, why)
 }
 
 func (s *Site) startWitness(ctx context.Context, d *remote.Driver, witness driver.Spec) (address string, err error) {
@@ -72,7 +68,7 @@ func (s *Site) startWitness(ctx context.Context, d *remote.Driver, witness drive
 // awaitReach reports whether a Pod's reach comes to be as wanted, twice in a row.
 func awaitReach(ctx context.Context, d *remote.Driver, ref driver.Ref, address string, want bool) (bool, error) {
 	inARow := 0
-	for deadline := time.Now().Add(5 * time.Second); inARow > 0 || time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(10 * time.Second); inARow > 0 || time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		reaches, err := d.Reaches(ctx, ref, address)
 		if err != nil {
 			return false, err
@@ -100,8 +96,8 @@ func (s *Site) denyAll(ctx context.Context, ref driver.Ref) error {
 	})
 }
 
-// widerPolicy names a policy that may allow the Pod some egress: policies add up.
-func (s *Site) widerPolicy(ctx context.Context, ref driver.Ref) (string, error) {
+// checkPolicies refuses a policy that may allow the Pod some egress: policies add up.
+func (s *Site) checkPolicies(ctx context.Context, ref driver.Ref) error {
 	type policies struct {
 		Items []struct {
 			Metadata struct{ Name string }
@@ -118,8 +114,8 @@ func (s *Site) widerPolicy(ctx context.Context, ref driver.Ref) (string, error) 
 			applies = applies && labelsOf(ref)[key] == value
 		}
 		if applies {
-			return policy.Metadata.Name, nil
+			return s.cannotClose("its NetworkPolicy " + policy.Metadata.Name + " would let the Pod out; use a namespace without it")
 		}
 	}
-	return "", err
+	return err
 }

@@ -38,7 +38,7 @@ func (b box) Dial(port uint16) (net.Conn, error) {
 // Report implements driver.Connected.
 func (b box) Report() (report network.Report, err error) {
 	answer, err := b.ask(request{Op: opReport})
-	if answer.Report != nil {
+	if report.Unwatched = answer.Report == nil; !report.Unwatched {
 		report = *answer.Report
 	}
 	report.Ports = nil
