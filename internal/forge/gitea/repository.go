@@ -185,7 +185,8 @@ func (t *twin) discard(ctx context.Context) error {
 // people keep other repositories there. The front is left as it is.
 func (h *Host) Withdraw(ctx context.Context, project string) error {
 	held, err := h.Holds(ctx, project)
-	if refusal.Is(err) || err == nil && !held {
+	_, unanswered := errors.AsType[*Error](err)
+	if refusal.Is(err) && !unanswered || err == nil && !held { // nothing there is ours
 		return os.RemoveAll(filepath.Join(h.options.Dir, project))
 	}
 	if err != nil {

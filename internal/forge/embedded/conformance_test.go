@@ -1,0 +1,28 @@
+package embedded_test
+
+import (
+	"os"
+	"testing"
+
+	"paddock/internal/forge"
+	"paddock/internal/forge/conformance"
+	"paddock/internal/forge/embedded"
+)
+
+func TestConformance(t *testing.T) {
+	host, err := embedded.Open(t.TempDir(), embedded.DefaultMaxPush)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(host.Close)
+	conformance.Run(t, conformance.Subject{Host: host, Branches: func(t *testing.T, repo forge.Repo) map[string]string {
+		if _, err := os.Stat(host.Local(repo).Dir); err != nil {
+			return nil
+		}
+		branches, err := forge.Refs(t.Context(), host.Local(repo), forge.Heads)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return branches
+	}})
+}
