@@ -74,16 +74,16 @@ func Parse(name string, data []byte, aliases Aliases) (*Node, error) {
 	var syntax yaml.Error
 	if errors.As(err, &syntax) && syntax.GetToken() != nil {
 		line := syntax.GetToken().Position.Line
-		return nil, tree.at(line).Errorf("not valid YAML: %s%s", syntax.GetMessage(), invisibleCause(text, line))
+		return nil, tree.at(line).Errorf("not valid YAML: %s%s", syntax.GetMessage(), InvisibleCause(text, line))
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: not valid YAML: %w", name, err)
 	}
 	return tree.document(file)
 }
 
-// invisibleCause points out what an editor does not show, on the line of a
+// InvisibleCause points out what an editor does not show, on the line of a
 // syntax error or the one before it.
-func invisibleCause(text string, line int) string {
+func InvisibleCause(text string, line int) string {
 	number := 0
 	for content := range strings.Lines(text) {
 		if number++; number < line-1 || number > line {

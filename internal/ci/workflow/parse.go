@@ -13,6 +13,8 @@ import (
 	"github.com/nektos/act/pkg/model"
 	"github.com/rhysd/actionlint"
 	"gopkg.in/yaml.v3"
+
+	"paddock/internal/yamlfile"
 )
 
 const (
@@ -121,11 +123,12 @@ func (f *file) locate(text []byte, err error) error {
 	if _, faults := actionlint.Parse(text); len(faults) > 0 && f.root != nil {
 		return fmt.Errorf("%s:%d: %s", f.path, max(faults[0].Line, 1), faults[0].Message)
 	}
-	line, cause := "1", strings.TrimPrefix(err.Error(), "yaml: ")
+	line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
 	if found := regexp.MustCompile(`(?m)^.*[Ll]ine:? (\d+)(?: Column \d+)?: (.*)$`).FindStringSubmatch(cause); found != nil {
-		line, cause = found[1], found[2]
+		line, _ = strconv.Atoi(found[1])
+		cause = found[2]
 	}
-	return fmt.Errorf("%s:%s: %s", f.path, line, cause)
+	return fmt.Errorf("%s:%d: %s%s", f.path, line, cause, yamlfile.InvisibleCause(string(text), line))
 }
 
 // place checks a job and puts it in order. Above are the jobs that need it.
