@@ -28,7 +28,7 @@ func benchSSH() error {
 		return err
 	}
 	defer sshd.Stop()
-	defer os.Setenv("PATH", os.Getenv("PATH")) //nolint:errcheck // the name is valid
+	defer os.Setenv("PATH", os.Getenv("PATH"))
 	goroot, err := output("go", "env", "GOROOT")
 	err = errors.Join(err, os.Setenv("PATH", sshd.Bin+":"+os.Getenv("PATH")), command("dabs", "servers", "add", "far", fixture.Host)())
 	for _, tree := range []benchTree{{"small", filepath.Join(goroot, "src", "net", "http"), 7}, {"large", filepath.Join(goroot, "src"), 1}} {

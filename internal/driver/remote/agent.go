@@ -191,7 +191,7 @@ func (a *Agent) mirror(s *stream, r request) (answer reply, err error) {
 	case opGet:
 		return answer, r.Tree.Send(frameWriter{s, outFrame}, r.Files)
 	case opList:
-		listing, err := r.Tree.Relist(r.Tree.Root+".listed")
+		listing, err := r.Tree.Relist(r.Tree.Root + ".listed")
 		if answer.Same = listing.Digest() == r.Digest; !answer.Same {
 			answer.Entries = listing.Entries()
 		}
