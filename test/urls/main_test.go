@@ -50,10 +50,10 @@ type world struct {
 	roots *x509.CertPool // that visitors trust
 }
 
-func newWorld(t *testing.T, env ...string) *world {
+func newWorld(t *testing.T) *world {
 	t.Helper()
 	t.Parallel()
-	return start(t, env...)
+	return start(t)
 }
 
 func start(t *testing.T, env ...string) *world {
