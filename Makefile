@@ -6,7 +6,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 darwin/amd64
 DIST ?= dist
 
-.PHONY: build install dist generate test test-backends lint bench
+.PHONY: build install dist generate test test-backends faults fuzz lint bench
 
 # The tag drops act's Docker client, which dim does not use and which doubles its start-up.
 build:
@@ -31,7 +31,16 @@ test:
 # Tests that need real servers carry the build tag "backends".
 test-backends:
 	bash .ci/install backends
-	go test -count=1 -tags backends -run '^TestBackend' ./test/...
+	go test -count=1 -tags backends -run '^TestBackend' $$(grep -rl '^func TestBackend' ./test | xargs dirname | sort -u)
+
+# make test runs a sample of these two.
+faults:
+	go test -count=1 -v -timeout 60m ./test/faults -full
+
+FUZZTIME ?= 30s
+fuzz:
+	grep -ro '^func Fuzz[A-Za-z]*' ./internal | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit; done
 
 lint:
 	go vet -tags backends ./...
