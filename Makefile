@@ -21,7 +21,7 @@ dist:
 
 # Run this after changing a command or its help; a test checks that it was.
 generate:
-	go run ./tools/manual reference >docs/commands.md.new
+	go run -tags WITHOUT_DOCKER ./tools/manual reference >docs/commands.md.new
 	mv docs/commands.md.new docs/commands.md
 
 # The commands are built inside the tests, out of the test cache's sight.
