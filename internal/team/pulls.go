@@ -63,17 +63,15 @@ func (p *pass) adopt(ctx context.Context, number int) error {
 	if err != nil || !pull.IsOpen() {
 		return err
 	}
+	behind := p.Host.Refresh(ctx, p.repo, p.Gate) // the branch may be newer than our last look
 	var r review.Review
-	if pull.Head.Repo != pull.Base.Repo || pull.Head.Branch == "" {
-		err = refusal.New("dim reviews only the branches of this repository: push yours here, and open a pull request for it")
-	} else if err = p.Host.Refresh(ctx, p.repo, p.Gate); err != nil { // its branch may be newer than our last look
-		return err
-	} else {
+	err = refusal.New("dim reviews only the branches of this repository: push yours here, and open a pull request for it")
+	if pull.Head.Repo == pull.Base.Repo && pull.Head.Branch != "" {
 		r, err = p.Reviews.Create(ctx, actorOf(pull.User), review.Proposal{
 			Project: p.repo.Project, Repository: p.repo.Alias, Branch: pull.Head.Branch, Into: pull.Base.Branch, Title: pull.Title,
 		})
 	}
-	if refusal.Is(err) {
+	if refusal.Is(err) && behind == nil {
 		if err := p.api.Comment(ctx, p.repo, number, "dim opened no review:\n"+quoted(err.Error())); err != nil {
 			return err
 		}

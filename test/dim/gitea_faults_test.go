@@ -100,4 +100,17 @@ func testFaults(t *testing.T, g team) {
 	set(passOn.ServeHTTP)
 	check(t, gitea.New(host.Host, options).Resume(ctx, repo))
 	expect(second, second)
+
+	// A merge is refused if its branch has moved on Gitea, though dim has not looked.
+	topic := forge.Heads + "topic"
+	third, err := local.Run(ctx, "commit-tree", tree, "-m", "third", "-p", second)
+	check(t, err)
+	check(t, host.Move(ctx, repo, forge.Update{Ref: topic, New: third}))
+	_, err = local.Run(ctx, "push", g.urlFor("boss")+repo.Path(), "+"+first+":"+topic)
+	check(t, err)
+	err = host.Move(ctx, repo, forge.Update{Ref: topic, Old: third, New: third}, forge.Update{Ref: main, Old: second, New: third})
+	if err == nil || !strings.Contains(err.Error(), "topic has moved on Gitea") {
+		t.Fatalf("the merge of a branch that had moved gave %v", err)
+	}
+	expect(second, second)
 }

@@ -191,6 +191,10 @@ func (g team) scripts(dir string) testscript.Params {
 func TestBackendGiteaOwn(t *testing.T) {
 	t.Parallel()
 	harness.NeedProgram(t, "gitea")
+	if os.Geteuid() == 0 { // own.txtar covers root
+		harness.RerunAsOrdinaryUser(t, harness.SingleID, "TestBackendGiteaOwn$")
+		return
+	}
 	params := scripts("")
 	for name := range strings.FieldsSeq(cmp.Or(os.Getenv("GITEA_SCRIPTS"), "rules")) {
 		script, err := os.ReadFile(filepath.Join("testdata", name+".txtar"))

@@ -97,7 +97,7 @@ func (h *Host) Refresh(ctx context.Context, repo forge.Repo, gate forge.Gate) er
 		return t.establish(ctx)
 	})
 	if late.Judged && len(late.Updates) > 0 {
-		_, landedErr := gate.Landed(ctx, late.Push)
+		_, landedErr := gate.Landed(context.WithoutCancel(ctx), late.Push)
 		err = errors.Join(err, landedErr)
 	}
 	if err != nil {
@@ -126,13 +126,11 @@ func (h *Host) consider(ctx context.Context, repo forge.Repo, gate forge.Gate, u
 			update.Forced = !forward
 		}
 		if !t.refused[update] {
-			if update.New != "" {
+			err := gate.Judge(forge.Push{Repo: repo, Actor: push.Actor, Updates: []forge.Update{update}, Objects: local})
+			if accepted = err == nil; accepted {
 				if err := t.downloadLFS(ctx, update.New); err != nil {
 					return err
 				}
-			}
-			err := gate.Judge(forge.Push{Repo: repo, Actor: push.Actor, Updates: []forge.Update{update}, Objects: local})
-			if accepted = err == nil; accepted {
 				if err = t.take(ctx, update); err == nil {
 					push.Updates = []forge.Update{update}
 				}
@@ -149,7 +147,7 @@ func (h *Host) consider(ctx context.Context, repo forge.Repo, gate forge.Gate, u
 		return nil
 	})
 	if accepted {
-		_, landedErr := gate.Landed(ctx, push)
+		_, landedErr := gate.Landed(context.WithoutCancel(ctx), push)
 		err = errors.Join(err, landedErr)
 	}
 	return err

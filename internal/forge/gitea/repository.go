@@ -9,9 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"paddock/internal/forge"
 	"paddock/internal/refusal"
+	"paddock/internal/state"
 )
 
 const maxOrgName = 40
@@ -41,6 +43,7 @@ type repository struct {
 	Name          string `json:"name"`
 	Description   string `json:"description"`
 	DefaultBranch string `json:"default_branch"`
+	Empty         bool   `json:"empty,omitempty"`
 }
 
 func mark(key string) string { return "Managed by dim (" + key + ")" }
@@ -122,6 +125,9 @@ func (t *twin) establish(ctx context.Context) error {
 	if !marked(found.Description, t.Key) {
 		return refusal.New("the repository %s on Gitea is not this dim's, or its description has lost %q: rename or delete it there", t.name(), mark(t.Key))
 	}
+	if _, err := os.Stat(t.tag()); err != nil {
+		return refusal.New("the repository %s on Gitea is left from one that was deleted here: rename or delete it there", t.name())
+	}
 	if wanted := (settings{Private: true, PullRequests: true, ManualMerge: true}); found.settings != wanted {
 		if found, err = call[repository](ctx, t.api, http.MethodPatch, repoPath(t.repo), wanted); err != nil {
 			return err
@@ -137,19 +143,22 @@ func (t *twin) establish(ctx context.Context) error {
 		if err := t.fill(ctx); err != nil {
 			return err
 		}
-		found.DefaultBranch = "" // a first push may have changed it
 	}
-	return t.showDefault(ctx, found.DefaultBranch)
+	return t.showDefault(ctx, found)
 }
+
+// tag is a file that goes with the front's repository, even if that is deleted
+// while another Git host is in use.
+func (t *twin) tag() string { return filepath.Join(t.host.Local(t.repo).Dir, "twins", t.Key) }
 
 func (t *twin) create(ctx context.Context) (repository, error) {
 	t.Key, t.Term, t.Sent = rand.Text()[:12], "", nil
 	clear(t.uploaded)
-	if err := t.save(); err != nil {
+	if err := errors.Join(state.WriteFile(t.tag(), nil), t.save()); err != nil {
 		return repository{}, err
 	}
 	made, err := call[repository](ctx, t.api, http.MethodPost, orgPath(t.repo.Project)+"/repos",
-		repository{settings{Private: true}, t.repo.Alias, mark(t.Key), "main"})
+		repository{settings{Private: true}, t.repo.Alias, mark(t.Key), "main", false})
 	if err != nil {
 		err = fmt.Errorf("create the repository %s: %w", t.name(), err)
 	}
@@ -157,10 +166,18 @@ func (t *twin) create(ctx context.Context) (repository, error) {
 }
 
 // showDefault gives Gitea the front's default branch, once that exists.
-func (t *twin) showDefault(ctx context.Context, shown string) error {
+func (t *twin) showDefault(ctx context.Context, shown repository) error {
 	head, err := t.host.Local(t.repo).Run(ctx, "for-each-ref", "--format=%(if)%(HEAD)%(then)%(refname)%(end)", forge.Heads)
 	branch := forge.Short(strings.TrimSpace(head))
-	if err != nil || branch == "" || branch == shown {
+	if err != nil || branch == "" {
+		return err
+	}
+	// Gitea notices a first push a little later. Until then it opens no pull
+	// request, and may yet choose a default of its own.
+	for began := time.Now(); shown.Empty && err == nil && time.Since(began) < readPatience; time.Sleep(100 * time.Millisecond) {
+		shown, err = get[repository](ctx, t.api, repoPath(t.repo))
+	}
+	if err != nil || branch == shown.DefaultBranch {
 		return err
 	}
 	return send(ctx, t.api, http.MethodPatch, repoPath(t.repo), map[string]string{"default_branch": branch})

@@ -151,6 +151,9 @@ func (t *twin) uploadLFS(ctx context.Context) error {
 
 // downloadLFS gets the LFS objects of a commit that has LFS attributes.
 func (t *twin) downloadLFS(ctx context.Context, commit string) error {
+	if commit == "" {
+		return nil
+	}
 	_, err := t.host.Local(t.repo).Run(ctx, "grep", "--quiet", "-F", "filter=lfs", commit, "--", ":(glob)**/.gitattributes")
 	if err == nil {
 		return t.explain(t.lfs(ctx, []string{"fetch", "--all", t.url(), commit}))
