@@ -83,9 +83,21 @@ func (b *workspacesBench) create() error {
 		}
 	}
 	clone := step{before: b.fresh, run: func() error { return command("git", "clone", "-q", "--no-local", "large", b.name())() }}
+	// A project's first workspace also unpacks the tree that later ones copy.
+	first := ours("large")
+	first.before = inOrder(func() error { return os.RemoveAll("../state/project-data/large/reviewed.commit") },
+		func() error { return ignoreMissing(os.Rename("../state/project-data/large/reviewed", b.name()+"-old")) }, b.fresh)
 	return errors.Join(
 		compare("create, 50 files / docker run --rm", 11, ours("small"), step{before: flush, run: b.client("run", "--rm", b.image, "true")}, 0.5),
+		compare("a project's first, 15,000 files / git clone", 3, first, clone, 0.4),
 		compare("create, 15,000 files / git clone --no-local", 5, ours("large"), clone, 0.4))
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 func (b *workspacesBench) execAndStart() error {

@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -11,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"paddock/internal/filetree"
 	"paddock/internal/git"
@@ -41,6 +44,43 @@ func (b Bare) Export(ctx context.Context, treeish, dir, index string) error {
 	return err
 }
 
+// A Mirror is a folder that follows a commit of a Bare, and that no box writes.
+// The caller keeps others from using it meanwhile.
+type Mirror struct {
+	Bare
+	Tree string
+}
+
+func (m Mirror) indexPath() string { return m.Tree + ".index" }
+
+// Follow writes only the files that differ from the commit's.
+func (m Mirror) Follow(ctx context.Context, commit string) error {
+	afresh := func() error {
+		if err := errors.Join(os.RemoveAll(m.indexPath()), os.RemoveAll(m.indexPath()+".lock"), filetree.Remove(m.Tree)); err != nil {
+			return err
+		}
+		return m.Export(ctx, commit, m.Tree, m.indexPath())
+	}
+	// Taken away first, so that a Follow which is cut short leaves no files unaccounted for.
+	mark := m.Tree + ".commit"
+	before := readLine(mark)
+	_ = os.Remove(mark)
+	var err error
+	// Files that stay were written under the old attributes.
+	if before == "" || (before != commit && m.changesAttributes(ctx, before, commit)) || m.Export(ctx, commit, m.Tree, m.indexPath()) != nil {
+		err = afresh()
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(mark, []byte(commit), 0o600)
+}
+
+func (m Mirror) changesAttributes(ctx context.Context, from, to string) bool {
+	changed, err := m.Git().Run(ctx, "diff-tree", "-r", "--name-only", from, to, "--", ":(glob)**/.gitattributes")
+	return err != nil || changed != ""
+}
+
 // A Clone describes a checkout that shares nothing with its source.
 type Clone struct {
 	URL    string // of its origin
@@ -52,9 +92,9 @@ type Clone struct {
 }
 
 // CloneTo makes the checkout in the new folder dir, which nothing else may
-// write until it returns. Objects are copied, not packed anew, while the
-// files are written.
-func (b Bare) CloneTo(ctx context.Context, dir string, c Clone) error {
+// write until it returns. The mirror has followed the branch. Files and objects
+// are copied, which is quicker than unpacking and packing them.
+func (m Mirror) CloneTo(ctx context.Context, dir string, c Clone) error {
 	gitDir, commit := filepath.Join(dir, ".git"), c.Refs[c.Branch]
 	for _, sub := range []string{"refs/heads", "refs/tags", "refs/remotes/origin", "hooks", "info"} {
 		if err := os.MkdirAll(filepath.Join(gitDir, sub), 0o755); err != nil {
@@ -63,13 +103,10 @@ func (b Bare) CloneTo(ctx context.Context, dir string, c Clone) error {
 	}
 	copied := make(chan error, 1)
 	go func() {
-		copied <- errors.Join(b.copyObjects(ctx, filepath.Join(gitDir, "objects")), c.describe(gitDir))
+		copied <- errors.Join(m.copyObjects(ctx, filepath.Join(gitDir, "objects")), c.describe(gitDir))
 	}()
-	index := filepath.Join(gitDir, "index")
-	if err := errors.Join(b.Export(ctx, commit, dir, index), <-copied); err != nil {
-		return err
-	}
-	return reown(index, len(commit)/2, c.Owner)
+	err := m.copyFiles(ctx, dir, len(commit)/2, c.Owner)
+	return errors.Join(err, <-copied)
 }
 
 // copyObjects starts again if the source was repacked meanwhile.
@@ -125,20 +162,31 @@ func (c Clone) describe(gitDir string) error {
 	return failures
 }
 
-// reown spares the first git status in a box from reading every file because
-// its owner seems to have changed.
-func reown(path string, hashSize int, owner userns.Owner) error {
-	const ownerAt, groupAt = 28, 32
-	file, err := readIndex(path, hashSize)
+// copyFiles also writes an index that describes the copies as their owner will
+// see them, so that the first git status need not read them.
+func (m Mirror) copyFiles(ctx context.Context, dir string, hashSize int, owner userns.Owner) error {
+	const deviceAt, ownerAt, groupAt = 16, 28, 32
+	file, err := readIndex(m.indexPath(), hashSize)
 	if err != nil {
 		return err
 	}
-	for _, entry := range file.entries {
-		binary.BigEndian.PutUint32(entry.fixed[ownerAt:], uint32(owner.UID))
-		binary.BigEndian.PutUint32(entry.fixed[groupAt:], uint32(owner.GID))
+	copier := filetree.Copier{Copied: func(path string, original, duplicate *unix.Stat_t) {
+		i, found := slices.BinarySearchFunc(file.entries, []byte(path), func(e indexEntry, path []byte) int { return bytes.Compare(e.path, path) })
+		if !found {
+			return
+		} else if !file.entries[i].matches(original) {
+			file.entries[i].forgetStat()
+			return
+		}
+		file.entries[i].setChanged(duplicate.Ctim)
+		for _, field := range [][2]uint64{{deviceAt, uint64(duplicate.Dev)}, {inodeAt, duplicate.Ino}, {ownerAt, uint64(owner.UID)}, {groupAt, uint64(owner.GID)}} {
+			binary.BigEndian.PutUint32(file.entries[i].fixed[field[0]:], uint32(field[1]))
+		}
+	}}
+	if err := copier.Tree(ctx, m.Tree, dir); err != nil {
+		return err
 	}
-	// A new file: some filesystems flush one that is overwritten.
-	return errors.Join(os.Remove(path), writeIndex(path, file.encode(), file.modified))
+	return os.WriteFile(filepath.Join(dir, ".git", "index"), file.encode(), 0o644)
 }
 
 // Tracked lists the paths below a folder that a checkout's index has. It runs

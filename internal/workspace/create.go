@@ -100,8 +100,8 @@ func (m *Manager) Create(ctx context.Context, q Request) (*Workspace, error) {
 	if err != nil && !project.IsMissing(err) {
 		return nil, err
 	}
-	return m.make(ctx, r, root, func(h held) error {
-		if err := errors.Join(h.takeHooks(ctx, root), h.clone(ctx, root)); err != nil || root.ProtectionPhase == project.ProtectionApplied {
+	return m.make(ctx, r, root, func(h held, s Settings) error {
+		if err := errors.Join(h.takeHooks(ctx, root), h.clone(ctx, root, s)); err != nil || root.ProtectionPhase == project.ProtectionApplied {
 			return err
 		}
 		return m.Controller.Protect(ctx, forge.Repo{Project: q.Project, Alias: root.Alias})
@@ -134,7 +134,7 @@ func (h held) createAgain(ctx context.Context, wanted Record) error {
 }
 
 // make claims a name, has fill provide the files, boots, and has finish set up.
-func (m *Manager) make(ctx context.Context, r Record, root Root, fill, finish func(held) error) (*Workspace, error) {
+func (m *Manager) make(ctx context.Context, r Record, root Root, fill func(held, Settings) error, finish func(held) error) (*Workspace, error) {
 	plan, err := m.prepare(ctx, r, root)
 	if err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func (m *Manager) make(ctx context.Context, r Record, root Root, fill, finish fu
 	defer lock.Unlock()
 	h := held{&Workspace{Record: r, node: lock.Node}, m, lock}
 	if err = h.save(); err == nil {
-		err = fill(h)
+		err = fill(h, plan.Settings)
 	}
 	if err == nil {
 		err = h.boot(ctx, plan)
@@ -181,13 +181,20 @@ func (h held) revoke(ctx context.Context) error {
 	return h.Controller.Revoke(ctx, h.Name)
 }
 
-// clone runs Git on the host, which is safe only now: no box has had the folder.
-func (w *Workspace) clone(ctx context.Context, root Root) error {
+// clone writes the checkout from the host, which is safe only now: no box has had the folder.
+func (w *Workspace) clone(ctx context.Context, root Root, s Settings) error {
 	const firstOrdinaryID = 1000 // the user's, in most images
 	if err := os.MkdirAll(w.path(filesName), 0o755); err != nil {
 		return err
 	}
-	return root.bare().CloneTo(ctx, w.path(filesName, filepath.Base(projectPath)), checkout.Clone{
+	if s.lock == nil {
+		lock, err := s.follow(ctx, root)
+		if err != nil {
+			return err
+		}
+		defer lock.Unlock()
+	}
+	return s.mirror(root).CloneTo(ctx, w.path(filesName, filepath.Base(projectPath)), checkout.Clone{
 		URL: w.rootURL(), Branch: root.Ref, Refs: root.Refs, Owner: userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID},
 	})
 }
@@ -227,7 +234,7 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 		if r.GitUserEmail == defaultUserEmail(name) {
 			r.GitUserEmail = defaultUserEmail(newName)
 		}
-		fork, err = m.make(ctx, r, root, func(h held) error {
+		fork, err = m.make(ctx, r, root, func(h held, _ Settings) error {
 			defer original.lock.Unlock()
 			if err := m.Boxes.CopyPersistent(ctx, original.node, h.node, filesName, runName); err != nil {
 				return fmt.Errorf("copy workspace %s: %w\nIf it is busy, stop it first", name, err)

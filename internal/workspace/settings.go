@@ -113,17 +113,25 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 	if !s.anchorPaths() {
 		return s, nil
 	}
-	// One tree follows the reviewed commit, so a new one costs only its changes.
-	if s.lock, err = state.LockFile(s.Base + ".lock"); err != nil {
-		return s, err
+	s.lock, err = s.follow(ctx, root)
+	return s, err
+}
+
+func (s Settings) mirror(root Root) checkout.Mirror {
+	return checkout.Mirror{Bare: root.bare(), Tree: s.Base}
+}
+
+// follow makes Base hold the reviewed commit's files, until the lock is released.
+func (s Settings) follow(ctx context.Context, root Root) (*state.Lock, error) {
+	lock, err := state.LockFile(s.Base + ".lock")
+	if err != nil {
+		return nil, err
 	}
-	index := s.Base + ".index"
-	_ = os.Remove(index + ".lock") // of a git that was killed
-	if err := root.bare().Export(ctx, root.Commit, s.Base, index); err != nil {
-		s.Release()
-		return s, err
+	if err := s.mirror(root).Follow(ctx, root.Commit); err != nil {
+		lock.Unlock()
+		return nil, err
 	}
-	return s, nil
+	return lock, nil
 }
 
 // settingsText finds the file in any usual spelling, so that no setting is
