@@ -71,10 +71,10 @@ func (s *Service) serve(p plan, listener net.Listener) *front {
 	}
 	go func() { _ = server.ServeTLS(listener, "", "") }()
 	if !p.recordSet {
-		go func() {
+		s.mending.Go(func() {
 			_, err := p.dns.ensure(ctx, p.record)
 			report(&f.badRecord, err)
-		}()
+		})
 	}
 	return f
 }

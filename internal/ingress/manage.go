@@ -123,6 +123,7 @@ func (s *Service) prepareHTTPS(ctx context.Context, p *plan) (notes Notes, err e
 		err = p.obtainCertificate(ctx, s.certificatesDir())
 	}
 	if err == nil {
+		s.mending.Wait()
 		replaced, err = p.dns.ensure(ctx, p.record)
 	}
 	if err != nil {
@@ -180,6 +181,7 @@ func (s *Service) Remove(ctx context.Context, in Removal) (Notes, error) {
 			return nil, unknownIngress(in.Name, slices.Sorted(maps.Keys(c.Ingresses)))
 		}
 		if in.CleanupDNS {
+			s.mending.Wait()
 			if notes, err = cleanUpDNS(ctx, c, in.Name); err != nil {
 				return nil, fmt.Errorf("ingress %s stays: %w", in.Name, err)
 			}

@@ -30,6 +30,9 @@ type Service struct {
 	// changing is held for a whole change of the configuration, which may wait
 	// minutes for a certificate. URLs come and go meanwhile.
 	changing sync.Mutex
+	// mending counts the fronts that are setting their DNS record. Whoever
+	// changes a record waits for them, or they might put the old one back.
+	mending sync.WaitGroup
 	// requests holds a mutex for each prefix, so that no two get the same number.
 	requests sync.Map
 	// routes holds a *route for each routeKey. Visitors read it without a lock.

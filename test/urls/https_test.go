@@ -87,6 +87,9 @@ func TestHTTPS(t *testing.T) {
 	same(t, strings.Contains(said, credential), false)
 	w.expectPrivateSecrets()
 
+	// The controller that this starts is setting the record while it is told to delete it.
+	w.dim("controller", "stop")
+	s.setZone()
 	w.says(0, "is gone", "external-url", "ingress", "remove", "public", "--cleanup-dns")
 	same(t, s.zone(), "")
 	w.dim("external-url", "dns-provider", "remove", "cf")
