@@ -22,10 +22,10 @@ func benchEngines() error {
 		return err
 	}
 	// This daemon's runsc has no network but none, so its peer is spared a bridge.
-	if err := benchTarget("docker", base, 15); err != nil {
+	if err := benchTarget("docker", base, 11); err != nil {
 		return err
 	}
-	return benchTarget("gvisor", base, 9, "--runtime", "runsc", "--network", "none")
+	return benchTarget("gvisor", base, 7, "--runtime", "runsc", "--network", "none")
 }
 
 func benchTarget(target, base string, rounds int, flags ...string) error {
@@ -48,5 +48,5 @@ func benchTarget(target, base string, rounds int, flags ...string) error {
 		return err
 	}
 	exec := step{run: command("dabs", "exec", "live", "--", "true")}
-	return compare(target+": exec true / docker exec", 25, exec, step{run: command("docker", "exec", "plain", "true")}, 1.2)
+	return compare(target+": exec true / docker exec", 15, exec, step{run: command("docker", "exec", "plain", "true")}, 1.2)
 }

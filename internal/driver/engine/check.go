@@ -21,7 +21,8 @@ const ourDir = "/.paddock"
 
 // Check refuses what the engine cannot enforce of a spec, and changes nothing.
 // It reads the network's mode and secrets, not their details, so a caller may
-// ask before it has gathered those. It troubles the engine only if it must.
+// ask before it has gathered those. It troubles the engine only if it must:
+// the runtime is checked with the image.
 func (d Driver) Check(ctx context.Context, spec driver.Spec) error {
 	if _, err := exec.LookPath(d.program); err != nil {
 		return d.failed("", "", err)
@@ -29,7 +30,7 @@ func (d Driver) Check(ctx context.Context, spec driver.Spec) error {
 	if err := d.checkSpec(spec); err != nil {
 		return err
 	}
-	if d.runtime == "" && !d.rootless && spec.Limits.IsZero() {
+	if !d.rootless && spec.Limits.IsZero() {
 		return nil
 	}
 	_, err := d.probe(ctx, spec.Limits)

@@ -14,7 +14,6 @@ import (
 const (
 	onLinux      = false
 	relayProgram = ""
-	idleProgram  = ""
 )
 
 // Roles lists the jobs for which the driver starts this binary again.
@@ -27,6 +26,6 @@ func proxyEnv(network.Policy) []string                  { return nil }
 func (Driver) bootGuest(context.Context, driver.Spec) (driver.Booted, error) {
 	return nil, checkGuest()
 }
-func (*shellMachine) startRelay(context.Context, driver.Spec) error { return checkGuest() }
-func (m *shellMachine) withRelay() driver.Booted                    { return m }
-func (b shellBox) withRelay() driver.Box                            { return b }
+func (*shellMachine) startRelay(context.Context, driver.Spec, string) error { return checkGuest() }
+func (m *shellMachine) withRelay() driver.Booted                            { return m }
+func (b shellBox) withRelay() driver.Box                                    { return b }

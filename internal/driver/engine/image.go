@@ -2,6 +2,7 @@ package engine
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed" // for the bundled Dockerfile
@@ -19,6 +20,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"paddock/internal/cgroup"
 )
 
 // The images that we built or imported have this label, and a tag in this repository.
@@ -76,14 +79,24 @@ func (d Driver) Inspect(ctx context.Context, name string) (Image, error) {
 
 // ensure makes an image unless the engine has it.
 func (d Driver) ensure(ctx context.Context, name string, again bool, create func() error) (Image, error) {
+	probe := sync.OnceValue(func() error {
+		_, err := d.probe(ctx, cgroup.Limits{})
+		return err
+	})
 	if !again {
+		// Each question takes a while, so the two overlap.
+		var runtimeErr error
+		var asking sync.WaitGroup
+		if d.runtime != "" {
+			asking.Go(func() { runtimeErr = probe() })
+		}
 		image, err := d.Inspect(ctx, name)
-		if !errors.As(err, new(failure)) {
-			return image, err
+		if asking.Wait(); runtimeErr != nil || !errors.As(err, new(failure)) {
+			return image, cmp.Or(runtimeErr, err)
 		}
 	}
 	// A missing image and a missing engine fail alike.
-	if _, err := d.abilities(ctx); err != nil {
+	if err := probe(); err != nil {
 		return Image{}, err
 	}
 	if err := create(); err != nil {

@@ -10,9 +10,9 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -21,6 +21,7 @@ import (
 
 	"paddock/internal/checkout"
 	"paddock/internal/driver"
+	"paddock/internal/driver/native"
 	"paddock/internal/network"
 	"paddock/internal/state"
 	"paddock/internal/userns"
@@ -28,17 +29,16 @@ import (
 )
 
 // A box on a foreign kernel has no network but its loopback. This binary runs in
-// it as a relay: it listens there, and carries each connection over the streams
-// of one exec to a supervisor outside, which trusts nothing that it says.
+// it as a relay, and takes over as its first process: it listens there, and
+// carries each connection over the container's own streams to a supervisor
+// outside, which trusts nothing that it says. The box ends with those streams.
 //
 // A connection starts with a number: outwards, the index of the listener;
 // inwards, the port to dial, which a byte answers if that worked.
 const (
 	relayProgram   = ourDir + "/relay"
-	idleProgram    = ourDir + "/idle" // a link to it
 	supervisorRole = "paddock-relay-supervisor"
 	proxyPort      = 61080
-	proxyAddress   = "127.0.0.1:61080"
 	mostStreams    = 1024
 	// The sockets in a box's folder.
 	controlSocket = "supervisor.sock"
@@ -48,7 +48,7 @@ const (
 
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles() []userns.Role {
-	return []userns.Role{{Name: relayProgram, Main: runRelay}, {Name: idleProgram, Main: idle}, {Name: supervisorRole, Main: runSupervisor}}
+	return []userns.Role{{Name: relayProgram, Main: runRelay}, {Name: supervisorRole, Main: runSupervisor}}
 }
 
 // proxyEnv points programs at the relay.
@@ -56,16 +56,17 @@ func proxyEnv(policy network.Policy) (env []string) {
 	if policy.Mode == network.None || policy.Mode == "" {
 		return nil
 	}
-	for _, variable := range []string{"http_proxy=http://" + proxyAddress, "https_proxy=http://" + proxyAddress, "no_proxy=localhost,127.0.0.1,::1"} {
+	proxy := fmt.Sprint("http://127.0.0.1:", proxyPort)
+	for _, variable := range []string{"http_proxy=" + proxy, "https_proxy=" + proxy, "no_proxy=localhost,127.0.0.1,::1"} {
 		name, value, _ := strings.Cut(variable, "=")
 		env = append(env, variable, strings.ToUpper(name)+"="+value)
 	}
 	return append(env, "NODE_USE_ENV_PROXY=1")
 }
 
-// duties come with files: the lock, the three sockets above, and a listener for each port.
+// duties come with files: the lock, the container's output and input, the three
+// sockets above, and a listener for each port.
 type duties struct {
-	Relay   []string // the command that starts it
 	Dir     string
 	Network network.Policy
 	Ports   []network.Forward
@@ -73,13 +74,29 @@ type duties struct {
 	Git     string
 }
 
-func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec) error {
-	d := duties{[]string{m.driver.program, "exec", "--interactive", m.Container, relayProgram}, spec.Dir, spec.Network, spec.Ports, spec.Sockets, spec.SharedGit}
+// startRelay has the first process run a script and become the relay, and gives
+// its streams to a new supervisor.
+func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec, script string) error {
+	d := duties{spec.Dir, spec.Network, spec.Ports, spec.Sockets, spec.SharedGit}
 	if spec.Publish {
-		d.Sockets = append(d.Sockets[:len(d.Sockets):len(d.Sockets)], driver.Socket{Source: filepath.Join(spec.Dir, doorSocket), Target: network.DoorPath})
+		d.Sockets = append(slices.Clip(d.Sockets), driver.Socket{Source: filepath.Join(spec.Dir, doorSocket), Target: network.DoorPath})
+	}
+	script += exports(native.GuestEnv()) + "exec " + relayProgram
+	for _, address := range d.addresses() {
+		script += " " + quote(address)
+	}
+	// It starts up meanwhile.
+	child, err := userns.Spawn(supervisorRole, 0, append(os.Environ(), native.GuestEnv()...))
+	if err != nil {
+		return err
+	}
+	m.supervisor = child
+	defer context.AfterFunc(ctx, child.Conn.Close)()
+	if _, err := m.tell("{ " + script + "; }"); err != nil {
+		return err
 	}
 	lock, err := takeLock(spec.Ref, relayLock)
-	files := []*os.File{lock}
+	files := []*os.File{lock, m.output, m.scripts}
 	defer func() { wire.CloseAll(files) }()
 	for _, name := range []string{controlSocket, dialSocket, doorSocket} {
 		_ = os.Remove(filepath.Join(spec.Dir, name))
@@ -89,23 +106,42 @@ func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec) error {
 	for _, port := range spec.Ports {
 		files = append(files, port.Listener)
 	}
-	if err != nil {
-		return err
-	}
-	child, err := userns.Spawn(supervisorRole, 0, os.Environ())
-	if err != nil {
-		return err
-	}
-	defer child.Release() // it ends with the container
-	defer context.AfterFunc(ctx, child.Conn.Close)()
 	var problem string
-	if err = wire.Send(child.Conn, d, files...); err == nil {
+	if err == nil {
+		err = wire.Send(child.Conn, d, files...)
+	}
+	if err == nil {
 		problem, _, err = wire.Receive[string](child.Conn)
 	}
 	if err != nil || problem != "" {
-		return fmt.Errorf("start the box's relay: %w", cmp.Or(err, errors.New(problem)))
+		return fmt.Errorf("start the box's supervisor: %w", cmp.Or(err, errors.New(problem)))
 	}
 	return nil
+}
+
+// addresses are what the relay listens on.
+func (d duties) addresses() []string {
+	addresses := []string{fmt.Sprint("127.0.0.1:", proxyPort)}
+	for _, port := range d.Network.HostPorts {
+		addresses = append(addresses, fmt.Sprint("127.0.0.1:", port))
+	}
+	for _, socket := range d.Sockets {
+		addresses = append(addresses, socket.Target)
+	}
+	return addresses
+}
+
+// serve takes a connection that came to one of the addresses.
+func (d duties) serve(gateway *network.Gateway, box net.Conn, index int) {
+	ports := d.Network.HostPorts
+	switch socket := index - 1 - len(ports); {
+	case index == 0:
+		gateway.ServeProxied(box)
+	case socket < 0:
+		gateway.ServeHostPort(box, ports[index-1])
+	case socket < len(d.Sockets):
+		joinSocket(box, d.Sockets[socket].Source)
+	}
 }
 
 func runSupervisor(parent *wire.Conn) error {
@@ -113,39 +149,31 @@ func runSupervisor(parent *wire.Conn) error {
 	if err != nil {
 		return err
 	}
-	defer files[0].Close()
+	lock, output, input, control, dial, door := files[0], files[1], files[2], files[3], files[4], files[5]
+	defer lock.Close()
 	gateway := network.NewRelayed(d.Network)
 	defer gateway.Close()
-	// What the relay listens on, and who serves each.
-	cmd, servers := exec.Command(d.Relay[0], append(d.Relay[1:], proxyAddress)...), []func(net.Conn){gateway.ServeProxied}
-	for _, port := range d.Network.HostPorts {
-		cmd.Args = append(cmd.Args, fmt.Sprint("127.0.0.1:", port))
-		servers = append(servers, func(box net.Conn) { gateway.ServeHostPort(box, port) })
-	}
-	for _, socket := range d.Sockets {
-		cmd.Args = append(cmd.Args, socket.Target)
-		servers = append(servers, func(box net.Conn) { joinSocket(box, socket.Source) })
-	}
-	session, err := attach(cmd)
-	inbound := network.Inbound{Control: files[1], Door: files[3], Dial: relayOf(driver.Ref{Dir: d.Dir}).Dial}
+	inbound := network.Inbound{Control: control, Door: door, Dial: relayOf(driver.Ref{Dir: d.Dir}).Dial}
 	for i, port := range d.Ports {
-		inbound.Forwards = append(inbound.Forwards, network.Forward{Port: port.Port, Listener: files[4+i]})
+		inbound.Forwards = append(inbound.Forwards, network.Forward{Port: port.Port, Listener: files[6+i]})
 	}
-	dials, listenErr := net.FileListener(files[2])
-	if err = cmp.Or(err, listenErr, gateway.ServeInbound(inbound)); err != nil {
+	session, sessionErr := yamux.Client(duplex{output, input}, streamConfig())
+	dials, listenErr := net.FileListener(dial)
+	if err := cmp.Or(sessionErr, listenErr, gateway.ServeInbound(inbound)); err != nil {
 		return wire.Send(parent, err.Error())
 	}
 	_ = wire.Send(parent, "")
 	defer checkout.Watch(d.Git)()
-	go network.ServeForward(dials, func() (net.Conn, error) { return openStream(session, nil) })
-	go serveStreams(session, func(box net.Conn, index uint16) {
-		if int(index) < len(servers) {
-			servers[index](box)
+	go func() {
+		// A parent that ends without detaching takes the box along.
+		if _, _, err := wire.Receive[struct{}](parent); err != nil {
+			_ = input.Close()
 		}
-	})
-	// Not for the relay's end: an engine may leave an exec hanging when its container goes.
-	awaitUnlock(driver.Ref{Dir: d.Dir}, attachedLock)
-	return cmd.Process.Kill()
+	}()
+	go network.ServeForward(dials, func() (net.Conn, error) { return openStream(session, nil) })
+	go serveStreams(session, func(box net.Conn, index uint16) { d.serve(gateway, box, int(index)) })
+	<-session.CloseChan()
+	return nil
 }
 
 func joinSocket(box net.Conn, path string) {
@@ -156,23 +184,6 @@ func joinSocket(box net.Conn, path string) {
 	if host, err := wire.DialStream(path); err == nil {
 		network.Join(box, host)
 	}
-}
-
-// attach starts the relay, and returns once that listens.
-func attach(cmd *exec.Cmd) (*yamux.Session, error) {
-	complaint := &heldBack{}
-	cmd.Stderr = complaint
-	input, inputErr := cmd.StdinPipe()
-	output, outputErr := cmd.StdoutPipe()
-	if err := cmp.Or(inputErr, outputErr, cmd.Start()); err != nil {
-		return nil, err
-	}
-	if _, err := output.Read(make([]byte, 1)); err != nil {
-		_ = cmd.Wait()
-		return nil, errors.New(strings.TrimSpace(complaint.take()))
-	}
-	complaint.release(io.Discard)
-	return yamux.Client(duplex{output, input}, streamConfig())
 }
 
 type duplex struct {
@@ -221,6 +232,7 @@ func serveStreams(session *yamux.Session, serve func(conn net.Conn, number uint1
 // runRelay listens on each of its arguments: a TCP address, or the path of a socket.
 func runRelay(none *wire.Conn) error {
 	none.Close()
+	go reap()
 	var listeners []net.Listener
 	for _, address := range os.Args[1:] {
 		listener, err := listenInBox(address)
@@ -229,7 +241,7 @@ func runRelay(none *wire.Conn) error {
 		}
 		listeners = append(listeners, listener)
 	}
-	_, readyErr := os.Stdout.WriteString("\n")
+	_, readyErr := os.Stdout.WriteString(endOfAnswer)
 	session, err := yamux.Server(duplex{os.Stdin, os.Stdout}, streamConfig())
 	if err := cmp.Or(readyErr, err); err != nil {
 		return err
@@ -246,10 +258,8 @@ func runRelay(none *wire.Conn) error {
 	return nil
 }
 
-// idle is the first process of a detached box. It reaps orphans, and unlike a
-// shell it needs no child to wait for, which the box's commands could kill.
-func idle(none *wire.Conn) error {
-	none.Close()
+// reap collects the box's orphans, and lets no signal end its first process.
+func reap() {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals)
 	for {

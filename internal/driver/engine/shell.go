@@ -20,6 +20,7 @@ import (
 	"paddock/internal/network/secret"
 	"paddock/internal/state"
 	"paddock/internal/userns"
+	"paddock/internal/wire"
 )
 
 // On a foreign kernel the box's first process is the image's sh, which reads
@@ -28,7 +29,7 @@ const (
 	envPath   = ourDir + "/env"   // the spec's variables, for sh
 	runDir    = ourDir + "/run"   // a file for each command
 	ownerPath = ourDir + "/owner" // a folder of the invoking user's
-	// The locks in a box's folder, held by the attached program and by the relay.
+	// The locks in a box's folder, held by the attached program and by the supervisor.
 	attachedLock = "attached.lock"
 	relayLock    = "relay.lock"
 	// endOfAnswer follows the output of each script.
@@ -80,10 +81,12 @@ func (d Driver) checkShell(spec driver.Spec) error {
 // A shellMachine is a box in the process that booted it.
 type shellMachine struct {
 	shellBox
-	launch     *launch // nil once detached or closed
-	scripts    io.WriteCloser
-	answers    *bufio.Reader
-	detachable bool
+	launch *launch // nil once detached or closed
+	// The first process's streams, which a supervisor may take over.
+	scripts, output *os.File
+	supervisor      *userns.Child
+	answers         *bufio.Reader
+	detachable      bool
 }
 
 func (d Driver) bootShell(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
@@ -96,7 +99,7 @@ func (d Driver) bootShell(ctx context.Context, spec driver.Spec) (driver.Booted,
 	disarm := context.AfterFunc(booting, func() { _ = m.launch.Process.Kill() })
 	err = m.furnish(booting, spec)
 	if disarm(); err != nil {
-		_ = m.scripts.Close()
+		m.letGo()
 		return nil, m.launch.abandon(cmp.Or(booting.Err(), err))
 	}
 	if d.relayed() {
@@ -143,10 +146,20 @@ func (d Driver) startShell(ctx context.Context, spec driver.Spec) (*shellMachine
 	m := &shellMachine{shellBox: shellBox{driver: d, ref: spec.Ref}, launch: l, detachable: spec.Detachable}
 	const longestAnswers = 16 << 20
 	l.ExtraFiles, l.Stdout, m.answers = []*os.File{lock}, theirs, bufio.NewReader(io.LimitReader(answers, longestAnswers))
-	if m.scripts, err = l.StdinPipe(); err != nil {
+	input, scripts, err := os.Pipe()
+	if err != nil {
 		return nil, err
 	}
+	defer input.Close()
+	l.Stdin, m.scripts, m.output = input, scripts, answers
 	return m, l.start()
+}
+
+// letGo ends a box that was not told to stay.
+func (m *shellMachine) letGo() {
+	if _ = m.scripts.Close(); m.supervisor != nil {
+		m.supervisor.Release()
+	}
 }
 
 // tell has the first process run a script, and returns its output.
@@ -195,23 +208,20 @@ func (m *shellMachine) furnish(ctx context.Context, spec driver.Spec) error {
 			return err
 		}
 	}
-	// From here on it waits, and so reaps orphans.
-	stay := "while :; do sleep 86400; done"
+	script := "set -e\n" + m.setUpScript(spec, before, after) + "set +e\n"
 	if m.driver.relayed() {
-		stay = "ln -sf " + relayProgram + " " + idleProgram + " && exec " + idleProgram
+		err = m.startRelay(ctx, spec, script)
+	} else {
+		// From here on it waits, and so reaps orphans.
+		const wait = "exec 3<&0; read -r word <&3 & wait $! && echo paddock: done && while :; do sleep 86400; done; exit 0"
+		_, err = m.tell("{ " + script + done + wait + "; }")
 	}
-	wait := "exec 3<&0; read -r word <&3 & wait $! && echo paddock: done && " + stay + "; exit 0"
-	if _, err := m.tell("{ set -e\n" + m.setUpScript(spec, before, after) + "set +e" + done + wait + "; }"); err != nil {
+	if err != nil {
 		return err
 	}
 	if spec.Persistent && m.driver.runtime != "" {
 		if _, err := m.driver.ask(ctx, questionPatience, "cp", m.Container+":"+envPath, "-"); err != nil {
 			return fmt.Errorf("%s would lose the box's files when it stops: add --overlay2=none to its runtimeArgs in /etc/docker/daemon.json (%w)", m.driver.runtime, err)
-		}
-	}
-	if m.driver.relayed() {
-		if err := m.startRelay(ctx, spec); err != nil {
-			return err
 		}
 	}
 	return state.WriteJSONUnsynced(settingsPath(spec.Ref), m.settings)
@@ -222,17 +232,22 @@ func (m *shellMachine) Detach() error {
 	if !m.detachable {
 		return errors.New("the box was not booted as detachable")
 	}
-	if _, err := m.tell("stay"); err != nil {
+	if m.supervisor != nil {
+		if wire.Send(m.supervisor.Conn, struct{}{}) != nil {
+			return driver.ErrGone
+		}
+	} else if _, err := m.tell("stay"); err != nil {
 		return err
 	}
+	m.letGo()
 	m.launch = nil
-	return m.scripts.Close()
+	return nil
 }
 
 // Close implements driver.Booted.
 func (m *shellMachine) Close() {
 	if m.launch != nil {
-		_ = m.scripts.Close()
+		m.letGo()
 		m.launch.finish()
 		_ = awaitHelpers(m.ref)
 		m.launch = nil
@@ -273,21 +288,12 @@ func takeLock(ref driver.Ref, name string) (*os.File, error) {
 }
 
 func isLocked(ref driver.Ref, name string) bool {
-	return errors.Is(shareLock(ref, name, unix.LOCK_NB), unix.EWOULDBLOCK)
-}
-
-func awaitUnlock(ref driver.Ref, name string) {
-	for errors.Is(shareLock(ref, name, 0), unix.EINTR) {
-	}
-}
-
-func shareLock(ref driver.Ref, name string, flags int) error {
 	file, err := os.Open(filepath.Join(ref.Dir, name))
 	if err != nil {
-		return err
+		return false
 	}
 	defer file.Close()
-	return unix.Flock(int(file.Fd()), unix.LOCK_SH|flags)
+	return errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
 // awaitHelpers waits for the processes that end with a box's container.

@@ -15,7 +15,8 @@ import (
 func (m *shellMachine) setUpScript(spec driver.Spec, before, after accounts.Files) string {
 	var script strings.Builder
 	line := func(parts ...string) { script.WriteString(strings.Join(parts, " ") + "\n") }
-	line("rm -rf " + runDir + "; mkdir -p /etc; mkdir -p -m 1777 /tmp " + runDir)
+	// A process is dear here, so none starts without need.
+	line("[ ! -e " + runDir + " ] || rm -rf " + runDir + "; [ -d /etc ] || mkdir /etc; mkdir -p -m 1777 /tmp " + runDir)
 	if after != before {
 		line("printf %s", quote(after.Passwd), ">/etc/passwd; printf %s", quote(after.Group), ">/etc/group")
 	}
