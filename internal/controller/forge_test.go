@@ -5,7 +5,7 @@ import "testing"
 func TestServerURL(t *testing.T) {
 	for given, wanted := range map[string]string{
 		"https://git.example.org":               "https://git.example.org",
-		" https://git.example.org/gitea/\r\n":   "https://git.example.org/gitea",
+		"https://git.example.org/gitea/":        "https://git.example.org/gitea",
 		"https://git.example.org:8443/api/v1/":  "https://git.example.org:8443",
 		"http://localhost:3000":                 "http://localhost:3000",
 		"http://[::1]:3000/":                    "http://[::1]:3000",

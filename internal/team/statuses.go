@@ -53,7 +53,7 @@ func statusOf(run ci.Run) gitea.Status {
 	status := gitea.Status{
 		Name:   fmt.Sprintf("dim / %.200s", run.Subject()),
 		State:  "failure",
-		Detail: fmt.Sprintf("%s: dim ci log %s %d", run.Status, run.Repo.Project, run.Number),
+		Detail: fmt.Sprintf("%s: dim ci log %s %d", run.Status, run.Project, run.Number),
 	}
 	switch {
 	case !run.Status.Ended():
