@@ -76,7 +76,7 @@ func (o keeperOrders) runEngine(listener *os.File) error {
 		return fmt.Errorf("make its namespaces: %w", err)
 	}
 	for dir := range strings.FieldsSeq(engineScratch) {
-		if err := errors.Join(os.MkdirAll(dir, 0o755), mount("tmpfs", dir, unix.MS_NOSUID|unix.MS_NODEV, "mode=0755")); err != nil {
+		if err := errors.Join(os.MkdirAll(dir, 0o755), mount("tmpfs", dir, unix.MS_NOSUID|unix.MS_NODEV, "mode=0755,uid=0,gid=0")); err != nil {
 			return err
 		}
 	}
