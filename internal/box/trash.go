@@ -290,7 +290,13 @@ func (e *Engine) moveBack(ctx context.Context, held *trash.Held, n *node.Locked,
 			return err
 		}
 		n.Dir, n.Worktree = record.Dir, record.Worktree
-		if err := errors.Join(back(checkout.DirName), markReady(n.Node), n.Save()); err != nil {
+		if err := back(checkout.DirName); err != nil {
+			return err
+		}
+		if err := markReady(n.Node); err != nil {
+			return err
+		}
+		if err := n.Save(); err != nil {
 			return err
 		}
 	}

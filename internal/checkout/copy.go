@@ -136,7 +136,10 @@ func (c *Copy) Make(ctx context.Context, site Site) (Notes, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.exposed(ctx), errors.Join(c.keepBaseline(), c.saveManifest(m))
+	if err := c.keepBaseline(); err != nil {
+		return nil, err
+	}
+	return c.exposed(ctx), c.saveManifest(m)
 }
 
 // fill copies source to the site, and calls note for one path at a time.
@@ -207,7 +210,10 @@ func (c *Copy) Fork(ctx context.Context, site Site) (Notes, error) {
 	}); err != nil {
 		return nil, explainUnreadable(err)
 	}
-	return nil, errors.Join(duplicate(filepath.Join(c.dir, baselineName), filepath.Join(fork.dir, baselineName)), fork.saveManifest(m))
+	if err := duplicate(filepath.Join(c.dir, baselineName), filepath.Join(fork.dir, baselineName)); err != nil {
+		return nil, err
+	}
+	return nil, fork.saveManifest(m)
 }
 
 func (c *Copy) retire(ctx context.Context, keep bool) error {

@@ -105,7 +105,10 @@ func (w *Worktree) unregister(ctx context.Context, parent repo, keep bool) (tip 
 	}
 	if keep && (registered || tip != "") && !exists(w.path(adminName)) {
 		w.Tip = tip
-		if err := errors.Join(w.packOwn(ctx, parent, registered), w.save()); err != nil {
+		if err = w.packOwn(ctx, parent, registered); err == nil {
+			err = w.save()
+		}
+		if err != nil {
 			return "", fmt.Errorf("save the commits of %s: %w", w.Node, err)
 		}
 	}
@@ -203,7 +206,10 @@ func (w *Worktree) revive(ctx context.Context) (notes Notes, err error) {
 		}
 	}
 	// From here on the tree is whole, and Retire would start afresh.
-	if err := errors.Join(filetree.Remove(w.path(keptName)), filetree.Remove(w.path(missingName))); err != nil {
+	if err := filetree.Remove(w.path(keptName)); err != nil {
+		return nil, err
+	}
+	if err := filetree.Remove(w.path(missingName)); err != nil {
 		return nil, err
 	}
 	if parentErr == nil && w.Tip != "" && parent.ref(ctx, w.ref()) == "" {

@@ -71,8 +71,8 @@ func (w *Worktree) makeSpare(husk, spare string, hashSize int) error {
 	if err := filetree.Between(husk, files, func(from, to *filetree.Dir) error {
 		entries, err := from.Read()
 		for _, entry := range entries {
-			if entry.Name != ".git" {
-				err = errors.Join(err, from.Rename(entry.Name, to, entry.Name))
+			if err == nil && entry.Name != ".git" {
+				err = from.Rename(entry.Name, to, entry.Name)
 			}
 		}
 		// Moving a file has changed its change time, and nothing else.

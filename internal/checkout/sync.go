@@ -129,7 +129,10 @@ func (e *exchange) run(ctx context.Context, stamp string) (err error) {
 		}
 	}
 	e.passOn()
-	if err := errors.Join(e.syncHead(ctx), e.syncMerge(ctx)); err != nil {
+	if err := e.syncHead(ctx); err != nil {
+		return err
+	}
+	if err := e.syncMerge(ctx); err != nil {
 		return err
 	}
 	if e.Stamp = stamp; e.again {
