@@ -125,7 +125,7 @@ func (q *queue) add(trigger workflow.Trigger, protected bool) (Run, error) {
 			return false
 		}
 		ended--
-		return errors.Join(os.RemoveAll(q.path(old.Number, ".log")), os.Remove(q.path(old.Number, ".json"))) == nil
+		return os.RemoveAll(q.path(old.Number, ".log")) == nil && os.Remove(q.path(old.Number, ".json")) == nil
 	}), run)
 	q.tell(run)
 	return run, nil

@@ -153,5 +153,8 @@ func (s *Service) Disable(name string) error {
 	if err := os.RemoveAll(q.dir); err != nil {
 		return err
 	}
-	return errors.Join(os.Remove(s.projects.RunnerPath(name)), s.projects.Log(name, project.Event{Kind: "ci", Detail: "runner disabled"}))
+	if err := os.Remove(s.projects.RunnerPath(name)); err != nil {
+		return err
+	}
+	return s.projects.Log(name, project.Event{Kind: "ci", Detail: "runner disabled"})
 }

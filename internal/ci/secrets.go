@@ -89,6 +89,8 @@ func (s *Service) changeSecrets(secret Secret, verb string, edit func(values map
 	if err != nil {
 		return err
 	}
-	return errors.Join(state.WriteJSON(s.secretsPath(secret.Project), secretsRecord{recordVersion, values}),
-		s.projects.Log(secret.Project, project.Event{Kind: "ci", Detail: "secret " + name + " " + verb}))
+	if err := state.WriteJSON(s.secretsPath(secret.Project), secretsRecord{recordVersion, values}); err != nil {
+		return err
+	}
+	return s.projects.Log(secret.Project, project.Event{Kind: "ci", Detail: "secret " + name + " " + verb})
 }

@@ -74,7 +74,10 @@ func (s *Store) Issue(name, workspace, id string) (Grant, error) {
 		return grant, err
 	}
 	grant = Grant{recordVersion, workspace, cmp.Or(id, uuid.NewString()), name, workspace + "." + NewSecret(), workspace + "." + NewSecret()}
-	return grant, errors.Join(state.WriteJSON(filepath.Join(s.grantsDir(), workspace), grant), s.Log(name, Event{Kind: "grant", Detail: workspace}))
+	if err := state.WriteJSON(filepath.Join(s.grantsDir(), workspace), grant); err != nil {
+		return Grant{}, err
+	}
+	return grant, s.Log(name, Event{Kind: "grant", Detail: workspace})
 }
 
 // Revoke ends a workspace's credentials at once.

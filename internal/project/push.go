@@ -78,5 +78,9 @@ func (s *Store) RecordPush(ctx context.Context, push forge.Push) error {
 	if changed {
 		err = state.WriteJSON(s.ownersPath(push.Repo), owners{recordVersion, branches})
 	}
-	return errors.Join(err, s.Log(push.Repo.Project, events...), s.adoptDefault(ctx, push), s.dropPending(push.Repo))
+	logErr := s.Log(push.Repo.Project, events...)
+	if err = errors.Join(err, logErr, s.adoptDefault(ctx, push)); logErr != nil {
+		return err // the push stays pending, for the next start to log
+	}
+	return errors.Join(err, s.dropPending(push.Repo))
 }

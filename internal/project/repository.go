@@ -71,8 +71,10 @@ func (s *Store) create(ctx context.Context, p *Project, spec Spec) error {
 		repo.DefaultRef, repo.ProtectionPhase = kept.DefaultRef, kept.ProtectionPhase
 	}
 	p.Repositories = append(p.Repositories, repo)
-	return errors.Join(s.host.Ensure(ctx, forge.Repo{Project: p.Name, Alias: spec.Alias}),
-		s.Log(p.Name, Event{Kind: "add", Repo: spec.Alias, Detail: cmp.Or(spec.URL, "empty") + ", protect: " + DescribeProtect(spec.Protect)}))
+	if err := s.host.Ensure(ctx, forge.Repo{Project: p.Name, Alias: spec.Alias}); err != nil {
+		return err
+	}
+	return s.Log(p.Name, Event{Kind: "add", Repo: spec.Alias, Detail: cmp.Or(spec.URL, "empty") + ", protect: " + DescribeProtect(spec.Protect)})
 }
 
 func (s *Store) changeRepository(id forge.Repo, edit func(*Repository) error) (Repository, error) {
@@ -143,7 +145,10 @@ func (s *Store) Delete(id forge.Repo) error {
 				return err
 			}
 		}
-		return errors.Join(s.host.Delete(id), os.RemoveAll(s.ownersPath(id)), s.dropPending(id), s.Log(p.Name, Event{Kind: "delete", Repo: id.Alias}))
+		if err := s.host.Delete(id); err != nil {
+			return err
+		}
+		return errors.Join(os.RemoveAll(s.ownersPath(id)), s.dropPending(id), s.Log(p.Name, Event{Kind: "delete", Repo: id.Alias}))
 	})
 	return err
 }

@@ -175,7 +175,10 @@ func (s *Store) Remove(name string) error {
 			*now = repo
 		}
 	}
-	if err := errors.Join(state.WriteJSON(s.removedPath(name), p), s.Log(name, Event{Kind: "remove"})); err != nil {
+	if err := state.WriteJSON(s.removedPath(name), p); err != nil {
+		return err
+	}
+	if err := s.Log(name, Event{Kind: "remove"}); err != nil {
 		return err
 	}
 	return os.Remove(s.path(name))
@@ -206,7 +209,10 @@ func (s *Store) Purge(name string) error {
 	if err := s.host.Purge(name); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(s.DataDir(name)), os.RemoveAll(s.path(name)))
+	if err := os.RemoveAll(s.DataDir(name)); err != nil {
+		return err
+	}
+	return os.RemoveAll(s.path(name))
 }
 
 // RunnerPath is the record of a project's CI runner.

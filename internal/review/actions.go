@@ -66,7 +66,7 @@ func (s *Service) Create(ctx context.Context, actor forge.Actor, p Proposal) (Re
 		return Review{}, err
 	}
 	b.last++
-	return r, errors.Join(b.save(&r), b.log(r, actor, "review", "into "+r.Into+": "+r.Title))
+	return r, b.saveAndLog(&r, actor, "review", "into "+r.Into+": "+r.Title)
 }
 
 // describe fills in a new review from its branch.
@@ -146,7 +146,7 @@ func (s *Service) Approve(ctx context.Context, q Request) (Review, error) {
 		}
 		r.State = Approved
 		r.remark(forge.Actor{}, Approved, q.Body)
-		return errors.Join(b.save(r), b.log(*r, forge.Actor{}, "approve", ""))
+		return b.saveAndLog(r, forge.Actor{}, "approve", "")
 	})
 }
 
@@ -183,7 +183,7 @@ func (s *Service) Reject(ctx context.Context, q Request) (Review, error) {
 		}
 		r.State = Rejected
 		r.remark(forge.Actor{}, Rejected, q.Body)
-		return errors.Join(b.save(r), b.log(*r, forge.Actor{}, "reject", q.Body))
+		return b.saveAndLog(r, forge.Actor{}, "reject", q.Body)
 	})
 }
 
@@ -207,8 +207,16 @@ func (b *book) close(ctx context.Context, r *Review, actor forge.Actor, body str
 	}
 	r.State, r.Target = Closed, refs[forge.Heads+r.Into]
 	r.remark(actor, Closed, body)
-	return errors.Join(b.save(r), b.log(*r, actor, "close", body))
+	return b.saveAndLog(r, actor, "close", body)
 }
 
 // pin is the ref that keeps an ended review readable once its branch is gone.
 func (r Review) pin() string { return forge.Private + "reviews/" + strconv.Itoa(r.Number) }
+
+// saveAndLog keeps a change that was not saved out of the log.
+func (b *book) saveAndLog(r *Review, actor forge.Actor, kind, detail string) error {
+	if err := b.save(r); err != nil {
+		return err
+	}
+	return b.log(*r, actor, kind, detail)
+}
