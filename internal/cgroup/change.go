@@ -91,7 +91,10 @@ func ApplyEarly(ctx context.Context, record string, pid int, limits Limits) (set
 			return err
 		}
 		g.Limits, g.Reserved = limits, read(g.Dirs[pids], "pids.current", "")
-		return errors.Join(g.limitPids(), state.WriteJSONUnsynced(record, g))
+		if err := g.limitPids(); err != nil {
+			return err
+		}
+		return state.WriteJSONUnsynced(record, g)
 	}, Apply(ctx, record, pid, Limits{Pids: mostPids}.Or(limits))
 }
 

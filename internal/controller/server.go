@@ -152,7 +152,10 @@ func listenAt(path string, mode fs.FileMode) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.Chmod(pending, mode), os.Rename(pending, path)); err != nil {
+	if err = os.Chmod(pending, mode); err == nil {
+		err = os.Rename(pending, path)
+	}
+	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil

@@ -39,7 +39,10 @@ func (p URLProxy) Serve(ctx context.Context) error {
 	}
 	dir := filepath.Dir(p.Socket)
 	if _, missing := os.Stat(dir); missing != nil || p.SetDirectoryMode {
-		if err := errors.Join(os.MkdirAll(dir, p.DirectoryMode), os.Chmod(dir, p.DirectoryMode)); err != nil {
+		if err := os.MkdirAll(dir, p.DirectoryMode); err != nil {
+			return err
+		}
+		if err := os.Chmod(dir, p.DirectoryMode); err != nil {
 			return err
 		}
 	}

@@ -45,9 +45,10 @@ func (s *Store) hasLayer(id string) bool {
 // commit moves a finished directory into the store in one step.
 func (s *Store) commit(dir, id string) error {
 	folder := dir + ".layer"
-	err := errors.Join(os.Mkdir(folder, state.DirMode), os.Rename(dir, filepath.Join(folder, "fs")),
-		markUnsynced(folder), os.MkdirAll(s.path(layersDir), state.DirMode))
-	if err != nil {
+	if err := errors.Join(os.Mkdir(folder, state.DirMode), markUnsynced(folder), os.MkdirAll(s.path(layersDir), state.DirMode)); err != nil {
+		return err
+	}
+	if err := os.Rename(dir, filepath.Join(folder, "fs")); err != nil {
 		return err
 	}
 	// A layer that a power cut may have torn goes out with the scratch folder.
@@ -102,7 +103,10 @@ func (s *Store) Do(ctx context.Context, step Step) (id string, err error) {
 			}
 		}
 		pending := filepath.Join(scratch, "link")
-		return errors.Join(os.MkdirAll(s.path(stepsDir), state.DirMode), os.Symlink(target, pending), os.Rename(pending, link))
+		if err := errors.Join(os.MkdirAll(s.path(stepsDir), state.DirMode), os.Symlink(target, pending)); err != nil {
+			return err
+		}
+		return os.Rename(pending, link)
 	})
 	return id, s.Explain(err)
 }

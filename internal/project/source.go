@@ -168,7 +168,10 @@ func (s *Source) Manifest(ctx context.Context, ref string) (Manifest, error) {
 func ManifestAt(ctx context.Context, repo git.Repo, revision string) (Manifest, error) {
 	cmd := repo.Command(ctx, "cat-file", "blob", revision+":"+ManifestPath)
 	stdout, err := cmd.StdoutPipe()
-	if err = errors.Join(err, cmd.Start()); err != nil {
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		return nil, err
 	}
 	var data bytes.Buffer

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -193,7 +192,10 @@ func (s *Service) patch(ctx context.Context, d Detail, limit int64, args []strin
 	local := s.host.Local(d.Repo()).WithEnv("GIT_LITERAL_PATHSPECS=1")
 	cmd := local.Command(ctx, args...)
 	stdout, err := cmd.StdoutPipe()
-	if err = errors.Join(err, cmd.Start()); err != nil {
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		return nil, false, err
 	}
 	var text bytes.Buffer

@@ -101,7 +101,10 @@ func (m *Manager) Create(ctx context.Context, q Request) (*Workspace, error) {
 		return nil, err
 	}
 	return m.make(ctx, r, root, func(h held, s Settings) error {
-		if err := errors.Join(h.takeHooks(ctx, root), h.clone(ctx, root, s)); err != nil || root.ProtectionPhase == project.ProtectionApplied {
+		if err := h.takeHooks(ctx, root); err != nil {
+			return err
+		}
+		if err := h.clone(ctx, root, s); err != nil || root.ProtectionPhase == project.ProtectionApplied {
 			return err
 		}
 		return m.Controller.Protect(ctx, forge.Repo{Project: q.Project, Alias: root.Alias})

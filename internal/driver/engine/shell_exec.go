@@ -93,7 +93,10 @@ func (b shellBox) Run(ctx context.Context, command driver.Command, streams drive
 	}
 	cmd := b.exec(command.User, flags, "echo $$ >"+file+"\n"+prelude+`exec "$@"`, command.Argv...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setsid = streams.Out, streams.Err, !onTerminal
-	if err := errors.Join(feed(cmd, streams.In), cmd.Start()); err != nil {
+	if err = feed(cmd, streams.In); err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		return 0, b.driver.failed("exec", "", err)
 	}
 	over := make(chan struct{})

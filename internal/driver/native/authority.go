@@ -89,7 +89,10 @@ func coverBundle(path, certificate string) error {
 	defer os.Remove(inMemory)
 	_, copyErr := io.Copy(cover, original)
 	_, writeErr := cover.WriteString(authorityMark + certificate)
-	return errors.Join(copyErr, writeErr, cover.Close(), unix.Mount(inMemory, path, "", unix.MS_BIND, ""))
+	if err := errors.Join(copyErr, writeErr, cover.Close()); err != nil {
+		return err
+	}
+	return unix.Mount(inMemory, path, "", unix.MS_BIND, "")
 }
 
 func onRootMount(path string) bool {

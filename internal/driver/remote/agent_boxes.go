@@ -128,7 +128,10 @@ func (a *Agent) stop(instance string) error {
 }
 
 func (a *Agent) remove(instance string) error {
-	if err := errors.Join(a.stop(instance), a.Driver.Remove(a.ref(instance))); err != nil {
+	if err := a.stop(instance); err != nil {
+		return err
+	}
+	if err := a.Driver.Remove(a.ref(instance)); err != nil {
 		return err
 	}
 	defer a.tidy()

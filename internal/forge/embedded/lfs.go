@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -119,7 +118,13 @@ func (x *exchange) lfsUpload() error {
 		return refusal.New("the content does not match the object ID %s", oid)
 	}
 	dir := filepath.Dir(path)
-	return errors.Join(os.MkdirAll(dir, state.DirMode), file.CloseAtomicallyReplace(), state.SyncDir(dir))
+	if err := os.MkdirAll(dir, state.DirMode); err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return state.SyncDir(dir)
 }
 
 // lfsNoLocks answers the question that git-lfs asks before each push.

@@ -154,7 +154,10 @@ func (t *twin) tag() string { return filepath.Join(t.host.Local(t.repo).Dir, "tw
 func (t *twin) create(ctx context.Context) (repository, error) {
 	t.Key, t.Term, t.Sent = rand.Text()[:12], "", nil
 	clear(t.uploaded)
-	if err := errors.Join(state.WriteFile(t.tag(), nil), t.save()); err != nil {
+	if err := state.WriteFile(t.tag(), nil); err != nil {
+		return repository{}, err
+	}
+	if err := t.save(); err != nil {
 		return repository{}, err
 	}
 	made, err := call[repository](ctx, t.api, http.MethodPost, orgPath(t.repo.Project)+"/repos",

@@ -90,7 +90,10 @@ func (s *stage) runInBox(ctx context.Context, spec driver.Spec, process driver.C
 		return err
 	}
 	changes := s.boxes.Changes(spec.Ref)
-	return errors.Join(layer.Reclaim(ctx, changes), os.Rename(changes, dir), s.boxes.Driver.Remove(spec.Ref))
+	if err = layer.Reclaim(ctx, changes); err == nil {
+		err = os.Rename(changes, dir)
+	}
+	return errors.Join(err, s.boxes.Driver.Remove(spec.Ref))
 }
 
 // withHeredocs returns a line for the shell, and the script that it names if
