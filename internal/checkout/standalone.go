@@ -179,8 +179,8 @@ func (m Mirror) copyFiles(ctx context.Context, dir string, hashSize int, owner u
 			return
 		}
 		file.entries[i].setChanged(duplicate.Ctim)
-		for _, field := range [][2]uint64{{deviceAt, uint64(duplicate.Dev)}, {inodeAt, duplicate.Ino}, {ownerAt, uint64(owner.UID)}, {groupAt, uint64(owner.GID)}} {
-			binary.BigEndian.PutUint32(file.entries[i].fixed[field[0]:], uint32(field[1]))
+		for _, field := range [][2]uint32{{deviceAt, uint32(duplicate.Dev)}, {inodeAt, uint32(duplicate.Ino)}, {ownerAt, uint32(owner.UID)}, {groupAt, uint32(owner.GID)}} {
+			binary.BigEndian.PutUint32(file.entries[i].fixed[field[0]:], field[1])
 		}
 	}}
 	if err := copier.Tree(ctx, m.Tree, dir); err != nil {

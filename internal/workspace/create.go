@@ -159,6 +159,10 @@ func (m *Manager) make(ctx context.Context, r Record, root Root, fill func(held,
 		err = fill(h, plan.Settings)
 	}
 	if err == nil {
+		// Once it can be entered, it must not pass for one that a retry may delete.
+		err = h.enter(SettingUp, "")
+	}
+	if err == nil {
 		err = h.boot(ctx, plan)
 	}
 	if err != nil {
