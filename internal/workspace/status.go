@@ -100,6 +100,19 @@ const surveyScript = `find /workspace -maxdepth 4 -name node_modules -prune -o -
 	printf 'r%s\t%s\n' "$(git symbolic-ref -q --short HEAD)" "$PWD"
 done`
 
+func surveyEnv() []string {
+	settings := [][2]string{
+		{"safe.directory", "*"}, {"core.fsmonitor", "false"}, {"status.showUntrackedFiles", "normal"},
+		// Git LFS stores each file that it looks at, and the host may lack it.
+		{"lfs.storage", "/tmp/lfs"}, {"filter.lfs.required", "false"},
+	}
+	env := []string{"GIT_OPTIONAL_LOCKS=0", fmt.Sprint("GIT_CONFIG_COUNT=", len(settings))}
+	for i, setting := range settings {
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[1]))
+	}
+	return env
+}
+
 // Survey looks for unpushed work, whether the workspace runs or not. Git obeys
 // the repositories' own settings, so it runs in a box that can only read them.
 func (m *Manager) Survey(ctx context.Context, w *Workspace) ([]Work, error) {
@@ -110,8 +123,7 @@ func (m *Manager) Survey(ctx context.Context, w *Workspace) ([]Work, error) {
 	err := m.Boxes.RunErrand(ctx, w.node, box.Errand{
 		Mounts: []driver.Mount{{Source: w.path(filesName), Target: filesPath, ReadOnly: true}}, User: UserName, Out: out,
 		Argv: []string{"sh", "-c", surveyScript}, Limits: cgroup.Enforceable(DefaultLimits()),
-		Env: []string{"GIT_OPTIONAL_LOCKS=0", "GIT_CONFIG_COUNT=3", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0=*",
-			"GIT_CONFIG_KEY_1=core.fsmonitor", "GIT_CONFIG_VALUE_1=false", "GIT_CONFIG_KEY_2=status.showUntrackedFiles", "GIT_CONFIG_VALUE_2=normal"},
+		Env: surveyEnv(),
 	})
 	var all []Work
 	var work Work
