@@ -57,10 +57,7 @@ func (c *Copy) saveManifest(m manifest) error {
 	}
 	// The last field shows that the file is whole.
 	path := filepath.Join(c.dir, manifestName)
-	if err := os.WriteFile(path+".new", append(data, "end\x00"...), state.FileMode); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return state.WriteFileUnsynced(path, append(data, "end\x00"...))
 }
 
 func (c *Copy) loadManifest() (manifest, error) {

@@ -91,10 +91,7 @@ func (p *private) save() error {
 	if p.Branch != "" {
 		return state.WriteFile(path, p.encode())
 	}
-	if err := os.WriteFile(path+".new", p.encode(), state.FileMode); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return state.WriteFileUnsynced(path, p.encode())
 }
 
 // create fills the folder from the repository, without running git. It returns the index.

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"encoding/binary"
-	"errors"
 	"hash/crc32"
 	"io/fs"
 	"maps"
@@ -30,10 +29,7 @@ func (l Listing) Save(path string) error {
 		data = append(append(append(data, e.Path...), e.Kind...), e.Content...)
 	}
 	data = binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
-	if err := os.WriteFile(path+".new", data, state.FileMode); err != nil {
-		return errors.Join(err, os.Remove(path+".new"))
-	}
-	return os.Rename(path+".new", path)
+	return state.WriteFileUnsynced(path, data)
 }
 
 // Load gives an empty listing for a missing or damaged one. Nothing is deleted
