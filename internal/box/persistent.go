@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"paddock/internal/capped"
 	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/driver/engine"
@@ -191,23 +192,12 @@ func (e *Engine) RunErrand(ctx context.Context, n node.Node, errand Errand) erro
 		return err
 	}
 	defer machine.Close()
-	said := &Capped{Limit: 4 << 10}
+	said := &capped.Head{Limit: 4 << 10}
 	status, err := machine.Run(ctx, driver.Command{Argv: errand.Argv}, driver.Streams{Out: errand.Out, Err: said})
 	if err = errors.Join(err, ctx.Err()); err == nil && status != 0 {
 		err = fmt.Errorf("status %d: %s", status, bytes.TrimSpace(said.Data))
 	}
 	return err
-}
-
-// Capped keeps the start of what a box writes.
-type Capped struct {
-	Limit int
-	Data  []byte
-}
-
-func (c *Capped) Write(data []byte) (int, error) {
-	c.Data = append(c.Data, data[:min(len(data), c.Limit-len(c.Data))]...)
-	return len(data), nil
 }
 
 // CopyPersistent gives a new node the files of a native box, which may be

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"paddock/internal/box"
+	"paddock/internal/capped"
 	"paddock/internal/ci/workflow"
 	"paddock/internal/driver"
 	"paddock/internal/forge"
@@ -86,7 +86,7 @@ func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Ord
 		return nil, fmt.Errorf("start the run's box: %w", err)
 	}
 	q.booted = booted
-	answer := box.Capped{Limit: maxReport}
+	answer := capped.Head{Limit: maxReport}
 	status, err := booted.Run(ctx, driver.Command{Argv: interpreter()}, driver.Streams{In: bytes.NewReader(input), Out: &answer, Err: output})
 	const raise = "raise it with `dim ci runner enable %s %s`"
 	switch usage := engine.Usage(booted.Node); {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"paddock/internal/box"
+	"paddock/internal/capped"
 	"paddock/internal/driver"
 	"paddock/internal/project"
 	"paddock/internal/refusal"
@@ -50,7 +51,7 @@ func (root boxes) Output(ctx context.Context, name string, argv ...string) ([]by
 	if err != nil {
 		return nil, err
 	}
-	output := &box.Capped{Limit: maxInspection}
+	output := &capped.Head{Limit: maxInspection}
 	status, err := live.Run(ctx, driver.Command{Argv: argv, Workdir: "/"}, driver.Streams{Out: output})
 	if err == nil && status != 0 {
 		err = fmt.Errorf("exit status %d", status)

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"paddock/internal/box"
+	"paddock/internal/capped"
 	"paddock/internal/driver"
 )
 
@@ -104,10 +105,10 @@ type readResult struct {
 
 func (c call) readFile(args readArgs) (outcome readResult, err error) {
 	// The box's own head may be anything, so the cap is ours.
-	read := prefix{most: longestRead + 1}
+	read := capped.Head{Limit: longestRead + 1}
 	err = c.onFile(args.Node, `exec <"$1" && tail -c "+$2" | head -c "$3"`, args.Path, nil, &read,
-		fmt.Sprint(args.Offset+1), strconv.Itoa(read.most))
-	data := read.data
+		fmt.Sprint(args.Offset+1), strconv.Itoa(read.Limit))
+	data := read.Data
 	if len(data) > longestRead {
 		end := longestRead
 		for end > longestRead-utf8.UTFMax && !utf8.RuneStart(data[end]) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"paddock/internal/box"
+	"paddock/internal/capped"
 	"paddock/internal/driver"
 	"paddock/internal/forge"
 	"paddock/internal/refusal"
@@ -56,7 +56,7 @@ esac`
 
 func (h held) runRefresh(ctx context.Context, root Root, how move) (result string, err error) {
 	const most = 4 << 10
-	out, said := &box.Capped{Limit: most}, &box.Capped{Limit: most}
+	out, said := &capped.Head{Limit: most}, &capped.Head{Limit: most}
 	command := driver.Command{Argv: []string{"sh", "-c", refreshScript, "dim", string(how), h.rootURL(), forge.Short(root.Ref), root.Commit, h.Name}}
 	status, err := h.Exec(ctx, h.Workspace, command, driver.Streams{Out: out, Err: said})
 	message := strings.TrimSpace(string(said.Data))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"paddock/internal/box"
+	"paddock/internal/capped"
 	"paddock/internal/checkout"
 	"paddock/internal/forge"
 	"paddock/internal/image/origin"
@@ -158,7 +159,7 @@ func (r Root) settingsText(ctx context.Context) (text []byte, found bool, err er
 		return nil, false, refusal.New("project %s has both %s and workspace.yaml: remove one", r.Project.Name, settingsFile)
 	}
 	const largest = 2 << 20 // past the parser's own limit, which it reports
-	content := &box.Capped{Limit: largest}
+	content := &capped.Head{Limit: largest}
 	cat := g.Command(ctx, "cat-file", "blob", blobs[0])
 	cat.Stdout = content
 	err = cat.Run()

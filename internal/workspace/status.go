@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"paddock/internal/box"
+	"paddock/internal/capped"
 	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/state"
@@ -119,7 +120,7 @@ func (m *Manager) Survey(ctx context.Context, w *Workspace) ([]Work, error) {
 	const patience, largest, mostDetails = time.Minute, 32 << 20, 10
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	out := &box.Capped{Limit: largest}
+	out := &capped.Head{Limit: largest}
 	err := m.Boxes.RunErrand(ctx, w.node, box.Errand{
 		Mounts: []driver.Mount{{Source: w.path(filesName), Target: filesPath, ReadOnly: true}}, User: UserName, Out: out,
 		Argv: []string{"sh", "-c", surveyScript}, Limits: cgroup.Enforceable(DefaultLimits()),

@@ -11,13 +11,13 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/yamux"
 
+	"paddock/internal/capped"
 	"paddock/internal/version"
 )
 
@@ -41,7 +41,7 @@ type connection struct {
 	in       io.WriteCloser
 	out      *bufio.Reader
 	streams  *yamux.Session
-	stderr   lastWords
+	stderr   capped.Tail
 	silence  atomic.Int32 // in seconds
 	commands atomic.Int32 // that are running
 	timedOut atomic.Bool
@@ -74,7 +74,7 @@ func connect(ctx context.Context, route Route, program string) (*connection, err
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{ended: make(chan struct{})}
+	c := &connection{ended: make(chan struct{}), stderr: capped.Tail{Limit: 600}}
 	if c.process, err = route.Shell(bootstrap(route, info)); err != nil {
 		return nil, err
 	}
@@ -190,7 +190,7 @@ func (c *connection) explain(err error) error {
 		c.close()
 		<-c.ended
 	}
-	switch said := c.stderr.String(); {
+	switch said := strings.Join(strings.Fields(c.stderr.String()), " "); {
 	case c.timedOut.Load():
 		return ErrSilent
 	case errors.Is(err, errCut) && said != "" && c.streams == nil:
@@ -199,25 +199,4 @@ func (c *connection) explain(err error) error {
 		return fmt.Errorf("%w: %s", err, said)
 	}
 	return err
-}
-
-// lastWords keeps the end of what is written to it.
-type lastWords struct {
-	mutex sync.Mutex
-	text  []byte
-}
-
-func (l *lastWords) Write(p []byte) (int, error) {
-	const most = 600
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.text = append(l.text, p...)
-	l.text = l.text[max(0, len(l.text)-most):]
-	return len(p), nil
-}
-
-func (l *lastWords) String() string {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return strings.Join(strings.Fields(string(l.text)), " ")
 }

@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 
+	"paddock/internal/capped"
 	"paddock/internal/driver"
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
@@ -77,12 +77,12 @@ func (s *stage) runInBox(ctx context.Context, spec driver.Spec, process driver.C
 	if err != nil {
 		return err
 	}
-	var last tail
+	last := capped.Tail{Limit: 4 << 10}
 	output := io.MultiWriter(s.store.Progress.Output, &last)
 	status, err := box.Run(ctx, process, driver.Streams{Out: output, Err: output})
 	box.Close()
 	if err == nil && status != 0 {
-		if err = fmt.Errorf("exit status %d%s", status, last.String()); !userns.HasRange() {
+		if err = fmt.Errorf("exit status %d%s", status, lastLines(last.String())); !userns.HasRange() {
 			err = fmt.Errorf("%w\nif it failed to change a user or an owner: %w", err, userns.ErrNoRange)
 		}
 	}
@@ -119,24 +119,10 @@ func withHeredocs(line instructions.ShellDependantCmdLine) (_ instructions.Shell
 	return line, script
 }
 
-// A tail keeps the end of a command's output for its error.
-type tail struct {
-	mutex sync.Mutex
-	data  []byte
-}
-
-func (t *tail) Write(data []byte) (int, error) {
-	const kept = 4 << 10
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	t.data = append(t.data, data...)
-	t.data = t.data[max(0, len(t.data)-kept):]
-	return len(data), nil
-}
-
-func (t *tail) String() string {
+// lastLines quotes the end of a command's output for its error.
+func lastLines(output string) string {
 	const shown = 20
-	text := strings.TrimSpace(string(t.data))
+	text := strings.TrimSpace(output)
 	if text == "" {
 		return ""
 	}
