@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"paddock/internal/image/textfile"
+	"paddock/internal/textfile"
 )
 
 const stagedDir = "images"

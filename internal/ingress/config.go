@@ -13,9 +13,9 @@ import (
 	"reflect"
 	"strings"
 
-	"paddock/internal/image/textfile"
 	"paddock/internal/refusal"
 	"paddock/internal/state"
+	"paddock/internal/textfile"
 )
 
 const recordVersion = 1

@@ -17,9 +17,9 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/filetree"
 	"paddock/internal/forge"
-	"paddock/internal/image/textfile"
 	"paddock/internal/refusal"
 	"paddock/internal/state"
+	"paddock/internal/textfile"
 )
 
 // The hooks.

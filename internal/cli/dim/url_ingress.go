@@ -8,8 +8,8 @@ import (
 
 	"paddock/internal/cli/term"
 	"paddock/internal/controller"
-	"paddock/internal/image/textfile"
 	"paddock/internal/ingress"
+	"paddock/internal/textfile"
 )
 
 // tell prints what a change has to say.

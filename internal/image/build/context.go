@@ -16,7 +16,7 @@ import (
 
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
-	"paddock/internal/image/textfile"
+	"paddock/internal/textfile"
 )
 
 // contextFolder is what COPY reads, less what it ignores.

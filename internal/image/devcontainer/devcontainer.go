@@ -14,7 +14,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"paddock/internal/image/textfile"
+	"paddock/internal/textfile"
 )
 
 // A Container is what we take from the file. It has an Image or a Dockerfile.

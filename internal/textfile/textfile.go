@@ -1,5 +1,5 @@
-// Package textfile reads the small files that describe an image, however an
-// editor saved them.
+// Package textfile reads small files that people write, however an editor
+// saved them.
 package textfile
 
 import (
