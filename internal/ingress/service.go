@@ -3,8 +3,6 @@ package ingress
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log"
 	"maps"
 	"path/filepath"
@@ -14,11 +12,7 @@ import (
 
 	"paddock/internal/project"
 	"paddock/internal/refusal"
-	"paddock/internal/state"
 )
-
-// localName is the ingress that needs no set-up.
-const localName = "local"
 
 // A Service runs the ingresses of one controller.
 type Service struct {
@@ -116,12 +110,14 @@ func (s *Service) reload() (c config, err error) {
 		s.failures[name] = err
 	}
 	s.configured = maps.Clone(c.Ingresses)
-	if _, taken := c.Ingresses[localName]; !taken {
-		if len(s.bindingsOn(localName)) > 0 {
-			s.failures[localName] = s.openLocal()
-		} else if len(c.Ingresses) > 0 {
-			s.closeFront(localName)
-		}
+	if _, taken := c.Ingresses[localName]; taken {
+		return c, s.retireLocal()
+	}
+	if len(s.bindingsOn(localName)) > 0 {
+		s.failures[localName] = s.openLocal()
+	}
+	if len(s.bindingsOn(localName)) == 0 && len(c.Ingresses) > 0 {
+		s.closeFront(localName)
 	}
 	return c, nil
 }
@@ -141,44 +137,6 @@ func (s *Service) checkFit(p *plan) error {
 		}
 	}
 	return nil
-}
-
-func localSpec(port listenPort) Spec {
-	return Spec{driverHTTP, "This machine only", "http", Argument(fmt.Sprintf(`{"domain":"localhost","listenHost":"127.0.0.1","listenPort":%s}`, port))}
-}
-
-type localRecord struct {
-	Version int `json:"schemaVersion"`
-	Port    int `json:"port"`
-}
-
-// openLocal keeps the port of earlier runs, unless something else has taken it.
-func (s *Service) openLocal() error {
-	if s.fronts[localName] != nil {
-		return nil
-	}
-	path := filepath.Join(s.dir, "local.json")
-	saved, _ := state.ReadJSON[localRecord](path)
-	var failure error
-	for _, port := range []listenPort{listenPort(saved.Port), autoPort} {
-		p, err := newPlan(localName, localSpec(port), nil)
-		if err != nil {
-			continue
-		}
-		listener, err := p.listen()
-		if failure = err; err != nil {
-			continue
-		}
-		if port == autoPort {
-			if err := state.WriteJSON(path, localRecord{recordVersion, int(p.ListenPort)}); err != nil {
-				return errors.Join(err, listener.Close())
-			}
-		}
-		p.builtin = true
-		s.fronts[localName] = s.serve(p, listener)
-		break
-	}
-	return failure
 }
 
 // An Offer is what a workspace learns of an ingress.

@@ -93,4 +93,15 @@ func TestBackendPodman(t *testing.T) {
 	w.give("shop", "devserver", "devserver")
 	w.in("shop", "cd && tar -c devserver | podman import - localhost/devserver && podman run -d --name web --network host localhost/devserver /devserver podded :8088")
 	w.eventually(w.request("shop", "--container", "web", "--port", "8088"), "podded")
+
+	// On bridges, with no published port, and at a new address after a restart.
+	w.in("shop", `podman run -d --name plain localhost/devserver /devserver bridged :80
+		podman network create own && podman run -d --name apart --network own localhost/devserver /devserver apart :80`)
+	url := w.request("shop", "--container", "plain", "--port", "80")
+	w.eventually(url, "bridged")
+	w.talk(url, "bridged")
+	w.eventually(w.request("shop", "--container", "apart", "--port", "80"), "apart")
+	w.dim("workspace", "restart", "shop")
+	w.in("shop", "podman start plain")
+	w.eventually(url, "bridged")
 }
