@@ -14,5 +14,6 @@ func suites() []suite {
 		{name: "ingress", run: benchIngress, isolated: true},
 		{name: "images", run: benchImages},
 		{name: "engines", run: benchEngines},
+		{name: "commands", run: benchCommands},
 	}
 }
