@@ -99,9 +99,13 @@ func (e *Engine) Reach(n node.Node) (Live, error) {
 
 // stopScript runs in the box, where -1 is every process but init and the script.
 // Those on a terminal get a hangup too, as a shell ignores anything gentler.
-const stopScript = `kill -s TERM -- -1 || exit 0
-for process in /proc/[0-9]*; do
-	read -r stat <"$process/stat" && set -- ${stat##*) } && [ "$5" != 0 ] && kill -s HUP "${process#/proc/}"
+// Docker ends its own containerd, and waits in vain for one that went first.
+const stopScript = `for process in /proc/[0-9]*; do
+	read -r stat <"$process/stat" || continue
+	case $stat in "1 "* | "$$ "* | *" (containerd"*) continue ;; esac
+	kill -s TERM "${process#/proc/}"
+	set -- ${stat##*) }
+	[ "$5" = 0 ] || kill -s HUP "${process#/proc/}"
 done
 while kill -s 0 -- -1; do sleep 0.005 || exit; done`
 
