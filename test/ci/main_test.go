@@ -3,14 +3,11 @@ package ci_test
 import (
 	"errors"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"paddock/internal/cgroup"
-	"paddock/internal/userns"
 	"paddock/test/harness"
 )
 
@@ -33,22 +30,8 @@ func TestScripts(t *testing.T) { runScripts(t, "testdata") }
 //	push BRANCH [ARG...]  commit everything, and push it to BRANCH
 func runScripts(t *testing.T, dir string) {
 	t.Parallel()
-	params := harness.Scripts(dir)
-	setup, condition := params.Setup, params.Condition
-	params.Setup = func(env *testscript.Env) error {
-		root := filepath.Join(env.WorkDir, "state")
-		env.Setenv("DIM_STATE_ROOT", root)
-		env.Setenv("DIM_GITEA_PORT", "0")
-		env.Setenv("GIT_TERMINAL_PROMPT", "0")
-		env.Defer(func() {
-			stop := exec.Command("dim", "controller", "stop")
-			stop.Env = []string{"DIM_STATE_ROOT=" + root}
-			if err := errors.Join(stop.Run(), userns.RemoveAll(root)); err != nil {
-				env.T().Fatal(err)
-			}
-		})
-		return setup(env)
-	}
+	params := harness.WithController(harness.Scripts(dir))
+	condition := params.Condition
 	params.Condition = func(name string) (bool, error) {
 		if name != "limits" {
 			return condition(name)

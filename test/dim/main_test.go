@@ -31,32 +31,15 @@ func TestScripts(t *testing.T) {
 // scripts gives each script a controller of its own, and:
 //
 //	commit DIR FILE TEXT    write a file and commit it
-//	expand FILE             replace the variables in a file
 //	workspace PROJECT NAME  issue a grant; ./NAME CMD... then runs as that workspace
 func scripts(dir string) testscript.Params {
-	params := harness.Scripts(dir)
-	setup := params.Setup
-	params.Setup = func(env *testscript.Env) error {
-		root := filepath.Join(env.WorkDir, "state")
-		env.Setenv("DIM_STATE_ROOT", root)
-		env.Setenv("DIM_GITEA_PORT", "0")
-		env.Setenv("GIT_TERMINAL_PROMPT", "0")
-		env.Defer(func() {
-			stop := exec.Command("dim", "controller", "stop")
-			stop.Env = []string{"DIM_STATE_ROOT=" + root}
-			_ = stop.Run()
-		})
-		return setup(env)
-	}
+	params := harness.WithController(harness.Scripts(dir))
 	params.Cmds["commit"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		file := ts.MkAbs(filepath.Join(args[0], args[1]))
 		ts.Check(os.MkdirAll(filepath.Dir(file), 0o755))
 		ts.Check(os.WriteFile(file, []byte(os.Expand(args[2], ts.Getenv)+"\n"), 0o644))
 		ts.Check(ts.Exec("git", "-C", args[0], "add", "-A"))
 		ts.Check(ts.Exec("git", "-C", args[0], "commit", "-qm", "Change "+args[1]))
-	}
-	params.Cmds["expand"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o644))
 	}
 	params.Cmds["workspace"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(ts.Exec("dim", "admin", "grant", "issue", args[0], args[1], "--json"))

@@ -147,7 +147,6 @@ func expectNoContainers(t *testing.T, program string) {
 // engineScripts adds $TARGET, its program $ENGINE, the image $BASE, a condition
 // named after each target, and:
 //
-//	expand FILE    fill in the script's variables
 //	stage-tools    stage the image "tools": busybox, and links that make a mount of /usr usable
 //	serve NAME     answer HTTP on this machine's loopback, at the port $NAME
 //	serve-api NAME KEY    answer HTTPS on the remote, with whether X-Key is KEY
@@ -170,9 +169,6 @@ func engineScripts(dir, target string) testscript.Params {
 			return name == target, nil
 		}
 		return condition(name)
-	}
-	params.Cmds["expand"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o644))
 	}
 	params.Cmds["stage-tools"] = func(ts *testscript.TestScript, _ bool, _ []string) {
 		root := filepath.Join(ts.Getenv("HOME"), ".dabs/images/tools/rootfs")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,10 +15,8 @@ import (
 	"paddock/internal/userns"
 )
 
-// DabsScripts is Scripts for dabs. Each script starts in $WORK/project, has its
-// boxes removed when it ends, and may also use:
-//
-//	stage NAME     stage a busybox image, after "need busybox"
+// DabsScripts is Scripts for dabs. Each script starts in $WORK/project, and has
+// its boxes removed when it ends.
 func DabsScripts(dir string) testscript.Params {
 	params := Scripts(dir)
 	setUp := params.Setup
@@ -29,9 +28,6 @@ func DabsScripts(dir string) testscript.Params {
 			}
 		})
 		return errors.Join(setUp(env), os.MkdirAll(env.Cd, 0o755))
-	}
-	params.Cmds["stage"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		ts.Check(BusyboxRoot(filepath.Join(ts.Getenv("HOME"), ".dabs", "images", args[0], "rootfs")))
 	}
 	return params
 }
@@ -58,6 +54,9 @@ func ListNodes(home string) ([]ListedNode, error) {
 
 // RemoveNodes stops a home's boxes and deletes its state.
 func RemoveNodes(home string) error {
+	if _, err := os.Lstat(filepath.Join(home, ".dabs")); errors.Is(err, fs.ErrNotExist) {
+		return nil // dabs may not even be built
+	}
 	nodes, err := ListNodes(home)
 	for _, n := range nodes {
 		if n.State == "live" {

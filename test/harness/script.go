@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -25,6 +26,9 @@ type ScriptCommand = func(ts *testscript.TestScript, negate bool, args []string)
 //	eventually PROGRAM ARG...         repeat it until it succeeds
 //	capture NAME REGEXP               set NAME to the first group in the last stdout
 //	need PROGRAM...                   skip without them, or fail in CI
+//	sh TEXT...                        run shell text on the host
+//	expand FILE                       replace the variables in a file
+//	stage NAME                        stage a busybox image, after "need busybox"
 func Scripts(dir string) testscript.Params {
 	return testscript.Params{
 		Dir: dir,
@@ -45,7 +49,9 @@ func Scripts(dir string) testscript.Params {
 			}
 			return false, errors.New("unknown condition " + name)
 		},
-		Cmds: map[string]ScriptCommand{"status": status, "eventually": eventually, "capture": capture, "need": need},
+		Cmds: map[string]ScriptCommand{
+			"status": status, "eventually": eventually, "capture": capture, "need": need, "sh": sh, "expand": expand, "stage": stage,
+		},
 	}
 }
 
@@ -105,6 +111,25 @@ func need(ts *testscript.TestScript, _ bool, programs []string) {
 		}
 		ts.Value(scriptTest{}).(testscript.T).Skip("needs " + program)
 	}
+}
+
+// Exec runs a program for a script's command, which "!" may have negated.
+func Exec(ts *testscript.TestScript, negate bool, program string, args ...string) {
+	if err := ts.Exec(program, args...); (err != nil) != negate {
+		ts.Fatalf("unexpected result: %v", err)
+	}
+}
+
+func sh(ts *testscript.TestScript, negate bool, args []string) {
+	Exec(ts, negate, "sh", "-ec", strings.Join(args, " "))
+}
+
+func expand(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o644))
+}
+
+func stage(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(BusyboxRoot(filepath.Join(ts.Getenv("HOME"), ".dabs", "images", args[0], "rootfs")))
 }
 
 // scriptTest is the key of a script's own test among its values.

@@ -53,16 +53,31 @@ func (u User) Command(argv ...string) *exec.Cmd {
 	return cmd
 }
 
-// Try returns a program's stdout, trimmed. An error holds its stderr.
+// Try returns a program's stdout, trimmed.
 func (u User) Try(argv ...string) (string, error) {
+	stdout, err := Stdout(u.Command(argv...))
+	return strings.TrimSpace(stdout), err
+}
+
+// Stdout runs a program. An error holds both of its outputs.
+func Stdout(cmd *exec.Cmd) (string, error) {
 	var stderr strings.Builder
-	cmd := u.Command(argv...)
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, &stderr)
+		err = fmt.Errorf("%s: %w\n%s%s", strings.Join(cmd.Args, " "), err, stdout, &stderr)
 	}
-	return strings.TrimSpace(string(stdout)), err
+	return string(stdout), err
+}
+
+// Output is Stdout for a program that must succeed.
+func Output(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	stdout, err := Stdout(cmd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return stdout
 }
 
 // Run is Try for a program that must succeed.

@@ -40,7 +40,6 @@ func TestOrdinaryUserWithOneID(t *testing.T) {
 // scripts adds the condition [limits], for a user who can set them, and:
 //
 //	serve KIND VARIABLE         see serve
-//	expand FILE                 fill in the script's variables
 //	kill-supervisor BOX
 //	absent-from-init BOX TEXT   search the memory of the box's first process
 func scripts(dir string) testscript.Params {
@@ -59,9 +58,6 @@ func scripts(dir string) testscript.Params {
 		return condition(name)
 	}
 	params.Cmds["serve"] = serve
-	params.Cmds["expand"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o644))
-	}
 	params.Cmds["kill-supervisor"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		pid, err := testnet.Supervisor.PID(ts.Getenv("HOME"), args[0])
 		ts.Check(err)

@@ -26,14 +26,8 @@ func TestOrdinaryUser(t *testing.T) { harness.RerunAsOrdinaryUser(t, harness.Wit
 //
 //	repository     commit the current folder, with a.txt
 //	recipes        write dabs.yaml from recipes.in, with the script's $IMAGE and $REGISTRY
-//	sh TEXT        run shell text on the host
 func scripts(dir string) testscript.Params {
 	params := harness.DabsScripts("testdata/" + dir)
-	params.Cmds["sh"] = func(ts *testscript.TestScript, negate bool, args []string) {
-		if err := ts.Exec("sh", "-ec", args[0]); (err != nil) != negate {
-			ts.Fatalf("unexpected result: %v", err)
-		}
-	}
 	params.Cmds["recipes"] = func(ts *testscript.TestScript, _ bool, _ []string) {
 		filled := strings.NewReplacer("$IMAGE", ts.Getenv("IMAGE"), "$REGISTRY", ts.Getenv("REGISTRY")).Replace(ts.ReadFile("../recipes.in"))
 		ts.Check(os.WriteFile(ts.MkAbs("dabs.yaml"), []byte(filled), 0o644))

@@ -19,23 +19,9 @@ const repository = "../.."
 
 func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim") }
 
-// TestScripts gives each script a controller of its own, if it starts one.
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	params := harness.DabsScripts("testdata/scripts")
-	setUp := params.Setup
-	params.Setup = func(env *testscript.Env) error {
-		root := filepath.Join(env.WorkDir, "state")
-		env.Setenv("DIM_STATE_ROOT", root)
-		env.Setenv("DIM_GITEA_PORT", "0")
-		env.Defer(func() {
-			stop := exec.Command("dim", "controller", "stop")
-			stop.Env = []string{"DIM_STATE_ROOT=" + root}
-			_ = stop.Run()
-		})
-		return setUp(env)
-	}
-	testscript.Run(t, params)
+	testscript.Run(t, harness.WithController(harness.DabsScripts("testdata/scripts")))
 }
 
 func TestOrdinaryUser(t *testing.T) {

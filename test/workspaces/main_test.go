@@ -41,7 +41,6 @@ func TestUserWithOneID(t *testing.T) {
 //	project NAME DIR        commit all of DIR, and make it the root app of a project
 //	free-port NAME          set a variable to a free port of the loopback
 //	kill-box DIR            end a workspace's box behind dim's back, as a reboot does
-//	stage NAME              stage a busybox image, after "need busybox"
 //	land PROJECT DIR        commit all of DIR, and get it reviewed and merged
 func scripts(dir string) testscript.Params {
 	params := harness.Scripts(dir)
@@ -76,7 +75,6 @@ func scripts(dir string) testscript.Params {
 	params.Cmds["kill-box"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(native.Driver{}.Stop(driver.Ref{Dir: ts.MkAbs(filepath.Join(args[0], "box"))}))
 	}
-	params.Cmds["stage"] = harness.DabsScripts(dir).Cmds["stage"]
 	params.Cmds["free-port"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		ts.Check(err)

@@ -39,7 +39,6 @@ echo '* filter=trap' >$dir/info/attributes`
 // scripts adds $NODES, $ARM (shell text that plants hooks and config), and:
 //
 //	repository         commit the current folder, with a.txt, src/b.txt and .gitignore
-//	sh TEXT            run shell text on the host
 //	in BOX TEXT        run shell text in a box, which has $WORK and $ARM
 //	remember           note the repository's refs (but for dabs/*), config and hooks
 //	unchanged          check that they are as noted, and that no trap has run
@@ -51,24 +50,18 @@ func scripts() testscript.Params {
 		env.Setenv("ARM", arm)
 		return setUp(env)
 	}
-	run := func(ts *testscript.TestScript, negate bool, program string, args ...string) {
-		if err := ts.Exec(program, args...); (err != nil) != negate {
-			ts.Fatalf("unexpected result: %v", err)
-		}
-	}
-	params.Cmds["sh"] = func(ts *testscript.TestScript, negate bool, args []string) {
-		run(ts, negate, "sh", "-ec", strings.Join(args, " "))
-	}
 	params.Cmds["in"] = func(ts *testscript.TestScript, negate bool, args []string) {
-		run(ts, negate, "dabs", "exec", "-e", "WORK", "-e", "ARM", args[0], "--", "sh", "-ec", strings.Join(args[1:], " "))
+		harness.Exec(ts, negate, "dabs", "exec", "-e", "WORK", "-e", "ARM", args[0], "--", "sh", "-ec", strings.Join(args[1:], " "))
 	}
-	params.Cmds["repository"] = func(ts *testscript.TestScript, _ bool, _ []string) { run(ts, false, "sh", "-ec", makeRepository) }
+	params.Cmds["repository"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		harness.Exec(ts, false, "sh", "-ec", makeRepository)
+	}
 	params.Cmds["remember"] = func(ts *testscript.TestScript, _ bool, _ []string) {
-		run(ts, false, "sh", "-ec", printFingerprint)
+		harness.Exec(ts, false, "sh", "-ec", printFingerprint)
 		ts.Setenv("REMEMBERED", ts.ReadFile("stdout"))
 	}
 	params.Cmds["unchanged"] = func(ts *testscript.TestScript, _ bool, _ []string) {
-		if run(ts, false, "sh", "-ec", printFingerprint); ts.ReadFile("stdout") != ts.Getenv("REMEMBERED") {
+		if harness.Exec(ts, false, "sh", "-ec", printFingerprint); ts.ReadFile("stdout") != ts.Getenv("REMEMBERED") {
 			ts.Fatalf("the repository was:\n%s", ts.Getenv("REMEMBERED"))
 		}
 		if _, err := os.Lstat(filepath.Join(ts.Getenv("WORK"), "ran")); !errors.Is(err, os.ErrNotExist) {
