@@ -39,7 +39,7 @@ func TestFiftyBootsAtOnce(t *testing.T) {
 			t.Errorf("boot %d said: %s", i, output)
 		}
 	}
-	if nodes, _ := harness.ListNodes(u.home); failures > 0 || len(nodes) != 1 {
+	if nodes, _ := harness.ListNodes(u.Home); failures > 0 || len(nodes) != 1 {
 		t.Fatalf("%d boots failed, and the nodes are %v; want only the project", failures, nodes)
 	}
 }
@@ -62,9 +62,9 @@ func TestOneNameHasOneWinner(t *testing.T) {
 // ownDabs copies the binary, so that its processes can be told from other tests'.
 func ownDabs(u user) string {
 	built, err := exec.LookPath("dabs")
-	u.check(err)
-	path := filepath.Join(u.home, "dabs")
-	u.check(exec.Command("cp", built, path).Run())
+	u.Check(err)
+	path := filepath.Join(u.Home, "dabs")
+	u.Check(exec.Command("cp", built, path).Run())
 	return path
 }
 
@@ -86,7 +86,7 @@ func processesOf(program string) (pids []int) {
 func TestKillAtRandomMoments(t *testing.T) {
 	u := newUser(t, "")
 	dabs := ownDabs(u)
-	u.write("dabs.yaml", fmt.Sprintf(`recipes:
+	u.Write("dabs.yaml", fmt.Sprintf(`recipes:
   job:
     image: shell
     command: [sh, -c, 'mkdir -p /a/b; touch /a/b/c /scratch/d; while :; do sleep 1; done', %s]
@@ -98,7 +98,7 @@ func TestKillAtRandomMoments(t *testing.T) {
 		return cmd
 	}
 	start := time.Now()
-	u.check(command("recipe", "job", "--detach", "--name", "victim").Run())
+	u.Check(command("recipe", "job", "--detach", "--name", "victim").Run())
 	span := time.Since(start)
 	if len(processesOf(dabs)) < 3 {
 		t.Fatal("cannot see the box's processes, so would miss leaked ones")
@@ -112,12 +112,12 @@ func TestKillAtRandomMoments(t *testing.T) {
 			{"rm", "-y", "victim"},
 		}[round%3]
 		if args[0] == "rm" {
-			u.check(command("recipe", "job", "--detach", "--name", "victim").Run())
+			u.Check(command("recipe", "job", "--detach", "--name", "victim").Run())
 		}
 		victim := command(args...)
-		u.check(victim.Start())
+		u.Check(victim.Start())
 		time.Sleep(time.Duration(random.Float64() * float64(span)))
-		u.check(victim.Process.Kill())
+		u.Check(victim.Process.Kill())
 		_ = victim.Wait()
 		if !harness.Eventually(func() bool { return u.agreesWith(processesOf(dabs)) }) {
 			t.Fatalf("round %d, %v: ls shows %v, but the processes are %v", round, args, u.boxes(), processesOf(dabs))
@@ -125,9 +125,9 @@ func TestKillAtRandomMoments(t *testing.T) {
 		if len(u.boxes()) > 0 {
 			u.dabs("rm", "-y", "victim")
 		}
-		folders, _ := filepath.Glob(u.home + "/.dabs/nodes/*")
+		folders, _ := filepath.Glob(u.Home + "/.dabs/nodes/*")
 		mounts, _ := os.ReadFile("/proc/self/mountinfo")
-		if !harness.Eventually(func() bool { return len(processesOf(dabs)) == 0 }) || len(folders) != 1 || strings.Contains(string(mounts), u.home) {
+		if !harness.Eventually(func() bool { return len(processesOf(dabs)) == 0 }) || len(folders) != 1 || strings.Contains(string(mounts), u.Home) {
 			t.Fatalf("round %d, %v: left %v and the processes %v", round, args, folders, processesOf(dabs))
 		}
 	}
@@ -144,7 +144,7 @@ func TestBoxIsGoneAfterItsProcessesDie(t *testing.T) {
 	dabs := ownDabs(u)
 	boot := u.command("recipe", "sh", "--no-command", "--name", "old")
 	boot.Path = dabs
-	u.check(boot.Run())
+	u.Check(boot.Run())
 	u.dabs("exec", "old", "echo precious >/note")
 	for _, pid := range processesOf(dabs) {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
@@ -165,11 +165,11 @@ func TestRemoveWhileACommandWrites(t *testing.T) {
 		(i=0; while :; do i=$(( (i+1) % 500 )); : >/held/$job.$i; : >/tmp/$job.$i; done) & done; touch started; wait`)
 	var stderr strings.Builder
 	writer.Stderr = &stderr
-	u.check(writer.Start())
+	u.Check(writer.Start())
 	u.awaitFile("started")
 	u.dabs("rm", "-y", "busy")
 	_ = writer.Wait()
-	if _, err := os.Stat(u.home + "/.dabs/nodes/busy"); err == nil || writer.ProcessState.ExitCode() != 137 {
+	if _, err := os.Stat(u.Home + "/.dabs/nodes/busy"); err == nil || writer.ProcessState.ExitCode() != 137 {
 		t.Fatalf("folder: %v; the exec ended with %v: %s", err, writer.ProcessState, &stderr)
 	}
 }

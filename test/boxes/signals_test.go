@@ -11,7 +11,7 @@ func (u user) startRun(name, script string) (*exec.Cmd, *strings.Builder) {
 	var stdout strings.Builder
 	cmd := u.command("recipe", "-y", "--name", name, "sh", "-c", script)
 	cmd.Stdout = &stdout
-	u.check(cmd.Start())
+	u.Check(cmd.Start())
 	u.awaitFile(name)
 	return cmd, &stdout
 }
@@ -21,13 +21,13 @@ func TestSignalStopsOnlyItsOwnRun(t *testing.T) {
 		u := newUser(t, "")
 		hit, _ := u.startRun("hit", "touch hit; exec sleep 600")
 		spared, _ := u.startRun("spared", "touch spared; until [ -e end ]; do sleep 0.02; done")
-		u.check(hit.Process.Signal(signal))
+		u.Check(hit.Process.Signal(signal))
 		_ = hit.Wait()
 		if boxes := u.boxes(); hit.ProcessState.ExitCode() != 130 || len(boxes) != 1 || boxes[0].ID != "spared" || boxes[0].State != "live" {
 			t.Fatalf("after %v: %v, and the boxes are %v", signal, hit.ProcessState, boxes)
 		}
-		u.write("end", "")
-		u.check(spared.Wait())
+		u.Write("end", "")
+		u.Check(spared.Wait())
 	}
 }
 
@@ -35,7 +35,7 @@ func TestSlowTrapFinishes(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		u := newUser(t, "")
 		run, stdout := u.startRun("slow", `trap 'sleep 0.3; echo tidied; exit 7' INT TERM HUP; touch slow; while :; do sleep 0.02; done`)
-		u.check(run.Process.Signal(signal))
+		u.Check(run.Process.Signal(signal))
 		_ = run.Wait()
 		if run.ProcessState.ExitCode() != 7 || stdout.String() != "tidied\n" || len(u.boxes()) > 0 {
 			t.Fatalf("after %v: %v, output %q, boxes %v", signal, run.ProcessState, stdout, u.boxes())
@@ -47,9 +47,9 @@ func TestKilledExecHangsUpOnItsCommand(t *testing.T) {
 	u := newUser(t, "")
 	u.dabs("recipe", "sh", "--no-command", "--name", "b")
 	client := u.command("exec", "b", `trap 'touch hung-up; exit' HUP; touch started; while :; do sleep 0.02; done`)
-	u.check(client.Start())
+	u.Check(client.Start())
 	u.awaitFile("started")
-	u.check(client.Process.Kill())
+	u.Check(client.Process.Kill())
 	_ = client.Wait()
 	u.awaitFile("hung-up")
 	u.dabs("exec", "b", "true")

@@ -14,7 +14,7 @@ import (
 // greet serves a greeting on a socket until the listener is closed.
 func greet(u user, path, greeting string) net.Listener {
 	listener, err := net.Listen("unix", path)
-	u.check(err)
+	u.Check(err)
 	u.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {
@@ -34,9 +34,9 @@ func TestSockets(t *testing.T) {
 	dir, err := os.MkdirTemp("", "s") // a socket's path must be short
 	u := newUser(t, "recipes: {s: {image: shell, command: [./read], egress: none, user: agent, sources: [{mount: ., path: /work}], "+
 		"sockets: [{socket: "+dir+"/granted, path: /run/app/sock}]}}")
-	u.check(err)
+	u.Check(err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	u.write("read", "#!/usr/bin/perl\nuse IO::Socket::UNIX; $s = IO::Socket::UNIX->new('/run/app/sock') or die $!; print <$s>;\n")
+	u.Write("read", "#!/usr/bin/perl\nuse IO::Socket::UNIX; $s = IO::Socket::UNIX->new('/run/app/sock') or die $!; print <$s>;\n")
 	granted, other := filepath.Join(dir, "granted"), filepath.Join(dir, "other")
 	refused := func(want string) {
 		t.Helper()
@@ -51,14 +51,14 @@ func TestSockets(t *testing.T) {
 	u.dabs("recipe", "s", "--no-command", "--name", "b")
 	got := u.dabs("recipe", "s") + " " + u.dabs("exec", "b", "./read")
 
-	u.check(first.Close())
+	u.Check(first.Close())
 	second := greet(u, granted, "two")
 	got += " " + u.dabs("exec", "b", "./read")
 
 	// A link in the socket's place is not what was approved.
-	u.check(second.Close())
+	u.Check(second.Close())
 	greet(u, other, "other")
-	u.check(os.Symlink(other, granted))
+	u.Check(os.Symlink(other, granted))
 	if got += u.dabs("exec", "b", "./read"); got != "one one two" {
 		t.Fatalf("the box read %q", got)
 	}

@@ -31,11 +31,11 @@ func TestStartUpStaysLight(t *testing.T) {
 func TestBinaryIsStatic(t *testing.T) {
 	u := newUser(t, "")
 	path, err := exec.LookPath("dabs")
-	u.check(err)
-	u.check(exec.Command("cp", path, u.project).Run())
+	u.Check(err)
+	u.Check(exec.Command("cp", path, u.Dir).Run())
 	// An image with nothing in it can run only a program that needs nothing.
-	u.check(exec.Command("mkdir", "-p", u.home+"/.dabs/images/empty/rootfs").Run())
-	u.write("dabs.yaml", "recipes: {e: {image: empty, command: [./dabs, version], sources: [{mount: ., path: /work}]}}")
+	u.Check(exec.Command("mkdir", "-p", u.Home+"/.dabs/images/empty/rootfs").Run())
+	u.Write("dabs.yaml", "recipes: {e: {image: empty, command: [./dabs, version], sources: [{mount: ., path: /work}]}}")
 	if got := u.dabs("recipe", "e"); !strings.HasPrefix(got, "dabs ") {
 		t.Fatalf("it printed %q", got)
 	}

@@ -25,15 +25,15 @@ type console struct {
 
 func (u user) openConsole() *console {
 	shell := exec.Command("sh", "-i")
-	shell.Dir = u.project
-	shell.Env = append(os.Environ(), "HOME="+u.home, "PS1=host> ", "TERM=test-term", "LANG=xx_XX.UTF-8")
+	shell.Dir = u.Dir
+	shell.Env = append(os.Environ(), "HOME="+u.Home, "PS1=host> ", "TERM=test-term", "LANG=xx_XX.UTF-8")
 	blocking, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 24, Cols: 200})
-	u.check(err)
+	u.Check(err)
 	// Closing a blocking file would wait for its reader.
 	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	u.check(err)
-	u.check(syscall.SetNonblock(fd, true))
-	u.check(blocking.Close())
+	u.Check(err)
+	u.Check(syscall.SetNonblock(fd, true))
+	u.Check(blocking.Close())
 	c := &console{user: u, master: os.NewFile(uintptr(fd), "console")}
 	go func() { _, _ = io.Copy(c, c.master) }()
 	u.Cleanup(func() {
@@ -55,7 +55,7 @@ func (c *console) Write(p []byte) (int, error) {
 func (c *console) press(keys string) {
 	c.Helper()
 	_, err := c.master.WriteString(keys)
-	c.check(err)
+	c.Check(err)
 }
 
 // expect waits for text.
@@ -78,8 +78,8 @@ func (c *console) expect(text string) {
 
 func (c *console) control(use func(fd int)) {
 	raw, err := c.master.SyscallConn()
-	c.check(err)
-	c.check(raw.Control(func(fd uintptr) { use(int(fd)) }))
+	c.Check(err)
+	c.Check(raw.Control(func(fd uintptr) { use(int(fd)) }))
 }
 
 func (c *console) settings() (settings *unix.Termios) {
@@ -97,7 +97,7 @@ func TestInteractiveShell(t *testing.T) {
 	c.press("echo $TERM $LANG $(stty size) $(tty) $(ls /dev/pts)\n")
 	c.expect("test-term xx_XX.UTF-8 24 200 /dev/pts/0 0 ptmx")
 	c.press("until [ \"$(stty size)\" = '31 91' ]; do sleep 0.02; done; echo re''sized\n")
-	c.control(func(fd int) { c.check(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 31, Col: 91})) })
+	c.control(func(fd int) { c.Check(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 31, Col: 91})) })
 	c.expect("resized")
 	c.press("sh -c 'echo wait''ing; exec sleep 600'\n")
 	c.expect("waiting")
@@ -115,7 +115,7 @@ func TestInteractiveShell(t *testing.T) {
 func TestSuspendAndResume(t *testing.T) {
 	for _, pipeline := range []string{"", " | cat"} {
 		u := newUser(t, "")
-		u.write("job", "#!/bin/sh\necho ready; read line; echo \"got $line\"\n")
+		u.Write("job", "#!/bin/sh\necho ready; read line; echo \"got $line\"\n")
 		c := u.openConsole()
 		before := *c.settings()
 		c.press("dabs recipe -y sh -c ./job" + pipeline + "\n")
@@ -142,11 +142,11 @@ func TestSlowTrapOnATerminal(t *testing.T) {
 			c.press("echo status=$?\n")
 			c.expect("status=5")
 		},
-		"closed": func(c *console) { c.check(c.master.Close()) },
+		"closed": func(c *console) { c.Check(c.master.Close()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t, "")
-			u.write("job", job)
+			u.Write("job", job)
 			c := u.openConsole()
 			c.press("dabs recipe -y sh -c 'exec ./job'\n")
 			c.expect("ready")
@@ -161,14 +161,14 @@ func TestSlowTrapOnATerminal(t *testing.T) {
 
 func TestJobOutlivesItsTerminal(t *testing.T) {
 	u := newUser(t, "")
-	u.write("job", "#!/bin/sh\nset -e; until [ -e go ]; do sleep 0.02; done; echo still here; touch $1\n")
+	u.Write("job", "#!/bin/sh\nset -e; until [ -e go ]; do sleep 0.02; done; echo still here; touch $1\n")
 	u.dabs("recipe", "sh", "--no-command", "--name", "b")
 	c := u.openConsole()
 	for _, line := range []string{"'nohup ./job first &'", "'./job second &'", "'./job third &' >log 2>&1 </dev/null"} {
 		c.press("dabs exec b " + line + "\n")
 		c.expect("host> ")
 	}
-	u.write("go", "")
+	u.Write("go", "")
 	for _, name := range []string{"first", "second", "third"} {
 		u.awaitFile(name)
 	}
@@ -176,7 +176,7 @@ func TestJobOutlivesItsTerminal(t *testing.T) {
 
 func TestStatusesOnATerminal(t *testing.T) {
 	u := newUser(t, "")
-	u.write("no-hashbang", "echo hi\n")
+	u.Write("no-hashbang", "echo hi\n")
 	u.dabs("recipe", "sh", "--no-command", "--name", "b")
 	c := u.openConsole()
 	for command, status := range map[string]string{"nothing": "127", "./no-hashbang": "126", "sh -c 'kill -TERM $$'": "143", "true": "0"} {
@@ -209,7 +209,7 @@ func TestQuestionsOnATerminal(t *testing.T) {
 func TestStreamsBlock(t *testing.T) {
 	u := newUser(t, "")
 	const nonblocking = `^flags:.*[4-7]...$`
-	u.write("job", "#!/bin/sh\n! grep '"+nonblocking+"' /proc/$$/fdinfo/[012]\n")
+	u.Write("job", "#!/bin/sh\n! grep '"+nonblocking+"' /proc/$$/fdinfo/[012]\n")
 	c := u.openConsole()
 	for _, redirection := range []string{"", "<job >out 2>err", "</dev/null"} {
 		c.press("dabs recipe -y sh -c ./job " + redirection + "; echo \"status\"=$?.\n")

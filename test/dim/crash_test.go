@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"paddock/test/harness"
 )
 
 // The controller is killed by a hook of the test's, at each step of a push
@@ -24,17 +26,17 @@ func TestPushCutShortIsRecorded(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)
-			token := decode[struct{ GitToken string }](w, "dim", "admin", "grant", "issue", "acme", "w").GitToken
+			token := harness.Decode[struct{ GitToken string }](w.User, "dim", "admin", "grant", "issue", "acme", "w").GitToken
 			url := strings.Replace(w.url, "://", "://w:"+token+"@", 1)
-			service := decode[struct {
+			service := harness.Decode[struct {
 				PID       int
 				StateRoot string
-			}](w, "dim", "admin", "service", "ensure")
+			}](w.User, "dim", "admin", "service", "ensure")
 			hook := filepath.Join(service.StateRoot, "git", "hooks", "reference-transaction")
 			script := fmt.Sprintf("#!/bin/sh\n[ $1 = %s ] || exit 0\nrm \"$0\"\nkill -9 %d\n%s\n", c.step, service.PID, c.then)
-			w.run("sh", "-c", `printf %s "$1" >"$0" && chmod +x "$0"`, hook, script)
+			w.Run("sh", "-c", `printf %s "$1" >"$0" && chmod +x "$0"`, hook, script)
 			head := w.commit("Work", map[string]string{"work": "1"})
-			if _, err := w.try("git", "push", "-o", "review", url, "HEAD:refs/heads/topic"); err == nil {
+			if _, err := w.Try("git", "push", "-o", "review", url, "HEAD:refs/heads/topic"); err == nil {
 				t.Fatal("the push was acknowledged")
 			}
 			want := 0
@@ -42,15 +44,15 @@ func TestPushCutShortIsRecorded(t *testing.T) {
 				want = 1
 			}
 			for range 2 {
-				log := w.run("dim", "project", "log", "acme")
+				log := w.Run("dim", "project", "log", "acme")
 				if strings.Count(log, "topic "+head[:12]+" created") != want || strings.Count(log, "into main") != want {
 					t.Fatalf("want %d push and review in the log:\n%s", want, log)
 				}
-				w.run("dim", "controller", "stop")
+				w.Run("dim", "controller", "stop")
 			}
-			w.run("dim", "project", "list")
+			w.Run("dim", "project", "list")
 			if c.lands {
-				w.run("git", "push", url, ":topic") // only its owner may
+				w.Run("git", "push", url, ":topic") // only its owner may
 			}
 		})
 	}
@@ -60,13 +62,13 @@ func TestPushCutShortIsRecorded(t *testing.T) {
 func TestFailedCreationOwnsNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	first := w.run("git", "rev-parse", "HEAD")
+	first := w.Run("git", "rev-parse", "HEAD")
 	second := w.commit("Work", map[string]string{"work": "1"})
-	w.run("dim", "x", "git", "push", w.url, first+":refs/heads/theirs", second+":refs/heads/spare")
-	token := decode[struct{ GitToken string }](w, "dim", "admin", "grant", "issue", "acme", "w").GitToken
+	w.Run("dim", "x", "git", "push", w.url, first+":refs/heads/theirs", second+":refs/heads/spare")
+	token := harness.Decode[struct{ GitToken string }](w.User, "dim", "admin", "grant", "issue", "acme", "w").GitToken
 	url := strings.Replace(w.url, "://", "://w:"+token+"@", 1)
-	w.run("git", "pack-objects", "-q", "empty")
-	packs, err := filepath.Glob(filepath.Join(w.dir, "empty-*.pack"))
+	w.Run("git", "pack-objects", "-q", "empty")
+	packs, err := filepath.Glob(filepath.Join(w.Dir, "empty-*.pack"))
 	check(t, err)
 	pack, err := os.ReadFile(packs[0])
 	check(t, err)
@@ -78,12 +80,12 @@ func TestFailedCreationOwnsNothing(t *testing.T) {
 			body += fmt.Sprintf("%04x%s", len(line)+4, line)
 		}
 		statusOf(t, "POST", w.url+"/git-receive-pack", body+"0000"+string(pack), "Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte("w:"+token)))
-		w.run("dim", "controller", "restart")
-		if _, err := w.try("git", "push", url, ":theirs"); err == nil {
+		w.Run("dim", "controller", "restart")
+		if _, err := w.Try("git", "push", url, ":theirs"); err == nil {
 			t.Fatalf("after updates from %v, the workspace deleted the host's branch", olds)
 		}
 	}
-	if !strings.HasPrefix(w.run("git", "ls-remote", url, "theirs"), second) {
+	if !strings.HasPrefix(w.Run("git", "ls-remote", url, "theirs"), second) {
 		t.Error("the fast-forward did not land")
 	}
 }

@@ -1,12 +1,10 @@
 package dim_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -59,75 +57,47 @@ exec "$@"
 // A world is the project acme, whose repository app protects main, with a
 // clone of it.
 type world struct {
-	t        *testing.T
-	dir, url string
-	env      []string
+	harness.User
+	url string
 }
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	w := &world{t: t, dir: t.TempDir()}
-	home := t.TempDir()
-	check(t, harness.MakeHome(home))
-	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "DIM_STATE_ROOT=" + filepath.Join(home, "state"), "DIM_GITEA_PORT=0", "GIT_CONFIG_NOSYSTEM=1"}
-	t.Cleanup(func() { w.run("dim", "controller", "stop") })
-	w.run("git", "init", "-q")
+	w := &world{User: harness.NewUser(t, t.TempDir())}
+	t.Cleanup(func() { w.Run("dim", "controller", "stop") })
+	w.Run("git", "init", "-q")
 	w.commit("Start", map[string]string{"README.md": "hello\n"})
-	w.run("dim", "project", "create", "acme", "--root", "app", "--url", w.dir, "--protect", "main")
-	w.url = w.run("dim", "repo", "url", "acme", "app")
+	w.Run("dim", "project", "create", "acme", "--root", "app", "--url", w.Dir, "--protect", "main")
+	w.url = w.Run("dim", "repo", "url", "acme", "app")
 	return w
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func (w *world) try(argv ...string) (string, error) {
-	var stderr bytes.Buffer
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stderr = w.dir, w.env, &stderr
-	stdout, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, &stderr)
-	}
-	return strings.TrimSpace(string(stdout)), err
-}
-
-func (w *world) run(argv ...string) string {
-	w.t.Helper()
-	stdout, err := w.try(argv...)
-	check(w.t, err)
-	return stdout
-}
-
 func (w *world) commit(subject string, files map[string]string) string {
-	w.t.Helper()
+	w.Helper()
 	for name, text := range files {
-		path := filepath.Join(w.dir, name)
-		check(w.t, os.MkdirAll(filepath.Dir(path), 0o755))
-		check(w.t, os.WriteFile(path, []byte(text), 0o644))
+		path := filepath.Join(w.Dir, name)
+		w.Check(os.MkdirAll(filepath.Dir(path), 0o755))
+		w.Check(os.WriteFile(path, []byte(text), 0o644))
 	}
-	w.run("git", "add", "-A")
-	w.run("git", "commit", "-qm", subject)
-	return w.run("git", "rev-parse", "HEAD")
+	w.Run("git", "add", "-A")
+	w.Run("git", "commit", "-qm", subject)
+	return w.Run("git", "rev-parse", "HEAD")
 }
 
 // propose opens a review of one commit on top of the first main.
 func (w *world) propose(branch, title string, files map[string]string) string {
-	w.t.Helper()
-	w.run("git", "checkout", "-qb", branch, "main")
+	w.Helper()
+	w.Run("git", "checkout", "-qb", branch, "main")
 	head := w.commit(title, files)
-	w.run("dim", "x", "git", "push", "-q", "-o", "review", w.url, branch)
+	w.Run("dim", "x", "git", "push", "-q", "-o", "review", w.url, branch)
 	return head
-}
-
-func decode[T any](w *world, argv ...string) (value T) {
-	w.t.Helper()
-	check(w.t, json.Unmarshal([]byte(w.run(append(argv, "--json")...)), &value))
-	return value
 }
 
 func statusOf(t *testing.T, method, url, body string, header ...string) int {

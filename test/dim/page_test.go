@@ -81,17 +81,17 @@ const sampleRetry = `	page, err := fetch(ctx, url)
 func TestPageInChromium(t *testing.T) {
 	t.Parallel()
 	b, w := newBrowser(t), newWorld(t)
-	w.run("dim", "review", "approve", "acme", "1", "--commit", w.propose("client", "Add a client", map[string]string{"client/get.go": sampleCode}))
-	w.run("dim", "review", "merge", "acme", "1")
-	w.run("git", "branch", "-M", "client", "main")
+	w.Run("dim", "review", "approve", "acme", "1", "--commit", w.propose("client", "Add a client", map[string]string{"client/get.go": sampleCode}))
+	w.Run("dim", "review", "merge", "acme", "1")
+	w.Run("git", "branch", "-M", "client", "main")
 	w.propose("retry", "Retry requests that fail for a moment", map[string]string{
 		"client/get.go": strings.Replace(sampleCode, "\treturn fetch(ctx, url)\n", sampleRetry, 1),
 		".dim/setup.sh": "set -eu\ngo mod download\n",
 	})
 	w.propose("hostile", hostile, map[string]string{hostile: hostile + "\n"})
-	w.run("dim", "review", "comment", "acme", "3", hostile)
+	w.Run("dim", "review", "comment", "acme", "3", hostile)
 
-	b.load(chromedp.Navigate(w.run("dim", "review", "web")))
+	b.load(chromedp.Navigate(w.Run("dim", "review", "web")))
 	b.expect(".entry", 2, "<img src=x")
 	b.expect("img", 0, "")
 	b.photograph("list")
@@ -104,9 +104,9 @@ func TestPageInChromium(t *testing.T) {
 	check(t, chromedp.Do(b.ctx, chromedp.SendKeys(chromedp.CSS("textarea"), "Please say in the README how often it tries.")))
 	b.click("button[value=comment]")
 	b.expect(".comment", 1, "how often it tries")
-	w.run("git", "checkout", "-q", "retry")
+	w.Run("git", "checkout", "-q", "retry")
 	head := w.commit("Document the retries", map[string]string{"README.md": "hello\n\nRequests are tried up to four times.\n"})
-	w.run("dim", "x", "git", "push", "-q", w.url, "retry")
+	w.Run("dim", "x", "git", "push", "-q", w.url, "retry")
 	b.click("button[value=approve]")
 	b.expect(".alert", 1, "it has moved")
 	b.expect("#state", 1, "open")
@@ -117,7 +117,7 @@ func TestPageInChromium(t *testing.T) {
 	b.expect("#state", 1, "merged")
 	w.mainHas(head)
 
-	b.load(chromedp.Navigate(w.run("dim", "review", "web", "acme", "3")))
+	b.load(chromedp.Navigate(w.Run("dim", "review", "web", "acme", "3")))
 	for _, selector := range []string{"h1", ".file summary", "tr.add", ".comment p", ".files a", ".rows li"} {
 		b.expect(selector, 1, "<img src=x onerror=alert(1)><U+001B>[2J<U+202E>")
 	}
@@ -129,7 +129,7 @@ func TestPageInChromium(t *testing.T) {
 		many[fmt.Sprintf("pkg%02d/file%04d.txt", i/100, i)] = fmt.Sprintln("package", i/100)
 	}
 	w.propose("many", "Many files", many)
-	b.load(chromedp.Navigate(w.run("dim", "review", "web", "acme", "4")))
+	b.load(chromedp.Navigate(w.Run("dim", "review", "web", "acme", "4")))
 	b.expect(".files a", 5000, "file4999.txt")
 	b.expect(".file", 100, "package 0")
 	b.photograph("many")

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -25,17 +24,17 @@ func (w *world) approved(count int) (heads []string) {
 	for i := 1; i <= count; i++ {
 		name := fmt.Sprint("topic-", i)
 		head := w.propose(name, name, map[string]string{name: name})
-		w.run("dim", "review", "approve", "acme", strconv.Itoa(i), "--commit", head)
+		w.Run("dim", "review", "approve", "acme", strconv.Itoa(i), "--commit", head)
 		heads = append(heads, head)
 	}
 	return heads
 }
 
 func (w *world) mainHas(heads ...string) {
-	w.t.Helper()
-	w.run("dim", "x", "git", "fetch", "-q", w.url, "main")
+	w.Helper()
+	w.Run("dim", "x", "git", "fetch", "-q", w.url, "main")
 	for _, head := range heads {
-		w.run("git", "merge-base", "--is-ancestor", head, "FETCH_HEAD")
+		w.Run("git", "merge-base", "--is-ancestor", head, "FETCH_HEAD")
 	}
 }
 
@@ -44,8 +43,8 @@ func (w *world) killController() {
 		PID       int
 		StateRoot string
 	}
-	running := decode[status](w, "dim", "admin", "service", "ensure")
-	check(w.t, syscall.Kill(running.PID, syscall.SIGKILL))
+	running := harness.Decode[status](w.User, "dim", "admin", "service", "ensure")
+	w.Check(syscall.Kill(running.PID, syscall.SIGKILL))
 	gone := harness.Eventually(func() bool {
 		lock, err := state.TryLockFile(filepath.Join(running.StateRoot, "locks", "controller"))
 		if err == nil {
@@ -54,7 +53,7 @@ func (w *world) killController() {
 		return err == nil
 	})
 	if !gone {
-		w.t.Fatal("the controller outlived SIGKILL")
+		w.Fatal("the controller outlived SIGKILL")
 	}
 }
 
@@ -65,14 +64,14 @@ func TestMergesAtOnceLoseNothing(t *testing.T) {
 	var all sync.WaitGroup
 	for i := range heads {
 		all.Go(func() {
-			if _, err := w.try("dim", "review", "merge", "acme", strconv.Itoa(i+1)); err != nil {
+			if _, err := w.Try("dim", "review", "merge", "acme", strconv.Itoa(i+1)); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	all.Wait()
 	w.mainHas(heads...)
-	if files := w.run("git", "ls-tree", "--name-only", "FETCH_HEAD"); strings.Count(files, "topic-") != len(heads) {
+	if files := w.Run("git", "ls-tree", "--name-only", "FETCH_HEAD"); strings.Count(files, "topic-") != len(heads) {
 		t.Errorf("main has only %s", files)
 	}
 }
@@ -83,16 +82,16 @@ func TestKilledControllerLosesNothingAcknowledged(t *testing.T) {
 	heads := w.approved(2)
 	for i := range heads {
 		w.killController()
-		w.run("dim", "review", "merge", "acme", strconv.Itoa(i+1))
+		w.Run("dim", "review", "merge", "acme", strconv.Itoa(i+1))
 	}
-	w.run("dim", "x", "git", "push", "-q", w.url, "HEAD:refs/heads/last")
+	w.Run("dim", "x", "git", "push", "-q", w.url, "HEAD:refs/heads/last")
 	w.killController()
 	w.mainHas(heads...)
-	log := w.run("dim", "project", "log", "acme")
+	log := w.Run("dim", "project", "log", "acme")
 	if strings.Count(log, " merge  ") != 2 || !strings.Contains(log, "last "+heads[1][:12]) {
 		t.Errorf("the log lost something:\n%s", log)
 	}
-	if !strings.HasPrefix(w.run("dim", "x", "git", "ls-remote", w.url, "last"), heads[1]) {
+	if !strings.HasPrefix(w.Run("dim", "x", "git", "ls-remote", w.url, "last"), heads[1]) {
 		t.Error("the push is lost")
 	}
 }
@@ -102,8 +101,8 @@ func TestMergeCutShortIsSettled(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	heads := w.approved(2)
-	w.run("dim", "review", "merge", "acme", "1")
-	root := decode[struct{ StateRoot string }](w, "dim", "admin", "service", "ensure").StateRoot
+	w.Run("dim", "review", "merge", "acme", "1")
+	root := harness.Decode[struct{ StateRoot string }](w.User, "dim", "admin", "service", "ensure").StateRoot
 	w.killController()
 	for i, head := range heads {
 		path := filepath.Join(root, "project-data", "acme", "reviews", fmt.Sprint(i+1, ".json"))
@@ -112,7 +111,7 @@ func TestMergeCutShortIsSettled(t *testing.T) {
 		r.State, r.Merging = review.Approved, &review.Merging{Old: r.Target, New: head, Method: "fast-forward"}
 		check(t, state.WriteJSON(path, r))
 	}
-	reviews := decode[[]review.Review](w, "dim", "review", "list", "acme", "--all")
+	reviews := harness.Decode[[]review.Review](w.User, "dim", "review", "list", "acme", "--all")
 	if reviews[0].State != review.Merged || reviews[1].State != review.Approved {
 		t.Errorf("settled as %s and %s", reviews[0].State, reviews[1].State)
 	}
@@ -121,9 +120,9 @@ func TestMergeCutShortIsSettled(t *testing.T) {
 func TestEveryGitRouteNeedsATokenOfTheProject(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.run("dim", "project", "create", "other")
+	w.Run("dim", "project", "create", "other")
 	type grant struct{ GitToken, ControllerToken string }
-	stranger, own := decode[grant](w, "dim", "admin", "grant", "issue", "other", "s"), decode[grant](w, "dim", "admin", "grant", "issue", "acme", "w")
+	stranger, own := harness.Decode[grant](w.User, "dim", "admin", "grant", "issue", "other", "s"), harness.Decode[grant](w.User, "dim", "admin", "grant", "issue", "acme", "w")
 	basic := func(token string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte("x:"+token)) }
 	object := "info/lfs/objects/" + strings.Repeat("a", 64)
 	for _, route := range []string{
@@ -145,10 +144,10 @@ func TestEveryGitRouteNeedsATokenOfTheProject(t *testing.T) {
 func TestPushFailsClosedWithoutHooks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	root := decode[struct{ StateRoot string }](w, "dim", "admin", "service", "ensure").StateRoot
+	root := harness.Decode[struct{ StateRoot string }](w.User, "dim", "admin", "service", "ensure").StateRoot
 	check(t, os.Chmod(filepath.Join(root, "git", "hooks", "pre-receive"), 0o600))
 	w.commit("Unreviewed", map[string]string{"x": "x"})
-	if _, err := w.try("dim", "x", "git", "push", w.url, "main"); err == nil {
+	if _, err := w.Try("dim", "x", "git", "push", w.url, "main"); err == nil {
 		t.Error("main moved")
 	}
 }
@@ -157,7 +156,7 @@ func TestPageGuards(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	approve := "action=approve&commit=" + w.propose("topic", "Topic", map[string]string{"x": "x"})
-	link := w.run("dim", "review", "web", "acme", "1")
+	link := w.Run("dim", "review", "web", "acme", "1")
 	parts := strings.Split(link, "/")
 	origin, secret := "http://"+parts[2], parts[3]
 	for name, got := range map[string]int{
@@ -175,7 +174,7 @@ func TestPageGuards(t *testing.T) {
 	if got := statusOf(t, "GET", strings.TrimSuffix(w.url, "/dim-acme/app.git")+"/"+secret+"/acme/1", ""); got != http.StatusNotFound {
 		t.Errorf("the port that workspaces reach gives %d for the page", got)
 	}
-	if r := decode[review.Review](w, "dim", "review", "show", "acme", "1"); r.State != review.Open {
+	if r := harness.Decode[review.Review](w.User, "dim", "review", "show", "acme", "1"); r.State != review.Open {
 		t.Errorf("the review is %s", r.State)
 	}
 	if got := statusOf(t, "POST", link, approve, "Origin", origin); got != http.StatusSeeOther {
@@ -189,9 +188,9 @@ func TestEscapesStayTextInTheTerminal(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.propose("topic", hostile, map[string]string{hostile: hostile})
-	w.run("dim", "review", "comment", "acme", "1", hostile)
+	w.Run("dim", "review", "comment", "acme", "1", hostile)
 	for _, command := range []string{"review list acme", "review show acme 1", "review diff acme 1", "project log acme"} {
-		out := w.run(strings.Fields("dim " + command)...)
+		out := w.Run(strings.Fields("dim " + command)...)
 		if strings.ContainsAny(out, "\x1b\u202e") || !strings.Contains(out, "<U+001B>[2J<U+202E>") {
 			t.Errorf("%s printed %q", command, out)
 		}
@@ -202,19 +201,19 @@ func TestEscapesStayTextInTheTerminal(t *testing.T) {
 func TestOddFilesAreShown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	check(t, os.Remove(filepath.Join(w.dir, "README.md")))
-	check(t, os.Symlink("marker0", filepath.Join(w.dir, "README.md")))
+	check(t, os.Remove(filepath.Join(w.Dir, "README.md")))
+	check(t, os.Symlink("marker0", filepath.Join(w.Dir, "README.md")))
 	files := map[string]string{".gitattributes": "* -diff\n", ".dim/setup.sh": "# \x00\nmarker1\n", "image.png": "\x00"}
 	for i, name := range []string{"a b", "trailing ", "new\nline", "tab\t", `q"uote`, ":(glob)*", "-dash", "é", "\xff", "x b/y"} {
 		files[name] = fmt.Sprint("marker", i+2, "\r\ndiff --git a/x b/x")
 	}
 	w.propose("odd", "Odd files", files)
-	response, err := http.Get(w.run("dim", "review", "web", "acme", "1"))
+	response, err := http.Get(w.Run("dim", "review", "web", "acme", "1"))
 	check(t, err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
 	check(t, err)
-	diff := w.run("dim", "review", "diff", "acme", "1")
+	diff := w.Run("dim", "review", "diff", "acme", "1")
 	for i := range 12 {
 		if marker := fmt.Sprint("marker", i); !strings.Contains(string(page), "<td>"+marker+"<") || !strings.Contains(diff, "+"+marker) {
 			t.Errorf("%s is hidden; the page answered %s", marker, response.Status)
@@ -226,21 +225,20 @@ func TestWorkspaceAPIOverTCP(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.propose("topic", "Topic", map[string]string{"x": "x"})
-	token := decode[struct{ ControllerToken string }](w, "dim", "admin", "grant", "issue", "acme", "w").ControllerToken
-	w.run("dim", "controller", "stop")
+	token := harness.Decode[struct{ ControllerToken string }](w.User, "dim", "admin", "grant", "issue", "acme", "w").ControllerToken
+	w.Run("dim", "controller", "stop")
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	check(t, free.Close())
 	api := "http://" + free.Addr().String()
-	serve := exec.Command("dim", "controller", "serve", "--port", api[strings.LastIndex(api, ":")+1:])
-	serve.Env = w.env
+	serve := w.Command("dim", "controller", "serve", "--port", api[strings.LastIndex(api, ":")+1:])
 	check(t, serve.Start())
 	defer func() {
 		check(t, serve.Process.Signal(syscall.SIGTERM))
 		check(t, serve.Wait())
 	}()
 	if !harness.Eventually(func() bool {
-		list, _ := w.try("env", "DIM_CONTROLLER_API="+api, "DIM_CONTROLLER_TOKEN="+token, "dim", "review", "list")
+		list, _ := w.Try("env", "DIM_CONTROLLER_API="+api, "DIM_CONTROLLER_TOKEN="+token, "dim", "review", "list")
 		return strings.Contains(list, "Topic")
 	}) {
 		t.Fatal("no reviews came")
@@ -264,12 +262,12 @@ func TestTidyingDisturbsNoClient(t *testing.T) {
 		noise := make([]byte, 40<<10)
 		_, _ = rand.Read(noise)
 		w.commit("Noise", map[string]string{"noise": string(noise)})
-		w.run("dim", "x", "git", "push", "-q", w.url, "HEAD:refs/heads/topic")
+		w.Run("dim", "x", "git", "push", "-q", w.url, "HEAD:refs/heads/topic")
 		if i%10 == 9 {
-			w.run("dim", "x", "git", "clone", "-q", "--bare", "-c", "transfer.fsckObjects=true", w.url, t.TempDir())
+			w.Run("dim", "x", "git", "clone", "-q", "--bare", "-c", "transfer.fsckObjects=true", w.url, t.TempDir())
 		}
 	}
-	root := decode[struct{ StateRoot string }](w, "dim", "admin", "service", "ensure").StateRoot
+	root := harness.Decode[struct{ StateRoot string }](w.User, "dim", "admin", "service", "ensure").StateRoot
 	if !harness.Eventually(func() bool {
 		packs, _ := filepath.Glob(filepath.Join(root, "git/dim-acme/app.git/objects/pack/*.pack"))
 		return len(packs) < 50

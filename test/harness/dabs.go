@@ -54,8 +54,8 @@ func ListNodes(home string) ([]ListedNode, error) {
 
 // RemoveNodes stops a home's boxes and deletes its state.
 func RemoveNodes(home string) error {
-	if _, err := os.Lstat(filepath.Join(home, ".dabs")); errors.Is(err, fs.ErrNotExist) {
-		return nil // dabs may not even be built
+	if _, err := os.Lstat(filepath.Join(home, ".dabs", "nodes")); errors.Is(err, fs.ErrNotExist) {
+		return userns.RemoveAll(filepath.Join(home, ".dabs")) // dabs may not even be built
 	}
 	nodes, err := ListNodes(home)
 	for _, n := range nodes {

@@ -148,13 +148,7 @@ func (p *project) command(args ...string) *exec.Cmd {
 
 func stdoutOf(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%q: %v\n%s%s", cmd.Args, err, stdout, &stderr)
-	}
-	return strings.TrimSpace(string(stdout))
+	return strings.TrimSpace(harness.Output(t, cmd))
 }
 
 func (p *project) dabs(args ...string) string {

@@ -34,10 +34,10 @@ func TestBackendInstall(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	source, _ := filepath.Abs(repository)
-	output(t, exec.Command("sh", "testdata/install/build.sh", source, dir))
+	harness.Output(t, exec.Command("sh", "testdata/install/build.sh", source, dir))
 	for _, way := range []string{"deb", "clone"} {
 		t.Run(way, func(t *testing.T) {
-			contains(t, output(t, exec.Command("unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc",
+			contains(t, harness.Output(t, exec.Command("unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc",
 				"sh", "testdata/install/machine.sh", way, dir)), "all done")
 		})
 	}

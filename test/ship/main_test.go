@@ -3,9 +3,6 @@
 package ship
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -31,53 +28,22 @@ func TestOrdinaryUser(t *testing.T) {
 }
 
 // A user has a home, and a repository with one commit.
-type user struct {
-	*testing.T
-	home, project string
-}
+type user struct{ harness.User }
 
 func newUser(t *testing.T) user {
 	t.Parallel()
-	dir := t.TempDir()
-	u := user{t, filepath.Join(dir, "home"), filepath.Join(dir, "project")}
-	u.check(harness.MakeHome(u.home))
-	u.check(os.Mkdir(u.project, 0o755))
-	t.Cleanup(func() { u.check(harness.RemoveNodes(u.home)) })
+	u := user{harness.NewUser(t, t.TempDir())}
 	u.sh("git init -q && echo hello >README && git add . && git commit -qm Start")
 	return u
-}
-
-func (u user) check(err error) {
-	u.Helper()
-	if err != nil {
-		u.Fatal(err)
-	}
-}
-
-func (u user) command(argv ...string) *exec.Cmd {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = u.project, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + u.home, "GIT_CONFIG_NOSYSTEM=1"}
-	return cmd
 }
 
 // sh runs a script that must succeed, and returns its stdout.
 func (u user) sh(script string) string {
 	u.Helper()
-	return output(u.T, u.command("sh", "-ec", script))
+	return harness.Output(u, u.Command("sh", "-ec", script))
 }
 
-func output(t *testing.T, cmd *exec.Cmd) string {
-	t.Helper()
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s%s", cmd, err, stdout, &stderr)
-	}
-	return string(stdout)
-}
-
-func contains(t *testing.T, text string, wanted ...string) {
+func contains(t testing.TB, text string, wanted ...string) {
 	t.Helper()
 	for _, part := range wanted {
 		if !strings.Contains(text, part) {

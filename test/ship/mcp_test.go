@@ -41,9 +41,9 @@ type reply struct {
 func (u user) agent(flags ...string) agent {
 	u.Helper()
 	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
-	transport := &mcp.CommandTransport{Command: u.command(append([]string{"dabs", "mcp"}, flags...)...), TerminateDuration: harness.Patience}
+	transport := &mcp.CommandTransport{Command: u.Command(append([]string{"dabs", "mcp"}, flags...)...), TerminateDuration: harness.Patience}
 	session, err := client.Connect(u.Context(), transport, nil)
-	u.check(err)
+	u.Check(err)
 	u.Cleanup(func() { _ = session.Close() })
 	return agent{u, session}
 }
@@ -51,7 +51,7 @@ func (u user) agent(flags ...string) agent {
 func (a agent) try(tool string, arguments args) (text string, failed bool) {
 	a.Helper()
 	result, err := a.CallTool(a.Context(), &mcp.CallToolParams{Name: tool, Arguments: arguments})
-	a.check(err)
+	a.Check(err)
 	if !result.IsError && result.StructuredContent == nil {
 		a.Fatalf("%s gave no structured content", tool)
 	}
@@ -64,7 +64,7 @@ func (a agent) call(tool string, arguments args) (r reply) {
 	if failed {
 		a.Fatalf("%s %.200v: %s", tool, arguments, text)
 	}
-	a.check(json.Unmarshal([]byte(text), &r))
+	a.Check(json.Unmarshal([]byte(text), &r))
 	return r
 }
 
@@ -90,13 +90,13 @@ func equal[T comparable](t *testing.T, got, want T) {
 func TestMCPDoesATask(t *testing.T) {
 	a := newUser(t).agent()
 	listed, err := a.ListTools(t.Context(), nil)
-	a.check(err)
+	a.Check(err)
 	var names []string
 	for _, tool := range listed.Tools {
 		names = append(names, tool.Name)
 	}
 	equal(t, strings.Join(names, " "), "list_recipes list_nodes boot exec read_file write_file diff fork remove")
-	a.check(a.Ping(t.Context(), nil))
+	a.Check(a.Ping(t.Context(), nil))
 
 	box := a.call("boot", args{"recipe": "wtbox", "name": "first"})
 	equal(t, box.ID+" "+box.Workdir, "first /work")
@@ -118,7 +118,7 @@ func TestMCPDoesATask(t *testing.T) {
 	equal(t, a.exec("third", "cat other").Stdout, "two\n")
 
 	// The boxes end with the session, and the work waits for a person.
-	a.check(a.Close())
+	a.Check(a.Close())
 	if listing := a.sh("dabs ls --all"); strings.Contains(listing, "box") {
 		t.Fatalf("a box is left:\n%s", listing)
 	}
@@ -163,7 +163,7 @@ func TestMCPCommandsAndFiles(t *testing.T) {
 		}
 		equal(t, string(got), string(data))
 	}
-	a.exec("b", "echo old >run; chmod +x run; ln -s run link; mkfifo pipe; ln -s "+a.home+"/.gitconfig outside")
+	a.exec("b", "echo old >run; chmod +x run; ln -s run link; mkfifo pipe; ln -s "+a.Home+"/.gitconfig outside")
 	a.call("write_file", args{"node": "b", "path": "link", "content": "echo "})
 	a.call("write_file", args{"node": "b", "path": "link", "content": "new", "append": true})
 	equal(t, a.exec("b", "./run").Stdout, "new\n")
@@ -180,7 +180,7 @@ func TestMCPCommandsAndFiles(t *testing.T) {
 
 func TestMCPBootsOnlyWhatIsAllowed(t *testing.T) {
 	u := newUser(t)
-	u.check(os.WriteFile(filepath.Join(u.project, "dabs.yaml"), []byte(`recipes:
+	u.Check(os.WriteFile(filepath.Join(u.Dir, "dabs.yaml"), []byte(`recipes:
   keys: {image: shell, sources: [{mount: ~/keys, path: /keys}]}
   part: {image: shell, sources: [{mkmount: src, path: /work}]}
   look: {image: shell, sources: [{mount: ., path: /work, ro: true}]}
@@ -196,7 +196,7 @@ func TestMCPBootsOnlyWhatIsAllowed(t *testing.T) {
 	equal(t, strings.Join(refused, " "), "keys part sh")
 	a.refused("boot", args{"recipe": "keys"}, "not trusted")
 	a.refused("boot", args{"recipe": "sh"}, "--live")
-	a.refused("boot", args{"recipe": u.home + "/keys"}, "is a path")
+	a.refused("boot", args{"recipe": u.Home + "/keys"}, "is a path")
 	a.refused("boot", args{"recipe": "absent"}, "no recipe")
 	u.sh("dabs trust keys")
 	a.call("boot", args{"recipe": "keys"})
@@ -207,7 +207,7 @@ func TestMCPBootsOnlyWhatIsAllowed(t *testing.T) {
 
 	// Started inside a person's worktree, a box would stand on that.
 	inside := u
-	inside.project = strings.TrimSpace(u.sh("dabs recipe wt --name theirs >&2; dabs cd theirs"))
+	inside.Dir = strings.TrimSpace(u.sh("dabs recipe wt --name theirs >&2; dabs cd theirs"))
 	inside.agent().refused("boot", args{"recipe": "wtbox"}, "--live")
 }
 
@@ -248,25 +248,25 @@ func TestMCPActsOnlyOnItsOwn(t *testing.T) {
 	}
 
 	// A named session finds its box still running.
-	a.check(a.Close())
+	a.Check(a.Close())
 	equal(t, u.agent("--session", "mine").exec("own", "cat file").Stdout, "work\n")
 }
 
 func TestMCPSurvivesBadMessages(t *testing.T) {
 	u := newUser(t)
-	server := u.command("dabs", "mcp")
+	server := u.Command("dabs", "mcp")
 	server.Stdin = strings.NewReader(strings.Join([]string{
 		`not JSON`, ``, `[{"id":1,"method":"ping"}]`, `{"id":2}`, `{"id":3,"method":"absent"}`, `{"method":"notifications/absent"}`,
 		`{"id":4,"method":"tools/call","params":{"name":"exec","arguments":[]}}`,
 		`{"id":"five","method":"initialize","params":{"protocolVersion":"1999-01-01"}}` + "\r",
 		`{"id":6,"method":"initialize","params":{"protocolVersion":"2024-11-05"}}`,
 	}, "\n"))
-	answers := slices.Collect(strings.Lines(output(t, server)))
+	answers := slices.Collect(strings.Lines(harness.Output(t, server)))
 	equal(t, len(answers), 7)
 	contains(t, strings.Join(answers, ""), `"id":null,"error":{"code":-32700`, `"id":null,"error":{"code":-32600`, `"id":2,"error":{"code":-32600`,
 		`"id":3,"error":{"code":-32601`, "must be an object", `"id":"five","result":{"protocolVersion":"2025-11-25"`, `"protocolVersion":"2024-11-05"`)
 
-	server = u.command("dabs", "mcp")
+	server = u.Command("dabs", "mcp")
 	server.Stdin = strings.NewReader(strings.Repeat("x", 17<<20))
 	said, _ := server.CombinedOutput()
 	contains(t, string(said), "over 16 MiB")

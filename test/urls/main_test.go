@@ -3,7 +3,6 @@
 package urls_test
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -82,16 +81,9 @@ func (w *world) command(argv ...string) *exec.Cmd {
 	return cmd
 }
 
-func (w *world) try(argv ...string) (string, error) { return outputOf(w.command(argv...)) }
-
-func outputOf(cmd *exec.Cmd) (string, error) {
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s%s", strings.Join(cmd.Args, " "), err, stdout, &stderr)
-	}
-	return strings.TrimSpace(string(stdout)), err
+func (w *world) try(argv ...string) (string, error) {
+	stdout, err := harness.Stdout(w.command(argv...))
+	return strings.TrimSpace(stdout), err
 }
 
 func (w *world) run(argv ...string) string {
@@ -131,7 +123,7 @@ func (w *world) give(workspace, program, as string) {
 	defer file.Close()
 	cmd := w.command("dim", "exec", workspace, "--", "sh", "-c", `cd && mkdir -p "$(dirname "$0")" && cat >"$0" && chmod +x "$0"`, as)
 	cmd.Stdin = file
-	_, err = outputOf(cmd)
+	_, err = harness.Stdout(cmd)
 	check(w.t, err)
 }
 

@@ -22,7 +22,7 @@ func TestScripts(t *testing.T) {
 		run := func(argv ...string) error {
 			cmd := exec.Command(argv[0], argv[1:]...)
 			cmd.Env = env.Vars
-			_, err := outputOf(cmd)
+			_, err := harness.Stdout(cmd)
 			return err
 		}
 		env.Defer(func() { _ = run("dim", "controller", "stop") })

@@ -48,14 +48,9 @@ func (w world) command(dir string, argv ...string) *exec.Cmd {
 
 func (w world) must(dir string, argv ...string) string {
 	w.t.Helper()
-	var stderr strings.Builder
-	cmd := w.command(dir, argv...)
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
-	if err != nil {
-		w.t.Fatalf("%q: %v\n%s%s", argv, err, stdout, &stderr)
-	}
-	return string(stdout)
+	stdout, err := harness.Stdout(w.command(dir, argv...))
+	w.check(err)
+	return stdout
 }
 
 func (w world) sh(dir, text string) string {
