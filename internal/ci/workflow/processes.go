@@ -1,8 +1,6 @@
 package workflow
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"strings"
 	"syscall"
 
 	"github.com/nektos/act/pkg/common"
@@ -18,8 +17,8 @@ import (
 	"github.com/nektos/act/pkg/lookpath"
 )
 
-// maxLine is where a line of output is broken.
-const maxLine = 1 << 20
+// hashScript is what act runs for hashFiles.
+const hashScript = "/workflow/hashfiles/index.js"
 
 // processes starts a job's steps. Act's own way gives each a terminal, at which
 // prompts and pagers wait for ever, and drops the last output of one that fails.
@@ -29,6 +28,10 @@ type processes struct {
 	dir    string
 	output io.Writer
 	groups []int
+	// unhashed is why hashFiles could not run, which act does not report.
+	unhashed error
+	// lastError is for continue-on-error, under which act drops it.
+	lastError error
 }
 
 func (p *processes) ReplaceLogWriter(stdout, _ io.Writer) (io.Writer, io.Writer) {
@@ -55,13 +58,22 @@ func (p *processes) Exec(command []string, env map[string]string, _, dir string)
 	if !path.IsAbs(dir) {
 		dir = path.Join(p.dir, dir)
 	}
-	return func(ctx context.Context) error {
+	return func(ctx context.Context) (err error) {
+		defer func() { p.lastError = err }()
 		if command[0] == checkoutShell {
 			return p.in.checkout(ctx, p.dir, env)
 		}
 		program, err := lookpath.LookPath2(command[0], variables(env))
 		if err != nil {
-			return fmt.Errorf("%s is not on PATH: add it to the workspace image", command[0])
+			err = fmt.Errorf("%s is not on PATH: add it to the workspace image", command[0])
+			if strings.HasSuffix(command[len(command)-1], hashScript) {
+				p.unhashed = fmt.Errorf("hashFiles: %w", err)
+			}
+			return err
+		}
+		// Starting the program would fail with an error that names only the program.
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return fmt.Errorf("the working-directory %s is not a folder: check the path, and that actions/checkout comes first", strings.TrimPrefix(dir, p.dir+"/"))
 		}
 		cmd := exec.CommandContext(ctx, program, command[1:]...)
 		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setsid: true}
@@ -84,39 +96,18 @@ func (p *processes) run(cmd *exec.Cmd) error {
 		return err
 	}
 	defer w.Close()
-	mark, drained := []byte(rand.Text()+"\n"), make(chan struct{})
-	go p.relay(r, p.output, mark, drained)
+	mark, drained := rand.Text(), make(chan struct{})
+	go relay(r, p.output, []byte(mark), drained)
 	cmd.Stdout, cmd.Stderr = w, w
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	p.groups = append(p.groups, cmd.Process.Pid)
 	err = cmd.Wait()
-	if _, failed := w.Write(mark); failed == nil {
+	if _, failed := w.WriteString(mark + "\n"); failed == nil {
 		<-drained
 	}
 	return err
-}
-
-func (p *processes) relay(pipe *os.File, output io.Writer, mark []byte, drained chan<- struct{}) {
-	defer pipe.Close()
-	lines := bufio.NewScanner(pipe)
-	lines.Buffer(nil, 2*maxLine)
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		if len(data) > maxLine+len(mark) && bytes.IndexByte(data, '\n') < 0 {
-			return maxLine, data[:maxLine], nil
-		}
-		return bufio.ScanLines(data, atEOF)
-	})
-	for lines.Scan() {
-		line, last := bytes.CutSuffix(lines.Bytes(), mark[:len(mark)-1])
-		if len(line) > 0 || !last {
-			_, _ = output.Write(append(line[:len(line):len(line)], '\n'))
-		}
-		if last {
-			close(drained)
-		}
-	}
 }
 
 // end kills what the job's steps left running.

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"unicode"
 
 	"github.com/nektos/act/pkg/runner"
@@ -24,6 +26,7 @@ type watch struct {
 	mu            sync.Mutex
 	processes     *processes
 	inStep        bool
+	heading       string
 	failure       error
 	badExpression error
 }
@@ -56,36 +59,41 @@ func (w *watch) Format(entry *logrus.Entry) ([]byte, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if entry.Data["raw_output"] == true {
-		w.in.printf("%s", strings.TrimSuffix(entry.Message, "\n"))
+		w.printf("%s", strings.ReplaceAll(strings.TrimSuffix(entry.Message, "\n"), lineJoint, "\n"))
 		return nil, nil
 	}
 	message := strings.TrimSpace(strings.TrimLeftFunc(entry.Message, func(r rune) bool { return r > unicode.MaxASCII || r == ' ' }))
 	_, ofStep := entry.Data["stage"]
 	_, ended := entry.Data["stepResult"]
-	_, fromStep := entry.Data["command"]
+	command, fromStep := entry.Data["command"].(string)
 	switch {
 	case !ofStep && ended && w.processes == nil && w.rc.JobContainer != nil:
 		_ = os.Setenv("PATH", w.path)
 		w.processes = &processes{ExecutionsEnvironment: w.rc.JobContainer, in: w.in, dir: w.rc.JobContainer.ToContainerPath(w.rc.Config.Workdir)}
 		w.rc.JobContainer = w.processes
 	case fromStep:
-		if entry.Level <= logrus.WarnLevel || entry.Data["command"] == "notice" || entry.Data["command"] == "ignored" {
-			w.in.printf("%s", message)
+		// Act takes any line that looks like a command for one.
+		if !isSilent(command) {
+			w.printf("%s", message)
 		}
 	case strings.HasPrefix(message, "Unable to interpolate"):
 		// Act goes on with an empty text. Before a step starts, its inputs may just not be there yet.
 		if w.inStep {
-			w.in.printf("!! %s", message)
+			w.printf("!! %s", message)
 			w.badExpression = cmp.Or(w.badExpression, errors.New(firstLine(message)))
 		}
 	case ofStep && strings.HasPrefix(message, "Run "):
-		if w.inStep = true; !isCheckoutDetail(message) {
-			w.in.printf("-- %s", firstLine(strings.TrimPrefix(strings.TrimPrefix(message, "Run "), "Main ")))
-		}
+		w.begin(firstLine(strings.TrimPrefix(message, "Run ")))
+	case message == "Failed but continue next step" && w.processes != nil:
+		w.printf("!! continues on error: %v", cmp.Or(w.processes.lastError, errors.New("the step failed")))
 	case ended:
 		w.inStep = false
 	case entry.Level <= logrus.WarnLevel:
-		w.in.printf("!! %s", message)
+		if rest, unread := strings.CutPrefix(message, "failed to read 'action.yml' from action '"); unread && strings.HasPrefix(rest, "./") && strings.HasSuffix(rest, syscall.ENOENT.Error()) {
+			action, _, _ := strings.Cut(rest, "'")
+			message = action + " has no action.yml: check the path, and that actions/checkout comes first"
+		}
+		w.printf("!! %s", message)
 		if entry.Level <= logrus.ErrorLevel {
 			w.failure = cmp.Or(w.failure, fmt.Errorf("%s: %s", w.stepName(), firstLine(message)))
 		}
@@ -93,19 +101,56 @@ func (w *watch) Format(entry *logrus.Entry) ([]byte, error) {
 	return nil, nil
 }
 
-func isCheckoutDetail(message string) bool {
-	return strings.HasSuffix(message, checkoutShell) ||
-		strings.HasPrefix(message, "Run Pre "+checkoutAction) || strings.HasPrefix(message, "Run Post "+checkoutAction)
+// isSilent is true of the workflow commands that have nothing to tell a reader.
+func isSilent(command string) bool {
+	return slices.Contains([]string{
+		"set-output", "save-state", "add-mask", "debug", "endgroup", "echo", "add-matcher", "remove-matcher", "stop-commands",
+	}, command)
+}
+
+// printf logs a line, under the heading that waits for one.
+func (w *watch) printf(format string, args ...any) {
+	if w.heading != "" {
+		w.in.printf("-- %s", w.heading)
+		w.heading = ""
+	}
+	w.in.printf(format, args...)
+}
+
+// begin announces a step. Most stages before and after an action do nothing, so those wait for output.
+func (w *watch) begin(stage string) {
+	w.inStep, w.heading = true, ""
+	if name, isMain := strings.CutPrefix(stage, "Main "); !isMain {
+		w.heading = stage
+	} else if name != checkoutShell {
+		w.in.printf("-- %s", name)
+	}
 }
 
 // stepName is the name as written, in which no secret is filled in.
 func (w *watch) stepName() string {
 	for _, step := range w.rc.Run.Job().Steps {
 		if step.ID == w.rc.CurrentStep {
-			return firstLine(step.String())
+			return cmp.Or(firstLine(step.Name), shorten(firstLine(step.String())))
 		}
 	}
 	return "set-up"
+}
+
+// unevaluated is the first expression that act took for an empty text, as it could not work it out.
+func (w *watch) unevaluated() error {
+	if w.processes == nil {
+		return w.badExpression
+	}
+	return cmp.Or(w.badExpression, w.processes.unhashed)
+}
+
+// shorten leaves room for the cause, after a step that is named by its script.
+func shorten(script string) string {
+	if short := fmt.Sprintf("%.60s", script); short != script {
+		return short + "..."
+	}
+	return script
 }
 
 func firstLine(text string) string {
