@@ -205,7 +205,11 @@ func (q *queue) moved(ctx context.Context, t workflow.Trigger, protected bool) (
 		t.Before = q.runs[i].Before
 	}
 	err = errors.Join(err, q.cancel("a newer push replaced it", func(r Run) bool { return ofRef(r) && r.Event == workflow.Push }))
-	if err == nil && files != nil {
+	// A review's run does all that the push's would, unless that has secrets or other workflows.
+	covered := !protected && slices.ContainsFunc(q.runs, func(r Run) bool {
+		return r.Review != 0 && r.Repo == t.Repo && r.Ref == t.Ref && r.Commit == t.Commit && r.Status != workflow.Cancelled && !r.Redefines
+	})
+	if err == nil && files != nil && !covered {
 		_, err = q.add(t, protected)
 	}
 	for _, run := range q.runs {

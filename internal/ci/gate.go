@@ -40,6 +40,9 @@ func (s *Service) Checks(ctx context.Context, r review.Review, target string) []
 	default:
 		check.Detail = fmt.Sprintf("CI run %d is %s: follow it with `dim ci log %s %[1]d -f`", run.Number, run.Status, r.Project)
 	}
+	if run.Redefines && check.Status == review.Passed {
+		check.Detail += fmt.Sprintf("; it followed the workflows of %s, which this branch changes", r.Into)
+	}
 	return []review.Check{check}
 }
 
@@ -73,7 +76,7 @@ func (q *queue) runFor(ctx context.Context, r review.Review, target string) (Run
 		if failures = errors.Join(failures, err); failures == nil && files != nil {
 			return q.add(workflow.Trigger{
 				Repo: r.Repo(), Event: workflow.PullRequest, Ref: forge.Heads + r.Branch, Commit: r.Head, Actor: r.Author,
-				Review: r.Number, Title: r.Title, Into: r.Into, Target: target,
+				Review: r.Number, Title: r.Title, Into: r.Into, Target: target, Redefines: workflow.Redefines(ctx, local, target, r.Head),
 			}, false)
 		}
 	}

@@ -27,6 +27,7 @@ const (
 	defaultMinutes  = "60"
 	maxCombinations = 256
 	ownLabel        = "dim"
+	skipped         = "skipped" // as a job's result
 )
 
 // A matrix is one combination of a job's values, as act has it.
@@ -41,13 +42,33 @@ type fileRun struct {
 	eventJSON string
 }
 
-func (in *interpreter) runFile(ctx context.Context, f *file, event string) {
+// runFile runs each job once, as the first of the events for which its `if` holds.
+// Many workflows skip a job in a pull request because the push has run it.
+func (in *interpreter) runFile(ctx context.Context, f *file, events []string) {
+	var runs []fileRun
+	for _, event := range events {
+		runs = append(runs, in.prepare(f, event))
+	}
+	for _, id := range f.order {
+		result := skipped
+		for _, r := range runs {
+			if result == skipped {
+				result = r.runJob(ctx, id)
+			}
+		}
+		if f.model.Jobs[id].Result = result; result == skipped {
+			in.record(Job{Name: f.model.File + " / " + id, Status: Skipped})
+		}
+	}
+}
+
+func (in *interpreter) prepare(f *file, event string) fileRun {
 	payload, ref := in.payload(event), in.Ref
 	if event == PullRequest {
 		ref = fmt.Sprintf("refs/pull/%d/head", in.Review)
 	}
 	eventJSON, _ := json.Marshal(payload)
-	r := fileRun{in, f, &runner.Config{
+	return fileRun{in, f, &runner.Config{
 		Actor: in.Actor, EventName: event, DefaultBranch: in.DefaultBranch, Secrets: in.Secrets,
 		Workdir: path.Join(in.Scratch, "workspace"), ActionCacheDir: in.Scratch, ActionCache: in.actions,
 		Platforms: map[string]string{ownLabel: "-self-hosted"}, NoSkipCheckout: true, LogOutput: true, AutoRemove: true,
@@ -57,9 +78,6 @@ func (in *interpreter) runFile(ctx context.Context, f *file, event string) {
 			"GITHUB_SERVER_URL": forge.WorkspaceOrigin, "GITHUB_API_URL": forge.WorkspaceOrigin + "/api/v1",
 		},
 	}, string(eventJSON)}
-	for _, id := range f.order {
-		r.model.Jobs[id].Result = r.runJob(ctx, id)
-	}
 }
 
 func (r fileRun) context(ctx context.Context, id string, values matrix) *runner.RunContext {
@@ -78,8 +96,7 @@ func (r fileRun) runJob(ctx context.Context, id string) string {
 	if err != nil {
 		err = r.fault(&job.If, "%v", err)
 	} else if !wanted {
-		r.record(Job{Name: name, Status: Skipped})
-		return "skipped"
+		return skipped
 	}
 	var combinations []matrix
 	if err = cmp.Or(err, r.unsupported(id)); err == nil {
@@ -91,7 +108,7 @@ func (r fileRun) runJob(ctx context.Context, id string) string {
 	}
 	result, template, outputs := "success", *job, map[string]string{}
 	for _, values := range combinations {
-		name := name + describe(values)
+		name := name + r.describe(id, values)
 		if result == "failure" && job.Strategy.FailFast {
 			r.record(Job{name, Cancelled, "another combination failed"})
 			continue
@@ -122,10 +139,25 @@ func (r fileRun) runJob(ctx context.Context, id string) string {
 	return result
 }
 
-func describe(values matrix) string {
+// describe gives a combination's values in the order that their keys are written.
+func (r fileRun) describe(id string, values matrix) string {
+	written := r.model.Jobs[id].Strategy
+	if written == nil {
+		return ""
+	}
 	var parts []string
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		parts = append(parts, fmt.Sprint(values[key]))
+	values = maps.Clone(values)
+	for _, mapping := range append([]*yaml.Node{&written.RawMatrix}, items(child(&written.RawMatrix, "include"))...) {
+		for key := range pairs(mapping) {
+			if value, found := values[key.Value]; found {
+				text, isText := value.(string)
+				if encoded, _ := json.Marshal(value); !isText {
+					text = string(encoded)
+				}
+				parts = append(parts, text)
+				delete(values, key.Value)
+			}
+		}
 	}
 	if parts == nil {
 		return ""
@@ -166,7 +198,7 @@ func (r fileRun) combinations(ctx context.Context, id string) ([]matrix, error) 
 	if err != nil {
 		return nil, r.fault(at, "%v", err)
 	}
-	slices.SortStableFunc(all, func(a, b matrix) int { return cmp.Compare(describe(a), describe(b)) })
+	slices.SortStableFunc(all, func(a, b matrix) int { return cmp.Compare(r.describe(id, a), r.describe(id, b)) })
 	return all, nil
 }
 
@@ -206,5 +238,5 @@ func (r fileRun) runCombination(ctx context.Context, rc *runner.RunContext) erro
 	case err != nil || job.Result != "success":
 		return cmp.Or(watch.failure, err, errors.New("it did not finish"))
 	}
-	return watch.badExpression
+	return watch.unevaluated()
 }

@@ -83,22 +83,34 @@ func (s filters) admitsRef(ref string) bool {
 	return (s.has("branches") || !s.has("tags")) && s.admits("branches", forge.Short(ref))
 }
 
-// eventFor says as which event a workflow runs, if at all. A review is gated
+// eventsFor says as which events a workflow runs, if any. A review is gated
 // by the target's push workflows too, as many projects have no others.
-func (in *interpreter) eventFor(ctx context.Context, f *file) (string, error) {
-	event := Push
-	set, applies := f.triggers[Push]
-	// A branch must not slip past the gate by taking a name that is ignored.
-	applies = applies && (set.admitsRef(in.Ref) || in.Event == PullRequest && set["branches"] == nil && set.admitsRef(forge.Heads+in.Into))
-	if pull, listed := f.triggers[PullRequest]; listed && in.Event == PullRequest &&
-		pull.admits("branches", in.Into) && pull.admits("types", "opened", "synchronize", "reopened") {
-		event, set, applies = PullRequest, pull, true
+func (in *interpreter) eventsFor(ctx context.Context, f *file) ([]string, error) {
+	var events []string
+	ofReview := in.Event == PullRequest
+	pull, push := f.triggers[PullRequest], f.triggers[Push]
+	applies := map[string]bool{
+		PullRequest: pull != nil && ofReview && pull.admits("branches", in.Into) && pull.admits("types", "opened", "synchronize", "reopened"),
+		// A branch must not slip past the gate by taking a name that is ignored.
+		Push: push != nil && (push.admitsRef(in.Ref) || ofReview && push["branches"] == nil && push.admitsRef(forge.Heads+in.Into)),
 	}
-	if !applies {
-		return "", nil
+	for _, event := range []string{PullRequest, Push} {
+		if !applies[event] {
+			continue
+		}
+		if touched, err := in.touches(ctx, f.triggers[event]); err != nil {
+			return nil, err
+		} else if touched {
+			events = append(events, event)
+		}
 	}
+	return events, nil
+}
+
+// touches reports whether the changes pass an event's filter on paths.
+func (in *interpreter) touches(ctx context.Context, set filters) (bool, error) {
 	if !set.has("paths") || strings.HasPrefix(in.Ref, forge.Tags) {
-		return event, nil
+		return true, nil
 	}
 	since := in.Before + ".."
 	switch {
@@ -110,13 +122,10 @@ func (in *interpreter) eventFor(ctx context.Context, f *file) (string, error) {
 	changed, err := in.source.Run(ctx, "diff", "--name-only", "--no-renames", "-z", since+in.Commit, "--")
 	// With nothing to compare against, every path counts as changed.
 	if git.ExitedWith(err, 128) || err == nil && changed == "" && in.Before == "" {
-		return event, nil
+		return true, nil
 	}
 	// A pattern's . does not match a newline, which must not hide a file.
-	if !set.admits("paths", strings.FieldsFunc(strings.ReplaceAll(changed, "\n", " "), func(r rune) bool { return r == 0 })...) {
-		event = ""
-	}
-	return event, err
+	return set.admits("paths", strings.FieldsFunc(strings.ReplaceAll(changed, "\n", " "), func(r rune) bool { return r == 0 })...), err
 }
 
 type (
@@ -124,10 +133,21 @@ type (
 		Ref         string       `json:"ref,omitempty"`
 		Before      string       `json:"before,omitempty"`
 		After       string       `json:"after,omitempty"`
+		HeadCommit  *commit      `json:"head_commit,omitempty"`
 		Action      string       `json:"action,omitempty"`
 		Number      int          `json:"number,omitempty"`
 		PullRequest *pullRequest `json:"pull_request,omitempty"`
 		Repository  repository   `json:"repository"`
+	}
+	commit struct {
+		ID        string `json:"id"`
+		Message   string `json:"message"`
+		Timestamp string `json:"timestamp"`
+		Author    person `json:"author"`
+	}
+	person struct {
+		Name  string `json:"name"`
+		Email string `json:"email"`
 	}
 	pullRequest struct {
 		Number int    `json:"number"`
@@ -148,13 +168,21 @@ type (
 	}
 )
 
-// payload is github.event.
-func (o Order) payload(event string) payload {
-	repo := repository{o.Alias, forge.Namespace(o.Project) + "/" + o.Alias, o.DefaultBranch}
-	if event == Push {
-		return payload{Ref: o.Ref, Before: cmp.Or(o.Before, o.Target, strings.Repeat("0", len(o.Commit))), After: o.Commit, Repository: repo}
+func (in *interpreter) readHead(ctx context.Context) error {
+	text, err := in.source.Run(ctx, "log", "-1", "--format=%cI%x00%an%x00%ae%x00%B", in.Commit, "--")
+	if fields := strings.SplitN(text, "\x00", 4); len(fields) == 4 {
+		in.head = &commit{in.Commit, strings.TrimSpace(fields[3]), fields[0], person{fields[1], fields[2]}}
 	}
-	return payload{Action: "synchronize", Number: o.Review, Repository: repo, PullRequest: &pullRequest{
-		Number: o.Review, Title: o.Title, Head: side{forge.Short(o.Ref), o.Commit, repo}, Base: side{o.Into, o.Target, repo},
+	return err
+}
+
+// payload is github.event.
+func (in *interpreter) payload(event string) payload {
+	repo := repository{in.Alias, forge.Namespace(in.Project) + "/" + in.Alias, in.DefaultBranch}
+	if event == Push {
+		return payload{Ref: in.Ref, Before: cmp.Or(in.Before, in.Target, strings.Repeat("0", len(in.Commit))), After: in.Commit, HeadCommit: in.head, Repository: repo}
+	}
+	return payload{Action: "synchronize", Number: in.Review, Repository: repo, PullRequest: &pullRequest{
+		Number: in.Review, Title: in.Title, Head: side{forge.Short(in.Ref), in.Commit, repo}, Base: side{in.Into, in.Target, repo},
 	}}
 }

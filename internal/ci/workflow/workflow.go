@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -44,6 +45,8 @@ type Trigger struct {
 	Into   string `json:"into,omitempty"`
 	// Target is the commit of Into whose workflows a review's run follows.
 	Target string `json:"target,omitempty"`
+	// Redefines is set if a review's branch changes the workflows or their local actions.
+	Redefines bool `json:"changesWorkflows,omitempty"`
 }
 
 // definition is the commit that the workflows and local actions come from.
@@ -102,6 +105,7 @@ type interpreter struct {
 	Report
 	source  git.Repo
 	actions *actions
+	head    *commit
 
 	logMu sync.Mutex
 	log   io.Writer
@@ -117,6 +121,10 @@ func Interpret(ctx context.Context, order Order, log io.Writer) (Report, error) 
 	logrus.SetOutput(log)
 	logrus.SetLevel(logrus.WarnLevel)
 	in := &interpreter{Order: order, log: log, Report: Report{Jobs: []Job{}}}
+	if _, missing := exec.LookPath("git"); missing != nil {
+		in.record(Job{"set-up", Failed, "the image has no git, which a run needs: add it to the workspace image"})
+		return in.Report, nil
+	}
 	in.source = bare(in.repository(order.Alias))
 	in.actions = &actions{interpreter: in}
 	if order.Event == PullRequest {
@@ -130,16 +138,23 @@ func Interpret(ctx context.Context, order Order, log io.Writer) (Report, error) 
 		return in.Report, nil
 	}
 	files, err := in.load(ctx, order.definition(), "")
+	if err == nil {
+		// Act names the tool cache to steps, and does not make it.
+		err = errors.Join(in.readHead(ctx), os.MkdirAll(path.Join(in.Scratch, "tool_cache"), 0o755))
+	}
+	if err != nil {
+		return in.Report, err
+	}
 	for _, f := range files {
-		event, err := in.eventFor(ctx, f)
+		events, err := in.eventsFor(ctx, f)
 		if err != nil {
 			return in.Report, err
 		}
-		if event != "" {
-			in.runFile(ctx, f, event)
+		if events != nil {
+			in.runFile(ctx, f, events)
 		}
 	}
-	return in.Report, err
+	return in.Report, nil
 }
 
 func (in *interpreter) repository(alias string) string {
@@ -174,6 +189,26 @@ func Find(ctx context.Context, repo git.Repo, commit string) ([]string, error) {
 		}
 	}
 	return nil, err
+}
+
+// Redefines reports whether head, since it left target, changes the workflows or
+// the top-level folders of their local actions. It only searches the files, as it
+// runs in the controller, so the gate does not rest on it. In doubt it says yes.
+func Redefines(ctx context.Context, repo git.Repo, target, head string) bool {
+	if target == "" {
+		return true
+	}
+	uses, err := repo.Run(ctx, append([]string{"grep", "-hoIE", `uses: *["']?\./[[:alnum:]_.-]*`, target, "--"}, Dirs()...)...)
+	if err != nil && !git.ExitedWith(err, 1) {
+		return true
+	}
+	paths := Dirs()
+	for line := range strings.Lines(uses) {
+		_, folder, _ := strings.Cut(strings.TrimSpace(line), "./")
+		paths = append(paths, path.Clean(folder))
+	}
+	_, err = repo.Run(ctx, append([]string{"diff", "--quiet", target + "..." + head, "--"}, paths...)...)
+	return err != nil
 }
 
 // load returns a commit's valid workflows, and records the others as failures.
