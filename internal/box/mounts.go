@@ -31,6 +31,7 @@ func (e *Engine) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box,
 	}
 	exposure, err := e.checkouts().Share(ctx, gitDirOf(box), box.ID, grants)
 	e.tell(exposure.Notes)
+	spec.GitConfig = exposure.Identity.Config(box.ID)
 	for _, bind := range exposure.Binds {
 		spec.Mounts = append(spec.Mounts, driver.Mount(bind))
 	}

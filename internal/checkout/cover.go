@@ -39,6 +39,8 @@ type Exposure struct {
 	Binds []Bind
 	Links []Link
 	Notes Notes
+	// Identity is the user's, as the first of the shared repositories has it.
+	Identity Identity
 	// Shared says that there are private Git directories for Watch.
 	Shared bool
 }
@@ -192,7 +194,7 @@ func (s Store) shareable(ctx context.Context, tree string) (repo, error) {
 
 // private creates or reuses the repository's private directory, and binds it.
 func (b *sharing) private(ctx context.Context, r repo, target string, terms ledger) (staged index, err error) {
-	terms.Owner = b.record.Box
+	terms.Owner, b.Identity = b.record.Box, b.Identity.or(r.settings.identity())
 	p := &private{dir: filepath.Join(b.dir, keyOf(fmt.Sprint(r.Tree, terms.Only, terms.ReadOnly))), ledger: terms}
 	// A worktree of ours keeps one for all its boxes, which outlives them.
 	if w, err := b.worktreeAt(r.location); err == nil && terms.Only == "" && !terms.ReadOnly {

@@ -62,6 +62,9 @@ type Ref struct {
 	Dir      string // a private folder that the driver creates, fills and removes
 }
 
+// GitConfigPath holds the settings that every other Git config overrides.
+const GitConfigPath = "/etc/gitconfig"
+
 // A Spec is everything that a box is granted.
 type Spec struct {
 	Ref
@@ -77,6 +80,8 @@ type Spec struct {
 	Limits  cgroup.Limits
 	Links   []Link
 	Nested  NestedEngine // only for a driver that is Nesting
+	// GitConfig is the text of GitConfigPath, where the image has no such file.
+	GitConfig string
 	// SharedGit is a folder for checkout.Watch, which runs as long as the box.
 	SharedGit string
 	// Detachable boxes may outlive this process.

@@ -28,6 +28,7 @@ func Run(t *testing.T, d driver.Driver, image driver.Image, refused ...string) {
 		"Statuses":   statuses,
 		"Streams":    streams,
 		"Settings":   settings,
+		"GitConfig":  gitConfig,
 		"Mounts":     mounts,
 		"Signals":    signals,
 		"OneMachine": oneMachine,
@@ -172,6 +173,11 @@ func signals(s subject) {
 			s.Errorf("status %d (%v), want %d", status, err, want)
 		}
 	}
+}
+
+func gitConfig(s subject) {
+	s.spec.GitConfig = "[user]\n\tname = \"O'Neil $HOME\"\n"
+	s.expect(s.boot(), script("cat "+driver.GitConfigPath), 0, s.spec.GitConfig)
 }
 
 func oneMachine(s subject) {

@@ -31,6 +31,9 @@ func (m *shellMachine) setUpScript(spec driver.Spec, before, after accounts.File
 		}
 		line("find", quote(m.Home), prune, "-exec chown -h", m.User, "{} +")
 	}
+	if spec.GitConfig != "" {
+		line("[ -e", driver.GitConfigPath, "] || printf %s", quote(spec.GitConfig), ">"+driver.GitConfigPath, "|| :")
+	}
 	for _, link := range spec.Links {
 		line("mkdir -p", quote(path.Dir(link.Path)), "; rmdir", quote(link.Path), "2>/dev/null || :; ln -sfn", quote(link.Target), quote(link.Path))
 	}

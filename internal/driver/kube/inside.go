@@ -67,6 +67,9 @@ func (inside) Boot(_ context.Context, spec driver.Spec) (driver.Booted, error) {
 	for _, variable := range env {
 		c.Env = append(c.Env, mirror.Text(variable))
 	}
+	if _, missing := os.Lstat(driver.GitConfigPath); missing != nil && spec.GitConfig != "" {
+		_ = os.WriteFile(driver.GitConfigPath, []byte(spec.GitConfig), 0o644) // only root may
+	}
 	err := os.MkdirAll(spec.Dir, state.DirMode)
 	for _, m := range spec.Mounts {
 		// The Pod has mounted the folders. A file did not exist in time for that.

@@ -125,6 +125,9 @@ func (p *plan) furnish(user string) error {
 		}
 	}
 	for _, e := range append(p.Below, entry{Path: p.Account.Home, Mode: fs.ModeDir | 0o700, UsersOwn: true}) {
+		if _, err := os.Lstat(string(e.Path)); err == nil && !e.Mode.IsDir() {
+			continue
+		}
 		if err := p.put(e); err != nil {
 			return fmt.Errorf("prepare %s in the box: %w", e.Path, err)
 		}

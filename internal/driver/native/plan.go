@@ -46,6 +46,9 @@ func planFor(ctx context.Context, spec driver.Spec, accounts boxUser) (plan, err
 		p.Below = []entry{dirEntry("/tmp", fs.ModeSticky|0o777), {Path: accounts.user.Home, Mode: fs.ModeDir | 0o700, UsersOwn: true}}
 	}
 	p.Below = append(p.Below, entry{Path: p.Workdir, Mode: fs.ModeDir | 0o755, UsersOwn: true})
+	if spec.GitConfig != "" {
+		p.Below = append(p.Below, fileEntry(driver.GitConfigPath, spec.GitConfig))
+	}
 	searchPath := standardPath
 	if spec.Image.Host {
 		searchPath = p.addHostSystem()

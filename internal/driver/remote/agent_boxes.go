@@ -92,7 +92,7 @@ func (a *Agent) receiveLayer(ctx context.Context, key string, archive io.Reader)
 func (a *Agent) boot(ctx context.Context, instance string, sent *boxSpec) error {
 	spec := driver.Spec{
 		Ref: a.ref(instance), Image: driver.Image{Host: sent.Host}, Env: retype[string](sent.Env), Workdir: sent.Workdir, User: sent.User,
-		Network: network.NewPolicy(sent.Network.Mode), Limits: sent.Limits, Links: sent.Links,
+		Network: network.NewPolicy(sent.Network.Mode), Limits: sent.Limits, Links: sent.Links, GitConfig: sent.GitConfig,
 		Detachable: sent.Detachable, Persistent: sent.Persistent,
 	}
 	spec.Network.Patterns, spec.Network.Secrets = sent.Network.Patterns, sent.Network.Secrets

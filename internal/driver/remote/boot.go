@@ -76,7 +76,7 @@ func (d *Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, err
 func (d *Driver) boot(ctx context.Context, spec driver.Spec, mounts []mount) error {
 	sent := &boxSpec{
 		Host: spec.Image.Host, Architecture: runtime.GOARCH, Env: retype[mirror.Text](spec.Env), Workdir: spec.Workdir, User: spec.User, Network: spec.Network,
-		Limits: spec.Limits, Links: spec.Links, Detachable: spec.Detachable, Persistent: spec.Persistent,
+		Limits: spec.Limits, Links: spec.Links, GitConfig: spec.GitConfig, Detachable: spec.Detachable, Persistent: spec.Persistent,
 	}
 	sent.Network.Proxy = network.Proxy{} // this machine's, and it may hold a password
 	var volumes []Volume

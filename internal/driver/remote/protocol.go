@@ -101,6 +101,7 @@ type boxSpec struct {
 	Network                network.Policy
 	Limits                 cgroup.Limits
 	Links                  []driver.Link
+	GitConfig              string
 	Detachable, Persistent bool
 }
 
