@@ -81,7 +81,7 @@ func HasRange() bool {
 
 // ErrNoRange explains what is missing when a job needs several IDs.
 var ErrNoRange = errors.New("this account has no subordinate ID range, so a box has one user only: " +
-	"install the uidmap package and run: sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 $USER")
+	"`dabs doctor` or `dim doctor` gives the command that adds one")
 
 // swap exchanges what the IDs 0 and id map to.
 func swap(spans []span, id int) []span {
