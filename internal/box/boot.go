@@ -96,6 +96,13 @@ func (e *Engine) checkNoInstance(name string) error {
 	return err
 }
 
+// A nameInUse is the name of a node that cannot be evicted.
+type nameInUse string
+
+func (n nameInUse) Error() string {
+	return fmt.Sprintf("the name %q is in use: choose another, or remove its holder with: dabs rm %[1]s", string(n))
+}
+
 func (e *Engine) evict(id string) error {
 	holder, err := e.Nodes.Get(id)
 	if err != nil {
@@ -105,7 +112,7 @@ func (e *Engine) evict(id string) error {
 	if err != nil || len(trees) == 0 {
 		return err
 	}
-	inUse := fmt.Errorf("the name %q is in use: choose another, or remove its holder with: dabs rm %s", id, id)
+	inUse := nameInUse(id)
 	if trees[0].Active {
 		return inUse
 	}

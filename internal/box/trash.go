@@ -264,7 +264,11 @@ func (e *Engine) reclaim(held *trash.Held, record node.Record, what intent) (n *
 	case err != nil && n != nil:
 		n.Unlock()
 	case err == nil && n == nil:
-		if n, err = e.claim(record, true); err != nil {
+		if n, err = e.claim(record, true); errors.As(err, new(nameInUse)) {
+			// By then the name would mean the holder's entry.
+			err = fmt.Errorf("the name %q is in use: remove its holder with dabs rm %[1]s, then run: dabs restore %s", record.ID, held.ID)
+		}
+		if err != nil {
 			err = errors.Join(err, held.Seal(held.Kind))
 		}
 	}
