@@ -41,10 +41,22 @@ type Removal struct {
 	Work    *checkout.Work // a worktree's, as last seen
 }
 
-// Select returns the subtrees that a handle asks to remove.
-func (e *Engine) Select(handle string, multiple bool) ([]*Tree, error) {
+// Select returns the subtrees that the handles ask to remove.
+func (e *Engine) Select(handles []string, multiple bool) ([]*Tree, error) {
+	var nodes []node.Node
+	for _, handle := range handles {
+		matches, err := e.meantBy(handle, multiple)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, matches...)
+	}
+	return e.Subtrees(nodes...)
+}
+
+func (e *Engine) meantBy(handle string, multiple bool) ([]node.Node, error) {
 	if exact, err := e.Nodes.Get(handle); err == nil {
-		return e.Subtrees(exact)
+		return []node.Node{exact}, nil
 	}
 	matches, err := e.Nodes.List()
 	if err == nil {
@@ -62,7 +74,7 @@ func (e *Engine) Select(handle string, multiple bool) ([]*Tree, error) {
 			return nil, fmt.Errorf("%w is named %q: to remove %s, give its whole name", node.ErrNoMatch, handle, match.ID)
 		}
 	}
-	return e.Subtrees(matches...)
+	return matches, nil
 }
 
 // NeedsConsent reports whether removing the trees is worth a question.

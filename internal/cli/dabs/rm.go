@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,8 +21,8 @@ type rmFlags struct{ yes, volume, force, multiple, dry, keep, inactive, clean, p
 func (a *app) rmCommand() *cobra.Command {
 	var f rmFlags
 	command := &cobra.Command{
-		Use: "rm [flags] <node>", Aliases: []string{"remove", "delete"}, Args: takes(0, 1),
-		Short: "Stop and remove a node, with all that stand on it",
+		Use: "rm [flags] <node...>", Aliases: []string{"remove", "delete"}, Args: cobra.ArbitraryArgs,
+		Short: "Stop and remove nodes, with all that stand on them",
 		Long: "Files in tmp always go, those in held after a yes, and those in volume only with --volume.\n" +
 			"What goes from held or volume, and all Git work, stays in the trash for seven days.\n" +
 			"A project's own directory is never touched.",
@@ -53,7 +54,8 @@ func (a *app) rm(ctx context.Context, args []string, f rmFlags) error {
 	case len(args) == 0:
 		return usagef("rm needs a node, --inactive or --clean-worktrees")
 	}
-	trees, err := a.engine.Select(args[0], f.multiple)
+	named := strings.Join(args, ", ")
+	trees, err := a.engine.Select(args, f.multiple)
 	if err != nil {
 		return err
 	}
@@ -69,12 +71,12 @@ func (a *app) rm(ctx context.Context, args []string, f rmFlags) error {
 		if refusal != nil {
 			a.tell("dabs: this would be refused: %v\n", refusal)
 		}
-		return previewRemoval(ctx, a.Out, args[0], trees, consent)
+		return previewRemoval(ctx, a.Out, named, trees, consent)
 	} else if refusal != nil {
 		return refusal
 	}
 	if !f.yes {
-		if consent, err = a.askConsent(ctx, args[0], trees, consent); err != nil {
+		if consent, err = a.askConsent(ctx, named, trees, consent); err != nil {
 			return err
 		}
 	}
