@@ -19,8 +19,8 @@ recipes:
     # mount hands over the folder itself.
     sources:
       - {worktree: ., path: /work}
-      # A cache that outlasts the box:
-      # - {mkmount: $PARENT_VOLUME/cache, path: /root/.cache}
+      # One build cache for all the boxes. It lies outside the project, so you are asked once:
+      # - {mkmount: ~/.cache/dabs-dev, path: /root/.cache}
 
     # open reaches all that this machine does, but for its own services.
     # Tighter: none, or {allow: [api.example.com, "*.example.org"]}.

@@ -21,7 +21,7 @@ func (a *app) lsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "ls [flags]", Aliases: []string{"ps", "list"}, Args: takes(0, 0),
 		Short: "List projects, places and boxes",
-		Long:  "A node is active while it, or one that stands on it, runs or holds files. ● marks a space with files.",
+		Long:  "A node is active while it, or one that stands on it, runs or holds files. A dot marks a space with files.",
 		RunE:  a.withEngine(func(ctx context.Context, _ []string) error { return a.ls(ctx, flags) }),
 	}
 	command.Flags().BoolVar(&flags.inactive, "inactive", false, "list only the inactive nodes")
