@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"paddock/internal/driver/engine"
 	"paddock/internal/refusal"
 	"paddock/internal/state"
+	"paddock/internal/textfile"
 )
 
 // A Config is dim's config.json. It keeps the keys that are not ours as they are.
@@ -28,7 +30,13 @@ func ReadConfig() (string, Config, error) {
 		}
 		path = filepath.Join(dir, "dim", "config.json")
 	}
-	c, err := state.ReadJSON[Config](path)
+	var c Config
+	text, err := textfile.Read(path)
+	if err == nil {
+		if err = json.Unmarshal(text, &c); err != nil {
+			err = fmt.Errorf("%w %s: %w", state.ErrDamaged, path, err)
+		}
+	}
 	if errors.Is(err, fs.ErrNotExist) || err == nil && c == nil {
 		return path, Config{"schemaVersion": json.RawMessage("1")}, nil
 	}
