@@ -52,6 +52,9 @@ func (s *server) serve(conn *wire.Conn) {
 func (s *server) run(conn *wire.Conn, r request, files []*os.File) reply {
 	l, err := s.resolve(r)
 	var started process
+	if err == nil && r.Op == opStart && len(files) == 1 {
+		files[0], err = pipeTo(files[0])
+	}
 	if err == nil {
 		started, err = s.start(l, r, files)
 	}
@@ -87,6 +90,27 @@ func (s *server) run(conn *wire.Conn, r request, files []*os.File) reply {
 			}
 		}
 	}
+}
+
+// pipeTo takes over a log, and returns a pipe that feeds it. Given the file
+// itself, `echo >/dev/stdout` would be refused, or else empty the log.
+func pipeTo(log *os.File) (*os.File, error) {
+	from, to, err := os.Pipe()
+	if err != nil {
+		return log, err
+	}
+	go func() {
+		defer wire.CloseAll([]*os.File{from, log})
+		// A full disk loses some output, and must not block or end the command.
+		for chunk := make([]byte, 32<<10); ; {
+			n, err := from.Read(chunk)
+			if err != nil {
+				return
+			}
+			_, _ = log.Write(chunk[:n])
+		}
+	}()
+	return openToAll(to), nil
 }
 
 func (s *server) start(l launch, r request, files []*os.File) (process, error) {
