@@ -88,6 +88,9 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 			return nil, err
 		}
 		go doSideWork()
+		if err := awaitKeeper(keeper); err != nil {
+			return nil, err
+		}
 	}
 	listeners, err := buildRoot(s.plan)
 	if err := errors.Join(err, <-sideWork); err != nil {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -25,6 +26,8 @@ const (
 	// These hold process IDs and sockets, which must not outlive a start.
 	engineRuntime = "/run/paddock-engine"
 	engineScratch = engineRuntime + " /run/containerd /run/docker /run/libpod /run/crun /run/runc /run/netns /run/containers"
+	// Where Docker's packages put docker-init.
+	dockerInitPath = "/usr/local/libexec/docker:/usr/libexec/docker:/usr/local/bin:/usr/bin"
 )
 
 // Limits are the box's, so neither engine is to manage cgroups. Both take the
@@ -46,6 +49,7 @@ events_logger = "file"
 
 // runKeeper starts the engine when a client first connects, and again after it has ended.
 func runKeeper(init *wire.Conn) error {
+	_ = wire.Send(init, reply{}) // for awaitKeeper
 	orders, files, err := wire.Receive[keeperOrders](init)
 	if err != nil {
 		return err
@@ -80,6 +84,9 @@ func (o keeperOrders) runEngine(listener *os.File) error {
 			return err
 		}
 	}
+	if o.Engine == driver.Docker {
+		loosenDockerInit()
+	}
 	// Runtimes look for cgroups even when they are to leave them alone.
 	if err := errors.Join(mount("cgroup2", "/sys/fs/cgroup", unix.MS_RDONLY, ""), unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, "")); err != nil {
 		return err
@@ -100,6 +107,22 @@ func (o keeperOrders) runEngine(listener *os.File) error {
 	engine.Stdout, engine.Stderr, engine.ExtraFiles = log, log, []*os.File{listener}
 	engine.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{}}
 	return engine.Run()
+}
+
+// loosenDockerInit makes `docker run --init` work. runc remounts that program
+// without nodev, which the kernel refuses on the box's locked mounts, so it is
+// covered with a copy on a mount of the engine's own.
+func loosenDockerInit() {
+	const copies = engineRuntime + "/init"
+	if os.Mkdir(copies, 0o755) != nil || mount("tmpfs", copies, 0, "mode=0755") != nil {
+		return
+	}
+	for i, dir := range filepath.SplitList(dockerInitPath) {
+		original, loose := dir+"/docker-init", fmt.Sprint(copies, "/", i)
+		if program, err := os.ReadFile(original); err == nil && os.WriteFile(loose, program, 0o755) == nil {
+			_ = unix.Mount(loose, original, "", unix.MS_BIND, "")
+		}
+	}
 }
 
 func lastLogLine() string {

@@ -74,6 +74,15 @@ func startKeeper(p plan) (*userns.Child, error) {
 	return keeper, nil
 }
 
+// awaitKeeper returns once the keeper's program is loaded. The kernel would
+// kill it halfway if the pivot sealed the host's mounts first.
+func awaitKeeper(keeper *userns.Child) error {
+	if _, _, err := receiveReply(keeper.Conn); err != nil {
+		return fmt.Errorf("start the nested engine's keeper: %w", err)
+	}
+	return nil
+}
+
 // instructKeeper runs in the box's root, and returns once the keeper is confined.
 func instructKeeper(keeper *userns.Child, p plan) error {
 	defer keeper.Conn.Close()
