@@ -72,6 +72,13 @@ func (d *destination) inspect(ctx context.Context, where, script string, args ..
 
 func (c container) name() string { return strings.TrimPrefix(c.Name, "/") }
 
+// serves says whether Compose runs the container as that service. The service's
+// label is not enough: any container inherits it from an image that Compose built.
+func (c container) serves(service string) bool {
+	label := func(name string) string { return c.Config.Labels["com.docker.compose."+name] }
+	return label("service") == service && label("container-number") != "" && label("oneoff") != "True"
+}
+
 // pick finds a container by its name, or else as the only one of a Compose service.
 func pick(all []container, name string) (container, error) {
 	var service []container
@@ -79,7 +86,7 @@ func pick(all []container, name string) (container, error) {
 		if c.name() == name {
 			return c, nil
 		}
-		if labels := c.Config.Labels; labels["com.docker.compose.service"] == name && labels["com.docker.compose.oneoff"] != "True" {
+		if c.serves(name) {
 			service = append(service, c)
 		}
 	}

@@ -91,10 +91,11 @@ func TestHTTPSSettings(t *testing.T) {
 func TestFindingAContainer(t *testing.T) {
 	var all []container
 	if err := json.Unmarshal([]byte(`[
-		{"Id":"db12","Name":"/app-web-1","Config":{"Labels":{"com.docker.compose.service":"web"}},"NetworkSettings":{"Networks":{"a":{"IPAddress":""},"b":{"IPAddress":"172.18.0.2"}}}},
-		{"Id":"2","Name":"/app-web-run-1","Config":{"Labels":{"com.docker.compose.service":"web","com.docker.compose.oneoff":"True"}}},
+		{"Id":"db12","Name":"/app-web-1","Config":{"Labels":{"com.docker.compose.service":"web","com.docker.compose.container-number":"1"}},"NetworkSettings":{"Networks":{"a":{"IPAddress":""},"b":{"IPAddress":"172.18.0.2"}}}},
+		{"Id":"2","Name":"/app-web-run-1","Config":{"Labels":{"com.docker.compose.service":"web","com.docker.compose.container-number":"1","com.docker.compose.oneoff":"True"}}},
+		{"Id":"6","Name":"/by-hand","Config":{"Labels":{"com.docker.compose.service":"web"}}},
 		{"Id":"3","Name":"sidecar","HostConfig":{"NetworkMode":"container:db12"}},
-		{"Id":"4","Name":"/app-api-1","Config":{"Labels":{"com.docker.compose.service":"api"}}},
+		{"Id":"4","Name":"/app-api-1","Config":{"Labels":{"com.docker.compose.service":"api","com.docker.compose.container-number":"1"}}},
 		{"Id":"5","Name":"/api","HostConfig":{"NetworkMode":"host"}}]`), &all); err != nil {
 		t.Fatal(err)
 	}
