@@ -245,7 +245,9 @@ func TestSecretLinks(t *testing.T) {
 
 	w.dim("controller", "restart")
 	w.expect(url, http.StatusOK, "web", "Cookie", jar)
-	w.dim("external-url", "revoke", "--workspace", "web", urls[0].ID)
+	w.says(2, "name the workspace", "external-url", "revoke", "--all")
+	w.dim("external-url", "revoke", urls[0].ID)
+	w.says(2, "no URL has the id", "external-url", "revoke", urls[0].ID)
 	same(t, strings.HasPrefix(w.request("web"), url+"?dim_link="), true)
 	w.expect(url, http.StatusForbidden, "secret link", "Cookie", jar)
 }

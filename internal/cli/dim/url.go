@@ -138,14 +138,32 @@ func (a *app) urlRevokeCommand(order *controller.URLOrder) *cobra.Command {
 		if all == (len(args) == 1) || !all && order.ID == "" {
 			return refusal.New("give either an id from `dim external-url list`, or --all")
 		}
-		if err := needWorkspace(*order); err != nil {
+		err := needWorkspace(*order)
+		if err != nil && !all {
+			order.Workspace, err = a.ownerOfURL(order.ID)
+		}
+		if err != nil {
 			return err
 		}
-		_, err := askAbout(a, *order, controller.URLRevoke, http.MethodDelete, path)
+		_, err = askAbout(a, *order, controller.URLRevoke, http.MethodDelete, path)
 		return err
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "every URL of the workspace")
 	return cmd
+}
+
+// ownerOfURL lets the host revoke whatever its list shows.
+func (a *app) ownerOfURL(id string) (string, error) {
+	list, err := controller.URLList.Do(a.ctx, controller.URLOrder{})
+	if err != nil {
+		return "", err
+	}
+	for _, entry := range list.URLs {
+		if entry.ID == id {
+			return entry.Workspace, nil
+		}
+	}
+	return "", refusal.NotFound("no URL has the id %.80q: see `dim external-url list`", id)
 }
 
 // controllerProxyCommands is dim-controller-proxy.
