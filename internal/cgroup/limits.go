@@ -86,7 +86,7 @@ func (l Limits) controllers() (names []string) {
 }
 
 // ErrUnenforceable means that this user cannot set the limits on this machine.
-var ErrUnenforceable = errors.New("the limits in `resources` cannot be enforced")
+var ErrUnenforceable = errors.New("resource limits cannot be enforced")
 
 func unenforceable(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrUnenforceable, fmt.Sprintf(format, args...))

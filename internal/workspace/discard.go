@@ -98,6 +98,9 @@ func (m *Manager) Restore(ctx context.Context, handle string, allowUnreviewed bo
 		if err != nil {
 			return fmt.Errorf("workspace %s is restored, but did not start: %w", h.Name, err)
 		}
-		return h.setUpOrRecord(ctx, allowUnreviewed)
+		if err := h.setUpOrRecord(ctx, allowUnreviewed); err != nil {
+			return fmt.Errorf("workspace %s is restored and running, but not set up: %w", h.Name, err)
+		}
+		return nil
 	})
 }
