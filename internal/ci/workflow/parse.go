@@ -1,12 +1,15 @@
 package workflow
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"math"
 	"path"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -128,7 +131,20 @@ func (f *file) locate(text []byte, err error) error {
 		line, _ = strconv.Atoi(found[1])
 		cause = found[2]
 	}
+	// For a line that is indented wrongly, the parser names the start of the block around it.
+	if cause == "did not find expected key" || cause == "did not find expected '-' indicator" {
+		line, cause = firstToFail(text, err), cause+": check the indentation"
+	}
 	return fmt.Errorf("%s:%d: %s%s", f.path, line, cause, yamlfile.InvisibleCause(string(text), line))
+}
+
+// firstToFail is the number of lines that it takes for the parser to give err.
+func firstToFail(text []byte, err error) int {
+	lines := bytes.SplitAfter(text, []byte("\n"))
+	return sort.Search(len(lines), func(n int) bool {
+		partial := yaml.Unmarshal(bytes.Join(lines[:n], nil), new(yaml.Node))
+		return partial != nil && partial.Error() == err.Error()
+	})
 }
 
 // place checks a job and puts it in order. Above are the jobs that need it.
@@ -162,6 +178,9 @@ func (f *file) checkJob(node *yaml.Node, job *model.Job) error {
 		step := job.Steps[i]
 		if step == nil || step.Type() == model.StepTypeInvalid {
 			return f.fault(at, "a step needs either run or uses")
+		}
+		if step.Type() == model.StepTypeUsesActionRemote && !regexp.MustCompile(`^[^/@]+/[^/@][^@]*@.`).MatchString(step.Uses) {
+			return f.fault(cmp.Or(child(at, "uses"), at), "uses takes ./PATH or OWNER/REPOSITORY@REF, not %q", step.Uses)
 		}
 		// Act would drop a step's limit unless it is a whole number.
 		if minutes, err := strconv.ParseFloat(step.TimeoutMinutes, 64); err == nil {

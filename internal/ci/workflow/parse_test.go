@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,6 +48,22 @@ func TestDamagedWorkflowIsWholeOrNamesALine(t *testing.T) {
 			t.Fatalf("%v, for:\n%s", err, text)
 		}
 	})
+}
+
+func TestASlipIsFoundOnItsOwnLine(t *testing.T) {
+	for _, slip := range []struct {
+		line int
+		text string
+	}{
+		{14, "     - run: make"}, {15, "       timeout-minutes: 1"}, {16, " second:"}, {18, "   runs-on: dim"},
+		{13, "      - uses: checkout"}, {13, "      - uses: actions/checkout"}, {13, "      - uses: .github/actions/setup"},
+	} {
+		lines := strings.Split(sample, "\n")
+		lines[slip.line-1] = slip.text
+		if _, err := parse("w.yml", []byte(strings.Join(lines, "\n"))); err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("w.yml:%d: ", slip.line)) {
+			t.Errorf("%q on line %d: %v", slip.text, slip.line, err)
+		}
+	}
 }
 
 func TestAliasesMeanWhatTheyName(t *testing.T) {
