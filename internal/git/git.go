@@ -86,10 +86,11 @@ type Error struct {
 	Verb   string
 	Status int
 	Stderr string
+	Shown  bool // the user has seen Stderr already
 }
 
 func (e *Error) Error() string {
-	if e.Stderr == "" {
+	if e.Stderr == "" || e.Shown {
 		return fmt.Sprintf("git %s exited with status %d", e.Verb, e.Status)
 	}
 	return fmt.Sprintf("git %s: %s", e.Verb, e.Stderr)
@@ -99,4 +100,10 @@ func (e *Error) Error() string {
 func ExitedWith(err error, status int) bool {
 	var failure *Error
 	return errors.As(err, &failure) && failure.Status == status
+}
+
+// Said reports whether err is git failing with the given text on stderr.
+func Said(err error, text string) bool {
+	var failure *Error
+	return errors.As(err, &failure) && strings.Contains(failure.Stderr, text)
 }

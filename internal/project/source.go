@@ -84,10 +84,11 @@ func (t *Transfer) run(ctx context.Context, repo git.Repo, verb string, args ...
 		return err
 	}
 	cmd := repo.Command(ctx, append([]string{verb, "--quiet", "--progress"}, args...)...)
-	cmd.Stderr = t.progress
+	var stderr strings.Builder
+	cmd.Stderr = io.MultiWriter(t.progress, &stderr)
 	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return &git.Error{Verb: verb, Status: exit.ExitCode()}
+		return &git.Error{Verb: verb, Status: exit.ExitCode(), Stderr: stderr.String(), Shown: true}
 	}
 	return err
 }

@@ -163,7 +163,7 @@ func (t *Transfer) Push(ctx context.Context, from Managed, refspecs []string) ([
 	}
 	err = t.send(ctx, source.repo, origin.URL, updates)
 	switch {
-	case git.ExitedWith(err, 1) && strings.Contains(err.Error(), "(branch is currently checked out)"):
+	case git.Said(err, "(branch is currently checked out)"):
 		err = refusal.New("%s has that branch checked out, so Git will not move it: push to another name, such as refs/heads/from-dim, and merge that there", origin.URL)
 	case git.ExitedWith(err, 1):
 		err = refusal.New("%s did not take the push; if it has moved on, `dim repo fetch` and merge upstream/* first: %w", origin.URL, err)
