@@ -17,6 +17,8 @@ type Fittings struct {
 	Env      []string
 	Programs string // a folder of the box to put first on its PATH
 	Aliases  []network.Alias
+	// HostSearchPath is the shell image's PATH, in place of this process's.
+	HostSearchPath string
 	// User applies where neither the recipe nor the image names one.
 	User string
 	// ChosenImage says that the user named the image, not the recipe's author.
@@ -27,6 +29,9 @@ func (f Fittings) addTo(spec *driver.Spec) {
 	spec.Mounts, spec.Links, spec.Env = append(spec.Mounts, f.Mounts...), append(spec.Links, f.Links...), append(spec.Env, f.Env...)
 	spec.Sockets = append(spec.Sockets, f.Sockets...)
 	spec.User, spec.Network = cmp.Or(spec.User, f.User), spec.Network.WithAliases(f.Aliases)
+	if spec.Image.Host && f.HostSearchPath != "" {
+		spec.Env = append([]string{"PATH=" + f.HostSearchPath}, spec.Env...)
+	}
 	if f.Programs == "" {
 		return
 	}

@@ -78,7 +78,7 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, ord
 		return nil, err
 	}
 	options := box.Options{NestIfAble: s.MayNest, NestedVariable: "DIM_NESTED_ENGINE", Fittings: box.Fittings{
-		ChosenImage: s.ChosenImage, User: workspace.UserName,
+		ChosenImage: s.ChosenImage, HostSearchPath: runner.SearchPath, User: workspace.UserName,
 		// Files, not the Git host: there is no credential to steal, and nothing to push to.
 		Mounts: []driver.Mount{{Source: repositories, Target: order.Repositories, ReadOnly: true}, {Source: self, Target: dimPath, ReadOnly: true}},
 		Env: append(s.EngineEnv(),

@@ -35,15 +35,18 @@ type Runner struct {
 	Unenforced string `json:"limitsNotInForce,omitempty"`
 	// Image is DIM_WORKSPACE_IMAGE, as enable or restart saw it.
 	Image string `json:"image,omitempty"`
+	// SearchPath is the PATH of the shell image, as they saw it too.
+	SearchPath string `json:"searchPath,omitempty"`
 }
 
 // Settings start a runner. The defaults are the caller's, not the controller's.
 type Settings struct {
-	Project  string        `json:"project"`
-	Flags    cgroup.Limits `json:"flags"`
-	Defaults cgroup.Limits `json:"defaults"`
-	Image    string        `json:"image"`
-	Restart  bool          `json:"restart"` // the runner must exist
+	Project    string        `json:"project"`
+	Flags      cgroup.Limits `json:"flags"`
+	Defaults   cgroup.Limits `json:"defaults"`
+	Image      string        `json:"image"`
+	SearchPath string        `json:"searchPath"`
+	Restart    bool          `json:"restart"` // the runner must exist
 }
 
 // Runner returns a project's runner.
@@ -98,7 +101,7 @@ func (s *Service) Enable(settings Settings) (Runner, error) {
 		return r, err
 	}
 	r.Version, r.Project, r.Runtime, r.Labels, r.Image = recordVersion, p.Name, "native", []string{"dim", "ubuntu-*"}, settings.Image
-	r.Override = settings.Flags.Or(r.Override)
+	r.SearchPath, r.Override = settings.SearchPath, settings.Flags.Or(r.Override)
 	chosen := r.Override.Or(settings.Defaults)
 	if err := cgroup.Check(chosen); err != nil {
 		return r, refusal.Wrap(err)

@@ -11,6 +11,7 @@ import (
 	"paddock/internal/ci"
 	"paddock/internal/cli/term"
 	"paddock/internal/controller"
+	"paddock/internal/driver/native"
 	"paddock/internal/refusal"
 	"paddock/internal/workspace"
 )
@@ -38,7 +39,9 @@ func (a *app) startRunnerCommand(name, short string) *cobra.Command {
 		if err = cmp.Or(flagsErr, imageErr, err); err != nil {
 			return err
 		}
-		r, err := controller.RunnerEnable.Do(a.ctx, ci.Settings{Project: args[0], Flags: flags, Defaults: defaults.Chosen, Image: image, Restart: name == "restart"})
+		r, err := controller.RunnerEnable.Do(a.ctx, ci.Settings{
+			Project: args[0], Flags: flags, Defaults: defaults.Chosen, Image: image, SearchPath: native.HostSearchPath(), Restart: name == "restart",
+		})
 		if err == nil && r.Unenforced != "" {
 			a.note("dim: the built-in limits are not all in force: %s", r.Unenforced)
 		}
