@@ -3,7 +3,6 @@ package dabs
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,15 +30,10 @@ func (a *app) doctorCommand() *cobra.Command {
 
 func (a *app) doctor(ctx context.Context, asJSON bool) error {
 	checks := append(doctor.Checks(a.engine, a.engine.Dir), doctor.Check{Name: "recipes", Run: a.checkRecipes})
-	width := 0
-	for _, check := range checks {
-		width = max(width, len(check.Name))
-	}
 	var findings []doctor.Finding
 	healthy, err := doctor.Run(ctx, checks, func(f doctor.Finding) {
 		if findings = append(findings, f); !asJSON {
-			label := fmt.Sprintf("%-4s  %-*s  ", f.Verdict, width, f.Name)
-			a.say("%s%s\n", label, strings.ReplaceAll(f.Detail, "\n", "\n"+strings.Repeat(" ", len(label))))
+			a.say("%s\n", f.Aligned(checks))
 		}
 	})
 	if err == nil && asJSON {

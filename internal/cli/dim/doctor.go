@@ -28,7 +28,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	_ = cmd.Flags().MarkHidden(doctor.ProbeFlag)
 	cmd.AddCommand(a.configureBackendCommand())
 	cmd.Long = "Boots real boxes, asks each configured target, and starts the controller.\n" +
-		"Each line has ok, warn or fail, a name and a detail, with tabs between. A failure exits 1."
+		"Each line has ok, warn or fail, a name and a detail, with tabs between unless on a terminal. A failure exits 1."
 	return cmd
 }
 
@@ -52,7 +52,11 @@ func (a *app) doctor() error {
 		checks = append(checks, doctor.Backend(backend, root))
 	}
 	healthy, err := doctor.Run(a.ctx, checks, func(f doctor.Finding) {
-		if findings = append(findings, f); !a.json {
+		switch findings = append(findings, f); {
+		case a.json:
+		case term.IsTerminal(a.Out):
+			term.Printf(a.Out, "%s\n", f.Aligned(checks))
+		default:
 			detail := strings.NewReplacer(":\n", ": ", "\n", "; ").Replace(f.Detail)
 			term.Printf(a.Out, "%s\t%s\t%s\n", f.Verdict, f.Name, strings.Join(strings.Fields(detail), " "))
 		}
