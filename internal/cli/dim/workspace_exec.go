@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -71,6 +72,9 @@ func (a *app) execIn(m *workspace.Manager, w *workspace.Workspace, argv []string
 	})
 	if failed, ok := errors.AsType[*driver.StartError](err); ok {
 		a.note("dim: %v", failed)
+		if len(argv) == 1 && strings.Contains(argv[0], " ") {
+			a.note("dim takes words, not a line for a shell: %s", term.Quote("dim", "exec", w.Name, "--", "sh", "-c", argv[0]))
+		}
 		return exitStatus(failed.Status)
 	} else if err != nil {
 		return err
