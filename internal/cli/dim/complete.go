@@ -1,13 +1,17 @@
 package dim
 
 import (
+	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"paddock/internal/ci"
 	"paddock/internal/cli/complete"
 	"paddock/internal/controller"
 	"paddock/internal/project"
+	"paddock/internal/review"
 	"paddock/internal/state"
 	"paddock/internal/workspace"
 )
@@ -32,9 +36,16 @@ func (a *app) completions() complete.Sources {
 		}
 		return m.List()
 	}, func(w *workspace.Workspace) string { return w.Name })
+	reviews := namesOf(func(args []string) ([]review.Review, error) {
+		return controller.ReviewList.Do(a.ctx, controller.Listing{Project: strings.Join(args, "")})
+	}, func(r review.Review) string { return fmt.Sprint(r.Number, "\t", r.Title) })
+	runs := namesOf(func(args []string) ([]ci.Run, error) {
+		return controller.RunList.Do(a.ctx, controller.Named{Name: strings.Join(args, "")})
+	}, func(r ci.Run) string { return fmt.Sprint(r.Number, "\t", r.Status, " ", r.Subject()) })
 	unused := func([]string, string) []string { return []string{} }
 	return complete.Sources{
 		"PROJECT": projects, "--project": projects, "ALIAS": aliases, "WORKSPACE": workspaces, "--workspace": workspaces,
+		"NUMBER": reviews, "RUN": runs, "BRANCH": unused, "NAME": unused, "NEW": unused, "TEXT": unused,
 		"add ALIAS": unused, "create WORKSPACE": unused, "restore WORKSPACE": unused,
 	}
 }
