@@ -224,7 +224,7 @@ func (d *delta) blocked(origin *filetree.Dir, path, ours string) bool {
 	}) != nil
 }
 
-func (d *delta) prepare(context.Context, bool) (Landing, error) {
+func (d *delta) prepare(context.Context, Squash) (Landing, error) {
 	check := func(then func(origin, frozen *filetree.Dir, todo []string) error) error {
 		return filetree.Between(d.Origin, d.frozen(), func(origin, frozen *filetree.Dir) error {
 			todo, conflicts := d.pending(origin, frozen)

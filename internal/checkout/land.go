@@ -176,7 +176,7 @@ func (p *proposal) commit(ctx context.Context, tree, message string, parents ...
 var ErrNothingToLand = errors.New("nothing to land")
 
 // prepare builds the commits, which no ref names yet.
-func (p *proposal) prepare(ctx context.Context, squash bool) (_ Landing, err error) {
+func (p *proposal) prepare(ctx context.Context, squash Squash) (_ Landing, err error) {
 	g := p.parent.git()
 	base, ref := p.target(ctx, p.parent)
 	switch {
@@ -205,7 +205,9 @@ func (p *proposal) prepare(ctx context.Context, squash bool) (_ Landing, err err
 		err = fmt.Errorf("%s conflicts with %s, so nothing was landed: merge %[2]s into it and resolve %s", p.Node, short(ref), Some(conflicts))
 	case tree == treeOf(ctx, g, base):
 		err = ErrNothingToLand
-	case squash:
+	case squash.Message != "":
+		result, err = p.commit(ctx, tree, squash.Message, base)
+	case squash.Wanted:
 		result, err = p.commit(ctx, tree, p.squashMessage(ctx, ours), base)
 	case !fastForward:
 		result, err = p.commit(ctx, tree, fmt.Sprintf("Merge branch '%s' into %s", p.Branch, short(ref)), base, work)

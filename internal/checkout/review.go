@@ -26,8 +26,14 @@ type Review struct {
 	git git.Repo
 	// stages are the trees or commits from the base to the final state.
 	stages  []string
-	prepare func(ctx context.Context, squash bool) (Landing, error)
+	prepare func(ctx context.Context, squash Squash) (Landing, error)
 	close   func()
+}
+
+// A Squash says whether a worktree lands as one commit. A message implies that.
+type Squash struct {
+	Wanted  bool
+	Message string
 }
 
 // A Landing carries out a review that was found to fit.
@@ -40,7 +46,7 @@ type Risk struct {
 }
 
 // Prepare checks that the work can land, and changes nothing.
-func (r *Review) Prepare(ctx context.Context, squash bool) (Landing, error) {
+func (r *Review) Prepare(ctx context.Context, squash Squash) (Landing, error) {
 	return r.prepare(ctx, squash)
 }
 

@@ -10,7 +10,10 @@ import (
 	"paddock/internal/cli/term"
 )
 
-type landFlags struct{ squash, yes, json bool }
+type landFlags struct {
+	squash    checkout.Squash
+	yes, json bool
+}
 
 func (a *app) landCommand() *cobra.Command {
 	var f landFlags
@@ -22,7 +25,8 @@ func (a *app) landCommand() *cobra.Command {
 		Example: "  dabs worktrees diff api\n  dabs land api --squash",
 		RunE:    a.withEngine(func(ctx context.Context, args []string) error { return a.land(newSession(ctx).ctx, args[0], f) }),
 	}
-	command.Flags().BoolVar(&f.squash, "squash", false, "make one commit of a worktree's work")
+	command.Flags().BoolVar(&f.squash.Wanted, "squash", false, "make one commit of a worktree's work")
+	command.Flags().StringVarP(&f.squash.Message, "message", "m", "", "squash, with this `text` as the commit's message")
 	command.Flags().BoolVarP(&f.yes, "yes", "y", false, "answer the question")
 	command.Flags().BoolVar(&f.json, "json", false, "describe what landed as JSON")
 	return command
