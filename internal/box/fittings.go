@@ -23,6 +23,8 @@ type Fittings struct {
 	User string
 	// ChosenImage says that the user named the image, not the recipe's author.
 	ChosenImage bool
+	// Subject names the box in errors, for users who wrote no recipe.
+	Subject string
 }
 
 func (f Fittings) addTo(spec *driver.Spec) {

@@ -115,6 +115,9 @@ func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
 }
 
 func (p *Plan) fault(at recipe.Position, err error) error {
+	if subject := p.Options.Fittings.Subject; subject != "" {
+		return at.Wrap(fmt.Errorf("%s: %w", subject, err))
+	}
 	return at.Wrap(fmt.Errorf("recipe %q: %w", p.Name, err))
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/netip"
 	"os"
@@ -66,7 +67,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 		}
 	}()
 	options := box.Options{
-		Mode: box.Idle, Target: r.Backend, Fittings: box.Fittings{ChosenImage: s.ChosenImage},
+		Mode: box.Idle, Target: r.Backend, Fittings: box.Fittings{ChosenImage: s.ChosenImage, Subject: r.subject(s)},
 		NestIfAble: s.MayNest, NestedVariable: "DIM_NESTED_ENGINE",
 	}
 	m.Boxes.Warm(s.Recipe, options)
@@ -90,6 +91,14 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	}
 	m.Boxes.Trust = s.Trust
 	return bootPlan{s, plan}, m.checkTrust(ctx, s, plan)
+}
+
+// subject names a workspace in errors, with an image that no file shows.
+func (r Record) subject(s Settings) string {
+	if s.ChosenImage && r.Image != "" {
+		return fmt.Sprintf("workspace %s, with DIM_WORKSPACE_IMAGE=%s", r.Name, r.Image)
+	}
+	return "workspace " + r.Name
 }
 
 // boot gives the workspace its credentials, if it lacks them, and starts its box.

@@ -37,8 +37,9 @@ case $move in
 check | forward)
 	current=$(git symbolic-ref -q --short HEAD) || refuse "no branch is checked out; \"dim workspace align $name\" switches to $branch"
 	contains HEAD "$commit" && exit 0
-	contains "$commit" HEAD ||
-		refuse "its branch $current has diverged from $branch; merge or rebase it, or switch to $branch with \"dim workspace align $name\""
+	other="switch to $branch with \"dim workspace align $name\""
+	[ "$current" != "$branch" ] || other="drop its own commits with \"dim workspace align $name --reset\""
+	contains "$commit" HEAD || refuse "its branch $current has diverged from origin/$branch; merge or rebase it, or $other"
 	[ "$move" = forward ] || { git read-tree -n -m -u HEAD "$commit" && echo forward; exit; }
 	git merge --quiet --ff-only --no-overwrite-ignore "$commit" ;;
 *)
