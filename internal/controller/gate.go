@@ -69,7 +69,16 @@ func (g gate) Rejected(push forge.Push, reason string) {
 }
 
 func (g gate) Landed(ctx context.Context, push forge.Push) (string, error) {
-	if err := errors.Join(g.projects.RecordPush(ctx, push), g.reviews.Moved(ctx, push)); err != nil {
+	if err := g.projects.RecordPush(ctx, push); err != nil {
+		// The push stays pending, but approvals of what it replaced must not stand.
+		return "", errors.Join(err, g.reviews.Moved(ctx, push))
+	}
+	return g.follow(ctx, push)
+}
+
+// follow gives a logged push its reviews and runs. It can be repeated.
+func (g gate) follow(ctx context.Context, push forge.Push) (string, error) {
+	if err := g.reviews.Moved(ctx, push); err != nil {
 		return "", err
 	}
 	proposal, wanted, err := proposalIn(push)
@@ -86,7 +95,8 @@ func (g gate) Landed(ctx context.Context, push forge.Push) (string, error) {
 		}
 	}
 	// Last, so that the run which gates a review goes first.
-	return message.String() + g.ci.Pushed(ctx, push), err
+	message.WriteString(g.ci.Pushed(ctx, push))
+	return message.String(), errors.Join(err, g.projects.ForgetPush(push.Repo))
 }
 
 // proposalIn reads a push's options. Those that are not dim's are left alone:

@@ -9,9 +9,13 @@ import (
 // finishPushes does for the pushes that a crash cut short what follows every
 // push: the log, the owners of new branches, and reviews.
 func (s *Server) finishPushes(ctx context.Context) {
-	pushes, failures := s.projects.UnrecordedPushes(ctx)
+	pushes, failures := s.projects.CutPushes(ctx)
 	for _, push := range pushes {
-		_, err := gate{s}.Landed(ctx, push)
+		finish := gate{s}.Landed
+		if push.Logged {
+			finish = gate{s}.follow
+		}
+		_, err := finish(ctx, push.Push)
 		failures = errors.Join(failures, err)
 	}
 	if failures != nil {

@@ -78,9 +78,5 @@ func (s *Store) RecordPush(ctx context.Context, push forge.Push) error {
 	if changed {
 		err = state.WriteJSON(s.ownersPath(push.Repo), owners{recordVersion, branches})
 	}
-	logErr := s.Log(push.Repo.Project, events...)
-	if err = errors.Join(err, logErr, s.adoptDefault(ctx, push)); logErr != nil {
-		return err // the push stays pending, for the next start to log
-	}
-	return errors.Join(err, s.dropPending(push.Repo))
+	return errors.Join(err, s.Log(push.Repo.Project, events...), s.adoptDefault(ctx, push))
 }

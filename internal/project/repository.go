@@ -148,7 +148,7 @@ func (s *Store) Delete(id forge.Repo) error {
 		if err := s.host.Delete(id); err != nil {
 			return err
 		}
-		return errors.Join(os.RemoveAll(s.ownersPath(id)), s.dropPending(id), s.Log(p.Name, Event{Kind: "delete", Repo: id.Alias}))
+		return errors.Join(os.RemoveAll(s.ownersPath(id)), s.ForgetPush(id), s.Log(p.Name, Event{Kind: "delete", Repo: id.Alias}))
 	})
 	return err
 }

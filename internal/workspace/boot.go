@@ -245,6 +245,8 @@ func (m *Manager) Exec(ctx context.Context, w *Workspace, command driver.Command
 	status, err := live.Run(ctx, command, streams)
 	if errors.Is(err, driver.ErrGone) {
 		err = errors.New("workspace " + w.Name + " was stopped while the command ran")
+	} else if status != 0 && m.cutOff(w) {
+		m.Boxes.Note("workspace " + w.Name + " has lost its supervisor, and so its network: run dim workspace start " + w.Name)
 	}
 	return status, err
 }

@@ -38,6 +38,11 @@ func (h held) bootStopped(ctx context.Context, plan bootPlan) error {
 // is running, it brings back only what is missing.
 func (m *Manager) Start(ctx context.Context, name string, allowUnreviewed bool) (*Workspace, error) {
 	return m.change(ctx, name, func(h held) error {
+		if m.cutOff(h.Workspace) {
+			if err := h.stop(ctx); err != nil {
+				return err
+			}
+		}
 		if !m.running(h.Workspace) {
 			root, err := h.bootAgain(ctx)
 			if err != nil {

@@ -21,6 +21,7 @@ import (
 	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/forge"
+	"paddock/internal/network"
 	"paddock/internal/node"
 	"paddock/internal/project"
 	"paddock/internal/refusal"
@@ -223,6 +224,19 @@ func (e stoppedError) Error() string {
 func (m *Manager) running(w *Workspace) bool {
 	_, err := m.Boxes.Reach(w.node)
 	return err == nil
+}
+
+// cutOff reports whether a workspace runs on without its supervisor.
+func (m *Manager) cutOff(w *Workspace) bool {
+	live, err := m.Boxes.Reach(w.node)
+	if err != nil {
+		return false
+	}
+	connected, err := live.Network()
+	if err == nil {
+		_, err = connected.Report()
+	}
+	return errors.Is(err, network.ErrNoSupervisor)
 }
 
 // A held workspace is locked, which puts its verbs in a row.

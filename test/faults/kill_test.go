@@ -131,7 +131,7 @@ func TestKillsAroundAWorkspace(t *testing.T) {
 		name := fmt.Sprint("w", round)
 		// Whatever a kill left, one of these brings the workspace back.
 		revive := func() {
-			if _, err := k.Try("dim", "run", name, "true"); err != nil {
+			if _, err := k.Try("dim", "run", name, "git", "fetch"); err != nil {
 				if _, err := k.Try("dim", "workspace", "start", name); err != nil {
 					k.Run("dim", "workspace", "create", "acme", name)
 				}
@@ -146,7 +146,6 @@ func TestKillsAroundAWorkspace(t *testing.T) {
 		push := []string{"dim", "exec", name, "--", "git", "push", "-o", "review", "origin", "HEAD:refs/heads/" + name}
 		if !k.step("push", push...) {
 			revive()
-			k.Run("dim", "workspace", "restart", name)
 			k.Run(push...)
 		}
 		r := reviewOf(k.User, name)

@@ -138,10 +138,9 @@ func (a *adopted) Detach() error {
 	if a.supervisor == nil {
 		return errors.New("the box was not booted as detachable")
 	}
-	if err := wire.Send(a.guest, struct{}{}); err != nil {
-		return driver.ErrGone
+	if err := handOver(a.guest, a.supervisor); err != nil {
+		return err
 	}
-	a.supervisor.Release()
 	a.supervisor = nil
 	return nil
 }

@@ -180,18 +180,34 @@ func explainBoot(answer booted) error {
 
 // Detach implements driver.Booted.
 func (m *machine) Detach() error {
-	if m.supervision != nil {
+	if m.supervisor == nil {
 		return errors.New("the box was not booted as detachable")
 	}
-	if err := wire.Send(m.init.Conn, struct{}{}); err != nil {
-		return driver.ErrGone
+	if err := handOver(m.init.Conn, m.supervisor); err != nil {
+		return err
 	}
 	m.init.Release()
-	if m.supervisor != nil {
-		m.supervisor.Release()
-	}
 	m.init, m.supervisor = nil, nil
 	return nil
+}
+
+// handOver tells init to outlive us, and whom to watch instead.
+func handOver(init *wire.Conn, supervisor *userns.Child) error {
+	pidfd, err := pidFile(supervisor)
+	if err != nil {
+		return err
+	}
+	defer pidfd.Close()
+	if err := wire.Send(init, struct{}{}, pidfd); err != nil {
+		return driver.ErrGone
+	}
+	supervisor.Release()
+	return nil
+}
+
+func pidFile(child *userns.Child) (*os.File, error) {
+	pidfd, err := unix.FcntlInt(uintptr(child.PidFD), unix.F_DUPFD_CLOEXEC, 0)
+	return os.NewFile(uintptr(pidfd), "process"), err
 }
 
 // Close implements driver.Booted.

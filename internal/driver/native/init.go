@@ -52,10 +52,17 @@ func (s *server) serveParent(parent *wire.Conn, listener *os.File, handover []*o
 	wire.CloseAll(handover)
 	go s.accept(listener)
 	// A parent that ends without detaching takes the box along.
-	if _, _, err := wire.Receive[struct{}](parent); err != nil {
+	_, supervisor, err := wire.Receive[struct{}](parent)
+	if err != nil {
 		return nil
 	}
 	parent.Close()
+	// Programs would otherwise wait minutes for a network that is gone.
+	for _, pidfd := range supervisor {
+		awaitExit(int(pidfd.Fd()), forever)
+		network.Sever(s.plan.Network)
+		_ = pidfd.Close()
+	}
 	select {}
 }
 

@@ -113,11 +113,10 @@ func dialSocket(path string) (net.Conn, error) {
 
 // startSupervisor leaves the duties to a process that lives as long as init.
 func startSupervisor(d duties, init *userns.Child, lock *os.File, files []*os.File) (*userns.Child, error) {
-	pidfd, err := unix.FcntlInt(uintptr(init.PidFD), unix.F_DUPFD_CLOEXEC, 0)
+	initFile, err := pidFile(init)
 	if err != nil {
 		return nil, err
 	}
-	initFile := os.NewFile(uintptr(pidfd), "init")
 	defer initFile.Close()
 	child, err := userns.Spawn(supervisorRole, 0, append(os.Environ(), roleEnv()...))
 	if err != nil {
