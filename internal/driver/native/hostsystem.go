@@ -40,6 +40,8 @@ func (p *plan) addHostSystem() string {
 		dirEntry("/home", 0o755), dirEntry("/root", 0o700), dirEntry("/run", 0o755),
 		dirEntry("/var/tmp", fs.ModeSticky|0o777),
 		entry{Path: "/var/run", Mode: fs.ModeSymlink, Content: "/run"},
+		// Bash's own prompt does not say which box it is in.
+		fileEntry("/etc/bash.bashrc", `case $PS1 in '\s-\v\$ ') PS1='\h:\w\$ ' ;; esac`+"\n"),
 		fileEntry("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"))
 	programs := strings.Fields(hostPrograms)
 	for _, path := range programs {
