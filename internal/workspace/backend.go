@@ -3,6 +3,8 @@ package workspace
 import (
 	"context"
 	"os"
+	"slices"
+	"strings"
 
 	"paddock/internal/box"
 	"paddock/internal/cgroup"
@@ -19,6 +21,18 @@ func withDefaults(ctx context.Context, backend string, limits cgroup.Limits) (cg
 		return limits.Or(defaults), refusal.Wrap(err)
 	}
 	return limits.Or(cgroup.Enforceable(DefaultLimits())), refusal.Wrap(cgroup.Check(limits))
+}
+
+// checkRuntimeVariables refuses DIM's overrides of a backend: whoever sets one
+// expects an isolation, or a power, that the workspace would not have.
+func checkRuntimeVariables() error {
+	if os.Getenv("DIM_WORKSPACE_RUNTIME") != "" {
+		return refusal.New("DIM_WORKSPACE_RUNTIME is not supported: unset it, and choose the runtime with `dim doctor configure-backend`")
+	}
+	if !slices.Contains([]string{"", "0", "false", "no"}, strings.ToLower(os.Getenv("DIM_WORKSPACE_PRIVILEGED"))) {
+		return refusal.New("DIM_WORKSPACE_PRIVILEGED is not supported: unset it; the native backend nests Docker without privilege")
+	}
+	return nil
 }
 
 // fitBackend makes up for what a container engine does otherwise.

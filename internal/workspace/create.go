@@ -65,11 +65,12 @@ func (q Request) record() (r Record, err error) {
 			return r, refusal.New("%q cannot be part of a Git identity: give one line of text without < or >", text)
 		}
 	}
-	var failures [4]error
+	var failures [5]error
 	r.Profiles, failures[0] = CheckProfiles(q.Profiles)
 	r.Limits.Variables, failures[1] = cgroup.LimitsFromEnv("DIM_WORKSPACE")
 	r.Image, failures[2] = ChosenImage()
 	r.Backend, failures[3] = ConfiguredBackend()
+	failures[4] = checkRuntimeVariables()
 	return r, refusal.Wrap(errors.Join(failures[:]...))
 }
 
