@@ -20,7 +20,7 @@ import (
 // inventory prints every file but those that a runtime adds and busybox's own.
 const inventory = `cd / && /bin/busybox find . -xdev -mindepth 1 \( -path ./proc -o -path ./sys -o -path ./dev \) -prune -o -print | sort |
 while IFS= read -r file; do
-	case "$file" in ./.dockerenv|./etc/hosts|./etc/hostname|./etc/resolv.conf|./etc/mtab|./bin/busybox) continue;; esac
+	case "$file" in ./.dockerenv|./etc/hosts|./etc/hostname|./etc/resolv.conf|./etc/gitconfig|./etc/mtab|./bin/busybox) continue;; esac
 	case "$file" in ./bin/*) [ "$file" -ef /bin/busybox ] && continue;; esac
 	if [ -L "$file" ]; then more="-> $(readlink "$file")"
 	elif [ -f "$file" ]; then more="$(stat -c %h "$file") $(head -c 200 "$file" | tr -c ' -~' '|')"
