@@ -29,10 +29,18 @@ func chooseTarget(flag, written string) string {
 	if target := cmp.Or(flag, written); target != "" && target != "local" && target != "native" {
 		return target
 	}
-	if runtime.GOOS != "linux" {
-		return "docker"
+	if local := LocalDriver(runtime.GOOS); local != "native" {
+		return local
 	}
 	return ""
+}
+
+// LocalDriver names what runs the target local on an operating system.
+func LocalDriver(system string) string {
+	if system == "linux" {
+		return "native"
+	}
+	return "docker"
 }
 
 // checkTarget settles the plan's driver.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,10 +56,7 @@ func builtIn() []string {
 }
 
 // IsBuiltIn reports whether a target is one that no server may be named after.
-func IsBuiltIn(target string) bool {
-	// The last two are back ends of dim's.
-	return slices.Contains(builtIn(), target) || target == "runc" || target == "rootless-podman"
-}
+func IsBuiltIn(target string) bool { return slices.Contains(builtIn(), target) }
 
 // Checked fills in the defaults, and refuses a server that cannot be.
 func (s Server) Checked() (Server, error) {
@@ -76,6 +74,8 @@ func (s Server) Checked() (Server, error) {
 		return s, errors.New("a context, namespace, registry or runtime class needs --via kubernetes")
 	case s.Via == Kubernetes && s.Host != "":
 		return s, errors.New("a cluster has no host: name its context with --context")
+	case hasBarePort(s.Host):
+		return s, fmt.Errorf("ssh takes a port only in a URL: write the host as ssh://%s", s.Host)
 	case strings.Contains(s.Registry, "://"):
 		return s, fmt.Errorf("write the registry %q as HOST[/PATH], without a scheme", s.Registry)
 	}
@@ -85,6 +85,12 @@ func (s Server) Checked() (Server, error) {
 		}
 	}
 	return s, nil
+}
+
+// hasBarePort spots HOST:PORT, which ssh would try to resolve as one name.
+func hasBarePort(host string) bool {
+	_, port, err := net.SplitHostPort(host)
+	return err == nil && port != "" && strings.Trim(port, "0123456789") == ""
 }
 
 // A List is the config.json in a folder. What else is in the file stays as it is.
@@ -168,7 +174,9 @@ func (l List) Add(s Server) error {
 // Remove forgets a server.
 func (l List) Remove(name string) error {
 	return l.change(func(entries object) error {
-		if entries[name] == nil {
+		if entries[name] == nil && IsBuiltIn(name) {
+			return fmt.Errorf("%q is a built-in target, and cannot be removed", name)
+		} else if entries[name] == nil {
 			return fmt.Errorf("no server is named %q: see dabs servers ls", name)
 		}
 		delete(entries, name)

@@ -3,6 +3,7 @@ package dabs
 import (
 	"context"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,8 +67,12 @@ func (a *app) addServerCommand() *cobra.Command {
 			return err
 		} else if server, err = server.Checked(); err != nil {
 			return usageError{err}
-		} else if err := a.engine.Servers().Add(server); err != nil {
+		}
+		old, replaces, fault := a.engine.Servers().Find(server.Name)
+		if err := a.engine.Servers().Add(server); err != nil {
 			return err
+		} else if replaces && fault == nil && old != server {
+			a.tell("dabs: this replaces all settings of the server %s, which was: %s %s\n", old.Name, old.Via, old.Destination())
 		}
 		a.say("server %s added: %s %s\n", server.Name, server.Via, server.Destination())
 		return nil
@@ -87,7 +92,7 @@ func (a *app) listServers(asJSON bool) error {
 		return term.JSONList(a.Out, all)
 	}
 	table := term.NewTable("NAME", "VIA", "DESTINATION")
-	table.Row("local", "native", "this machine")
+	table.Row("local", box.LocalDriver(runtime.GOOS), "this machine")
 	for _, server := range all {
 		table.Row(server.Name, server.Via, server.Destination())
 	}
