@@ -34,6 +34,7 @@ type memberJSON struct {
 
 // recipeMany boots an approved plan's boxes side by side, and reports each.
 func (a *app) recipeMany(s *session, plan *box.Plan, args recipeArgs) error {
+	a.engine.Note = unrepeated(a.engine.Note)
 	fleet, err := a.engine.Multiply(s.ctx, plan, args.count)
 	if err != nil {
 		return err
@@ -67,6 +68,16 @@ func (a *app) recipeMany(s *session, plan *box.Plan, args recipeArgs) error {
 		return fmt.Errorf("%d of %d boxes failed", failed, len(members))
 	}
 	return nil
+}
+
+// unrepeated drops notes that were given before: the boxes of one recipe mostly have the same.
+func unrepeated(note func(string)) func(string) {
+	var given sync.Map
+	return func(message string) {
+		if _, again := given.LoadOrStore(message, true); !again {
+			note(message)
+		}
+	}
 }
 
 func (a *app) runMember(ctx context.Context, plan *box.Plan, booting chan struct{}, streams driver.Streams) (m memberJSON) {
