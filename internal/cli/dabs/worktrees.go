@@ -48,7 +48,9 @@ type worktreeJSON struct {
 	Repo     string `json:"repo"`
 	Recipe   string `json:"recipe"`
 	checkout.Work
-	Boxes []string `json:"boxes"` // instances of the live ones
+	Boxes []string `json:"boxes"` // instances of those that may be live
+	// states has each of them with its state.
+	states []string
 }
 
 func (a *app) listWorktrees(ctx context.Context, asJSON bool) error {
@@ -58,9 +60,9 @@ func (a *app) listWorktrees(ctx context.Context, asJSON bool) error {
 	}
 	var all []worktreeJSON
 	for _, t := range a.engine.LookAtWorktrees(ctx, forest) {
-		w := worktreeJSON{t.ID, box.Location(t.Node), t.Worktree.Branch, t.Worktree.Repo, t.Recipe, *t.Work, []string{}}
+		w := worktreeJSON{t.ID, box.Location(t.Node), t.Worktree.Branch, t.Worktree.Repo, t.Recipe, *t.Work, []string{}, nil}
 		for _, live := range t.LiveBoxes() {
-			w.Boxes = append(w.Boxes, live.Instance)
+			w.Boxes, w.states = append(w.Boxes, live.Instance), append(w.states, live.Instance+" "+describeNode(live).State)
 		}
 		all = append(all, w)
 	}
@@ -74,7 +76,7 @@ func (a *app) listWorktrees(ctx context.Context, asJSON bool) error {
 	for _, w := range all {
 		boxes := "no box"
 		if len(w.Boxes) > 0 {
-			boxes = "box " + strings.Join(w.Boxes, ", ") + " live"
+			boxes = "box " + strings.Join(w.states, ", ")
 		}
 		detail := fmt.Sprintf("branch %s · recipe %s · uncommitted=%t ahead=%d · %s", w.Branch, w.Recipe, w.Uncommitted, w.Ahead, boxes)
 		if len(w.Side) > 0 {
