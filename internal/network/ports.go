@@ -39,6 +39,16 @@ func (p Port) String() string {
 	return fmt.Sprintf("%d:%d", p.Host, p.Box)
 }
 
+// Among finds an open port that is already what p asks for.
+func (p Port) Among(open []Port) (Port, bool) {
+	for _, other := range open {
+		if other == p || other.Box == p.Box && p.Host == 0 {
+			return other, true
+		}
+	}
+	return p, false
+}
+
 // Address is where the host's programs connect.
 func (p Port) Address() string { return withPort(loopbacks()[0].String(), p.Host) }
 
@@ -184,10 +194,8 @@ func (g *Gateway) addPort(p Port, dial Dialer) (Port, error) {
 	if err := checkOwn(p.Box, g.policy.HostPorts); err != nil {
 		return p, err
 	}
-	for _, open := range g.Report().Ports {
-		if open == p || open.Box == p.Box && p.Host == 0 {
-			return open, nil
-		}
+	if open, found := p.Among(g.Report().Ports); found {
+		return open, nil
 	}
 	f, err := p.Listen()
 	if err != nil {

@@ -41,17 +41,22 @@ func (b box) Report() (report network.Report, err error) {
 	if report.Unwatched = answer.Report == nil; !report.Unwatched {
 		report = *answer.Report
 	}
-	report.Ports = nil
+	report.Ports = b.ports()
+	return report, err
+}
+
+// ports lists those that are being carried.
+func (b box) ports() (open []network.Port) {
 	entries, _ := os.ReadDir(portsDir(b.ref))
 	for _, entry := range entries {
 		lock, busy := state.TryLockFile(filepath.Join(portsDir(b.ref), entry.Name()))
 		if busy == nil {
 			lock.Unlock() // it did not outlast a reboot of this machine
 		} else if port, err := network.ParseForward(entry.Name()); err == nil {
-			report.Ports = append(report.Ports, port)
+			open = append(open, port)
 		}
 	}
-	return report, err
+	return open
 }
 
 // Services implements driver.Connected.
@@ -65,6 +70,9 @@ func (b box) Allow(pattern network.Pattern) error {
 
 // Forward implements driver.Connected.
 func (b box) Forward(port network.Port) (network.Port, error) {
+	if open, found := port.Among(b.ports()); found {
+		return open, nil
+	}
 	forward, err := port.Listen()
 	if err != nil {
 		return port, err
