@@ -81,6 +81,7 @@ func (c client) Run(ctx context.Context, command driver.Command, streams driver.
 	for {
 		answer, _, err := receiveReply(conn)
 		if err != nil || !answer.Suspended {
+			links.cutOff = answer.Status == 128+int(syscall.SIGHUP) || answer.Status == 128+int(syscall.SIGKILL)
 			return answer.Status, err
 		}
 		links.terminal.suspend()

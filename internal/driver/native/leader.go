@@ -154,8 +154,11 @@ func (r *rawLaunch) forkLeader() syscall.Errno {
 			r.send(reportStatus, status)
 			continue
 		}
-		// Our exit hangs up on the foreground group, so that must be ours.
-		r.takeTerminal()
+		// Our exit hangs up on the foreground group, so that must be ours, unless
+		// the command was cut off and has left a shell or a job in charge.
+		if signal := syscall.Signal(status & 0x7f); signal != unix.SIGHUP && signal != unix.SIGKILL {
+			r.takeTerminal()
+		}
 		r.send(reportStatus, status)
 		r.must(unix.SYS_EXIT_GROUP, 0, 0, 0)
 	}

@@ -25,6 +25,9 @@ type links struct {
 	outputs  []*output
 	terminal *terminal
 	done     chan struct{}
+	// cutOff says that the command was hung up on or killed. Its terminal then
+	// closes, or a shell that it started would wait there for ever.
+	cutOff bool
 }
 
 type streamKind int
@@ -166,7 +169,8 @@ func (l *links) finish() {
 	var unfinished []*os.File
 	for _, o := range l.outputs {
 		defer o.from.Close()
-		if !o.finish() {
+		hangsUp := l.cutOff && l.terminal != nil && o.from == l.terminal.master
+		if !o.finish() && !hangsUp {
 			unfinished = append(unfinished, o.from)
 		}
 	}
