@@ -41,7 +41,14 @@ func setRoutes(families []family) error {
 		if _, err := request(conn, unix.RTM_NEWADDR, create, address, netlink.Attribute{Type: unix.IFA_LOCAL, Data: f.box.AsSlice()}); err != nil {
 			return fmt.Errorf("add address %s: %w", f.box, err)
 		}
-		_, err := request(conn, unix.RTM_NEWROUTE, create, f.defaultRoute(),
+		// IPv4 consults the table "default" last and, unlike "main", does not
+		// count what it holds as the box's own addresses. IPv6 has no such table.
+		table := uint8(unix.RT_TABLE_DEFAULT)
+		if f.box.Is6() {
+			table = unix.RT_TABLE_MAIN
+		}
+		route := [unix.SizeofRtMsg]byte{0: f.domain, 4: table, 5: unix.RTPROT_BOOT, 6: unix.RT_SCOPE_HOST, 7: unix.RTN_LOCAL}
+		_, err := request(conn, unix.RTM_NEWROUTE, create, route[:],
 			netlink.Attribute{Type: unix.RTA_OIF, Data: native32(loopbackIndex)},
 			netlink.Attribute{Type: unix.RTA_METRICS, Data: metrics},
 			netlink.Attribute{Type: unix.RTA_PREFSRC, Data: f.box.AsSlice()})
@@ -50,29 +57,6 @@ func setRoutes(families []family) error {
 		}
 	}
 	return nil
-}
-
-func (f family) defaultRoute() []byte {
-	// IPv4 consults the table "default" last and, unlike "main", does not
-	// count what it holds as the box's own addresses. IPv6 has no such table.
-	table := uint8(unix.RT_TABLE_DEFAULT)
-	if f.box.Is6() {
-		table = unix.RT_TABLE_MAIN
-	}
-	route := [unix.SizeofRtMsg]byte{0: f.domain, 4: table, 5: unix.RTPROT_BOOT, 6: unix.RT_SCOPE_HOST, 7: unix.RTN_LOCAL}
-	return route[:]
-}
-
-// Sever takes away the routes that Capture added, so that connecting fails at once.
-func Sever(policy Policy) {
-	conn, err := netlink.Dial(unix.NETLINK_ROUTE, nil)
-	if err != nil {
-		return
-	}
-	defer conn.Close()
-	for _, f := range policy.families() {
-		_, _ = request(conn, unix.RTM_DELROUTE, netlink.Acknowledge, f.defaultRoute(), netlink.Attribute{Type: unix.RTA_OIF, Data: native32(loopbackIndex)})
-	}
 }
 
 func request(conn *netlink.Conn, kind netlink.HeaderType, flags netlink.HeaderFlags, header []byte, attributes ...netlink.Attribute) ([]netlink.Message, error) {

@@ -39,11 +39,12 @@ func setRules(families []family) (*os.File, error) {
 		return nil, fmt.Errorf("reach netfilter: %w", err)
 	}
 	defer socket.Close()
-	table := conn.AddTable(&nftables.Table{Name: "paddock", Family: nftables.TableFamilyINet})
+	outbound := outboundChain()
+	table := conn.AddTable(outbound.Table)
 	// After a nested engine's address translation, which may keep a packet inside.
 	sort := conn.AddChain(&nftables.Chain{Table: table, Name: "sort", Type: nftables.ChainTypeFilter,
 		Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityFilter})
-	outbound := conn.AddChain(&nftables.Chain{Table: table, Name: "outbound"})
+	conn.AddChain(outbound)
 	add := func(chain *nftables.Chain, parts ...[]expr.Any) {
 		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: slices.Concat(parts...)})
 	}
@@ -60,6 +61,34 @@ func setRules(families []family) (*os.File, error) {
 		return nil, fmt.Errorf("add netfilter rules: %w", err)
 	}
 	return subscribe(socket)
+}
+
+func outboundChain() *nftables.Chain {
+	return &nftables.Chain{Table: &nftables.Table{Name: "paddock", Family: nftables.TableFamilyINet}, Name: "outbound"}
+}
+
+// Sever has the kernel refuse what the supervisor would have carried, the
+// connections under way included. Where it cannot, they only time out.
+func Sever() {
+	var conn nftables.Conn
+	outbound := outboundChain()
+	drop := []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}}
+	add := func(chain *nftables.Chain, parts ...[]expr.Any) {
+		conn.AddRule(&nftables.Rule{Table: outbound.Table, Chain: chain, Exprs: slices.Concat(parts...)})
+	}
+	conn.FlushChain(outbound)
+	add(outbound, isProtocol(unix.IPPROTO_TCP), []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}})
+	add(outbound, drop)
+	// Dropped this early, a question to the resolver fails at once.
+	sent := conn.AddChain(&nftables.Chain{Table: outbound.Table, Name: "sent", Type: nftables.ChainTypeFilter,
+		Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityFilter})
+	add(sent, isProtocol(unix.IPPROTO_UDP), equals(&expr.Meta{Key: expr.MetaKeyNFPROTO, Register: 1}, []byte{unix.AF_INET}),
+		equals(&expr.Payload{Base: expr.PayloadBaseNetworkHeader, Offset: 16, Len: 4, DestRegister: 1}, resolverAddress().Addr().AsSlice()), drop)
+	_ = conn.Flush()
+}
+
+func isProtocol(number byte) []expr.Any {
+	return equals(&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1}, []byte{number})
 }
 
 // leavesBox matches packets that only the default route would take.
@@ -85,7 +114,7 @@ func (f family) leavesBox() []expr.Any {
 // nested bridge is not held: sent again, it would meet the engine's masquerading.
 func isNewSYN() []expr.Any {
 	return slices.Concat(
-		equals(&expr.Meta{Key: expr.MetaKeyL4PROTO, Register: 1}, []byte{unix.IPPROTO_TCP}),
+		isProtocol(unix.IPPROTO_TCP),
 		masked(&expr.Payload{Base: expr.PayloadBaseTransportHeader, Offset: tcpFlags, Len: 1, DestRegister: 1},
 			[]byte{flagSYN | flagACK}, []byte{flagSYN}),
 		equals(&expr.Meta{Key: expr.MetaKeyIIF, Register: 1}, native32(loopbackIndex)),

@@ -60,7 +60,7 @@ func (s *server) serveParent(parent *wire.Conn, listener *os.File, handover []*o
 	// Programs would otherwise wait minutes for a network that is gone.
 	for _, pidfd := range supervisor {
 		awaitExit(int(pidfd.Fd()), forever)
-		network.Sever(s.plan.Network)
+		network.Sever()
 		_ = pidfd.Close()
 	}
 	select {}
