@@ -3,6 +3,7 @@ package ci
 import (
 	"encoding/json"
 	"errors"
+	"os"
 
 	"paddock/internal/cgroup"
 	"paddock/internal/refusal"
@@ -25,6 +26,11 @@ const defaultsKey = "ciRunnerDefaults"
 
 // ReadDefaults looks at this process's configuration and environment.
 func ReadDefaults() (d Defaults, err error) {
+	for _, name := range []string{"DIM_CI_RUNNER_IMAGE", "DIM_CI_RUNNER_RUNTIME"} {
+		if os.Getenv(name) != "" {
+			return d, refusal.New("%s is not supported: unset it; runs use a native box on the project's workspace image", name)
+		}
+	}
 	if d.Chosen, err = cgroup.LimitsFromEnv("DIM_CI_RUNNER"); err != nil {
 		return d, refusal.Wrap(err)
 	}
