@@ -183,16 +183,22 @@ const done = "\necho; echo " + endOfAnswer
 
 // furnish settles the account, writes what the image lacks, and starts the relay.
 func (m *shellMachine) furnish(ctx context.Context, spec driver.Spec) error {
-	answer, err := m.tell("ls -lnd " + ownerPath + "; cat /etc/passwd 2>/dev/null; printf '\\0'; cat /etc/group 2>/dev/null" + done)
+	// A VM's file sharing lets every user write, and gives the files to the invoking one.
+	needsOwner, list := onLinux && writesToMounts(spec), "echo"
+	if needsOwner {
+		list = "ls -lnd " + ownerPath
+	}
+	// A process is dear here, so one cat reads both files.
+	const divider = "paddock: groups\n"
+	answer, err := m.tell(list + "; cat /etc/passwd - /etc/group 2>/dev/null <<END\n" + divider + "END" + done)
 	if err != nil {
 		return err
 	}
 	listing, files, _ := strings.Cut(answer, "\n")
 	var before accounts.Files
-	before.Passwd, before.Group, _ = strings.Cut(files, "\x00")
-	// A VM's file sharing lets every user write, and gives the files to the invoking one.
+	before.Passwd, before.Group, _ = strings.Cut(files, divider)
 	var owner *userns.Owner
-	if onLinux && writesToMounts(spec) {
+	if needsOwner {
 		owner = new(userns.Owner)
 		if _, err := fmt.Sscan(listing, new(string), new(int), &owner.UID, &owner.GID); err != nil {
 			return fmt.Errorf("the image's ls gave %q: %w", listing, err)
