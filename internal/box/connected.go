@@ -1,6 +1,7 @@
 package box
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/network"
 	"paddock/internal/node"
+	"paddock/internal/recipe"
 	"paddock/internal/service"
 )
 
@@ -70,15 +72,20 @@ func (l Live) usage() (usage cgroup.Usage) {
 
 // noteLimitsMet explains failures that would otherwise show only as "Killed" or a failed fork.
 func (l Live) noteLimitsMet(before cgroup.Usage) {
-	if before.Limits.IsZero() {
-		return
-	}
 	after := l.usage()
 	if after.MemoryKills > before.MemoryKills {
 		l.engine.Note(fmt.Sprintf("the box's memory limit of %s killed a process: %s", cgroup.Size(after.Limits.Memory), l.howToRaise("memory", "--memory")))
 	}
 	if after.PidRefusals > before.PidRefusals {
 		l.engine.Note(fmt.Sprintf("the box met its limit of %d processes and threads: %s", after.Limits.Pids, l.howToRaise("pids", "--pids-limit")))
+	}
+}
+
+// suspectMemory explains a killed command where the driver cannot count kills.
+func (l Live) suspectMemory() {
+	var spec recipe.Recipe
+	if json.Unmarshal(l.RecipeSpec, &spec) == nil && spec.Resources.Memory > 0 {
+		l.engine.Note(fmt.Sprintf("the command was killed, perhaps by the box's memory limit of %s: %s", cgroup.Size(spec.Resources.Memory), l.howToRaise("memory", "--memory")))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"paddock/internal/driver"
 	"paddock/internal/node"
@@ -90,8 +91,14 @@ func (l Live) Run(ctx context.Context, command driver.Command, streams driver.St
 	l.fetchIfMoved(ctx)
 	l.syncGit(ctx)
 	defer l.syncGit(ctx)
-	defer l.noteLimitsMet(l.usage())
-	return l.box.Run(ctx, command, streams)
+	before := l.usage()
+	status, err := l.box.Run(ctx, command, streams)
+	if !before.Limits.IsZero() {
+		l.noteLimitsMet(before)
+	} else if ctx.Err() == nil && status == 128+int(syscall.SIGKILL) {
+		l.suspectMemory()
+	}
+	return status, err
 }
 
 // CopyOut copies a file or tree of the box to the host, as cp -r would.

@@ -10,12 +10,15 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"runtime"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/term"
 
 	"paddock/internal/driver"
+	"paddock/internal/portable"
 	"paddock/internal/tartree"
 )
 
@@ -92,6 +95,10 @@ func (b shellBox) Run(ctx context.Context, command driver.Command, streams drive
 		}
 	}
 	cmd := b.exec(command.User, flags, "echo $$ >"+file+"\n"+prelude+`exec "$@"`, command.Argv...)
+	// The engine's program can hang on a container that ends with us, and would hold our outputs open.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	cmd.SysProcAttr = cmp.Or(portable.EndsWithThread(), cmd.SysProcAttr)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setsid = streams.Out, streams.Err, !onTerminal
 	if err = feed(cmd, streams.In); err == nil {
 		err = cmd.Start()
@@ -101,9 +108,28 @@ func (b shellBox) Run(ctx context.Context, command driver.Command, streams drive
 	}
 	over := make(chan struct{})
 	go b.forwardSignals(ctx, streams.Signals, file, over)
+	go b.killOnceGone(cmd.Process, over)
 	err = cmd.Wait()
 	close(over)
 	return b.outcome(err, file+".note")
+}
+
+// killOnceGone ends an exec that outlasts its container, as Docker's can for ever.
+func (b shellBox) killOnceGone(client *os.Process, over <-chan struct{}) {
+	// The second look leaves it time for the last output.
+	for gone := false; ; {
+		select {
+		case <-over:
+			return
+		case <-time.After(time.Second):
+		}
+		if gone {
+			_ = client.Kill()
+			return
+		}
+		alive, err := b.driver.Alive(b.ref)
+		gone = err == nil && !alive
+	}
 }
 
 func isTerminal[Stream any](stream Stream) bool {
@@ -137,6 +163,12 @@ func (b shellBox) outcome(err error, note string) (int, error) {
 	if status == 126 || status == 127 {
 		if said, _ := b.exec("0", nil, "cat "+note).Output(); len(said) > 0 {
 			return status, &driver.StartError{Status: status, Message: string(said)}
+		}
+	}
+	// runsc gives 128 for a sandbox that was killed, before the engine knows of that.
+	if (status == 128 || status < 0) && b.driver.runtime == gvisorRuntime {
+		if _, err := b.driver.ask(context.Background(), questionPatience, "exec", b.Container, "/bin/sh", "-c", ":"); errors.As(err, new(failure)) {
+			return 128 + int(syscall.SIGKILL), driver.ErrGone
 		}
 	}
 	if alive, err := b.driver.Alive(b.ref); err != nil || !alive {
