@@ -193,7 +193,9 @@ func (t Tree) describe(dir *filetree.Dir, name string, earlier Entry, now time.T
 			tick = 2 * time.Second // this filesystem keeps whole seconds
 		}
 		e.Kind, e.Mode, e.Recent = File, fs.FileMode(stat.Mode).Perm(), e.Changed > now.Add(-tick).UnixNano()
-		e.Content, err = t.sum(dir, name, e)
+		if e.Content = earlier.Content; earlier.Changed != justWritten || earlier.Size != e.Size {
+			e.Content, err = t.sum(dir, name, e)
+		}
 	}
 	if filetree.Absent(err) {
 		return Entry{Path: e.Path}

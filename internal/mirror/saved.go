@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"strings"
 
@@ -70,4 +71,24 @@ func (t Tree) Relist(path string) (Listing, error) {
 		err = listing.Save(path)
 	}
 	return listing, err
+}
+
+// justWritten stands in Changed for a file whose content is known without reading it.
+const justWritten = math.MinInt64
+
+// ListApplied is Relist after Apply, and does not read the files that were made.
+// Nothing else may have been able to write to the tree since.
+func (t Tree) ListApplied(path string, changes []Change, made []bool) error {
+	earlier := Load(path)
+	for i, c := range changes {
+		if made[i] && c.New.Kind == File {
+			c.New.Changed = justWritten
+			earlier.set(c.New)
+		}
+	}
+	listing, err := t.List(earlier)
+	if err != nil {
+		return err
+	}
+	return listing.Save(path)
 }

@@ -187,11 +187,12 @@ func (a *Agent) mirror(s *stream, r request) (answer reply, err error) {
 	if _, err := os.Lstat(r.Tree.Root); errors.Is(err, fs.ErrNotExist) {
 		return answer, driver.ErrGone
 	}
+	listed := r.Tree.Root + ".listed"
 	switch r.Op {
 	case opGet:
 		return answer, r.Tree.Send(frameWriter{s, outFrame}, r.Files)
 	case opList:
-		listing, err := r.Tree.Relist(r.Tree.Root + ".listed")
+		listing, err := r.Tree.Relist(listed)
 		if answer.Same = listing.Digest() == r.Digest; !answer.Same {
 			answer.Entries = listing.Entries()
 		}
@@ -207,6 +208,10 @@ func (a *Agent) mirror(s *stream, r request) (answer reply, err error) {
 	}
 	if err == nil {
 		answer.Made, err = r.Tree.Apply(r.Changes, store)
+	}
+	// Before the first boot only we write here, so the first command need not read it all back.
+	if _, unbooted := os.Lstat(a.ref(r.Instance).Dir); err == nil && !r.Tree.ReadOnly && errors.Is(unbooted, fs.ErrNotExist) {
+		err = r.Tree.ListApplied(listed, r.Changes, answer.Made)
 	}
 	return answer, err
 }
