@@ -112,6 +112,8 @@ func (d *Dir) Read() ([]Entry, error) {
 		n, err := portable.ReadEntries(d.fd, buffer[:])
 		if errors.Is(err, unix.EINTR) {
 			continue
+		} else if errors.Is(err, unix.ENOENT) {
+			return entries, nil // deleted since it was opened, and so empty
 		} else if n <= 0 {
 			return entries, d.failure("read", "", err)
 		}
