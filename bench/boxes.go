@@ -38,16 +38,14 @@ func benchBoxes() error {
 	if err := compare("exec true", rounds, step{run: command("dabs", "exec", "live", "--", "true")}, yardstick(), 1.75); err != nil {
 		return err
 	}
-	if err := errors.Join(benchIdleMemory(), benchListing()); err != nil {
+	if err := script("git init -q; git commit -q --allow-empty -m Start"); err != nil {
 		return err
 	}
-	if _, err := output("git", "init", "-q"); err != nil {
+	if err := compare("boot, run true, remove, in a repository", rounds, boot, yardstick(), 4); err != nil {
 		return err
 	}
-	if _, err := output("git", "commit", "-q", "--allow-empty", "-m", "Start"); err != nil {
-		return err
-	}
-	return compare("boot, run true, remove, in a repository", rounds, boot, yardstick(), 4)
+	// Last, since thousands of nodes leave the disk busy.
+	return errors.Join(os.RemoveAll(".git"), benchIdleMemory(), benchListing())
 }
 
 func repeat(times int, run func() error) error {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"paddock/internal/userns"
 	"paddock/test/harness"
@@ -72,9 +73,19 @@ func (s suite) runInScratch() error {
 	if err := os.Mkdir(work, 0o755); err != nil {
 		return err
 	}
+	defer restoreEnv(os.Environ())
 	_ = os.Setenv("HOME", home)
 	if err := os.Chdir(work); err != nil {
 		return err
 	}
 	return s.run()
+}
+
+// restoreEnv keeps one suite's settings from the next.
+func restoreEnv(env []string) {
+	os.Clearenv()
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		_ = os.Setenv(name, value)
+	}
 }
