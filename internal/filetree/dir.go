@@ -110,11 +110,12 @@ func (d *Dir) Read() ([]Entry, error) {
 	var buffer [8 << 10]byte
 	for {
 		n, err := portable.ReadEntries(d.fd, buffer[:])
-		if errors.Is(err, unix.EINTR) {
+		switch {
+		case errors.Is(err, unix.EINTR):
 			continue
-		} else if errors.Is(err, unix.ENOENT) {
+		case errors.Is(err, unix.ENOENT):
 			return entries, nil // deleted since it was opened, and so empty
-		} else if n <= 0 {
+		case n <= 0:
 			return entries, d.failure("read", "", err)
 		}
 		for rest := buffer[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
