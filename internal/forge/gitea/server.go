@@ -30,6 +30,7 @@ const (
 	ownAccount   = "dim"
 	startTimeout = 2 * time.Minute
 	restartPause = 2 * time.Second
+	portPatience = 3 * time.Second
 	// Gitea does not run as root, so root runs it as nobody. That account cannot
 	// enter the state root, and sees the server's folder at rootlessHome instead.
 	nobody       = 65534
@@ -139,6 +140,11 @@ func showAt(dir, place string) error {
 func (s Server) serve(ctx context.Context, up func()) error {
 	// Whatever else listened there would be sent the token.
 	probe, err := net.Listen("tcp", s.address())
+	// The Gitea of a killed controller may still be on its way out.
+	for began := time.Now(); errors.Is(err, unix.EADDRINUSE) && time.Since(began) < portPatience; {
+		time.Sleep(20 * time.Millisecond)
+		probe, err = net.Listen("tcp", s.address())
+	}
 	if err != nil {
 		return refusal.New("start Gitea: %w; free the port, or run `dim forge use gitea --port N`", err)
 	}
