@@ -97,6 +97,19 @@ func (e *Engine) Reach(n node.Node) (Live, error) {
 	return Live{Node: n, box: box, engine: e, passing: true}, err
 }
 
+// EndAbandoned sees off a box whose boot was killed, which would otherwise pass
+// for running. Holding its lock proves that nobody is booting it.
+func (e *Engine) EndAbandoned(n *node.Locked) {
+	d, err := e.driverFor(n.Target)
+	if err != nil {
+		return
+	}
+	box, err := d.Open(refOf(n.Node))
+	if lingering, can := box.(driver.Lingering); err == nil && can && !lingering.IsDetached() {
+		_ = d.Stop(refOf(n.Node))
+	}
+}
+
 // stopScript runs in the box, where -1 is every process but init and the script.
 // Those on a terminal get a hangup too, as a shell ignores anything gentler.
 // Docker ends its own containerd, and waits in vain for one that went first.

@@ -47,6 +47,12 @@ type Box interface {
 	Extract(path string, tar io.Reader) error
 }
 
+// Lingering is a Box that seems to run for a moment after its boot was killed.
+type Lingering interface {
+	// IsDetached waits until the box is either detached or ending.
+	IsDetached() bool
+}
+
 // Booted is a box in the process that booted it.
 type Booted interface {
 	Box

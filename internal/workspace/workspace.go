@@ -257,7 +257,11 @@ func (m *Manager) hold(ctx context.Context, name string) (held, error) {
 		lock, err := m.Boxes.Nodes.TryLock(n)
 		switch {
 		case err == nil:
-			return held{load(lock.Node), m, lock}, nil
+			h := held{load(lock.Node), m, lock}
+			if h.Phase == SettingUp || h.Phase == Stopped {
+				m.Boxes.EndAbandoned(lock)
+			}
+			return h, nil
 		case errors.Is(err, fs.ErrNotExist):
 			return held{}, errMissing(name)
 		case !errors.Is(err, state.ErrLocked):

@@ -97,6 +97,12 @@ func (c client) Start(command driver.Command, log *os.File) error {
 	return err
 }
 
+// IsDetached implements driver.Lingering.
+func (c client) IsDetached() bool {
+	_, err := c.call(request{Op: opDetached})
+	return err == nil
+}
+
 // Archive implements driver.Box.
 func (c client) Archive(path string, tar io.Writer) error {
 	ours, theirs, err := os.Pipe()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 	"unsafe"
@@ -21,8 +22,9 @@ const initRole = "paddock-init"
 
 // A server is init: process 1 of a box. When it ends, the kernel ends the rest.
 type server struct {
-	plan    plan
-	spawner *spawner
+	plan     plan
+	spawner  *spawner
+	detached sync.WaitGroup
 }
 
 func runInit(parent *wire.Conn) error {
@@ -50,6 +52,7 @@ func (s *server) serveParent(parent *wire.Conn, listener *os.File, handover []*o
 		return err
 	}
 	wire.CloseAll(handover)
+	s.detached.Add(1)
 	go s.accept(listener)
 	// A parent that ends without detaching takes the box along.
 	_, supervisor, err := wire.Receive[struct{}](parent)
@@ -57,6 +60,7 @@ func (s *server) serveParent(parent *wire.Conn, listener *os.File, handover []*o
 		return nil
 	}
 	parent.Close()
+	s.detached.Done()
 	// Programs would otherwise wait minutes for a network that is gone.
 	for _, pidfd := range supervisor {
 		awaitExit(int(pidfd.Fd()), forever)

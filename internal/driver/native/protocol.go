@@ -95,6 +95,7 @@ const (
 	opSignal                    // only after opRun, on its connection
 	opDiscard                   // files: outputs that jobs left running still write to
 	opSocket                    // the reply's file: a TCP socket of the box's network
+	opDetached                  // answered only once the box is
 )
 
 // noFile stands for /dev/null, or for no terminal, among a request's indexes.

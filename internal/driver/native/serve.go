@@ -30,6 +30,8 @@ func (s *server) serve(conn *wire.Conn) {
 		result = s.run(conn, r, files)
 	case r.Op == opTerminal:
 		handover, err = s.openTerminal(r.User)
+	case r.Op == opDetached:
+		s.detached.Wait()
 	case r.Op == opSocket:
 		handover, err = openSocket(r.Domain)
 	case r.Op == opDiscard:
