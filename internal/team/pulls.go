@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"paddock/internal/forge"
 	"paddock/internal/forge/gitea"
@@ -23,6 +24,10 @@ type link struct {
 	Taken []string       `json:"taken"` // remarks on the pull request
 	Seen  gitea.Activity `json:"seen"`
 	Ended bool           `json:"ended"`
+	// Gitea's times are whole seconds, and hide a second change within one. So
+	// Seen is trusted only once the pull request was read again after that.
+	SeenSince time.Time `json:"seenSince,omitzero"`
+	Settled   bool      `json:"settled,omitempty"`
 }
 
 func actorOf(user gitea.User) forge.Actor {
@@ -116,7 +121,9 @@ func (p *pass) pull(ctx context.Context, r review.Review, open map[int]gitea.Act
 	}
 	now, isOpen := open[l.Pull]
 	var pull gitea.Pull
-	if !l.Ended && (!isOpen || !r.State.Active() || now.Comments != l.Seen.Comments || !now.Updated.Equal(l.Seen.Updated)) {
+	changed := l.SeenSince.IsZero() || now.Comments != l.Seen.Comments || !now.Updated.Equal(l.Seen.Updated)
+	if !l.Ended && (!isOpen || !r.State.Active() || changed || !l.Settled) {
+		reading := time.Now().UTC()
 		if pull, err = p.api.Pull(ctx, p.repo, l.Pull); err != nil {
 			return err
 		}
@@ -128,7 +135,10 @@ func (p *pass) pull(ctx context.Context, r review.Review, open map[int]gitea.Act
 			delete(p.Links, r.Number)
 			return p.save()
 		}
-		l.Seen = now
+		if changed {
+			l.Seen, l.SeenSince = now, reading
+		}
+		l.Settled = reading.Sub(l.SeenSince) > time.Second
 		if err := p.save(); err != nil {
 			return err
 		}
