@@ -49,7 +49,7 @@ func readPointer(dir, name, prefix string) (string, error) {
 		return "", err
 	}
 	path, ok := strings.CutPrefix(strings.TrimRight(string(data), "\r\n"), prefix)
-	if !ok {
+	if !ok || path == "" {
 		return "", fmt.Errorf("%s does not name a Git directory", filepath.Join(dir, name))
 	}
 	return state.RealPath(from(dir, path))

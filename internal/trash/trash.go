@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/docker/go-units"
@@ -195,7 +196,13 @@ func (e Entry) Sealed() bool {
 // Seal records that the entry is complete, and what kind of thing it holds.
 func (h *Held) Seal(kind string) error {
 	h.Kind, h.Bytes = kind, filetree.Size(h.Dir)
-	return state.WriteJSONUnsynced(filepath.Join(h.Dir, sealName), seal{1, kind, h.Bytes})
+	path := filepath.Join(h.Dir, sealName)
+	err := state.WriteJSONUnsynced(path, seal{1, kind, h.Bytes})
+	if errors.Is(err, syscall.ENOSPC) {
+		// The files have moved, so the removal has happened. An empty seal takes no room.
+		return os.WriteFile(path, nil, state.FileMode)
+	}
+	return err
 }
 
 // Unseal marks the entry as in motion again, before things are taken out of it.
