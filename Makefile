@@ -30,7 +30,7 @@ test:
 
 # The packages that lean on Git's behaviour, with the Git given as GIT=/path/to/git.
 # Its folder may hold other programs, such as curl, which must not come onto PATH.
-GIT_FACING = $(wildcard internal/git internal/change internal/checkout internal/forge internal/project internal/review \
+GIT_FACING = $(wildcard internal/git internal/change internal/place internal/dim/forge internal/dim/project internal/dim/review \
 	test/worktrees test/differential test/dim test/workspaces test/formats)
 test-git:
 	@test -x "$(GIT)" || { echo "name the Git to test with: make test-git GIT=/path/to/git" >&2; exit 1; }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"paddock/internal/wire"
+	"paddock/internal/sys/wire"
 )
 
 // timeMCP times each tool of one running server, through the official client.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 	"paddock/test/harness"
 	"paddock/test/testnet"
 )

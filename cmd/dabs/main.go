@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"paddock/internal/box"
-	"paddock/internal/cli/dabs"
-	"paddock/internal/userns"
+	"paddock/internal/front/dabs"
+	"paddock/internal/sys/userns"
 )
 
 func main() {

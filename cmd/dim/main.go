@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"paddock/internal/box"
-	"paddock/internal/cli/dim"
-	"paddock/internal/userns"
+	"paddock/internal/front/dim"
+	"paddock/internal/sys/userns"
 )
 
 func main() {

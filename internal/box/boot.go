@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/node"
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // ErrUntrusted is a plan whose TrustRequest has no approval.

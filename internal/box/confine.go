@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"paddock/internal/authority"
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/network"
-	"paddock/internal/state"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/authority"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
 )
 
 // checkConfinement refuses limits that cannot be enforced, and mounts in the way of ours.

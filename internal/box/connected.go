@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"paddock/internal/cgroup"
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/network"
-	"paddock/internal/node"
-	"paddock/internal/recipe"
-	"paddock/internal/service"
+	"paddock/internal/net/network"
+	"paddock/internal/net/service"
+	"paddock/internal/sys/cgroup"
 )
 
 // Network gives the means to see and change the box's network.

@@ -10,13 +10,13 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/driver/engine"
 	"paddock/internal/image"
 	"paddock/internal/image/origin"
-	"paddock/internal/network"
-	"paddock/internal/recipe"
-	"paddock/internal/state"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/state"
 )
 
 // enginesDir has an empty file for each target that may hold images of ours.

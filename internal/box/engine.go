@@ -10,15 +10,15 @@ import (
 	"slices"
 	"sync"
 
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/box/trust"
 	"paddock/internal/driver"
 	"paddock/internal/driver/engine"
 	"paddock/internal/driver/native"
 	"paddock/internal/image"
-	"paddock/internal/node"
-	"paddock/internal/recipe"
-	"paddock/internal/state"
-	"paddock/internal/trust"
-	"paddock/internal/userns"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // Roles lists the jobs for which the binary starts itself again.

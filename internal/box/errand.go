@@ -9,12 +9,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"paddock/internal/capped"
-	"paddock/internal/cgroup"
+	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/driver/engine"
 	"paddock/internal/driver/native"
-	"paddock/internal/node"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/cgroup"
 )
 
 // An Errand is a command of Paddock's own on files that a box may be writing.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"paddock/internal/filetree"
-	"paddock/internal/node"
-	"paddock/internal/state"
-	"paddock/internal/trash"
+	"paddock/internal/box/node"
+	"paddock/internal/box/trash"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
 )
 
 // TrashEntries returns what can be restored, oldest first, and deletes nothing.

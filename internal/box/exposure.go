@@ -3,7 +3,7 @@ package box
 import (
 	"slices"
 
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 // StartsIn is the folder of the box in which commands start.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"paddock/internal/driver"
-	"paddock/internal/network"
+	"paddock/internal/net/network"
 )
 
 // Fittings are what Paddock itself adds to a recipe's box. They need no trust.

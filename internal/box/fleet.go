@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"paddock/internal/recipe"
+	"paddock/internal/box/recipe"
 )
 
 // CheckCount refuses a checked plan whose boxes would be in each other's way.

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"paddock/internal/checkout"
-	"paddock/internal/node"
-	"paddock/internal/recipe"
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/place/checkout"
 )
 
 // ForkPlace makes a second place with the files of the one that a handle means.

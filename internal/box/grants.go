@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/recipe"
-	"paddock/internal/state"
-	"paddock/internal/trust"
+	"paddock/internal/box/recipe"
+	"paddock/internal/box/trust"
+	"paddock/internal/sys/state"
 )
 
 // TrustRequest lists what a plan needs a person's approval for.

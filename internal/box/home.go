@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/driver/accounts"
-	"paddock/internal/recipe"
 )
 
 // homeIn says what ~ means in a plan's box: what $HOME will be there. It is not

@@ -11,14 +11,14 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/driver/engine"
 	"paddock/internal/driver/native"
 	"paddock/internal/image"
 	"paddock/internal/image/build"
 	"paddock/internal/image/origin"
-	"paddock/internal/node"
-	"paddock/internal/recipe"
 )
 
 // A bootImage is a root filesystem with the settings that it brings. It is

@@ -13,12 +13,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/box/recipe"
 	"paddock/internal/image/build"
 	"paddock/internal/image/devcontainer"
 	"paddock/internal/image/origin"
-	"paddock/internal/portable"
-	"paddock/internal/recipe"
-	"paddock/internal/state"
+	"paddock/internal/sys/portable"
+	"paddock/internal/sys/state"
 )
 
 // An imageSource is a recipe's image resolved against this machine.

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"syscall"
 
-	"paddock/internal/checkout"
+	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/locale"
-	"paddock/internal/node"
-	"paddock/internal/state"
-	"paddock/internal/tartree"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/locale"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/tartree"
 )
 
 // Live is a running box.

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/capped"
+	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/node"
+	"paddock/internal/sys/capped"
 )
 
 // LogPath is where a detached command's output goes.

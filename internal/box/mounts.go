@@ -6,11 +6,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"paddock/internal/checkout"
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/node"
-	"paddock/internal/recipe"
-	"paddock/internal/state"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/state"
 )
 
 // addMounts turns the plan's sources into binds behind which each repository has

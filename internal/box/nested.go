@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/recipe"
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // checkNesting refuses a recipe's nested where it could not be had.

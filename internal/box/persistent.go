@@ -8,14 +8,14 @@ import (
 	"os"
 	"time"
 
-	"paddock/internal/cgroup"
+	"paddock/internal/box/node"
+	"paddock/internal/box/trash"
 	"paddock/internal/driver"
 	"paddock/internal/driver/engine"
-	"paddock/internal/node"
-	"paddock/internal/refusal"
-	"paddock/internal/state"
-	"paddock/internal/trash"
-	"paddock/internal/userns"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // driverSpace is the driver's folder in a node. A persistent box's holds work,

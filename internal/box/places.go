@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/checkout"
-	"paddock/internal/filetree"
-	"paddock/internal/node"
-	"paddock/internal/recipe"
-	"paddock/internal/state"
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
 )
 
 // placing is the part of a Plan that concerns places.

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"time"
 
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/box/trust"
 	"paddock/internal/driver"
-	"paddock/internal/network"
-	"paddock/internal/node"
-	"paddock/internal/recipe"
-	"paddock/internal/state"
-	"paddock/internal/trust"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/state"
 )
 
 // A Mode is what a boot does with the recipe's command.

@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"paddock/internal/checkout"
+	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
-	"paddock/internal/node"
+	"paddock/internal/place/checkout"
 )
 
 // warnOnce keeps a dead server to one warning.

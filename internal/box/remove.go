@@ -9,11 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"paddock/internal/checkout"
-	"paddock/internal/filetree"
-	"paddock/internal/node"
-	"paddock/internal/state"
-	"paddock/internal/trash"
+	"paddock/internal/box/node"
+	"paddock/internal/box/trash"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
 )
 
 // Consent is what a removal may take. It is weighed against each node as it is

@@ -7,12 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"paddock/internal/checkout"
-	"paddock/internal/filetree"
-	"paddock/internal/node"
-	"paddock/internal/state"
-	"paddock/internal/trash"
-	"paddock/internal/userns"
+	"paddock/internal/box/node"
+	"paddock/internal/box/trash"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // Restore brings back the node of a trash entry. A box comes back as gone, with

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"paddock/internal/checkout"
-	"paddock/internal/node"
+	"paddock/internal/box/node"
+	"paddock/internal/place/checkout"
 )
 
 // A Proposal is a place's work under review. The caller must Close it.

@@ -12,11 +12,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"paddock/internal/checkout"
-	"paddock/internal/network"
-	"paddock/internal/network/secret"
-	"paddock/internal/recipe"
-	"paddock/internal/state"
+	"paddock/internal/box/recipe"
+	"paddock/internal/net/network"
+	"paddock/internal/net/secret"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/state"
 )
 
 // A secretSource is a recipe's secret, with its file found. It holds no value.

@@ -11,20 +11,20 @@ import (
 	"strings"
 	"sync"
 
-	"paddock/internal/cgroup"
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/driver/engine"
-	"paddock/internal/driver/kube"
 	"paddock/internal/driver/native"
 	"paddock/internal/driver/remote"
-	"paddock/internal/driver/ssh"
+	"paddock/internal/driver/remote/kube"
+	"paddock/internal/driver/remote/servers"
+	"paddock/internal/driver/remote/ssh"
 	"paddock/internal/image/build"
 	"paddock/internal/image/origin"
-	"paddock/internal/network"
-	"paddock/internal/node"
-	"paddock/internal/recipe"
-	"paddock/internal/servers"
-	"paddock/internal/state"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
 )
 
 // Servers is the user's list of servers.

@@ -6,10 +6,10 @@ import (
 	"runtime"
 	"strings"
 
+	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/driver/engine"
 	"paddock/internal/driver/native"
-	"paddock/internal/node"
 )
 
 // driverFor returns the driver of a built-in target. The empty target is the native one.

@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"paddock/internal/checkout"
-	"paddock/internal/filetree"
-	"paddock/internal/node"
-	"paddock/internal/state"
-	"paddock/internal/trash"
-	"paddock/internal/userns"
+	"paddock/internal/box/node"
+	"paddock/internal/box/trash"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // An entry of the trash is laid out like a node's folder, with an intent beside.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"paddock/internal/checkout"
-	"paddock/internal/node"
+	"paddock/internal/box/node"
+	"paddock/internal/place/checkout"
 )
 
 // A State says whether a box runs. Other nodes have none.

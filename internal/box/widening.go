@@ -8,14 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 
-	"paddock/internal/checkout"
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/box/trust"
 	"paddock/internal/image/origin"
-	"paddock/internal/network"
-	"paddock/internal/node"
-	"paddock/internal/recipe"
-	"paddock/internal/state"
-	"paddock/internal/textfile"
-	"paddock/internal/trust"
+	"paddock/internal/net/network"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/textfile"
 )
 
 // A History stands in for the record of boxes' visits where a recipe comes from

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/checkout"
-	"paddock/internal/node"
-	"paddock/internal/state"
+	"paddock/internal/box/node"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/state"
 )
 
 // Unreadable is the state of a worktree whose work cannot be judged.

@@ -13,7 +13,7 @@ import (
 	"github.com/docker/go-units"
 
 	"paddock/internal/git"
-	"paddock/internal/visible"
+	"paddock/internal/sys/visible"
 )
 
 // A Set is everything that a landing would bring.

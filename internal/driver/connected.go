@@ -4,8 +4,8 @@ import (
 	"net"
 	"net/netip"
 
-	"paddock/internal/cgroup"
-	"paddock/internal/network"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/cgroup"
 )
 
 // Connected is a Box whose network Paddock carries, and can show and change.

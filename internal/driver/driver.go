@@ -9,9 +9,9 @@ import (
 	"os"
 	"slices"
 
-	"paddock/internal/cgroup"
-	"paddock/internal/network"
-	"paddock/internal/state"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
 )
 
 // ErrGone means that a box is not running.

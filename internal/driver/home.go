@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 // HomeIn returns the HOME that variables set, or else the given one.

@@ -8,10 +8,10 @@ import (
 	"os/exec"
 	"syscall"
 
-	"paddock/internal/capped"
-	"paddock/internal/cgroup"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 const logRole = "paddock-log"

@@ -1,6 +1,6 @@
 package driver
 
-import "paddock/internal/cgroup"
+import "paddock/internal/sys/cgroup"
 
 // Resizable is a Box whose limits can change while it runs.
 type Resizable interface {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 // StandardPath is the PATH of an image that sets none.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 const holdFile = "image.json"

@@ -12,7 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"paddock/internal/image/layer"
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // Config is how an image wants to be run, with Docker's names in JSON.

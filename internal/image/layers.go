@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"paddock/internal/image/layer"
-	"paddock/internal/state"
-	"paddock/internal/userns"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // noChange is what a step links to if it left the files as they were.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"paddock/internal/image/layer"
-	"paddock/internal/state"
-	"paddock/internal/userns"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // A Listed image has its size, shared layers included, and the boxes that use it.

@@ -18,7 +18,7 @@ import (
 
 	"paddock/internal/image/layer"
 	"paddock/internal/image/origin"
-	"paddock/internal/portable"
+	"paddock/internal/sys/portable"
 )
 
 const (

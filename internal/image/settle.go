@@ -4,10 +4,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"paddock/internal/filetree"
-	"paddock/internal/portable"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/portable"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // A passing box does not wait for a new layer to reach the disk. Until it has, it carries a

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"paddock/internal/textfile"
+	"paddock/internal/sys/textfile"
 )
 
 const stagedDir = "images"

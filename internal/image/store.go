@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"paddock/internal/state"
-	"paddock/internal/userns"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // The folders of the store.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"paddock/internal/cgroup"
+	"paddock/internal/sys/cgroup"
 	"paddock/test/harness"
 )
 

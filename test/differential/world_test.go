@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 	"paddock/test/harness"
 )
 

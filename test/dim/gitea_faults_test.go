@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"paddock/internal/forge"
-	"paddock/internal/forge/gitea"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/forge/gitea"
 )
 
 // testFaults puts a proxy of its own between dim and Gitea, which goes wrong on cue.

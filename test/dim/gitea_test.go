@@ -17,10 +17,10 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"paddock/internal/forge"
-	"paddock/internal/forge/conformance"
-	"paddock/internal/forge/embedded"
-	"paddock/internal/forge/gitea"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/forge/conformance"
+	"paddock/internal/dim/forge/embedded"
+	"paddock/internal/dim/forge/gitea"
 	"paddock/internal/git"
 	"paddock/test/harness"
 )

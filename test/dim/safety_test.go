@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"testing"
 
-	"paddock/internal/review"
-	"paddock/internal/state"
+	"paddock/internal/dim/review"
+	"paddock/internal/sys/state"
 	"paddock/test/harness"
 )
 

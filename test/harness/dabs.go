@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // DabsScripts is Scripts for dabs. Each script starts in $WORK/project, and has

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // WithController gives each script a controller of its own, which ends with it.

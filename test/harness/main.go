@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // binVariable names the folder of built commands for child processes.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // A ScriptCommand is a command that scripts may use.

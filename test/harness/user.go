@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // A User has a home and a folder to work in, for tests that a script cannot express.

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
-	"paddock/internal/cli/dabs"
-	"paddock/internal/cli/dim"
+	"paddock/internal/front/dabs"
+	"paddock/internal/front/dim"
 )
 
 func TestBlocksUseRealCommands(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 	"paddock/test/harness"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/rhysd/actionlint"
 
-	"paddock/internal/project"
-	"paddock/internal/recipe"
-	"paddock/internal/yamlfile"
+	"paddock/internal/box/recipe"
+	"paddock/internal/dim/project"
+	"paddock/internal/sys/yamlfile"
 )
 
 func TestYAMLParses(t *testing.T) {

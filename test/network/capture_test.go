@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/network"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 	"paddock/test/harness"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"paddock/internal/cgroup"
-	"paddock/internal/userns"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/userns"
 	"paddock/test/harness"
 	"paddock/test/testnet"
 )

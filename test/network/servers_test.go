@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/net/websocket"
 
-	"paddock/internal/network"
+	"paddock/internal/net/network"
 	"paddock/test/testnet"
 )
 

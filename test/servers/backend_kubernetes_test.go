@@ -17,10 +17,10 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/conformance"
-	"paddock/internal/driver/kube"
 	"paddock/internal/driver/remote"
-	"paddock/internal/network"
-	"paddock/internal/servers"
+	"paddock/internal/driver/remote/kube"
+	"paddock/internal/driver/remote/servers"
+	"paddock/internal/net/network"
 	"paddock/test/harness"
 	images "paddock/test/images/fixture"
 	"paddock/test/servers/fixture"

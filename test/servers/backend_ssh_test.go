@@ -15,8 +15,8 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/conformance"
 	"paddock/internal/driver/remote"
-	"paddock/internal/driver/ssh"
-	"paddock/internal/userns"
+	"paddock/internal/driver/remote/ssh"
+	"paddock/internal/sys/userns"
 	"paddock/test/harness"
 	"paddock/test/servers/fixture"
 )

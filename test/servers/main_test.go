@@ -8,7 +8,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"paddock/internal/box"
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 	"paddock/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"paddock/internal/cli/dabs"
+	"paddock/internal/front/dabs"
 )
 
 func TestGuideMatchesTheCommandTree(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"paddock/internal/project"
-	"paddock/internal/recipe"
-	"paddock/internal/yamlfile"
+	"paddock/internal/box/recipe"
+	"paddock/internal/dim/project"
+	"paddock/internal/sys/yamlfile"
 )
 
 // A format is a kind of file, with its schema and its parser.

@@ -7,7 +7,7 @@ import (
 	"net"
 	"os"
 
-	"paddock/internal/wire"
+	"paddock/internal/sys/wire"
 )
 
 // Greeting is what port 25 says before it hears anything. It then echoes.

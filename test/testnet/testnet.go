@@ -31,7 +31,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/wire"
+	"paddock/internal/sys/wire"
 	"paddock/test/harness"
 )
 

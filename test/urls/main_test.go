@@ -22,7 +22,7 @@ import (
 
 	"golang.org/x/net/websocket"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 	"paddock/test/harness"
 	"paddock/test/testnet"
 )

@@ -10,11 +10,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"paddock/internal/cgroup"
+	"paddock/internal/dim/workspace"
 	"paddock/internal/driver"
 	"paddock/internal/driver/native"
-	"paddock/internal/userns"
-	"paddock/internal/workspace"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/userns"
 	"paddock/test/harness"
 )
 

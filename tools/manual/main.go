@@ -16,9 +16,9 @@ import (
 	"github.com/cpuguy83/go-md2man/v2/md2man"
 	"github.com/spf13/cobra"
 
-	"paddock/internal/cli/dabs"
-	"paddock/internal/cli/dim"
-	"paddock/internal/version"
+	"paddock/internal/front/dabs"
+	"paddock/internal/front/dim"
+	"paddock/internal/sys/version"
 )
 
 func main() {

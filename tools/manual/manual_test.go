@@ -4,8 +4,8 @@ import (
 	"os"
 	"testing"
 
-	"paddock/internal/cli/dabs"
-	"paddock/internal/cli/dim"
+	"paddock/internal/front/dabs"
+	"paddock/internal/front/dim"
 )
 
 func TestReferenceIsCurrent(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/moby/sys/user"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 const (

@@ -3,7 +3,7 @@ package accounts
 import (
 	"testing"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 func TestSettleGivesTheUserTheMountsOwner(t *testing.T) {

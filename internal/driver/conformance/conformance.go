@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/network"
-	"paddock/internal/node"
-	"paddock/internal/tartree"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/tartree"
 )
 
 // Run tests a driver, with an image that has a POSIX shell and its tools. It

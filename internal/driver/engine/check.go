@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/state"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
 )
 
 // ourDir holds what a box needs of Paddock.

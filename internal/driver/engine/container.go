@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"paddock/internal/driver"
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 // boxLabel marks our containers. Its value is the container's name.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/network"
-	"paddock/internal/userns"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/userns"
 )
 
 // A macOS binary cannot run in a container, so there is neither a guest nor a

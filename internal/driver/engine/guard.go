@@ -7,10 +7,10 @@ import (
 	"os/exec"
 	"syscall"
 
-	"paddock/internal/checkout"
-	"paddock/internal/environ"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/environ"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // guardRole is checkout.Guard for a box that has no supervisor to run it.

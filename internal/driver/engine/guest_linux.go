@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/driver/native"
-	"paddock/internal/state"
-	"paddock/internal/wire"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/wire"
 )
 
 const onLinux = true

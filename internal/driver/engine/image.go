@@ -21,7 +21,7 @@ import (
 	"syscall"
 	"time"
 
-	"paddock/internal/cgroup"
+	"paddock/internal/sys/cgroup"
 )
 
 // The images that we built or imported have this label, and a tag in this repository.

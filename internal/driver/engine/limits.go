@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/state"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
 )
 
 // initThreads are allowed beyond a limit on processes, for the box's init.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/network"
-	"paddock/internal/state"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
 )
 
 // options spells a spec's container for the engine's run. Ours are mounts that

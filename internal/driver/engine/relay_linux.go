@@ -20,15 +20,15 @@ import (
 	"github.com/hashicorp/yamux"
 	"golang.org/x/net/netutil"
 
-	"paddock/internal/cgroup"
-	"paddock/internal/checkout"
 	"paddock/internal/driver"
 	"paddock/internal/driver/native"
-	"paddock/internal/environ"
-	"paddock/internal/network"
-	"paddock/internal/state"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/net/network"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/environ"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // A box on a foreign kernel has no network but its loopback. This binary runs in

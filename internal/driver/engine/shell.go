@@ -14,14 +14,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
 	"paddock/internal/driver/accounts"
-	"paddock/internal/network"
-	"paddock/internal/network/secret"
-	"paddock/internal/state"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/net/network"
+	"paddock/internal/net/secret"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // On a foreign kernel the box's first process is the image's sh, which reads

@@ -5,8 +5,8 @@ import (
 	"path"
 	"strings"
 
-	"paddock/internal/authority"
 	"paddock/internal/driver"
+	"paddock/internal/sys/authority"
 )
 
 // trustScript has the box trust the host's added authorities and its secrets'.

@@ -17,11 +17,11 @@ import (
 
 	"golang.org/x/term"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/portable"
-	"paddock/internal/tartree"
-	"paddock/internal/termfilter"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/portable"
+	"paddock/internal/sys/tartree"
+	"paddock/internal/sys/termfilter"
 )
 
 // A shellBox runs each command by an exec of the engine, through the image's sh.

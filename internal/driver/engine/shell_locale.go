@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"paddock/internal/locale"
+	"paddock/internal/sys/locale"
 )
 
 // localeScript replaces a locale or a time zone among the variables with one

@@ -7,7 +7,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/accounts"
-	"paddock/internal/network"
+	"paddock/internal/net/network"
 )
 
 // setUpScript writes what the image lacks. It runs as root.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"paddock/internal/termfilter"
+	"paddock/internal/sys/termfilter"
 )
 
 // lendTerminal gives the engine's program a terminal of its own, and relays

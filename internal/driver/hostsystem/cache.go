@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/state"
-	"paddock/internal/version"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/version"
 )
 
 // The cache has a folder for each copy. Its index is written last, and each box

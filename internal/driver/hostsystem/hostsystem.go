@@ -16,7 +16,7 @@ import (
 	"strings"
 
 	"paddock/internal/driver"
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 // ProgramFolders are shown whole, where the machine has them.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"paddock/internal/driver"
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 // optDir holds packages. A box sees only those that the user's PATH leads to,

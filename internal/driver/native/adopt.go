@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/network/secret"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/net/secret"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // GuestCapabilities are what a guest needs: those that its commands keep, and

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/state"
-	"paddock/internal/userns"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // A box of the machine's root runs under IDs apart (see userns). Its init could

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/authority"
 	"paddock/internal/driver"
+	"paddock/internal/sys/authority"
 )
 
 // The host's authorities reach a box in files that are worked out once for an

@@ -19,11 +19,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/authority"
 	"paddock/internal/image/layer"
-	"paddock/internal/portable"
-	"paddock/internal/state"
-	"paddock/internal/version"
+	"paddock/internal/sys/authority"
+	"paddock/internal/sys/portable"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/version"
 )
 
 // mostPacks bounds the cache. A pack is small, unless its image lacks a store or has a JDK.

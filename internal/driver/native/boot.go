@@ -14,11 +14,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/state"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |

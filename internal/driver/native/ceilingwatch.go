@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/cgroup"
+	"paddock/internal/sys/cgroup"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"paddock/internal/driver"
-	"paddock/internal/wire"
+	"paddock/internal/sys/wire"
 )
 
 // A client talks to the init of a running box.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/network"
+	"paddock/internal/net/network"
 )
 
 const controlName = "supervisor.sock"

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // Offsets in the kernel's struct seccomp_data, on little-endian machines.

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/wire"
+	"paddock/internal/sys/wire"
 )
 
 // carry sends raw bytes to init's reader, and hangs up.

@@ -12,7 +12,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 // A graft is a detached mount on its way into the box.

@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/network"
-	"paddock/internal/state"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // In a container that an engine made, this binary is process 1 too: a guest. It

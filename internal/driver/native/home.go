@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"paddock/internal/driver"
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 // homeEntries are the user's home, with the folders in it that mounts need, its default settings, and the links into it.

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/authority"
 	"paddock/internal/driver"
 	"paddock/internal/driver/hostsystem"
 	"paddock/internal/image/layer"
-	"paddock/internal/state"
+	"paddock/internal/sys/authority"
+	"paddock/internal/sys/state"
 )
 
 // A bootImage is what a box's root is made of, before the recipe's mounts.

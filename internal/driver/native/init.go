@@ -15,9 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/network"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 const initRole = "paddock-init"

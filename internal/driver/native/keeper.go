@@ -17,9 +17,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/wire"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/wire"
 )
 
 const (

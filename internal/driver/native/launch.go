@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // Statuses of commands that never ran, as shells give them.

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/state"
-	"paddock/internal/userns"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // limitsPlan is what init needs to know of a box's limits.

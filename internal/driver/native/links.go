@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"paddock/internal/driver"
-	"paddock/internal/wire"
+	"paddock/internal/sys/wire"
 )
 
 // links connect the caller's streams to one command. Only anonymous pipes are

@@ -11,9 +11,9 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 
-	"paddock/internal/authority"
 	"paddock/internal/driver"
-	"paddock/internal/locale"
+	"paddock/internal/sys/authority"
+	"paddock/internal/sys/locale"
 )
 
 // addLocale gives the box the host's time zone. A build gets nothing, so that

@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/userns"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/userns"
 )
 
 // MaxLayers is the most that an image may have: the kernel stacks 500, and two

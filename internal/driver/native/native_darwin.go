@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"paddock/internal/driver"
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // On macOS the package has only its names, and no box ever runs. The other

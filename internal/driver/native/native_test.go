@@ -9,7 +9,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/conformance"
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 	"paddock/test/harness"
 )
 

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/state"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // An engine needs every capability, and must still be unable to undo the box's

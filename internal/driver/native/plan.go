@@ -12,9 +12,9 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/hostsystem"
-	"paddock/internal/network"
-	"paddock/internal/state"
-	"paddock/internal/userns"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 func dirEntry(path string, mode fs.FileMode) entry {

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 
 	"paddock/internal/driver"
-	"paddock/internal/network/secret"
-	"paddock/internal/state"
+	"paddock/internal/net/secret"
+	"paddock/internal/sys/state"
 )
 
 // A preparation is the part of a boot that needs no init.

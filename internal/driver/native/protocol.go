@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"paddock/internal/driver"
-	"paddock/internal/locale"
-	"paddock/internal/network"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/locale"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // text is a string that survives JSON byte for byte: arguments and file names

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/cgroup"
+	"paddock/internal/sys/cgroup"
 )
 
 // A restraint is init's part in keeping a box from hurting the machine. It

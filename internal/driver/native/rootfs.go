@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/wire"
+	"paddock/internal/sys/wire"
 )
 
 // buildRoot moves init into the box's filesystem, and returns a listener for

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // A scaffold is a layer that init writes at boot.

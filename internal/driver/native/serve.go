@@ -12,9 +12,9 @@ import (
 	"github.com/creack/pty"
 	securejoin "github.com/cyphar/filepath-securejoin"
 
-	"paddock/internal/capped"
-	"paddock/internal/tartree"
-	"paddock/internal/wire"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/tartree"
+	"paddock/internal/sys/wire"
 )
 
 // serve answers the request of one connection to init.

@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/state"
-	"paddock/internal/userns"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // layerFor returns the layer as a box of this user needs it. Layers are stored

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // An init takes as long to start as the rest of a boot takes to prepare, so the

@@ -14,13 +14,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/cgroup"
-	"paddock/internal/checkout"
 	"paddock/internal/driver"
-	"paddock/internal/environ"
-	"paddock/internal/network"
-	"paddock/internal/userns"
-	"paddock/internal/wire"
+	"paddock/internal/net/network"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/environ"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 const supervisorRole = "paddock-supervisor"

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // A sweep gives the user the files that a box left to its other users, and takes

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 func TestASweepTakesOnlyWhatTheBoxLeft(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"paddock/internal/termfilter"
+	"paddock/internal/sys/termfilter"
 )
 
 // A terminal relays between the user's terminal and one of the box's own. Its

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"paddock/internal/driver"
-	"paddock/internal/filetree"
 	"paddock/internal/image/layer"
-	"paddock/internal/network"
-	"paddock/internal/state"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
 )
 
 // The entries of an agent's folder, beside the boxes.

@@ -12,8 +12,8 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/capped"
 	"paddock/internal/driver"
+	"paddock/internal/sys/capped"
 )
 
 // A run is the way to a running command. A signal may arrive before the command does.

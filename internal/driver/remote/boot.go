@@ -20,10 +20,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
+	"paddock/internal/driver/remote/mirror"
 	"paddock/internal/image/layer"
-	"paddock/internal/mirror"
-	"paddock/internal/network"
-	"paddock/internal/state"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/state"
 )
 
 // Check refuses what cannot be enforced from another machine.

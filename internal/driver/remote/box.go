@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/mirror"
-	"paddock/internal/state"
-	"paddock/internal/termfilter"
+	"paddock/internal/driver/remote/mirror"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/termfilter"
 )
 
 // A box is a running box, seen from here.

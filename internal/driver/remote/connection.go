@@ -17,8 +17,8 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"paddock/internal/capped"
-	"paddock/internal/version"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/version"
 )
 
 // A Route is a way to an agent.

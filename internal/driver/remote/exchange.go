@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"paddock/internal/driver"
-	"paddock/internal/mirror"
-	"paddock/internal/state"
+	"paddock/internal/driver/remote/mirror"
+	"paddock/internal/sys/state"
 )
 
 // Fetch brings what a box has written into the folders that it mounts. Its error

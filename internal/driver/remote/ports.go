@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/network"
-	"paddock/internal/state"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/state"
 )
 
 // Each forwarded port is a file in the box's folder, which the process that

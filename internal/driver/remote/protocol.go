@@ -12,10 +12,10 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"paddock/internal/cgroup"
 	"paddock/internal/driver"
-	"paddock/internal/mirror"
-	"paddock/internal/network"
+	"paddock/internal/driver/remote/mirror"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/cgroup"
 )
 
 // The agent's first line is its greeting and the version of all that follows:

@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"paddock/internal/driver"
-	"paddock/internal/mirror"
-	"paddock/internal/state"
+	"paddock/internal/driver/remote/mirror"
+	"paddock/internal/sys/state"
 )
 
 // A Site is a place where agents run.

@@ -16,7 +16,7 @@ import (
 
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
-	"paddock/internal/textfile"
+	"paddock/internal/sys/textfile"
 )
 
 // contextFolder is what COPY reads, less what it ignores.

@@ -10,7 +10,7 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"github.com/moby/buildkit/frontend/dockerfile/shell"
 
-	"paddock/internal/textfile"
+	"paddock/internal/sys/textfile"
 )
 
 const (

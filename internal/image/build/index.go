@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"paddock/internal/image/layer"
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 type (

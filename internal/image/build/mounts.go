@@ -15,7 +15,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
-	"paddock/internal/state"
+	"paddock/internal/sys/state"
 )
 
 // Each mount is a copy made for it, under this name in a folder of its own.

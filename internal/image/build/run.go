@@ -13,14 +13,14 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 
-	"paddock/internal/authority"
-	"paddock/internal/capped"
 	"paddock/internal/driver"
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
-	"paddock/internal/network"
-	"paddock/internal/state"
-	"paddock/internal/userns"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/authority"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 )
 
 // scriptDir is where a heredoc that names its interpreter is mounted.

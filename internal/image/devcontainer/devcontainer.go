@@ -14,7 +14,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"paddock/internal/textfile"
+	"paddock/internal/sys/textfile"
 )
 
 // A Container is what we take from the file. It has an Image or a Dockerfile.

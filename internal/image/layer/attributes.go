@@ -10,7 +10,7 @@ import (
 	"github.com/moby/sys/user"
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // entry describes a node for a writer: in full, or without owner and attributes.

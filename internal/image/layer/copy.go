@@ -15,8 +15,8 @@ import (
 	mode "github.com/tonistiigi/dchapes-mode"
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/portable"
-	"paddock/internal/userns"
+	"paddock/internal/sys/portable"
+	"paddock/internal/sys/userns"
 )
 
 // A Text is a file given by its content.

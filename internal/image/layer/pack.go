@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 func packTask() userns.Task[string, struct{}] {

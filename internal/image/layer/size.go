@@ -3,7 +3,7 @@ package layer
 import (
 	"os"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // Measure returns the bytes in the files below each directory. It leaves out

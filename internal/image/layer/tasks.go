@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 // Roles are the jobs that this package starts the binary again for.

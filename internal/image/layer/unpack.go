@@ -18,7 +18,7 @@ import (
 	"github.com/ulikunitz/xz"
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/userns"
+	"paddock/internal/sys/userns"
 )
 
 const (

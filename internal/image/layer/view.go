@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/portable"
+	"paddock/internal/sys/portable"
 
 	"golang.org/x/sys/unix"
 )

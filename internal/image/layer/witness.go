@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"paddock/internal/portable"
+	"paddock/internal/sys/portable"
 
 	"golang.org/x/sys/unix"
 )

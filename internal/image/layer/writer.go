@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/portable"
-	"paddock/internal/userns"
+	"paddock/internal/sys/portable"
+	"paddock/internal/sys/userns"
 )
 
 // An entry is a file to be written.

@@ -11,7 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"paddock/internal/version"
+	"paddock/internal/sys/version"
 )
 
 // Publish makes sure that a registry has a tag, and returns its reference by

@@ -18,7 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"paddock/internal/version"
+	"paddock/internal/sys/version"
 )
 
 const manifestTypes = string(types.OCIImageIndex + "," + types.DockerManifestList + "," +

@@ -1,0 +1,96 @@
+package trash
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
+)
+
+// Expired reports whether the entry's time is over.
+func (e Entry) Expired(now time.Time) bool { return now.After(e.Expires) }
+
+// WhyDue says which limit an entry that Due returned has met.
+func (e Entry) WhyDue(now time.Time) string {
+	if e.Expired(now) {
+		return "its seven days are over"
+	}
+	return "the trash is over its cap (" + CapVariable + ")"
+}
+
+// Due picks what must go from a List: the entries that have expired, then the
+// oldest until the rest fit the cap together with some incoming bytes. It passes
+// over the entries that are spared, even if the trash then stays over its cap.
+func (t Trash) Due(entries []Entry, now time.Time, incoming int64, spared func(Entry) bool) []Entry {
+	total := incoming
+	for _, entry := range entries {
+		total += entry.Bytes
+	}
+	var due []Entry
+	for _, entry := range entries {
+		if (entry.Expired(now) || total > t.Cap) && !spared(entry) && entry.Sealed() {
+			due = append(due, entry)
+			total -= entry.Bytes
+		}
+	}
+	return due
+}
+
+// ErrBusy is about an entry that is being filled or restored.
+var ErrBusy = errors.New("stays in the trash, as it is being removed or restored")
+
+// Delete deletes entries for good, and returns those of which nothing remains.
+// It also clears away what earlier deletions left.
+func (t Trash) Delete(entries []Entry) (deleted []Entry, failures []error) {
+	files, _ := os.ReadDir(t.Dir)
+	for _, file := range files {
+		if !strings.HasSuffix(file.Name(), deletedSuffix) {
+			continue
+		}
+		if err := clearAway(filepath.Join(t.Dir, file.Name())); err != nil {
+			failures = append(failures, err)
+		}
+	}
+	for _, entry := range entries {
+		switch err := deleteIdle(entry); {
+		case err == nil:
+			deleted = append(deleted, entry)
+		case !errors.Is(err, ErrNoEntry):
+			failures = append(failures, err)
+		}
+	}
+	return deleted, failures
+}
+
+func clearAway(path string) error {
+	lock, err := state.TryLockDir(path)
+	if err != nil {
+		return nil //nolint:nilerr // another command is deleting it, or has
+	}
+	defer lock.Unlock()
+	return filetree.Remove(path)
+}
+
+func deleteIdle(entry Entry) error {
+	lock, err := state.TryLockDir(entry.Dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return ErrNoEntry // another command has restored or deleted it
+	case errors.Is(err, state.ErrLocked):
+		return fmt.Errorf("%s %w", entry.ID, ErrBusy)
+	case err != nil:
+		return err
+	}
+	held := Held{entry, lock}
+	defer held.Release()
+	if !entry.Sealed() {
+		return fmt.Errorf("%s %w", entry.ID, ErrBusy)
+	}
+	return held.Delete()
+}

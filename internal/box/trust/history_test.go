@@ -1,0 +1,42 @@
+package trust
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"paddock/internal/net/network"
+)
+
+func TestLongHistoryStaysBoundedAndStillBlames(t *testing.T) {
+	store, project := Store{Dir: t.TempDir()}, t.TempDir()
+	file := filepath.Join(project, "dabs.yaml")
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	closed := network.Rules{Mode: network.None}
+	definition := Definition{
+		Scope: project, Name: "a", Reach: Reach{Egress: closed}, Files: []string{file},
+		Visits: func(b Baseline) []Visit { return store.VisitsSince(b.At) },
+	}
+	must(store.Accept(project, definition))
+	visit := Visit{Writer: strings.Repeat("w", 1000), Folders: []string{project}, Egress: []network.Rules{closed}}
+	for i := range 600 {
+		must(store.Begin(project, visit))
+		if i == 0 {
+			must(os.WriteFile(file, []byte("widened"), 0o600))
+		}
+		must(store.End(project))
+	}
+	if info, err := os.Stat(store.historyPath()); err != nil || info.Size() >= longestHistory {
+		t.Errorf("the history was not shortened: %v", err)
+	}
+	definition.Reach.Egress = openEgress()
+	if grants := store.Widening(definition); len(grants) != 1 || !strings.Contains(grants[0], "an earlier box") {
+		t.Errorf("the first box's change was forgotten: %q", grants)
+	}
+}

@@ -1,0 +1,87 @@
+// Package trust remembers what a person has allowed someone else's
+// configuration to reach, and notices when a box could have given a recipe more
+// network than it had.
+package trust
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"paddock/internal/sys/state"
+)
+
+const recordVersion = 1
+
+// A Request is everything that one subject asks for beyond its own project.
+type Request struct {
+	// Subject says who asks, such as a recipe of a file.
+	Subject string `json:"subject"`
+	// Grants are sentences for a person. What they leave out is not compared.
+	Grants []string `json:"grants"`
+}
+
+type approval struct {
+	Version int `json:"version"`
+	Request
+}
+
+// A Store is a folder of approvals. Its subfolder network has what Widening needs.
+type Store struct{ Dir string }
+
+func (s Store) path(subject string) string { return filepath.Join(s.Dir, nameFor(subject)) }
+
+// nameFor is the file name of the record of anything.
+func nameFor(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:16]) + ".json"
+}
+
+// Approved reports whether a person has allowed every grant.
+func (s Store) Approved(request Request) bool {
+	if len(request.Grants) == 0 {
+		return true
+	}
+	given, err := state.ReadJSON[approval](s.path(request.Subject))
+	return err == nil && !slices.ContainsFunc(request.Grants, func(grant string) bool { return !slices.Contains(given.Grants, grant) })
+}
+
+// Approve allows the request, in place of what its subject had before.
+func (s Store) Approve(request Request) error {
+	return state.WriteJSON(s.path(request.Subject), approval{recordVersion, request})
+}
+
+// Revoke forgets a subject's approval, and reports whether there was one.
+func (s Store) Revoke(subject string) (bool, error) {
+	err := os.Remove(s.path(subject))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, state.SyncDir(s.Dir)
+}
+
+// RevokeAll forgets every approval, and reports whether there was one.
+func (s Store) RevokeAll() (bool, error) {
+	entries, _ := os.ReadDir(s.Dir)
+	revoked := false
+	for _, entry := range entries {
+		if entry.IsDir() {
+			continue
+		}
+		if err := os.Remove(filepath.Join(s.Dir, entry.Name())); err != nil {
+			return revoked, err
+		}
+		revoked = true
+	}
+	if !revoked {
+		return false, nil
+	}
+	return true, state.SyncDir(s.Dir)
+}

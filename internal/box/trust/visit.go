@@ -1,0 +1,193 @@
+package trust
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/net/network"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/textfile"
+)
+
+// A Visit is a time in which a box could write some folders of the host. Times
+// are nanoseconds, as in a file's change time.
+type Visit struct {
+	// Writer names the box for a person, as in "the box api".
+	Writer  string   `json:"writer"`
+	Folders []string `json:"folders"`
+	// Egress has the rules of each box that the visit stands for.
+	Egress []network.Rules `json:"egress"`
+	Since  int64           `json:"since"`
+	Until  int64           `json:"until"`
+	// Changed has the files that are known to have changed in that time. It still
+	// tells after a person has edited them too, when their change time does not.
+	Changed []string `json:"changed,omitempty"`
+	// Reviewed is set if a person saw the changes before they reached the folders.
+	Reviewed bool `json:"reviewed,omitempty"`
+}
+
+// AddEgress lets the visit stand for further boxes. Only the narrowest rules
+// are kept, as those decide what a box lacked.
+func (v *Visit) AddEgress(further []network.Rules) {
+	for _, rules := range further {
+		if !slices.ContainsFunc(v.Egress, rules.Covers) {
+			v.Egress = append(v.Egress, rules)
+		}
+	}
+}
+
+func (v Visit) reaches(path string) bool {
+	return slices.ContainsFunc(v.Folders, func(folder string) bool { return state.Within(path, folder) })
+}
+
+// spans reports whether a file with that change time was last changed during the visit.
+func (v Visit) spans(path string, changed int64) bool {
+	return !v.Reviewed && v.reaches(path) && v.Since < changed && changed <= v.Until
+}
+
+// had reports whether every box of the visit could itself reach all that rules allow.
+func (v Visit) had(rules network.Rules) bool {
+	return !slices.ContainsFunc(v.Egress, func(own network.Rules) bool { return !own.Covers(rules) })
+}
+
+// An openVisit is one that has not ended.
+type openVisit struct {
+	Version int `json:"version"`
+	Visit
+	// Owner is a folder that exists for as long as the visit can last.
+	Owner string `json:"owner"`
+	// Digests has what the watched files held when it began.
+	Digests map[string]string `json:"digests"`
+}
+
+func (s Store) openDir() string { return filepath.Join(s.Dir, "network", "open") }
+
+func (s Store) openPath(owner string) string { return filepath.Join(s.openDir(), nameFor(owner)) }
+
+// Begin records that a visit starts now. It notes what the watched files in its
+// folders hold, and the further ones given. End must follow, with the same owner.
+func (s Store) Begin(owner string, visit Visit, further ...string) error {
+	open := openVisit{Version: recordVersion, Visit: visit, Owner: owner, Digests: map[string]string{}}
+	open.Since = time.Now().UnixNano()
+	for _, path := range append(s.watched(), further...) {
+		if _, noted := open.Digests[path]; !noted && visit.reaches(path) {
+			open.Digests[path] = digestOf(path)
+		}
+	}
+	if err := os.MkdirAll(s.openDir(), state.DirMode); err != nil {
+		return err
+	}
+	// Waiting for the disk would double the time of a boot.
+	return state.WriteJSONUnsynced(s.openPath(owner), open)
+}
+
+// End moves an owner's visit, if it has one, to the history.
+func (s Store) End(owner string) error {
+	path := s.openPath(owner)
+	open, err := state.ReadJSON[openVisit](path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		visit := open.asOfNow(s.watched(), false)
+		err = s.addToHistory(visit)
+		// A box with open egress is never blamed for a change, so nobody need wait for it.
+		if !visit.had(openEgress()) {
+			awaitFileClock(path, visit.Until)
+		}
+	}
+	if err != nil && !errors.Is(err, state.ErrDamaged) {
+		return err
+	}
+	err = os.Remove(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// awaitFileClock returns once a file that changes gets a later time than moment.
+// Files take their times from a clock that lags by some milliseconds, so the
+// user's next edit could otherwise pass for the box's. It touches the file at path.
+func awaitFileClock(path string, moment int64) {
+	const mostTries = 20
+	for try := 0; try < mostTries && changeTime(path) <= moment; try++ {
+		// Since Linux 6.13, the second touch within a tick moves that clock on.
+		if try > 1 {
+			time.Sleep(time.Millisecond)
+		}
+		_ = os.Chtimes(path, time.Time{}, time.Now())
+	}
+}
+
+// asOfNow gives the visit as if it ended now. A box that is running can put a
+// file back after it was read, so there any change of the file counts.
+func (o openVisit) asOfNow(watched []string, running bool) Visit {
+	visit := o.Visit
+	visit.Until = time.Now().UnixNano()
+	for path, before := range o.Digests {
+		if digestOf(path) != before {
+			visit.Changed = append(visit.Changed, path)
+		}
+	}
+	for _, path := range watched {
+		_, noted := o.Digests[path]
+		if (running || !noted) && visit.reaches(path) && visit.spans(path, changeTime(path)) {
+			visit.Changed = append(visit.Changed, path)
+		}
+	}
+	return visit
+}
+
+// VisitsSince lists the visits that had not ended at that time.
+func (s Store) VisitsSince(since int64) []Visit {
+	// The open ones first: End adds to the history before it deletes.
+	var visits []Visit
+	entries, _ := os.ReadDir(s.openDir())
+	watched := s.watched()
+	for _, entry := range entries {
+		open, err := state.ReadJSON[openVisit](filepath.Join(s.openDir(), entry.Name()))
+		if err != nil {
+			continue
+		}
+		if _, err := os.Lstat(open.Owner); errors.Is(err, fs.ErrNotExist) && s.End(open.Owner) == nil {
+			continue
+		}
+		visits = append(visits, open.asOfNow(watched, true))
+	}
+	for _, visit := range s.history() {
+		if visit.Until > since {
+			visits = append(visits, visit)
+		}
+	}
+	return visits
+}
+
+// digestOf stands for a file's text. It is empty for one that is missing.
+func digestOf(path string) string {
+	text, err := textfile.Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return ""
+	} else if err != nil {
+		return "unreadable"
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
+
+// changeTime is 0 for a missing file. Unlike the time of modification, no program can set it.
+func changeTime(path string) int64 {
+	var stat unix.Stat_t
+	if unix.Lstat(path, &stat) != nil {
+		return 0
+	}
+	return stat.Ctim.Nano()
+}

@@ -1,0 +1,34 @@
+package trust
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+
+	"paddock/internal/net/network"
+)
+
+func TestAnEditRightAfterAVisitIsNotTheBoxs(t *testing.T) {
+	store, project := Store{Dir: t.TempDir()}, t.TempDir()
+	for i := range 10 {
+		visit := Visit{Folders: []string{project}, Egress: []network.Rules{{Mode: network.None}}}
+		if err := store.Begin(project, visit); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(11 * time.Millisecond) // longer than a tick, as a real box lasts
+		if err := store.End(project); err != nil {
+			t.Fatal(err)
+		}
+		edited := filepath.Join(project, strconv.Itoa(i))
+		if err := os.WriteFile(edited, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for _, ended := range store.VisitsSince(0) {
+			if ended.spans(edited, changeTime(edited)) {
+				t.Fatalf("round %d: the edit falls into a visit that had ended", i)
+			}
+		}
+	}
+}

@@ -1,0 +1,244 @@
+package trust
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"paddock/internal/sys/state"
+)
+
+// A Definition is a recipe as it is now.
+type Definition struct {
+	// Scope is where Name means this recipe: a folder, or a file that was given by its path.
+	Scope, Name string
+	// Outer has the folders around Scope, nearest first, whose recipes would
+	// apply in it if it had none.
+	Outer []string
+	// Local is set if a file of the scope itself defines the recipe.
+	Local bool
+	// Default is set if it is booted when no recipe is named.
+	Default bool
+	Reach   Reach
+	// Files are all that it is made from, and those that would count if they existed.
+	Files []string
+	// Revision is the commit that the files come from, if they come from one.
+	Revision string
+	// ReadAt is when the files were read.
+	ReadAt int64
+	// BuildInputs gives the files that its build's commands see, with their change times. It may be nil.
+	BuildInputs func() map[string]int64
+	// Visits lists those that can have changed the files after a Baseline.
+	Visits func(Baseline) []Visit
+}
+
+// A Baseline is a recipe as it last was with a person's consent.
+type Baseline struct {
+	Reach    Reach            `json:"reach"`
+	At       int64            `json:"at"`
+	Revision string           `json:"revision,omitempty"`
+	Files    map[string]int64 `json:"files"` // with their change times
+}
+
+// defaultName holds the baseline of whichever recipe is the default.
+const defaultName = ""
+
+type scopeRecord struct {
+	Version int                 `json:"version"`
+	Scope   string              `json:"scope"`
+	Recipes map[string]Baseline `json:"recipes"`
+}
+
+func (s Store) scopePath(scope string) string {
+	return filepath.Join(s.Dir, "network", "scopes", nameFor(scope))
+}
+
+// baselines gives none for a record that is damaged, as for a recipe that is new.
+func (s Store) baselines(scope string) map[string]Baseline {
+	record, err := state.ReadJSON[scopeRecord](s.scopePath(scope))
+	if err != nil || record.Recipes == nil {
+		return map[string]Baseline{}
+	}
+	return record.Recipes
+}
+
+// nearest finds a name's baseline in the first of the scopes that has one.
+func (s Store) nearest(name string, scopes []string) (Baseline, bool) {
+	for _, scope := range scopes {
+		if baseline, found := s.baselines(scope)[name]; found {
+			return baseline, true
+		}
+	}
+	return Baseline{}, false
+}
+
+// Widening lists, as grants, the network that a recipe has gained by a change
+// that a box could have written. No earlier approval covers them; Accept does.
+func (s Store) Widening(d Definition) []string {
+	own := s.baselines(d.Scope)
+	baseline, known := own[d.Name]
+	inherited := false
+	if !known {
+		baseline, inherited = s.nearest(d.Name, d.Outer)
+	}
+	var grants []string
+	if known || inherited {
+		grants = d.gainedSince(baseline, "")
+	}
+	if len(grants) == 0 && !known && (d.Local || !inherited) {
+		grants = d.gainedByWriters()
+	}
+	if len(grants) == 0 && d.Default {
+		former, found := own[defaultName]
+		if !found {
+			former, found = s.nearest(defaultName, d.Outer)
+		}
+		if found {
+			grants = d.gainedSince(former, "be the default recipe, and ")
+		}
+	}
+	if !known {
+		baseline = Baseline{}
+	}
+	return append(grants, d.gainedByBuild(baseline)...)
+}
+
+// gainedSince compares the recipe with what stood in its place.
+func (d Definition) gainedSince(baseline Baseline, prefix string) []string {
+	grants := d.Reach.beyond(baseline.Reach)
+	if len(grants) == 0 {
+		return nil
+	}
+	// The former files too: a box may have deleted the one that hid this recipe.
+	files := slices.Concat(d.Files, slices.Sorted(maps.Keys(baseline.Files)))
+	for _, visit := range d.Visits(baseline) {
+		for _, path := range files {
+			_, watched := baseline.Files[path]
+			if slices.Contains(visit.Changed, path) || !watched && visit.spans(path, changeTime(path)) {
+				return blame(grants, prefix, visit, path)
+			}
+		}
+	}
+	return nil
+}
+
+// gainedByWriters compares a new recipe with what the boxes that could have written it had.
+func (d Definition) gainedByWriters() []string {
+	for _, visit := range d.Visits(Baseline{}) {
+		for _, path := range d.Files {
+			if !slices.Contains(visit.Changed, path) && !visit.spans(path, changeTime(path)) {
+				continue
+			}
+			for _, rules := range visit.Egress {
+				// A box with open egress could already send away whatever it saw.
+				writer := Reach{Egress: rules}
+				if grants := d.Reach.beyond(writer); len(grants) > 0 && !writer.isOpen() {
+					return blame(grants, "", visit, path)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// gainedByBuild looks for a file that a box without open egress has written, and
+// that a command of the build, which has it, could run or send away.
+func (d Definition) gainedByBuild(baseline Baseline) []string {
+	if d.BuildInputs == nil || d.Reach.isOpen() || baseline.Reach.isOpen() {
+		return nil
+	}
+	visits := slices.DeleteFunc(d.Visits(baseline), func(v Visit) bool { return v.Reviewed || v.had(openEgress()) })
+	if len(visits) == 0 {
+		return nil
+	}
+	inputs := d.BuildInputs()
+	paths := slices.Sorted(maps.Keys(inputs))
+	for _, visit := range visits {
+		changed := map[string]bool{}
+		for _, path := range visit.Changed {
+			changed[path] = true
+		}
+		for _, path := range paths {
+			if inputs[path] > baseline.At && (changed[path] || visit.spans(path, inputs[path])) {
+				return blame([]string{"build its image from changed files, which is done with open egress"}, "", visit, path)
+			}
+		}
+	}
+	return nil
+}
+
+func blame(grants []string, prefix string, visit Visit, path string) []string {
+	blamed := make([]string, len(grants))
+	for i, grant := range grants {
+		blamed[i] = fmt.Sprintf("%s%s (%s could have changed %q)", prefix, grant, visit.Writer, path)
+	}
+	return blamed
+}
+
+func (d Definition) baseline() Baseline {
+	baseline := Baseline{Reach: d.Reach, At: d.ReadAt, Revision: d.Revision, Files: map[string]int64{}}
+	for _, path := range d.Files {
+		baseline.Files[path] = changeTime(path)
+	}
+	return baseline
+}
+
+func (d Definition) names() []string {
+	if d.Default {
+		return []string{d.Name, defaultName}
+	}
+	return []string{d.Name}
+}
+
+// IsCurrent reports whether Accept would record nothing new, as at most boots.
+func (s Store) IsCurrent(d Definition) bool {
+	own, now := s.baselines(d.Scope), d.baseline()
+	for _, name := range d.names() {
+		was, known := own[name]
+		if !known || !was.Reach.equal(now.Reach) || was.Revision != now.Revision {
+			return false
+		}
+		for path, changed := range now.Files {
+			if recorded, watched := was.Files[path]; !watched || recorded != changed {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Accept makes each recipe of one scope the measure of what it may gain later.
+func (s Store) Accept(scope string, definitions ...Definition) error {
+	return s.accept(scope, definitions, state.WriteJSON)
+}
+
+// AcceptUnsynced is Accept without waiting for the disk. If a power cut takes
+// the record, its recipes are new again, and measured by what their writers had.
+func (s Store) AcceptUnsynced(scope string, definitions ...Definition) error {
+	return s.accept(scope, definitions, state.WriteJSONUnsynced)
+}
+
+func (s Store) accept(scope string, definitions []Definition, write func(string, scopeRecord) error) error {
+	lock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	record := scopeRecord{Version: recordVersion, Scope: scope, Recipes: s.baselines(scope)}
+	var files []string
+	for _, d := range definitions {
+		files = append(files, d.Files...)
+		for _, name := range d.names() {
+			record.Recipes[name] = d.baseline()
+		}
+	}
+	if err := s.watch(files); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(s.scopePath(scope)), state.DirMode); err != nil {
+		return err
+	}
+	return write(s.scopePath(scope), record)
+}

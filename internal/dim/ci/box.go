@@ -1,0 +1,136 @@
+package ci
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"paddock/internal/box"
+	"paddock/internal/box/node"
+	"paddock/internal/dim/ci/workflow"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/project"
+	"paddock/internal/dim/workspace"
+	"paddock/internal/driver"
+	"paddock/internal/git"
+	"paddock/internal/sys/state"
+)
+
+// Paths in a run's box.
+const (
+	gitRoot    = "/run/dim/git"
+	dimPath    = "/run/dim/bin/dim"
+	scratchDir = "/dim-ci"
+)
+
+// interpreter reads an Order on stdin and writes a Report on stdout.
+func interpreter() []string { return []string{dimPath, "ci", "interpret"} }
+
+// engine shares the user's images, and keeps its boxes apart from those of dabs.
+func (q *queue) engine(output io.Writer) (*box.Engine, error) {
+	engine, err := box.Open(func(message string) { fmt.Fprintln(output, "dim:", message) })
+	if err == nil {
+		engine.Progress.Output = output
+		engine.Nodes = node.Store{Dir: filepath.Join(q.dir, "nodes")}
+	}
+	return engine, err
+}
+
+// settings are the reviewed ones of the project's workspaces. The caller must Release them.
+func (q *queue) settings(ctx context.Context, p project.Project, image string) (workspace.Settings, error) {
+	repo, err := p.Repository(p.RootAlias)
+	if err != nil {
+		return workspace.Settings{}, err
+	}
+	local := q.host.Local(forge.Repo{Project: p.Name, Alias: p.RootAlias})
+	// Only the one ref is needed, of what may be thousands.
+	refs, err := local.Refs(ctx, cmp.Or(p.RootRef, repo.DefaultRef))
+	if err != nil {
+		return workspace.Settings{}, err
+	}
+	root, unborn := workspace.NewRoot(p, project.Managed{Repository: repo, GitDir: local.Dir, Refs: refs})
+	if unborn != nil {
+		root.Commit = git.EmptyTree("")
+	}
+	return workspace.ReadSettings(ctx, q.projects.Root(), root, image)
+}
+
+func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, order workflow.Order) (*box.Booted, error) {
+	p, err := q.projects.Get(q.name)
+	if err != nil {
+		return nil, err
+	}
+	s, err := q.settings(ctx, p, runner.Image)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Release()
+	// A run has the workspaces' image, variables and egress, and none of their ways into the host.
+	limits, limitsErr := runner.Resources.Parse()
+	s.Secrets, s.HostPorts, s.Resources, s.Command, s.Workdir = nil, nil, limits, interpreter(), scratchDir
+	self, selfErr := os.Executable()
+	repositories, gitErr := state.RealPath(filepath.Dir(q.host.Local(order.Repo).Dir))
+	if err := errors.Join(limitsErr, selfErr, gitErr); err != nil {
+		return nil, err
+	}
+	options := box.Options{History: s.History, NestIfAble: s.MayNest, NestedVariable: "DIM_NESTED_ENGINE", Fittings: box.Fittings{
+		ChosenImage: s.ChosenImage, HostSearchPath: runner.SearchPath, User: workspace.UserName,
+		// Files, not the Git host: there is no credential to steal, and nothing to push to.
+		Mounts: []driver.Mount{{Source: repositories, Target: order.Repositories, ReadOnly: true}, {Source: self, Target: dimPath, ReadOnly: true}},
+		Env: append(s.EngineEnv(),
+			"DIM_PROJECT_ID="+p.ID, "DIM_PROJECT_NAME="+p.Name, "DIM_GIT_BASE_URL=file://"+order.Repositories, "GIT_TERMINAL_PROMPT=0",
+			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+gitRoot+"/.insteadOf", "GIT_CONFIG_VALUE_0="+forge.WorkspaceOrigin+"/"),
+	}}
+	plan, err := box.Resolve(s.Entry, options)
+	if err == nil {
+		err = engine.Check(plan)
+	}
+	if err != nil {
+		return nil, err
+	}
+	engine.Trust = s.Trust
+	booted, err := engine.Boot(ctx, plan)
+	if errors.Is(err, box.ErrUntrusted) {
+		err = fmt.Errorf("its .dim/workspace.yml needs approval: run `dim project trust %s`, then rerun", p.Name)
+	} else if err != nil && plan.ImageUsesVariables() {
+		err = fmt.Errorf("%w (a run has none of your variables: give the image's secrets as files)", err)
+	}
+	return booted, err
+}
+
+func (q *queue) finishBox() {
+	if q.booted == nil {
+		return
+	}
+	if _, err := q.booted.Finish(); err != nil {
+		q.note("remove a run's box: %v", err)
+	}
+	q.booted = nil
+}
+
+// sweep removes the boxes that a crash left behind.
+func (q *queue) sweep() {
+	if err := q.removeBoxes(); err != nil {
+		q.note("remove old boxes: %v", err)
+	}
+}
+
+func (q *queue) removeBoxes() error {
+	engine, err := q.engine(io.Discard)
+	if err != nil {
+		return err
+	}
+	nodes, err := engine.Nodes.List()
+	if err != nil {
+		return err
+	}
+	trees, err := engine.Subtrees(nodes...)
+	if err != nil {
+		return err
+	}
+	return engine.Remove(trees, box.Consent{Stop: true, Held: true, Volume: true, Purge: true}, func(box.Removal) {})
+}

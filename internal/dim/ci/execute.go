@@ -1,0 +1,101 @@
+package ci
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"strings"
+	"time"
+
+	"paddock/internal/dim/ci/workflow"
+	"paddock/internal/dim/forge"
+	"paddock/internal/driver"
+	"paddock/internal/net/secret"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/state"
+)
+
+const (
+	maxRunTime = 6 * time.Hour
+	maxReport  = 1 << 20
+	maxDetail  = 500
+)
+
+func (q *queue) execute(ctx context.Context, runner Runner, run Run) (report workflow.Report, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer time.AfterFunc(maxRunTime, func() { stop(fmt.Errorf("stopped after %v, the limit of a whole run", maxRunTime)) }).Stop()
+	report.Jobs = []workflow.Job{}
+	order, err := q.order(run)
+	if err != nil {
+		return report, err
+	}
+	file, err := os.OpenFile(q.path(run.Number, ".log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, state.FileMode)
+	if err != nil {
+		return report, err
+	}
+	var lines []string
+	for value := range maps.Values(order.Secrets) {
+		lines = append(lines, strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })...)
+	}
+	output := &runLog{queue: q, file: file, hide: secret.Hider(lines), flooded: stop}
+	defer func() { err = errors.Join(err, output.close(err)) }()
+	answer, err := q.interpret(ctx, runner, order, output)
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		return report, err
+	}
+	if err := json.Unmarshal(answer, &report); err != nil {
+		return report, fmt.Errorf("read the run's report: %w", err)
+	}
+	for i := range report.Jobs {
+		for _, text := range []*string{&report.Jobs[i].Name, &report.Jobs[i].Detail} {
+			*text = strings.ToValidUTF8(string(output.hide([]byte(*text))[:min(len(*text), maxDetail)]), "")
+		}
+	}
+	return report, nil
+}
+
+func (q *queue) order(run Run) (workflow.Order, error) {
+	order := workflow.Order{Trigger: run.Trigger, Number: run.Number, Repositories: gitRoot + "/" + forge.Namespace(q.name), Scratch: scratchDir}
+	rules, err := q.projects.Rules(run.Repo)
+	order.DefaultBranch = forge.Short(rules.Default)
+	// Both then and now: protecting a branch later must not trust what was pushed to it before.
+	if err == nil && run.Protected && protects(rules, run.Ref) {
+		order.Secrets, err = q.secrets(q.name)
+	}
+	return order, err
+}
+
+func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Order, output io.Writer) ([]byte, error) {
+	input, err := json.Marshal(order)
+	if err != nil {
+		return nil, err
+	}
+	engine, err := q.engine(output)
+	if err != nil {
+		return nil, err
+	}
+	booted, err := q.boot(ctx, engine, runner, order)
+	if err != nil {
+		return nil, fmt.Errorf("start the run's box: %w", err)
+	}
+	q.booted = booted
+	answer := capped.Head{Limit: maxReport}
+	status, err := runGently(ctx, booted.Live, driver.Command{Argv: interpreter()}, driver.Streams{In: bytes.NewReader(input), Out: &answer, Err: output})
+	const raise = "raise it with `dim ci runner enable %s %s`"
+	switch usage := engine.Usage(booted.Node); {
+	case usage.MemoryKills > 0:
+		err = fmt.Errorf("the memory limit of %s killed a process: "+raise, runner.Resources.Memory, q.name, "--memory SIZE")
+	case usage.PidRefusals > 0:
+		err = fmt.Errorf("it met the limit of %s processes and threads: "+raise, runner.Resources.Pids, q.name, "--pids-limit N")
+	case err == nil && status != 0:
+		err = fmt.Errorf("the workflow interpreter ended with status %d", status)
+	}
+	return answer.Data, err
+}

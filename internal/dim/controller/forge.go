@@ -1,0 +1,221 @@
+package controller
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/forge/embedded"
+	"paddock/internal/dim/forge/gitea"
+	"paddock/internal/dim/team"
+	"paddock/internal/sys/state"
+)
+
+// The calls about the choice of Git host.
+const (
+	ForgeShow Call[None, Forge]  = "forge.show"
+	ForgeSync Call[Named, Forge] = "forge.sync"
+)
+
+// The Git hosts.
+const (
+	Embedded = "embedded"
+	Gitea    = "gitea"
+)
+
+// A Forge describes the Git host in use.
+type Forge struct {
+	Name       string   `json:"forge"`
+	GitURL     string   `json:"gitUrl"`
+	URL        string   `json:"url,omitempty"`
+	Supervised bool     `json:"supervised"`
+	Account    string   `json:"account,omitempty"`
+	Version    string   `json:"version,omitempty"`
+	Problems   []string `json:"problems"`
+}
+
+// A forgeChoice is the record of `dim forge use`. What it says of Gitea stays
+// while the embedded host is in use, for a return.
+type forgeChoice struct {
+	Version    int          `json:"schemaVersion"`
+	Name       string       `json:"forge"`
+	Owner      string       `json:"owner"`
+	Term       string       `json:"term"`
+	Login      gitea.Login  `json:"login"`
+	Supervised bool         `json:"supervised"`
+	Server     gitea.Server `json:"server"`
+}
+
+func forgePath(root string) string { return filepath.Join(root, "services", "forge.json") }
+
+func readForgeChoice(root string) (forgeChoice, error) {
+	choice, err := state.ReadJSON[forgeChoice](forgePath(root))
+	choice.Name, choice.Server.Dir = cmp.Or(choice.Name, Embedded), filepath.Join(root, "gitea")
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return choice, nil
+	case choice.Version > 1:
+		return choice, fmt.Errorf("%s was saved by a newer dim: upgrade this one", forgePath(root))
+	}
+	return choice, err
+}
+
+// records are kept apart for each server, so that a move to another one that
+// fails leaves those in use alone.
+func (c forgeChoice) records(root string) string {
+	server := url.QueryEscape(c.Login.URL)
+	if c.Supervised {
+		server = "own"
+	}
+	return filepath.Join(root, "gitea-records", server)
+}
+
+// forgeState is the controller's part in keeping Gitea running and in step.
+type forgeState struct {
+	choice     forgeChoice
+	gitea      *gitea.Host       // nil on the embedded host
+	supervisor *gitea.Supervisor // nil unless Gitea is our own
+	sync       *team.Sync
+}
+
+// openForge sets s.host. It does not wait for Gitea.
+func (s *Server) openForge(choice forgeChoice, maxPush int64) error {
+	front, err := embedded.Open(filepath.Join(s.paths.Root, "git"), maxPush)
+	if err != nil {
+		return err
+	}
+	if s.host, s.forge.choice = front, choice; choice.Name == Embedded {
+		return nil
+	}
+	options := gitea.Options{Login: choice.Login, Dir: choice.records(s.paths.Root), Owner: choice.Owner, Term: choice.Term}
+	if choice.Supervised {
+		if s.forge.supervisor == nil {
+			s.forge.supervisor = choice.Server.Supervise()
+		}
+		options.Ready = s.forge.supervisor.Ready
+	}
+	s.forge.gitea = gitea.New(front, options)
+	s.host = s.forge.gitea
+	return nil
+}
+
+func (s *Server) openChosenForge(maxPush int64) error {
+	choice, err := readForgeChoice(s.paths.Root)
+	if err != nil {
+		return err
+	}
+	return s.openForge(choice, maxPush)
+}
+
+func (s *Server) closeForge() {
+	if s.host != nil {
+		s.host.Close()
+	}
+	if s.forge.supervisor != nil {
+		s.forge.supervisor.Stop()
+	}
+}
+
+// resumeForge completes what a crash left done only on Gitea. It comes before
+// the log and the reviews look at how far things got.
+func (s *Server) resumeForge(ctx context.Context) {
+	if s.forge.gitea == nil {
+		return
+	}
+	s.forge.sync = &team.Sync{Host: s.forge.gitea, Gate: gate{s}, Projects: s.projects, Reviews: s.reviews, CI: s.ci}
+	s.forge.sync.Watch()
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	repos, err := s.forge.sync.Repos("")
+	for _, repo := range repos {
+		err = errors.Join(err, s.forge.gitea.Resume(ctx, repo))
+	}
+	if err != nil {
+		log.Printf("finish what was sent to Gitea: %q", err)
+	}
+}
+
+// followForge keeps up with Gitea in the background, until stop is called.
+func (s *Server) followForge(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	if s.forge.sync != nil {
+		running.Go(func() { s.forge.sync.Run(ctx) })
+	}
+	return func() { cancel(); running.Wait() }
+}
+
+func (s *Server) forgeCalls(mux *http.ServeMux) {
+	ForgeShow.handle(mux, func(ctx context.Context, _ None) (Forge, error) { return s.describeForge(ctx), nil })
+	ForgeSync.handle(mux, func(ctx context.Context, in Named) (Forge, error) {
+		if s.forge.sync != nil {
+			repos, err := s.forge.sync.Repos(in.Name)
+			if err = cmp.Or(err, s.forge.sync.Now(context.WithoutCancel(ctx), repos...)); err != nil {
+				return Forge{}, err
+			}
+		}
+		return s.describeForge(ctx), nil
+	})
+}
+
+func (s *Server) describeForge(ctx context.Context) Forge {
+	f := Forge{Name: s.forge.choice.Name, GitURL: s.service.Login().Origin, Problems: []string{}}
+	if s.forge.gitea == nil {
+		return f
+	}
+	login, err := s.forge.gitea.Login(ctx)
+	f.URL, f.Account, f.Supervised = login.URL, login.Account, s.forge.choice.Supervised
+	if err == nil {
+		_, f.Version, err = login.Identify(ctx)
+	}
+	if err != nil {
+		f.Problems = append(f.Problems, err.Error())
+	} else {
+		f.Problems = append(f.Problems, s.forge.sync.Problems()...)
+	}
+	return f
+}
+
+// catchUp lets an admin call about a review or a repository's refs see what
+// people have just done on Gitea.
+func (s *Server) catchUp(r *http.Request) {
+	if s.forge.sync == nil || !strings.HasPrefix(r.URL.Path, Call[None, None]("review.").path()) && r.URL.Path != RepoOpen.path() {
+		return
+	}
+	body, _ := io.ReadAll(io.LimitReader(r.Body, maxRequest+1))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	var about struct {
+		Project, Alias, Repository string
+		Number                     int
+	}
+	if json.Unmarshal(body, &about) != nil || about.Project == "" {
+		return
+	}
+	alias := cmp.Or(about.Alias, about.Repository)
+	reviews, _ := s.reviews.List(r.Context(), about.Project, true)
+	for _, review := range reviews {
+		if review.Number == about.Number {
+			alias = review.Repository
+		}
+	}
+	repos, _ := s.forge.sync.Repos(about.Project)
+	repos = slices.DeleteFunc(repos, func(repo forge.Repo) bool { return alias != "" && repo.Alias != alias })
+	gitea.Briefly(r.Context(), func(ctx context.Context) error {
+		_ = s.forge.sync.Now(ctx, repos...) // `dim forge show` has the failures
+		return nil
+	})
+}

@@ -1,0 +1,205 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"paddock/internal/dim/ci"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/ingress"
+	"paddock/internal/dim/project"
+	"paddock/internal/dim/review"
+	"paddock/internal/driver"
+	"paddock/internal/front/web"
+	"paddock/internal/sys/environ"
+	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/wire"
+)
+
+// drainTime is how long a stopping controller lets requests finish.
+const drainTime = 30 * time.Second
+
+// A Server is a running controller.
+type Server struct {
+	paths    Paths
+	service  Service
+	host     forge.Host
+	forge    forgeState
+	projects *project.Store
+	reviews  *review.Service
+	ci       *ci.Service
+	urls     *ingress.Service
+	stop     context.CancelFunc
+
+	mu      sync.Mutex
+	servers []*http.Server
+	site    *web.Site // from the first `review web`
+}
+
+// Serve runs a controller until ctx ends or it is told to stop. With a TCP
+// address, it serves the workspace API there, and no admin API.
+func Serve(ctx context.Context, paths Paths, address string) error {
+	limit, err := maxPush()
+	if err = errors.Join(err, paths.check()); err != nil {
+		return err
+	}
+	lock, err := state.TryLockFile(paths.lock("controller"))
+	if errors.Is(err, state.ErrLocked) {
+		return refusal.New("a controller is already running for %s: `dim controller stop` ends it", paths.Root)
+	}
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	withdraw, err := paths.announce(address)
+	if err != nil {
+		return err
+	}
+	defer withdraw()
+	// One that was started by hand must behave as one that was started on demand.
+	if err := environ.Replace(environment(paths)); err != nil {
+		return err
+	}
+
+	terminated := ctx
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &Server{paths: paths, stop: stop}
+	if err := s.openChosenForge(limit); err != nil {
+		return err
+	}
+	defer s.closeForge()
+	service, listener, err := listenForGit(paths.Root)
+	if err != nil {
+		return err
+	}
+	s.service, s.projects = service, project.NewStore(paths.Root, s.host, service.Login().Origin)
+	s.ci = ci.NewService(s.projects, s.host)
+	s.reviews = review.NewService(s.projects, s.host, s.ci)
+	defer s.ci.Close()
+	// At a shutdown the runs get the signal too, and must not be taken to have failed.
+	defer context.AfterFunc(terminated, s.ci.Close)()
+	s.urls = ingress.Start(ctx, paths.Root, s.projects, boxes(paths.Root))
+	defer s.urls.Close()
+	defer s.drain(terminated)
+	s.resumeForge(ctx)
+	s.finishPushes(ctx)
+	s.ci.Resume()
+	defer s.followForge(ctx)()
+	s.serve(listener, s.host.Handler(gate{s}))
+	if err := s.listenForAPIs(address); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func (s *Server) listenForAPIs(address string) error {
+	if address != "" {
+		listener, err := net.Listen("tcp", address)
+		if err == nil {
+			s.serve(listener, s.workspaceAPI())
+		}
+		return err
+	}
+	// A workspace's user may be anyone; its grant is what lets it in.
+	if err := s.serveSocket(s.paths.WorkspaceSocket, 0o755, 0o666, s.workspaceAPI()); err != nil {
+		return err
+	}
+	return s.serveSocket(s.paths.AdminSocket, state.DirMode, state.FileMode, s.adminAPI())
+}
+
+// serveSocket leaves the folder in place, as running workspaces have it mounted.
+func (s *Server) serveSocket(path string, dirMode, mode fs.FileMode, handler http.Handler) error {
+	dir := filepath.Dir(path)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), state.DirMode), os.MkdirAll(dir, dirMode)); err != nil {
+		return err
+	}
+	listener, err := listenAt(path, mode)
+	if err == nil {
+		s.serve(listener, handler)
+	}
+	return err
+}
+
+// listenAt replaces any socket at path.
+func listenAt(path string, mode fs.FileMode) (net.Listener, error) {
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSocket {
+		return nil, refusal.New("%s exists and is not a socket", path)
+	}
+	// The socket is made where only we can reach it, and appears with its final mode.
+	private, err := os.MkdirTemp(filepath.Dir(path), ".new-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(private)
+	pending := filepath.Join(private, "socket")
+	listener, err := wire.ListenStream(pending)
+	if err != nil {
+		return nil, err
+	}
+	if err = os.Chmod(pending, mode); err == nil {
+		err = os.Rename(pending, path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+func (s *Server) serve(listener net.Listener, handler http.Handler) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serveLocked(listener, handler)
+}
+
+func (s *Server) serveLocked(listener net.Listener, handler http.Handler) {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
+	s.servers = append(s.servers, server)
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Print(err)
+			s.stop()
+		}
+	}()
+}
+
+// drain lets requests finish, but only briefly once a signal has ended terminated.
+func (s *Server) drain(terminated context.Context) {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+	defer cancel()
+	defer context.AfterFunc(terminated, func() { time.AfterFunc(driver.ShutdownGrace, cancel) })()
+	s.mu.Lock()
+	servers := s.servers
+	s.mu.Unlock()
+	var all sync.WaitGroup
+	for _, server := range servers {
+		all.Go(func() { _ = server.Shutdown(ctx) })
+	}
+	all.Wait()
+}
+
+// reviewLink starts the review page if need be.
+func (s *Server) reviewLink(id review.ID) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.site == nil {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return "", fmt.Errorf("start the review page: %w", err)
+		}
+		s.site = web.New(s.projects, s.reviews, listener.Addr().String())
+		s.serveLocked(listener, s.site)
+	}
+	return s.site.Link(id), nil
+}

@@ -1,0 +1,182 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
+)
+
+const patience = drainTime + 10*time.Second
+
+// ensure leaves a controller of this build running.
+func ensure(ctx context.Context, paths Paths) error {
+	if err := paths.check(); err != nil {
+		return err
+	}
+	lock, err := state.LockFile(paths.lock("controller-start"))
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	if err := paths.checkListening(); err != nil && running(paths) {
+		return err
+	}
+	// One that holds its lock but does not answer is starting or stopping.
+	answers := false
+	err = await(ctx, paths, func() (bool, error) {
+		_, err := ControllerStatus.try(ctx, paths, None{})
+		if errors.Is(err, errStale) {
+			_ = askToStop(ctx, paths)
+		}
+		answers = err == nil
+		return answers || !running(paths), nil
+	})
+	if err != nil || answers {
+		return err
+	}
+	return start(ctx, paths)
+}
+
+// Stop ends the controller, if one runs, and waits until it has gone.
+func Stop(ctx context.Context) error {
+	paths, err := hostPaths()
+	if _, missing := os.Stat(paths.lock("controller")); err != nil || missing != nil {
+		return err
+	}
+	lock, err := state.LockFile(paths.lock("controller-start"))
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	known := listeningAt(paths.Root)
+	paths.AdminSocket, paths.WorkspaceSocket = known.AdminSocket, known.WorkspaceSocket
+	if !running(paths) {
+		return os.RemoveAll(listeningPath(paths.Root))
+	}
+	if err := paths.checkListening(); err != nil {
+		return err
+	}
+	return await(ctx, paths, func() (bool, error) {
+		_ = askToStop(ctx, paths)
+		return !running(paths), nil
+	})
+}
+
+// askToStop names no build, so that a controller of any build obeys.
+func askToStop(ctx context.Context, paths Paths) error {
+	_, err := exchange[None, None](ctx, endpoint{socket: paths.AdminSocket, header: http.Header{}}, http.MethodPost, controllerStop.path(), None{})
+	return err
+}
+
+func running(paths Paths) bool {
+	lock, err := state.TryLockFile(paths.lock("controller"))
+	if err == nil {
+		lock.Unlock()
+	}
+	return errors.Is(err, state.ErrLocked)
+}
+
+func await(ctx context.Context, paths Paths, done func() (bool, error)) error {
+	for began := time.Now(); time.Since(began) < patience && ctx.Err() == nil; time.Sleep(time.Millisecond + time.Since(began)/20) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+	}
+	return errors.Join(ctx.Err(), fmt.Errorf("the controller of %s does not answer at %s: see %s, or end the `dim controller serve` that was started by hand",
+		paths.Root, paths.AdminSocket, paths.Log()))
+}
+
+func start(ctx context.Context, paths Paths) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	_ = os.Rename(paths.Log(), paths.Log()+".old")
+	output, err := os.OpenFile(paths.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, state.FileMode)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	argv := []string{self, "controller", "serve"}
+	for flag, socket := range map[string]string{"--socket": paths.WorkspaceSocket, "--admin-socket": paths.AdminSocket} {
+		if socket, err = filepath.Abs(socket); err != nil {
+			return err
+		}
+		argv = append(argv, flag, socket)
+	}
+	if !cgroup.NeedsScope() || launch(ctx, paths, output, inScope(argv)) != nil {
+		if err := launch(ctx, paths, output, argv); err != nil {
+			return err
+		}
+	}
+	if note, wanted := ctx.Value(noteKey{}).(func(string)); wanted {
+		if err := cgroup.CheckLogout(); err != nil {
+			note("the controller and its CI runs will stop at your last logout, because " + err.Error())
+		}
+	}
+	return nil
+}
+
+type noteKey struct{}
+
+// WithNotes has note called with what the user should know of a controller that
+// a call under the returned context has had to start.
+func WithNotes(ctx context.Context, note func(message string)) context.Context {
+	return context.WithValue(ctx, noteKey{}, note)
+}
+
+// inScope moves a command out of the login session, whose end could kill it.
+func inScope(argv []string) []string {
+	prefix := []string{"systemd-run"}
+	if uid := os.Geteuid(); uid != 0 {
+		// A shell such as su's was not told where the user's manager is.
+		prefix = []string{"env", fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", uid), "systemd-run", "--user"}
+	}
+	// The default for tasks would pass for the user's own limit, and lower the ceiling of CI runs.
+	options := []string{"--scope", "--quiet", "--collect", "--property=TasksMax=infinity", "--description=dim controller", "--"}
+	return slices.Concat(prefix, options, argv)
+}
+
+func launch(ctx context.Context, paths Paths, output *os.File, argv []string) error {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Stderr = "/", output
+	cmd.Env = environment(paths)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// The controller must not keep the pipes and locks of whoever ran us.
+	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("start the controller: %w", err)
+	}
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
+	return await(ctx, paths, func() (bool, error) {
+		select {
+		case <-exited:
+			// One that was started by hand or as a service may have come first, and will do.
+			if !running(paths) {
+				said, _ := os.ReadFile(paths.Log())
+				return false, fmt.Errorf("the controller did not start: %s", strings.TrimPrefix(strings.TrimSpace(string(said)), "dim: "))
+			}
+		default:
+		}
+		_, err := ControllerStatus.try(ctx, paths, None{})
+		return err == nil, nil
+	})
+}

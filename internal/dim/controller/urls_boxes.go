@@ -1,0 +1,60 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+
+	"paddock/internal/box"
+	"paddock/internal/dim/project"
+	"paddock/internal/dim/workspace"
+	"paddock/internal/driver"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/refusal"
+)
+
+// maxInspection holds the descriptions of a few thousand containers.
+const maxInspection = 32 << 20
+
+// boxes is the ingress.Workspaces of a state root. It remembers nothing, as
+// workspaces start and stop without the controller.
+type boxes string
+
+func (root boxes) reach(name string) (box.Live, error) {
+	m, err := workspace.Open(string(root), func(string) {})
+	if err != nil {
+		return box.Live{}, err
+	}
+	w, err := m.Get(name)
+	if project.IsMissing(err) {
+		return box.Live{}, driver.ErrGone
+	} else if err != nil {
+		return box.Live{}, err
+	}
+	return m.Live(w)
+}
+
+func (root boxes) Open(name string) (driver.Serving, error) {
+	live, err := root.reach(name)
+	if err != nil {
+		return nil, err
+	}
+	connected, _ := live.Network()
+	serving, ok := connected.(driver.Serving)
+	if !ok {
+		return nil, refusal.New("its back end has no way in for URLs")
+	}
+	return serving, nil
+}
+
+func (root boxes) Output(ctx context.Context, name string, argv ...string) ([]byte, error) {
+	live, err := root.reach(name)
+	if err != nil {
+		return nil, err
+	}
+	output := &capped.Head{Limit: maxInspection}
+	status, err := live.Run(ctx, driver.Command{Argv: argv, Workdir: "/"}, driver.Streams{Out: output})
+	if err == nil && status != 0 {
+		err = fmt.Errorf("exit status %d", status)
+	}
+	return output.Data, err
+}

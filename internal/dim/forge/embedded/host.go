@@ -1,0 +1,190 @@
+// Package embedded is the built-in Git host: bare repositories in a folder,
+// served over smart HTTP by the git program.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/google/renameio/v2"
+
+	"paddock/internal/dim/forge"
+	"paddock/internal/git"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
+)
+
+// DefaultMaxPush limits one push, and one LFS object.
+const DefaultMaxPush = 2 << 30
+
+// A Host keeps repositories below one folder.
+type Host struct {
+	dir     string
+	maxPush int64
+	writers *os.File // see lockWriters
+
+	closed context.Context
+	close  context.CancelFunc
+	chores sync.WaitGroup
+
+	mu           sync.Mutex
+	repos        map[forge.Repo]*activity
+	capabilities []byte // protocol v2's greeting, the same for every repository
+}
+
+type activity struct {
+	sync.Mutex // held from the judging of a push until it has landed
+	pushes     int
+	tidying    sync.Mutex
+
+	syncing sync.Mutex
+	synced  time.Time // folders of objects that are older are on disk
+}
+
+// Open prepares dir. Only one Host may use it at a time.
+func Open(dir string, maxPush int64) (*Host, error) {
+	h := &Host{dir: dir, maxPush: maxPush, repos: map[forge.Repo]*activity{}}
+	h.closed, h.close = context.WithCancel(context.Background())
+	if err := errors.Join(os.RemoveAll(h.scratch()), os.MkdirAll(h.scratch(), state.DirMode), os.MkdirAll(h.hooks(), state.DirMode)); err != nil {
+		return nil, err
+	}
+	for _, name := range []string{beforeHook, afterHook} {
+		if err := renameio.WriteFile(filepath.Join(h.hooks(), name), []byte(hookScript), 0o700, renameio.WithTempDir(h.scratch())); err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	h.writers, err = lockWriters(dir)
+	return h, errors.Join(err, h.checkHooks())
+}
+
+// checkHooks fails closed: git skips a hook that it cannot run.
+func (h *Host) checkHooks() error {
+	for _, name := range []string{beforeHook, afterHook} {
+		if err := unix.Access(filepath.Join(h.hooks(), name), unix.X_OK); err != nil {
+			return fmt.Errorf("cannot run the push hooks in %s (%w): keep DIM_STATE_ROOT off noexec mounts, and run `dim controller restart`", h.hooks(), err)
+		}
+	}
+	return nil
+}
+
+func (h *Host) hooks() string   { return filepath.Join(h.dir, "hooks") }
+func (h *Host) scratch() string { return filepath.Join(h.dir, "scratch") }
+
+func (h *Host) activity(repo forge.Repo) *activity {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.repos[repo] == nil {
+		h.repos[repo] = &activity{}
+	}
+	return h.repos[repo]
+}
+
+// Local implements forge.Host. The user's own Git settings do not apply to it.
+func (h *Host) Local(repo forge.Repo) git.Repo {
+	local := git.Own(filepath.Join(h.dir, repo.Path()))
+	return local.WithConfig("core.fsync=objects,reference", "transfer.hideRefs="+forge.Private)
+}
+
+// Ensure implements forge.Host.
+func (h *Host) Ensure(ctx context.Context, repo forge.Repo) error {
+	local := h.Local(repo)
+	if _, err := os.Stat(filepath.Join(local.Dir, "objects")); err == nil {
+		return nil
+	}
+	// It is made elsewhere, so that no power cut leaves one with an empty HEAD or config.
+	pending, err := os.MkdirTemp(h.scratch(), "new-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(pending)
+	if _, err := git.Own(pending).Run(ctx, "init", "--bare", "--template=", "--initial-branch=main"); err != nil {
+		return err
+	}
+	if err := filetree.SyncTree(pending); err != nil {
+		return err
+	}
+	// What is there has no objects: an earlier attempt was cut short.
+	if err := os.RemoveAll(local.Dir); err != nil {
+		return err
+	}
+	namespace := filepath.Dir(local.Dir)
+	if err := os.MkdirAll(namespace, state.DirMode); err != nil {
+		return err
+	}
+	if err := os.Rename(pending, local.Dir); err != nil {
+		return err
+	}
+	if err := state.SyncDir(namespace); err != nil {
+		return err
+	}
+	return state.SyncDir(h.dir)
+}
+
+// SetDefault implements forge.Host.
+func (h *Host) SetDefault(ctx context.Context, repo forge.Repo, ref string) error {
+	local := h.Local(repo)
+	if _, err := local.Run(ctx, "symbolic-ref", "HEAD", ref); err != nil {
+		return err
+	}
+	// Older Gits do not sync a symbolic ref.
+	if err := filetree.Walk(local.Dir, func(dir *filetree.Dir) error { return dir.SyncFile("HEAD") }); err != nil {
+		return err
+	}
+	return state.SyncDir(local.Dir)
+}
+
+// Move implements forge.Host.
+func (h *Host) Move(ctx context.Context, repo forge.Repo, updates ...forge.Update) error {
+	var script strings.Builder
+	for _, u := range updates {
+		switch u.Old {
+		case u.New:
+			fmt.Fprintf(&script, "verify %s %s\n", u.Ref, u.Old)
+		case "":
+			fmt.Fprintf(&script, "create %s %s\n", u.Ref, u.New)
+		default:
+			fmt.Fprintf(&script, "update %s %s %s\n", u.Ref, u.New, u.Old)
+		}
+	}
+	// A git that is killed here would leave lock files.
+	local := h.Local(repo).WithConfig("core.filesRefLockTimeout=5000")
+	cmd := local.Command(context.WithoutCancel(ctx), "update-ref", "--stdin")
+	cmd.Stdin, cmd.ExtraFiles = strings.NewReader(script.String()), []*os.File{h.writers}
+	if said, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("move refs in %s: %w: %s", repo.Path(), err, strings.TrimSpace(string(said)))
+	}
+	return h.syncUpdates(repo, updates)
+}
+
+// Delete implements forge.Host.
+func (h *Host) Delete(repo forge.Repo) error { return h.discard(h.Local(repo).Dir) }
+
+// Purge implements forge.Host.
+func (h *Host) Purge(project string) error {
+	return h.discard(filepath.Join(h.dir, forge.Namespace(project)))
+}
+
+// discard moves dir away first, so that no crash leaves half a repository.
+func (h *Host) discard(dir string) error {
+	bin, err := os.MkdirTemp(h.scratch(), "deleted-")
+	if err != nil {
+		return err
+	}
+	if err := os.Rename(dir, filepath.Join(bin, "data")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := state.SyncDir(filepath.Dir(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(bin)
+}

@@ -1,0 +1,75 @@
+package ingress
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"path/filepath"
+
+	"paddock/internal/sys/state"
+)
+
+// localName is the ingress that needs no set-up.
+const localName = "local"
+
+func localSpec(port listenPort) Spec {
+	return Spec{driverHTTP, "This machine only", "http", Argument(fmt.Sprintf(`{"domain":"localhost","listenHost":"127.0.0.1","listenPort":%s}`, port))}
+}
+
+// A localRecord exists only while the URLs on "local" are the built-in ingress's.
+type localRecord struct {
+	Version int `json:"schemaVersion"`
+	Port    int `json:"port"`
+}
+
+func (s *Service) localPath() string { return filepath.Join(s.dir, "local.json") }
+
+// retireLocal hands the built-in ingress's URLs to a configured one for good.
+func (s *Service) retireLocal() error {
+	err := os.Remove(s.localPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return state.SyncDir(s.dir)
+}
+
+// openLocal keeps the port of earlier runs, unless something else has taken it.
+func (s *Service) openLocal() error {
+	if s.fronts[localName] != nil {
+		return nil
+	}
+	saved, err := state.ReadJSON[localRecord](s.localPath())
+	if err != nil {
+		// These were a configured ingress's, which may have asked for secret links.
+		for _, b := range s.bindingsOn(localName) {
+			log.Printf("external URLs: revoking %s of workspace %s, since its ingress is no longer configured", b.Subdomain, b.Workspace)
+			if err := s.drop(b.Workspace, func(other binding) bool { return other.ID == b.ID }); err != nil {
+				return err
+			}
+		}
+	}
+	var failure error
+	for _, port := range []listenPort{listenPort(saved.Port), autoPort} {
+		p, err := newPlan(localName, localSpec(port), nil)
+		if err != nil {
+			continue
+		}
+		listener, err := p.listen()
+		if failure = err; err != nil {
+			continue
+		}
+		if int(p.ListenPort) != saved.Port {
+			if err := state.WriteJSON(s.localPath(), localRecord{recordVersion, int(p.ListenPort)}); err != nil {
+				return errors.Join(err, listener.Close())
+			}
+		}
+		p.builtin = true
+		s.fronts[localName] = s.serve(p, listener)
+		break
+	}
+	return failure
+}

@@ -1,0 +1,300 @@
+package ingress
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+
+	"paddock/internal/sys/refusal"
+)
+
+// A Named is an ingress with its name.
+type Named struct {
+	Name string `json:"name"`
+	Spec
+}
+
+// An Info is an ingress as the host sees it.
+type Info struct {
+	Named
+	Builtin bool   `json:"builtin,omitempty"`
+	Listen  string `json:"listen,omitempty"`
+	URLs    string `json:"urls,omitempty"` // with * for the subdomain
+	Error   string `json:"error,omitempty"`
+}
+
+// Notes tell the person what a change did beyond what was asked.
+type Notes []string
+
+// Ingresses lists them all, whether they work or not.
+func (s *Service) Ingresses() ([]Info, error) {
+	s.refresh()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var all []Info
+	specs := s.offered()
+	for _, name := range slices.Sorted(maps.Keys(specs)) {
+		_, configured := s.configured[name]
+		info, failure := Info{Named: Named{name, specs[name]}, Builtin: !configured}, s.failures[name]
+		if f := s.fronts[name]; f != nil {
+			info.Listen, info.URLs, failure = f.listenAddress(), f.origin("*"), cmp.Or(failure, f.trouble())
+		}
+		if failure != nil {
+			info.Error = failure.Error()
+		}
+		all = append(all, info)
+	}
+	return all, s.unreadable
+}
+
+// change runs one change on the configuration as the file has it now.
+func change[Out any](s *Service, do func(config) (Out, error)) (out Out, err error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	c, err := s.reload()
+	if err != nil {
+		return out, err
+	}
+	if out, err = do(c); err == nil {
+		_, err = s.reload()
+	}
+	return out, err
+}
+
+// Add opens an ingress, or replaces the one of that name and keeps its URLs.
+// If it fails, the earlier one goes on.
+func (s *Service) Add(ctx context.Context, in Named) (Notes, error) {
+	return change(s, func(c config) (notes Notes, err error) {
+		p, err := newPlan(in.Name, in.Spec, c.DNSProviders)
+		if err != nil {
+			return nil, err
+		}
+		listener, err := s.reserve(&p)
+		if err != nil {
+			return nil, err
+		}
+		if p.Driver == DriverCaddy {
+			notes, err = s.prepareHTTPS(ctx, &p)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err = cmp.Or(err, s.ctx.Err()); err != nil {
+			if listener != nil {
+				_ = listener.Close()
+			}
+			return nil, err
+		}
+		if err := s.replace(c, p, listener); err != nil {
+			return nil, err
+		}
+		f := s.fronts[p.name]
+		return append(notes, fmt.Sprintf("Ingress %s listens on %s, for %s.", f.name, f.listenAddress(), f.origin("*"))), nil
+	})
+}
+
+// reserve opens the port before any slow or visible step. It gives no listener
+// if the port is that of the ingress being replaced.
+func (s *Service) reserve(p *plan) (net.Listener, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.checkFit(p); err != nil {
+		return nil, err
+	}
+	if old := s.fronts[p.name]; old != nil {
+		if p.fixPort(int(old.ListenPort)); p.ListenPort == old.ListenPort {
+			return nil, nil
+		}
+	}
+	return p.listen()
+}
+
+// prepareHTTPS sets the record last, since only that can disturb visitors.
+func (s *Service) prepareHTTPS(ctx context.Context, p *plan) (notes Notes, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)() // a stopping controller does not wait for the authority
+	var replaced *dnsRecord
+	if _, _, err = p.dns.find(ctx, p.record.Name); err == nil {
+		err = p.obtainCertificate(ctx, s.certificatesDir())
+	}
+	if err == nil {
+		s.mending.Wait()
+		replaced, err = p.dns.ensure(ctx, p.record)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("ingress %s: %w", p.name, err)
+	}
+	if p.recordSet = true; replaced != nil {
+		notes = Notes{fmt.Sprintf("The DNS record %s was %s, and is now %s.", p.record.Name, replaced, p.record)}
+	}
+	return notes, nil
+}
+
+// replace saves the plan and serves it, on the listener if there is one.
+// If it fails, the earlier front serves again.
+func (s *Service) replace(c config, p plan, listener net.Listener) (err error) {
+	if old := s.fronts[p.name]; listener == nil && old != nil && old.ListenPort == p.ListenPort {
+		s.closeFront(p.name)
+		defer func() {
+			if s.fronts[p.name] == nil {
+				back := old.plan
+				back.recordSet = false
+				if listener, err := back.listen(); err == nil {
+					s.fronts[p.name] = s.serve(back, listener)
+				}
+			}
+		}()
+	}
+	if listener == nil {
+		if listener, err = p.listen(); err != nil {
+			return err
+		}
+	}
+	if c.Ingresses[p.name] != p.Spec {
+		c.Ingresses[p.name] = p.Spec
+		if err := c.write(s.configPath); err != nil {
+			return errors.Join(err, listener.Close())
+		}
+	}
+	s.closeFront(p.name)
+	s.fronts[p.name] = s.serve(p, listener)
+	return nil
+}
+
+// A Removal ends an ingress, and perhaps its DNS record.
+type Removal struct {
+	Name       string `json:"name"`
+	CleanupDNS bool   `json:"cleanupDns"`
+}
+
+// Remove closes an ingress and revokes its URLs.
+func (s *Service) Remove(ctx context.Context, in Removal) (Notes, error) {
+	return change(s, func(c config) (notes Notes, err error) {
+		if _, known := c.Ingresses[in.Name]; !known && in.Name == localName {
+			return nil, refusal.New("%s is built in: it goes once another ingress is configured and its URLs are revoked", localName)
+		} else if !known {
+			return nil, unknownIngress(in.Name, slices.Sorted(maps.Keys(c.Ingresses)))
+		}
+		if in.CleanupDNS {
+			s.mending.Wait()
+			if notes, err = cleanUpDNS(ctx, c, in.Name); err != nil {
+				return nil, fmt.Errorf("ingress %s stays: %w", in.Name, err)
+			}
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(c.Ingresses, in.Name)
+		if err := c.write(s.configPath); err != nil {
+			return nil, err
+		}
+		s.closeFront(in.Name)
+		for _, b := range s.bindingsOn(in.Name) {
+			notes = append(notes, fmt.Sprintf("Revoked %s of workspace %s.", b.Subdomain, b.Workspace))
+			err = errors.Join(err, s.drop(b.Workspace, func(other binding) bool { return other.ID == b.ID }))
+		}
+		return notes, err
+	})
+}
+
+func cleanUpDNS(ctx context.Context, c config, name string) (Notes, error) {
+	p, err := newPlan(name, c.Ingresses[name], c.DNSProviders)
+	if err != nil || p.Driver != DriverCaddy {
+		return Notes{fmt.Sprintf("Ingress %s had no DNS record to delete.", name)}, err
+	}
+	for otherName, spec := range c.Ingresses {
+		if other, _ := newPlan(otherName, spec, c.DNSProviders); otherName != name && other.Domain == p.Domain {
+			return Notes{fmt.Sprintf("Kept the DNS record %s: ingress %s uses it too.", p.record.Name, otherName)}, nil
+		}
+	}
+	if err = p.dns.remove(ctx, p.record); errors.Is(err, errRecordChanged) {
+		return Notes{fmt.Sprintf("Kept the DNS record %s: %v.", p.record.Name, err)}, nil
+	}
+	return Notes{fmt.Sprintf("The DNS record %s is gone.", p.record.Name)}, err
+}
+
+// Verify checks an ingress as a visitor would find it.
+func (s *Service) Verify(ctx context.Context, name string) ([]string, error) {
+	s.refresh()
+	f, err := s.front(name)
+	if err != nil {
+		return nil, err
+	}
+	found, err := f.verify(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("ingress %s: %w", name, err)
+	}
+	return found, nil
+}
+
+// A NamedProvider is a DNS provider with its name.
+type NamedProvider struct {
+	Name string `json:"name"`
+	Provider
+}
+
+// A ProviderInfo is a DNS provider without its credential.
+type ProviderInfo struct {
+	Name      string   `json:"name"`
+	Driver    string   `json:"driver"`
+	Ingresses []string `json:"ingresses"`
+}
+
+// usersOf returns the ingresses that use a DNS provider, by name.
+func (c config) usersOf(provider string) []string {
+	names := []string{}
+	for name, spec := range c.Ingresses {
+		if p, _ := newPlan(name, spec, c.DNSProviders); p.DNSProvider == provider {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Providers lists the DNS providers.
+func (s *Service) Providers() (all []ProviderInfo, err error) {
+	c, err := readConfig(s.configPath)
+	for _, name := range slices.Sorted(maps.Keys(c.DNSProviders)) {
+		all = append(all, ProviderInfo{name, c.DNSProviders[name].Driver, c.usersOf(name)})
+	}
+	return all, err
+}
+
+// AddProvider stores a credential. One that replaces another must work for the
+// ingresses that use it.
+func (s *Service) AddProvider(ctx context.Context, in NamedProvider) (Notes, error) {
+	return change(s, func(c config) (Notes, error) {
+		_, err := in.client()
+		if err = cmp.Or(checkName("DNS provider", in.Name), err); err != nil {
+			return nil, err
+		}
+		c.DNSProviders[in.Name] = in.Provider
+		for _, name := range c.usersOf(in.Name) {
+			if p, invalid := newPlan(name, c.Ingresses[name], c.DNSProviders); invalid == nil {
+				if _, _, err := p.dns.find(ctx, p.record.Name); err != nil {
+					return nil, fmt.Errorf("the earlier credential stays, since this one fails for ingress %s: %w", name, err)
+				}
+			}
+		}
+		return Notes{fmt.Sprintf("Saved the DNS provider %s in %s.", in.Name, s.configPath)}, c.write(s.configPath)
+	})
+}
+
+// RemoveProvider deletes a credential that no ingress uses.
+func (s *Service) RemoveProvider(name string) (Notes, error) {
+	return change(s, func(c config) (Notes, error) {
+		if _, known := c.DNSProviders[name]; !known {
+			return nil, refusal.NotFound("unknown DNS provider %q: see `dim external-url dns-provider list`", name)
+		}
+		if users := c.usersOf(name); len(users) > 0 {
+			return nil, refusal.New("the DNS provider %s is used by ingress %s: remove that first", name, strings.Join(users, ", "))
+		}
+		delete(c.DNSProviders, name)
+		return nil, c.write(s.configPath)
+	})
+}

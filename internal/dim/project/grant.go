@@ -1,0 +1,124 @@
+package project
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"paddock/internal/dim/forge"
+	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
+)
+
+// A Grant is one workspace's credentials, good for one project until revoked.
+type Grant struct {
+	Version   int    `json:"schemaVersion"`
+	Workspace string `json:"workspace"`
+	// ID owns the branches that the workspace makes.
+	ID              string `json:"workspaceId"`
+	Project         string `json:"project"`
+	GitToken        string `json:"gitToken,omitempty"`
+	ControllerToken string `json:"controllerToken,omitempty"`
+}
+
+// Actor is who acts under the grant.
+func (g Grant) Actor() forge.Actor { return forge.Actor{Workspace: g.Workspace, ID: g.ID} }
+
+// NewSecret returns 32 random bytes, fit for a URL.
+func NewSecret() string {
+	var secret [32]byte
+	_, _ = rand.Read(secret[:])
+	return base64.RawURLEncoding.EncodeToString(secret[:])
+}
+
+// SameSecret compares in constant time. An empty secret matches nothing.
+func SameSecret(given, secret string) bool {
+	return secret != "" && subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
+}
+
+func (s *Store) grantsDir() string { return filepath.Join(s.root, "workspace-grants") }
+
+// Grant returns a workspace's credentials.
+func (s *Store) Grant(workspace string) (Grant, error) {
+	if err := CheckName("workspace name", workspace); err != nil {
+		return Grant{}, err
+	}
+	grant, err := state.ReadJSON[Grant](filepath.Join(s.grantsDir(), workspace))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = refusal.NotFound("workspace %q has no grant", workspace)
+	}
+	return grant, err
+}
+
+// Issue gives a workspace its credentials, or returns those that it has. An
+// earlier grant's id, if given, keeps that workspace's branches its own.
+func (s *Store) Issue(name, workspace, id string) (Grant, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, err := s.Get(name); err != nil {
+		return Grant{}, err
+	}
+	grant, err := s.Grant(workspace)
+	if err == nil && grant.Project != name {
+		return Grant{}, refusal.New("workspace %s already belongs to project %s: choose another name", workspace, grant.Project)
+	}
+	if !IsMissing(err) {
+		return grant, err
+	}
+	grant = Grant{recordVersion, workspace, cmp.Or(id, uuid.NewString()), name, workspace + "." + NewSecret(), workspace + "." + NewSecret()}
+	if err := state.WriteJSON(filepath.Join(s.grantsDir(), workspace), grant); err != nil {
+		return Grant{}, err
+	}
+	return grant, s.Log(name, Event{Kind: "grant", Detail: workspace})
+}
+
+// Revoke ends a workspace's credentials at once.
+func (s *Store) Revoke(workspace string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	grant, err := s.Grant(workspace)
+	if err != nil && !errors.Is(err, state.ErrDamaged) {
+		return err
+	}
+	if err := errors.Join(os.Remove(filepath.Join(s.grantsDir(), workspace)), state.SyncDir(s.grantsDir())); err != nil || grant.Project == "" {
+		return err
+	}
+	return s.Log(grant.Project, Event{Kind: "revoke", Detail: workspace})
+}
+
+// Grants lists all grants, without their secrets. A damaged one has no project.
+func (s *Store) Grants() ([]Grant, error) {
+	names, err := recordNames(s.grantsDir(), "")
+	var grants []Grant
+	for _, name := range names {
+		grant, _ := s.Grant(name)
+		grant.Workspace, grant.GitToken, grant.ControllerToken = name, "", ""
+		grants = append(grants, grant)
+	}
+	return grants, err
+}
+
+// ByGitToken finds the grant that a Git client's password belongs to.
+func (s *Store) ByGitToken(token string) (Grant, bool) {
+	grant := s.claimedBy(token)
+	return grant, SameSecret(token, grant.GitToken)
+}
+
+// ByControllerToken finds the grant that a caller of the workspace API holds.
+func (s *Store) ByControllerToken(token string) (Grant, bool) {
+	grant := s.claimedBy(token)
+	return grant, SameSecret(token, grant.ControllerToken)
+}
+
+func (s *Store) claimedBy(token string) Grant {
+	grant, _ := s.Grant(token[:max(strings.LastIndexByte(token, '.'), 0)])
+	return grant
+}

@@ -1,0 +1,73 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"paddock/internal/dim/forge"
+	"paddock/internal/sys/state"
+)
+
+// A pendingPush was accepted, and what follows from it is not all done. A repository has at
+// most one, as its pushes land one at a time.
+type pendingPush struct {
+	Version  int        `json:"schemaVersion"`
+	Accepted time.Time  `json:"accepted"`
+	Push     forge.Push `json:"push"`
+}
+
+func (s *Store) pendingPath(id forge.Repo) string {
+	return filepath.Join(s.DataDir(id.Project), "pending", id.Alias+".json")
+}
+
+// ExpectPush notes a push before its refs move, until ForgetPush.
+func (s *Store) ExpectPush(push forge.Push) error {
+	return state.WriteJSON(s.pendingPath(push.Repo), pendingPush{recordVersion, time.Now().UTC(), push})
+}
+
+// ForgetPush comes once the push is in the log, and its reviews and runs exist.
+func (s *Store) ForgetPush(id forge.Repo) error {
+	if err := os.Remove(s.pendingPath(id)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// A CutPush is one that a crash cut short, with those of its updates that happened.
+type CutPush struct {
+	forge.Push
+	Logged bool
+}
+
+// CutPushes finds them. Call it before any ref can move again.
+func (s *Store) CutPushes(ctx context.Context) (pushes []CutPush, failures error) {
+	const pattern = "project-data/*/pending/*.json"
+	files, failures := fs.Glob(os.DirFS(s.root), pattern)
+	for _, file := range files {
+		push, err := s.cutPush(ctx, filepath.Join(s.root, file))
+		if failures = errors.Join(failures, err); err == nil {
+			pushes = append(pushes, push)
+		}
+	}
+	return pushes, failures
+}
+
+func (s *Store) cutPush(ctx context.Context, path string) (CutPush, error) {
+	pending, err := state.ReadJSON[pendingPush](path)
+	push := CutPush{Push: pending.Push}
+	if err != nil {
+		return push, err
+	}
+	refs, refsErr := s.host.Local(push.Repo).Refs(ctx)
+	events, err := s.Events(push.Repo.Project)
+	push.Logged = slices.ContainsFunc(events, func(event Event) bool {
+		return event.Kind == "push" && event.Repo == push.Repo.Alias && !event.Time.Before(pending.Accepted)
+	})
+	push.Updates = slices.DeleteFunc(push.Updates, func(u forge.Update) bool { return refs[u.Ref] != u.New })
+	return push, errors.Join(refsErr, err)
+}

@@ -1,0 +1,112 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"paddock/internal/change"
+	"paddock/internal/dim/forge"
+	"paddock/internal/git"
+	"paddock/internal/sys/visible"
+)
+
+// A Check is one condition for merging. All must have passed.
+type Check struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// The statuses of a Check.
+const (
+	Passed  = "passed"
+	Pending = "pending"
+	Failed  = "failed"
+)
+
+const approvalName = "Approval"
+
+// checks and ciChecks are the lists that both show and merge go by.
+func checks(ctx context.Context, local git.Repo, r Review, now tips, m change.Merge) ([]Check, error) {
+	if !r.State.Active() {
+		return []Check{}, nil
+	}
+	approval := approvalCheck(r)
+	unseen, err := unseenPaths(ctx, local, r, m)
+	if len(unseen) > 0 {
+		approval.Status = Pending
+		approval.Detail = fmt.Sprintf("%s has moved, and the merge now changes %s, which the approval did not cover; read the diff and approve again", r.Into, some(unseen))
+	}
+	return []Check{approval, mergeCheck(r, now, m)}, err
+}
+
+// unseenPaths lists the files that an approved review's merge changes now and
+// did not when it was shown. A rename on the target carries a change elsewhere.
+func unseenPaths(ctx context.Context, local git.Repo, r Review, m change.Merge) ([]string, error) {
+	if r.State != Approved || r.ApprovedOn == "" || r.ApprovedOn == m.Base || m.Tree == "" {
+		return nil, nil
+	}
+	paths, err := m.ChangedPaths(ctx, local)
+	if err != nil {
+		return nil, err
+	}
+	shown, err := change.TryMerge(ctx, local, change.Proposal{Base: r.ApprovedOn, Head: r.Head})
+	if err != nil {
+		// A forced push and a collection have taken that commit, so nothing is known to be covered.
+		return paths, ctx.Err()
+	}
+	shownPaths, err := shown.ChangedPaths(ctx, local)
+	slices.Sort(shownPaths)
+	return slices.DeleteFunc(paths, func(path string) bool {
+		_, found := slices.BinarySearch(shownPaths, path)
+		return found
+	}), err
+}
+
+// some lists the first few of many files.
+func some(paths []string) string {
+	const most = 10
+	text := visible.Line(strings.Join(paths[:min(len(paths), most)], ", "))
+	if len(paths) > most {
+		text += fmt.Sprintf(" and %d more", len(paths)-most)
+	}
+	return text
+}
+
+func approvalCheck(r Review) Check {
+	const name = approvalName
+	head := forge.Abbrev(r.Head)
+	switch r.State {
+	case Approved:
+		return Check{name, Passed, head + " is approved"}
+	case Rejected:
+		return Check{name, Failed, head + " was rejected"}
+	}
+	for i := len(r.Comments) - 1; i >= 0; i-- {
+		if c := r.Comments[i]; c.Verdict == Approved {
+			return Check{name, Pending, fmt.Sprintf("new commits voided the approval of %s; %s is not approved", forge.Abbrev(c.Commit), head)}
+		}
+	}
+	return Check{name, Pending, head + " is not approved yet"}
+}
+
+func mergeCheck(r Review, now tips, m change.Merge) Check {
+	const name = "Merge"
+	switch {
+	case now.head == "":
+		return Check{name, Failed, "the branch " + r.Branch + " is gone"}
+	case now.target == "":
+		return Check{name, Passed, "creates " + r.Into}
+	case m.Kind == change.Contained:
+		return Check{name, Failed, r.Into + " already has these commits; close the review"}
+	case m.Kind == change.Forward:
+		return Check{name, Passed, "fast-forwards " + r.Into}
+	case m.Kind == change.Unrelated:
+		return Check{name, Failed, r.Branch + " shares no history with " + r.Into}
+	case len(m.Conflicts) > 0:
+		return Check{name, Failed, fmt.Sprintf("conflicts with %s in %s; merge %[1]s into %[3]s and push again", r.Into, some(m.Conflicts), r.Branch)}
+	}
+	return Check{name, Passed, "no conflicts with " + r.Into}
+}

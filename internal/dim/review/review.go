@@ -1,0 +1,91 @@
+// Package review is the gate in front of protected branches: anyone in a
+// project may propose and comment, and only the host approves and merges.
+package review
+
+import (
+	"time"
+
+	"paddock/internal/dim/forge"
+)
+
+// Limits on what one review, and one project, may hold.
+const (
+	MaxTitle    = 300
+	MaxComment  = 64 << 10
+	MaxComments = 1000
+	MaxOpen     = 1000
+)
+
+const recordVersion = 1
+
+// A State is where a review stands. New commits take it back to Open.
+type State string
+
+// The states.
+const (
+	Open     State = "open"
+	Approved State = "approved"
+	Rejected State = "rejected"
+	Merged   State = "merged"
+	Closed   State = "closed"
+)
+
+// Active reports whether the review may still be merged.
+func (s State) Active() bool { return s != Merged && s != Closed }
+
+// An ID names a review. Numbers run through a whole project.
+type ID struct {
+	Project string `json:"project"`
+	Number  int    `json:"number"`
+}
+
+// A Review asks for one branch to be merged into another.
+type Review struct {
+	Version int `json:"schemaVersion"`
+	ID
+	Repository string `json:"repository"`
+	Branch     string `json:"branch"`
+	Into       string `json:"into"`
+	Title      string `json:"title"`
+	Author     string `json:"author"`
+	// Head is the branch's commit, and the one that State is about.
+	Head  string `json:"head"`
+	State State  `json:"state"`
+	// Displayed is the commit that show or diff last showed to the host.
+	Displayed string `json:"displayed,omitempty"`
+	// DisplayedOn and ApprovedOn are the commits of Into that the merge was shown and approved with.
+	DisplayedOn string `json:"displayedOn,omitempty"`
+	ApprovedOn  string `json:"approvedOn,omitempty"`
+	// Target is the commit of Into when the review ended.
+	Target      string    `json:"target,omitempty"`
+	MergeCommit string    `json:"mergeCommit,omitempty"`
+	Merging     *Merging  `json:"merging,omitempty"`
+	Comments    []Comment `json:"comments"`
+	CreatedAt   time.Time `json:"createdAt"`
+	UpdatedAt   time.Time `json:"updatedAt"`
+}
+
+// Merging is written before a merge, so that one cut short can be settled.
+type Merging struct {
+	Old    string `json:"old"`
+	New    string `json:"new"`
+	Method string `json:"method"`
+	// Ignored is the check that the host chose to merge without.
+	Ignored string `json:"ignored,omitempty"`
+}
+
+// A Comment is a remark or, with a Verdict, a turn in the review.
+type Comment struct {
+	Author  string    `json:"author"`
+	Time    time.Time `json:"time"`
+	Commit  string    `json:"commit"`
+	Verdict State     `json:"verdict,omitempty"`
+	Body    string    `json:"body,omitempty"`
+}
+
+// Repo names the review's repository.
+func (r Review) Repo() forge.Repo { return forge.Repo{Project: r.Project, Alias: r.Repository} }
+
+func (r *Review) remark(actor forge.Actor, verdict State, body string) {
+	r.Comments = append(r.Comments, Comment{actor.String(), time.Now().UTC(), r.Head, verdict, body})
+}

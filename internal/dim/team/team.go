@@ -1,0 +1,187 @@
+// Package team keeps projects in step with Gitea's pages: people's pushes,
+// reviews as pull requests, and CI runs as commit statuses. It compares states
+// and replays no events, so an outage or a crash loses nothing.
+package team
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"paddock/internal/dim/ci"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/forge/gitea"
+	"paddock/internal/dim/project"
+	"paddock/internal/dim/review"
+	"paddock/internal/sys/state"
+)
+
+const (
+	pollInterval = 15 * time.Second
+	atOnce       = 4
+)
+
+// A Sync works on all projects. Only the controller has one.
+type Sync struct {
+	Host     *gitea.Host
+	Gate     forge.Gate
+	Projects *project.Store
+	Reviews  *review.Service
+	CI       *ci.Service
+
+	mu       sync.Mutex
+	busy     map[forge.Repo]*sync.Mutex
+	problems map[forge.Repo]string
+	due      map[forge.Repo]bool
+	wake     chan struct{}
+}
+
+// Watch starts to note what changes. It comes before any use of the Sync, the
+// reviews or CI.
+func (s *Sync) Watch() {
+	s.busy, s.problems, s.due, s.wake = map[forge.Repo]*sync.Mutex{}, map[forge.Repo]string{}, map[forge.Repo]bool{}, make(chan struct{}, 1)
+	s.Reviews.Watch(func(r review.Review) { s.soon(r.Repo()) })
+	s.CI.Watch(func(run ci.Run) { s.soon(run.Repo) })
+}
+
+func (s *Sync) soon(repo forge.Repo) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.due[repo] = true
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run sends changes as they happen and polls for Gitea's, until ctx ends.
+func (s *Sync) Run(ctx context.Context) {
+	for poll := time.After(0); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-poll:
+			repos, _ := s.Repos("")
+			_ = s.Now(ctx, repos...) // Problems has the failures
+			poll = time.After(pollInterval)
+		case <-s.wake:
+			repos, _ := s.Repos("")
+			s.mu.Lock()
+			repos = slices.DeleteFunc(repos, func(repo forge.Repo) bool { return !s.due[repo] })
+			clear(s.due)
+			s.mu.Unlock()
+			_ = s.Now(ctx, repos...)
+		}
+	}
+}
+
+// Repos lists the repositories of one project or, without a name, of all.
+func (s *Sync) Repos(name string) (repos []forge.Repo, err error) {
+	projects := make([]project.Project, 1)
+	if name == "" {
+		projects, err = s.Projects.List()
+	} else {
+		projects[0], err = s.Projects.Get(name)
+	}
+	for _, p := range projects {
+		for _, repo := range p.Repositories {
+			repos = append(repos, forge.Repo{Project: p.Name, Alias: repo.Alias})
+		}
+	}
+	return repos, err
+}
+
+// Now brings repositories in step.
+func (s *Sync) Now(ctx context.Context, repos ...forge.Repo) error {
+	var all errgroup.Group
+	all.SetLimit(atOnce)
+	failures := make([]error, len(repos))
+	for i, repo := range repos {
+		all.Go(func() error {
+			failures[i] = s.one(ctx, repo)
+			return nil
+		})
+	}
+	_ = all.Wait()
+	return errors.Join(failures...)
+}
+
+func (s *Sync) one(ctx context.Context, repo forge.Repo) error {
+	s.mu.Lock()
+	if s.busy[repo] == nil {
+		s.busy[repo] = &sync.Mutex{}
+	}
+	busy := s.busy[repo]
+	s.mu.Unlock()
+	busy.Lock()
+	defer busy.Unlock()
+	err := s.compare(ctx, repo)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		delete(s.problems, repo)
+		return nil
+	}
+	err = fmt.Errorf("%s/%s: %w", repo.Project, repo.Alias, err)
+	if ctx.Err() == nil && s.problems[repo] != err.Error() {
+		s.problems[repo] = err.Error()
+		log.Printf("%q", err)
+	}
+	return err
+}
+
+// Problems says why the latest attempts failed, if any did.
+func (s *Sync) Problems() []string {
+	repos, _ := s.Repos("")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.problems, func(repo forge.Repo, _ string) bool { return !slices.Contains(repos, repo) })
+	return slices.Sorted(maps.Values(s.problems))
+}
+
+// A record is what Gitea has been told about one repository, and has told.
+type record struct {
+	Version  int                     `json:"schemaVersion"`
+	Twin     string                  `json:"twin"`
+	Links    map[int]*link           `json:"links"`    // by review
+	Statuses map[string]gitea.Status `json:"statuses"` // by commit and name
+}
+
+// A pass is one comparison of one repository.
+type pass struct {
+	*Sync
+	record
+	api  gitea.Login
+	repo forge.Repo
+}
+
+func (p *pass) path() string { return filepath.Join(p.Host.Dir(p.repo), "pages.json") }
+
+func (p *pass) save() error { return state.WriteJSON(p.path(), p.record) }
+
+func (s *Sync) compare(ctx context.Context, repo forge.Repo) error {
+	twin, err := s.Host.Verify(ctx, repo)
+	if err != nil {
+		return err
+	}
+	p := &pass{Sync: s, repo: repo}
+	if p.api, err = s.Host.Login(ctx); err != nil {
+		return err
+	}
+	if p.record, err = state.ReadJSON[record](p.path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if p.Twin != twin {
+		p.record = record{1, twin, map[int]*link{}, map[string]gitea.Status{}}
+	}
+	return errors.Join(s.Host.Refresh(ctx, repo, s.Gate), p.pulls(ctx), p.statuses(ctx))
+}

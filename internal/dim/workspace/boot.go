@@ -1,0 +1,252 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/box"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/project"
+	"paddock/internal/driver"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
+)
+
+// Places in a workspace.
+const (
+	filesPath      = "/workspace"
+	projectPath    = filesPath + "/project"
+	runPath        = "/run/dim"
+	programsPath   = runPath + "/bin"
+	controllerPath = runPath + "/controller"
+	manifestName   = "project.json"
+)
+
+const (
+	// UserName runs commands, unless the image names a user.
+	UserName      = "dim"
+	nativeBackend = "native"
+	gitHostName   = "dim-gitea"
+	gitHostPort   = 3000
+)
+
+// DefaultLimits apply where the machine can enforce them.
+func DefaultLimits() cgroup.Limits { return cgroup.Limits{CPUs: 2, Memory: 4 << 30, Pids: 2048} }
+
+// GitAlias leads dim-gitea:3000 in a box to the Git host's address.
+func GitAlias(address string) network.Alias {
+	return network.Alias{Name: gitHostName, Port: gitHostPort, Address: address}
+}
+
+// A bootPlan is all that a start needs, checked and approved.
+type bootPlan struct {
+	Settings
+	plan *box.Plan
+}
+
+// prepare changes nothing. The caller must Release its result.
+func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan, err error) {
+	s, err := ReadSettings(ctx, m.root, root, r.Image)
+	if err != nil {
+		return bootPlan{}, err
+	}
+	defer func() {
+		if err != nil {
+			s.Release()
+		}
+	}()
+	options := box.Options{
+		Mode: box.Idle, Target: r.Backend, Fittings: box.Fittings{ChosenImage: s.ChosenImage, Subject: r.subject(s)},
+		NestIfAble: s.MayNest, NestedVariable: "DIM_NESTED_ENGINE", TrustAll: m.TrustAll, History: s.History,
+	}
+	m.Boxes.Warm(s.Recipe, options)
+	for _, variable := range r.env(project.Grant{}) {
+		name, _, _ := strings.Cut(variable, "=")
+		_, isSet := s.Env[name]
+		if _, isSecret := s.Secrets[name]; isSet || isSecret {
+			return bootPlan{}, refusal.New("%s sets %s, which dim sets itself: remove it", settingsFile, name)
+		}
+	}
+	s.Resources = r.Limits.Flags.Or(s.Resources).Or(r.Limits.Variables)
+	if s.Resources, err = withDefaults(ctx, r.Backend, s.Resources); err != nil {
+		return bootPlan{}, err
+	}
+	plan, err := box.Resolve(s.Entry, options)
+	if err == nil {
+		err = m.Boxes.CheckPersistent(plan)
+	}
+	if err != nil {
+		return bootPlan{}, refusal.Wrap(err)
+	}
+	m.Boxes.Trust = s.Trust
+	return bootPlan{s, plan}, m.checkTrust(ctx, s, plan)
+}
+
+// subject names a workspace in errors, with an image that no file shows.
+func (r Record) subject(s Settings) string {
+	if s.ChosenImage && r.Image != "" {
+		return fmt.Sprintf("workspace %s, with DIM_WORKSPACE_IMAGE=%s", r.Name, r.Image)
+	}
+	return "workspace " + r.Name
+}
+
+// boot gives the workspace its credentials, if it lacks them, and starts its box.
+func (h held) boot(ctx context.Context, b bootPlan) error {
+	defer b.Release()
+	if err := h.issue(ctx); err != nil {
+		return err
+	}
+	gitAddress, socket, err := h.Controller.Addresses(ctx)
+	if err != nil {
+		return err
+	}
+	sockets, socketsErr := state.RealPath(filepath.Dir(socket))
+	self, selfErr := os.Executable()
+	if err := errors.Join(socketsErr, selfErr, h.writeRunFiles()); err != nil {
+		return err
+	}
+	fittings := &b.plan.Options.Fittings
+	fittings.User, fittings.Programs, fittings.Aliases = UserName, programsPath, []network.Alias{GitAlias(gitAddress)}
+	fittings.Env = []string{"DIM_CONTROLLER_SOCKET=" + controllerPath + "/" + filepath.Base(socket)}
+	fittings.Env = append(fittings.Env, b.EngineEnv()...)
+	fittings.Mounts = []driver.Mount{
+		{Source: h.path(filesName), Target: filesPath},
+		{Source: h.path(runName), Target: runPath, ReadOnly: true},
+		// The folder, as a new controller makes a new socket. Read-only, as workspaces share it.
+		{Source: sockets, Target: controllerPath, ReadOnly: true},
+		{Source: self, Target: programsPath + "/dim", ReadOnly: true},
+	}
+	fitBackend(h.Backend, fittings, filepath.Join(sockets, filepath.Base(socket)))
+	// For login shells and sudo, which set a PATH of their own.
+	for _, name := range append(slices.Sorted(maps.Keys(programs())), "dim") {
+		fittings.Links = append(fittings.Links, driver.Link{Path: "/usr/local/bin/" + name, Target: programsPath + "/" + name})
+	}
+	if err := h.Boxes.Start(ctx, b.plan, h.lock); err != nil {
+		return err
+	}
+	h.Limits.InForce = b.plan.Resources
+	return nil
+}
+
+// EngineEnv passes the settings' flags on to a nested engine.
+func (s Settings) EngineEnv() []string {
+	flags := cmp.Or(s.Env["DIM_DOCKERD_FLAGS"], s.Env["DABS_ENGINE_FLAGS"])
+	return []string{"DIM_DOCKERD_FLAGS=" + flags, "DABS_ENGINE_FLAGS=" + flags}
+}
+
+func (h held) issue(ctx context.Context) error {
+	grant, err := h.Controller.Issue(ctx, project.Grant{Project: h.ProjectName, Workspace: h.Name, ID: h.ID})
+	h.ID = cmp.Or(grant.ID, h.ID)
+	return err
+}
+
+// programs are the scripts on a workspace's PATH, beside dim itself.
+func programs() map[string]string {
+	return map[string]string{
+		// The token is for the Git host alone, and any server may ask for a password.
+		"dim-git-askpass": `host=${1#*://} && host=${host%%[\'\"/]*}
+case ${host##*@} in dim-gitea:3000 | ` + network.AliasAddress().String() + `:3000) ;; *) exit 1 ;; esac
+case $1 in Username*) echo "$DIM_GIT_USERNAME" ;; *) echo "$DIM_GIT_TOKEN" ;; esac
+`,
+		"dim-host-input": `case $# in 2 | 3) exec ` + programsPath + `/dim host-input get --parameters "${3-}" -- "$1" "$2" ;; esac
+echo 'usage: dim-host-input PROVIDER KEY [PARAMETERS]' >&2
+exit 2
+`,
+		"dim-controller-proxy": "exec " + programsPath + "/dim controller-proxy \"$@\"\n",
+	}
+}
+
+// writeRunFiles fills the folder behind runPath, while no box has it.
+func (w *Workspace) writeRunFiles() error {
+	manifest, failures := json.MarshalIndent(w.manifest(), "", "  ")
+	write := func(name, content string, mode os.FileMode) {
+		path := w.path(runName, name)
+		if now, err := os.ReadFile(path); err != nil || string(now) != content {
+			_ = os.Remove(path)
+			failures = errors.Join(failures, os.WriteFile(path, []byte(content), mode), os.Chmod(path, mode))
+		}
+	}
+	for _, dir := range []string{"", "bin", "controller"} {
+		failures = errors.Join(failures, os.MkdirAll(w.path(runName, dir), 0o755), os.Chmod(w.path(runName, dir), 0o755))
+	}
+	write(manifestName, string(manifest)+"\n", 0o444)
+	write("bin/dim", "", 0o755) // a mount point
+	for name, script := range programs() {
+		write("bin/"+name, "#!/bin/sh\n"+script, 0o755)
+	}
+	return failures
+}
+
+// A manifest describes the project to hooks.
+type manifest struct {
+	Version int `json:"schemaVersion"`
+	Project struct {
+		ID   string `json:"id"`
+		Name string `json:"name"`
+	} `json:"project"`
+	Root struct {
+		Repository string `json:"repository"`
+		Ref        string `json:"ref"`
+		Path       string `json:"path"`
+	} `json:"root"`
+	GitBaseURL  string                  `json:"gitBaseUrl"`
+	HostAliases map[string][]netip.Addr `json:"hostAliases"`
+}
+
+func (r Record) manifest() manifest {
+	m := manifest{Version: 1, GitBaseURL: r.gitBaseURL(), HostAliases: map[string][]netip.Addr{gitHostName: {network.AliasAddress()}}}
+	m.Project.ID, m.Project.Name = r.ProjectID, r.ProjectName
+	m.Root.Repository, m.Root.Ref, m.Root.Path = r.RootAlias, r.RootRef, projectPath
+	return m
+}
+
+func (r Record) gitBaseURL() string {
+	return forge.WorkspaceOrigin + "/" + forge.Namespace(r.ProjectName)
+}
+
+func (r Record) rootURL() string { return r.gitBaseURL() + "/" + r.RootAlias + ".git" }
+
+// env goes with each command, so that no driver stores the tokens and a change
+// of profiles needs no new boot.
+func (r Record) env(grant project.Grant) []string {
+	return []string{
+		"DIM_GIT_BASE_URL=" + r.gitBaseURL(), "DIM_PROJECT_MANIFEST=" + runPath + "/" + manifestName,
+		"DIM_PROJECT_ID=" + r.ProjectID, "DIM_PROJECT_NAME=" + r.ProjectName, "DIM_PROJECT_ROOT=" + projectPath,
+		"DIM_WORKSPACE_NAME=" + r.Name, "DIM_WORKSPACE_BACKEND=" + r.Backend, "DIM_WORKSPACE_KVM=0",
+		"COMPOSE_PROJECT_NAME=" + r.ComposeProject, "COMPOSE_PROFILES=" + strings.Join(r.Profiles, ","),
+		"DIM_GIT_USERNAME=dim-workspace", "DIM_GIT_TOKEN=" + grant.GitToken, "DIM_CONTROLLER_TOKEN=" + grant.ControllerToken,
+		"GIT_ASKPASS=" + programsPath + "/dim-git-askpass", "GIT_TERMINAL_PROMPT=0",
+		"DIM_GIT_USER_NAME=" + r.GitUserName, "DIM_GIT_USER_EMAIL=" + r.GitUserEmail, "GIT_CONFIG_COUNT=2",
+		"GIT_CONFIG_KEY_0=user.name", "GIT_CONFIG_VALUE_0=" + r.GitUserName, "GIT_CONFIG_KEY_1=user.email", "GIT_CONFIG_VALUE_1=" + r.GitUserEmail,
+	}
+}
+
+// Exec runs a command in a running workspace, with the variables of the hook
+// contract. It takes no lock.
+func (m *Manager) Exec(ctx context.Context, w *Workspace, command driver.Command, streams driver.Streams) (int, error) {
+	live, err := m.Live(w)
+	if err != nil {
+		return 0, err
+	}
+	// One whose grant was revoked can still be entered.
+	grant, _ := project.NewStore(m.root, nil, "").Grant(w.Name)
+	command.Env = append(w.env(grant), command.Env...)
+	status, err := live.Run(ctx, command, streams)
+	if errors.Is(err, driver.ErrGone) {
+		err = errors.New("workspace " + w.Name + " was stopped while the command ran")
+	} else if status != 0 && m.cutOff(w) {
+		m.Boxes.Note("workspace " + w.Name + " has lost its supervisor, and so its network: run dim workspace start " + w.Name)
+	}
+	return status, err
+}

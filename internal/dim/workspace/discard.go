@@ -1,0 +1,120 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"paddock/internal/box/node"
+	"paddock/internal/box/trash"
+	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
+)
+
+// Discard tears a workspace down, ends its credentials, and moves its files to
+// the trash or, with purge, deletes them.
+func (m *Manager) Discard(ctx context.Context, name string, purge bool) (trash.Entry, error) {
+	h, err := m.hold(ctx, name)
+	if err != nil {
+		return trash.Entry{}, err
+	}
+	defer h.lock.Unlock()
+	if h.checkMade() == nil {
+		if err := h.tearDown(ctx); err != nil {
+			m.Boxes.Note("skipped the teardown: " + err.Error())
+		}
+	}
+	if ctx.Err() != nil {
+		return trash.Entry{}, errInterrupted
+	}
+	if err := m.Boxes.Stop(ctx, h.node); err != nil {
+		return trash.Entry{}, err
+	}
+	if err := h.revoke(context.WithoutCancel(ctx)); err != nil {
+		return trash.Entry{}, err
+	}
+	return m.Boxes.Discard(h.lock, purge)
+}
+
+// Discarded lists the entries of the trash that a name or an ID means, oldest first.
+func (m *Manager) Discarded(handle string) ([]trash.Entry, error) {
+	entries, err := m.Boxes.TrashEntries()
+	entries = slices.DeleteFunc(entries, func(e trash.Entry) bool { return e.Name != handle && e.ID != handle })
+	if err == nil && len(entries) == 0 {
+		err = refusal.NotFound("nothing in the trash is called %q: see `dim workspace trash`", handle)
+	}
+	return entries, err
+}
+
+// Purge deletes entries of the trash for good.
+func (m *Manager) Purge(entries []trash.Entry) error {
+	_, err := m.Boxes.DeleteFromTrash(entries)
+	return err
+}
+
+// PreviewDiscard says which entries will leave the trash to make room for a workspace.
+func (m *Manager) PreviewDiscard(w *Workspace) ([]string, error) {
+	return m.Boxes.PreviewDiscard(w.node)
+}
+
+// Restore brings back the newest workspace of the trash that a handle means,
+// as it was and with new credentials, and starts it.
+func (m *Manager) Restore(ctx context.Context, handle string, allowUnreviewed bool) (*Workspace, error) {
+	entries, err := m.Discarded(handle)
+	if err != nil {
+		return nil, err
+	}
+	entry := entries[len(entries)-1]
+	if _, err := m.find(entry.Name); err == nil {
+		return nil, refusal.New("workspace %s exists: discard it first, then `dim workspace restore %s`", entry.Name, entry.ID)
+	}
+	files := filepath.Join(entry.Dir, string(node.Held))
+	r, err := state.ReadJSON[Record](filepath.Join(files, recordName))
+	var root Root
+	if err == nil {
+		root, err = m.Controller.Root(ctx, r.ProjectName)
+	}
+	if err == nil {
+		err = r.checkCameFrom(root)
+	}
+	if err != nil {
+		return nil, refusal.New("cannot restore workspace %s: %w\nIts files are in %s", entry.Name, err, filepath.Join(files, filesName))
+	}
+	if _, err := m.Boxes.Restore(ctx, entry.ID); err != nil {
+		return nil, err
+	}
+	return m.change(ctx, entry.Name, func(h held) error {
+		h.ProjectID = root.Project.ID
+		// The grant is also what keeps the project from being removed.
+		err := errors.Join(h.enter(Stopped, ""), h.issue(ctx))
+		if err == nil {
+			_, err = h.bootAgain(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("workspace %s is restored, but did not start: %w", h.Name, err)
+		}
+		if err := h.setUpOrRecord(ctx, allowUnreviewed); err != nil {
+			return fmt.Errorf("workspace %s is restored and running, but not set up: %w", h.Name, err)
+		}
+		return nil
+	})
+}
+
+// checkCameFrom refuses a root that only has the name of the workspace's own. Its
+// files would get the credentials of a project that they never belonged to.
+func (r Record) checkCameFrom(root Root) error {
+	if root.Alias != r.RootAlias {
+		return fmt.Errorf("project %s has another root now", r.ProjectName)
+	}
+	repository, err := root.Project.Repository(root.Alias)
+	if err != nil {
+		return err
+	}
+	// A project that is removed and created again has a new ID, and its old repositories.
+	if root.Project.ID != r.ProjectID && repository.CreatedAt.After(r.CreatedAt) {
+		return fmt.Errorf("it belongs to an earlier project called %s", r.ProjectName)
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"paddock/internal/dim/forge"
+	"paddock/internal/driver"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/refusal"
+)
+
+// A move is what a refresh does with the checkout.
+type move string
+
+const (
+	dryRun       move = "check"
+	fastForward  move = "forward" // the branch that is checked out
+	switchBranch move = "switch"  // to the root branch, which is fast-forwarded
+	resetBranch  move = "reset"   // the same, by force
+)
+
+// refreshScript runs in the workspace, whose Git directory is not the host's to
+// obey. It checks everything before it moves anything.
+const refreshScript = `move=$1 url=$2 branch=$3 commit=$4 name=$5
+refuse() { echo "$*" >&2; exit 1; }
+contains() { git merge-base --is-ancestor "$2" "$1"; }
+command -v git >/dev/null || refuse "its image has no git"
+changes=$(git status --porcelain --untracked-files=no --ignore-submodules) || exit
+[ -z "$changes" ] || refuse "it has uncommitted changes; commit or stash them:
+$changes"
+git cat-file -e "$commit" 2>/dev/null && [ "$(git rev-parse -q --verify "refs/remotes/origin/$branch")" = "$commit" ] ||
+	git fetch --quiet --no-recurse-submodules "$url" "+refs/heads/$branch:refs/remotes/origin/$branch" || exit
+case $move in
+check | forward)
+	current=$(git symbolic-ref -q --short HEAD) || refuse "no branch is checked out; \"dim workspace align $name\" switches to $branch"
+	contains HEAD "$commit" && exit 0
+	other="switch to $branch with \"dim workspace align $name\""
+	[ "$current" != "$branch" ] || other="drop its own commits with \"dim workspace align $name --reset\""
+	contains "$commit" HEAD || refuse "its branch $current has diverged from origin/$branch; merge or rebase it, or $other"
+	[ "$move" = forward ] || { git read-tree -n -m -u HEAD "$commit" && echo forward; exit; }
+	git merge --quiet --ff-only --no-overwrite-ignore "$commit" ;;
+*)
+	old=$(git rev-parse -q --verify "refs/heads/$branch") || old=$commit
+	if [ "$move" = switch ] && contains "$old" "$commit"; then
+		commit=$old
+	elif [ "$move" = switch ] && ! contains "$commit" "$old"; then
+		refuse "its $branch has diverged from the project's; \"dim workspace align $name --reset\" drops its own commits"
+	fi
+	left=$(git log --oneline --no-decorate HEAD "$old" --not "$commit" --remotes --exclude="$branch" --branches) || exit
+	git checkout --quiet --no-overwrite-ignore -B "$branch" "$commit" || exit
+	[ -z "$left" ] || echo "these commits are now on no branch, and stay in git reflog:
+$left" >&2 ;;
+esac`
+
+func (h held) runRefresh(ctx context.Context, root Root, how move) (result string, err error) {
+	const most = 4 << 10
+	out, said := &capped.Head{Limit: most}, &capped.Head{Limit: most}
+	command := driver.Command{Argv: []string{"sh", "-c", refreshScript, "dim", string(how), h.rootURL(), forge.Short(root.Ref), root.Commit, h.Name}}
+	status, err := h.Exec(ctx, h.Workspace, command, driver.Streams{Out: out, Err: said})
+	message := strings.TrimSpace(string(said.Data))
+	switch {
+	case ctx.Err() != nil:
+		return "", errInterrupted
+	case err != nil:
+		return "", fmt.Errorf("refresh workspace %s: %w", h.Name, err)
+	case status != 0:
+		return "", refusal.New("cannot refresh workspace %s: %s", h.Name, message)
+	case message != "":
+		h.Boxes.Note(message)
+	}
+	return strings.TrimSpace(string(out.Data)), nil
+}
+
+// checkRefresh refuses what a refresh, or the setup after it, would refuse.
+func (h held) checkRefresh(ctx context.Context, root Root, allowUnreviewed bool) error {
+	if err := h.takeHooks(ctx, root); err != nil {
+		return err
+	}
+	result, err := h.runRefresh(ctx, root, dryRun)
+	if err != nil || move(result) == fastForward {
+		return err
+	}
+	// The checkout stays as it is, and will be held to the new commit.
+	after := *h.Workspace
+	after.RootCommit = root.Commit
+	_, err = after.hooks(allowUnreviewed)
+	return err
+}
+
+// refresh brings the checkout and the hooks to the reviewed commit, or changes neither.
+func (h held) refresh(ctx context.Context, root Root, how move) error {
+	if err := h.takeHooks(ctx, root); err != nil {
+		return err
+	}
+	if _, err := h.runRefresh(ctx, root, how); err != nil {
+		return err
+	}
+	if before := h.RootCommit; before != root.Commit && h.Phase != Stopped && root.changesSettings(ctx, before) {
+		h.Boxes.Note(fmt.Sprintf("%s has changed, and applies from `dim workspace restart %s`", settingsFile, h.Name))
+	}
+	if err := h.flush(); err != nil {
+		return err
+	}
+	h.RootRef = root.Ref
+	return errors.Join(h.follow(root), ctx.Err())
+}
+
+func (r Root) changesSettings(ctx context.Context, since string) bool {
+	changed, _ := r.bare().Git().Run(ctx, "diff-tree", "-r", "--name-only", since, r.Commit, "--", settingsFile, otherSpelling)
+	return changed != ""
+}

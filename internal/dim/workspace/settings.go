@@ -1,0 +1,239 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/box"
+	"paddock/internal/box/recipe"
+	"paddock/internal/box/trust"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/project"
+	"paddock/internal/image/origin"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
+	"paddock/internal/sys/yamlfile"
+)
+
+const (
+	hooksFolder   = ".dim"
+	settingsFile  = hooksFolder + "/workspace.yml"
+	otherSpelling = hooksFolder + "/workspace.yaml"
+)
+
+// A Root is a project's root repository at its reviewed commit: the tip of the
+// branch that workspaces follow.
+type Root struct {
+	Project project.Project
+	project.Managed
+	Ref, Commit string
+}
+
+// NewRoot refuses a root repository that has nothing to check out.
+func NewRoot(p project.Project, managed project.Managed) (Root, error) {
+	root := Root{Project: p, Managed: managed, Ref: cmp.Or(p.RootRef, managed.DefaultRef)}
+	if root.Commit = managed.Refs[root.Ref]; root.Commit == "" {
+		return root, refusal.New("%s/%s has no branch %s for workspaces to follow: push it with `dim x git push %s HEAD:%s`",
+			p.Name, managed.Alias, forge.Short(root.Ref), managed.HostURL, root.Ref)
+	}
+	return root, nil
+}
+
+func (r Root) bare() checkout.Bare { return checkout.Bare{Dir: r.GitDir} }
+
+// Settings are a project's reviewed workspace.yml as a recipe.
+type Settings struct {
+	recipe.Entry
+	// ChosenImage is for box.Fittings.
+	ChosenImage bool
+	// MayNest is for box.Options.NestIfAble. It is false after nested: false.
+	MayNest bool
+	// Trust has the project's approval.
+	Trust trust.Store
+	// History is for box.Options.
+	History *box.History
+	lock    *state.Lock
+}
+
+// Release lets go of the files under Base, once the image is made.
+func (s Settings) Release() {
+	if s.lock != nil {
+		s.lock.Unlock()
+	}
+}
+
+// ChosenImage reads DIM_WORKSPACE_IMAGE, with any path in it made absolute.
+func ChosenImage() (string, error) {
+	name := strings.TrimSpace(os.Getenv("DIM_WORKSPACE_IMAGE"))
+	if !strings.ContainsAny(name, ":/@") {
+		return name, nil
+	}
+	reference, err := origin.Parse(name)
+	if err != nil {
+		return "", refusal.New("DIM_WORKSPACE_IMAGE: %w", err)
+	} else if reference.Path == "" || strings.HasPrefix(reference.Path, "~") {
+		return name, nil
+	}
+	path, err := filepath.Abs(reference.Path)
+	return strings.Replace(name, ":"+reference.Path, ":"+path, 1), err
+}
+
+// ReadSettings reads them from the reviewed commit. The image applies unless
+// they name one. The caller must Release them.
+func ReadSettings(ctx context.Context, stateRoot string, root Root, image string) (s Settings, err error) {
+	data, err := state.RealPath(project.NewStore(stateRoot, nil, "").DataDir(root.Project.Name))
+	if err != nil {
+		return s, err
+	}
+	s.Trust = trust.Store{Dir: filepath.Join(data, "trust")}
+	s.Entry = recipe.Entry{Name: root.Project.Name, Layer: recipe.Project, Base: filepath.Join(data, "reviewed")}
+	s.Files, s.History = settingsPaths(s.Base), newHistory(ctx, stateRoot, root, s.Base)
+	text, found, err := root.settingsText(ctx)
+	if err != nil {
+		return s, err
+	}
+	tree, err := yamlfile.Parse(settingsFile, text, yamlfile.AllowAliases)
+	if err != nil {
+		return s, refusal.Wrap(err)
+	}
+	var ownImage bool
+	if s.Recipe, ownImage, err = recipe.ParseWorkspace(tree); err != nil {
+		return s, refusal.Wrap(err)
+	}
+	s.MayNest = !slices.ContainsFunc(tree.Entries, func(e yamlfile.Entry) bool { return e.Key.Value == "nested" })
+	if s.Workdir = projectPath; found {
+		s.Position = recipe.Position{File: settingsFile, Line: 1}
+	}
+	if s.ChosenImage = !ownImage; s.ChosenImage && image != "" {
+		s.Image.Name = image
+	}
+	if !s.anchorPaths() {
+		return s, nil
+	}
+	s.lock, err = s.follow(ctx, root)
+	return s, err
+}
+
+func (s Settings) mirror(root Root) checkout.Mirror {
+	return checkout.Mirror{Bare: root.bare(), Tree: s.Base}
+}
+
+// follow makes Base hold the reviewed commit's files, until the lock is released.
+func (s Settings) follow(ctx context.Context, root Root) (*state.Lock, error) {
+	lock, err := state.LockFile(s.Base + ".lock")
+	if err != nil {
+		return nil, err
+	}
+	if err := s.mirror(root).Follow(ctx, root.Commit); err != nil {
+		lock.Unlock()
+		return nil, err
+	}
+	return lock, nil
+}
+
+// settingsText finds the file in any usual spelling, so that no setting is
+// silently left out.
+func (r Root) settingsText(ctx context.Context) (text []byte, found bool, err error) {
+	g := r.bare().Git()
+	listing, err := g.Run(ctx, "ls-tree", "-z", "-t", r.Commit, "--", hooksFolder, settingsFile)
+	var blobs []string
+	for entry := range strings.SplitSeq(listing, "\x00") {
+		about, path, _ := strings.Cut(entry, "\t") // mode, type and object, then the path
+		switch {
+		case path == hooksFolder && strings.Contains(about, " tree "):
+		case path != hooksFolder && path != settingsFile && path != otherSpelling:
+		case path == hooksFolder || !strings.HasPrefix(about, "100"):
+			return nil, false, refusal.New("%s of project %s is a link or of the wrong kind: commit it as a plain file or folder", path, r.Project.Name)
+		default:
+			blobs = append(blobs, strings.Fields(about)[2])
+		}
+	}
+	switch {
+	case err != nil || len(blobs) == 0:
+		return nil, false, err
+	case len(blobs) > 1:
+		return nil, false, refusal.New("project %s has both %s and workspace.yaml: remove one", r.Project.Name, settingsFile)
+	}
+	const largest = 2 << 20 // past the parser's own limit, which it reports
+	content := &capped.Head{Limit: largest}
+	cat := g.Command(ctx, "cat-file", "blob", blobs[0])
+	cat.Stdout = content
+	err = cat.Run()
+	return content.Data, true, err
+}
+
+// anchorPaths makes relative paths start at the file's own folder, as in a
+// recipe, although Base is the whole project. It reports whether there are any.
+func (s *Settings) anchorPaths() (found bool) {
+	anchor := func(path string) string {
+		if path == "" || strings.ContainsAny(path[:1], "/~$") {
+			return path
+		}
+		found = true
+		return filepath.Join(hooksFolder, path)
+	}
+	for name, secret := range s.Secrets {
+		secret.FromFile = anchor(secret.FromFile)
+		s.Secrets[name] = secret
+	}
+	if s.ChosenImage {
+		return found
+	}
+	image := s.Image
+	image.Dockerfile, image.Context, image.Devcontainer = anchor(image.Dockerfile), anchor(image.Context), anchor(image.Devcontainer)
+	for id, secret := range image.Secrets {
+		secret.File = anchor(secret.File)
+		image.Secrets[id] = secret
+	}
+	if reference, err := origin.Parse(image.Name); err == nil && reference.Path != "" {
+		image.Name = strings.Replace(image.Name, ":"+reference.Path, ":"+anchor(reference.Path), 1)
+	}
+	return found
+}
+
+// Trust allows what a project's reviewed settings ask for, and returns that.
+func (m *Manager) Trust(ctx context.Context, name string) (trust.Request, error) {
+	root, err := m.Controller.Root(ctx, name)
+	if err != nil {
+		return trust.Request{}, err
+	}
+	s, err := ReadSettings(ctx, m.root, root, "")
+	if err != nil {
+		return trust.Request{}, err
+	}
+	defer s.Release()
+	plan, err := box.Resolve(s.Entry, box.Options{History: s.History, Fittings: box.Fittings{ChosenImage: s.ChosenImage}})
+	if err != nil {
+		return trust.Request{}, refusal.Wrap(err)
+	}
+	m.Boxes.Trust = s.Trust
+	request := m.Boxes.TrustRequest(plan)
+	return request, m.Boxes.Approve(plan)
+}
+
+// Distrust takes a project's approval back, and reports whether there was one.
+func (m *Manager) Distrust(name string) (bool, error) {
+	if err := project.CheckName("project name", name); err != nil {
+		return false, err
+	}
+	return trust.Store{Dir: filepath.Join(project.NewStore(m.root, nil, "").DataDir(name), "trust")}.RevokeAll()
+}
+
+func (m *Manager) checkTrust(ctx context.Context, s Settings, plan *box.Plan) error {
+	if m.Boxes.Trusts(plan) {
+		return nil
+	}
+	request := m.Boxes.TrustRequest(plan)
+	if m.AskTrust != nil && m.AskTrust(ctx, request) {
+		return m.Boxes.Approve(plan)
+	}
+	return errors.Join(ctx.Err(), refusal.New("%s of project %s asks to\n  %s\nTo allow this, run: dim project trust %[2]s",
+		settingsFile, s.Name, strings.Join(request.Grants, "\n  ")))
+}

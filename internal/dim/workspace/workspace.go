@@ -1,0 +1,305 @@
+// Package workspace keeps dim's workspaces: persistent boxes with a checkout of
+// a project, whose hooks and settings come from its reviewed commit.
+//
+// Its verbs run in the user's own process, which has the user's variables and
+// terminal. The controller only issues credentials and serves Git, so a
+// running workspace outlives it.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"paddock/internal/box"
+	"paddock/internal/box/node"
+	"paddock/internal/box/trust"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/project"
+	"paddock/internal/driver"
+	"paddock/internal/net/network"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
+)
+
+const recordVersion = 1
+
+// A Phase is where a workspace stands.
+type Phase string
+
+// The phases.
+const (
+	Creating   Phase = "creating"
+	SettingUp  Phase = "setting-up"
+	Ready      Phase = "ready"
+	SetupError Phase = "setup-error"
+	Stopped    Phase = "stopped"
+	Failed     Phase = "error"
+)
+
+// The entries of a workspace's held space.
+const (
+	recordName = "workspace.json"
+	logName    = "setup.log"
+	filesName  = "workspace" // shown at filesPath
+	runName    = "run"       // shown at runPath, read-only
+)
+
+// A Record is what is stored of a workspace.
+type Record struct {
+	Version     int    `json:"schemaVersion"`
+	ID          string `json:"id"`
+	Name        string `json:"name"`
+	ProjectName string `json:"projectName"`
+	ProjectID   string `json:"projectId"`
+	RootAlias   string `json:"rootRepositoryAlias"`
+	RootRef     string `json:"rootRef"`
+	// RootCommit is the reviewed commit of the last refresh, whose hooks run.
+	RootCommit string `json:"rootCommit"`
+	Phase      Phase  `json:"phase"`
+	Error      string `json:"error,omitempty"`
+	Backend    string `json:"runtimeBackend"`
+	// Image is the user's choice, for a project that names none.
+	Image    string   `json:"image,omitempty"`
+	Profiles []string `json:"profiles"`
+	// ComposeProfiles are those that Compose last brought up.
+	ComposeProfiles []string `json:"composeProfiles,omitempty"`
+	ComposeProject  string   `json:"composeProjectName"`
+	GitUserName     string   `json:"gitUserName"`
+	GitUserEmail    string   `json:"gitUserEmail"`
+	Limits          Limits   `json:"limits"`
+	LastSetup       *Setup   `json:"lastSetup,omitempty"`
+
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// Limits keeps a workspace's limits by where they came from.
+type Limits struct {
+	Flags     cgroup.Limits `json:"flags,omitzero"`
+	Variables cgroup.Limits `json:"variables,omitzero"`
+	InForce   cgroup.Limits `json:"inForce"`
+}
+
+// A Setup is one run of a workspace's setup.
+type Setup struct {
+	StartedAt   time.Time `json:"startedAt"`
+	CompletedAt time.Time `json:"completedAt,omitzero"`
+	ExitCode    *int      `json:"exitCode,omitempty"`
+}
+
+// A Controller is the part of the admin API that workspaces need.
+type Controller interface {
+	// Root describes a project's root repository as it is now.
+	Root(ctx context.Context, name string) (Root, error)
+	// Hosted lists the objects that the refs of a project's repositories name.
+	Hosted(ctx context.Context, name string) ([]string, error)
+	Protect(ctx context.Context, repo forge.Repo) error
+	Issue(ctx context.Context, wanted project.Grant) (project.Grant, error)
+	Revoke(ctx context.Context, workspace string) error
+	// Addresses are where the Git host and the workspace API listen.
+	Addresses(ctx context.Context) (git, socket string, err error)
+}
+
+// A Manager works on the workspaces of one state root, and runs one verb at a time.
+type Manager struct {
+	Controller Controller
+	// Output gets what hooks and Git say.
+	Output io.Writer
+	// AskTrust may get a person's approval for what a project asks.
+	AskTrust func(context.Context, trust.Request) bool
+	// TrustAll approves whatever this command's boots ask for.
+	TrustAll bool
+	// Boxes is the engine of dabs, with the workspaces as its nodes.
+	Boxes           *box.Engine
+	root            string
+	hostedByProject sync.Map // see hosted
+}
+
+// Open creates nothing. Looking at workspaces and running commands in them
+// needs no Controller.
+func Open(stateRoot string, note func(string)) (*Manager, error) {
+	root, err := state.RealPath(stateRoot)
+	if err != nil {
+		return nil, err
+	}
+	boxes, err := box.Open(note)
+	if err != nil {
+		return nil, err
+	}
+	boxes.Nodes = node.Store{Dir: filepath.Join(root, "workspaces")}
+	return &Manager{Output: io.Discard, Boxes: boxes, root: root}, nil
+}
+
+// A Workspace is a record with its node.
+type Workspace struct {
+	Record
+	node node.Node
+	// damage is why the record could not be read.
+	damage error
+}
+
+func (w *Workspace) path(name ...string) string {
+	return filepath.Join(w.node.Path(node.Held), filepath.Join(name...))
+}
+
+func (w *Workspace) enter(phase Phase, failure string) error {
+	w.Phase, w.Error = phase, failure
+	return w.save()
+}
+
+func (w *Workspace) save() error {
+	w.Version, w.UpdatedAt = recordVersion, time.Now().UTC()
+	return state.WriteJSON(w.path(recordName), w.Record)
+}
+
+func load(n node.Node) *Workspace {
+	w := &Workspace{node: n}
+	w.Record, w.damage = state.ReadJSON[Record](w.path(recordName))
+	switch {
+	case n.Damage != nil:
+		w.damage = n.Damage
+	case w.Version > recordVersion:
+		w.damage = errors.New("it was saved by a newer dim")
+	}
+	if w.Name = n.ID; w.damage != nil {
+		w.Phase, w.Error = Failed, w.damage.Error()
+	}
+	return w
+}
+
+func (m *Manager) find(name string) (node.Node, error) {
+	if err := project.CheckName("workspace name", name); err != nil {
+		return node.Node{}, err
+	}
+	n, err := m.Boxes.Nodes.Get(name)
+	if err != nil {
+		return n, errMissing(name)
+	}
+	return n, nil
+}
+
+func errMissing(name string) error {
+	return refusal.NotFound("there is no workspace %q: see `dim workspace list`", name)
+}
+
+// Get reads one workspace.
+func (m *Manager) Get(name string) (*Workspace, error) {
+	n, err := m.find(name)
+	if err != nil {
+		return nil, err
+	}
+	return load(n), nil
+}
+
+// List reads them all, by name.
+func (m *Manager) List() ([]*Workspace, error) {
+	nodes, err := m.Boxes.Nodes.List()
+	var all []*Workspace
+	for _, n := range nodes {
+		all = append(all, load(n))
+	}
+	slices.SortFunc(all, func(a, b *Workspace) int { return strings.Compare(a.Name, b.Name) })
+	return all, err
+}
+
+// Live reaches a running workspace. The error for a stopped one wraps driver.ErrGone.
+func (m *Manager) Live(w *Workspace) (box.Live, error) {
+	live, err := m.Boxes.Reach(w.node)
+	if errors.Is(err, driver.ErrGone) {
+		err = refusal.Wrap(stoppedError{w.Name})
+	}
+	return live, err
+}
+
+type stoppedError struct{ name string }
+
+func (stoppedError) Unwrap() error { return driver.ErrGone }
+func (e stoppedError) Error() string {
+	return fmt.Sprintf("workspace %s is stopped: `dim workspace start %[1]s` starts it", e.name)
+}
+
+func (m *Manager) running(w *Workspace) bool {
+	_, err := m.Boxes.Reach(w.node)
+	return err == nil
+}
+
+// cutOff reports whether a workspace runs on without its supervisor.
+func (m *Manager) cutOff(w *Workspace) bool {
+	live, err := m.Boxes.Reach(w.node)
+	if err != nil {
+		return false
+	}
+	connected, err := live.Network()
+	if err == nil {
+		_, err = connected.Report()
+	}
+	return errors.Is(err, network.ErrNoSupervisor)
+}
+
+// A held workspace is locked, which puts its verbs in a row.
+type held struct {
+	*Workspace
+	*Manager
+	lock *node.Locked
+}
+
+// hold takes a workspace in any state, even a damaged one.
+func (m *Manager) hold(ctx context.Context, name string) (held, error) {
+	n, err := m.find(name)
+	if err != nil {
+		return held{}, err
+	}
+	const patience = time.Second
+	for began, told := time.Now(), false; ctx.Err() == nil; time.Sleep(time.Millisecond + min(time.Since(began), patience)/20) {
+		lock, err := m.Boxes.Nodes.TryLock(n)
+		switch {
+		case err == nil:
+			h := held{load(lock.Node), m, lock}
+			if h.Phase == SettingUp || h.Phase == Stopped {
+				m.Boxes.EndAbandoned(lock)
+			}
+			return h, nil
+		case errors.Is(err, fs.ErrNotExist):
+			return held{}, errMissing(name)
+		case !errors.Is(err, state.ErrLocked):
+			return held{}, err
+		case !told && time.Since(began) > patience:
+			m.Boxes.Note("waiting for another command on workspace " + name)
+			told = true
+		}
+	}
+	return held{}, ctx.Err()
+}
+
+// change runs a verb on a workspace that was fully made.
+func (m *Manager) change(ctx context.Context, name string, verb func(held) error) (*Workspace, error) {
+	h, err := m.hold(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer h.lock.Unlock()
+	if err := h.checkMade(); err != nil {
+		return nil, err
+	}
+	return h.Workspace, verb(h)
+}
+
+func (w *Workspace) checkMade() error {
+	switch {
+	case w.damage != nil && !errors.Is(w.damage, fs.ErrNotExist):
+		return refusal.New("workspace %s cannot be read (%v): its files are in %s, and `dim workspace discard %[1]s` moves them to the trash",
+			w.Name, w.damage, w.path(filesName))
+	case w.Phase == Creating || w.Phase == Failed:
+		return refusal.New("workspace %s is not fully created: run `dim workspace create` for it again", w.Name)
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+// Package kube runs each box as a Pod, through the user's own kubectl.
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"paddock/internal/driver"
+	"paddock/internal/driver/remote"
+	"paddock/internal/driver/remote/servers"
+	"paddock/internal/net/network"
+)
+
+// A Site is a namespace of a cluster.
+type Site struct {
+	servers.Server
+	Note func(message string)
+
+	started    sync.Map // the instances whose Pods this process saw start
+	publishing sync.Mutex
+	published  map[string]string // references, by tag
+}
+
+// Pin fills in what kubectl would choose now, so that a box is still found
+// after the user has switched context. It contacts nothing.
+func Pin(server servers.Server) (servers.Server, error) {
+	type config struct {
+		Contexts []struct {
+			Name    string
+			Context struct{ Namespace string }
+		}
+		Clusters []struct{ Cluster struct{ Server string } }
+	}
+	c, err := query[config](context.Background(), &Site{Server: server}, nil, "config", "view", "--minify")
+	if err != nil || len(c.Contexts) == 0 || len(c.Clusters) == 0 {
+		return server, fmt.Errorf("the server %s has no usable kubectl context: %w", server.Name, cmp.Or(err, errors.New("none is set")))
+	}
+	server.Context, server.Cluster = c.Contexts[0].Name, c.Clusters[0].Cluster.Server
+	server.Namespace = cmp.Or(server.Namespace, c.Contexts[0].Context.Namespace, "default")
+	return server, nil
+}
+
+func (s *Site) kubectl(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "kubectl", append([]string{"--context=" + s.Context, "--namespace=" + s.Namespace}, args...)...)
+	// Ctrl-C is ours to handle: a Pod half made or half deleted would be left behind.
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	return cmd
+}
+
+// patience bounds a request, with kubectl's own repeats of it.
+const patience = 15 * time.Second
+
+func (s *Site) run(ctx context.Context, limit time.Duration, stdin []byte, args ...string) ([]byte, error) {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var stderr strings.Builder
+	cmd := s.kubectl(limited, args...)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), &stderr
+	stdout, err := cmd.Output()
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return stdout, ctx.Err()
+	case errors.Is(err, exec.ErrNotFound):
+		return nil, errors.New("kubectl is not on PATH: install it")
+	case limited.Err() != nil:
+		return nil, fmt.Errorf("kubectl %s had no answer within %s", args[0], limit)
+	}
+	return stdout, fmt.Errorf("kubectl %s: %s", args[0], cmp.Or(lastLine(stderr.String()), err.Error()))
+}
+
+// lastLine is kubectl's verdict, after its log of attempts.
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndex(text, "\n")+1:]
+}
+
+// query decodes kubectl's answer. No answer is the zero T.
+func query[T any](ctx context.Context, s *Site, stdin []byte, args ...string) (answer T, err error) {
+	stdout, err := s.run(ctx, patience, stdin, append(args, "--output=json")...)
+	if err == nil && len(stdout) > 0 {
+		err = json.Unmarshal(stdout, &answer)
+	}
+	return answer, err
+}
+
+// Name implements remote.Site.
+func (*Site) Name() string { return servers.Kubernetes }
+
+// Check implements remote.Site.
+func (s *Site) Check(spec driver.Spec) error {
+	refuse := func(what, instead string) error {
+		return fmt.Errorf("%s cannot be enforced on the cluster %s: %s", what, s.Server.Name, instead)
+	}
+	_, _, numeric := numericUser(spec.User)
+	switch {
+	case spec.Network.Mode == network.Allow || spec.Network.Mode == network.Deny:
+		return refuse("an egress list", "a NetworkPolicy knows no host names; use open or none, or a server over SSH")
+	case len(spec.Network.Secrets) > 0:
+		return refuse("secrets", "a Pod's traffic does not pass through dabs; use a server over SSH")
+	case spec.Limits.Pids > 0:
+		return refuse("a pids limit", "Kubernetes sets it for a whole node; remove it")
+	case spec.Persistent:
+		return refuse("a persistent box", "a Pod's files go with it")
+	case len(spec.Links) > 0:
+		return refuse("a mount of a repository's subfolder", "use worktree: or copy:")
+	case spec.Image.Host:
+		return fmt.Errorf("a Pod cannot use this machine's system as its image: name an image that the cluster %s can pull", s.Server.Name)
+	case spec.Image.Name != "" && spec.User != "" && !numeric:
+		return refuse(fmt.Sprintf("the user %q of a pulled image", spec.User), "give its number")
+	case len(spec.Image.Layers) > 0 && s.Registry == "":
+		return fmt.Errorf("an image made here reaches the cluster through a registry: set one with dabs servers add %s --via kubernetes --registry HOST/PATH", s.Server.Name)
+	}
+	return nil
+}
+
+// Try implements remote.Site, by asking whether the user may do all that a box takes.
+func (s *Site) Try(ctx context.Context, _ *remote.Driver) error {
+	for _, right := range []string{"create pods", "watch pods", "create pods --subresource=exec", "delete pods"} {
+		answer, err := s.run(ctx, patience, nil, append([]string{"auth", "can-i"}, strings.Fields(right)...)...)
+		if bytes.HasPrefix(answer, []byte("no")) {
+			return fmt.Errorf("you may not %s in the namespace %s: ask the cluster's administrator", right, s.Namespace)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Route implements remote.Site.
+func (s *Site) Route(ref driver.Ref) remote.Route {
+	wait := patience
+	if _, isNew := s.started.Load(ref.Instance); isNew {
+		wait = remote.LongPatience // its node is there, if busy with the rest of a fleet
+	}
+	return remote.Route{
+		Key: ref.Instance, Folder: AgentDir + "/" + remote.ProgramsName, Mode: remote.PodMode, Patience: wait,
+		Shell: func(script string) (*exec.Cmd, error) {
+			return s.kubectl(context.Background(), "exec", "--stdin", podName(ref), "--container="+containerName, "--", "sh", "-c", script), nil
+		},
+	}
+}
+
+// A lostError is a Pod whose files are no more.
+type lostError string
+
+func (e lostError) Error() string { return string(e) }
+func (lostError) Unwrap() error   { return driver.ErrGone }
+
+// Explain implements remote.Site.
+func (s *Site) Explain(ref driver.Ref, failure error) error {
+	if errors.Is(failure, remote.ErrSilent) {
+		return failure // asking again would double the wait
+	}
+	p, err := query[pod](context.Background(), s, nil, "get", "pod", podName(ref), "--ignore-not-found")
+	switch {
+	case err != nil:
+		return err
+	case p.Metadata.UID == "":
+		if now, err := Pin(s.Server); err != nil || (s.Cluster != "" && now.Cluster != s.Cluster) {
+			return fmt.Errorf("the context %s no longer leads to %s: check KUBECONFIG", s.Context, s.Cluster)
+		}
+		return lostError(fmt.Sprintf("the Pod %s was deleted or evicted", podName(ref)))
+	case p.hasEnded():
+		return lostError(p.trouble())
+	case p.trouble() != "":
+		return errors.New(p.trouble())
+	}
+	return failure
+}
+
+// Release implements remote.Site. A Pod's NetworkPolicy goes with it.
+func (s *Site) Release(ref driver.Ref) error {
+	_, err := s.run(context.Background(), 3*patience, nil, "delete", "pod", podName(ref), podName(witnessOf(ref)), "--ignore-not-found")
+	return err
+}

@@ -1,0 +1,71 @@
+package dabs
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/box"
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/front/complete"
+)
+
+// Commands returns the command tree, for the manual.
+func Commands() *cobra.Command { return new(app).root() }
+
+func completions() complete.Sources {
+	engine, err := box.Open(func(string) {})
+	if err != nil {
+		return nil
+	}
+	nodes := func(wanted func(node.Node) bool) complete.Source {
+		return func([]string, string) []string {
+			names := []string{}
+			all, _ := engine.Nodes.List()
+			for _, n := range all {
+				if wanted(n) {
+					names = append(names, n.ID+"\t"+string(n.Kind))
+				}
+			}
+			return names
+		}
+	}
+	boxes := nodes(func(n node.Node) bool { return n.Kind == node.Box })
+	places := nodes(func(n node.Node) bool { _, err := engine.PlaceOf(n.ID); return err == nil })
+	return complete.Sources{
+		"node":      nodes(func(node.Node) bool { return true }),
+		"exec node": boxes, "logs node": boxes, "net node": boxes, "allow node": boxes, "port node": boxes,
+		"land node": places, "fork node": places, "--worktree": places,
+		"serve": complete.Words("serve"), "--target": complete.Words(engine.Servers().Targets()...),
+		// The two arguments of "worktrees [ls | diff <node>]".
+		"worktrees ls": complete.Words("ls", "diff"), "worktrees |": places,
+		"name|path":  func(_ []string, typed string) []string { return recipeNames(engine, typed) },
+		"restore id": func([]string, string) []string { return trashedNames(engine) },
+	}
+}
+
+func recipeNames(engine *box.Engine, typed string) []string {
+	registry, err := engine.Recipes()
+	if err != nil || recipe.IsPath(typed) || strings.HasPrefix(typed, ".") {
+		return nil
+	}
+	var names []string
+	for _, entry := range registry.All() {
+		names = append(names, entry.Name+"\t"+entry.Description)
+	}
+	return names
+}
+
+func trashedNames(engine *box.Engine) []string {
+	names := []string{}
+	bin, err := engine.Trash()
+	if err != nil {
+		return names
+	}
+	entries, _ := bin.List()
+	for _, entry := range entries {
+		names = append(names, entry.Name)
+	}
+	return names
+}

@@ -1,0 +1,51 @@
+package dabs
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"paddock/internal/box/recipe"
+	"paddock/internal/front/term"
+	"paddock/internal/sys/cgroup"
+)
+
+// describeConfinement gives a row for each secret, port and limit of a recipe.
+func describeConfinement(row func(label, value string), c recipe.Confinement) {
+	for _, name := range slices.Sorted(maps.Keys(c.Secrets)) {
+		s := c.Secrets[name]
+		source := s.FromFile + term.Quote(s.FromCommand...)
+		if s.FromEnv != "" {
+			source = "$" + s.FromEnv
+		}
+		row("secret", fmt.Sprintf("%s from %s, for %s", name, source, strings.Join(s.Hosts, ", ")))
+	}
+	row("ports", strings.Join(c.Ports, " "))
+	row("host_ports", strings.Trim(fmt.Sprint(c.HostPorts), "[]"))
+	if c.Publish {
+		row("publish", "true")
+	}
+	row("nested", c.Nested)
+	var limits []string
+	eachLimit(cgroup.Usage{Limits: c.Resources}, func(key, _, limit string) { limits = append(limits, key+" "+limit) })
+	row("resources", strings.Join(limits, ", "))
+}
+
+// describeUsage gives a row for each thing that is limited.
+func describeUsage(row func(label, value string), usage cgroup.Usage) {
+	eachLimit(usage, func(key, used, limit string) { row(key, used+" "+limit) })
+}
+
+func eachLimit(u cgroup.Usage, visit func(key, used, limit string)) {
+	if u.Limits.CPUs > 0 {
+		visit("cpus", fmt.Sprintf("%.2f s used, at most", u.CPUSeconds), fmt.Sprint(u.Limits.CPUs))
+	}
+	if u.Limits.Memory > 0 {
+		visit("memory", cgroup.Size(u.Memory)+" of", cgroup.Size(u.Limits.Memory))
+	}
+	if u.Limits.Pids > 0 {
+		visit("pids", fmt.Sprint(u.Pids, " of"), strconv.FormatInt(u.Limits.Pids, 10))
+	}
+}

@@ -1,0 +1,174 @@
+package dabs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"paddock/internal/box"
+	"paddock/internal/driver"
+	"paddock/internal/front/term"
+)
+
+// The bounds of --count: on its boxes, and on those that are booting at one time.
+const (
+	mostBoxes   = 1000
+	mostBooting = 32
+)
+
+// A memberJSON is what became of one box of a --count.
+type memberJSON struct {
+	Index int    `json:"index"`
+	ID    string `json:"id,omitempty"`
+	Place string `json:"place,omitempty"`
+	// Status is absent unless a command ran to its end.
+	Status *int   `json:"status,omitempty"`
+	Error  string `json:"error,omitempty"`
+}
+
+// recipeMany boots an approved plan's boxes side by side, and reports each.
+func (a *app) recipeMany(s *session, plan *box.Plan, args recipeArgs) error {
+	a.engine.Note = unrepeated(a.engine.Note)
+	fleet, err := a.engine.Multiply(s.ctx, plan, args.count)
+	if err != nil {
+		return err
+	}
+	members := make([]memberJSON, len(fleet))
+	var printing sync.Mutex
+	var group sync.WaitGroup
+	booting := make(chan struct{}, mostBooting)
+	for i, member := range fleet {
+		group.Go(func() {
+			label := fmt.Sprintf("[%d] ", i+1)
+			out, errs := &labelled{to: a.Out, label: label, turn: &printing}, &labelled{to: a.Err, label: label, turn: &printing}
+			members[i] = a.runMember(s.ctx, member, booting, driver.Streams{Out: out, Err: errs})
+			members[i].Index = i + 1
+			out.flush()
+			errs.flush()
+		})
+	}
+	group.Wait()
+	report := a.Out
+	if plan.Options.Mode == box.Foreground && plan.HasBox() {
+		report = a.Err // stdout is the commands' alone
+	}
+	failed, err := reportMembers(report, members, args.json)
+	switch {
+	case err != nil || s.ctx.Err() != nil:
+		return errors.Join(err, s.ctx.Err())
+	case failed > 0 && args.json:
+		return exitStatus(statusFailure)
+	case failed > 0:
+		return fmt.Errorf("%d of %d boxes failed", failed, len(members))
+	}
+	return nil
+}
+
+// unrepeated drops notes that were given before: the boxes of one recipe mostly have the same.
+func unrepeated(note func(string)) func(string) {
+	var given sync.Map
+	return func(message string) {
+		if _, again := given.LoadOrStore(message, true); !again {
+			note(message)
+		}
+	}
+}
+
+func (a *app) runMember(ctx context.Context, plan *box.Plan, booting chan struct{}, streams driver.Streams) (m memberJSON) {
+	booting <- struct{}{}
+	booted, err := a.engine.BootMember(ctx, plan)
+	<-booting
+	if err == nil && len(plan.Made) > 0 {
+		m.Place = plan.Made[0].ID
+	}
+	if booted != nil {
+		if m.ID = booted.ID; plan.Options.Mode == box.Foreground {
+			m.Status, err = runGently(ctx, booted.Live, plan.Argv, streams)
+		}
+		_, unfinished := booted.Finish()
+		err = errors.Join(err, unfinished)
+	}
+	if errors.Is(err, context.Canceled) {
+		m.Error = "interrupted"
+	} else if err != nil {
+		m.Error = err.Error()
+	}
+	return m
+}
+
+// runGently meets an interruption with SIGINT, and kills only after term.StopGrace.
+func runGently(ctx context.Context, live box.Live, argv []string, streams driver.Streams) (*int, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	lasting, kill := context.WithCancel(context.WithoutCancel(ctx))
+	defer kill()
+	signals := make(chan os.Signal, 1)
+	defer context.AfterFunc(ctx, func() {
+		signals <- os.Interrupt
+		time.AfterFunc(term.StopGrace, kill)
+	})()
+	streams.Signals = signals
+	status, err := live.Run(lasting, driver.Command{Argv: argv}, streams)
+	if errors.Is(err, driver.ErrGone) {
+		return nil, errStoppedUnderCommand
+	} else if err != nil {
+		return nil, err
+	}
+	return &status, nil
+}
+
+func reportMembers(w io.Writer, members []memberJSON, asJSON bool) (failed int, err error) {
+	table := term.NewTable("INDEX", "BOX", "PLACE", "RESULT")
+	for _, m := range members {
+		result := "ready"
+		if m.Error != "" {
+			result = m.Error
+		} else if m.Status != nil {
+			result = "exit " + strconv.Itoa(*m.Status)
+		}
+		if m.Error != "" || (m.Status != nil && *m.Status != 0) {
+			failed++
+		}
+		table.Row(strconv.Itoa(m.Index), m.ID, m.Place, result)
+	}
+	if asJSON {
+		return failed, term.JSONList(w, members)
+	}
+	return failed, table.Print(w)
+}
+
+// labelled writes whole lines, each under its box's label.
+type labelled struct {
+	to      io.Writer
+	label   string
+	turn    *sync.Mutex
+	partial []byte
+}
+
+func (l *labelled) Write(p []byte) (int, error) {
+	const longestLine = 64 << 10
+	var whole []byte
+	for line := range bytes.Lines(p) {
+		if l.partial = append(l.partial, line...); bytes.HasSuffix(line, []byte("\n")) || len(l.partial) >= longestLine {
+			whole = fmt.Appendf(whole, "%s%s\n", l.label, bytes.TrimSuffix(l.partial, []byte("\n")))
+			l.partial = l.partial[:0]
+		}
+	}
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	_, err := term.Safe(l.to).Write(whole)
+	return len(p), err
+}
+
+func (l *labelled) flush() {
+	if len(l.partial) > 0 {
+		_, _ = l.Write([]byte("\n"))
+	}
+}

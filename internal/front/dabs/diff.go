@@ -1,0 +1,98 @@
+package dabs
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"paddock/internal/box"
+	"paddock/internal/change"
+	"paddock/internal/front/term"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/visible"
+)
+
+type reviewJSON struct {
+	ID    string        `json:"id"`
+	Onto  string        `json:"onto"`
+	Files []string      `json:"files"`
+	Risks []change.Risk `json:"risks"`
+	// Tree is the result's, for a worktree that merges.
+	Tree        string          `json:"tree,omitempty"`
+	Commits     []change.Commit `json:"commits"`
+	HistoryOnly []string        `json:"historyOnly"`
+	Conflicts   []string        `json:"conflicts"`
+	Warnings    []string        `json:"warnings"`
+}
+
+func describeReview(p *box.Proposal, squash checkout.Squash) reviewJSON {
+	described := reviewJSON{
+		ID: p.Place.ID, Onto: p.Onto, Files: p.Paths(), Risks: p.Risks(), Warnings: p.Warnings(squash),
+		Commits: []change.Commit{}, HistoryOnly: []string{}, Conflicts: append([]string{}, p.Conflicts...),
+	}
+	if p.Head != "" {
+		described.Tree, described.Commits, described.HistoryOnly = p.Tree, p.Commits, p.HistoryOnly
+	}
+	return described
+}
+
+func (a *app) diff(ctx context.Context, handle string, stat, asJSON bool) error {
+	proposal, err := a.engine.Review(ctx, handle)
+	if err != nil {
+		return err
+	}
+	defer proposal.Close()
+	if asJSON {
+		return term.JSON(a.Out, describeReview(proposal, checkout.Squash{}))
+	}
+	if len(proposal.Files) == 0 {
+		a.tell("%s has no changes for %s\n", proposal.Place.ID, term.Tilde(proposal.Onto))
+		if work := proposal.Work; work != nil && work.State != checkout.NoDiff {
+			a.tell("it still holds work: %s\n", term.Line(box.DescribeWork(work)))
+		}
+	}
+	if stat {
+		return printSummary(ctx, a.Out, proposal, checkout.Squash{})
+	}
+	// git apply passes over text before the first patch.
+	printPreface(a.Out, proposal, checkout.Squash{})
+	return proposal.WritePatch(ctx, term.Visible(a.Out))
+}
+
+func printSummary(ctx context.Context, w io.Writer, proposal *box.Proposal, squash checkout.Squash) error {
+	printPreface(w, proposal, squash)
+	return proposal.WriteStat(ctx, visible.NewWriter(w))
+}
+
+// printPreface says what no diff shows: risks, warnings and commits.
+func printPreface(w io.Writer, p *box.Proposal, squash checkout.Squash) {
+	var risks, warnings, commits [][]string
+	for _, risk := range p.Risks() {
+		risks = append(risks, []string{term.Quote(risk.Path), risk.Why})
+	}
+	for _, warning := range p.Warnings(squash) {
+		warnings = append(warnings, []string{warning})
+	}
+	if unlisted := p.CommitCount - len(p.Commits); unlisted > 0 {
+		commits = append(commits, []string{"...", fmt.Sprintf("%d earlier commits", unlisted)})
+	}
+	for _, commit := range p.Commits {
+		commits = append(commits, []string{commit.ID[:12], commit.Subject})
+	}
+	title := "Commits:"
+	if squash.IsOn() {
+		title = "Commits, which land as one:"
+	}
+	printSection(w, "Look at these first; your machine may run them:", risks)
+	printSection(w, "Not in the diff:", warnings)
+	if len(p.Files) > 0 {
+		printSection(w, title, commits)
+	}
+}
+
+func printSection(w io.Writer, title string, rows [][]string) {
+	if len(rows) > 0 {
+		term.Section(w, title, rows)
+		term.Printf(w, "\n")
+	}
+}

@@ -1,0 +1,73 @@
+package dabs
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/front/term"
+	"paddock/internal/image"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	var options image.PruneOptions
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "prune [flags]",
+		Short: "Delete the images that no box uses, and build caches",
+		Long:  "They are pulled or built again when needed. Staged images always stay.",
+		Args:  takes(0, 0),
+		RunE: a.withEngine(func(ctx context.Context, _ []string) error {
+			pruned, err := image.Prune(ctx, a.engine.Dir, a.engine.Progress, options)
+			if err != nil {
+				return err
+			}
+			for _, name := range a.engine.PruneEngines(ctx, options.Dry) {
+				pruned.Removed = append(pruned.Removed, image.Listed{Image: image.Image{Name: name, Kind: image.Built}})
+			}
+			if asJSON {
+				return term.JSON(a.Out, pruned)
+			}
+			a.printPruned(pruned, options.Dry)
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&options.Dry, "dry", false, "only show what would go, with sizes")
+	command.Flags().BoolVarP(&options.Force, "force", "f", false, "also remove images in use; their boxes keep the files")
+	command.Flags().BoolVar(&asJSON, "json", false, "print what was removed and kept")
+	return command
+}
+
+func (a *app) printPruned(pruned image.Pruned, dry bool) {
+	removed, freed := "removed", "freed"
+	if dry {
+		removed, freed = "would remove", "would free"
+	}
+	line := func(verb string, i image.Listed, remark string) {
+		size := term.Size(i.Size)
+		if i.ID == "" {
+			size = "in a container engine"
+		}
+		a.say("%s %s (%s)%s\n", verb, term.Line(i.Name), size, term.Line(remark))
+	}
+	for _, i := range pruned.Removed {
+		remark := ""
+		if len(i.Boxes) > 0 {
+			remark = ": its files stay until a prune after the removal of " + strings.Join(i.Boxes, ", ")
+		}
+		line(removed, i, remark)
+	}
+	for _, i := range pruned.Kept {
+		if i.Kind == image.Staged {
+			line("kept", i, ": it is staged and cannot be made again; to delete it, remove "+term.Tilde(i.Origin))
+		} else {
+			line("kept", i, ": in use by "+strings.Join(i.Boxes, ", "))
+		}
+	}
+	if pruned.Freed == 0 && len(pruned.Removed) == 0 {
+		a.say("nothing to prune\n")
+		return
+	}
+	a.say("%s %s\n", freed, term.Size(pruned.Freed))
+}

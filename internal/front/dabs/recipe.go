@@ -1,0 +1,179 @@
+package dabs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/box"
+	"paddock/internal/box/recipe"
+	"paddock/internal/driver"
+	"paddock/internal/front/term"
+)
+
+func (a *app) recipeCommand() *cobra.Command {
+	var args recipeArgs
+	command := &cobra.Command{
+		Use:   "recipe [flags] [name|path] [words...]",
+		Short: "Boot a recipe's box, run its command and remove the box",
+		Long: "Further words are added to the command, with no shell, after a confirmation.\n" +
+			"The exit status is the command's.",
+		Example: "  dabs recipe sh\n  dabs recipe --yes sh -c 'make test'\n  dabs recipe sh --no-command --name dev",
+		// What follows the recipe's name is mostly not ours to parse.
+		DisableFlagParsing: true,
+	}
+	args.declare(command.Flags())
+	command.RunE = a.withEngine(func(ctx context.Context, words []string) error {
+		if len(words) > 0 && (words[0] == "-h" || words[0] == "--help") {
+			return command.Help()
+		}
+		if err := args.parse(command.Flags(), words); err != nil {
+			return err
+		}
+		return a.recipe(ctx, args)
+	})
+	return command
+}
+
+func (a *app) recipe(ctx context.Context, args recipeArgs) error {
+	plan, err := a.plan(args)
+	if err != nil {
+		return err
+	}
+	// Only now, so that init need not wait for the threads that signals take.
+	s := newSession(ctx)
+	if err := a.askTrust(s.ctx, plan, args.recipe); err != nil {
+		return err
+	}
+	unseen := plan.Options.Mode == box.Foreground && (args.recipe == "" || len(args.extra) > 0)
+	if unseen && !args.yes && !a.confirmRecipe(s.ctx, plan) {
+		return errors.Join(fmt.Errorf("recipe %q: aborted", plan.Name), s.ctx.Err())
+	}
+	if args.count > 0 {
+		return a.recipeMany(s, plan, args)
+	}
+	if !plan.HasBox() {
+		if err := a.engine.MakePlaces(s.ctx, plan); err != nil {
+			return err
+		}
+		return a.announcePlaces(args.json, plan.Made...)
+	}
+	booted, err := a.engine.Boot(s.ctx, plan)
+	if err != nil {
+		return err
+	}
+	if plan.Options.Mode == box.Foreground {
+		return a.runInForeground(s, booted, plan, args.json)
+	}
+	if _, err := booted.Finish(); err != nil {
+		return err
+	}
+	return a.announce(booted, plan, args.json)
+}
+
+func (a *app) plan(args recipeArgs) (*box.Plan, error) {
+	options := box.Options{Name: args.name, Extra: args.extra, On: args.worktree, Target: args.target}
+	if args.noCommand {
+		options.Mode = box.Idle
+	} else if args.detach {
+		options.Mode = box.Detached
+	}
+	registry, err := a.engine.Recipes()
+	if err != nil {
+		return nil, err
+	}
+	wanted := args.recipe
+	if wanted == "" && registry.Default == "" && options.Mode == box.Foreground {
+		wanted = recipe.Fallback
+	}
+	entry, err := registry.Find(wanted)
+	var unknown *recipe.UnknownError
+	if errors.As(err, &unknown) && unknown.Name == args.recipe && args.recipe != "" {
+		return nil, fmt.Errorf("%w\nto add words to the default recipe's command, put -- before them", err)
+	} else if err != nil {
+		return nil, err
+	}
+	a.engine.Warm(entry.Recipe, options)
+	plan, err := box.Resolve(entry, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.engine.Check(plan); err != nil || args.count == 0 {
+		return plan, err
+	}
+	return plan, plan.CheckCount()
+}
+
+func (a *app) confirmRecipe(ctx context.Context, plan *box.Plan) bool {
+	shown := plan.Recipe
+	shown.Command, shown.Env = plan.Argv, nil
+	table := term.NewTable()
+	table.Row("recipe:", plan.Name)
+	describeRecipe(table, shown)
+	_ = table.Print(a.Err)
+	return a.Confirm(ctx, "Proceed?")
+}
+
+// runJSON is the last word on a foreground run.
+type runJSON struct {
+	nodeJSON
+	Status  int      `json:"status"`
+	Removed bool     `json:"removed"`
+	Denied  []string `json:"denied,omitempty"`
+}
+
+func (a *app) runInForeground(s *session, booted *box.Booted, plan *box.Plan, asJSON bool) error {
+	var lines io.Writer = a.Err
+	if asJSON {
+		lines = io.Discard
+	}
+	term.Printf(lines, "running: %s\n", term.Quote(plan.Argv...))
+	status, runErr := a.run(s, booted.Live, driver.Command{Argv: plan.Argv})
+	if s.terminated(status) {
+		status = statusInterrupted
+	}
+	denied := booted.Denied()
+	removal, err := booted.Finish()
+	switch {
+	case err != nil:
+	case plan.Keep:
+		term.Printf(lines, "box kept: %s (enter: dabs exec %[1]s sh; remove: dabs rm %[1]s)\n", booted.ID)
+	default:
+		printRemoval(lines, removal)
+	}
+	printKept(lines, plan)
+	printDenied(lines, denied)
+	if asJSON {
+		// Stdout is the command's alone.
+		_ = term.JSON(a.Err, runJSON{describeNode(a.engine.Inspect(booted.Node)), status, removal.Removed, denied})
+	}
+	if err := errors.Join(runErr, err); err != nil {
+		return err
+	}
+	return exitStatus(status)
+}
+
+// announce tells how to use a box that stays.
+func (a *app) announce(booted *box.Booted, plan *box.Plan, asJSON bool) error {
+	if asJSON {
+		return term.JSON(a.Out, describeNode(a.engine.Inspect(booted.Node)))
+	}
+	a.say("recipe booted: %s\nid: %s\ninstance: %s\nreap: dabs rm %[2]s\n", plan.Name, booted.ID, booted.Instance)
+	printKept(a.Out, plan)
+	if plan.Options.Mode == box.Detached {
+		file := " (or tail -f " + term.Quote(box.LogPath(booted.Node)) + ")"
+		if box.IsRemote(booted.Node) {
+			file = ""
+		}
+		a.say("running: %s\nlogs: dabs logs -f %s%s\n", term.Quote(plan.Argv...), booted.ID, file)
+		return nil
+	}
+	if len(plan.Argv) > 0 {
+		a.say("run recipe command: dabs exec %s -- %s\n", booted.ID, term.Quote(plan.Argv...))
+	}
+	a.say("no command was run; the box stays until you remove it\n")
+	return nil
+}

@@ -1,0 +1,247 @@
+package dabs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/box"
+	"paddock/internal/box/node"
+	"paddock/internal/front/term"
+	"paddock/internal/place/checkout"
+)
+
+type rmFlags struct{ yes, volume, force, multiple, dry, keep, inactive, clean, purge bool }
+
+func (a *app) rmCommand() *cobra.Command {
+	var f rmFlags
+	command := &cobra.Command{
+		Use: "rm [flags] <node...>", Aliases: []string{"remove", "delete"}, Args: cobra.ArbitraryArgs,
+		Short: "Stop and remove nodes, with all that stand on them",
+		Long: "Files in tmp always go, those in held after a yes, and those in volume only with --volume.\n" +
+			"What goes from held or volume, and all Git work, stays in the trash for seven days.\n" +
+			"A project's own directory is never touched.",
+		RunE: a.withEngine(func(ctx context.Context, args []string) error { return a.rm(ctx, args, f) }),
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&f.yes, "yes", "y", false, "answer the question")
+	flags.BoolVar(&f.volume, "volume", false, "delete volumes too")
+	flags.BoolVar(&f.force, "force", false, "discard Git work that nobody has reviewed")
+	flags.BoolVar(&f.multiple, "multiple", false, "take every node that the prefix matches")
+	flags.BoolVar(&f.dry, "dry", false, "only show what would go")
+	flags.BoolVar(&f.keep, "keep", false, "stop a box but keep its record")
+	flags.BoolVar(&f.inactive, "inactive", false, "remove every inactive node, unasked")
+	flags.BoolVar(&f.clean, "clean-worktrees", false, "remove every worktree without unreviewed work, unasked")
+	flags.BoolVar(&f.purge, "purge", false, "delete for good, without the trash")
+	return command
+}
+
+func (a *app) rm(ctx context.Context, args []string, f rmFlags) error {
+	switch {
+	case f.inactive && (len(args) > 0 || f.keep):
+		return usagef("--inactive takes no node and no --keep")
+	case f.clean && (len(args) > 0 || f.keep || f.inactive):
+		return usagef("--clean-worktrees takes no node, no --keep and no --inactive")
+	case f.clean:
+		return a.sweepWorktrees(ctx, f)
+	case f.inactive:
+		return a.sweepInactive(ctx, f.dry)
+	case len(args) == 0:
+		return usagef("rm needs a node, --inactive or --clean-worktrees")
+	}
+	named := strings.Join(args, ", ")
+	trees, err := a.engine.Select(args, f.multiple)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(trees, func(t *box.Tree) bool { return !t.MayRun() }); f.keep && i >= 0 {
+		return fmt.Errorf("--keep stops boxes, and %s is a %s", trees[i].ID, trees[i].Kind)
+	}
+	consent := box.Consent{Stop: true, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge, KeepRecord: f.keep}
+	var refusal error
+	if unreviewed := a.engine.CheckReviewed(ctx, trees); !f.force {
+		refusal = unreviewed
+	}
+	a.engine.LookAtCopies(ctx, trees)
+	if f.dry {
+		if refusal != nil {
+			a.tell("dabs: this would be refused: %v\n", refusal)
+		}
+		return a.previewRemoval(ctx, a.Out, named, trees, consent)
+	} else if refusal != nil {
+		return refusal
+	}
+	if !f.yes {
+		if consent, err = a.askConsent(ctx, named, trees, consent); err != nil {
+			return err
+		}
+		a.lookAgain(ctx, trees)
+	}
+	return a.remove(trees, consent)
+}
+
+// lookAgain is for after a question, which may have stood open for long.
+func (a *app) lookAgain(ctx context.Context, trees []*box.Tree) {
+	box.Walk(trees, func(t *box.Tree) { t.Work = nil })
+	a.engine.LookAtWorktrees(ctx, trees)
+	a.engine.LookAtCopies(ctx, trees)
+}
+
+// askConsent returns what the user allows of what was wanted.
+func (a *app) askConsent(ctx context.Context, handle string, trees []*box.Tree, wanted box.Consent) (box.Consent, error) {
+	unasked := box.Consent{Stop: wanted.KeepRecord, KeepRecord: wanted.KeepRecord}
+	needed := box.NeedsConsent(trees)
+	if wanted.KeepRecord {
+		// Stopping needs no yes, so without a person the files simply stay.
+		wanted.Volume = false
+		needed = a.Interactive() && slices.ContainsFunc(trees, func(t *box.Tree) bool { return slices.Contains(t.Holds, node.Held) })
+	}
+	if !needed {
+		return unasked, nil
+	}
+	if !a.Interactive() {
+		return unasked, errors.Join(a.previewRemoval(ctx, a.Out, handle, trees, wanted), errors.New("nothing was removed: add -y to confirm"))
+	}
+	if err := a.previewRemoval(ctx, a.Err, handle, trees, wanted); err != nil {
+		return unasked, err
+	}
+	switch {
+	case a.Confirm(ctx, "Proceed?"):
+		return wanted, nil
+	case wanted.KeepRecord:
+		return unasked, nil
+	}
+	return unasked, errors.New("nothing was removed")
+}
+
+func (a *app) sweepInactive(ctx context.Context, dry bool) error {
+	forest, err := a.engine.Forest()
+	if err != nil {
+		return err
+	}
+	a.engine.LookOutside(ctx, forest)
+	switch trees := box.Inactive(forest); {
+	case len(trees) == 0:
+		a.say("no inactive subtrees\n")
+		return nil
+	case dry:
+		return a.previewRemoval(ctx, a.Out, "the inactive subtrees", trees, box.Consent{})
+	default:
+		return a.remove(trees, box.Consent{})
+	}
+}
+
+func (a *app) sweepWorktrees(ctx context.Context, f rmFlags) error {
+	forest, err := a.engine.Forest()
+	if err != nil {
+		return err
+	}
+	trees := slices.DeleteFunc(a.engine.LookAtWorktrees(ctx, forest), func(t *box.Tree) bool {
+		switch {
+		case t.HasWork() && !f.force:
+			a.say("%s skipped: unreviewed work (%s); --force takes it\n", t.ID, term.Line(box.DescribeWork(t.Work)))
+		case len(t.LiveBoxes()) > 0 && !f.yes:
+			a.say("%s skipped: the box %s is live; -y stops it\n", t.ID, t.LiveBoxes()[0].ID)
+		case slices.ContainsFunc(t.Children, func(child *box.Tree) bool { return child.Kind == node.Workdir }) && !f.force:
+			a.say("%s skipped: a copy stands on it; --force takes that too\n", t.ID)
+		case t.HeldBesideCheckout() != "" && !f.yes && !f.force:
+			a.say("%s skipped: held of %s has other files; -y takes those too\n", t.ID, t.HeldBesideCheckout())
+		default:
+			return false
+		}
+		return true
+	})
+	a.engine.LookAtCopies(ctx, trees)
+	consent := box.Consent{Stop: f.yes, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge}
+	switch {
+	case len(trees) == 0:
+		a.say("no worktrees to remove\n")
+		return nil
+	case f.dry:
+		return a.previewRemoval(ctx, a.Out, "the clean worktrees", trees, consent)
+	}
+	return a.remove(trees, consent)
+}
+
+func (a *app) remove(trees []*box.Tree, consent box.Consent) error {
+	return a.engine.Remove(trees, consent, func(r box.Removal) { printRemoval(a.Out, r) })
+}
+
+func (a *app) previewRemoval(ctx context.Context, w io.Writer, what string, trees []*box.Tree, consent box.Consent) error {
+	count := 0
+	box.Walk(trees, func(*box.Tree) { count++ })
+	if consent.KeepRecord {
+		term.Printf(w, "Stopping %s keeps %d node(s) on record:\n", what, count)
+	} else {
+		term.Printf(w, "Removing %s reaps %d node(s):\n", what, count)
+	}
+	err := printForest(ctx, w, trees)
+	box.Walk(trees, func(t *box.Tree) {
+		for _, space := range t.Holds {
+			fate := "deleted"
+			if !consent.Takes(space) {
+				fate = "kept (--volume deletes it)"
+			} else if space != node.Tmp && !consent.Purge {
+				fate = "deleted, and restorable from the trash"
+			}
+			term.Printf(w, "%s of %s holds files: %s\n", space, t.ID, fate)
+		}
+		printLosses(w, t.ID, t.Work)
+	})
+	evictions, evictionErr := a.engine.PreviewEviction(trees, consent)
+	for _, eviction := range evictions {
+		term.Printf(w, "%s\n", eviction)
+	}
+	return errors.Join(err, evictionErr)
+}
+
+// printLosses names all that goes with a place and exists nowhere else.
+func printLosses(w io.Writer, id string, work *checkout.Work) {
+	if work == nil {
+		return
+	}
+	if work.State != checkout.NoDiff {
+		term.Printf(w, "unreviewed work goes with %s: %s\n", id, term.Line(box.DescribeWork(work)))
+	}
+	// That line has room only for the first few.
+	if beyond := work.Beyond(); checkout.Some(beyond) != strings.Join(beyond, ", ") {
+		for _, item := range beyond {
+			term.Printf(w, "  %s\n", term.Line(item))
+		}
+	}
+	if len(work.Changed) > 0 {
+		term.Printf(w, "changed files go with %s: %s\n", id, term.Line(checkout.Some(work.Changed)))
+	}
+	if len(work.Ignored) > 0 {
+		term.Printf(w, "ignored files go with %s: %s\n", id, term.Line(checkout.Some(work.Ignored)))
+	}
+}
+
+func printRemoval(w io.Writer, r box.Removal) {
+	if r.Stopped && r.Node.Instance != "" {
+		term.Printf(w, "%s stopped\n", r.Node.Instance)
+	}
+	if r.Removed || r.Trashed != "" {
+		printLosses(w, r.Node.ID, r.Work)
+	}
+	if r.Trashed != "" {
+		term.Printf(w, "in the trash for seven days: dabs restore %s\n", r.Node.ID)
+	}
+	if r.Removed {
+		term.Printf(w, "%s removed\n", r.Node.ID)
+		return
+	}
+	finish := "dabs rm " + r.Node.ID + " -y"
+	if slices.Contains(r.Kept, node.Volume) {
+		finish += " --volume"
+	}
+	for _, space := range r.Kept {
+		term.Printf(w, "%s kept: %s\n", space, r.Node.Path(space))
+	}
+	term.Printf(w, "%s is still on record; to finish: %s\n", r.Node.ID, finish)
+}

@@ -1,0 +1,153 @@
+package dim
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	terminal "golang.org/x/term"
+
+	"paddock/internal/dim/ci"
+	"paddock/internal/dim/ci/workflow"
+	"paddock/internal/dim/controller"
+	"paddock/internal/dim/forge"
+	"paddock/internal/front/term"
+	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/visible"
+)
+
+func (a *app) ciCommands() *cobra.Command {
+	interpret := a.command("interpret", "Carry out a run, inside its box", a.interpret)
+	interpret.Hidden = true
+	return group("ci", "Check pushed commits, and gate merges on the result", a.runnerCommands(), a.ciSecretCommands(), a.ciLogCommand(), interpret,
+		a.record("runs "+projectArg(), "List a project's runs, oldest first", a.listRuns),
+		a.record("rerun PROJECT RUN", "Queue a run again, under a new number", a.rerun))
+}
+
+func (a *app) interpret([]string) error {
+	var order workflow.Order
+	if err := json.NewDecoder(a.In).Decode(&order); err != nil {
+		return err
+	}
+	report, err := workflow.Interpret(a.ctx, order, a.Err)
+	if err != nil {
+		return err
+	}
+	return term.JSON(a.Out, report)
+}
+
+func (a *app) listRuns(args []string) error {
+	name := controller.Named{Name: strings.Join(args, "")}
+	if err := a.checkOwnProject(name.Name); err != nil {
+		return err
+	}
+	runs, err := hostOrWorkspace(a, controller.RunList, name, http.MethodGet, "/api/ci/runs")
+	if err != nil {
+		return err
+	}
+	return printList(a, runs, []string{"number", "status", "repository", "checks", "commit", "took", "detail"}, func(r ci.Run) []string {
+		took := ""
+		if !r.StartedAt.IsZero() && r.Status.Ended() {
+			took = r.FinishedAt.Sub(r.StartedAt).Round(10 * time.Millisecond).String()
+		}
+		return []string{strconv.Itoa(r.Number), string(r.Status), r.Alias, visible.Line(r.Subject()), forge.Abbrev(r.Commit), took, visible.Line(r.Detail)}
+	})
+}
+
+// runID reads [PROJECT] RUN, where RUN is a number or the word last.
+func (a *app) runID(args []string) (id ci.ID, err error) {
+	run := args[len(args)-1]
+	if run != "last" && !isNumber(run) {
+		return id, refusal.New("%q is not a run: give its number, or last", run)
+	}
+	id.Number, _ = strconv.Atoi(strings.TrimPrefix(run, "#"))
+	id.Project = strings.Join(args[:len(args)-1], "")
+	return id, a.checkOwnProject(id.Project)
+}
+
+func (a *app) rerun(args []string) error {
+	id, err := a.runID(args)
+	if err != nil {
+		return err
+	}
+	r, err := controller.RunAgain.Do(a.ctx, id)
+	if err != nil {
+		return err
+	}
+	return printRecord(a, r, "number", strconv.Itoa(r.Number), "status", string(r.Status), "repository", r.Alias, "checks", visible.Line(r.Subject()), "commit", r.Commit)
+}
+
+func (a *app) ciLogCommand() *cobra.Command {
+	var follow bool
+	cmd := a.command("log "+projectArg()+" RUN", "Print the log of a run, given by number or as last", func(args []string) error {
+		id, err := a.runID(args)
+		if err != nil {
+			return err
+		}
+		end, err := a.printLog(ci.Cursor{ID: id, Wait: follow})
+		if err != nil {
+			return err
+		}
+		a.note("run %d: %s", end.Next.Number, strings.TrimSuffix(string(end.Status)+": "+visible.Line(end.Detail), ": "))
+		if follow && !end.Status.OK() {
+			return exitStatus(1)
+		}
+		return nil
+	})
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "wait for the run to end, and exit 1 if it failed or was cancelled")
+	return cmd
+}
+
+// printLog returns the last piece that it read.
+func (a *app) printLog(at ci.Cursor) (ci.Piece, error) {
+	out := term.Safe(a.Out)
+	for {
+		route := fmt.Sprintf("/api/ci/runs/%d/log?offset=%d&wait=%t", at.Number, at.Offset, at.Wait)
+		piece, err := hostOrWorkspace(a, controller.RunLog, at, http.MethodGet, route)
+		if err == nil {
+			_, err = out.Write(piece.Text)
+		}
+		if err != nil || piece.Last || !at.Wait && len(piece.Text) == 0 {
+			return piece, err
+		}
+		at = piece.Next
+	}
+}
+
+func (a *app) ciSecretCommands() *cobra.Command {
+	return group("secret", "Values that only the runs of protected branches receive",
+		a.command("set PROJECT NAME", "Add or replace a secret, read from stdin", func(args []string) error {
+			value, err := a.readSecret(args[1])
+			if err == nil {
+				_, err = controller.SecretSet.Do(a.ctx, ci.Secret{Project: args[0], Name: args[1], Value: value})
+			}
+			return err
+		}),
+		a.record("list PROJECT", "List the secrets' names", func(args []string) error {
+			names, err := controller.SecretList.Do(a.ctx, controller.Named{Name: args[0]})
+			if err != nil {
+				return err
+			}
+			return printList(a, names, []string{"name"}, func(name string) []string { return []string{name} })
+		}),
+		a.command("rm PROJECT NAME", "Delete a secret", func(args []string) error {
+			_, err := controller.SecretRemove.Do(a.ctx, ci.Secret{Project: args[0], Name: args[1]})
+			return err
+		}))
+}
+
+// readSecret drops the byte order mark and the final line end that an editor or echo adds.
+func (a *app) readSecret(name string) ([]byte, error) {
+	if term.IsTerminal(a.In) {
+		term.Printf(a.Err, "Value of %s: ", name)
+		defer a.note("")
+		return terminal.ReadPassword(int(a.In.Fd()))
+	}
+	value, err := io.ReadAll(io.LimitReader(a.In, 2*ci.MaxSecret))
+	return []byte(strings.TrimSuffix(strings.TrimSuffix(strings.TrimPrefix(string(value), "\ufeff"), "\n"), "\r")), err
+}

@@ -1,0 +1,156 @@
+package dim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/dim/controller"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/project"
+	"paddock/internal/front/term"
+	"paddock/internal/git"
+	"paddock/internal/sys/refusal"
+)
+
+const fileUsage = "read this manifest `file` instead of the root's"
+
+func (a *app) repoPlanCommand() *cobra.Command {
+	var file string
+	cmd := a.record("plan PROJECT", "Show what applying the manifest would change", func(args []string) error {
+		steps, err := a.planProject(args[0], file)
+		if err != nil {
+			return err
+		}
+		return a.printPlan(steps)
+	})
+	cmd.Flags().StringVar(&file, "file", "", fileUsage)
+	return cmd
+}
+
+func (a *app) repoApplyCommand() *cobra.Command {
+	var file string
+	var yes bool
+	cmd := a.record("apply PROJECT", "Add and update repositories as the manifest says; deletes nothing", func(args []string) error {
+		steps, err := a.planProject(args[0], file)
+		if err != nil {
+			return err
+		}
+		if err := a.agree(steps, yes); err != nil {
+			return err
+		}
+		transfer, err := a.transfer()
+		if err != nil {
+			return err
+		}
+		defer transfer.Close()
+		if err := a.finishProject(args[0], a.apply(transfer, args[0], steps)); err != nil {
+			return err
+		}
+		return a.printPlan(steps)
+	})
+	cmd.Flags().StringVar(&file, "file", "", fileUsage)
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return cmd
+}
+
+func (a *app) printPlan(steps []project.Step) error {
+	return printList(a, steps, []string{"alias", "action", "detail"}, func(s project.Step) []string { return []string{s.Alias, string(s.Action), s.Detail} })
+}
+
+func (a *app) planProject(name, file string) ([]project.Step, error) {
+	p, err := a.project(name)
+	if err != nil {
+		return nil, err
+	}
+	var manifest project.Manifest
+	if file != "" {
+		manifest, err = project.ReadManifest(file)
+	} else {
+		manifest, err = a.rootManifest(name)
+	}
+	return plan(p, manifest), err
+}
+
+// rootManifest reads the manifest on the managed root's branch.
+func (a *app) rootManifest(name string) (project.Manifest, error) {
+	p, err := a.project(name)
+	if err != nil {
+		return nil, err
+	}
+	if p.RootAlias == "" {
+		return nil, refusal.New("project %s has no root repository: give a manifest with --file", name)
+	}
+	root, err := controller.RepoOpen.Do(a.ctx, forge.Repo{Project: name, Alias: p.RootAlias})
+	if err != nil {
+		return nil, err
+	}
+	return project.ManifestAt(a.ctx, git.Own(root.GitDir), root.DefaultRef)
+}
+
+func plan(p project.Project, manifest project.Manifest) []project.Step {
+	var steps []project.Step
+	for _, spec := range manifest {
+		steps = append(steps, p.Plan(spec))
+	}
+	return steps
+}
+
+func changes(steps []project.Step) bool {
+	return slices.ContainsFunc(steps, func(s project.Step) bool { return s.Action != project.Unchanged })
+}
+
+func conflicts(steps []project.Step) (err error) {
+	for _, step := range steps {
+		if step.Action == project.Conflict {
+			err = errors.Join(err, refusal.New("conflict in %s: %s; nothing was applied", step.Alias, step.Detail))
+		}
+	}
+	return err
+}
+
+// agree shows a plan and gets it confirmed, unless that was done with --yes.
+func (a *app) agree(steps []project.Step, yes bool) error {
+	if err := conflicts(steps); err != nil || yes || !changes(steps) {
+		return err
+	}
+	table := term.NewTable()
+	for _, step := range steps {
+		table.Row(step.Alias, string(step.Action), step.Detail)
+	}
+	return errors.Join(table.Print(a.Err), a.confirm(false, "make the changes above"))
+}
+
+// apply goes on past an origin that fails, so that one does not hold up the rest.
+func (a *app) apply(transfer *project.Transfer, name string, steps []project.Step) error {
+	failures := conflicts(steps)
+	if failures != nil {
+		return failures
+	}
+	for _, step := range steps {
+		if step.Action != project.Unchanged {
+			failures = errors.Join(failures, a.addRepository(transfer, name, step.Spec))
+		}
+	}
+	return failures
+}
+
+func (a *app) addRepository(transfer *project.Transfer, name string, spec project.Spec) error {
+	repo, err := controller.RepoDeclare.Do(a.ctx, controller.Declaration{Project: name, Spec: spec})
+	if err != nil || repo.Phase != project.Importing {
+		return err
+	}
+	a.note("Importing %s from %s", spec.Alias, spec.URL)
+	outcome := controller.Outcome{Repo: forge.Repo{Project: name, Alias: spec.Alias}}
+	managed, failure := controller.RepoOpen.Do(a.ctx, outcome.Repo)
+	if failure == nil {
+		outcome.DefaultRef, failure = transfer.Import(a.ctx, managed, spec)
+	}
+	if failure != nil {
+		outcome.Failure, failure = describe(failure), fmt.Errorf("import %s: %w", spec.Alias, failure)
+	}
+	_, err = controller.RepoImported.Do(a.ctx, outcome)
+	return errors.Join(failure, err)
+}

@@ -1,0 +1,123 @@
+package dim
+
+import (
+	"bufio"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"paddock/internal/dim/controller"
+	"paddock/internal/dim/forge"
+	"paddock/internal/dim/review"
+	"paddock/internal/front/term"
+	"paddock/internal/sys/visible"
+)
+
+func (a *app) printOutcome(r review.Review, err error) error {
+	if err != nil {
+		return err
+	}
+	line := visible.Line
+	return printRecord(a, r, "number", strconv.Itoa(r.Number), "title", line(r.Title), "state", string(r.State), "author", r.Author,
+		"repository", r.Repository, "branch", line(r.Branch), "into", line(r.Into), "head", r.Head, "mergeCommit", r.MergeCommit)
+}
+
+func (a *app) showReview(args []string) error {
+	id, err := a.reviewID(args)
+	if err != nil {
+		return err
+	}
+	d, err := either(a, controller.ReviewShow, id, http.MethodGet, fmt.Sprintf("/%d", id.Number))
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return term.JSON(a.Out, d)
+	}
+	if err := a.printOutcome(d.Review, nil); err != nil {
+		return err
+	}
+	var checks, commits, files, flagged [][]string
+	for _, c := range d.Checks {
+		checks = append(checks, []string{c.Status, c.Name, c.Detail})
+	}
+	for _, c := range d.Commits {
+		commits = append(commits, []string{forge.Abbrev(c.ID), c.Author, c.Subject})
+	}
+	for _, f := range d.Files {
+		name, size := f.Path, fmt.Sprintf("+%d -%d", f.Added, f.Deleted)
+		if f.OldPath != "" {
+			name = f.OldPath + " -> " + name
+		}
+		if f.Binary {
+			size = "binary"
+		}
+		files = append(files, []string{f.Status, size, name, f.Mode})
+		if f.Risk != "" {
+			flagged = append(flagged, []string{name, f.Risk})
+		}
+	}
+	a.section("Commits", commits)
+	a.section("Files", files)
+	a.section("These files will run with authority", flagged)
+	var warnings [][]string
+	for _, warning := range d.Warnings {
+		warnings = append(warnings, []string{warning})
+	}
+	a.section("Not in the diff", warnings)
+	a.section("Checks", checks)
+	for _, c := range d.Comments {
+		verb := "commented on"
+		if c.Verdict != "" {
+			verb = string(c.Verdict)
+		}
+		term.Printf(a.Out, "\n%s %s %s, %s\n", c.Author, verb, forge.Abbrev(c.Commit), c.Time.Local().Format(time.DateTime))
+		// The bar keeps a comment from posing as one of our own lines.
+		for line := range strings.Lines(visible.Text(c.Body)) {
+			term.Printf(a.Out, "  | %s\n", strings.TrimSuffix(line, "\n"))
+		}
+	}
+	return nil
+}
+
+func (a *app) section(title string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	term.Section(a.Out, "\n"+title+":", rows)
+}
+
+func (a *app) diffReview(args []string) error {
+	id, err := a.reviewID(args)
+	if err != nil {
+		return err
+	}
+	diff, err := either(a, controller.ReviewDiff, id, http.MethodGet, fmt.Sprintf("/%d/diff", id.Number))
+	if err != nil {
+		return err
+	}
+	a.note("Review %d at %s", id.Number, diff.Head)
+	for _, risk := range diff.Risks {
+		a.note("Will run with authority: %s (%s)", visible.Line(risk.Path), visible.Line(risk.Why))
+	}
+	for _, warning := range diff.Warnings {
+		a.note("Warning: %s", warning)
+	}
+	colours := map[byte]string{}
+	if term.Styled(a.Out) {
+		colours = map[byte]string{'+': "32", '-': "31", '@': "36", 'd': "1"}
+	}
+	out, onTerminal := bufio.NewWriter(a.Out), term.IsTerminal(a.Out)
+	for line := range strings.Lines(diff.Patch) {
+		if onTerminal {
+			line = visible.Code(line)
+		}
+		if colour := colours[line[0]]; colour != "" {
+			line = "\x1b[" + colour + "m" + strings.TrimSuffix(line, "\n") + "\x1b[m\n"
+		}
+		_, _ = out.WriteString(line)
+	}
+	return out.Flush()
+}

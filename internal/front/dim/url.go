@@ -1,0 +1,200 @@
+package dim
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/dim/controller"
+	"paddock/internal/dim/ingress"
+	"paddock/internal/front/term"
+	"paddock/internal/sys/refusal"
+)
+
+func (a *app) urlCommands() *cobra.Command {
+	var order controller.URLOrder
+	commands := []*cobra.Command{
+		a.urlRequestCommand(&order), a.urlRevokeCommand(&order),
+		a.record("discover", "List the ingresses that a workspace may use", func([]string) error { return a.discover(order) }),
+		a.record("list", "List a workspace's URLs; on the host, everyone's by default", func([]string) error { return a.listURLs(order) }),
+	}
+	for _, cmd := range commands {
+		cmd.Flags().StringVar(&order.Workspace, "workspace", "", "on the host, the workspace to act for")
+	}
+	cmd := group("external-url", "Give a server in a workspace a URL", append(commands, a.ingressCommands(), a.providerCommands())...)
+	cmd.Example = "  dim external-url request --port 5173\n  dim external-url request --workspace feature-123 --container web --port 80"
+	return cmd
+}
+
+// askAbout goes to the workspace API with this process's grant, or from the
+// host to the admin API.
+func askAbout[Out any](a *app, order controller.URLOrder, call controller.Call[controller.URLOrder, Out], method, path string) (out Out, err error) {
+	if !controller.InWorkspace() {
+		return call.Do(a.ctx, order)
+	}
+	if err := a.checkOwn(order.Workspace); err != nil {
+		return out, err
+	}
+	return controller.Ask[Out](a.ctx, method, path, order.Request)
+}
+
+// checkOwn refuses, in a workspace, the name of any other.
+func (a *app) checkOwn(workspace string) error {
+	if workspace == "" {
+		return nil
+	}
+	d, err := controller.Ask[controller.Discovery](a.ctx, http.MethodGet, "/api", controller.None{})
+	if err == nil && d.Workspace.Name != workspace {
+		return refusal.New("this is workspace %s, which cannot act for %s: leave out --workspace", d.Workspace.Name, workspace)
+	}
+	return err
+}
+
+func needWorkspace(order controller.URLOrder) error {
+	if order.Workspace == "" && !controller.InWorkspace() {
+		return refusal.New("on the host, name the workspace with --workspace")
+	}
+	return nil
+}
+
+func (a *app) discover(order controller.URLOrder) (err error) {
+	var offers controller.Offers
+	if controller.InWorkspace() {
+		var d controller.Discovery
+		if err = a.checkOwn(order.Workspace); err == nil {
+			d, err = controller.Ask[controller.Discovery](a.ctx, http.MethodGet, "/api", controller.None{})
+		}
+		offers = d.Offers()
+	} else {
+		offers, err = controller.URLDiscover.Do(a.ctx, order)
+	}
+	if err != nil {
+		return err
+	}
+	return printList(a, offers.Ingresses, []string{"name", "scheme", "description"}, func(o ingress.Offer) []string {
+		return []string{o.Name, o.Scheme, o.Description}
+	})
+}
+
+func (a *app) urlRequestCommand(order *controller.URLOrder) *cobra.Command {
+	cmd := a.record("request", "Get a URL for a port, and print it", func([]string) error {
+		if err := needWorkspace(*order); err != nil {
+			return err
+		}
+		made, err := askAbout(a, *order, controller.URLRequest, http.MethodPost, controller.URLsPath)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return term.JSON(a.Out, made)
+		}
+		for _, entry := range made.URLs {
+			term.Printf(a.Out, "%s\n", entry.URL)
+		}
+		return nil
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&order.Ingress, "ingress", "", "the ingress, if there are several")
+	flags.IntVar(&order.Target.Port, "port", 0, "the server's port")
+	flags.StringArrayVar(&order.Target.Containers, "container", nil, "a nested container or Compose service; again for a container inside that")
+	flags.StringVar(&order.Target.Protocol, "protocol", "http", "what the server speaks: http or https")
+	flags.StringVar(&order.Subdomain, "subdomain", "", "instead of WORKSPACE--N")
+	flags.StringVar(&order.Path, "path", "", "a path to add to the printed URL")
+	_ = cmd.MarkFlagRequired("port")
+	return cmd
+}
+
+func (a *app) listURLs(order controller.URLOrder) error {
+	list, err := askAbout(a, order, controller.URLList, http.MethodGet, controller.URLsPath)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return term.JSON(a.Out, list)
+	}
+	return printList(a, list.URLs, []string{"id", "workspace", "ingress", "target", "url"}, func(e ingress.Entry) []string {
+		if e.URL == "" {
+			e.URL = "(" + e.Error + ")"
+		}
+		return []string{e.ID, e.Workspace, e.Ingress, e.Target.String(), e.URL}
+	})
+}
+
+func (a *app) urlRevokeCommand(order *controller.URLOrder) *cobra.Command {
+	var all bool
+	cmd := a.command("revoke [ID]", "End a URL and its open connections", func(args []string) error {
+		path := controller.URLsPath
+		if len(args) == 1 {
+			order.ID = args[0]
+			path += "/" + url.PathEscape(order.ID)
+		}
+		if all == (len(args) == 1) || !all && order.ID == "" {
+			return refusal.New("give either an id from `dim external-url list`, or --all")
+		}
+		err := needWorkspace(*order)
+		if err != nil && !all {
+			order.Workspace, err = a.ownerOfURL(order.ID)
+		}
+		if err != nil {
+			return err
+		}
+		_, err = askAbout(a, *order, controller.URLRevoke, http.MethodDelete, path)
+		return err
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "every URL of the workspace")
+	return cmd
+}
+
+// ownerOfURL lets the host revoke whatever its list shows.
+func (a *app) ownerOfURL(id string) (string, error) {
+	list, err := controller.URLList.Do(a.ctx, controller.URLOrder{})
+	if err != nil {
+		return "", err
+	}
+	for _, entry := range list.URLs {
+		if entry.ID == id {
+			return entry.Workspace, nil
+		}
+	}
+	return "", refusal.NotFound("no URL has the id %.80q: see `dim external-url list`", id)
+}
+
+// controllerProxyCommands is dim-controller-proxy.
+func (a *app) controllerProxyCommands() *cobra.Command {
+	var proxy controller.URLProxy
+	var socketMode, directoryMode string
+	var cmd *cobra.Command
+	cmd = a.command("external-url", "Serve a socket on which nested containers get URLs without the grant", func([]string) error {
+		proxy.SetDirectoryMode = cmd.Flags().Changed("directory-mode")
+		if err := errors.Join(parseMode(&proxy.SocketMode, socketMode), parseMode(&proxy.DirectoryMode, directoryMode)); err != nil {
+			return refusal.Wrap(err)
+		}
+		ctx, stop := signal.NotifyContext(a.ctx, syscall.SIGINT, syscall.SIGTERM)
+		defer stop()
+		return proxy.Serve(ctx)
+	})
+	cmd.Flags().StringVar(&proxy.Socket, "listen", "", "the socket's path")
+	cmd.Flags().StringArrayVar(&proxy.Ingresses, "ingress", nil, "an ingress that callers may use; may be repeated")
+	cmd.Flags().StringVar(&socketMode, "socket-mode", "0660", "the socket's permissions")
+	cmd.Flags().StringVar(&directoryMode, "directory-mode", "0700", "those of its folder")
+	_, _ = cmd.MarkFlagRequired("listen"), cmd.MarkFlagRequired("ingress")
+	proxies := group("controller-proxy", "Share part of a workspace's grant with its containers", cmd)
+	proxies.Hidden = true
+	return proxies
+}
+
+func parseMode(into *fs.FileMode, text string) error {
+	const permissionBits = 9
+	mode, err := strconv.ParseUint(text, 8, permissionBits)
+	if *into = fs.FileMode(mode); err != nil {
+		return fmt.Errorf("a mode is three octal digits, such as 660, not %q", text)
+	}
+	return nil
+}

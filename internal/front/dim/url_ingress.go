@@ -1,0 +1,125 @@
+package dim
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/dim/controller"
+	"paddock/internal/dim/ingress"
+	"paddock/internal/front/term"
+	"paddock/internal/sys/textfile"
+)
+
+// tell prints what a change has to say.
+func (a *app) tell(notes ingress.Notes, err error) error {
+	for _, line := range notes {
+		a.note("%s", line)
+	}
+	return err
+}
+
+// withArgument is `add DRIVER --name NAME --argument JSON`.
+func (a *app) withArgument(short string, add func(driver, name string, argument ingress.Argument) error) *cobra.Command {
+	var name, argument string
+	cmd := a.command("add DRIVER", short, func(args []string) error {
+		if argument == "-" {
+			text, err := textfile.From(a.In, nil)
+			if err != nil {
+				return err
+			}
+			argument = string(text)
+		}
+		return add(args[0], name, ingress.Argument(argument))
+	})
+	cmd.Flags().StringVar(&name, "name", "", "its name")
+	cmd.Flags().StringVar(&argument, "argument", "", "the driver's settings as JSON, or - to read them from stdin")
+	_, _ = cmd.MarkFlagRequired("name"), cmd.MarkFlagRequired("argument")
+	return cmd
+}
+
+func (a *app) ingressAddCommand() *cobra.Command {
+	var in ingress.Named
+	cmd := a.withArgument("Add or replace an ingress; DRIVER is http or caddy", func(driver, name string, argument ingress.Argument) error {
+		in.Driver, in.Name, in.Argument = driver, name, argument
+		if driver == ingress.DriverCaddy {
+			in.Scheme = cmp.Or(in.Scheme, "https")
+			a.note("Setting up DNS and the certificate, which can take a minute.")
+		}
+		in.Scheme = cmp.Or(in.Scheme, "http")
+		return a.tell(controller.IngressAdd.Do(a.ctx, in))
+	})
+	cmd.Flags().StringVar(&in.Description, "description", "", "what workspaces are told of it")
+	cmd.Flags().StringVar(&in.Scheme, "scheme", "", "http or https (default: https for caddy, otherwise http)")
+	cmd.Example = `  dim external-url ingress add http --name lan --argument '{"domain":"dev.example.org","listenHost":"0.0.0.0","listenPort":8080,"access":"link"}'`
+	return cmd
+}
+
+func (a *app) ingressCommands() *cobra.Command {
+	var removal ingress.Removal
+	remove := a.command("remove NAME", "Close an ingress, and revoke its URLs", func(args []string) error {
+		removal.Name = args[0]
+		return a.tell(controller.IngressRemove.Do(a.ctx, removal))
+	})
+	remove.Flags().BoolVar(&removal.CleanupDNS, "cleanup-dns", false, "also delete its wildcard record")
+	return group("ingress", "Manage where URLs are served", a.ingressAddCommand(), remove,
+		a.record("list", "List ingresses", func([]string) error {
+			all, err := controller.IngressList.Do(a.ctx, controller.None{})
+			if err != nil {
+				return err
+			}
+			for _, info := range all {
+				if info.Error != "" && !a.json {
+					defer a.note("%s: %s", info.Name, strings.TrimPrefix(info.Error, "ingress "+info.Name+": "))
+				}
+			}
+			return printList(a, all, []string{"name", "driver", "scheme", "listen", "urls", "description"}, func(i ingress.Info) []string {
+				return []string{i.Name, i.Driver, i.Scheme, cmp.Or(i.Listen, "-"), cmp.Or(i.URLs, "-"), i.Description}
+			})
+		}),
+		a.command("verify NAME", "Check an ingress's listener, DNS record and certificate", func(args []string) error {
+			found, err := controller.IngressVerify.Do(a.ctx, controller.Named{Name: args[0]})
+			for _, line := range found {
+				term.Printf(a.Out, "ok\t%s\n", line)
+			}
+			return err
+		}))
+}
+
+func (a *app) providerCommands() *cobra.Command {
+	add := a.withArgument("Add or replace a DNS provider; DRIVER is cloudflare", func(driver, name string, argument ingress.Argument) error {
+		return a.tell(controller.ProviderAdd.Do(a.ctx, ingress.NamedProvider{Name: name, Provider: ingress.Provider{Driver: driver, Argument: argument}}))
+	})
+	add.Example = `  echo '{"credential":"TOKEN"}' | dim external-url dns-provider add cloudflare --name cf --argument -`
+	return group("dns-provider", "Manage the DNS accounts of HTTPS ingresses", add,
+		a.record("list", "List DNS providers, without their credentials", func([]string) error {
+			all, err := controller.ProviderList.Do(a.ctx, controller.None{})
+			if err != nil {
+				return err
+			}
+			return printList(a, all, []string{"name", "driver", "ingresses"}, func(p ingress.ProviderInfo) []string {
+				return []string{p.Name, p.Driver, strings.Join(p.Ingresses, ", ")}
+			})
+		}),
+		a.command("remove NAME", "Delete a DNS provider that no ingress uses", func(args []string) error {
+			return a.tell(controller.ProviderRemove.Do(a.ctx, controller.Named{Name: args[0]}))
+		}))
+}
+
+func (a *app) pluginCommands() *cobra.Command {
+	return group("plugin", "Show what is built in; there is nothing to install", a.record("list", "List the built-in plugins and their routes", func([]string) error {
+		p, err := controller.PluginList.Do(a.ctx, controller.None{})
+		if err != nil {
+			return err
+		}
+		paths := func(routes []controller.Route) string {
+			var all []string
+			for _, r := range routes {
+				all = append(all, r.Method+" "+r.Path)
+			}
+			return strings.Join(all, ", ")
+		}
+		return printRecord(a, p, "plugins", strings.Join(p.Plugins, ", "), "controllerRoutes", paths(p.ControllerRoutes), "adminRoutes", paths(p.AdminRoutes))
+	}))
+}

@@ -1,0 +1,99 @@
+package dim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/box/trash"
+	"paddock/internal/dim/workspace"
+	"paddock/internal/front/term"
+)
+
+func (a *app) discardCommand() *cobra.Command {
+	var yes, purge bool
+	cmd := a.command("discard WORKSPACE", "End a workspace and its credentials, and move its files to the trash", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
+		name, what := args[0], "move workspace "+args[0]+" to the trash"
+		if purge {
+			what = "delete workspace " + name + " for good"
+		}
+		w, err := m.Get(name)
+		if err != nil && purge {
+			if entries, none := m.Discarded(name); none == nil {
+				if err := a.confirm(yes, "delete what the trash has of "+name+" for good"); err != nil {
+					return err
+				}
+				return m.Purge(entries)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		a.tellUnpushed(m, w)
+		if !purge {
+			evictions, err := m.PreviewDiscard(w)
+			if err != nil {
+				return err
+			}
+			for _, eviction := range evictions {
+				a.note("%s", eviction)
+			}
+		}
+		if err := a.confirm(yes, what); err != nil {
+			return err
+		}
+		entry, err := m.Discard(a.catchSignals(), name, purge)
+		if entry.ID != "" {
+			a.note("Discarded %s. `dim workspace restore %[1]s` brings it back until %s.", name, entry.Expires.Local().Format(time.DateOnly))
+		} else if err == nil {
+			a.note("Deleted %s for good.", name)
+		}
+		return err
+	}))
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVar(&purge, "purge", false, "delete it for good, or delete what the trash has of it")
+	return cmd
+}
+
+func (a *app) tellUnpushed(m *workspace.Manager, w *workspace.Workspace) {
+	found, err := m.SurveyAll(a.ctx, w)
+	for _, work := range found.Work {
+		if summary := workspace.Summary(work); summary != "" {
+			a.note("Not pushed from %s: %s", term.Line(work.Path), summary)
+		}
+		details := work.Details
+		// Commits on the branch that is checked out need no directions.
+		if !slices.Equal(work.Refs, []string{"work on " + work.Branch}) {
+			details = slices.Concat(details, work.Refs)
+		}
+		for _, detail := range details {
+			a.note("  %s", term.Line(detail))
+		}
+	}
+	for _, path := range found.Unreadable {
+		a.note("Cannot be read, and may hold work: %s", term.Line(path))
+	}
+	if err != nil {
+		a.note("Workspace %s may have unpushed work that cannot be listed: %v", w.Name, err)
+	}
+}
+
+// surveyCommand is what list and discard run in their passing box.
+func (a *app) surveyCommand() *cobra.Command {
+	cmd := a.command("survey", "Find unpushed work, inside a box", func([]string) error {
+		return workspace.AnswerSurvey(a.ctx, a.In, a.Out)
+	})
+	cmd.Hidden = true
+	return cmd
+}
+
+func (a *app) listDiscarded(m *workspace.Manager, _ []string) error {
+	entries, err := m.Boxes.ListTrash()
+	if err != nil {
+		return err
+	}
+	return printList(a, entries, []string{"name", "id", "discarded", "expires", "size"}, func(e trash.Entry) []string {
+		return []string{e.Name, e.ID, e.Removed.Local().Format(time.DateTime), e.Expires.Local().Format(time.DateTime), term.Size(e.Bytes)}
+	})
+}

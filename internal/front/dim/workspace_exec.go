@@ -1,0 +1,83 @@
+package dim
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"paddock/internal/dim/controller"
+	"paddock/internal/dim/workspace"
+	"paddock/internal/driver"
+	"paddock/internal/front/term"
+	"paddock/internal/sys/refusal"
+)
+
+func (a *app) execCommand() *cobra.Command {
+	cmd := a.command("exec WORKSPACE COMMAND...", "Run a command in a workspace, past its entrypoint", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
+		w, err := m.Get(args[0])
+		if err != nil {
+			return err
+		}
+		if args = args[1:]; args[0] == "--" {
+			args = args[1:]
+		}
+		return a.execIn(m, w, args)
+	}))
+	cmd.Example = "  dim exec feature-123 -- make test\n  git diff | dim exec feature-123 -- git apply"
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var allow bool
+	cmd := a.command("run WORKSPACE TASK...", "Run a task through the project's .dim/entrypoint.sh", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
+		w, err := m.Get(args[0])
+		if err != nil {
+			return err
+		}
+		task := args[1:]
+		if task[0] == "--allow-unreviewed" {
+			task, allow = task[1:], true
+		}
+		// One -- before or right after the task's name is ours.
+		if i := slices.Index(task, "--"); i == 0 || i == 1 {
+			task = slices.Delete(task, i, i+1)
+		}
+		if len(task) > 0 {
+			if task, err = m.Task(w, task, allow); err != nil {
+				return err
+			}
+		}
+		return a.execIn(m, w, task)
+	}))
+	cmd.Example = "  dim run feature-123 codex\n  dim run feature-123 test -- --verbose"
+	cmd.Flags().SetInterspersed(false)
+	return unreviewedFlag(cmd, &allow)
+}
+
+func (a *app) execIn(m *workspace.Manager, w *workspace.Workspace, argv []string) error {
+	if len(argv) == 0 {
+		return refusal.New("give a command to run in workspace %s", w.Name)
+	}
+	// The command may well need no Git host, so it runs in any case.
+	if err := controller.Revive(a.ctx); err != nil {
+		a.note("dim: %v", err)
+	}
+	session := term.NewSession(a.ctx)
+	status, err := session.Run(func(signals <-chan os.Signal) (int, error) {
+		return m.Exec(session.Context, w, driver.Command{Argv: argv}, driver.Streams{In: a.In, Out: a.Out, Err: a.Err, Signals: signals})
+	})
+	if failed, ok := errors.AsType[*driver.StartError](err); ok {
+		a.note("dim: %v", failed)
+		if len(argv) == 1 && strings.Contains(argv[0], " ") {
+			a.note("dim takes words, not a line for a shell: %s", term.Quote("dim", "exec", w.Name, "--", "sh", "-c", argv[0]))
+		}
+		return exitStatus(failed.Status)
+	} else if err != nil {
+		return err
+	}
+	return exitStatus(status)
+}

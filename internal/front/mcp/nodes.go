@@ -1,0 +1,273 @@
+package mcp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"paddock/internal/box"
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/change"
+	"paddock/internal/place/checkout"
+	"paddock/internal/sys/visible"
+)
+
+type recipeInfo struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+	Default     bool   `json:"default,omitempty"`
+	Refused     string `json:"refused,omitempty"`
+}
+
+func (c call) listRecipes(struct{}) (map[string][]recipeInfo, error) {
+	registry, err := c.engine.Recipes()
+	if err != nil {
+		return nil, err
+	}
+	var recipes []recipeInfo
+	for _, entry := range registry.All() {
+		info := recipeInfo{Name: entry.Name, Description: entry.Description, Default: entry.Name == registry.Default}
+		if _, err := c.plan(entry, box.Options{Mode: box.Idle}); err != nil {
+			info.Refused = err.Error()
+		}
+		recipes = append(recipes, info)
+	}
+	return map[string][]recipeInfo{"recipes": recipes}, nil
+}
+
+func (c call) plan(entry recipe.Entry, options box.Options) (*box.Plan, error) {
+	plan, err := box.Resolve(entry, options)
+	if err == nil {
+		err = c.engine.Check(plan)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return plan, c.permit(plan)
+}
+
+// permit refuses a checked plan that a person has not allowed.
+func (c call) permit(plan *box.Plan) error {
+	plan.Options.TrustAll = c.TrustAll
+	if !c.engine.Trusts(plan) {
+		request := c.engine.TrustRequest(plan)
+		return fmt.Errorf("recipe %q is not trusted to %s; a person can allow that with dabs trust", plan.Name, strings.Join(request.Grants, "; "))
+	}
+	if plan.WritesInPlace() && !c.Live {
+		return fmt.Errorf("recipe %q writes to the project's own files, with no review: boot one with a worktree or a copy, "+
+			"such as wtbox or scratchbox; a person can allow it with dabs mcp --live", plan.Name)
+	}
+	return nil
+}
+
+type nodeInfo struct {
+	ID      string    `json:"id"`
+	Kind    node.Kind `json:"kind"`
+	State   string    `json:"state,omitempty"`
+	Recipe  string    `json:"recipe"`
+	Place   string    `json:"place,omitempty"`
+	Branch  string    `json:"branch,omitempty"`
+	Workdir string    `json:"workdir,omitempty"`
+}
+
+func (c call) describe(t *box.Tree) nodeInfo {
+	info := nodeInfo{ID: t.ID, Kind: t.Kind, State: string(t.State), Recipe: t.Recipe}
+	if place, err := c.ownPlace(t.ID); err == nil && place.ID != t.ID {
+		info.Place = place.ID
+	}
+	if t.Worktree != nil {
+		info.Branch = t.Worktree.Branch
+	}
+	if t.Work != nil {
+		info.State = t.Work.State
+	}
+	return info
+}
+
+func (c call) listNodes(struct{}) (map[string][]nodeInfo, error) {
+	ours, err := c.ownNodes()
+	c.engine.GlanceAtWorktrees(c.ctx, ours)
+	nodes := []nodeInfo{}
+	for _, t := range ours {
+		nodes = append(nodes, c.describe(t))
+	}
+	return map[string][]nodeInfo{"nodes": nodes}, err
+}
+
+// checkName matters because the engine takes a name from a holder that is inactive.
+func (c call) checkName(name string) error {
+	if holder, err := c.engine.Nodes.Get(name); err == nil && !c.owns(holder) {
+		return fmt.Errorf("the name %q is in use: choose another", name)
+	}
+	return nil
+}
+
+type bootArgs struct {
+	Recipe string `json:"recipe" about:"A name from list_recipes"`
+	Name   string `json:"name,omitempty" about:"An id for the new node"`
+	On     string `json:"on,omitempty" about:"A worktree or copy of this session for the box to stand on, in place of a new one"`
+}
+
+func (c call) boot(args bootArgs) (info nodeInfo, err error) {
+	// A file anywhere would make its own folder a project, which needs no trust to mount.
+	if recipe.IsPath(args.Recipe) {
+		return info, fmt.Errorf("%q is a path: give a name from list_recipes", args.Recipe)
+	}
+	options := box.Options{Mode: box.Idle, Name: args.Name}
+	if args.On != "" {
+		place, err := c.ownPlace(args.On)
+		if err != nil {
+			return info, err
+		}
+		options.On = place.ID
+	}
+	registry, err := c.engine.Recipes()
+	if err != nil {
+		return info, err
+	}
+	entry, err := registry.Find(args.Recipe)
+	if err != nil {
+		return info, err
+	}
+	plan, err := c.plan(entry, options)
+	if err = cmp.Or(err, c.checkName(args.Name)); err != nil {
+		return info, err
+	}
+	if !plan.HasBox() {
+		if err := c.engine.MakePlaces(c.ctx, plan); err != nil {
+			return info, err
+		}
+		return c.adopt(plan.Made...)
+	}
+	booted, err := c.engine.Boot(c.ctx, plan)
+	if err != nil {
+		return info, err
+	}
+	return c.adoptBox(booted, plan)
+}
+
+// adopt claims new nodes and describes the last.
+func (c call) adopt(nodes ...node.Node) (nodeInfo, error) {
+	if err := c.claim(nodes...); err != nil {
+		return nodeInfo{}, err
+	}
+	return c.describe(c.engine.Inspect(nodes[len(nodes)-1])), nil
+}
+
+func (c call) adoptBox(booted *box.Booted, plan *box.Plan) (nodeInfo, error) {
+	_, finishErr := booted.Finish()
+	info, err := c.adopt(append(plan.Made, booted.Node)...)
+	info.Workdir = plan.StartsIn()
+	return info, errors.Join(finishErr, err)
+}
+
+type forkArgs struct {
+	Node string `json:"node" about:"The id of a box, worktree or copy"`
+	Name string `json:"name,omitempty" about:"An id for the new node"`
+}
+
+func (c call) fork(args forkArgs) (info nodeInfo, err error) {
+	place, err := c.ownPlace(args.Node)
+	if err = cmp.Or(err, c.checkName(args.Name)); err != nil {
+		return info, err
+	}
+	if place.ID == args.Node {
+		if place, err = c.engine.ForkPlace(c.ctx, place.ID, args.Name); err != nil {
+			return info, err
+		}
+		return c.adopt(place)
+	}
+	original, err := c.own(args.Node)
+	if err != nil {
+		return info, err
+	}
+	plan, err := c.engine.PlanFork(original, args.Name)
+	if err == nil {
+		err = c.permit(plan)
+	}
+	if err != nil {
+		return info, err
+	}
+	booted, err := c.engine.ForkBox(c.ctx, plan)
+	if err != nil {
+		return info, err
+	}
+	return c.adoptBox(booted, plan)
+}
+
+type diffArgs struct {
+	Node string `json:"node" about:"The id of a box, worktree or copy"`
+	Stat bool   `json:"stat,omitempty" about:"Give a summary by file in place of the patch"`
+}
+
+type diffResult struct {
+	Place    string        `json:"place"`
+	Onto     string        `json:"onto"`
+	Changed  int           `json:"changed"`
+	Risks    []change.Risk `json:"risks,omitempty"`
+	Warnings []string      `json:"warnings,omitempty"`
+	Diff     string        `json:"diff"`
+}
+
+func (c call) diff(args diffArgs) (diffResult, error) {
+	place, err := c.ownPlace(args.Node)
+	if err != nil {
+		return diffResult{}, err
+	}
+	proposal, err := c.engine.Review(c.ctx, place.ID)
+	if err != nil {
+		return diffResult{}, err
+	}
+	defer proposal.Close()
+	var text excerpt
+	if args.Stat {
+		err = proposal.WriteStat(c.ctx, &text)
+	} else {
+		err = proposal.WritePatch(c.ctx, &text)
+	}
+	return diffResult{place.ID, proposal.Onto, len(proposal.Files), proposal.Risks(), proposal.Warnings(checkout.Squash{}), visible.Text(text.String())}, err
+}
+
+type removeArgs struct {
+	Node string `json:"node" about:"The id of a box, worktree or copy"`
+}
+
+type removeResult struct {
+	Removed []string `json:"removed,omitempty"`
+	// Kept are stopped, and stay on record for the files in their volumes.
+	Kept []string `json:"kept,omitempty"`
+}
+
+func (c call) remove(args removeArgs) (outcome removeResult, err error) {
+	n, err := c.own(args.Node)
+	if err != nil {
+		return outcome, err
+	}
+	trees, err := c.engine.Subtrees(n)
+	c.engine.LookAtWorktrees(c.ctx, trees)
+	c.engine.LookAtCopies(c.ctx, trees)
+	box.Walk(trees, func(t *box.Tree) { err = cmp.Or(err, c.checkRemovable(t)) })
+	if err != nil {
+		return outcome, err
+	}
+	err = c.engine.Remove(trees, box.Consent{Stop: true, Held: true}, func(r box.Removal) {
+		if r.Removed {
+			outcome.Removed = append(outcome.Removed, r.Node.ID)
+		} else {
+			outcome.Kept = append(outcome.Kept, r.Node.ID)
+		}
+	})
+	return outcome, err
+}
+
+func (c call) checkRemovable(t *box.Tree) error {
+	if !c.owns(t.Node) {
+		return fmt.Errorf("%s stands on it, and this session did not make that", t.ID)
+	}
+	if t.HasWork() {
+		return fmt.Errorf("%s has work that nobody has reviewed: leave it for a person to land or discard", t.ID)
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"paddock/internal/box"
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/image"
+	"paddock/internal/sys/state"
+)
+
+const instructions = "Work in a box: boot the recipe wtbox (a new Git worktree), scratchbox (a copy) or one from list_recipes, " +
+	"then use exec, read_file and write_file. The project's files are usually at /work. " +
+	"When you are done, check diff and give the person the id of the worktree or copy: only they can land it, with `dabs land ID`."
+
+// A Server holds the person's choices for one agent.
+type Server struct {
+	// Session names the nodes that this server may act on. With none, it has
+	// only those that this run makes, and its boxes end with it.
+	Session string
+	// Live allows boxes that write to the project's own files, with no landing.
+	Live bool
+	// TrustAll boots recipes that a person has not approved.
+	TrustAll bool
+	// Progress shows one call's pulls and builds.
+	Progress func() image.Progress
+}
+
+// Serve answers a client until it hangs up or ctx ends, and returns the
+// session's nodes that are left.
+func (s Server) Serve(ctx context.Context, engine *box.Engine, in io.Reader, out io.Writer) ([]*box.Tree, error) {
+	passing := s.Session == ""
+	if passing {
+		s.Session = rand.Text()
+	}
+	err := serve(ctx, s.tools(), in, out)
+	last := call{&s, context.WithoutCancel(ctx), engine}
+	if passing {
+		err = errors.Join(err, last.endBoxes())
+	}
+	left, listErr := last.ownNodes()
+	return left, errors.Join(err, listErr)
+}
+
+func (s *Server) tools() []tool {
+	reads, adds, changes := effect{ReadOnly: true}, effect{}, effect{Destructive: true}
+	return []tool{
+		newTool(s, "list_recipes", reads, call.listRecipes, "List the recipes of this project, and say of each why it cannot be booted, if so."),
+		newTool(s, "list_nodes", reads, call.listNodes, "List the boxes, worktrees and copies that this session made."),
+		newTool(s, "boot", adds, call.boot, "Boot an idle box from a recipe, with the worktree or copy that the recipe asks for. The recipe's command is not run."),
+		newTool(s, "exec", changes, call.exec, "Run a shell command in a box and wait for it. Files and background jobs last between calls; the directory and variables do not."),
+		newTool(s, "read_file", reads, call.readFile, "Read a file in a box, up to 64 KiB at a time. What is not UTF-8 comes as base64."),
+		newTool(s, "write_file", changes, call.writeFile, "Write a file in a box, creating its folders. An existing file keeps its permissions."),
+		newTool(s, "diff", reads, call.diff, "Show what would land from a worktree or copy, committed or not. A box means the place under it."),
+		newTool(s, "fork", adds, call.fork, "Make a second worktree or copy with the same files. A box's fork is a new box on such a place."),
+		newTool(s, "remove", changes, call.remove, "Stop and remove a node and all that stand on it. A box's worktree or copy stays, and one with changes is refused."),
+	}
+}
+
+// A claim lies in the folder of each node that a server made, out of any box's reach.
+type claim struct {
+	Version int    `json:"version"`
+	Session string `json:"session"`
+}
+
+func claimPath(n node.Node) string { return filepath.Join(n.Folder, "mcp.json") }
+
+func (c call) claim(nodes ...node.Node) error {
+	for _, n := range nodes {
+		locked, err := c.engine.Nodes.Lock(n)
+		if err != nil {
+			return fmt.Errorf("%s was removed in the meantime: %w", n.ID, err)
+		}
+		err = state.WriteJSONUnsynced(claimPath(n), claim{1, c.Session})
+		if locked.Unlock(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c call) owns(n node.Node) bool {
+	found, err := state.ReadJSON[claim](claimPath(n))
+	return err == nil && found.Session == c.Session
+}
+
+// own takes whole ids only: a prefix could come to mean another's node.
+func (c call) own(id string) (node.Node, error) {
+	n, err := c.engine.Nodes.Get(id)
+	if err != nil || !c.owns(n) {
+		return node.Node{}, fmt.Errorf("this session has made no node %q: see list_nodes", id)
+	}
+	return n, nil
+}
+
+// ownPlace returns a worktree or copy of ours, or the one under a box of ours.
+func (c call) ownPlace(id string) (place node.Node, err error) {
+	if place, err = c.own(id); err == nil {
+		place, err = c.engine.PlaceOf(id)
+	}
+	if err != nil {
+		return place, err
+	}
+	return c.own(place.ID)
+}
+
+// ownNodes lists ours, parents first.
+func (c call) ownNodes() (ours []*box.Tree, err error) {
+	nodes, err := c.engine.Nodes.List()
+	for _, n := range nodes {
+		if c.owns(n) {
+			ours = append(ours, c.engine.Inspect(n))
+		}
+	}
+	return ours, err
+}
+
+// endBoxes does what the end of a run does: places, held files and kept boxes stay.
+func (c call) endBoxes() error {
+	ours, err := c.ownNodes()
+	var boxes []*box.Tree
+	for _, t := range ours {
+		var spec recipe.Recipe
+		if t.Kind == node.Box && json.Unmarshal(t.RecipeSpec, &spec) == nil && !spec.Keep {
+			boxes = append(boxes, t)
+		}
+	}
+	return errors.Join(err, c.engine.Remove(boxes, box.Consent{Stop: true}, func(box.Removal) {}))
+}

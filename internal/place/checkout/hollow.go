@@ -1,0 +1,113 @@
+package checkout
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"paddock/internal/sys/filetree"
+)
+
+// Release 0.1.0 kept only the files of a retired worktree that differed from its
+// first commit. The others became a spare tree for the next worktree.
+const (
+	keptName    = "kept"    // the files that differed
+	missingName = "missing" // the paths of the first commit that were gone, or differed
+	sparesName  = "spares"  // in the store
+)
+
+// isHollow reports whether the worktree's folder is such an entry.
+func (w *Worktree) isHollow() bool { return exists(w.path(missingName)) }
+
+// fillHollow gives such an entry its whole tree.
+func (w *Worktree) fillHollow(ctx context.Context) (notes Notes, err error) {
+	if !w.isHollow() {
+		return nil, nil
+	}
+	tree := w.path(treeName)
+	if !exists(tree) {
+		if notes, err = w.checkOutUnchanged(ctx, tree); err != nil {
+			return nil, fmt.Errorf("%w\nrelease 0.1.0 kept only its changed files, which are in %s", err, w.path(keptName))
+		}
+	}
+	if exists(w.path(keptName)) {
+		if err := filetree.Between(w.path(keptName), tree, overlay); err != nil {
+			return nil, err
+		}
+	}
+	// The list goes last, as it is what marks the entry as hollow.
+	for _, leftover := range []string{keptName, "husk", "spare", baselineName, missingName} {
+		if err := filetree.Remove(w.path(leftover)); err != nil {
+			return nil, err
+		}
+	}
+	return notes, nil
+}
+
+// checkOutUnchanged writes the files that a hollow entry left to the repository.
+func (w *Worktree) checkOutUnchanged(ctx context.Context, tree string) (Notes, error) {
+	parent, err := w.parent(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("the repository of %s, %s, is gone: move it back", w.Node, w.Origin)
+	}
+	missing, err := os.ReadFile(w.path(missingName))
+	if err != nil {
+		return nil, err
+	}
+	pending := w.path(treeName + ".new")
+	if err := filetree.Remove(pending); err != nil {
+		return nil, err
+	}
+	defer filetree.Remove(pending) //nolint:errcheck // the next attempt removes what is left
+	files := filepath.Join(pending, treeName)
+	notes, err := w.populate(ctx, parent, files, filepath.Join(pending, "index"))
+	if err != nil {
+		return nil, err
+	}
+	if err := removeEach(files, fields(missing)); err != nil {
+		return nil, err
+	}
+	if err := filetree.SyncFilesystems(files); err != nil {
+		return nil, err
+	}
+	return notes, os.Rename(files, tree)
+}
+
+func removeEach(tree string, paths []string) error {
+	return filetree.Walk(tree, func(root *filetree.Dir) error {
+		for _, path := range paths {
+			if err := root.At(path, (*filetree.Dir).Remove); err != nil && !filetree.Absent(err) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// overlay moves everything in from to the same path in to.
+func overlay(from, to *filetree.Dir) error {
+	entries, err := from.Read()
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := overlayEntry(from, entry, to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func overlayEntry(from *filetree.Dir, entry filetree.Entry, to *filetree.Dir) error {
+	existing, _ := to.Stat(entry.Name)
+	if entry.IsDir && filetree.IsDir(&existing) {
+		return from.Each([]string{entry.Name}, func(from *filetree.Dir) error {
+			return to.Each([]string{entry.Name}, func(to *filetree.Dir) error { return overlay(from, to) })
+		})
+	}
+	if err := to.Remove(entry.Name); err != nil {
+		return err
+	}
+	return from.Rename(entry.Name, to, entry.Name)
+}

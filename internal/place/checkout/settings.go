@@ -1,0 +1,219 @@
+package checkout
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/git"
+	"paddock/internal/sys/state"
+)
+
+type setting = git.Setting
+
+// settingsVersion changes when a cache must hold other settings.
+const settingsVersion = 2
+
+// settings are the part of a repository's configuration that we act on. They
+// are cached until one of the files behind them changes.
+type settings struct {
+	Version  int       `json:"version"`
+	Stamp    string    `json:"stamp"`
+	Files    []string  `json:"files"`
+	OnBranch bool      `json:"onBranch"` // an include depends on HEAD
+	Values   []setting `json:"values"`
+
+	// standIns is the folder that git.Guarded needs.
+	standIns string
+	// scratch takes the new objects in place of the repository, if it is set.
+	scratch string
+}
+
+func (s settings) get(key string) string {
+	for _, v := range slices.Backward(s.Values) {
+		if v.Key == key {
+			return v.Value
+		}
+	}
+	return ""
+}
+
+func (s settings) isOn(key string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(s.get(key)))
+}
+
+// hashSize is the length of an object ID in bytes.
+func (s settings) hashSize() int {
+	if s.get("extensions.objectformat") == "sha256" {
+		return 32
+	}
+	return 20
+}
+
+func (s settings) hasReftable() bool { return s.get("extensions.refstorage") == "reftable" }
+
+// excludesFile is the user's own list of files to ignore everywhere.
+func (s settings) excludesFile() string {
+	return expandHome(cmp.Or(s.get("core.excludesfile"), git.DefaultFile("ignore")))
+}
+
+func expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(os.Getenv("HOME"), rest)
+	}
+	return path
+}
+
+func (s settings) stamp(l location) string {
+	stamp := stampOf(s.Files...)
+	for _, variable := range os.Environ() {
+		if strings.HasPrefix(variable, "GIT_CONFIG") || strings.HasPrefix(variable, "XDG_CONFIG_HOME=") {
+			stamp += variable
+		}
+	}
+	if s.OnBranch {
+		stamp += readLine(filepath.Join(l.GitDir, "HEAD"))
+	}
+	return keyOf(stamp)
+}
+
+func (s Store) settingsOf(ctx context.Context, l location) (settings, error) {
+	own, owner := filepath.Join(l.GitDir, "config.worktree"), l.Common
+	if exists(own) {
+		owner = l.GitDir
+	}
+	cache, standIns := s.cachePath(owner, "settings"), filepath.Join(s.Dir, "stand-ins")
+	if cached, err := state.ReadJSON[settings](cache); err == nil && cached.Version == settingsVersion && cached.Stamp == cached.stamp(l) {
+		cached.standIns = standIns
+		return cached, nil
+	}
+	// A repository that is new to us, or has changed, may be a box's doing.
+	if box := s.writerOf(l); box != "" {
+		return settings{}, fmt.Errorf("the box %s can write %s, so Git must not run there: stop the box first, with dabs rm %[1]s --keep", box, l.GitDir)
+	}
+	// Naming the Git directory, as we do, skips Git's own check of its owner.
+	if stat := new(unix.Stat_t); unix.Stat(l.Common, stat) == nil && int(stat.Uid) != os.Geteuid() {
+		if _, err := git.User(l.Tree).Run(ctx, "rev-parse", "--git-dir"); err != nil {
+			return settings{}, err
+		}
+	}
+	fresh := settings{Version: settingsVersion, standIns: standIns, Files: []string{
+		"/etc/gitconfig", expandHome("~/.gitconfig"), git.DefaultFile("config"), filepath.Join(l.Common, "config"),
+	}}
+	before := stampOf(fresh.Files...)
+	listed, err := git.User(l.Common).WithEnv("GIT_DIR=" + l.GitDir).Settings(ctx)
+	if err != nil {
+		return settings{}, err
+	}
+	steady := before == stampOf(fresh.Files...)
+	for _, found := range listed {
+		fresh.learn(l, found)
+	}
+	fresh.Stamp = fresh.stamp(l)
+	if data, err := json.Marshal(fresh); err == nil && steady {
+		writeCache(cache, data)
+	}
+	return fresh, nil
+}
+
+func (s *settings) learn(l location, found git.ListedSetting) {
+	watch := func(path string) {
+		if !slices.Contains(s.Files, path) {
+			s.Files = append(s.Files, path)
+		}
+	}
+	v, file, inFile := found.Setting, from(l.Common, found.File), found.File != ""
+	if inFile {
+		watch(file)
+	}
+	switch shape := v.Shape(); {
+	case shape == "include.path", shape == "includeif.*.path":
+		watch(from(filepath.Dir(file), expandHome(v.Value)))
+		s.OnBranch = s.OnBranch || strings.HasPrefix(v.Key, "includeif.onbranch:")
+	case git.NamesProgram(v) && !harmless(v) && inFile && l.inTree(file) != "":
+		// A box may have written it, so it is made to fail.
+		s.Values = append(s.Values, setting{Key: v.Key, Value: git.FailingProgram})
+	case strings.HasSuffix(shape, "url") && harmless(v):
+		s.Values = append(s.Values, setting{Key: v.Key, Value: withoutCredentials(v.Value)})
+	case harmless(v), git.Applies(v), among(shape, hostOnlyKeys), among(shape, commandKeys):
+		s.Values = append(s.Values, v)
+	}
+}
+
+// inTree returns the path of a file from the working tree's root, if it lies
+// there and not in a .git. A home directory under Git does not count.
+func (l location) inTree(file string) string {
+	file, _ = state.RealPath(file)
+	path, inside := strings.CutPrefix(file, l.Tree+"/")
+	if !inside || underGit(path) || l.Tree == l.Common || l.Tree == os.Getenv("HOME") {
+		return ""
+	}
+	return path
+}
+
+// configsInTree lists the files of the working tree that Git's config includes.
+func (r repo) configsInTree() (paths []string) {
+	const standardFiles = 4
+	for _, file := range r.settings.Files[min(standardFiles, len(r.settings.Files)):] {
+		if path := r.inTree(file); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func among(word, list string) bool { return strings.Contains(" "+list+" ", " "+word+" ") }
+
+const (
+	// sharedKeys hold no secret and name no program. A box gets these and no others.
+	sharedKeys = "user.name user.email author.name author.email committer.name committer.email " +
+		"core.autocrlf core.eol core.safecrlf core.filemode core.ignorecase core.symlinks core.precomposeunicode " +
+		"core.sparsecheckout core.sparsecheckoutcone extensions.objectformat init.defaultbranch pull.rebase pull.ff " +
+		"push.default push.autosetupremote merge.conflictstyle remote.*.url remote.*.pushurl remote.*.fetch " +
+		"remote.*.promisor remote.*.partialclonefilter branch.*.remote branch.*.merge branch.*.rebase " +
+		"submodule.active submodule.*.active submodule.*.url lfs.repositoryformatversion"
+	hostOnlyKeys = "core.worktree core.hookspath commit.gpgsign hook.*.event lfs.storage"
+	// commandKeys name programs that the user's own Git runs, and we do not.
+	commandKeys = "hook.*.command core.fsmonitor core.pager core.editor diff.external diff.*.command diff.*.textconv"
+)
+
+// harmless reports whether a setting is safe on either side of a box's wall.
+func harmless(v setting) bool {
+	shape := v.Shape()
+	if scheme, _, _ := strings.Cut(v.Value, "::"); strings.HasSuffix(shape, "url") && scheme != v.Value && !strings.Contains(scheme, "[") {
+		return false // names a helper program
+	}
+	return among(shape, sharedKeys) || slices.Contains(lfsFilter(), v)
+}
+
+func lfsFilter() []setting {
+	return []setting{
+		{Key: "filter.lfs.clean", Value: "git-lfs clean -- %f"}, {Key: "filter.lfs.smudge", Value: "git-lfs smudge -- %f"},
+		{Key: "filter.lfs.process", Value: "git-lfs filter-process"}, {Key: "filter.lfs.required", Value: "true"},
+	}
+}
+
+func withoutCredentials(address string) string {
+	if !strings.Contains(address, "://") {
+		return address
+	}
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	if parsed.User != nil && strings.Contains(parsed.Scheme, "ssh") {
+		parsed.User = url.User(parsed.User.Username())
+	} else {
+		parsed.User = nil
+	}
+	parsed.RawQuery = ""
+	return parsed.String()
+}

@@ -1,0 +1,167 @@
+package filetree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"paddock/internal/sys/portable"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Copier copies files, links and folders with their permissions and times.
+// Set-ID bits, sockets, pipes and devices are left out. Where the filesystem
+// can share a file's blocks, it does. Both callbacks are optional, and are
+// called from several goroutines with a path from the source's root.
+type Copier struct {
+	Skip   func(path string) bool
+	Copied func(path string, original, duplicate *unix.Stat_t)
+}
+
+// Tree copies the contents of from into the empty or missing folder to.
+func (c Copier) Tree(ctx context.Context, from, to string) error {
+	return Between(from, to, func(from, to *Dir) error { return c.contents(ctx, from, to) })
+}
+
+// Between opens two trees, creating the second if need be.
+func Between(from, to string, do func(from, to *Dir) error) error {
+	return Walk(from, func(source *Dir) error {
+		if err := os.MkdirAll(to, 0o700); err != nil {
+			return err
+		}
+		return Walk(to, func(target *Dir) error { return do(source, target) })
+	})
+}
+
+// Entry copies one entry of from, whatever it is, to a new name in to.
+func (c Copier) Entry(ctx context.Context, from *Dir, name string, to *Dir, newName string) error {
+	stat, err := from.Stat(name)
+	if err != nil {
+		return err
+	} else if !IsDir(&stat) {
+		return c.file(from, name, to, newName)
+	}
+	return from.Each([]string{name}, func(sub *Dir) error { return c.folder(ctx, sub, to, newName) })
+}
+
+func (c Copier) folder(ctx context.Context, from, parent *Dir, name string) error {
+	if err := unix.Mkdirat(parent.fd, name, 0o700); err != nil {
+		return parent.failure("create", name, err)
+	}
+	to, err := parent.Sub(name)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	return c.contents(ctx, from, to)
+}
+
+func (c Copier) contents(ctx context.Context, from, to *Dir) error {
+	stat, statErr := from.Stat("")
+	entries, err := from.Read()
+	if err := errors.Join(ctx.Err(), statErr, err); err != nil {
+		return err
+	}
+	var folders []string
+	for _, entry := range entries {
+		switch {
+		case c.Skip != nil && c.Skip(from.Path+entry.Name):
+		case entry.IsDir:
+			folders = append(folders, entry.Name)
+		default:
+			if err := c.file(from, entry.Name, to, entry.Name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	if err := from.Each(folders, func(sub *Dir) error { return c.folder(ctx, sub, to, sub.Name()) }); err != nil {
+		return err
+	}
+	if c.Copied != nil && from.Path != "" {
+		c.Copied(from.Path[:len(from.Path)-1], &stat, &stat)
+	}
+	return errors.Join(to.SetModified(".", stat.Mtim), to.failure("chmod", "", unix.Fchmod(to.fd, permissions(&stat, 0o1777))))
+}
+
+func (c Copier) file(from *Dir, name string, to *Dir, newName string) error {
+	source, stat, err := from.openPlain(name)
+	switch {
+	case errors.Is(err, errNotPlain), errors.Is(err, unix.ENXIO):
+		return nil
+	case errors.Is(err, unix.ELOOP):
+		stat, err = copyLink(from, name, to, newName)
+	case err == nil:
+		err = to.failure("write", newName, copyPlain(source, &stat, to.fd, newName))
+		_ = unix.Close(source)
+	}
+	if err == nil {
+		err = to.SetModified(newName, stat.Mtim)
+	}
+	if err != nil || c.Copied == nil {
+		return err
+	}
+	duplicate, err := to.Stat(newName)
+	c.Copied(from.Path+name, &stat, &duplicate)
+	return err
+}
+
+func copyLink(from *Dir, name string, to *Dir, newName string) (unix.Stat_t, error) {
+	stat, err := from.Stat(name)
+	if err != nil {
+		return stat, err
+	}
+	target, err := from.Readlink(name)
+	if err != nil {
+		return stat, err
+	}
+	return stat, to.failure("create", newName, unix.Symlinkat(target, to.fd, newName))
+}
+
+func copyPlain(source int, stat *unix.Stat_t, dir int, name string) error {
+	target, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return err
+	}
+	if hasHoles := stat.Blocks*512 < stat.Size; hasHoles {
+		err = copyAroundHoles(source, target, stat.Size)
+	} else {
+		err = copyRange(source, target, 0, stat.Size)
+	}
+	return errors.Join(err, unix.Fchmod(target, permissions(stat, 0o777)), unix.Close(target))
+}
+
+func copyAroundHoles(source, target int, size int64) error {
+	for end := int64(0); end < size; {
+		start, err := unix.Seek(source, end, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			break
+		} else if err == nil {
+			end, err = unix.Seek(source, start, unix.SEEK_HOLE)
+		}
+		if err == nil {
+			_, err = unix.Seek(target, start, unix.SEEK_SET)
+		}
+		if err == nil {
+			err = copyRange(source, target, start, end)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return unix.Ftruncate(target, size)
+}
+
+// copyRange appends the source's bytes from offset up to end to the target.
+func copyRange(source, target int, offset, end int64) error {
+	for offset < end {
+		n, err := portable.CopyRange(source, target, &offset, int(min(end-offset, 1<<30)))
+		if n <= 0 && !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+	return nil
+}
+
+func permissions(stat *unix.Stat_t, mask uint32) uint32 { return portable.Mode(stat) & mask }

@@ -1,0 +1,187 @@
+// Package filetree walks, copies, moves and deletes large trees on every core.
+// A box may be changing them meanwhile, so nothing below a root is ever reached
+// through a link.
+package filetree
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	"paddock/internal/sys/portable"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Dir is an open folder of a tree.
+type Dir struct {
+	// Path leads from the root to here. It is empty or ends in a slash.
+	Path    string
+	root    string
+	fd      int
+	workers chan struct{}
+}
+
+// An Entry is a name in a Dir.
+type Entry struct {
+	Name  string
+	IsDir bool
+}
+
+const dirFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC
+
+// Open opens the root of a tree.
+func Open(root string) (*Dir, error) {
+	fd, err := unix.Open(root, dirFlags, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: root, Err: err}
+	}
+	// More workers than cores, since one that waits for its subfolders is idle.
+	return &Dir{root: root, fd: fd, workers: make(chan struct{}, 4*runtime.GOMAXPROCS(0))}, nil
+}
+
+// Walk opens root for visit, which goes deeper with Each.
+func Walk(root string, visit func(*Dir) error) error {
+	dir, err := Open(root)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return visit(dir)
+}
+
+// Close closes the folder.
+func (d *Dir) Close() { _ = unix.Close(d.fd) }
+
+func (d *Dir) failure(op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: filepath.Join(d.root, d.Path, name), Err: err}
+}
+
+func (d *Dir) open(path string, flags int) (int, error) {
+	fd, err := portable.OpenBeneath(d.fd, path, flags)
+	return fd, d.failure("open", path, err)
+}
+
+// Sub opens a folder at any depth below d.
+func (d *Dir) Sub(path string) (*Dir, error) {
+	if len(d.Path)+len(path) > unix.PathMax {
+		return nil, d.failure("open", "…", unix.ENAMETOOLONG)
+	}
+	fd, err := d.open(path, dirFlags)
+	if err != nil {
+		return nil, err
+	}
+	sub := &Dir{Path: d.Path, root: d.root, fd: fd, workers: d.workers}
+	if path != "." {
+		sub.Path += path + "/"
+	}
+	return sub, nil
+}
+
+// MakeSub is Sub for a folder that may have to be created.
+func (d *Dir) MakeSub(path string) (*Dir, error) {
+	sub, err := d.Sub(path)
+	if !errors.Is(err, fs.ErrNotExist) || path == "." {
+		return sub, err
+	}
+	parent, err := d.MakeSub(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	if err := unix.Mkdirat(parent.fd, filepath.Base(path), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, d.failure("create", path, err)
+	}
+	return parent.Sub(filepath.Base(path))
+}
+
+// Read lists the folder, once, in no order.
+func (d *Dir) Read() ([]Entry, error) {
+	const lengthAt, typeAt, nameAt = portable.EntryLengthAt, portable.EntryTypeAt, portable.EntryNameAt
+	var entries []Entry
+	var buffer [8 << 10]byte
+	for {
+		n, err := portable.ReadEntries(d.fd, buffer[:])
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case errors.Is(err, unix.ENOENT):
+			return entries, nil // deleted since it was opened, and so empty
+		case n <= 0:
+			return entries, d.failure("read", "", err)
+		}
+		for rest := buffer[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
+			entry := Entry{string(rest[nameAt : nameAt+bytes.IndexByte(rest[nameAt:], 0)]), rest[typeAt] == unix.DT_DIR}
+			if entry.Name == "." || entry.Name == ".." {
+				continue
+			}
+			if rest[typeAt] == unix.DT_UNKNOWN {
+				stat, _ := d.Stat(entry.Name)
+				entry.IsDir = IsDir(&stat)
+			}
+			entries = append(entries, entry)
+		}
+	}
+}
+
+// Stat describes an entry, or with an empty name the folder itself.
+func (d *Dir) Stat(name string) (unix.Stat_t, error) {
+	var stat unix.Stat_t
+	err := portable.StatAt(d.fd, name, &stat)
+	return stat, d.failure("stat", name, err)
+}
+
+// IsDir reports whether stat is a folder's.
+func IsDir(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }
+
+// IsRegular reports whether stat is a plain file's.
+func IsRegular(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFREG }
+
+// IsLink reports whether stat is a symbolic link's.
+func IsLink(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFLNK }
+
+// Each visits the named subfolders side by side. Those that have vanished are
+// passed over, and one that fails does not stop the others.
+func (d *Dir) Each(names []string, visit func(*Dir) error) error {
+	var group sync.WaitGroup
+	failures := make([]error, len(names))
+	enter := func(i int) {
+		sub, err := d.Sub(names[i])
+		if err == nil {
+			defer sub.Close()
+			failures[i] = visit(sub)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			failures[i] = err
+		}
+	}
+	for i := range names {
+		if i == len(names)-1 {
+			enter(i)
+			break
+		}
+		select {
+		case d.workers <- struct{}{}:
+			group.Go(func() { enter(i); <-d.workers })
+		default:
+			enter(i)
+		}
+	}
+	group.Wait()
+	for _, err := range failures {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Name is the folder's own name.
+func (d *Dir) Name() string { return filepath.Base(strings.TrimSuffix(d.Path, "/")) }

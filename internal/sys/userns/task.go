@@ -1,0 +1,94 @@
+package userns
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"paddock/internal/sys/wire"
+)
+
+// A Task is work on files that belong to any of a box's users. It runs as the
+// root of a user namespace, where IDs mean what they mean in an image. Its
+// Role must be among those given to Become.
+type Task[In, Out any] struct {
+	Name string
+	Do   func(input In, files []*os.File) (Out, error)
+}
+
+type taskResult[Out any] struct {
+	Output Out
+	Error  string
+}
+
+// Run does the task, handing it the given open files.
+func (t Task[In, Out]) Run(ctx context.Context, input In, files ...*os.File) (Out, error) {
+	if os.Geteuid() == 0 {
+		return t.Do(input, files)
+	}
+	return t.runInNamespace(ctx, input, files)
+}
+
+// Role is the child's side of Run.
+func (t Task[In, Out]) Role() Role {
+	return Role{t.Name, func(parent *wire.Conn) error {
+		input, files, err := wire.Receive[In](parent)
+		if err != nil {
+			return err
+		}
+		go func() {
+			// The parent's locks die with it, so the work must too.
+			_, _, _ = wire.Receive[struct{}](parent)
+			os.Exit(1)
+		}()
+		var result taskResult[Out]
+		if result.Output, err = t.Do(input, files); err != nil {
+			result.Error = err.Error()
+		}
+		return wire.Send(parent, result)
+	}}
+}
+
+var removal = Task[[]string, struct{}]{"paddock-remove", func(paths []string, _ []*os.File) (struct{}, error) {
+	var failures error
+	for _, path := range paths {
+		if runtime.GOOS != "linux" {
+			openFolders(path)
+		}
+		failures = errors.Join(failures, os.RemoveAll(path))
+	}
+	return struct{}{}, failures
+}}
+
+// RemoveAll deletes trees, given by absolute path, in which a box may have
+// left other owners and unwritable directories.
+func RemoveAll(paths ...string) error {
+	var failures error
+	stubborn := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		err := os.RemoveAll(path)
+		if errors.Is(err, fs.ErrPermission) {
+			return false
+		}
+		failures = errors.Join(failures, err)
+		return true
+	})
+	if len(stubborn) > 0 {
+		_, err := removal.Run(context.Background(), stubborn)
+		failures = errors.Join(failures, err)
+	}
+	return failures
+}
+
+// openFolders does by chmod what root in a namespace may do without.
+func openFolders(tree string) {
+	_ = filepath.WalkDir(tree, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+}

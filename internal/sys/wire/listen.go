@@ -1,0 +1,67 @@
+package wire
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"paddock/internal/sys/portable"
+
+	"golang.org/x/sys/unix"
+)
+
+// Listen creates a listening socket at path, which may be of any length.
+func Listen(path string) (*os.File, error) {
+	fd, err := socketAt(path, "listen on", func(fd int, address unix.Sockaddr) error {
+		if err := unix.Bind(fd, address); err != nil {
+			return err
+		}
+		if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
+			return err
+		}
+		return unix.SetNonblock(fd, true)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// Accept waits for a connection to a socket from Listen.
+func Accept(listener *os.File) (*Conn, error) {
+	raw, err := listener.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var accepted int
+	var acceptErr error
+	err = raw.Read(func(fd uintptr) bool {
+		accepted, _, acceptErr = portable.Accept(int(fd))
+		return !errors.Is(acceptErr, unix.EAGAIN)
+	})
+	if err = errors.Join(err, acceptErr); err != nil {
+		return nil, err
+	}
+	return FromFD(accepted), nil
+}
+
+// Dial connects to the socket at path, which may be of any length.
+func Dial(path string) (*Conn, error) {
+	fd, err := socketAt(path, "connect to", unix.Connect)
+	if err != nil {
+		return nil, err
+	}
+	return FromFD(fd), nil
+}
+
+func socketAt(path, verb string, use func(fd int, address unix.Sockaddr) error) (int, error) {
+	fd, err := portable.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return -1, err
+	}
+	if err := portable.AtSocket(path, func(address unix.Sockaddr) error { return use(fd, address) }); err != nil {
+		_ = unix.Close(fd)
+		return -1, &fs.PathError{Op: verb, Path: path, Err: err}
+	}
+	return fd, nil
+}
