@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/authority"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
@@ -34,7 +35,7 @@ func (p *Plan) checkOverlaps() error {
 	}
 	inUse := p.Publish || len(p.Secrets) > 0
 	for _, target := range targets {
-		for _, ours := range []string{network.DoorPath, network.ForwardPath, authority.PublicDir} {
+		for _, ours := range []string{gateway.PublishSocket, gateway.ForwardPath, authority.PublicDir} {
 			if state.Within(target, ours) || inUse && target != "" && state.Within(ours, target) {
 				return fmt.Errorf("box path %s overlaps %s, which dabs needs: choose another", target, ours)
 			}
@@ -60,8 +61,8 @@ func hostPortGrant(port uint16) string {
 // A confinement is what a box's network needs from the host. It is gathered
 // first, so that a missing secret or a busy port stops a boot before anything is made.
 type confinement struct {
-	policy network.Policy
-	ports  []network.Forward
+	policy policy.Policy
+	ports  []gateway.Forward
 }
 
 // confine fills in p.confinement, whose ports the caller closes.
@@ -71,13 +72,13 @@ func (p *Plan) confine(ctx context.Context) error {
 		return p.fault(p.Position, err)
 	}
 	c := &p.confinement
-	c.policy = network.NewPolicy(rules.Mode)
+	c.policy = policy.New(rules.Mode)
 	c.policy.Patterns, c.policy.HostPorts = rules.Patterns, p.HostPorts
 	for _, text := range p.Ports {
-		port, err := network.ParseForward(text)
-		var forward network.Forward
+		port, err := policy.ParseForward(text)
+		var forward gateway.Forward
 		if err == nil {
-			forward, err = port.Listen()
+			forward, err = gateway.Listen(port)
 		}
 		if err != nil {
 			return p.fault(p.Position, err)

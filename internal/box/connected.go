@@ -9,8 +9,8 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
-	"paddock/internal/net/service"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/publish"
 	"paddock/internal/sys/cgroup"
 )
 
@@ -30,7 +30,7 @@ func (l Live) Denied() (addresses []string) {
 	}
 	report, _ := connected.Report()
 	for _, entry := range report.Ledger {
-		if entry.Verdict == network.Denied {
+		if entry.Verdict == gateway.Denied {
 			addresses = append(addresses, entry.Address())
 		}
 	}
@@ -38,7 +38,7 @@ func (l Live) Denied() (addresses []string) {
 }
 
 // Offers lists the services that live boxes publish.
-func (e *Engine) Offers() (offers []service.Offer, err error) {
+func (e *Engine) Offers() (offers []publish.Offer, err error) {
 	nodes, err := e.Nodes.List()
 	for _, n := range slices.DeleteFunc(nodes, IsRemote) {
 		live, gone := e.open(n, n.ID)
@@ -48,7 +48,7 @@ func (e *Engine) Offers() (offers []service.Offer, err error) {
 		}
 		services, _ := connected.Services() // a box that is going has none
 		for _, s := range services {
-			offers = append(offers, service.Offer{Service: s, Box: n.ID, Instance: n.Instance, Dial: connected.Dial})
+			offers = append(offers, publish.Offer{Service: s, Box: n.ID, Instance: n.Instance, Dial: connected.Dial})
 		}
 	}
 	return offers, err

@@ -15,7 +15,8 @@ import (
 	"paddock/internal/driver/engine"
 	"paddock/internal/image"
 	"paddock/internal/image/origin"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
 )
 
@@ -30,8 +31,8 @@ func (e *Engine) checkEngine(p *Plan) error {
 	}
 	rules, err := p.Egress.Rules()
 	spec := driver.Spec{
-		Limits: p.Resources, Publish: p.Publish, Ports: make([]network.Forward, len(p.Ports)), Sockets: make([]driver.Socket, len(p.sockets)),
-		Network: network.Policy{Mode: rules.Mode, HostPorts: p.HostPorts, Secrets: make([]network.Secret, len(p.secrets))},
+		Limits: p.Resources, Publish: p.Publish, Ports: make([]gateway.Forward, len(p.Ports)), Sockets: make([]driver.Socket, len(p.sockets)),
+		Network: policy.Policy{Mode: rules.Mode, HostPorts: p.HostPorts, Secrets: make([]policy.Secret, len(p.secrets))},
 	}
 	for name := range p.Env {
 		spec.Env = append(spec.Env, name+"=")

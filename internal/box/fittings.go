@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 )
 
 // Fittings are what Paddock itself adds to a recipe's box. They need no trust.
@@ -14,7 +14,7 @@ type Fittings struct {
 	Sockets  []driver.Socket
 	Env      []string
 	Programs string // a folder of the box to put first on its PATH
-	Aliases  []network.Alias
+	Aliases  []policy.Alias
 	// HostSearchPath is the user's PATH for the shell image, in place of this process's.
 	HostSearchPath string
 	// User applies where neither the recipe nor the image names one.

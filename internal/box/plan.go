@@ -13,7 +13,7 @@ import (
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
 )
 
@@ -61,8 +61,8 @@ type Plan struct {
 	sources      []source
 	sockets      []socket
 	secrets      []secretSource
-	secretValues []network.Secret // those of secrets that have been read
-	confinement  confinement      // only during Boot
+	secretValues []policy.Secret // those of secrets that have been read
+	confinement  confinement     // only during Boot
 	resolvedAt   int64
 	shown        trust.Definition // set by TrustRequest
 	placing

@@ -13,7 +13,7 @@ import (
 	"slices"
 
 	"paddock/internal/box/recipe"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/net/secret"
 	"paddock/internal/place/checkout"
 	"paddock/internal/sys/state"
@@ -75,7 +75,7 @@ func (s secretSource) describeSource() string {
 	return fmt.Sprintf("from running %q on this machine", s.FromCommand)
 }
 
-func (s secretSource) read(ctx context.Context) (result network.Secret, err error) {
+func (s secretSource) read(ctx context.Context) (result policy.Secret, err error) {
 	value, set := os.LookupEnv(s.FromEnv)
 	switch {
 	case s.FromFile != "":
@@ -89,7 +89,7 @@ func (s secretSource) read(ctx context.Context) (result network.Secret, err erro
 		result.Secret, err = secret.New(s.name, value)
 	}
 	if err == nil {
-		result.Hosts, err = network.ParsePatterns(s.Hosts)
+		result.Hosts, err = policy.ParsePatterns(s.Hosts)
 	}
 	return result, err
 }

@@ -22,7 +22,7 @@ import (
 	"paddock/internal/driver/remote/ssh"
 	"paddock/internal/image/build"
 	"paddock/internal/image/origin"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 )
@@ -116,7 +116,7 @@ func (e *Engine) checkServer(p *Plan) error {
 	rules, err := p.Egress.Rules()
 	spec := driver.Spec{
 		User: p.User, Limits: p.Resources, Publish: p.Publish, Sockets: make([]driver.Socket, len(p.sockets)),
-		Network: network.Policy{Mode: rules.Mode, HostPorts: p.HostPorts, Secrets: make([]network.Secret, len(p.secrets))},
+		Network: policy.Policy{Mode: rules.Mode, HostPorts: p.HostPorts, Secrets: make([]policy.Secret, len(p.secrets))},
 	}
 	staged, source, _ := e.chooseImage(p)
 	switch spec.Image.Name = e.pulledByCluster(p); {

@@ -12,7 +12,7 @@ import (
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
 	"paddock/internal/image/origin"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/place/checkout"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/textfile"
@@ -57,12 +57,12 @@ func (e *Engine) definition(p *Plan) trust.Definition {
 
 func (p *Plan) reach() trust.Reach {
 	if !p.HasBox() {
-		return trust.Reach{Egress: network.Rules{Mode: network.None}}
+		return trust.Reach{Egress: policy.Rules{Mode: policy.None}}
 	}
 	rules, _ := p.Egress.Rules() // the parser has checked them
 	reach := trust.Reach{Egress: rules}
 	for _, text := range p.Ports {
-		port, _ := network.ParseForward(text)
+		port, _ := policy.ParseForward(text)
 		reach.Ways = append(reach.Ways, fmt.Sprintf("be reached from this machine at its port %d", port.Box))
 	}
 	if p.Publish {
@@ -77,7 +77,7 @@ func (p *Plan) reach() trust.Reach {
 			reach.Ways = append(reach.Ways, "connect to the socket "+s.Socket)
 		}
 	}
-	if rules.Mode != network.Open && !p.Options.Fittings.ChosenImage {
+	if rules.Mode != policy.Open && !p.Options.Fittings.ChosenImage {
 		reach.Image = p.image.digest()
 	}
 	return reach
@@ -157,7 +157,7 @@ func (e *Engine) unwidenedBeside(p *Plan) []trust.Definition {
 
 // beginVisit records what a box that is about to start can write.
 func (e *Engine) beginVisit(p *Plan, box node.Node, grants []checkout.Grant) error {
-	visit := trust.Visit{Writer: "the box " + box.ID, Egress: []network.Rules{p.reach().Egress}}
+	visit := trust.Visit{Writer: "the box " + box.ID, Egress: []policy.Rules{p.reach().Egress}}
 	var recipeFiles []string
 	for _, grant := range grants {
 		if !grant.ReadOnly {

@@ -9,7 +9,8 @@ import (
 	"os"
 	"slices"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 )
@@ -82,8 +83,8 @@ type Spec struct {
 	Env     []string // NAME=value, the image's included; HOME has a default, and for PATH see SettlePath
 	Workdir string   // created if missing
 	User    string   // NAME|UID[:GROUP|GID] that the invoking user becomes; empty is root
-	Network network.Policy
-	Ports   []network.Forward // Boot may close their listeners
+	Network policy.Policy
+	Ports   []gateway.Forward // Boot may close their listeners
 	Publish bool              // the box may publish services
 	Limits  cgroup.Limits
 	Links   []Link

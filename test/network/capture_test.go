@@ -8,7 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 	"paddock/test/harness"
@@ -20,7 +21,7 @@ import (
 const capturedRole = "captured"
 
 type capturedJob struct {
-	Policy  network.Policy
+	Policy  policy.Policy
 	Script  string
 	Bridges bool
 }
@@ -30,7 +31,7 @@ func runCaptured(parent *wire.Conn) error {
 	if err != nil {
 		return err
 	}
-	files, err := network.Capture(job.Policy, job.Bridges)
+	files, err := gateway.Capture(job.Policy, job.Bridges)
 	if err != nil {
 		return err
 	}
@@ -49,13 +50,13 @@ func expectCaptured(t *testing.T, script, want string) {
 	must(t, err)
 	defer child.Stop()
 	must(t, child.MapIDs(userns.Root)())
-	policy := network.NewPolicy(network.Open)
-	must(t, wire.Send(child.Conn, capturedJob{policy, script, strings.Contains(script, "type bridge")}))
+	open := policy.New(policy.Open)
+	must(t, wire.Send(child.Conn, capturedJob{open, script, strings.Contains(script, "type bridge")}))
 	_, files, err := wire.Receive[string](child.Conn)
 	must(t, err)
-	gateway, err := network.Serve(policy, files)
+	gw, err := gateway.Serve(open, files)
 	must(t, err)
-	defer gateway.Close()
+	defer gw.Close()
 	if got, _, err := wire.Receive[string](child.Conn); err != nil || got != want {
 		t.Fatalf("%v\ngot:\n%s\nwant:\n%s", err, got, want)
 	}

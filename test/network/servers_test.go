@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/net/websocket"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 	"paddock/test/testnet"
 )
 
@@ -91,7 +91,7 @@ func proxy(log string) http.HandlerFunc {
 		}
 		if client, _, err := http.NewResponseController(w).Hijack(); err == nil {
 			fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
-			network.Join(client, far)
+			gateway.Join(client, far)
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"paddock/internal/driver/remote"
 	"paddock/internal/driver/remote/kube"
 	"paddock/internal/driver/remote/servers"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/test/harness"
 	images "paddock/test/images/fixture"
 	"paddock/test/servers/fixture"
@@ -44,7 +44,7 @@ func gitLayer(t *testing.T) v1.Layer {
 type openPods struct{ *remote.Driver }
 
 func (d openPods) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
-	spec.Network = network.NewPolicy(network.Open)
+	spec.Network = policy.New(policy.Open)
 	return d.Driver.Boot(ctx, spec)
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/yamlfile"
 )
@@ -91,26 +91,26 @@ func readSecret(n *yamlfile.Node, what string) (Secret, error) {
 		yamlfile.Into("from_file", &s.FromFile, readLiteral),
 		yamlfile.Into("from_command", &s.FromCommand, readCommand),
 		yamlfile.Into("hosts", &s.Hosts, readPatterns))
-	hosts, _ := network.ParsePatterns(s.Hosts)
+	hosts, _ := policy.ParsePatterns(s.Hosts)
 	switch {
 	case err != nil:
 	case min(len(s.FromEnv), 1)+min(len(s.FromFile), 1)+min(len(s.FromCommand), 1) != 1:
 		err = n.Errorf("%s needs exactly one of from_env, from_file and from_command", what)
 	case s.FromEnv != "" && !isVariableName(s.FromEnv):
 		err = n.Errorf("from_env of %s must be a variable's name, without a $", what)
-	case len(hosts) == 0 || slices.ContainsFunc(hosts, func(host network.Pattern) bool { return !host.IsName() }):
+	case len(hosts) == 0 || slices.ContainsFunc(hosts, func(host policy.Pattern) bool { return !host.IsName() }):
 		err = n.Errorf("%s needs the names of the hosts that may be sent it, as in hosts: [api.example.com]", what)
 	}
 	return s, err
 }
 
 func readForwards(n *yamlfile.Node, what string) ([]string, error) {
-	var seen []network.Port
+	var seen []policy.Port
 	return readEach(n, what, func(text string) (string, error) {
-		port, err := network.ParseForward(text)
+		port, err := policy.ParseForward(text)
 		switch {
 		case err != nil:
-		case slices.ContainsFunc(seen, func(other network.Port) bool { return other == port || port.Host != 0 && other.Host == port.Host }):
+		case slices.ContainsFunc(seen, func(other policy.Port) bool { return other == port || port.Host != 0 && other.Host == port.Host }):
 			err = fmt.Errorf("%s repeats a port", text)
 		case len(seen) == maxPorts:
 			err = fmt.Errorf("at most %d are allowed", maxPorts)
@@ -121,7 +121,7 @@ func readForwards(n *yamlfile.Node, what string) ([]string, error) {
 }
 
 func readHostPorts(n *yamlfile.Node, what string) ([]uint16, error) {
-	ports, err := readEach(n, what, network.ParsePort)
+	ports, err := readEach(n, what, policy.ParsePort)
 	slices.Sort(ports)
 	if ports = slices.Compact(ports); len(ports) > maxPorts {
 		return nil, n.Errorf("%s: at most %d are allowed", what, maxPorts)
@@ -150,7 +150,7 @@ func checkConfinement(r Recipe, n *yamlfile.Node, what string) error {
 		return n.Errorf("%s has no image, so no box for secrets, ports, host_ports, publish, nested or resources", what)
 	}
 	for _, text := range r.Ports {
-		if port, _ := network.ParseForward(text); slices.Contains(r.HostPorts, port.Box) {
+		if port, _ := policy.ParseForward(text); slices.Contains(r.HostPorts, port.Box) {
 			return n.Errorf("%s has port %d of the box in both ports and host_ports", what, port.Box)
 		}
 	}
@@ -160,7 +160,7 @@ func checkConfinement(r Recipe, n *yamlfile.Node, what string) error {
 		if _, set := r.Env[name]; set {
 			return s.Position.Wrap(fmt.Errorf("%s is both a secret and in env: remove it from env", name))
 		}
-		hosts, _ := network.ParsePatterns(s.Hosts)
+		hosts, _ := policy.ParsePatterns(s.Hosts)
 		for _, host := range hosts {
 			if !rules.Reaches(host) {
 				return s.Position.Wrap(fmt.Errorf("the secret %s is for %s, which egress keeps the box from: allow it there", name, host))

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/yamlfile"
 )
 
@@ -22,18 +22,18 @@ const (
 	EgressNone = "none"
 )
 
-func (e *Egress) modeAndList() (network.Mode, []string) {
+func (e *Egress) modeAndList() (policy.Mode, []string) {
 	switch {
 	case e == nil:
-		return network.Open, nil
+		return policy.Open, nil
 	case len(e.Allow) > 0:
-		return network.Allow, e.Allow
+		return policy.Allow, e.Allow
 	case len(e.Deny) > 0:
-		return network.Deny, e.Deny
+		return policy.Deny, e.Deny
 	case e.Mode == "":
-		return network.Open, nil
+		return policy.Open, nil
 	}
-	return network.Mode(e.Mode), nil
+	return policy.Mode(e.Mode), nil
 }
 
 func (e *Egress) String() string {
@@ -42,10 +42,10 @@ func (e *Egress) String() string {
 }
 
 // Rules are the setting in the network's terms.
-func (e *Egress) Rules() (network.Rules, error) {
+func (e *Egress) Rules() (policy.Rules, error) {
 	mode, list := e.modeAndList()
-	patterns, err := network.ParsePatterns(list)
-	return network.Rules{Mode: mode, Patterns: patterns}, err
+	patterns, err := policy.ParsePatterns(list)
+	return policy.Rules{Mode: mode, Patterns: patterns}, err
 }
 
 // MarshalJSON writes a mode as plain text, as in YAML.
@@ -92,7 +92,7 @@ func readEgress(n *yamlfile.Node, what string) (*Egress, error) {
 // readPatterns reads one or more host patterns.
 func readPatterns(n *yamlfile.Node, what string) ([]string, error) {
 	texts, err := readEach(n, what, func(text string) (string, error) {
-		_, err := network.ParsePattern(text)
+		_, err := policy.ParsePattern(text)
 		return text, err
 	})
 	if err == nil && len(texts) == 0 {

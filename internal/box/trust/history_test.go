@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 )
 
 func TestLongHistoryStaysBoundedAndStillBlames(t *testing.T) {
@@ -18,13 +18,13 @@ func TestLongHistoryStaysBoundedAndStillBlames(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	closed := network.Rules{Mode: network.None}
+	closed := policy.Rules{Mode: policy.None}
 	definition := Definition{
 		Scope: project, Name: "a", Reach: Reach{Egress: closed}, Files: []string{file},
 		Visits: func(b Baseline) []Visit { return store.VisitsSince(b.At) },
 	}
 	must(store.Accept(project, definition))
-	visit := Visit{Writer: strings.Repeat("w", 1000), Folders: []string{project}, Egress: []network.Rules{closed}}
+	visit := Visit{Writer: strings.Repeat("w", 1000), Folders: []string{project}, Egress: []policy.Rules{closed}}
 	for i := range 600 {
 		must(store.Begin(project, visit))
 		if i == 0 {

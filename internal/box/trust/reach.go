@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 )
 
 // A Reach is the network that a recipe gives.
 type Reach struct {
-	Egress network.Rules `json:"egress"`
+	Egress policy.Rules `json:"egress"`
 	// Ways has the single ways into the box and out to the host, each as a grant.
 	Ways []string `json:"ways,omitempty"`
 	// Image stands for all that says how the image is pulled or built, which is
@@ -18,7 +18,7 @@ type Reach struct {
 	Image string `json:"image,omitempty"`
 }
 
-func openEgress() network.Rules { return network.Rules{Mode: network.Open} }
+func openEgress() policy.Rules { return policy.Rules{Mode: policy.Open} }
 
 func (r Reach) isOpen() bool { return r.Egress.Covers(openEgress()) }
 
@@ -44,7 +44,7 @@ func (r Reach) beyond(before Reach) []string {
 	return grants
 }
 
-func describe(rules network.Rules) string {
+func describe(rules policy.Rules) string {
 	if len(rules.Patterns) == 0 {
 		return string(rules.Mode)
 	}

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/textfile"
 )
@@ -24,9 +24,9 @@ type Visit struct {
 	Writer  string   `json:"writer"`
 	Folders []string `json:"folders"`
 	// Egress has the rules of each box that the visit stands for.
-	Egress []network.Rules `json:"egress"`
-	Since  int64           `json:"since"`
-	Until  int64           `json:"until"`
+	Egress []policy.Rules `json:"egress"`
+	Since  int64          `json:"since"`
+	Until  int64          `json:"until"`
 	// Changed has the files that are known to have changed in that time. It still
 	// tells after a person has edited them too, when their change time does not.
 	Changed []string `json:"changed,omitempty"`
@@ -36,7 +36,7 @@ type Visit struct {
 
 // AddEgress lets the visit stand for further boxes. Only the narrowest rules
 // are kept, as those decide what a box lacked.
-func (v *Visit) AddEgress(further []network.Rules) {
+func (v *Visit) AddEgress(further []policy.Rules) {
 	for _, rules := range further {
 		if !slices.ContainsFunc(v.Egress, rules.Covers) {
 			v.Egress = append(v.Egress, rules)
@@ -54,8 +54,8 @@ func (v Visit) spans(path string, changed int64) bool {
 }
 
 // had reports whether every box of the visit could itself reach all that rules allow.
-func (v Visit) had(rules network.Rules) bool {
-	return !slices.ContainsFunc(v.Egress, func(own network.Rules) bool { return !own.Covers(rules) })
+func (v Visit) had(rules policy.Rules) bool {
+	return !slices.ContainsFunc(v.Egress, func(own policy.Rules) bool { return !own.Covers(rules) })
 }
 
 // An openVisit is one that has not ended.

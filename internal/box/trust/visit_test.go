@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 )
 
 func TestAnEditRightAfterAVisitIsNotTheBoxs(t *testing.T) {
 	store, project := Store{Dir: t.TempDir()}, t.TempDir()
 	for i := range 10 {
-		visit := Visit{Folders: []string{project}, Egress: []network.Rules{{Mode: network.None}}}
+		visit := Visit{Folders: []string{project}, Egress: []policy.Rules{{Mode: policy.None}}}
 		if err := store.Begin(project, visit); err != nil {
 			t.Fatal(err)
 		}

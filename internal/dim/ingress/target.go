@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 	"paddock/internal/sys/refusal"
 )
 
@@ -133,7 +133,7 @@ func (d *destination) explain(err error) string {
 	switch {
 	case errors.Is(err, driver.ErrGone):
 		return fmt.Sprintf("Workspace %s is stopped. `dim workspace start %[1]s` starts it, and this URL stays the same.", d.workspace)
-	case refusal.Is(err), errors.Is(err, network.ErrOutside):
+	case refusal.Is(err), errors.Is(err, gateway.ErrOutside):
 		return fmt.Sprintf("Workspace %s cannot serve this URL: %v.", d.workspace, err)
 	case !errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Sprintf("The server on port %d in workspace %s gave no valid %s reply.", d.Port, d.workspace, strings.ToUpper(d.Protocol))

@@ -17,7 +17,7 @@ import (
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
@@ -45,8 +45,8 @@ const (
 func DefaultLimits() cgroup.Limits { return cgroup.Limits{CPUs: 2, Memory: 4 << 30, Pids: 2048} }
 
 // GitAlias leads dim-gitea:3000 in a box to the Git host's address.
-func GitAlias(address string) network.Alias {
-	return network.Alias{Name: gitHostName, Port: gitHostPort, Address: address}
+func GitAlias(address string) policy.Alias {
+	return policy.Alias{Name: gitHostName, Port: gitHostPort, Address: address}
 }
 
 // A bootPlan is all that a start needs, checked and approved.
@@ -117,7 +117,7 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 		return err
 	}
 	fittings := &b.plan.Options.Fittings
-	fittings.User, fittings.Programs, fittings.Aliases = UserName, programsPath, []network.Alias{GitAlias(gitAddress)}
+	fittings.User, fittings.Programs, fittings.Aliases = UserName, programsPath, []policy.Alias{GitAlias(gitAddress)}
 	fittings.Env = []string{"DIM_CONTROLLER_SOCKET=" + controllerPath + "/" + filepath.Base(socket)}
 	fittings.Env = append(fittings.Env, b.EngineEnv()...)
 	fittings.Mounts = []driver.Mount{
@@ -156,7 +156,7 @@ func programs() map[string]string {
 	return map[string]string{
 		// The token is for the Git host alone, and any server may ask for a password.
 		"dim-git-askpass": `host=${1#*://} && host=${host%%[\'\"/]*}
-case ${host##*@} in dim-gitea:3000 | ` + network.AliasAddress().String() + `:3000) ;; *) exit 1 ;; esac
+case ${host##*@} in dim-gitea:3000 | ` + policy.AliasAddress().String() + `:3000) ;; *) exit 1 ;; esac
 case $1 in Username*) echo "$DIM_GIT_USERNAME" ;; *) echo "$DIM_GIT_TOKEN" ;; esac
 `,
 		"dim-host-input": `case $# in 2 | 3) exec ` + programsPath + `/dim host-input get --parameters "${3-}" -- "$1" "$2" ;; esac
@@ -205,7 +205,7 @@ type manifest struct {
 }
 
 func (r Record) manifest() manifest {
-	m := manifest{Version: 1, GitBaseURL: r.gitBaseURL(), HostAliases: map[string][]netip.Addr{gitHostName: {network.AliasAddress()}}}
+	m := manifest{Version: 1, GitBaseURL: r.gitBaseURL(), HostAliases: map[string][]netip.Addr{gitHostName: {policy.AliasAddress()}}}
 	m.Project.ID, m.Project.Name = r.ProjectID, r.ProjectName
 	m.Root.Repository, m.Root.Ref, m.Root.Path = r.RootAlias, r.RootRef, projectPath
 	return m

@@ -12,7 +12,7 @@ import (
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/git"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 )
 
 // A history tells from a project's log which changes to its root branch came from workspaces.
@@ -90,7 +90,7 @@ func (h history) writerOf(ctx context.Context, move project.Event) string {
 
 // visit blames a writer for the files that differ between two commits.
 func (h history) visit(ctx context.Context, writer, from, to string) trust.Visit {
-	visit := trust.Visit{Writer: writer, Egress: []network.Rules{{Mode: network.None}}}
+	visit := trust.Visit{Writer: writer, Egress: []policy.Rules{{Mode: policy.None}}}
 	differences, err := h.repo.Differences(ctx, from, to)
 	if err != nil {
 		// The earlier commit was forced away and has been collected.

@@ -24,7 +24,7 @@ import (
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
@@ -242,7 +242,7 @@ func (m *Manager) cutOff(w *Workspace) bool {
 	if err == nil {
 		_, err = connected.Report()
 	}
-	return errors.Is(err, network.ErrNoSupervisor)
+	return errors.Is(err, gateway.ErrNoSupervisor)
 }
 
 // A held workspace is locked, which puts its verbs in a row.

@@ -16,7 +16,7 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/tartree"
 )
 
@@ -42,7 +42,7 @@ func Run(t *testing.T, d driver.Driver, image driver.Image, refused ...string) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ref := driver.Ref{Instance: node.NewInstance("conformance"), Dir: filepath.Join(t.TempDir(), "box")}
-			s := subject{t, d, driver.Spec{Ref: ref, Image: image, Workdir: "/work", Network: network.NewPolicy(network.None)}}
+			s := subject{t, d, driver.Spec{Ref: ref, Image: image, Workdir: "/work", Network: policy.New(policy.None)}}
 			t.Cleanup(func() { s.must(d.Remove(ref)) })
 			check(s)
 		})

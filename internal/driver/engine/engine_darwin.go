@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/userns"
 )
@@ -23,7 +23,7 @@ func Roles() []userns.Role { return []userns.Role{guardRole()} }
 func guests() driver.Driver                             { return nil }
 func (Driver) openGuest(driver.Ref) (driver.Box, error) { return nil, checkGuest() }
 func checkGuest() error                                 { return errors.ErrUnsupported }
-func proxyEnv(network.Policy) []string                  { return nil }
+func proxyEnv(policy.Policy) []string                   { return nil }
 func (Driver) bootGuest(context.Context, driver.Spec, cgroup.Limits) (driver.Booted, error) {
 	return nil, checkGuest()
 }

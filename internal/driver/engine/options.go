@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 )
@@ -121,7 +121,7 @@ func selfAt(spec driver.Spec, target string) ([]driver.Mount, error) {
 	self, err := os.Executable()
 	mounts := []driver.Mount{{Source: self, Target: target, ReadOnly: true}}
 	if spec.Publish {
-		mounts = append(mounts, driver.Mount{Source: self, Target: network.ForwardPath, ReadOnly: true})
+		mounts = append(mounts, driver.Mount{Source: self, Target: gateway.ForwardPath, ReadOnly: true})
 	}
 	return mounts, err
 }

@@ -22,7 +22,8 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/native"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/place/checkout"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/environ"
@@ -56,8 +57,8 @@ func Roles() []userns.Role {
 }
 
 // proxyEnv points programs at the relay.
-func proxyEnv(policy network.Policy) (env []string) {
-	if policy.Mode == network.None || policy.Mode == "" {
+func proxyEnv(p policy.Policy) (env []string) {
+	if p.Mode == policy.None || p.Mode == "" {
 		return nil
 	}
 	proxy := fmt.Sprint("http://127.0.0.1:", proxyPort)
@@ -72,8 +73,8 @@ func proxyEnv(policy network.Policy) (env []string) {
 // sockets above, and a listener for each port.
 type duties struct {
 	Dir     string
-	Network network.Policy
-	Ports   []network.Forward
+	Network policy.Policy
+	Ports   []gateway.Forward
 	Sockets []driver.Socket
 	Git     string
 }
@@ -83,7 +84,7 @@ type duties struct {
 func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec, script string) error {
 	d := duties{spec.Dir, spec.Network, spec.Ports, spec.Sockets, spec.SharedGit}
 	if spec.Publish {
-		d.Sockets = append(slices.Clip(d.Sockets), driver.Socket{Source: filepath.Join(spec.Dir, doorSocket), Target: network.DoorPath})
+		d.Sockets = append(slices.Clip(d.Sockets), driver.Socket{Source: filepath.Join(spec.Dir, doorSocket), Target: gateway.PublishSocket})
 	}
 	script += exports(native.GuestEnv()) + "exec " + relayProgram
 	for _, address := range d.addresses() {
@@ -139,13 +140,13 @@ func (d duties) addresses() []string {
 }
 
 // serve takes a connection that came to one of the addresses.
-func (d duties) serve(gateway *network.Gateway, box net.Conn, index int) {
+func (d duties) serve(gw *gateway.Gateway, box net.Conn, index int) {
 	ports := d.Network.HostPorts
 	switch socket := index - 1 - len(ports); {
 	case index == 0:
-		gateway.ServeProxied(box)
+		gw.ServeProxied(box)
 	case socket < 0:
-		gateway.ServeHostPort(box, ports[index-1])
+		gw.ServeHostPort(box, ports[index-1])
 	case socket < len(d.Sockets):
 		joinSocket(box, d.Sockets[socket].Source)
 	}
@@ -158,15 +159,15 @@ func runSupervisor(parent *wire.Conn) error {
 	}
 	lock, output, input, control, dial, door := files[0], files[1], files[2], files[3], files[4], files[5]
 	defer lock.Close()
-	gateway := network.NewRelayed(d.Network)
-	defer gateway.Close()
-	inbound := network.Inbound{Control: control, Door: door, Dial: relayOf(driver.Ref{Dir: d.Dir}).Dial}
+	gw := gateway.NewRelayed(d.Network)
+	defer gw.Close()
+	inbound := gateway.Inbound{Control: control, Publish: door, Dial: relayOf(driver.Ref{Dir: d.Dir}).Dial}
 	for i, port := range d.Ports {
-		inbound.Forwards = append(inbound.Forwards, network.Forward{Port: port.Port, Listener: files[6+i]})
+		inbound.Forwards = append(inbound.Forwards, gateway.Forward{Port: port.Port, Listener: files[6+i]})
 	}
 	session, sessionErr := yamux.Client(duplex{output, input}, streamConfig())
 	dials, listenErr := net.FileListener(dial)
-	if err := cmp.Or(sessionErr, listenErr, gateway.ServeInbound(inbound)); err != nil {
+	if err := cmp.Or(sessionErr, listenErr, gw.ServeInbound(inbound)); err != nil {
 		return wire.Send(parent, err.Error())
 	}
 	terminated := make(chan os.Signal, 1)
@@ -186,8 +187,8 @@ func runSupervisor(parent *wire.Conn) error {
 			_ = input.Close()
 		}
 	}()
-	go network.ServeForward(dials, func() (net.Conn, error) { return openStream(session, nil) })
-	go serveStreams(session, func(box net.Conn, index uint16) { d.serve(gateway, box, int(index)) })
+	go gateway.ServeForward(dials, func() (net.Conn, error) { return openStream(session, nil) })
+	go serveStreams(session, func(box net.Conn, index uint16) { d.serve(gw, box, int(index)) })
 	<-session.CloseChan()
 	return nil
 }
@@ -198,7 +199,7 @@ func joinSocket(box net.Conn, path string) {
 		return
 	}
 	if host, err := wire.DialStream(path); err == nil {
-		network.Join(box, host)
+		gateway.Join(box, host)
 	}
 }
 
@@ -263,7 +264,7 @@ func runRelay(none *wire.Conn) error {
 		return err
 	}
 	for i, listener := range listeners {
-		go network.ServeForward(listener, func() (net.Conn, error) { return openStream(session, number(uint16(i))) })
+		go gateway.ServeForward(listener, func() (net.Conn, error) { return openStream(session, number(uint16(i))) })
 	}
 	serveStreams(session, func(host net.Conn, port uint16) {
 		if port == shutDown {
@@ -272,7 +273,7 @@ func runRelay(none *wire.Conn) error {
 		}
 		if box, err := net.Dial("tcp", fmt.Sprint("localhost:", port)); err == nil {
 			_, _ = host.Write([]byte{0})
-			network.Join(host, box)
+			gateway.Join(host, box)
 		}
 	})
 	return nil
@@ -303,12 +304,12 @@ func listenInBox(address string) (net.Listener, error) {
 
 // A relay reaches the supervisor of a running box. It is a driver.Connected.
 type relay struct {
-	network.Remote
+	gateway.Client
 	dir string
 }
 
 func relayOf(ref driver.Ref) relay {
-	return relay{network.Remote(filepath.Join(ref.Dir, controlSocket)), ref.Dir}
+	return relay{gateway.Client(filepath.Join(ref.Dir, controlSocket)), ref.Dir}
 }
 
 // Dial implements driver.Connected.
@@ -318,7 +319,7 @@ func (r relay) Dial(port uint16) (net.Conn, error) {
 	}
 	conn, err := wire.DialStream(filepath.Join(r.dir, dialSocket))
 	if err != nil {
-		return nil, network.ErrNoSupervisor
+		return nil, gateway.ErrNoSupervisor
 	}
 	_, _ = conn.Write(number(port))
 	if _, err := conn.Read(make([]byte, 1)); err != nil {
@@ -331,7 +332,7 @@ func (r relay) Dial(port uint16) (net.Conn, error) {
 // DialServer implements driver.Serving.
 func (r relay) DialServer(container netip.Addr, port uint16) (net.Conn, error) {
 	if container.IsValid() || port == proxyPort {
-		return nil, fmt.Errorf("that address %w", network.ErrOutside)
+		return nil, fmt.Errorf("that address %w", gateway.ErrOutside)
 	}
 	if err := r.CheckOwn(port); err != nil {
 		return nil, err

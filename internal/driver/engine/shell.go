@@ -16,7 +16,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/accounts"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/net/secret"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
@@ -63,7 +63,7 @@ func (d Driver) checkShell(spec driver.Spec) error {
 	switch mode := spec.Network.Mode; {
 	case d.relayed():
 		return checkGuest()
-	case mode == network.Allow || mode == network.Deny:
+	case mode == policy.Allow || mode == policy.Deny:
 		return d.refuse("an `egress` list")
 	case len(spec.Network.Secrets) > 0:
 		return d.refuse("`secrets`")
@@ -126,7 +126,7 @@ func (d Driver) startShell(ctx context.Context, spec driver.Spec, ceilings cgrou
 	if err != nil {
 		return nil, err
 	}
-	if d.relayed() || spec.Network.Mode != network.Open {
+	if d.relayed() || spec.Network.Mode != policy.Open {
 		options = append(options, "--network", "none")
 	}
 	if d.program != apple {

@@ -7,7 +7,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/accounts"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 )
 
 // setUpScript writes what the image lacks. It runs as root.
@@ -51,7 +51,7 @@ func (m *shellMachine) setUpScript(spec driver.Spec, before, after accounts.File
 		env += exports(proxyEnv(spec.Network))
 	}
 	if spec.Publish {
-		env += "PATH=$PATH:" + path.Dir(network.ForwardPath) + "\n"
+		env += "PATH=$PATH:" + path.Dir(gateway.ForwardPath) + "\n"
 	}
 	line("printf %s", quote(env), ">"+envPath)
 	return script.String()

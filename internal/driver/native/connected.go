@@ -14,18 +14,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 )
 
 const controlName = "supervisor.sock"
 
-func (c client) remote() network.Remote { return network.Remote(filepath.Join(c.ref.Dir, controlName)) }
+func (c client) remote() gateway.Client { return gateway.Client(filepath.Join(c.ref.Dir, controlName)) }
 
 // Report implements driver.Connected.
-func (c client) Report() (network.Report, error) { return c.remote().Report() }
+func (c client) Report() (gateway.Report, error) { return c.remote().Report() }
 
 // Report spares a run's end the round trip, when this process is the supervisor.
-func (m *machine) Report() (network.Report, error) {
+func (m *machine) Report() (gateway.Report, error) {
 	if m.supervision != nil {
 		return m.supervision.gateway.Report(), nil
 	}
@@ -33,24 +34,24 @@ func (m *machine) Report() (network.Report, error) {
 }
 
 // Services implements driver.Connected.
-func (c client) Services() ([]network.Service, error) { return c.remote().Services() }
+func (c client) Services() ([]gateway.Service, error) { return c.remote().Services() }
 
 // Allow implements driver.Connected.
-func (c client) Allow(pattern network.Pattern) error { return c.remote().Allow(pattern) }
+func (c client) Allow(pattern policy.Pattern) error { return c.remote().Allow(pattern) }
 
 // Forward implements driver.Connected.
-func (c client) Forward(port network.Port) (network.Port, error) { return c.remote().Forward(port) }
+func (c client) Forward(port policy.Port) (policy.Port, error) { return c.remote().Forward(port) }
 
 // Dial implements driver.Connected. Init only makes the socket, which then
 // belongs to the box's network wherever it is used.
 func (c client) Dial(port uint16) (net.Conn, error) {
-	return network.DialLoopback(port, c.socket)
+	return gateway.DialLoopback(port, c.socket)
 }
 
 // DialServer implements driver.Serving.
 func (c client) DialServer(container netip.Addr, port uint16) (net.Conn, error) {
 	if container.IsValid() {
-		return network.DialBridged(netip.AddrPortFrom(container, port), c.socket)
+		return gateway.DialBridged(netip.AddrPortFrom(container, port), c.socket)
 	}
 	if err := c.remote().CheckOwn(port); err != nil {
 		return nil, err
@@ -84,11 +85,11 @@ func (p *plan) addDoor(image driver.Image) error {
 	if err != nil {
 		return err
 	}
-	p.Binds = append(p.Binds, bind{Source: text(self), Target: network.ForwardPath, ReadOnly: true})
-	p.Sockets = append(p.Sockets, network.DoorPath)
+	p.Binds = append(p.Binds, bind{Source: text(self), Target: gateway.ForwardPath, ReadOnly: true})
+	p.Sockets = append(p.Sockets, gateway.PublishSocket)
 	for i, variable := range p.Env {
 		if strings.HasPrefix(string(variable), "PATH=") {
-			p.Env[i] += text(":" + filepath.Dir(network.ForwardPath))
+			p.Env[i] += text(":" + filepath.Dir(gateway.ForwardPath))
 		}
 	}
 	return nil

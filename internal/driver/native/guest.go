@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
@@ -65,7 +65,7 @@ func (s *server) moveIn(given guestPlan) (handover []*os.File, err error) {
 			return nil, fmt.Errorf("mount %s: the engine mounted another folder, so the path changed meanwhile: try again", b.Source)
 		}
 	}
-	captured, err := network.Capture(s.plan.Network, false)
+	captured, err := gateway.Capture(s.plan.Network, false)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
@@ -80,7 +80,7 @@ func (s *server) followParent(parent *wire.Conn) {
 	// Programs would otherwise wait minutes for a network that is gone.
 	for _, pidfd := range supervisor {
 		awaitExit(int(pidfd.Fd()), forever)
-		network.Sever()
+		gateway.Disconnect()
 		_ = pidfd.Close()
 	}
 }
@@ -97,7 +97,7 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	sideWork := make(chan error, 1)
 	doSideWork := func() {
 		var err error
-		if captured, err = network.Capture(s.plan.Network, s.plan.Nested.IsEngine()); err == nil {
+		if captured, err = gateway.Capture(s.plan.Network, s.plan.Nested.IsEngine()); err == nil {
 			s.spawner, err = startSpawner(func() error {
 				if err := enterOwnGroups(s.plan.Limits); err != nil {
 					return err

@@ -12,7 +12,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/hostsystem"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 )
@@ -36,7 +36,7 @@ func planFor(ctx context.Context, spec driver.Spec, accounts boxUser) (plan, err
 			dirEntry("/proc", 0o555), dirEntry("/sys", 0o555), dirEntry("/dev", 0o755),
 			fileEntry("/etc/hostname", hostname+"\n"),
 			fileEntry("/etc/hosts", spec.Network.HostsFile(hostname)),
-			fileEntry("/etc/resolv.conf", network.ResolvConf()),
+			fileEntry("/etc/resolv.conf", policy.ResolvConf()),
 		}, accounts.files...),
 	}
 	if p.Workdir == "" {

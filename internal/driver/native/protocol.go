@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/locale"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
@@ -47,7 +47,7 @@ type plan struct {
 	Binds     []bind
 	Sockets   []text // box paths
 	Volatile  bool
-	Network   network.Policy
+	Network   policy.Policy
 	Env       []text
 	Workdir   text
 	HomeFiles bool // see driver.HomeFiles

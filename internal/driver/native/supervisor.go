@@ -15,7 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/place/checkout"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/environ"
@@ -29,8 +30,8 @@ const supervisorRole = "paddock-supervisor"
 // control socket, a listener for each port, and then init's.
 type duties struct {
 	Dir     text
-	Network network.Policy
-	Ports   []network.Forward
+	Network policy.Policy
+	Ports   []gateway.Forward
 	Sockets []text // host paths
 	Publish bool
 	Git     text
@@ -59,7 +60,7 @@ func dutiesOf(spec driver.Spec) (duties, []*os.File, error) {
 
 // A supervision is the duties being done in this process.
 type supervision struct {
-	gateway   *network.Gateway
+	gateway   *gateway.Gateway
 	listeners []net.Listener
 	stopWatch func()
 }
@@ -70,9 +71,9 @@ func supervise(d duties, files []*os.File) (*supervision, error) {
 		file, files = files[0], files[1:]
 		return file
 	}
-	inbound := network.Inbound{Control: next(), Dial: client{driver.Ref{Dir: string(d.Dir)}}.Dial}
+	inbound := gateway.Inbound{Control: next(), Dial: client{driver.Ref{Dir: string(d.Dir)}}.Dial}
 	for _, port := range d.Ports {
-		inbound.Forwards = append(inbound.Forwards, network.Forward{Port: port.Port, Listener: next()})
+		inbound.Forwards = append(inbound.Forwards, gateway.Forward{Port: port.Port, Listener: next()})
 	}
 	s := &supervision{stopWatch: checkout.Watch(string(d.Git))}
 	for _, source := range d.Sockets {
@@ -83,13 +84,13 @@ func supervise(d duties, files []*os.File) (*supervision, error) {
 		}
 		s.listeners = append(s.listeners, listener)
 		// It dials anew for each connection, so the host's server may restart.
-		go network.ServeForward(listener, func() (net.Conn, error) { return dialSocket(string(source)) })
+		go gateway.ServeForward(listener, func() (net.Conn, error) { return dialSocket(string(source)) })
 	}
 	if d.Publish {
-		inbound.Door = next()
+		inbound.Publish = next()
 	}
 	var err error
-	if s.gateway, err = network.Serve(d.Network, files); err != nil {
+	if s.gateway, err = gateway.Serve(d.Network, files); err != nil {
 		return s, err
 	}
 	return s, s.gateway.ServeInbound(inbound)

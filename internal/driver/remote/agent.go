@@ -18,7 +18,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 	"paddock/internal/sys/cgroup"
 )
 
@@ -169,7 +169,7 @@ func (a *Agent) answerInBox(ctx context.Context, s *stream, r request) (answer r
 		}
 	case opReport:
 		if isConnected {
-			answer.Report = new(network.Report)
+			answer.Report = new(gateway.Report)
 			*answer.Report, err = connected.Report()
 		}
 	case opAllow:

@@ -14,7 +14,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/image/layer"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -92,7 +92,7 @@ func (a *Agent) receiveLayer(ctx context.Context, key string, archive io.Reader)
 func (a *Agent) boot(ctx context.Context, instance string, sent *boxSpec) error {
 	spec := driver.Spec{
 		Ref: a.ref(instance), Image: driver.Image{Host: sent.Host}, Env: retype[string](sent.Env), Workdir: sent.Workdir, User: sent.User,
-		Network: network.NewPolicy(sent.Network.Mode), Limits: sent.Limits, Links: sent.Links, GitConfig: sent.GitConfig,
+		Network: policy.New(sent.Network.Mode), Limits: sent.Limits, Links: sent.Links, GitConfig: sent.GitConfig,
 		Detachable: sent.Detachable, Persistent: sent.Persistent,
 		// Their files travel back to the user's folders, except a workspace's.
 		UsersFolders: !sent.Persistent,

@@ -22,7 +22,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
 	"paddock/internal/image/layer"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
 )
 
@@ -78,7 +78,7 @@ func (d *Driver) boot(ctx context.Context, spec driver.Spec, mounts []mount) err
 		Host: spec.Image.Host, Architecture: runtime.GOARCH, Env: retype[mirror.Text](spec.Env), Workdir: spec.Workdir, User: spec.User, Network: spec.Network,
 		Limits: spec.Limits, Links: spec.Links, GitConfig: spec.GitConfig, Detachable: spec.Detachable, Persistent: spec.Persistent,
 	}
-	sent.Network.Proxy = network.Proxy{} // this machine's, and it may hold a password
+	sent.Network.Proxy = policy.Proxy{} // this machine's, and it may hold a password
 	var volumes []Volume
 	for i, m := range mounts {
 		if m.Source = ""; !m.IsFile {

@@ -15,7 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
 )
 
@@ -36,7 +37,7 @@ func (b box) Dial(port uint16) (net.Conn, error) {
 }
 
 // Report implements driver.Connected.
-func (b box) Report() (report network.Report, err error) {
+func (b box) Report() (report gateway.Report, err error) {
 	answer, err := b.ask(request{Op: opReport})
 	if report.Unwatched = answer.Report == nil; !report.Unwatched {
 		report = *answer.Report
@@ -46,13 +47,13 @@ func (b box) Report() (report network.Report, err error) {
 }
 
 // ports lists those that are being carried.
-func (b box) ports() (open []network.Port) {
+func (b box) ports() (open []policy.Port) {
 	entries, _ := os.ReadDir(portsDir(b.ref))
 	for _, entry := range entries {
 		lock, busy := state.TryLockFile(filepath.Join(portsDir(b.ref), entry.Name()))
 		if busy == nil {
 			lock.Unlock() // it did not outlast a reboot of this machine
-		} else if port, err := network.ParseForward(entry.Name()); err == nil {
+		} else if port, err := policy.ParseForward(entry.Name()); err == nil {
 			open = append(open, port)
 		}
 	}
@@ -60,20 +61,20 @@ func (b box) ports() (open []network.Port) {
 }
 
 // Services implements driver.Connected.
-func (box) Services() ([]network.Service, error) { return nil, nil }
+func (box) Services() ([]gateway.Service, error) { return nil, nil }
 
 // Allow implements driver.Connected.
-func (b box) Allow(pattern network.Pattern) error {
+func (b box) Allow(pattern policy.Pattern) error {
 	_, err := b.ask(request{Op: opAllow, Pattern: pattern})
 	return err
 }
 
 // Forward implements driver.Connected.
-func (b box) Forward(port network.Port) (network.Port, error) {
+func (b box) Forward(port policy.Port) (policy.Port, error) {
 	if open, found := port.Among(b.ports()); found {
 		return open, nil
 	}
-	forward, err := port.Listen()
+	forward, err := gateway.Listen(port)
 	if err != nil {
 		return port, err
 	}
@@ -82,7 +83,7 @@ func (b box) Forward(port network.Port) (network.Port, error) {
 }
 
 // carry hands a port to a process of its own, which calls CarryPort.
-func (b box) carry(forward network.Forward) error {
+func (b box) carry(forward gateway.Forward) error {
 	if err := os.MkdirAll(portsDir(b.ref), state.DirMode); err != nil {
 		return err
 	}
@@ -108,7 +109,7 @@ func (d *Driver) CarryPort(ref driver.Ref, name string) error {
 	const listenerFD, markFD = 3, 4
 	unix.CloseOnExec(listenerFD)
 	unix.CloseOnExec(markFD)
-	port, err := network.ParseForward(name)
+	port, err := policy.ParseForward(name)
 	if err != nil {
 		return err
 	}

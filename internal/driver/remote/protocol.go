@@ -14,7 +14,8 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 )
 
@@ -68,10 +69,10 @@ type request struct {
 
 	Spec *boxSpec `json:"spec,omitempty"`
 	// Name is a layer, a path in the box or an address.
-	Name    mirror.Text     `json:"name,omitempty"`
-	Port    uint16          `json:"port,omitempty"`
-	Follow  bool            `json:"follow,omitempty"`
-	Pattern network.Pattern `json:"pattern,omitzero"`
+	Name    mirror.Text    `json:"name,omitempty"`
+	Port    uint16         `json:"port,omitempty"`
+	Follow  bool           `json:"follow,omitempty"`
+	Pattern policy.Pattern `json:"pattern,omitzero"`
 
 	Mount   int             `json:"mount,omitempty"`
 	Tree    mirror.Tree     `json:"tree,omitzero"`
@@ -98,7 +99,7 @@ type boxSpec struct {
 	Mounts                 []mount
 	Env                    []mirror.Text
 	Workdir, User          string
-	Network                network.Policy
+	Network                policy.Policy
 	Limits                 cgroup.Limits
 	Links                  []driver.Link
 	GitConfig              string
@@ -147,7 +148,7 @@ type reply struct {
 	Entries []mirror.Entry  `json:"entries,omitempty"`
 	Made    []bool          `json:"made,omitempty"`
 	Port    uint16          `json:"port,omitempty"`
-	Report  *network.Report `json:"report,omitempty"`
+	Report  *gateway.Report `json:"report,omitempty"`
 	Usage   cgroup.Usage    `json:"usage,omitzero"`
 }
 

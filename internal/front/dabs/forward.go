@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 )
 
 // startedAsForward reports whether this is the copy of dabs in a box that may publish.
-func startedAsForward() bool { return filepath.Base(os.Args[0]) == filepath.Base(network.ForwardPath) }
+func startedAsForward() bool { return filepath.Base(os.Args[0]) == filepath.Base(gateway.ForwardPath) }
 
 func (a *app) forwardRoot() *cobra.Command {
 	root := &cobra.Command{
@@ -22,7 +22,7 @@ func (a *app) forwardRoot() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.SetHelpFunc(func(command *cobra.Command, _ []string) { a.say("%s", help(command)) })
-	var offered network.Service
+	var offered gateway.Service
 	publish := &cobra.Command{
 		Use: "publish <name> --type webui|general --port <n>", Short: "Offer a port under a name until stopped", Args: takes(1, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -36,11 +36,11 @@ func (a *app) forwardRoot() *cobra.Command {
 	return root
 }
 
-func (a *app) publish(offered network.Service) error {
+func (a *app) publish(offered gateway.Service) error {
 	if err := offered.Check(); err != nil {
 		return usageError{err}
 	}
-	door, err := network.Publish(offered)
+	door, err := gateway.Publish(offered)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,8 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/front/term"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 )
 
@@ -24,10 +25,10 @@ func (a *app) findNetwork(handle string) (driver.Connected, error) {
 	return live.Network()
 }
 
-func (a *app) findReport(handle string) (network.Report, error) {
+func (a *app) findReport(handle string) (gateway.Report, error) {
 	connected, err := a.findNetwork(handle)
 	if err != nil {
-		return network.Report{}, err
+		return gateway.Report{}, err
 	}
 	return connected.Report()
 }
@@ -66,7 +67,7 @@ func (a *app) allowCommand() *cobra.Command {
 		Long:    "Each host is a pattern, as in a recipe's egress. The change lasts until the box stops.",
 		Example: "  dabs allow dev docs.example.com '*.cdn.example.com' 10.0.0.7:5432",
 		RunE: a.withEngine(func(_ context.Context, args []string) error {
-			patterns, err := network.ParsePatterns(args[1:])
+			patterns, err := policy.ParsePatterns(args[1:])
 			if err != nil {
 				return usageError{err}
 			}

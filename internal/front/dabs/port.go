@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/front/term"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 )
 
 func (a *app) portCommand() *cobra.Command {
@@ -46,7 +46,7 @@ func (a *app) listPorts(handle string, asJSON bool) error {
 }
 
 func (a *app) addPort(handle, text string, asJSON bool) error {
-	port, err := network.ParseForward(text)
+	port, err := policy.ParseForward(text)
 	if err != nil {
 		return usageError{err}
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/front/term"
-	"paddock/internal/net/service"
+	"paddock/internal/net/publish"
 )
 
 func (a *app) servicesCommand() *cobra.Command {
@@ -35,7 +35,7 @@ func (a *app) listServices(asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	listings, err := service.List(a.engine.Dir, offers)
+	listings, err := publish.List(a.engine.Dir, offers)
 	switch {
 	case err != nil:
 		return err
@@ -53,10 +53,10 @@ func (a *app) listServices(asJSON bool) error {
 }
 
 func (a *app) serveServices(ctx context.Context) error {
-	return service.Server{
+	return publish.Server{
 		Dir: a.engine.Dir, Offers: a.engine.Offers,
-		Ready: func() { a.say("index: http://%s\n", service.IndexAddress) },
-		Placed: func(l service.Listing, err error) {
+		Ready: func() { a.say("index: http://%s\n", publish.IndexAddress) },
+		Placed: func(l publish.Listing, err error) {
 			if err != nil {
 				a.tell("dabs: warning: %s waits for its address: %v\n", l.Name, err)
 			} else {

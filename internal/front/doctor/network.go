@@ -9,7 +9,8 @@ import (
 	"slices"
 
 	"paddock/internal/driver"
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 )
 
 // probePath is where a box has this binary, since its image may have no client.
@@ -45,14 +46,14 @@ func (t *trial) network(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	spec := driver.Spec{Network: network.NewPolicy(network.Allow), Mounts: []driver.Mount{{Source: self, Target: probePath, ReadOnly: true}}}
+	spec := driver.Spec{Network: policy.New(policy.Allow), Mounts: []driver.Mount{{Source: self, Target: probePath, ReadOnly: true}}}
 	err = t.inBox(ctx, spec, func(ctx context.Context, b driver.Box) error {
 		if err := running(probePath, "doctor", "--"+ProbeFlag)(ctx, b); err != nil {
 			return err
 		}
 		report, err := b.(driver.Connected).Report()
 		for _, transport := range transports() {
-			if err == nil && !slices.ContainsFunc(report.Ledger, func(e network.Entry) bool { return e.Address() == probeName(transport) }) {
+			if err == nil && !slices.ContainsFunc(report.Ledger, func(e gateway.Entry) bool { return e.Address() == probeName(transport) }) {
 				err = fmt.Errorf("the supervisor did not see the box's %s", transport)
 			}
 		}

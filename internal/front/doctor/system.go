@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"strings"
 
-	"paddock/internal/net/network"
+	"paddock/internal/net/gateway"
 )
 
 // A system is the kind of machine that advice is for.
@@ -101,10 +101,10 @@ func (s system) loadModules() string {
 	case s.onWSL:
 		return "WSL's kernel comes from Windows; update it there with:\n  wsl --update && wsl --shutdown"
 	case s.family == nixOS:
-		list := `"` + strings.ReplaceAll(network.Modules, " ", `" "`) + `"`
+		list := `"` + strings.ReplaceAll(gateway.Modules, " ", `" "`) + `"`
 		return inNixOS(fmt.Sprintf("boot.kernelModules = [ %s ];", list))
 	case s.family == "arch":
-		return "an upgrade removes the running kernel's modules, so reboot if there was one; or load them with:\n  sudo modprobe -a " + network.Modules
+		return "an upgrade removes the running kernel's modules, so reboot if there was one; or load them with:\n  sudo modprobe -a " + gateway.Modules
 	}
-	return "load the modules with:\n  sudo modprobe -a " + network.Modules
+	return "load the modules with:\n  sudo modprobe -a " + gateway.Modules
 }

@@ -12,7 +12,7 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/driver/native"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
@@ -65,7 +65,7 @@ func (t *trial) try(ctx context.Context, spec driver.Spec, use func(context.Cont
 	return use(ctx, machine)
 }
 
-func offline() driver.Spec { return driver.Spec{Network: network.NewPolicy(network.None)} }
+func offline() driver.Spec { return driver.Spec{Network: policy.New(policy.None)} }
 
 // running makes a failure of any exit status but 0.
 func running(argv ...string) func(context.Context, driver.Box) error {

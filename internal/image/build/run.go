@@ -16,7 +16,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/authority"
 	"paddock/internal/sys/capped"
 	"paddock/internal/sys/state"
@@ -39,9 +39,9 @@ func (s *stage) run(ctx context.Context, command *instructions.RunCommand) error
 	if script != "" {
 		mounts.addFile(line.CmdLine[0], []byte(script), "", "755")
 	}
-	mode := network.Open
+	mode := policy.Open
 	if instructions.GetNetwork(command) == instructions.NetworkNone {
-		mode = network.None
+		mode = policy.None
 	}
 	// Not as JSON, in which all text that is not UTF-8 looks alike.
 	inputs := image.Key(image.Key(process.Argv...), image.Key(process.Env...), process.Workdir, process.User,
@@ -58,7 +58,7 @@ func (s *stage) run(ctx context.Context, command *instructions.RunCommand) error
 		spec := driver.Spec{
 			Ref:     driver.Ref{Instance: "build", Dir: filepath.Join(scratch, "box")},
 			Image:   driver.Image{Layers: s.store.Dirs(layers), Exact: true},
-			Workdir: process.Workdir, Network: network.NewPolicy(mode),
+			Workdir: process.Workdir, Network: policy.New(mode),
 		}
 		defer mounts.release()
 		if spec.Mounts, err = mounts.prepare(ctx, scratch); err != nil {

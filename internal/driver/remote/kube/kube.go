@@ -17,7 +17,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
 	"paddock/internal/driver/remote/servers"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 )
 
 // A Site is a namespace of a cluster.
@@ -102,7 +102,7 @@ func (s *Site) Check(spec driver.Spec) error {
 	}
 	_, _, numeric := numericUser(spec.User)
 	switch {
-	case spec.Network.Mode == network.Allow || spec.Network.Mode == network.Deny:
+	case spec.Network.Mode == policy.Allow || spec.Network.Mode == policy.Deny:
 		return refuse("an egress list", "a NetworkPolicy knows no host names; use open or none, or a server over SSH")
 	case len(spec.Network.Secrets) > 0:
 		return refuse("secrets", "a Pod's traffic does not pass through dabs; use a server over SSH")

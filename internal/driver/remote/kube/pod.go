@@ -13,7 +13,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 )
 
@@ -168,7 +168,7 @@ func (p pod) pending() string {
 
 // Provide implements remote.Site.
 func (s *Site) Provide(ctx context.Context, spec driver.Spec, volumes []remote.Volume) error {
-	if spec.Network.Mode != network.Open {
+	if spec.Network.Mode != policy.Open {
 		if err := s.checkPolicies(ctx, spec.Ref); err != nil {
 			return err
 		}

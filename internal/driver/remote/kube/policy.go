@@ -9,7 +9,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 )
 
 // witnessOf is a second Pod, which a box's own must be unable to reach.
@@ -19,10 +19,10 @@ func witnessOf(ref driver.Ref) driver.Ref { return driver.Ref{Instance: ref.Inst
 // ignore it, so before anything runs in the Pod, the policy must be seen to cut
 // a connection that worked without it.
 func (s *Site) Confine(ctx context.Context, d *remote.Driver, spec driver.Spec) error {
-	if spec.Network.Mode == network.Open {
+	if spec.Network.Mode == policy.Open {
 		return nil
 	}
-	witness := driver.Spec{Ref: witnessOf(spec.Ref), Image: spec.Image, User: spec.User, Network: network.Policy{Mode: network.Open}}
+	witness := driver.Spec{Ref: witnessOf(spec.Ref), Image: spec.Image, User: spec.User, Network: policy.Policy{Mode: policy.Open}}
 	witness.Dir = spec.Dir
 	defer s.run(context.WithoutCancel(ctx), patience, nil, "delete", "pod", podName(witness.Ref), "--ignore-not-found", "--wait=false") //nolint:errcheck // Release tries again
 	address, err := s.startWitness(ctx, d, witness)

@@ -17,7 +17,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
-	"paddock/internal/net/network"
+	"paddock/internal/net/policy"
 )
 
 // AgentDir is the agent's folder, below the home directory on a server.
@@ -45,7 +45,7 @@ func (Site) Try(ctx context.Context, d *remote.Driver) error {
 	}
 	ref := driver.Ref{Instance: filepath.Base(dir), Dir: dir}
 	defer d.Abandon(ref) //nolint:errcheck // the boot's failure says more
-	box, err := d.Boot(ctx, driver.Spec{Ref: ref, Image: driver.Image{Host: true}, Workdir: "/", Network: network.NewPolicy(network.Open)})
+	box, err := d.Boot(ctx, driver.Spec{Ref: ref, Image: driver.Image{Host: true}, Workdir: "/", Network: policy.New(policy.Open)})
 	if err == nil {
 		box.Close()
 	}

@@ -1,0 +1,178 @@
+// Package gateway is a box's only way out. Capture, inside the box's network
+// namespace, hands its traffic to sockets; Serve, outside, carries it under a
+// policy.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/net/secret"
+	"paddock/internal/sys/wire"
+
+	"paddock/internal/net/policy"
+)
+
+// filesPerFamily counts a TCP listener, a UDP socket and a raw socket.
+const filesPerFamily = 3
+
+// A Gateway carries one box's traffic.
+type Gateway struct {
+	policy      policy.Policy
+	rules       atomic.Pointer[policy.Rules] // the policy's, as widened since
+	files       []*os.File
+	ctx         context.Context
+	cancel      context.CancelFunc
+	routes      hostRoutes
+	names       nameBook
+	ledger      ledger
+	interceptor func() *secret.Interceptor
+	// unsent counts what the box has handed over and may still be on its way out.
+	unsent    atomic.Int64
+	questions atomic.Int64
+
+	mu        sync.Mutex
+	attempts  map[flow]*attempt
+	exchanges map[flow]*exchange
+	ports     []policy.Port
+	services  []Service
+	listeners []io.Closer
+}
+
+// Serve starts to carry the traffic of the box that Capture gave files for. It
+// returns at once, and takes the files over.
+func Serve(p policy.Policy, files []*os.File) (*Gateway, error) {
+	var takers []func(fd int) error
+	g := NewRelayed(p)
+	g.files = files
+	for range familiesOf(p) {
+		takers = append(takers, g.acceptConnection, g.receiveDatagram, nil)
+	}
+	if p.HasEgress() {
+		takers = append(takers, g.receiveSYN)
+	}
+	if forHost := len(files) - len(takers); forHost < len(p.HostPorts) || forHost > len(loopbacks())*len(p.HostPorts) {
+		g.Close()
+		return nil, fmt.Errorf("the box's network came as %d files, which does not fit its policy", len(files))
+	}
+	for i, file := range files {
+		if i >= len(takers) {
+			go g.watch(file, g.acceptForHost)
+		} else if takers[i] != nil {
+			go g.watch(file, takers[i])
+		}
+	}
+	return g, nil
+}
+
+// Drain waits until what a stopped box sent last has left this process, as a
+// kernel would go on sending for a program that has exited. With nothing on
+// its way it returns at once.
+func (g *Gateway) Drain() {
+	const patience = 2 * time.Second
+	for start := time.Now(); time.Since(start) < patience; time.Sleep(200 * time.Microsecond) {
+		if !g.hasQueued() && g.unsent.Load() == 0 {
+			return
+		}
+	}
+}
+
+func (g *Gateway) hasQueued() bool {
+	var sockets []unix.PollFd
+	for _, file := range g.files {
+		control(file, func(fd int) { sockets = append(sockets, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}) })
+	}
+	ready, err := unix.Poll(sockets, 0)
+	return ready > 0 || errors.Is(err, unix.EINTR)
+}
+
+// Close cuts the box off.
+func (g *Gateway) Close() {
+	g.cancel()
+	wire.CloseAll(g.files)
+	g.routes.close()
+	g.mu.Lock()
+	listeners := g.listeners
+	g.mu.Unlock()
+	for _, listener := range listeners {
+		_ = listener.Close()
+	}
+}
+
+func (g *Gateway) closeLater(listener io.Closer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.listeners = append(g.listeners, listener)
+}
+
+// watch calls take for each thing that arrives on a socket, until it is closed.
+func (g *Gateway) watch(socket *os.File, take func(fd int) error) {
+	raw, err := socket.SyscallConn()
+	for err == nil {
+		err = raw.Read(func(fd uintptr) bool {
+			g.unsent.Add(1)
+			defer g.unsent.Add(-1)
+			err := take(int(fd))
+			if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
+				time.Sleep(10 * time.Millisecond) // until some connection ends
+			}
+			return !errors.Is(err, unix.EAGAIN)
+		})
+	}
+}
+
+// sending counts something as on its way out until done is first called.
+func (g *Gateway) sending() (done func()) {
+	g.unsent.Add(1)
+	return sync.OnceFunc(func() { g.unsent.Add(-1) })
+}
+
+// inject sends a packet inside the box. Like any packet, it may be lost.
+func (g *Gateway) inject(to netip.Addr, packet []byte) {
+	raw := filesPerFamily - 1
+	if to.Is6() {
+		raw += filesPerFamily
+	}
+	control(g.files[raw], func(fd int) { _ = unix.Sendto(fd, packet, 0, sockaddr(netip.AddrPortFrom(to, 0))) })
+}
+
+// control calls use with a file's descriptor, unless the file is closed.
+func control(file *os.File, use func(fd int)) {
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
+	}
+}
+
+// receive reads one packet and passes it to use, which must not keep it. No
+// buffer is held while a socket is quiet.
+func receive(fd int, use func(packet, control []byte, from unix.Sockaddr)) error {
+	if _, _, err := unix.Recvfrom(fd, nil, unix.MSG_PEEK); err != nil {
+		return err
+	}
+	buffer, ok := packetBuffers.Get().(*packetBuffer)
+	if !ok {
+		buffer = new(packetBuffer)
+	}
+	defer packetBuffers.Put(buffer)
+	size, controlSize, _, from, err := unix.Recvmsg(fd, buffer.packet[:], buffer.control[:], 0)
+	if err == nil {
+		use(buffer.packet[:size], buffer.control[:controlSize], from)
+	}
+	return err
+}
+
+type packetBuffer struct {
+	control [64]byte
+	packet  [1 << 16]byte
+}
+
+var packetBuffers sync.Pool

@@ -1,0 +1,54 @@
+package gateway
+
+import (
+	"net/netip"
+	"os"
+	"strings"
+
+	dns "golang.org/x/net/dns/dnsmessage"
+
+	"paddock/internal/net/policy"
+)
+
+// isLocalhost is true for the names that mean loopback without any server's word (RFC 6761).
+func isLocalhost(name string) bool { return strings.HasSuffix("."+name, ".localhost") }
+
+// listedAddresses looks a name up in the host's own file.
+func listedAddresses(name string) []netip.Addr {
+	hosts, _ := os.ReadFile("/etc/hosts")
+	return addressesIn(string(hosts), name)
+}
+
+// fullNames lists what the host takes a short name for, before it tries that as it is.
+func fullNames(short string) (names []string) {
+	text, _ := os.ReadFile("/etc/resolv.conf")
+	for _, candidate := range parseResolvConf(string(text)).candidates(short + ".") {
+		if policy.NormalName(candidate) == short {
+			break
+		}
+		names = append(names, policy.NormalName(candidate))
+	}
+	return names
+}
+
+// answerUnlisted answers for a name that is not on the allow-list, if the host
+// has it in its own file or takes it for one that is. No other name leaves the
+// machine, and the list still decides on each connection.
+func (g *Gateway) answerUnlisted(question dns.Question, name string) (reply dns.Message, answered bool) {
+	if addrs := listedAddresses(name); len(addrs) > 0 {
+		if err := g.check(policy.Destination{Addr: addrs[0]}); err != nil && question.Type == dns.TypeA {
+			g.record(policy.Destination{Name: name}, "dns", err) // so that the user learns which name to allow
+		}
+		return addressAnswer(question, addrs...), true
+	}
+	for _, full := range fullNames(name) {
+		t := policy.Destination{Name: full}
+		if !policy.ValidName(full) || g.check(t) != nil {
+			continue
+		}
+		if reply := g.answerWithStandIn(question, full, g.policy.Proxy.Takes(t)); reply.RCode != dns.RCodeNameError {
+			return reply, true
+		}
+	}
+	return dns.Message{}, false
+}

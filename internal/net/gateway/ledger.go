@@ -1,0 +1,91 @@
+package gateway
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"paddock/internal/net/policy"
+)
+
+// A Verdict is what became of a connection.
+type Verdict string
+
+// The verdicts.
+const (
+	Allowed Verdict = "allowed"
+	Denied  Verdict = "denied"
+	Failed  Verdict = "failed" // allowed, but the far end did not answer
+)
+
+// An Entry of the ledger sums up the connections that were alike.
+type Entry struct {
+	Host     string  `json:"host"`
+	Port     uint16  `json:"port,omitempty"`
+	Protocol string  `json:"protocol"` // tcp, udp, or dns for a name that was refused
+	Verdict  Verdict `json:"verdict"`
+	Reason   string  `json:"reason,omitempty"`
+	Count    int64   `json:"count"`
+	Sent     int64   `json:"sent"`
+	Received int64   `json:"received"`
+}
+
+// Address is the host with its port, if there was one.
+func (e Entry) Address() string { return policy.WithPort(e.Host, e.Port) }
+
+// maxEntries bounds the hosts of each verdict. Further ones share one entry.
+const maxEntries = 4096
+
+type tally struct{ count, sent, received atomic.Int64 }
+
+type ledger struct {
+	mu      sync.Mutex
+	tallies map[Entry]*tally // the keys have no figures
+	sizes   map[Verdict]int
+}
+
+// count adds a connection, and returns the tally that its bytes go to.
+func (l *ledger) count(t policy.Destination, protocol string, verdict Verdict, reason string) *tally {
+	key := Entry{Host: t.Host(), Port: t.Port, Protocol: protocol, Verdict: verdict, Reason: reason}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tallies == nil {
+		l.tallies, l.sizes = map[Entry]*tally{}, map[Verdict]int{}
+	}
+	if l.tallies[key] == nil && l.sizes[verdict] >= maxEntries {
+		key = Entry{Host: "(others)", Protocol: protocol, Verdict: verdict}
+	}
+	if l.tallies[key] == nil {
+		l.tallies[key] = &tally{}
+		l.sizes[verdict]++
+	}
+	l.tallies[key].count.Add(1)
+	return l.tallies[key]
+}
+
+func (l *ledger) entries() (entries []Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for e, t := range l.tallies {
+		e.Count, e.Sent, e.Received = t.count.Load(), t.sent.Load(), t.received.Load()
+		entries = append(entries, e)
+	}
+	slices.SortFunc(entries, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.Verdict, b.Verdict), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port),
+			cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Reason, b.Reason))
+	})
+	return entries
+}
+
+// A refusal is the policy's no, and the reason that the ledger gives.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+const (
+	errNotAllowed refusal = "not on the allow-list"
+	errDenied     refusal = "on the deny-list"
+	errOffLimits  refusal = "this machine's own or a link-local address"
+	errQUIC       refusal = "QUIC hides the server name; clients fall back to TCP"
+)

@@ -1,0 +1,141 @@
+package gateway
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"sync"
+	"time"
+
+	dns "golang.org/x/net/dns/dnsmessage"
+
+	"paddock/internal/net/policy"
+)
+
+const (
+	// maxNames bounds what a box can make the supervisor remember.
+	maxNames = 1 << 16
+	// firstStandIn is 198.18.0.1, in a block that no real host uses (RFC 2544).
+	firstStandIn = 198<<24 | 18<<16 | 1
+	// lookupLife spares the connection that follows a DNS answer a second lookup.
+	lookupLife = 5 * time.Second
+)
+
+// A nameBook knows which name a box means by an address.
+type nameBook struct {
+	mu sync.Mutex
+	// A stand-in address belongs to one name for the life of the box.
+	standIns map[string]netip.Addr
+	names    map[netip.Addr]string
+	lookups  map[string]lookup
+	// labels has the name that last resolved to a real address. It is only for the ledger.
+	labels map[netip.Addr]string
+}
+
+type lookup struct {
+	addrs []netip.Addr
+	when  time.Time
+}
+
+func (b *nameBook) standIn(name string) (netip.Addr, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	addr, known := b.standIns[name]
+	if known || len(b.names) >= maxNames {
+		return addr, known
+	}
+	if b.names == nil {
+		b.standIns, b.names = map[string]netip.Addr{}, map[netip.Addr]string{}
+	}
+	addr, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, firstStandIn+uint32(len(b.names))))
+	b.standIns[name], b.names[addr] = addr, name
+	return addr, true
+}
+
+// targetAt is what the box means by an address that it dialled.
+func (b *nameBook) targetAt(to netip.AddrPort) policy.Destination {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if name, ok := b.names[to.Addr()]; ok {
+		return policy.Destination{Name: name, Port: to.Port()}
+	}
+	return policy.Destination{Addr: to.Addr().Unmap(), Port: to.Port()}
+}
+
+func (b *nameBook) label(name string, addrs []netip.Addr) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.labels == nil || len(b.labels) >= maxEntries {
+		b.labels = map[netip.Addr]string{}
+	}
+	for _, addr := range addrs {
+		b.labels[addr] = name
+	}
+}
+
+func (b *nameBook) labelled(t policy.Destination) policy.Destination {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if t.Name == "" {
+		t.Name = b.labels[t.Addr]
+	}
+	return t
+}
+
+var (
+	errNoSuchHost = errors.New("no such host")
+	errNoAnswer   = errors.New("the host's name servers did not answer")
+)
+
+// lookUp returns a name's real addresses, the two families taking turns.
+func (b *nameBook) lookUp(ctx context.Context, name string) ([]netip.Addr, error) {
+	b.mu.Lock()
+	recent := b.lookups[name]
+	b.mu.Unlock()
+	if time.Since(recent.when) < lookupLife {
+		return recent.addrs, nil
+	}
+	full, err := dns.NewName(name + ".")
+	if err != nil {
+		return nil, errNoSuchHost
+	}
+	var four, six dns.Message
+	var other sync.WaitGroup
+	other.Go(func() { six = resolve(ctx, dns.Question{Name: full, Type: dns.TypeAAAA, Class: dns.ClassINET}) })
+	four = resolve(ctx, dns.Question{Name: full, Type: dns.TypeA, Class: dns.ClassINET})
+	other.Wait()
+	addrs := alternate(addressesOf(four), addressesOf(six))
+	switch {
+	case len(addrs) == 0 && four.RCode == dns.RCodeServerFailure:
+		return nil, errNoAnswer
+	case len(addrs) == 0:
+		return nil, errNoSuchHost
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.lookups == nil || len(b.lookups) >= maxEntries {
+		b.lookups = map[string]lookup{}
+	}
+	b.lookups[name] = lookup{addrs, time.Now()}
+	return addrs, nil
+}
+
+func addressesOf(reply dns.Message) (addrs []netip.Addr) {
+	for _, answer := range reply.Answers {
+		switch record := answer.Body.(type) {
+		case *dns.AResource:
+			addrs = append(addrs, netip.AddrFrom4(record.A))
+		case *dns.AAAAResource:
+			addrs = append(addrs, netip.AddrFrom16(record.AAAA).Unmap())
+		}
+	}
+	return addrs
+}
+
+func alternate(a, b []netip.Addr) (mixed []netip.Addr) {
+	for len(a) > 0 {
+		mixed, a, b = append(mixed, a[0]), b, a[1:]
+	}
+	return append(mixed, b...)
+}

@@ -1,0 +1,132 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/net/inspect"
+	"paddock/internal/net/secret"
+
+	"paddock/internal/net/policy"
+)
+
+// A relay is one TCP connection of the box, with its far end dialled.
+type relay struct {
+	*Gateway
+	target policy.Destination
+	far    net.Conn
+	tally  *tally
+	screen bool
+}
+
+func (r relay) farEnd() *farEnd { return &farEnd{conn: r.far, serve: r.serve} }
+
+func (r relay) serve(box net.Conn, sent func()) {
+	var early bytes.Buffer // what was read from the box and not yet passed on
+	if secrets := r.policy.SecretsFor(r.target); len(secrets) > 0 && opensWithTLS(box, r.far) {
+		hello, err := inspect.ReadHello(io.TeeReader(box, &early))
+		if name := policy.NormalName(hello.ServerName); err == nil && hello.MayBeHTTP() && (name == "" || name == r.target.Name) {
+			sent()
+			r.intercept(meteredConn{box, io.MultiReader(&early, box), r.tally}, secrets)
+			return
+		}
+	}
+	join(box, r.far, func() error {
+		defer sent()
+		out := countedWriter{r.far, &r.tally.sent}
+		if r.screen {
+			err := inspect.Screen(out, io.MultiReader(&early, box), func(name string) error { return r.checkClaim(r.target, name) })
+			if errors.Is(err, inspect.ErrMalformed) {
+				r.record(r.target, "tcp", refusal(inspect.ErrMalformed.Error()))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if _, err := early.WriteTo(out); err != nil {
+			return err
+		}
+		return pour(r.far, box, &r.tally.sent)
+	}, func() error { return pour(box, r.far, &r.tally.received) })
+}
+
+func (r relay) intercept(box net.Conn, secrets []secret.Secret) {
+	// A client may connect long before its first request, and servers hang up on the silent.
+	var used atomic.Bool
+	defer time.AfterFunc(2*time.Second, func() {
+		if !used.Swap(true) {
+			_ = r.far.Close()
+		}
+	}).Stop()
+	r.interceptor().Serve(box, secret.Route{
+		Host: r.target.Name, Secrets: secrets,
+		Dial: func(ctx context.Context) (net.Conn, error) {
+			if !used.Swap(true) {
+				return r.far, nil
+			}
+			return r.dial(ctx, "tcp", r.target)
+		},
+		Misdirected: func(host string) { _ = r.refuseClaim(r.target, host) },
+		Failed:      func(reason string) { r.ledger.count(r.target, "tcp", Failed, reason) },
+	})
+}
+
+func (g *Gateway) newInterceptor() *secret.Interceptor {
+	var all []secret.Secret
+	for _, s := range g.policy.Secrets {
+		all = append(all, s.Secret)
+	}
+	return secret.NewInterceptor(g.policy.Authority, all)
+}
+
+// opensWithTLS waits for either side to speak, and consumes nothing.
+func opensWithTLS(box, far net.Conn) bool {
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		if rawSocket(far) != nil {
+			peek(far)
+			_ = box.SetReadDeadline(time.Now())
+		}
+	}()
+	first := peek(box)
+	_ = far.SetReadDeadline(time.Now())
+	<-watched
+	_ = box.SetReadDeadline(time.Time{})
+	_ = far.SetReadDeadline(time.Time{})
+	return first == inspect.HandshakeRecord
+}
+
+// peek waits for a socket's next byte. It gives 0 if there is none.
+func peek(conn net.Conn) byte {
+	var next [1]byte
+	_ = rawSocket(conn).Read(func(fd uintptr) bool {
+		_, _, err := unix.Recvfrom(int(fd), next[:], unix.MSG_PEEK)
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	return next[0]
+}
+
+// A meteredConn is the box's end of a connection that the supervisor answers.
+type meteredConn struct {
+	net.Conn
+	input io.Reader
+	tally *tally
+}
+
+func (c meteredConn) Read(into []byte) (int, error) {
+	size, err := c.input.Read(into)
+	c.tally.sent.Add(int64(size))
+	return size, err
+}
+
+func (c meteredConn) Write(data []byte) (int, error) {
+	return countedWriter{c.Conn, &c.tally.received}.Write(data)
+}

@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
+
+	"paddock/internal/net/policy"
+)
+
+// NewRelayed returns a gateway for a box whose traffic cannot be captured. The
+// caller brings each connection to ServeProxied or ServeHostPort, and the same
+// rules then apply.
+func NewRelayed(p policy.Policy) *Gateway {
+	g := &Gateway{policy: p}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	g.rules.Store(&policy.Rules{Mode: p.Mode, Patterns: p.Patterns})
+	g.interceptor = sync.OnceValue(g.newInterceptor)
+	return g
+}
+
+// ServeHostPort joins a connection of the box to one of its host ports.
+func (g *Gateway) ServeHostPort(box net.Conn, port uint16) {
+	if far, err := g.connectToHost(port); err == nil {
+		defer far.close()
+		far.serve(box, func() {})
+	}
+}
+
+// ServeProxied answers one request to an HTTP proxy.
+func (g *Gateway) ServeProxied(box net.Conn) {
+	const longestHead = 1 << 20
+	limited := &io.LimitedReader{R: box, N: longestHead}
+	input := bufio.NewReader(limited)
+	request, err := http.ReadRequest(input)
+	if err != nil {
+		return
+	}
+	limited.N = 1<<63 - 1
+	far, err := g.connectURL(request)
+	if err != nil {
+		declineRequest(box, request, err)
+		return
+	}
+	defer far.close()
+	// A far end peeks at its box, which must therefore be a socket.
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return
+	}
+	go func() {
+		defer theirs.Close()
+		far.serve(theirs, func() {})
+	}()
+	if request.Method == http.MethodConnect {
+		_, _ = io.WriteString(box, "HTTP/1.1 200 OK\r\n\r\n")
+	}
+	join(box, ours, func() error { return passOn(ours, request, input) }, func() error { return pour(box, ours, nil) })
+}
+
+// passOn sends what the box says, as its server expects it.
+func passOn(to io.Writer, request *http.Request, rest io.Reader) error {
+	if request.Method != http.MethodConnect {
+		request.Header.Del("Proxy-Connection")
+		request.Header.Del("Proxy-Authorization")
+		if _, given := request.Header["User-Agent"]; !given {
+			request.Header.Set("User-Agent", "") // or Go would add its own
+		}
+		// The client's next request may be for another host.
+		if request.Close = request.Header.Get("Upgrade") == ""; request.Close {
+			request.Header.Del("Connection")
+		}
+		if request.Write(to) != nil {
+			return errReceiverGone
+		}
+		if request.Close {
+			to = io.Discard
+		}
+	}
+	if _, err := io.Copy(to, rest); err != nil {
+		return errReceiverGone
+	}
+	return nil
+}
+
+func (g *Gateway) connectURL(request *http.Request) (*farEnd, error) {
+	t, err := proxyTarget(request.URL, request.Method == http.MethodConnect)
+	if err != nil {
+		return nil, err
+	}
+	if g.policy.IsAlias(t.Name) {
+		t = policy.Destination{Addr: policy.AliasAddress(), Port: t.Port}
+	}
+	return g.connectTo(t)
+}
+
+func proxyTarget(address *url.URL, tunnel bool) (t policy.Destination, err error) {
+	if !tunnel && address.Scheme != "http" {
+		return t, errors.New("this proxy takes http:// addresses and CONNECT")
+	}
+	if t.Port, err = policy.ParsePort(cmp.Or(address.Port(), "80")); err != nil {
+		return t, err
+	}
+	if addr, err := netip.ParseAddr(address.Hostname()); err == nil {
+		t.Addr = addr.Unmap().WithZone("")
+	} else if t.Name = policy.NormalName(address.Hostname()); !policy.ValidName(t.Name) {
+		return t, errors.New("that is not a host's name")
+	}
+	return t, nil
+}
+
+func declineRequest(box io.Writer, request *http.Request, cause error) {
+	status, text := http.StatusBadGateway, fmt.Sprintf("dabs: %s: %v\n", request.Host, cause)
+	if errors.As(cause, new(refusal)) {
+		status = http.StatusForbidden
+	}
+	reply := http.Response{
+		StatusCode: status, ProtoMajor: 1, ProtoMinor: 1, Close: true, Header: http.Header{"Content-Type": {"text/plain"}},
+		ContentLength: int64(len(text)), Body: io.NopCloser(strings.NewReader(text)),
+	}
+	_ = reply.Write(box)
+}
+
+func socketPair() (ours, theirs net.Conn, err error) {
+	fds, err := portable.SocketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, nil, err
+	}
+	open := func(fd int) (net.Conn, error) {
+		file := os.NewFile(uintptr(fd), "box")
+		defer file.Close()
+		return net.FileConn(file)
+	}
+	ours, oursErr := open(fds[0])
+	theirs, theirsErr := open(fds[1])
+	return ours, theirs, cmp.Or(oursErr, theirsErr)
+}

@@ -1,0 +1,150 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// maxExchanges bounds the UDP flows of a box; the quietest gives way.
+	maxExchanges = 1024
+	exchangeIdle = 2 * time.Minute
+	// maxEarly bounds the datagrams that wait for a flow to be dialled.
+	maxEarly = 256
+)
+
+// An exchange is a UDP flow. The Gateway's lock guards its fields.
+type exchange struct {
+	conn     net.Conn // nil while dialling
+	tally    *tally
+	early    [][]byte
+	lastUsed time.Time
+	end      context.CancelFunc
+}
+
+func (g *Gateway) receiveDatagram(fd int) error {
+	return receive(fd, func(payload, control []byte, from unix.Sockaddr) {
+		f := flow{addrPort(from), originalDestination(control)}
+		switch {
+		case f.to == resolverAddress():
+			g.answerDatagram(f, slices.Clone(payload))
+		case f.to.IsValid():
+			g.sendDatagram(f, payload)
+		}
+	})
+}
+
+func (g *Gateway) sendDatagram(f flow, payload []byte) {
+	g.mu.Lock()
+	e := g.exchanges[f]
+	if e == nil {
+		e = g.startExchange(f)
+	}
+	e.lastUsed = time.Now()
+	conn := e.conn
+	if conn == nil && len(e.early) < maxEarly {
+		e.early = append(e.early, slices.Clone(payload))
+	}
+	g.mu.Unlock()
+	if conn != nil {
+		g.writeDatagram(f, e, payload)
+	}
+}
+
+// writeDatagram drops what a full socket cannot take: waiting would hold up every other flow, and DNS.
+func (g *Gateway) writeDatagram(f flow, e *exchange, payload []byte) {
+	_ = rawSocket(e.conn).Control(func(fd uintptr) {
+		if _, err := unix.Write(int(fd), payload); err == nil {
+			e.tally.sent.Add(int64(len(payload)))
+		} else if errors.Is(err, unix.ECONNREFUSED) {
+			g.refuseDatagram(f)
+		}
+	})
+}
+
+func (g *Gateway) refuseDatagram(f flow) {
+	g.inject(f.from.Addr(), f.unreachable(closedPort(), f.datagram(nil)))
+}
+
+// startExchange runs under the lock.
+func (g *Gateway) startExchange(f flow) *exchange {
+	if g.exchanges == nil {
+		g.exchanges = map[flow]*exchange{}
+	}
+	if len(g.exchanges) >= maxExchanges {
+		var quietest flow
+		oldest := time.Now()
+		for other, e := range g.exchanges {
+			if !e.lastUsed.After(oldest) {
+				quietest, oldest = other, e.lastUsed
+			}
+		}
+		g.exchanges[quietest].end()
+		delete(g.exchanges, quietest)
+	}
+	ctx, end := context.WithCancel(g.ctx)
+	e := &exchange{end: end}
+	g.exchanges[f] = e
+	sent := g.sending()
+	go func() {
+		g.runExchange(ctx, f, e, sent)
+		end()
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if g.exchanges[f] == e {
+			delete(g.exchanges, f)
+		}
+	}()
+	return e
+}
+
+func (g *Gateway) runExchange(ctx context.Context, f flow, e *exchange, sent func()) {
+	defer sent()
+	conn, tally, err := g.open(ctx, "udp", g.names.targetAt(f.to))
+	if err != nil {
+		g.refuseDatagram(f)
+		return
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	g.mu.Lock()
+	e.conn, e.tally = conn, tally
+	for _, payload := range e.early {
+		g.writeDatagram(f, e, payload)
+	}
+	e.early = nil
+	g.mu.Unlock()
+	sent()
+
+	raw := rawSocket(conn)
+	for heard := true; err == nil; {
+		g.mu.Lock()
+		if heard {
+			e.lastUsed = time.Now()
+		}
+		deadline := e.lastUsed.Add(exchangeIdle)
+		g.mu.Unlock()
+		if time.Now().After(deadline) {
+			return
+		}
+		_ = conn.SetReadDeadline(deadline)
+		err = raw.Read(func(fd uintptr) bool {
+			err := receive(int(fd), func(payload, _ []byte, _ unix.Sockaddr) {
+				tally.received.Add(int64(len(payload)))
+				g.inject(f.from.Addr(), f.reversed().datagram(payload))
+			})
+			if errors.Is(err, unix.ECONNREFUSED) {
+				g.refuseDatagram(f)
+			}
+			return !errors.Is(err, unix.EAGAIN)
+		})
+		if heard = err == nil; errors.Is(err, os.ErrDeadlineExceeded) {
+			err = nil
+		}
+	}
+}

@@ -1,0 +1,69 @@
+// Package policy says where a box may connect and which of its ports the host
+// reaches. It opens no connection: package gateway enforces it.
+package policy
+
+import (
+	"slices"
+
+	"paddock/internal/net/secret"
+)
+
+// Mode is how much of the outside a box may reach.
+type Mode string
+
+// The modes. The zero Mode reaches nothing.
+const (
+	None  Mode = "none"
+	Open  Mode = "open"
+	Allow Mode = "allow" // only what the patterns match
+	Deny  Mode = "deny"  // all but what they match
+)
+
+// A Policy says where a box may connect. It holds secrets, so it is never
+// stored, and enters a box only as ForBox gives it.
+type Policy struct {
+	Mode     Mode      `json:"mode"`
+	Patterns []Pattern `json:"patterns,omitempty"`
+	// HostPorts are the ports of the host's loopback that the box has on its own.
+	HostPorts []uint16 `json:"hostPorts,omitempty"`
+	Aliases   []Alias  `json:"aliases,omitempty"`
+	Secrets   []Secret `json:"secrets,omitempty"`
+	// Authority is the driver's to fill in, when there are secrets.
+	Authority secret.Authority `json:"authority,omitzero"`
+
+	// Facts about the host.
+	IPv6  bool  `json:"ipv6,omitempty"`
+	Proxy Proxy `json:"proxy,omitzero"`
+}
+
+// A Secret is a credential and the hosts that may be sent it.
+type Secret struct {
+	secret.Secret
+	Hosts []Pattern `json:"hosts"`
+}
+
+// New returns the policy for a mode on this host.
+func New(mode Mode) Policy {
+	policy := Policy{Mode: mode}
+	if policy.HasEgress() {
+		policy.IPv6, policy.Proxy = hostHasIPv6(), hostProxy()
+	}
+	return policy
+}
+
+// ForBox is the part of the policy that Capture needs.
+func (p Policy) ForBox() Policy {
+	return Policy{Mode: p.Mode, HostPorts: p.HostPorts, IPv6: p.IPv6}
+}
+
+func (p Policy) HasEgress() bool { return p.Mode == Open || p.Mode == Allow || p.Mode == Deny }
+
+// SecretsFor lists the secrets that may be sent to a target.
+func (p Policy) SecretsFor(t Destination) (secrets []secret.Secret) {
+	for _, s := range p.Secrets {
+		if slices.ContainsFunc(s.Hosts, func(host Pattern) bool { return host.matchesExactly(t) }) {
+			secrets = append(secrets, s.Secret)
+		}
+	}
+	return secrets
+}
