@@ -8,9 +8,8 @@ DIST ?= dist
 
 .PHONY: build install dist generate test test-git test-backends faults fuzz lint bench
 
-# The tag drops act's Docker client, which dim does not use and which doubles its start-up.
 build:
-	go build -tags WITHOUT_DOCKER -o bin/ ./cmd/...
+	go build -o bin/ ./cmd/...
 
 # Not every shell expands the ~ in PREFIX=~/x.
 install: build
@@ -21,7 +20,7 @@ dist:
 
 # Run this after changing a command or its help; a test checks that it was.
 generate:
-	go run -tags WITHOUT_DOCKER ./tools/manual reference >docs/commands.md.new
+	go run ./tools/manual reference >docs/commands.md.new
 	mv docs/commands.md.new docs/commands.md
 
 # The commands are built inside the tests, out of the test cache's sight.

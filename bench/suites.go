@@ -1,6 +1,6 @@
 package main
 
-func commands() []string { return []string{"dabs", "dim", "../test/urls/devserver"} }
+func commands() []string { return []string{"dabs", "dim", "paddock-helper", "../test/urls/devserver"} }
 
 func suites() []suite {
 	return []suite{

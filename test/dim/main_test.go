@@ -14,7 +14,7 @@ import (
 	"paddock/test/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, "dim") }
+func TestMain(m *testing.M) { harness.Main(m, "dim", "paddock-helper") }
 
 func TestOrdinaryUser(t *testing.T) {
 	t.Parallel()

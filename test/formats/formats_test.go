@@ -12,7 +12,7 @@ import (
 
 var keep = flag.String("keep", "", "also save today's state as this fixture, such as testdata/v2.tar.gz")
 
-func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim") }
+func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim", "paddock-helper") }
 
 // inFixedHome runs a script of testdata. State holds absolute paths, so the
 // script finds its folder at /mnt. Whatever it starts ends with it.

@@ -23,7 +23,7 @@ import (
 // repository is the top of the checkout, seen from this package.
 const repository = "../.."
 
-func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim") }
+func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim", "paddock-helper") }
 
 // A page is what can be checked of a Markdown file.
 type page struct {

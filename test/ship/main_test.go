@@ -14,7 +14,7 @@ import (
 // repository is the top of the checkout, seen from this package.
 const repository = "../.."
 
-func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim") }
+func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim", "paddock-helper") }
 
 func TestScripts(t *testing.T) {
 	t.Parallel()

@@ -9,7 +9,7 @@ import (
 	"paddock/test/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim") }
+func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim", "paddock-helper") }
 
 const setUpProject = `
 git config --global user.name Ann

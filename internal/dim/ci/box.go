@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"paddock/internal/box"
@@ -17,18 +16,19 @@ import (
 	"paddock/internal/dim/workspace"
 	"paddock/internal/driver"
 	"paddock/internal/git"
+	"paddock/internal/sys/program"
 	"paddock/internal/sys/state"
 )
 
 // Paths in a run's box.
 const (
 	gitRoot    = "/run/dim/git"
-	dimPath    = "/run/dim/bin/dim"
+	helperPath = "/run/dim/bin/" + program.Helper
 	scratchDir = "/dim-ci"
 )
 
-// interpreter reads an Order on stdin and writes a Report on stdout.
-func interpreter() []string { return []string{dimPath, "ci", "interpret"} }
+// interpreter reads a workflow.Request on stdin and writes a workflow.Report on stdout.
+func interpreter() []string { return program.HelperCommand(helperPath, "interpret") }
 
 // engine shares the user's images, and keeps its boxes apart from those of dabs.
 func (q *queue) engine(output io.Writer) (*box.Engine, error) {
@@ -59,7 +59,7 @@ func (q *queue) settings(ctx context.Context, p project.Project, image string) (
 	return workspace.ReadSettings(ctx, q.projects.Root(), root, image)
 }
 
-func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, order workflow.Order) (*box.Booted, error) {
+func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, order workflow.Request) (*box.Booted, error) {
 	p, err := q.projects.Get(q.name)
 	if err != nil {
 		return nil, err
@@ -72,15 +72,15 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, ord
 	// A run has the workspaces' image, variables and egress, and none of their ways into the host.
 	limits, limitsErr := runner.Resources.Parse()
 	s.Secrets, s.HostPorts, s.Resources, s.Command, s.Workdir = nil, nil, limits, interpreter(), scratchDir
-	self, selfErr := os.Executable()
+	helper, helperErr := program.FindHelper()
 	repositories, gitErr := state.RealPath(filepath.Dir(q.host.Local(order.Repo).Dir))
-	if err := errors.Join(limitsErr, selfErr, gitErr); err != nil {
+	if err := errors.Join(limitsErr, helperErr, gitErr); err != nil {
 		return nil, err
 	}
 	options := box.Options{History: s.History, NestIfAble: s.MayNest, NestedVariable: "DIM_NESTED_ENGINE", Fittings: box.Fittings{
 		ChosenImage: s.ChosenImage, HostSearchPath: runner.SearchPath, User: workspace.UserName,
 		// Files, not the Git host: there is no credential to steal, and nothing to push to.
-		Mounts: []driver.Mount{{Source: repositories, Target: order.Repositories, ReadOnly: true}, {Source: self, Target: dimPath, ReadOnly: true}},
+		Mounts: []driver.Mount{{Source: repositories, Target: order.Repositories, ReadOnly: true}, {Source: helper, Target: helperPath, ReadOnly: true}},
 		Env: append(s.EngineEnv(),
 			"DIM_PROJECT_ID="+p.ID, "DIM_PROJECT_NAME="+p.Name, "DIM_GIT_BASE_URL=file://"+order.Repositories, "GIT_TERMINAL_PROMPT=0",
 			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+gitRoot+"/.insteadOf", "GIT_CONFIG_VALUE_0="+forge.WorkspaceOrigin+"/"),

@@ -18,6 +18,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/net/secret"
 	"paddock/internal/sys/capped"
+	"paddock/internal/sys/program"
 	"paddock/internal/sys/state"
 )
 
@@ -61,8 +62,8 @@ func (q *queue) execute(ctx context.Context, runner Runner, run Run) (report wor
 	return report, nil
 }
 
-func (q *queue) order(run Run) (workflow.Order, error) {
-	order := workflow.Order{Trigger: run.Trigger, Number: run.Number, Repositories: gitRoot + "/" + forge.Namespace(q.name), Scratch: scratchDir}
+func (q *queue) order(run Run) (workflow.Request, error) {
+	order := workflow.Request{Trigger: run.Trigger, Number: run.Number, Repositories: gitRoot + "/" + forge.Namespace(q.name), Scratch: scratchDir}
 	rules, err := q.projects.Rules(run.Repo)
 	order.DefaultBranch = forge.Short(rules.Default)
 	// Both then and now: protecting a branch later must not trust what was pushed to it before.
@@ -72,7 +73,7 @@ func (q *queue) order(run Run) (workflow.Order, error) {
 	return order, err
 }
 
-func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Order, output io.Writer) ([]byte, error) {
+func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Request, output io.Writer) ([]byte, error) {
 	input, err := json.Marshal(order)
 	if err != nil {
 		return nil, err
@@ -94,6 +95,8 @@ func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Ord
 		err = fmt.Errorf("the memory limit of %s killed a process: "+raise, runner.Resources.Memory, q.name, "--memory SIZE")
 	case usage.PidRefusals > 0:
 		err = fmt.Errorf("it met the limit of %s processes and threads: "+raise, runner.Resources.Pids, q.name, "--pids-limit N")
+	case err == nil && status == program.MismatchStatus:
+		err = program.ErrMismatch
 	case err == nil && status != 0:
 		err = fmt.Errorf("the workflow interpreter ended with status %d", status)
 	}

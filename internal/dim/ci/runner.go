@@ -12,6 +12,7 @@ import (
 
 	"paddock/internal/dim/project"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/program"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 )
@@ -99,6 +100,9 @@ func (s *Service) Enable(settings Settings) (Runner, error) {
 	r, err := s.Runner(p.Name)
 	if err != nil && !errors.Is(err, state.ErrDamaged) && (settings.Restart || !project.IsMissing(err)) {
 		return r, err
+	}
+	if err := program.CheckHelper(); err != nil {
+		return r, refusal.Wrap(err)
 	}
 	r.Version, r.Project, r.Runtime, r.Labels, r.Image = recordVersion, p.Name, "native", []string{"dim", "ubuntu-*"}, settings.Image
 	r.SearchPath, r.Override = settings.SearchPath, settings.Flags.Or(r.Override)

@@ -1,7 +1,6 @@
 package dim
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,7 +12,6 @@ import (
 	terminal "golang.org/x/term"
 
 	"paddock/internal/dim/ci"
-	"paddock/internal/dim/ci/workflow"
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/forge"
 	"paddock/internal/front/term"
@@ -22,23 +20,9 @@ import (
 )
 
 func (a *app) ciCommands() *cobra.Command {
-	interpret := a.command("interpret", "Carry out a run, inside its box", a.interpret)
-	interpret.Hidden = true
-	return group("ci", "Check pushed commits, and gate merges on the result", a.runnerCommands(), a.ciSecretCommands(), a.ciLogCommand(), interpret,
+	return group("ci", "Check pushed commits, and gate merges on the result", a.runnerCommands(), a.ciSecretCommands(), a.ciLogCommand(),
 		a.record("runs "+projectArg(), "List a project's runs, oldest first", a.listRuns),
 		a.record("rerun PROJECT RUN", "Queue a run again, under a new number", a.rerun))
-}
-
-func (a *app) interpret([]string) error {
-	var order workflow.Order
-	if err := json.NewDecoder(a.In).Decode(&order); err != nil {
-		return err
-	}
-	report, err := workflow.Interpret(a.ctx, order, a.Err)
-	if err != nil {
-		return err
-	}
-	return term.JSON(a.Out, report)
 }
 
 func (a *app) listRuns(args []string) error {

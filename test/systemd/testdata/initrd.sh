@@ -7,7 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd) modules=/lib/modules/$2
 cd "$1"
 mkdir -p local/bin root/bin root/new extra/etc/systemd/system/multi-user.target.wants
 cp "$(command -v busybox)" root/bin/
-cp "$(command -v dabs)" "$(command -v dim)" "$(command -v node)" "$here"/programs/* local/bin/
+cp "$(command -v dabs)" "$(command -v dim)" "$(command -v paddock-helper)" "$(command -v node)" "$here"/programs/* local/bin/
 chmod -R 755 local
 mkfs.ext4 -q -O ^has_journal -d local local.ext4 512M
 

@@ -1,21 +1,12 @@
-// Package workflow interprets workflows with nektos/act. It runs only inside a
-// run's box: even parsing a pushed file is kept away from the controller.
+// Package workflow is what the controller and the interpreter in a run's box both
+// know: where workflows are kept, what a run is about, and how it went.
 package workflow
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/sirupsen/logrus"
-	"golang.org/x/sys/unix"
 
 	"paddock/internal/dim/forge"
 	"paddock/internal/git"
@@ -49,16 +40,16 @@ type Trigger struct {
 	Redefines bool `json:"changesWorkflows,omitempty"`
 }
 
-// definition is the commit that the workflows and local actions come from.
-func (t Trigger) definition() string {
+// Definition is the commit that the workflows and local actions come from.
+func (t Trigger) Definition() string {
 	if t.Event == PullRequest {
 		return t.Target
 	}
 	return t.Commit
 }
 
-// An Order is all that the interpreter is told.
-type Order struct {
+// A Request is all that the interpreter is told.
+type Request struct {
 	Trigger
 	Number        int               `json:"number"`
 	DefaultBranch string            `json:"defaultBranch"`
@@ -93,106 +84,13 @@ type Job struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// A Report is the outcome of an Order.
+// A Report is the outcome of a Request.
 type Report struct {
 	Jobs []Job `json:"jobs"`
 	// Reads are the paths of the target that the outcome depends on.
 	Reads []string `json:"reads,omitempty"`
 	// Exempt says why a review needs no job to run, if it needs none.
 	Exempt string `json:"exempt,omitempty"`
-}
-
-type interpreter struct {
-	Order
-	Report
-	source  git.Repo
-	actions *actions
-	head    *commit
-
-	logMu sync.Mutex
-	log   io.Writer
-}
-
-// Interpret carries out an order. It takes over the process's environment and
-// standard logger, so it must be all that the process does.
-func Interpret(ctx context.Context, order Order, log io.Writer) (Report, error) {
-	// Steps run as the same user, and must not reach our memory or the report's descriptor.
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return Report{}, err
-	}
-	logrus.SetOutput(log)
-	logrus.SetLevel(logrus.WarnLevel)
-	in := &interpreter{Order: order, log: log, Report: Report{Jobs: []Job{}}}
-	if _, missing := exec.LookPath("git"); missing != nil {
-		in.record(Job{"set-up", Failed, "the image has no git, which a run needs: add it to the workspace image"})
-		return in.Report, nil
-	}
-	in.source = bare(in.repository(order.Alias))
-	in.actions = &actions{interpreter: in}
-	if order.Event == PullRequest {
-		in.Reads = Dirs()
-		// Once merged, a broken workflow would block every later review.
-		if _, err := in.load(ctx, order.Commit, " on "+forge.Short(order.Ref)); err != nil {
-			return in.Report, err
-		}
-	}
-	if order.definition() == "" {
-		in.Exempt = in.Into + " has no workflows"
-		return in.Report, nil
-	}
-	files, err := in.load(ctx, order.definition(), "")
-	if err == nil {
-		// Act names the tool cache to steps, and does not make it.
-		err = errors.Join(in.readHead(ctx), os.MkdirAll(path.Join(in.Scratch, "tool_cache"), 0o755))
-	}
-	if err != nil {
-		return in.Report, err
-	}
-	err = in.runFiles(ctx, files)
-	return in.Report, err
-}
-
-// runFiles runs the workflows that the trigger starts.
-func (in *interpreter) runFiles(ctx context.Context, files []*file) error {
-	started, leftOutByPaths := false, false
-	for _, f := range files {
-		candidates := in.eventsFor(f)
-		events, err := in.passingPaths(ctx, f, candidates)
-		if err != nil {
-			return err
-		}
-		if len(events) > 0 {
-			started = true
-			in.runFile(ctx, f, events)
-		} else if len(candidates) > 0 {
-			leftOutByPaths = true
-		}
-	}
-	switch {
-	case started || in.Event != PullRequest:
-	case len(files) == 0:
-		in.Exempt = in.Into + " has no workflows"
-	case leftOutByPaths:
-		in.Exempt = "the workflows' paths leave out this change"
-	}
-	return nil
-}
-
-func (in *interpreter) repository(alias string) string {
-	return path.Join(in.Repositories, alias+".git")
-}
-
-func bare(dir string) git.Repo { return git.User("").WithEnv("GIT_DIR=" + dir) }
-
-func (in *interpreter) printf(format string, args ...any) {
-	in.logMu.Lock()
-	defer in.logMu.Unlock()
-	fmt.Fprintf(in.log, format+"\n", args...)
-}
-
-func (in *interpreter) record(job Job) {
-	in.Jobs = append(in.Jobs, job)
-	in.printf("== %s: %s", job.Name, strings.TrimSuffix(string(job.Status)+": "+job.Detail, ": "))
 }
 
 // Find lists the workflow files of a commit.
@@ -230,37 +128,4 @@ func Redefines(ctx context.Context, repo git.Repo, target, head string) bool {
 	}
 	_, err = repo.Run(ctx, append([]string{"diff", "--quiet", target + "..." + head, "--"}, paths...)...)
 	return err != nil
-}
-
-// load returns a commit's valid workflows, and records the others as failures.
-func (in *interpreter) load(ctx context.Context, commit, where string) ([]*file, error) {
-	names, err := Find(ctx, in.source, commit)
-	if err != nil {
-		return nil, err
-	}
-	var files []*file
-	for _, name := range names {
-		text, err := in.source.Output(ctx, nil, "cat-file", "blob", commit+":"+name)
-		if err != nil {
-			return nil, err
-		}
-		if f, err := parse(name, text); err != nil {
-			in.record(Job{path.Base(name) + where, Failed, err.Error()})
-		} else {
-			files = append(files, f)
-		}
-	}
-	return files, nil
-}
-
-// borrow makes gitDir a repository that reads the objects of source.
-func borrow(gitDir, source string, files map[string]string) error {
-	files["objects/info/alternates"] = path.Join(source, "objects") + "\n"
-	files["HEAD"] = "ref: refs/heads/unborn\n"
-	err := os.MkdirAll(path.Join(gitDir, "refs", "heads"), 0o755)
-	for name, text := range files {
-		name = path.Join(gitDir, name)
-		err = errors.Join(err, os.MkdirAll(path.Dir(name), 0o755), os.WriteFile(name, []byte(text), 0o644))
-	}
-	return err
 }

@@ -1,4 +1,4 @@
-package workflow
+package interpreter
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package workflow
+package interpreter
 
 import (
 	"archive/tar"
@@ -16,6 +16,7 @@ import (
 	"github.com/nektos/act/pkg/model"
 	"gopkg.in/yaml.v3"
 
+	"paddock/internal/dim/ci/workflow"
 	"paddock/internal/dim/forge"
 	"paddock/internal/git"
 )
@@ -35,7 +36,7 @@ type actions struct {
 
 // pinned turns a local action of a review's run into one from the target.
 func (a *actions) pinned(uses string) string {
-	if a.Event != PullRequest || !strings.HasPrefix(uses, "./") {
+	if a.Event != workflow.PullRequest || !strings.HasPrefix(uses, "./") {
 		return uses
 	}
 	return path.Join(targetAction, path.Join("/", uses)) + "@" + path.Clean(uses)

@@ -1,4 +1,4 @@
-package workflow
+package interpreter
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"paddock/internal/dim/ci/workflow"
 
 	"pgregory.net/rapid"
 )
@@ -80,7 +82,7 @@ jobs:
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(f.order) != 3 || f.triggers[PullRequest].admits("branches", "other") {
+	if len(f.order) != 3 || f.triggers[workflow.PullRequest].admits("branches", "other") {
 		t.Fatalf("jobs %v, triggers %v", f.order, f.triggers)
 	}
 }

@@ -1,4 +1,4 @@
-package workflow
+package interpreter
 
 import (
 	"cmp"
@@ -20,6 +20,7 @@ import (
 	"github.com/nektos/act/pkg/runner"
 	"gopkg.in/yaml.v3"
 
+	"paddock/internal/dim/ci/workflow"
 	"paddock/internal/dim/forge"
 )
 
@@ -57,14 +58,14 @@ func (in *interpreter) runFile(ctx context.Context, f *file, events []string) {
 			}
 		}
 		if f.model.Jobs[id].Result = result; result == skipped {
-			in.record(Job{Name: f.model.File + " / " + id, Status: Skipped})
+			in.record(workflow.Job{Name: f.model.File + " / " + id, Status: workflow.Skipped})
 		}
 	}
 }
 
 func (in *interpreter) prepare(f *file, event string) fileRun {
 	payload, ref := in.payload(event), in.Ref
-	if event == PullRequest {
+	if event == workflow.PullRequest {
 		ref = fmt.Sprintf("refs/pull/%d/head", in.Review)
 	}
 	eventJSON, _ := json.Marshal(payload)
@@ -103,14 +104,14 @@ func (r fileRun) runJob(ctx context.Context, id string) string {
 		combinations, err = r.combinations(ctx, id)
 	}
 	if err != nil {
-		r.record(Job{name, Failed, err.Error()})
+		r.record(workflow.Job{Name: name, Status: workflow.Failed, Detail: err.Error()})
 		return "failure"
 	}
 	result, template, outputs := "success", *job, map[string]string{}
 	for _, values := range combinations {
 		name := name + r.describe(id, values)
 		if result == "failure" && job.Strategy.FailFast {
-			r.record(Job{name, Cancelled, "another combination failed"})
+			r.record(workflow.Job{Name: name, Status: workflow.Cancelled, Detail: "another combination failed"})
 			continue
 		}
 		// Act writes what it evaluates into the job.
@@ -125,7 +126,7 @@ func (r fileRun) runJob(ctx context.Context, id string) string {
 		ran, err := r.runCombination(ctx, rc)
 		outcome := outcomeOf(name, ran || err == nil && onlyChecksOut(template.Steps), tolerated, err)
 		r.record(outcome)
-		if outcome.Status == Failed {
+		if outcome.Status == workflow.Failed {
 			result = "failure"
 		}
 		for key, value := range job.Outputs {
@@ -137,13 +138,13 @@ func (r fileRun) runJob(ctx context.Context, id string) string {
 }
 
 // outcomeOf passes only a job that ran something: one that did not has checked nothing.
-func outcomeOf(name string, ran, tolerated bool, err error) Job {
+func outcomeOf(name string, ran, tolerated bool, err error) workflow.Job {
 	if err != nil && !tolerated {
-		return Job{name, Failed, err.Error()}
+		return workflow.Job{Name: name, Status: workflow.Failed, Detail: err.Error()}
 	}
-	job := Job{Name: name, Status: Passed}
+	job := workflow.Job{Name: name, Status: workflow.Passed}
 	if !ran {
-		job.Status, job.Detail = Skipped, "no step ran a command"
+		job.Status, job.Detail = workflow.Skipped, "no step ran a command"
 	}
 	if err != nil {
 		job.Detail = "continues on error: " + err.Error()

@@ -1,4 +1,4 @@
-package workflow
+package interpreter
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"github.com/rhysd/actionlint"
 	"gopkg.in/yaml.v3"
 
+	"paddock/internal/dim/ci/workflow"
 	"paddock/internal/dim/forge"
 	"paddock/internal/git"
 )
@@ -34,7 +35,7 @@ func (f *file) readTriggers() error {
 		if !knownEvent(event.Value) {
 			return f.fault(event, "unknown event %q: runs start on push and pull_request", event.Value)
 		}
-		if event.Value != Push && event.Value != PullRequest {
+		if event.Value != workflow.Push && event.Value != workflow.PullRequest {
 			continue
 		}
 		set := filters{}
@@ -87,14 +88,14 @@ func (s filters) admitsRef(ref string) bool {
 // is gated by the target's push workflows too, as many projects have no others.
 func (in *interpreter) eventsFor(f *file) []string {
 	var events []string
-	ofReview := in.Event == PullRequest
-	pull, push := f.triggers[PullRequest], f.triggers[Push]
+	ofReview := in.Event == workflow.PullRequest
+	pull, push := f.triggers[workflow.PullRequest], f.triggers[workflow.Push]
 	if pull != nil && ofReview && pull.admits("branches", in.Into) && pull.admits("types", "opened", "synchronize", "reopened") {
-		events = append(events, PullRequest)
+		events = append(events, workflow.PullRequest)
 	}
 	// A branch must not slip past the gate by taking a name that is ignored.
 	if push != nil && (push.admitsRef(in.Ref) || ofReview && push["branches"] == nil && push.admitsRef(forge.Heads+in.Into)) {
-		events = append(events, Push)
+		events = append(events, workflow.Push)
 	}
 	return events
 }
@@ -121,7 +122,7 @@ func (in *interpreter) touches(ctx context.Context, set filters) (bool, error) {
 	}
 	since := in.Before + ".."
 	switch {
-	case in.Event == PullRequest:
+	case in.Event == workflow.PullRequest:
 		since = in.Target + "..."
 	case in.Before == "":
 		since = forge.Heads + in.DefaultBranch + "..."
@@ -186,7 +187,7 @@ func (in *interpreter) readHead(ctx context.Context) error {
 // payload is github.event.
 func (in *interpreter) payload(event string) payload {
 	repo := repository{in.Alias, forge.Namespace(in.Project) + "/" + in.Alias, in.DefaultBranch}
-	if event == Push {
+	if event == workflow.Push {
 		return payload{Ref: in.Ref, Before: cmp.Or(in.Before, in.Target, strings.Repeat("0", len(in.Commit))), After: in.Commit, HeadCommit: in.head, Repository: repo}
 	}
 	return payload{Action: "synchronize", Number: in.Review, Repository: repo, PullRequest: &pullRequest{
