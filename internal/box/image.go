@@ -138,7 +138,7 @@ func (e *Engine) makeImage(ctx context.Context, p *Plan, options BuildOptions) (
 	default:
 		request := *source.build
 		request.Pull, request.NoCache = options.Pull, options.NoCache
-		made, err = build.Image(ctx, store, build.Boxes{Driver: native.Driver{}, Changes: native.ChangesDir, MaxLayers: native.MaxLayers}, request)
+		made, err = build.Image(ctx, store, native.BuildRunner{}, request)
 	}
 	if err != nil {
 		store.Close()

@@ -15,7 +15,6 @@ import (
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 
-	"paddock/internal/driver"
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
 	"paddock/internal/image/origin"
@@ -34,19 +33,11 @@ type Request struct {
 	NoCache bool // run every step again
 }
 
-// Boxes run the commands of a build.
-type Boxes struct {
-	Driver driver.Driver
-	// Changes names the directory with what a box wrote, in overlay format.
-	Changes   func(driver.Ref) string
-	MaxLayers int
-}
-
 // A builder is one Request under way.
 type builder struct {
 	Request
 	store   *image.Store
-	boxes   Boxes
+	runner  Runner
 	file    *dockerfile
 	globals []string // the ARGs before the first FROM, as NAME=value
 	stages  map[int]*stage
@@ -55,12 +46,12 @@ type builder struct {
 }
 
 // Image returns the image of a request, up to date with all its inputs.
-func Image(ctx context.Context, store *image.Store, boxes Boxes, request Request) (image.Image, error) {
+func Image(ctx context.Context, store *image.Store, runner Runner, request Request) (image.Image, error) {
 	file, err := readDockerfile(request.Dockerfile)
 	if err != nil {
 		return image.Image{}, err
 	}
-	b := &builder{Request: request, store: store, boxes: boxes, file: file, stages: map[int]*stage{}, pulled: map[string]image.Image{}}
+	b := &builder{Request: request, store: store, runner: runner, file: file, stages: map[int]*stage{}, pulled: map[string]image.Image{}}
 	b.context = sync.OnceValues(b.contextFolder)
 	if err := b.declareGlobals(); err != nil {
 		return image.Image{}, err

@@ -12,7 +12,6 @@ import (
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 
-	"paddock/internal/driver"
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
 	"paddock/internal/sys/state"
@@ -135,7 +134,7 @@ func (m *mounts) addSecret(flag *instructions.Mount) error {
 }
 
 // prepare makes what is to be mounted. The caller must call release.
-func (m *mounts) prepare(ctx context.Context, scratch string) (prepared []driver.Mount, err error) {
+func (m *mounts) prepare(ctx context.Context, scratch string) (prepared []Mount, err error) {
 	for _, flag := range m.secrets {
 		if err := m.addSecret(flag); err != nil {
 			return nil, err
@@ -161,7 +160,7 @@ func (m *mounts) prepare(ctx context.Context, scratch string) (prepared []driver
 		if err != nil {
 			return nil, err
 		}
-		prepared = append(prepared, driver.Mount{Source: dir + mountedName, Target: m.behindLinks(planned.target), ReadOnly: planned.readOnly})
+		prepared = append(prepared, Mount{Source: dir + mountedName, Target: m.behindLinks(planned.target), ReadOnly: planned.readOnly})
 	}
 	return prepared, nil
 }

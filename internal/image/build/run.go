@@ -13,7 +13,6 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 
-	"paddock/internal/driver"
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
 	"paddock/internal/net/policy"
@@ -28,7 +27,7 @@ const scriptDir = "/dev/pipes/"
 
 func (s *stage) run(ctx context.Context, command *instructions.RunCommand) error {
 	line, script := withHeredocs(command.ShellDependantCmdLine)
-	process := driver.Command{Argv: s.argv(line), Env: s.variables(), Workdir: s.absolute("."), User: s.config.User}
+	process := Command{Argv: s.argv(line), Env: s.variables(), Workdir: s.absolute("."), User: s.config.User}
 	if len(process.Argv) == 0 {
 		return errors.New("RUN lacks a command")
 	}
@@ -51,21 +50,17 @@ func (s *stage) run(ctx context.Context, command *instructions.RunCommand) error
 		if err != nil {
 			return err
 		}
-		layers, err := s.store.Fit(ctx, s.layers, s.boxes.MaxLayers)
+		layers, err := s.store.Fit(ctx, s.layers, s.runner.MaxLayers())
 		if err != nil {
 			return err
 		}
-		spec := driver.Spec{
-			Ref:     driver.Ref{Instance: "build", Dir: filepath.Join(scratch, "box")},
-			Image:   driver.Image{Layers: s.store.Dirs(layers), Exact: true},
-			Workdir: process.Workdir, Network: policy.New(mode),
-		}
+		process.Dir, process.Layers, process.Network = filepath.Join(scratch, "box"), s.store.Dirs(layers), mode
 		defer mounts.release()
-		if spec.Mounts, err = mounts.prepare(ctx, scratch); err != nil {
+		if process.Mounts, err = mounts.prepare(ctx, scratch); err != nil {
 			return fmt.Errorf("RUN --mount: %w", err)
 		}
 		process.Env = slices.Concat(s.proxyArgs(), process.Env, mounts.env)
-		if err := s.runInBox(ctx, spec, process, dir); err != nil {
+		if err := s.runInBox(ctx, process, dir); err != nil {
 			return fmt.Errorf("%s: %w", summary(command), err)
 		}
 		return nil
@@ -73,32 +68,24 @@ func (s *stage) run(ctx context.Context, command *instructions.RunCommand) error
 }
 
 // runInBox moves what a command wrote to dir, if it succeeded.
-func (s *stage) runInBox(ctx context.Context, spec driver.Spec, process driver.Command, dir string) error {
-	box, err := s.boxes.Driver.Boot(ctx, spec)
-	if err != nil {
-		return err
-	}
+func (s *stage) runInBox(ctx context.Context, process Command, dir string) error {
 	last := capped.Tail{Limit: 4 << 10}
-	output := io.MultiWriter(s.store.Progress.Output, &last)
-	status, err := box.Run(ctx, process, driver.Streams{Out: output, Err: output})
-	box.Close()
+	process.Output = io.MultiWriter(s.store.Progress.Output, &last)
+	status, err := s.runner.Run(ctx, process, func(changes string) error {
+		if err := layer.Reclaim(ctx, changes); err != nil {
+			return err
+		}
+		if err := authority.RemoveFrom(changes); err != nil {
+			return err
+		}
+		return os.Rename(changes, dir)
+	})
 	if err == nil && status != 0 {
 		if err = fmt.Errorf("exit status %d%s", status, lastLines(last.String())); !userns.HasRange() {
 			err = fmt.Errorf("%w\nif it failed to change a user or an owner: %w", err, userns.ErrNoRange)
 		}
 	}
-	if err != nil {
-		return err
-	}
-	changes := s.boxes.Changes(spec.Ref)
-	err = layer.Reclaim(ctx, changes)
-	if err == nil {
-		err = authority.RemoveFrom(changes)
-	}
-	if err == nil {
-		err = os.Rename(changes, dir)
-	}
-	return errors.Join(err, s.boxes.Driver.Remove(spec.Ref))
+	return err
 }
 
 // withHeredocs returns a line for the shell, and the script that it names if
