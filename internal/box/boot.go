@@ -14,9 +14,6 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-// ErrUntrusted is a plan whose TrustRequest has no approval.
-var ErrUntrusted = errors.New("the recipe is not trusted")
-
 // A Booted box is one that this process started. The caller must Finish it.
 type Booted struct {
 	Live

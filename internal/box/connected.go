@@ -75,10 +75,10 @@ func (l Live) usage() (usage cgroup.Usage) {
 func (l Live) noteLimitsMet(before cgroup.Usage) {
 	after := l.usage()
 	if after.Defaults.Memory == 0 && after.MemoryKills > before.MemoryKills {
-		l.engine.Note(fmt.Sprintf("the box's memory limit of %s killed a process: %s", cgroup.Size(after.Limits.Memory), l.howToRaise("memory", "--memory")))
+		l.engine.Note(fmt.Sprintf("the box's memory limit of %s killed a process: %s", cgroup.Size(after.Limits.Memory), l.engine.remedies.RaiseLimit(l.ID, "memory")))
 	}
 	if after.Defaults.Pids == 0 && after.PidRefusals > before.PidRefusals {
-		l.engine.Note(fmt.Sprintf("the box met its limit of %d processes and threads: %s", after.Limits.Pids, l.howToRaise("pids", "--pids-limit")))
+		l.engine.Note(fmt.Sprintf("the box met its limit of %d processes and threads: %s", after.Limits.Pids, l.engine.remedies.RaiseLimit(l.ID, "pids")))
 	}
 }
 
@@ -86,15 +86,8 @@ func (l Live) noteLimitsMet(before cgroup.Usage) {
 func (l Live) suspectMemory() {
 	var spec recipe.Recipe
 	if json.Unmarshal(l.RecipeSpec, &spec) == nil && spec.Resources.Memory > 0 {
-		l.engine.Note(fmt.Sprintf("the command was killed, perhaps by the box's memory limit of %s: %s", cgroup.Size(spec.Resources.Memory), l.howToRaise("memory", "--memory")))
+		l.engine.Note(fmt.Sprintf("the command was killed, perhaps by the box's memory limit of %s: %s", cgroup.Size(spec.Resources.Memory), l.engine.remedies.RaiseLimit(l.ID, "memory")))
 	}
-}
-
-func (l Live) howToRaise(key, flag string) string {
-	if l.Persistent {
-		return fmt.Sprintf("raise it with dim workspace resources %s %s", l.ID, flag)
-	}
-	return fmt.Sprintf("raise %s under the recipe's resources", key)
 }
 
 // noteLogout tells the user if a box that was left running here will end at their logout.

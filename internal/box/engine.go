@@ -3,6 +3,7 @@
 package box
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -36,27 +37,71 @@ type Engine struct {
 	// Progress hears of pulls and builds.
 	Progress image.Progress
 
-	remotes sync.Map // drivers, by their servers.Server
-	warned  sync.Map // see warnOnce
+	remedies *Remedies
+	remotes  sync.Map // drivers, by their servers.Server
+	warned   sync.Map // see warnOnce
 	// spared has the IDs of the trash's entries that this command must not evict:
 	// those that it put there, and those that its preview did not name.
 	spared sync.Map
 }
 
-// Open finds the user's state, and creates none of it.
-func Open(note func(message string)) (*Engine, error) {
-	dir, err := state.DabsDir()
-	if err == nil {
-		dir, err = state.RealPath(dir)
+// A Config says where an Engine keeps its nodes and how it talks to the user.
+// The zero value is a silent engine for the nodes of dabs.
+type Config struct {
+	// NodesDir holds the nodes, in place of ~/.dabs/nodes. Their trash lies beside it.
+	// Images and caches are the user's, and all engines share them.
+	NodesDir string
+	// Remedies replace the commands of dabs in messages.
+	Remedies *Remedies
+	// Note tells the user something that is neither a result nor a failure.
+	Note func(message string)
+	// Progress hears of pulls and builds. Its Note defaults to the one above.
+	Progress image.Progress
+}
+
+// Remedies are the commands that messages suggest. They differ between dabs and dim.
+type Remedies struct {
+	Remove    string // takes a node's name, and --purge
+	Restore   string // takes the ID of an entry of the trash
+	ListTrash string
+	// RaiseLimit says how a box gets more of a resource, which is "memory" or "pids".
+	RaiseLimit func(box, resource string) string
+}
+
+func dabsRemedies() *Remedies {
+	return &Remedies{
+		Remove: "dabs rm", Restore: "dabs restore", ListTrash: "dabs trash",
+		RaiseLimit: func(_, resource string) string { return "raise " + resource + " under the recipe's resources" },
 	}
+}
+
+// New finds the user's state, and creates none of it.
+func New(config Config) (*Engine, error) {
+	dir, err := state.DabsDir()
 	if err != nil {
 		return nil, err
 	}
+	dir, err = state.RealPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	if config.Remedies == nil {
+		config.Remedies = dabsRemedies()
+	}
+	if config.Note == nil {
+		config.Note = func(string) {}
+	}
+	if config.Progress.Note == nil {
+		config.Progress.Note = config.Note
+	}
 	return &Engine{
-		Dir: dir, Nodes: node.Store{Dir: filepath.Join(dir, "nodes")}, Trust: trust.Store{Dir: filepath.Join(dir, "trust")},
-		Note: note, Progress: image.Progress{Note: note},
+		Dir: dir, Nodes: node.Store{Dir: cmp.Or(config.NodesDir, filepath.Join(dir, "nodes"))}, Trust: trust.Store{Dir: filepath.Join(dir, "trust")},
+		Note: config.Note, Progress: config.Progress, remedies: config.Remedies,
 	}, nil
 }
+
+// Open is New for dabs.
+func Open(note func(message string)) (*Engine, error) { return New(Config{Note: note}) }
 
 // Warm gets ahead with the boot that a recipe will probably need.
 func (e *Engine) Warm(r recipe.Recipe, options Options) {

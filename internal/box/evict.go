@@ -9,6 +9,7 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
 	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 )
 
@@ -60,38 +61,9 @@ func (e *Engine) DeleteFromTrash(entries []trash.Entry) ([]trash.Entry, error) {
 // PreviewEviction says, a line for each, which entries will leave the trash when
 // the trees go there. The removal that follows evicts no others.
 func (e *Engine) PreviewEviction(trees []*Tree, consent Consent) ([]string, error) {
-	if consent.Purge {
-		return nil, nil
-	}
-	var folders []string
-	Walk(trees, func(t *Tree) { folders = append(folders, trashable(t, consent)...) })
-	return e.previewEviction(folders)
-}
-
-// PreviewDiscard is PreviewEviction for a persistent node.
-func (e *Engine) PreviewDiscard(n node.Node) ([]string, error) {
-	return e.previewEviction([]string{n.Path(node.Held), n.Path(driverSpace)})
-}
-
-// trashable lists the folders of a node that a removal moves to the trash.
-func trashable(t *Tree, consent Consent) []string {
-	var folders []string
-	for _, space := range t.Holds {
-		if space != node.Tmp && consent.Takes(space) {
-			folders = append(folders, t.Path(space))
-		}
-	}
-	if ownsFiles(t.Node) && consent.Takes(placeSpace(t.Node)) {
-		folders = append(folders, gitDirOf(t.Node))
-		if files := placePath(t.Node); !state.Within(files, t.Folder) {
-			folders = append(folders, files)
-		}
-	}
-	return folders
-}
-
-func (e *Engine) previewEviction(incoming []string) ([]string, error) {
-	if len(incoming) == 0 {
+	var incoming []string
+	Walk(trees, func(t *Tree) { incoming = append(incoming, trashable(t, consent)...) })
+	if consent.Purge || len(incoming) == 0 {
 		return nil, nil
 	}
 	bin, err := e.Trash()
@@ -117,6 +89,43 @@ func (e *Engine) previewEviction(incoming []string) ([]string, error) {
 		warnings = append(warnings, fmt.Sprintf("%s will be deleted from the trash for good, as %s", entry.ID, entry.WhyDue(now)))
 	}
 	return warnings, nil
+}
+
+// FindInTrash returns the entries that a name or an ID means, oldest first.
+func (e *Engine) FindInTrash(handle string) ([]trash.Entry, error) {
+	entries, err := e.TrashEntries()
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.DeleteFunc(entries, func(entry trash.Entry) bool { return !entry.Matches(handle) })
+	if len(entries) == 0 {
+		return nil, e.notInTrash(handle)
+	}
+	return entries, nil
+}
+
+func (e *Engine) notInTrash(handle string) error {
+	return refusal.NotFound("nothing in the trash is called %q: see %s", handle, e.remedies.ListTrash)
+}
+
+// trashable lists the folders of a node that a removal moves to the trash.
+func trashable(t *Tree, consent Consent) []string {
+	var folders []string
+	for _, space := range t.Holds {
+		if space != node.Tmp && consent.Takes(space) {
+			folders = append(folders, t.Path(space))
+		}
+	}
+	if t.Persistent {
+		folders = append(folders, t.Path(driverSpace))
+	}
+	if ownsFiles(t.Node) && consent.Takes(placeSpace(t.Node)) {
+		folders = append(folders, gitDirOf(t.Node))
+		if files := placePath(t.Node); !state.Within(files, t.Folder) {
+			folders = append(folders, files)
+		}
+	}
+	return folders
 }
 
 func (e *Engine) isSpared(entry trash.Entry) bool {

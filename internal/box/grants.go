@@ -15,7 +15,7 @@ import (
 func (e *Engine) TrustRequest(p *Plan) trust.Request {
 	request := e.lastingGrants(p)
 	p.shown = e.definition(p)
-	for _, gained := range e.Trust.Widening(p.shown) {
+	for _, gained := range e.approvalsFor(p).Widening(p.shown) {
 		// The sentence that names the box takes the place of the plain one.
 		request.Grants = slices.DeleteFunc(request.Grants, func(grant string) bool { return strings.HasPrefix(gained, grant+" (") })
 		request.Grants = append(request.Grants, gained)
@@ -26,11 +26,11 @@ func (e *Engine) TrustRequest(p *Plan) trust.Request {
 // Approve allows what TrustRequest last listed for the plan.
 func (e *Engine) Approve(p *Plan) error {
 	if request := e.lastingGrants(p); len(request.Grants) > 0 {
-		if err := e.Trust.Approve(request); err != nil {
+		if err := e.approvalsFor(p).Approve(request); err != nil {
 			return err
 		}
 	}
-	return e.Trust.Accept(p.shown.Scope, p.shown)
+	return e.approvalsFor(p).Accept(p.shown.Scope, p.shown)
 }
 
 // lastingGrants are those that stay approved. A project's recipe needs them to
@@ -71,7 +71,7 @@ func (e *Engine) Trusts(p *Plan) bool {
 	if p.Options.TrustAll {
 		return true
 	}
-	return e.Trust.Approved(e.lastingGrants(p)) && len(e.Trust.Widening(e.definition(p))) == 0
+	return e.approvalsFor(p).Approved(e.lastingGrants(p)) && len(e.approvalsFor(p).Widening(e.definition(p))) == 0
 }
 
 // TrustSubject names who is trusted.
@@ -154,4 +154,25 @@ func describePath(origin recipe.HostPath) string {
 		return quoted
 	}
 	return path
+}
+
+// An UntrustedError is a plan that asks for more than a person has approved.
+type UntrustedError struct{ trust.Request }
+
+func (e *UntrustedError) Error() string {
+	return fmt.Sprintf("%s is not trusted to %s", e.Subject, strings.Join(e.Grants, "; "))
+}
+
+// RequireTrust makes sure that a plan has the approval that it needs. If some is
+// missing, ask may get it from a person. With no ask, or after a no, the result
+// is an *UntrustedError.
+func (e *Engine) RequireTrust(p *Plan, ask func(trust.Request) bool) error {
+	if e.Trusts(p) {
+		return nil
+	}
+	request := e.TrustRequest(p)
+	if ask == nil || !ask(request) {
+		return &UntrustedError{request}
+	}
+	return e.Approve(p)
 }

@@ -9,12 +9,10 @@ import (
 	"time"
 
 	"paddock/internal/box/node"
-	"paddock/internal/box/trash"
 	"paddock/internal/driver"
 	"paddock/internal/driver/engine"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
-	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 )
 
@@ -165,39 +163,6 @@ func (l Live) WindDown() {
 	if gentle, can := l.box.(driver.Gentle); can {
 		_ = gentle.WindDown(driver.ShutdownGrace)
 	}
-}
-
-// Discard takes a stopped persistent node away: into the trash, from where
-// Restore brings back its files, or for good.
-func (e *Engine) Discard(n *node.Locked, purge bool) (entry trash.Entry, err error) {
-	// The trash holds only files, and another driver keeps more than those.
-	if purge || n.Target != "" {
-		d, err := e.driverFor(n.Target)
-		if err == nil {
-			err = d.Remove(refOf(n.Node))
-		}
-		if err != nil {
-			return entry, err
-		}
-	}
-	if purge {
-		if err := n.Delete(); err != nil {
-			return entry, err
-		}
-		return entry, state.SyncDir(e.Nodes.Dir)
-	}
-	if n.Target != "" {
-		e.Note(fmt.Sprintf("the container of %s is deleted: the trash keeps only what was in its mounts", n.ID))
-	}
-	began, sweep := time.Now(), e.checkouts().Sweep()
-	entry, err = e.toTrash(sweep, n, intent{Spaces: []node.Space{node.Held, driverSpace}})
-	if err == nil {
-		err = e.flush(sweep)
-	}
-	if err != nil {
-		return trash.Entry{}, err
-	}
-	return entry, e.evictTrash(began)
 }
 
 // SetLimits changes the given limits of a running box.

@@ -20,7 +20,7 @@ import (
 // under its lock, so that nothing which appeared since the preview is lost.
 type Consent struct {
 	Stop   bool // running boxes
-	Held   bool // files in held
+	Held   bool // files in held, and a persistent box's own
 	Volume bool // files in volume
 	Work   bool // Git work that nobody has reviewed
 	Purge  bool // for good, not into the trash
@@ -39,17 +39,25 @@ type Removal struct {
 	Stopped bool
 	Removed bool
 	Kept    []node.Space // spaces whose files remain
-	// Trashed is the entry of the trash that has what was taken, if anything was.
-	Trashed string
+	// Trashed is the entry of the trash that has what was taken. It has no ID if nothing was.
+	Trashed trash.Entry
 	Work    *checkout.Work // a worktree's, as last seen
 }
 
 // Select returns the subtrees that the handles ask to remove.
 func (e *Engine) Select(handles []string, multiple bool) ([]*Tree, error) {
 	var nodes []node.Node
-	all := sync.OnceValues(e.Nodes.List)
+	list := sync.OnceValues(e.Nodes.List)
 	for _, handle := range handles {
-		matches, err := e.meantBy(handle, multiple, all)
+		if exact, err := e.Nodes.Get(handle); err == nil {
+			nodes = append(nodes, exact)
+			continue
+		}
+		all, err := list()
+		if err != nil {
+			return nil, err
+		}
+		matches, err := meantBy(handle, all, multiple)
 		if err != nil {
 			return nil, err
 		}
@@ -58,25 +66,18 @@ func (e *Engine) Select(handles []string, multiple bool) ([]*Tree, error) {
 	return e.Subtrees(nodes...)
 }
 
-func (e *Engine) meantBy(handle string, multiple bool, all func() ([]node.Node, error)) ([]node.Node, error) {
-	if exact, err := e.Nodes.Get(handle); err == nil {
-		return []node.Node{exact}, nil
+// meantBy is stricter than the lookup of other commands, as a wrong guess removes something.
+func meantBy(handle string, all []node.Node, multiple bool) ([]node.Node, error) {
+	matches, err := node.Match(all, handle)
+	if err != nil || multiple {
+		return matches, err
 	}
-	matches, err := all()
-	if err == nil {
-		matches, err = node.Match(matches, handle)
-	}
+	match, err := node.Only(matches, handle)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w, or take them all with --multiple", err)
 	}
-	if !multiple {
-		match, err := node.Only(matches, handle)
-		if err != nil {
-			return nil, fmt.Errorf("%w, or take them all with --multiple", err)
-		}
-		if !match.SurelyMeans(handle) {
-			return nil, fmt.Errorf("%w is named %q: to remove %s, give its whole name", node.ErrNoMatch, handle, match.ID)
-		}
+	if !match.SurelyMeans(handle) {
+		return nil, fmt.Errorf("%w is named %q: to remove %s, give its whole name", node.ErrNoMatch, handle, match.ID)
 	}
 	return matches, nil
 }
@@ -98,15 +99,21 @@ const flushEvery = time.Second
 // Remove takes the trees away, children first, and reports each node once its
 // removal is on disk. A node stays if something still runs on it.
 func (e *Engine) Remove(trees []*Tree, consent Consent, report func(Removal)) error {
-	began := time.Now()
-	reporter := &flushingReporter{engine: e, sweep: e.checkouts().Sweep(), report: report, flushed: began}
+	reporter := e.newReporter(report)
 	_, err := e.removeAll(reporter.sweep, trees, consent, reporter.add)
-	reporter.flush()
-	var evictErr error
-	if reporter.trashed {
-		evictErr = e.evictTrash(began)
+	return errors.Join(err, reporter.close())
+}
+
+// RemoveLocked is Remove for one node that the caller has locked, and on which nothing stands.
+func (e *Engine) RemoveLocked(n *node.Locked, consent Consent) (done Removal, err error) {
+	reporter := e.newReporter(func(removal Removal) { done = removal })
+	removal, err := e.removeWith(reporter.sweep, n, consent)
+	if err != nil {
+		return Removal{}, err
 	}
-	return errors.Join(err, reporter.failures, evictErr)
+	reporter.add(removal)
+	err = reporter.close()
+	return done, err
 }
 
 // A flushingReporter holds removals back until they are on disk. One wait for
@@ -116,14 +123,30 @@ type flushingReporter struct {
 	sweep    *checkout.Sweep
 	report   func(Removal)
 	pending  []Removal
+	began    time.Time
 	flushed  time.Time
 	trashed  bool
 	failures error
 }
 
+func (e *Engine) newReporter(report func(Removal)) *flushingReporter {
+	now := time.Now()
+	return &flushingReporter{engine: e, sweep: e.checkouts().Sweep(), report: report, began: now, flushed: now}
+}
+
+// close reports the rest, and then applies the trash's limits.
+func (r *flushingReporter) close() error {
+	r.flush()
+	if !r.trashed {
+		return r.failures
+	}
+	err := r.engine.evictTrash(r.began)
+	return errors.Join(r.failures, err)
+}
+
 func (r *flushingReporter) add(removal Removal) {
 	r.pending = append(r.pending, removal)
-	r.trashed = r.trashed || removal.Trashed != ""
+	r.trashed = r.trashed || removal.Trashed.ID != ""
 	if time.Since(r.flushed) > flushEvery {
 		r.flush()
 	}
@@ -134,7 +157,7 @@ func (r *flushingReporter) flush() {
 		return
 	}
 	var err error
-	if slices.ContainsFunc(r.pending, func(removal Removal) bool { return removal.Trashed != "" || ownsFiles(removal.Node) }) {
+	if slices.ContainsFunc(r.pending, func(removal Removal) bool { return removal.Trashed.ID != "" || ownsFiles(removal.Node) }) {
 		err = r.engine.flush(r.sweep)
 	} else {
 		// Only folders of nodes have gone, which need not wait for other programs' files.
@@ -150,31 +173,41 @@ func (r *flushingReporter) flush() {
 	r.pending, r.flushed = nil, time.Now()
 }
 
+// removeAll goes on after a failure. It reports whether nothing runs in the trees any more.
 func (e *Engine) removeAll(sweep *checkout.Sweep, trees []*Tree, consent Consent, report func(Removal)) (allStopped bool, failures error) {
 	allStopped = true
 	for _, t := range trees {
-		stopped, err := e.removeAll(sweep, t.Children, consent, report)
-		if stopped && err == nil && !consent.Work && t.IsWorktree() {
-			if len(t.Children) > 0 || consent.Purge {
-				t.Work = nil // it may have changed since the preview
-			}
-			alone := &Tree{Node: t.Node, Work: t.Work}
-			err = e.CheckReviewed(context.Background(), []*Tree{alone})
-			t.Work, stopped = alone.Work, err == nil
-		}
-		if stopped && err == nil {
-			var removal Removal
-			if removal, err = e.remove(sweep, t.Node, consent); err != nil {
-				err = fmt.Errorf("remove %s: %w", t.ID, err)
-			} else {
-				removal.Work = t.Work
-				report(removal)
-			}
-			stopped = removal.Removed || e.stateOf(t.Node) != StateLive
-		}
-		allStopped, failures = allStopped && stopped, errors.Join(failures, err)
+		stopped, err := e.removeTree(sweep, t, consent, report)
+		allStopped = allStopped && stopped
+		failures = errors.Join(failures, err)
 	}
 	return allStopped, failures
+}
+
+func (e *Engine) removeTree(sweep *checkout.Sweep, t *Tree, consent Consent, report func(Removal)) (stopped bool, err error) {
+	stopped, err = e.removeAll(sweep, t.Children, consent, report)
+	if !stopped || err != nil {
+		return stopped, err
+	}
+	if t.IsWorktree() && !consent.Work {
+		alone := &Tree{Node: t.Node, Work: t.Work}
+		if len(t.Children) > 0 || consent.Purge {
+			alone.Work = nil // it may have changed since the preview
+		}
+		err := e.CheckReviewed(context.Background(), []*Tree{alone})
+		t.Work = alone.Work
+		if err != nil {
+			return false, err
+		}
+	}
+	removal, err := e.remove(sweep, t.Node, consent)
+	stopped = removal.Removed || e.stateOf(t.Node) != StateLive
+	if err != nil {
+		return stopped, fmt.Errorf("remove %s: %w", t.ID, err)
+	}
+	removal.Work = t.Work
+	report(removal)
+	return stopped, nil
 }
 
 func (e *Engine) remove(sweep *checkout.Sweep, n node.Node, consent Consent) (Removal, error) {
@@ -191,6 +224,7 @@ func (e *Engine) removeLocked(n *node.Locked, consent Consent) (Removal, error) 
 	return e.removeWith(e.checkouts().Sweep(), n, consent)
 }
 
+// removeWith is the one way in which a node goes.
 func (e *Engine) removeWith(sweep *checkout.Sweep, n *node.Locked, consent Consent) (removal Removal, err error) {
 	removal.Node = n.Node
 	what := intent{KeepRecord: consent.KeepRecord}
@@ -200,25 +234,16 @@ func (e *Engine) removeWith(sweep *checkout.Sweep, n *node.Locked, consent Conse
 			return removal, nil
 		}
 		// Its processes are dead before any file goes.
-		if err := e.removeBox(n.Node, consent); err != nil {
+		if err := e.endBox(n.Node, consent, &what); err != nil {
 			return removal, err
 		}
 		removal.Stopped = running
-		if err := e.unshare(n.Node); err != nil && !consent.Held {
-			return removal, fmt.Errorf("%w\nthe box's Git work stays with its node; dabs ls tries again, and dabs rm %s -y gives up", err, n.ID)
-		} else if err != nil {
-			e.Note(err.Error())
-			what.Git = true
-		}
-		// A damaged record may have been a place's.
-		if n.Kind == node.Damaged && isThere(readyPath(n.Node)) {
-			what.Git, what.KeepRecord = consent.Held, what.KeepRecord || !consent.Held
-		}
 	}
-	if ownsFiles(n.Node) {
-		if what.Git = consent.Takes(placeSpace(n.Node)); what.Git {
-			err = e.checkUnused(sweep, n.Node)
+	if ownsFiles(n.Node) && consent.Takes(placeSpace(n.Node)) {
+		if err := e.checkUnused(sweep, n.Node); err != nil {
+			return removal, err
 		}
+		what.Git = true
 	}
 	for _, space := range holds(n.Node) {
 		if !consent.Takes(space) {
@@ -228,18 +253,59 @@ func (e *Engine) removeWith(sweep *checkout.Sweep, n *node.Locked, consent Conse
 		}
 	}
 	switch {
-	case err != nil:
 	case !what.Git && len(what.Spaces) == 0:
 		err = shed(n, what)
 	case consent.Purge:
 		err = e.purge(sweep, n, what)
 	default:
-		var entry trash.Entry
-		entry, err = e.toTrash(sweep, n, what)
-		removal.Trashed = entry.ID
+		removal.Trashed, err = e.toTrash(sweep, n, what)
 	}
 	removal.Removed = err == nil && len(removal.Kept) == 0 && !what.KeepRecord
 	return removal, err
+}
+
+// endBox ends a node's box and brings its Git work home. It adds to the intent
+// whatever of the box is worth keeping in the trash.
+func (e *Engine) endBox(n node.Node, consent Consent, what *intent) error {
+	if n.Persistent {
+		return e.endPersistentBox(n, consent, what)
+	}
+	if err := e.removeBox(n, consent); err != nil {
+		return err
+	}
+	if err := e.unshare(n); err != nil {
+		if !consent.Held {
+			return fmt.Errorf("%w\nthe box's Git work stays with its node; dabs ls tries again, and dabs rm %s -y gives up", err, n.ID)
+		}
+		e.Note(err.Error())
+		what.Git = true
+	}
+	// A damaged record may have been a place's.
+	if n.Kind == node.Damaged && isThere(readyPath(n)) {
+		what.Git = consent.Held
+		what.KeepRecord = what.KeepRecord || !consent.Held
+	}
+	return nil
+}
+
+// endPersistentBox treats what the box has written over its image as work, like its held space.
+func (e *Engine) endPersistentBox(n node.Node, consent Consent, what *intent) error {
+	if !consent.Held {
+		return fmt.Errorf("%s keeps its files between boots: remove it with %s %[1]s", n.ID, e.remedies.Remove)
+	}
+	if consent.Purge {
+		return e.removeBox(n, consent)
+	}
+	what.Spaces = append(what.Spaces, driverSpace)
+	if _, inFolder := ChangesOf(n); inFolder {
+		return e.Stop(context.Background(), n)
+	}
+	// The trash holds only files, and this target keeps the box somewhere else.
+	if err := e.removeBox(n, consent); err != nil {
+		return err
+	}
+	e.Note(fmt.Sprintf("the container of %s is deleted: the trash keeps only what was in its mounts", n.ID))
+	return nil
 }
 
 func (e *Engine) unshare(n node.Node) error {

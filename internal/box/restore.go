@@ -25,7 +25,7 @@ func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) 
 	}
 	held, err := bin.Take(handle)
 	if errors.Is(err, trash.ErrNoEntry) {
-		err = fmt.Errorf("%w: see dabs trash", err)
+		err = e.notInTrash(handle)
 	}
 	if err != nil {
 		return node.Node{}, err
@@ -104,7 +104,7 @@ func (e *Engine) reclaim(held *trash.Held, record node.Record, what intent) (n *
 	case err == nil && n == nil:
 		if n, err = e.claim(record, true); errors.As(err, new(nameInUse)) {
 			// By then the name would mean the holder's entry.
-			err = fmt.Errorf("the name %q is in use: remove its holder with dabs rm %[1]s, then run: dabs restore %s", record.ID, held.ID)
+			err = fmt.Errorf("the name %q is in use: remove its holder with %s %[1]s, then run: %[3]s %s", record.ID, e.remedies.Remove, e.remedies.Restore, held.ID)
 		}
 		if err != nil {
 			err = errors.Join(err, held.Seal(held.Kind))

@@ -43,7 +43,7 @@ func (e *Engine) toTrash(sweep *checkout.Sweep, n *node.Locked, what intent) (tr
 	}
 	held, err := bin.Add(n.ID)
 	if err != nil {
-		return trash.Entry{}, fmt.Errorf("%w; rm --purge does without the trash", err)
+		return trash.Entry{}, fmt.Errorf("%w; %s --purge does without the trash", err, e.remedies.Remove)
 	}
 	defer held.Release()
 	if parent, err := e.Nodes.Get(n.Parent); err == nil && !ownsFiles(parent) {
@@ -56,7 +56,7 @@ func (e *Engine) toTrash(sweep *checkout.Sweep, n *node.Locked, what intent) (tr
 		err = state.WriteJSON(filepath.Join(held.Dir, intentName), what)
 	}
 	if err != nil {
-		return trash.Entry{}, errors.Join(fmt.Errorf("%w; rm --purge does without the trash", err), held.Delete())
+		return trash.Entry{}, errors.Join(fmt.Errorf("%w; %s --purge does without the trash", err, e.remedies.Remove), held.Delete())
 	}
 	if err := e.fill(sweep, held, n, what); err != nil {
 		return trash.Entry{}, err

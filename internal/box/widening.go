@@ -21,7 +21,9 @@ import (
 // A History stands in for the record of boxes' visits where a recipe comes from
 // a commit, which no box writes in place.
 type History struct {
-	Revision string
+	// Approvals are those of the project that the commit belongs to.
+	Approvals trust.Store
+	Revision  string
 	// Since lists what boxes have changed between an earlier revision and this one.
 	Since func(revision string) []trust.Visit
 }
@@ -112,18 +114,18 @@ func (s imageSource) digest() string {
 // admit refuses a plan that lacks approval, and else notes it as the last boot
 // of its recipe. What only TrustAll lets through is not noted, so it does not last.
 func (e *Engine) admit(p *Plan) error {
-	d := e.definition(p)
-	widened := len(e.Trust.Widening(d)) > 0
+	store, d := e.approvalsFor(p), e.definition(p)
+	widened := len(store.Widening(d)) > 0
 	switch {
-	case !p.Options.TrustAll && (widened || !e.Trust.Approved(e.lastingGrants(p))):
-		return ErrUntrusted
-	case widened || e.Trust.IsCurrent(d):
+	case !p.Options.TrustAll && (widened || !store.Approved(e.lastingGrants(p))):
+		return &UntrustedError{e.TrustRequest(p)}
+	case widened || store.IsCurrent(d):
 		return nil
 	case p.Options.History != nil:
-		// A history says nothing without the revision that it starts from.
-		return e.Trust.Accept(d.Scope, d)
+		// Later changes are counted from this revision, so the record must survive a power cut.
+		return store.Accept(d.Scope, d)
 	}
-	return e.Trust.AcceptUnsynced(d.Scope, append(e.unwidenedBeside(p), d)...)
+	return store.AcceptUnsynced(d.Scope, append(e.unwidenedBeside(p), d)...)
 }
 
 // unwidenedBeside returns the other recipes of a plan's scope that need no
@@ -206,4 +208,12 @@ func (e *Engine) endVisit(n node.Node) {
 	if err := e.Trust.End(n.Folder); err != nil {
 		e.Note(fmt.Sprintf("warning: cannot record that %s writes no more: %v", n.ID, err))
 	}
+}
+
+// approvalsFor returns the store that decides on a plan.
+func (e *Engine) approvalsFor(p *Plan) trust.Store {
+	if history := p.Options.History; history != nil {
+		return history.Approvals
+	}
+	return e.Trust
 }

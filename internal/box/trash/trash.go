@@ -142,6 +142,9 @@ func (t Trash) Add(name string) (*Held, error) {
 	return &Held{entry, lock}, err
 }
 
+// Matches reports whether a handle is the entry's ID or name.
+func (e Entry) Matches(handle string) bool { return e.ID == handle || e.Name == handle }
+
 // Take holds the entry with the given ID, or the newest with that name.
 func (t Trash) Take(handle string) (*Held, error) {
 	entries, err := t.entries()
@@ -149,7 +152,7 @@ func (t Trash) Take(handle string) (*Held, error) {
 		return nil, err
 	}
 	for _, entry := range slices.Backward(entries) {
-		if entry.ID != handle && entry.Name != handle {
+		if !entry.Matches(handle) {
 			continue
 		}
 		lock, err := state.LockDir(entry.Dir)

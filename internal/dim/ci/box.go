@@ -9,13 +9,13 @@ import (
 	"path/filepath"
 
 	"paddock/internal/box"
-	"paddock/internal/box/node"
 	"paddock/internal/dim/ci/workflow"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/dim/workspace"
 	"paddock/internal/driver"
 	"paddock/internal/git"
+	"paddock/internal/image"
 	"paddock/internal/sys/program"
 	"paddock/internal/sys/state"
 )
@@ -32,12 +32,15 @@ func interpreter() []string { return program.HelperCommand(helperPath, "interpre
 
 // engine shares the user's images, and keeps its boxes apart from those of dabs.
 func (q *queue) engine(output io.Writer) (*box.Engine, error) {
-	engine, err := box.Open(func(message string) { fmt.Fprintln(output, "dim:", message) })
-	if err == nil {
-		engine.Progress.Output = output
-		engine.Nodes = node.Store{Dir: filepath.Join(q.dir, "nodes")}
-	}
-	return engine, err
+	return box.New(box.Config{
+		NodesDir: filepath.Join(q.dir, "nodes"),
+		// Runs are never trashed, so only this remedy can come up.
+		Remedies: &box.Remedies{RaiseLimit: func(_, resource string) string {
+			return fmt.Sprintf("raise it with dim ci runner enable %s %s", q.name, workspace.LimitFlag(resource))
+		}},
+		Note:     func(message string) { fmt.Fprintln(output, "dim:", message) },
+		Progress: image.Progress{Output: output},
+	})
 }
 
 // settings are the reviewed ones of the project's workspaces. The caller must Release them.
@@ -92,9 +95,8 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, ord
 	if err != nil {
 		return nil, err
 	}
-	engine.Trust = s.Trust
 	booted, err := engine.Boot(ctx, plan)
-	if errors.Is(err, box.ErrUntrusted) {
+	if errors.As(err, new(*box.UntrustedError)) {
 		err = fmt.Errorf("its .dim/workspace.yml needs approval: run `dim project trust %s`, then rerun", p.Name)
 	} else if err != nil && plan.ImageUsesVariables() {
 		err = fmt.Errorf("%w (a run has none of your variables: give the image's secrets as files)", err)

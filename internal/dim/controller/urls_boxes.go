@@ -20,7 +20,7 @@ const maxInspection = 32 << 20
 type boxes string
 
 func (root boxes) reach(name string) (box.Live, error) {
-	m, err := workspace.Open(string(root), func(string) {})
+	m, err := workspace.Open(string(root), box.Config{})
 	if err != nil {
 		return box.Live{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/box"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/dim/workspace"
@@ -15,12 +16,12 @@ import (
 )
 
 // Workspaces opens the workspaces for a command on the host.
-func Workspaces(note func(string)) (*workspace.Manager, error) {
+func Workspaces(config box.Config) (*workspace.Manager, error) {
 	paths, err := hostPaths()
 	if err != nil {
 		return nil, err
 	}
-	m, err := workspace.Open(paths.Root, note)
+	m, err := workspace.Open(paths.Root, config)
 	if err == nil {
 		m.Controller = admin{}
 	}

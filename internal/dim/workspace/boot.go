@@ -89,8 +89,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	if err != nil {
 		return bootPlan{}, refusal.Wrap(err)
 	}
-	m.Boxes.Trust = s.Trust
-	return bootPlan{s, plan}, m.checkTrust(ctx, s, plan)
+	return bootPlan{s, plan}, m.checkTrust(ctx, plan)
 }
 
 // subject names a workspace in errors, with an image that no file shows.

@@ -177,7 +177,7 @@ func (h held) unmake(ctx context.Context) error {
 	if err := h.revoke(ctx); err != nil {
 		return err
 	}
-	_, err := h.Boxes.Discard(h.lock, true)
+	_, err := h.Boxes.RemoveLocked(h.lock, discarding(true))
 	return err
 }
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
+	"paddock/internal/box"
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
 	"paddock/internal/sys/refusal"
@@ -35,34 +35,23 @@ func (m *Manager) Discard(ctx context.Context, name string, purge bool) (trash.E
 	if err := h.revoke(context.WithoutCancel(ctx)); err != nil {
 		return trash.Entry{}, err
 	}
-	return m.Boxes.Discard(h.lock, purge)
+	removal, err := m.Boxes.RemoveLocked(h.lock, discarding(purge))
+	return removal.Trashed, err
 }
 
-// Discarded lists the entries of the trash that a name or an ID means, oldest first.
-func (m *Manager) Discarded(handle string) ([]trash.Entry, error) {
-	entries, err := m.Boxes.TrashEntries()
-	entries = slices.DeleteFunc(entries, func(e trash.Entry) bool { return e.Name != handle && e.ID != handle })
-	if err == nil && len(entries) == 0 {
-		err = refusal.NotFound("nothing in the trash is called %q: see `dim workspace trash`", handle)
-	}
-	return entries, err
-}
-
-// Purge deletes entries of the trash for good.
-func (m *Manager) Purge(entries []trash.Entry) error {
-	_, err := m.Boxes.DeleteFromTrash(entries)
-	return err
+func discarding(purge bool) box.Consent {
+	return box.Consent{Stop: true, Held: true, Volume: true, Purge: purge}
 }
 
 // PreviewDiscard says which entries will leave the trash to make room for a workspace.
 func (m *Manager) PreviewDiscard(w *Workspace) ([]string, error) {
-	return m.Boxes.PreviewDiscard(w.node)
+	return m.Boxes.PreviewEviction([]*box.Tree{m.Boxes.Inspect(w.node)}, discarding(false))
 }
 
 // Restore brings back the newest workspace of the trash that a handle means,
 // as it was and with new credentials, and starts it.
 func (m *Manager) Restore(ctx context.Context, handle string, allowUnreviewed bool) (*Workspace, error) {
-	entries, err := m.Discarded(handle)
+	entries, err := m.Boxes.FindInTrash(handle)
 	if err != nil {
 		return nil, err
 	}

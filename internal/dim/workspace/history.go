@@ -32,7 +32,7 @@ func newHistory(ctx context.Context, stateRoot string, root Root, base string) *
 			return e.Repo != root.Alias || e.Kind != "push" && e.Kind != "merge"
 		})
 	})
-	return &box.History{Revision: root.Commit, Since: func(revision string) []trust.Visit { return h.since(ctx, revision) }}
+	return &box.History{Approvals: approvalsOf(stateRoot, root.Project.Name), Revision: root.Commit, Since: func(revision string) []trust.Visit { return h.since(ctx, revision) }}
 }
 
 // since follows the branch's moves back to an earlier commit. With none, nothing

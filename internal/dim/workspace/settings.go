@@ -55,8 +55,6 @@ type Settings struct {
 	ChosenImage bool
 	// MayNest is for box.Options.NestIfAble. It is false after nested: false.
 	MayNest bool
-	// Trust has the project's approval.
-	Trust trust.Store
 	// History is for box.Options.
 	History *box.History
 	lock    *state.Lock
@@ -92,7 +90,6 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 	if err != nil {
 		return s, err
 	}
-	s.Trust = trust.Store{Dir: filepath.Join(data, "trust")}
 	s.Entry = recipe.Entry{Name: root.Project.Name, Layer: recipe.Project, Base: filepath.Join(data, "reviewed")}
 	s.Files, s.History = settingsPaths(s.Base), newHistory(ctx, stateRoot, root, s.Base)
 	text, found, err := root.settingsText(ctx)
@@ -213,7 +210,6 @@ func (m *Manager) Trust(ctx context.Context, name string) (trust.Request, error)
 	if err != nil {
 		return trust.Request{}, refusal.Wrap(err)
 	}
-	m.Boxes.Trust = s.Trust
 	request := m.Boxes.TrustRequest(plan)
 	return request, m.Boxes.Approve(plan)
 }
@@ -223,17 +219,19 @@ func (m *Manager) Distrust(name string) (bool, error) {
 	if err := project.CheckName("project name", name); err != nil {
 		return false, err
 	}
-	return trust.Store{Dir: filepath.Join(project.NewStore(m.root, nil, "").DataDir(name), "trust")}.RevokeAll()
+	return approvalsOf(m.root, name).RevokeAll()
 }
 
-func (m *Manager) checkTrust(ctx context.Context, s Settings, plan *box.Plan) error {
-	if m.Boxes.Trusts(plan) {
-		return nil
+// approvalsOf returns what a project is trusted with, in its workspaces and its CI runs alike.
+func approvalsOf(stateRoot, name string) trust.Store {
+	return trust.Store{Dir: filepath.Join(project.NewStore(stateRoot, nil, "").DataDir(name), "trust")}
+}
+
+func (m *Manager) checkTrust(ctx context.Context, plan *box.Plan) error {
+	err := m.Boxes.RequireTrust(plan, func(request trust.Request) bool { return m.AskTrust != nil && m.AskTrust(ctx, request) })
+	if untrusted, ok := errors.AsType[*box.UntrustedError](err); ok {
+		return errors.Join(ctx.Err(), refusal.New("%s of project %s asks to\n  %s\nTo allow this, run: dim project trust %[2]s",
+			settingsFile, plan.Name, strings.Join(untrusted.Grants, "\n  ")))
 	}
-	request := m.Boxes.TrustRequest(plan)
-	if m.AskTrust != nil && m.AskTrust(ctx, request) {
-		return m.Boxes.Approve(plan)
-	}
-	return errors.Join(ctx.Err(), refusal.New("%s of project %s asks to\n  %s\nTo allow this, run: dim project trust %[2]s",
-		settingsFile, s.Name, strings.Join(request.Grants, "\n  ")))
+	return err
 }

@@ -118,25 +118,39 @@ type Manager struct {
 	AskTrust func(context.Context, trust.Request) bool
 	// TrustAll approves whatever this command's boots ask for.
 	TrustAll bool
-	// Boxes is the engine of dabs, with the workspaces as its nodes.
+	// Boxes has the workspaces as its nodes.
 	Boxes           *box.Engine
 	root            string
 	hostedByProject sync.Map // see hosted
 }
 
 // Open creates nothing. Looking at workspaces and running commands in them
-// needs no Controller.
-func Open(stateRoot string, note func(string)) (*Manager, error) {
+// needs no Controller. Of the config, the caller gives only how to talk to the user.
+func Open(stateRoot string, config box.Config) (*Manager, error) {
 	root, err := state.RealPath(stateRoot)
 	if err != nil {
 		return nil, err
 	}
-	boxes, err := box.Open(note)
+	config.NodesDir = filepath.Join(root, "workspaces")
+	config.Remedies = &box.Remedies{
+		Remove: "dim workspace discard", Restore: "dim workspace restore", ListTrash: "dim workspace trash",
+		RaiseLimit: func(name, resource string) string {
+			return fmt.Sprintf("raise it with dim workspace resources %s %s", name, LimitFlag(resource))
+		},
+	}
+	boxes, err := box.New(config)
 	if err != nil {
 		return nil, err
 	}
-	boxes.Nodes = node.Store{Dir: filepath.Join(root, "workspaces")}
 	return &Manager{Output: io.Discard, Boxes: boxes, root: root}, nil
+}
+
+// LimitFlag returns the flag of dim that sets the limit on a resource.
+func LimitFlag(resource string) string {
+	if resource == "pids" {
+		return "--pids-limit"
+	}
+	return "--" + resource
 }
 
 // A Workspace is a record with its node.
@@ -163,6 +177,7 @@ func (w *Workspace) save() error {
 
 func load(n node.Node) *Workspace {
 	w := &Workspace{node: n}
+	w.node.Persistent = true // even if its record is damaged
 	w.Record, w.damage = state.ReadJSON[Record](w.path(recordName))
 	switch {
 	case n.Damage != nil:
@@ -264,6 +279,7 @@ func (m *Manager) hold(ctx context.Context, name string) (held, error) {
 		switch {
 		case err == nil:
 			h := held{load(lock.Node), m, lock}
+			lock.Node = h.node
 			if h.Phase == SettingUp || h.Phase == Stopped {
 				m.Boxes.EndAbandoned(lock)
 			}

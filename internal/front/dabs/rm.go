@@ -226,10 +226,10 @@ func printRemoval(w io.Writer, r box.Removal) {
 	if r.Stopped && r.Node.Instance != "" {
 		term.Printf(w, "%s stopped\n", r.Node.Instance)
 	}
-	if r.Removed || r.Trashed != "" {
+	if r.Removed || r.Trashed.ID != "" {
 		printLosses(w, r.Node.ID, r.Work)
 	}
-	if r.Trashed != "" {
+	if r.Trashed.ID != "" {
 		term.Printf(w, "in the trash for seven days: dabs restore %s\n", r.Node.ID)
 	}
 	if r.Removed {

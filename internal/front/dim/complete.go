@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"paddock/internal/box"
 	"paddock/internal/dim/ci"
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/project"
@@ -30,7 +31,7 @@ func (a *app) completions() complete.Sources {
 		return p.Repositories, err
 	}, func(r project.Repository) string { return r.Alias })
 	workspaces := namesOf(func([]string) ([]*workspace.Workspace, error) {
-		m, err := controller.Workspaces(func(string) {})
+		m, err := controller.Workspaces(box.Config{})
 		if err != nil {
 			return nil, err
 		}

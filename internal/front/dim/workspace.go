@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"paddock/internal/box"
 	"paddock/internal/box/trust"
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/workspace"
@@ -39,12 +40,14 @@ func (a *app) workspaceCommands() *cobra.Command {
 // withWorkspaces opens the workspaces for a command.
 func (a *app) withWorkspaces(run func(m *workspace.Manager, args []string) error) func([]string) error {
 	return func(args []string) error {
-		m, err := controller.Workspaces(func(message string) { a.note("%s", message) })
+		shown := term.NewProgress(a.Err)
+		m, err := controller.Workspaces(box.Config{
+			Note:     func(message string) { a.note("%s", message) },
+			Progress: image.Progress{Note: shown.Note, Transfer: shown.Transfer, Output: shown, Done: shown.Done},
+		})
 		if err != nil {
 			return err
 		}
-		shown := term.NewProgress(a.Err)
-		m.Boxes.Progress = image.Progress{Note: shown.Note, Transfer: shown.Transfer, Output: shown, Done: shown.Done}
 		m.Output, m.AskTrust, m.TrustAll = term.Safe(a.Err), a.askTrust, term.TrustsAll()
 		return run(m, args)
 	}

@@ -20,11 +20,12 @@ func (a *app) discardCommand() *cobra.Command {
 		}
 		w, err := m.Get(name)
 		if err != nil && purge {
-			if entries, none := m.Discarded(name); none == nil {
+			if entries, none := m.Boxes.FindInTrash(name); none == nil {
 				if err := a.confirm(yes, "delete what the trash has of "+name+" for good"); err != nil {
 					return err
 				}
-				return m.Purge(entries)
+				_, err := m.Boxes.DeleteFromTrash(entries)
+				return err
 			}
 		}
 		if err != nil {
