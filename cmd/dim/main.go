@@ -1,3 +1,6 @@
+// A build with cgo must look up names as the static one does.
+//go:debug netdns=go
+
 // Command dim keeps projects and workspaces around a Git host whose protected
 // branches move only by review.
 package main

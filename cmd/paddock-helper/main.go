@@ -1,3 +1,6 @@
+// A build with cgo must look up names as the static one does.
+//go:debug netdns=go
+
 // Command paddock-helper does the jobs whose libraries would slow the start of dabs and dim.
 package main
 

@@ -18,10 +18,10 @@ import (
 	"sync"
 	"time"
 
+	"paddock/internal/dim/controller/giteasync"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/forge/embedded"
 	"paddock/internal/dim/forge/gitea"
-	"paddock/internal/dim/team"
 	"paddock/internal/sys/state"
 )
 
@@ -89,7 +89,7 @@ type forgeState struct {
 	choice     forgeChoice
 	gitea      *gitea.Host       // nil on the embedded host
 	supervisor *gitea.Supervisor // nil unless Gitea is our own
-	sync       *team.Sync
+	sync       *giteasync.Sync
 }
 
 // openForge sets s.host. It does not wait for Gitea.
@@ -136,7 +136,7 @@ func (s *Server) resumeForge(ctx context.Context) {
 	if s.forge.gitea == nil {
 		return
 	}
-	s.forge.sync = &team.Sync{Host: s.forge.gitea, Gate: gate{s}, Projects: s.projects, Reviews: s.reviews, CI: s.ci}
+	s.forge.sync = &giteasync.Sync{Host: s.forge.gitea, Gate: gate{s}, Projects: s.projects, Reviews: s.reviews, CI: s.ci}
 	s.forge.sync.Watch()
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()

@@ -1,7 +1,7 @@
-// Package team keeps projects in step with Gitea's pages: people's pushes,
+// Package giteasync keeps projects in step with Gitea's pages: people's pushes,
 // reviews as pull requests, and CI runs as commit statuses. It compares states
 // and replays no events, so an outage or a crash loses nothing.
-package team
+package giteasync
 
 import (
 	"context"
