@@ -3,23 +3,18 @@ package dabs
 import (
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"paddock/internal/box"
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
-	"paddock/internal/front/complete"
+	"paddock/internal/front/command"
 )
 
-// Commands returns the command tree, for the manual.
-func Commands() *cobra.Command { return new(app).root() }
-
-func completions() complete.Sources {
+func completions() command.Sources {
 	engine, err := box.Open(func(string) {})
 	if err != nil {
 		return nil
 	}
-	nodes := func(wanted func(node.Node) bool) complete.Source {
+	nodes := func(wanted func(node.Node) bool) command.Source {
 		return func([]string, string) []string {
 			names := []string{}
 			all, _ := engine.Nodes.List()
@@ -33,15 +28,22 @@ func completions() complete.Sources {
 	}
 	boxes := nodes(func(n node.Node) bool { return n.Kind == node.Box })
 	places := nodes(func(n node.Node) bool { _, err := engine.PlaceOf(n.ID); return err == nil })
-	return complete.Sources{
+	return command.Sources{
 		"node":      nodes(func(node.Node) bool { return true }),
 		"exec node": boxes, "logs node": boxes, "net node": boxes, "allow node": boxes, "port node": boxes,
 		"land node": places, "fork node": places, "--worktree": places,
-		"serve": complete.Words("serve"), "--target": complete.Words(engine.Servers().Targets()...),
-		// The two arguments of "worktrees [ls | diff <node>]".
-		"worktrees ls": complete.Words("ls", "diff"), "worktrees |": places,
+		"serve": command.Words("serve"), "--target": command.Words(engine.Servers().Targets()...),
+		"dabs worktrees": func(args []string, typed string) []string {
+			switch {
+			case len(args) == 0:
+				return []string{"ls", "diff"}
+			case len(args) == 1 && args[0] == "diff":
+				return places(args, typed)
+			}
+			return []string{}
+		},
 		"name|path":  func(_ []string, typed string) []string { return recipeNames(engine, typed) },
-		"restore id": func([]string, string) []string { return trashedNames(engine) },
+		"id or name": func([]string, string) []string { return trashedNames(engine) },
 	}
 }
 

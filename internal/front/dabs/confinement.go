@@ -13,29 +13,29 @@ import (
 )
 
 // describeConfinement gives a row for each secret, port and limit of a recipe.
-func describeConfinement(row func(label, value string), c recipe.Confinement) {
+func describeConfinement(table *term.Table, c recipe.Confinement) {
 	for _, name := range slices.Sorted(maps.Keys(c.Secrets)) {
 		s := c.Secrets[name]
 		source := s.FromFile + term.Quote(s.FromCommand...)
 		if s.FromEnv != "" {
 			source = "$" + s.FromEnv
 		}
-		row("secret", fmt.Sprintf("%s from %s, for %s", name, source, strings.Join(s.Hosts, ", ")))
+		table.Field("secret", fmt.Sprintf("%s from %s, for %s", name, source, strings.Join(s.Hosts, ", ")))
 	}
-	row("ports", strings.Join(c.Ports, " "))
-	row("host_ports", strings.Trim(fmt.Sprint(c.HostPorts), "[]"))
+	table.Field("ports", strings.Join(c.Ports, " "))
+	table.Field("host_ports", strings.Trim(fmt.Sprint(c.HostPorts), "[]"))
 	if c.Publish {
-		row("publish", "true")
+		table.Field("publish", "true")
 	}
-	row("nested", c.Nested)
+	table.Field("nested", c.Nested)
 	var limits []string
 	eachLimit(cgroup.Usage{Limits: c.Resources}, func(key, _, limit string) { limits = append(limits, key+" "+limit) })
-	row("resources", strings.Join(limits, ", "))
+	table.Field("resources", strings.Join(limits, ", "))
 }
 
 // describeUsage gives a row for each thing that is limited.
-func describeUsage(row func(label, value string), usage cgroup.Usage) {
-	eachLimit(usage, func(key, used, limit string) { row(key, used+" "+limit) })
+func describeUsage(table *term.Table, usage cgroup.Usage) {
+	eachLimit(usage, func(key, used, limit string) { table.Field(key, used+" "+limit) })
 }
 
 func eachLimit(u cgroup.Usage, visit func(key, used, limit string)) {

@@ -13,6 +13,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/driver"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 )
 
@@ -33,9 +34,9 @@ type memberJSON struct {
 }
 
 // recipeMany boots an approved plan's boxes side by side, and reports each.
-func (a *app) recipeMany(s *session, plan *box.Plan, args recipeArgs) error {
+func (a *app) recipeMany(plan *box.Plan, args recipeArgs) error {
 	a.engine.Note = unrepeated(a.engine.Note)
-	fleet, err := a.engine.Multiply(s.ctx, plan, args.count)
+	fleet, err := a.engine.Multiply(a.Ctx, plan, args.count)
 	if err != nil {
 		return err
 	}
@@ -46,8 +47,8 @@ func (a *app) recipeMany(s *session, plan *box.Plan, args recipeArgs) error {
 	for i, member := range fleet {
 		group.Go(func() {
 			label := fmt.Sprintf("[%d] ", i+1)
-			out, errs := &labelled{to: a.Out, label: label, turn: &printing}, &labelled{to: a.Err, label: label, turn: &printing}
-			members[i] = a.runMember(s.ctx, member, booting, driver.Streams{Out: out, Err: errs})
+			out, errs := &labelled{to: a.Out, label: label, mutex: &printing}, &labelled{to: a.Err, label: label, mutex: &printing}
+			members[i] = a.runMember(member, booting, driver.Streams{Out: out, Err: errs})
 			members[i].Index = i + 1
 			out.flush()
 			errs.flush()
@@ -58,12 +59,12 @@ func (a *app) recipeMany(s *session, plan *box.Plan, args recipeArgs) error {
 	if plan.Options.Mode == box.Foreground && plan.HasBox() {
 		report = a.Err // stdout is the commands' alone
 	}
-	failed, err := reportMembers(report, members, args.json)
+	failed, err := a.reportMembers(report, members)
 	switch {
-	case err != nil || s.ctx.Err() != nil:
-		return errors.Join(err, s.ctx.Err())
-	case failed > 0 && args.json:
-		return exitStatus(statusFailure)
+	case err != nil || a.Ctx.Err() != nil:
+		return errors.Join(err, a.Ctx.Err())
+	case failed > 0 && a.JSON:
+		return command.Exit(command.StatusFailure)
 	case failed > 0:
 		return fmt.Errorf("%d of %d boxes failed", failed, len(members))
 	}
@@ -80,19 +81,20 @@ func unrepeated(note func(string)) func(string) {
 	}
 }
 
-func (a *app) runMember(ctx context.Context, plan *box.Plan, booting chan struct{}, streams driver.Streams) (m memberJSON) {
+func (a *app) runMember(plan *box.Plan, booting chan struct{}, streams driver.Streams) (m memberJSON) {
 	booting <- struct{}{}
-	booted, err := a.engine.BootMember(ctx, plan)
+	booted, err := a.engine.BootMember(a.Ctx, plan)
 	<-booting
 	if err == nil && len(plan.Made) > 0 {
 		m.Place = plan.Made[0].ID
 	}
 	if booted != nil {
-		if m.ID = booted.ID; plan.Options.Mode == box.Foreground {
-			m.Status, err = runGently(ctx, booted.Live, plan.Argv, streams)
+		m.ID = booted.ID
+		if plan.Options.Mode == box.Foreground {
+			m.Status, err = runInterruptible(a.Ctx, booted.Live, plan.Argv, streams)
 		}
-		_, unfinished := booted.Finish()
-		err = errors.Join(err, unfinished)
+		_, finishErr := booted.Finish()
+		err = errors.Join(err, finishErr)
 	}
 	if errors.Is(err, context.Canceled) {
 		m.Error = "interrupted"
@@ -102,8 +104,8 @@ func (a *app) runMember(ctx context.Context, plan *box.Plan, booting chan struct
 	return m
 }
 
-// runGently meets an interruption with SIGINT, and kills only after term.StopGrace.
-func runGently(ctx context.Context, live box.Live, argv []string, streams driver.Streams) (*int, error) {
+// runInterruptible sends the command SIGINT when ctx ends, and kills it only after command.StopGrace.
+func runInterruptible(ctx context.Context, live box.Live, argv []string, streams driver.Streams) (*int, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -112,19 +114,17 @@ func runGently(ctx context.Context, live box.Live, argv []string, streams driver
 	signals := make(chan os.Signal, 1)
 	defer context.AfterFunc(ctx, func() {
 		signals <- os.Interrupt
-		time.AfterFunc(term.StopGrace, kill)
+		time.AfterFunc(command.StopGrace, kill)
 	})()
 	streams.Signals = signals
 	status, err := live.Run(lasting, driver.Command{Argv: argv}, streams)
-	if errors.Is(err, driver.ErrGone) {
-		return nil, errStoppedUnderCommand
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, explainGone(err)
 	}
 	return &status, nil
 }
 
-func reportMembers(w io.Writer, members []memberJSON, asJSON bool) (failed int, err error) {
+func (a *app) reportMembers(w io.Writer, members []memberJSON) (failed int, err error) {
 	table := term.NewTable("INDEX", "BOX", "PLACE", "RESULT")
 	for _, m := range members {
 		result := "ready"
@@ -138,8 +138,8 @@ func reportMembers(w io.Writer, members []memberJSON, asJSON bool) (failed int, 
 		}
 		table.Row(strconv.Itoa(m.Index), m.ID, m.Place, result)
 	}
-	if asJSON {
-		return failed, term.JSONList(w, members)
+	if a.JSON {
+		return failed, command.WriteJSONList(w, members)
 	}
 	return failed, table.Print(w)
 }
@@ -148,7 +148,7 @@ func reportMembers(w io.Writer, members []memberJSON, asJSON bool) (failed int, 
 type labelled struct {
 	to      io.Writer
 	label   string
-	turn    *sync.Mutex
+	mutex   *sync.Mutex
 	partial []byte
 }
 
@@ -156,13 +156,14 @@ func (l *labelled) Write(p []byte) (int, error) {
 	const longestLine = 64 << 10
 	var whole []byte
 	for line := range bytes.Lines(p) {
-		if l.partial = append(l.partial, line...); bytes.HasSuffix(line, []byte("\n")) || len(l.partial) >= longestLine {
+		l.partial = append(l.partial, line...)
+		if bytes.HasSuffix(line, []byte("\n")) || len(l.partial) >= longestLine {
 			whole = fmt.Appendf(whole, "%s%s\n", l.label, bytes.TrimSuffix(l.partial, []byte("\n")))
 			l.partial = l.partial[:0]
 		}
 	}
-	l.turn.Lock()
-	defer l.turn.Unlock()
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
 	_, err := term.Safe(l.to).Write(whole)
 	return len(p), err
 }

@@ -43,20 +43,15 @@ func describeNode(t *box.Tree) nodeJSON {
 
 // describeRecipe adds a row for each thing that a recipe sets.
 func describeRecipe(table *term.Table, r recipe.Recipe) {
-	row := func(label, value string) {
-		if value != "" {
-			table.Row(label+":", value)
-		}
-	}
 	if r.Image != nil {
-		row("image", r.Image.String())
-		row("egress", r.Egress.String())
+		table.Field("image", r.Image.String())
+		table.Field("egress", r.Egress.String())
 	}
-	row("target", r.Target)
-	row("user", r.User)
-	row("workdir", r.Workdir)
+	table.Field("target", r.Target)
+	table.Field("user", r.User)
+	table.Field("workdir", r.Workdir)
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
-		row("env", name+"="+r.Env[name])
+		table.Field("env", name+"="+r.Env[name])
 	}
 	for _, source := range r.Sources {
 		kind, text, _ := source.Origin()
@@ -66,12 +61,12 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 		if source.ReadOnly {
 			text += " (read-only)"
 		}
-		row(string(kind), text)
-		row("exclude", term.Quote(source.Exclude...))
+		table.Field(string(kind), text)
+		table.Field("exclude", term.Quote(source.Exclude...))
 	}
 	for _, socket := range r.Sockets {
-		row("socket", socket.Socket+" -> "+socket.Path)
+		table.Field("socket", socket.Socket+" -> "+socket.Path)
 	}
-	describeConfinement(row, r.Confinement)
-	row("command", term.Quote(r.Command...))
+	describeConfinement(table, r.Confinement)
+	table.Field("command", term.Quote(r.Command...))
 }

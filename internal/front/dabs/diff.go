@@ -7,6 +7,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/change"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/place/checkout"
 	"paddock/internal/sys/visible"
@@ -36,27 +37,27 @@ func describeReview(p *box.Proposal, squash checkout.Squash) reviewJSON {
 	return described
 }
 
-func (a *app) diff(ctx context.Context, handle string, stat, asJSON bool) error {
-	proposal, err := a.engine.Review(ctx, handle)
+func (a *app) diff(handle string, stat bool) error {
+	proposal, err := a.engine.Review(a.Ctx, handle)
 	if err != nil {
 		return err
 	}
 	defer proposal.Close()
-	if asJSON {
-		return term.JSON(a.Out, describeReview(proposal, checkout.Squash{}))
+	if a.JSON {
+		return command.WriteJSON(a.Out, describeReview(proposal, checkout.Squash{}))
 	}
 	if len(proposal.Files) == 0 {
-		a.tell("%s has no changes for %s\n", proposal.Place.ID, term.Tilde(proposal.Onto))
+		a.Notef("%s has no changes for %s", proposal.Place.ID, term.Tilde(proposal.Onto))
 		if work := proposal.Work; work != nil && work.State != checkout.NoDiff {
-			a.tell("it still holds work: %s\n", term.Line(box.DescribeWork(work)))
+			a.Notef("it still holds work: %s", term.Line(box.DescribeWork(work)))
 		}
 	}
 	if stat {
-		return printSummary(ctx, a.Out, proposal, checkout.Squash{})
+		return printSummary(a.Ctx, a.Out, proposal, checkout.Squash{})
 	}
 	// git apply passes over text before the first patch.
 	printPreface(a.Out, proposal, checkout.Squash{})
-	return proposal.WritePatch(ctx, term.Visible(a.Out))
+	return proposal.WritePatch(a.Ctx, term.Visible(a.Out))
 }
 
 func printSummary(ctx context.Context, w io.Writer, proposal *box.Proposal, squash checkout.Squash) error {

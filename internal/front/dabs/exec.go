@@ -1,59 +1,70 @@
 package dabs
 
 import (
-	"context"
-	"math"
+	"errors"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"paddock/internal/box"
 	"paddock/internal/driver"
+	"paddock/internal/front/command"
 )
 
 func (a *app) execCommand() *cobra.Command {
 	var wanted driver.Command
-	command := &cobra.Command{
-		Use:   "exec [flags] <node> [--] <command...>",
-		Short: "Run a command in a live box",
-		Long: "After -- the words run as they are. Without it they form one line for sh -c.\n" +
-			"The exit status is the command's.",
-		Example: "  dabs exec dev -- make test\n  dabs exec dev 'ls | wc -l'\n  dabs exec -e DEBUG=1 -w /tmp dev sh",
-		Args:    takes(2, math.MaxInt),
-		RunE:    a.withEngine(func(ctx context.Context, args []string) error { return a.exec(ctx, args[0], args[1:], wanted) }),
-	}
-	flags := command.Flags()
+	cmd := a.command("exec [flags] <node> [--] <command...>", "Run a command in a live box", func(args []string) error { return a.exec(args[0], args[1:], wanted) })
+	cmd.Long = "After -- the words run as they are. Without it they form one line for sh -c.\n" +
+		"The exit status is the command's."
+	cmd.Example = "  dabs exec dev -- make test\n  dabs exec dev 'ls | wc -l'\n  dabs exec -e DEBUG=1 -w /tmp dev sh"
+	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringArrayVarP(&wanted.Env, "env", "e", nil, "set `NAME=value`, or pass on your own NAME")
 	flags.StringVarP(&wanted.Workdir, "workdir", "w", "", "start in this `folder` of the box")
 	flags.StringVarP(&wanted.User, "user", "u", "", "run as this `name` or uid, with an optional :group")
-	return command
+	return cmd
 }
 
-func (a *app) exec(ctx context.Context, handle string, words []string, command driver.Command) error {
-	command.Argv = []string{"sh", "-c", strings.Join(words, " ")}
+func (a *app) exec(handle string, words []string, wanted driver.Command) error {
+	wanted.Argv = []string{"sh", "-c", strings.Join(words, " ")}
 	if words[0] == "--" {
-		if command.Argv = words[1:]; len(command.Argv) == 0 {
-			return usagef("exec needs a command after --")
-		}
+		wanted.Argv = words[1:]
 	}
-	for i, variable := range command.Env {
+	if len(wanted.Argv) == 0 {
+		return command.Usagef("exec needs a command after --")
+	}
+	for i, variable := range wanted.Env {
 		name, _, hasValue := strings.Cut(variable, "=")
 		value, isSet := os.LookupEnv(name)
 		switch {
 		case name == "" || (!hasValue && !isSet):
-			return usagef("-e %s: give NAME=value, or the name of a variable that is set", variable)
+			return command.Usagef("-e %s: give NAME=value, or the name of a variable that is set", variable)
 		case !hasValue:
-			command.Env[i] = name + "=" + value
+			wanted.Env[i] = name + "=" + value
 		}
 	}
 	live, err := a.engine.FindLive(handle)
 	if err != nil {
 		return err
 	}
-	status, err := a.run(newSession(ctx), live, command)
+	status, err := a.run(live, wanted)
 	if err != nil {
 		return err
 	}
-	return exitStatus(status)
+	return command.Exit(status)
+}
+
+// run runs a command in a box on our own streams, and returns its status.
+func (a *app) run(live box.Live, wanted driver.Command) (int, error) {
+	status, err := a.Attach(func(streams driver.Streams) (int, error) { return live.Run(a.Ctx, wanted, streams) })
+	return status, explainGone(err)
+}
+
+// explainGone words the error of a command whose box was stopped under it.
+func explainGone(err error) error {
+	if errors.Is(err, driver.ErrGone) {
+		return &command.ExitError{Status: statusKilled, Err: errors.New("the box was stopped while the command ran")}
+	}
+	return err
 }

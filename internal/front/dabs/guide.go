@@ -16,10 +16,10 @@ func guide(root *cobra.Command) string {
 	text.WriteString(guideText)
 	var add func(parent *cobra.Command)
 	add = func(parent *cobra.Command) {
-		for _, command := range parent.Commands() {
-			if command.IsAvailableCommand() {
-				text.WriteString("\n### " + command.CommandPath() + "\n\n" + help(command))
-				add(command)
+		for _, cmd := range parent.Commands() {
+			if cmd.IsAvailableCommand() {
+				text.WriteString("\n### " + cmd.CommandPath() + "\n\n" + help(cmd))
+				add(cmd)
 			}
 		}
 	}

@@ -11,8 +11,8 @@ import (
 func helpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "help [command]", Short: "Explain a command",
-		RunE: func(command *cobra.Command, args []string) error {
-			topic, rest, _ := command.Root().Find(args)
+		RunE: func(cmd *cobra.Command, args []string) error {
+			topic, rest, _ := cmd.Root().Find(args)
 			if len(rest) > 0 {
 				return unknownCommand(topic, rest[0])
 			}
@@ -22,48 +22,48 @@ func helpCommand() *cobra.Command {
 }
 
 // usage is the reminder that follows a mistake.
-func usage(command *cobra.Command) string {
-	if !command.HasParent() {
-		return help(command)
+func usage(cmd *cobra.Command) string {
+	if !cmd.HasParent() {
+		return help(cmd)
 	}
-	return synopsis(command) + "More: " + command.CommandPath() + " --help\n"
+	return synopsis(cmd) + "More: " + cmd.CommandPath() + " --help\n"
 }
 
-func synopsis(command *cobra.Command) string {
-	line := command.Use
-	if command.HasParent() {
-		line = command.Parent().CommandPath() + " " + line
+func synopsis(cmd *cobra.Command) string {
+	line := cmd.Use
+	if cmd.HasParent() {
+		line = cmd.Parent().CommandPath() + " " + line
 	}
 	return "usage: " + line + "\n"
 }
 
-func help(command *cobra.Command) string {
+func help(cmd *cobra.Command) string {
 	var text strings.Builder
-	text.WriteString(synopsis(command) + "\n")
-	if command.Short != "" {
-		text.WriteString(command.Short + ".\n")
+	text.WriteString(synopsis(cmd) + "\n")
+	if cmd.Short != "" {
+		text.WriteString(cmd.Short + ".\n")
 	}
-	if command.Long != "" {
-		text.WriteString(command.Long + "\n")
+	if cmd.Long != "" {
+		text.WriteString(cmd.Long + "\n")
 	}
-	if len(command.Aliases) > 0 {
-		text.WriteString("\nAlso: " + strings.Join(command.Aliases, ", ") + "\n")
+	if len(cmd.Aliases) > 0 {
+		text.WriteString("\nAlso: " + strings.Join(cmd.Aliases, ", ") + "\n")
 	}
-	if command.HasAvailableSubCommands() {
+	if cmd.HasAvailableSubCommands() {
 		text.WriteString("\nCommands:\n")
 		table := term.NewTable()
-		for _, sub := range command.Commands() {
+		for _, sub := range cmd.Commands() {
 			if sub.IsAvailableCommand() {
 				table.Row("  "+sub.Name(), sub.Short)
 			}
 		}
 		_ = table.Print(&text)
 	}
-	if command.HasAvailableLocalFlags() {
-		text.WriteString("\nFlags:\n" + command.LocalFlags().FlagUsages())
+	if cmd.HasAvailableLocalFlags() {
+		text.WriteString("\nFlags:\n" + cmd.LocalFlags().FlagUsages())
 	}
-	if command.Example != "" {
-		text.WriteString("\nExamples:\n" + command.Example + "\n")
+	if cmd.Example != "" {
+		text.WriteString("\nExamples:\n" + cmd.Example + "\n")
 	}
 	return text.String()
 }

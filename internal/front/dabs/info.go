@@ -1,7 +1,6 @@
 package dabs
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"paddock/internal/box"
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/cgroup"
 )
@@ -26,33 +26,28 @@ type infoJSON struct {
 }
 
 func (a *app) infoCommand() *cobra.Command {
-	var asJSON bool
-	command := &cobra.Command{
-		Use: "info [flags] <node>", Short: "Show one node in full", Args: takes(1, 1),
-		RunE: a.withEngine(func(ctx context.Context, args []string) error {
-			n, err := a.engine.Nodes.Find(args[0])
-			if err != nil {
-				return err
-			}
-			info := a.gatherInfo(ctx, n)
-			if asJSON {
-				return term.JSON(a.Out, info)
-			}
-			return a.printInfo(info)
-		}),
-	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print it as JSON")
-	return command
+	cmd := a.command("info [flags] <node>", "Show one node in full", func(args []string) error {
+		n, err := a.engine.Nodes.Find(args[0])
+		if err != nil {
+			return err
+		}
+		info := a.gatherInfo(n)
+		if a.JSON {
+			return command.WriteJSON(a.Out, info)
+		}
+		return a.printInfo(info)
+	})
+	return a.JSONFlag(cmd, "print it as JSON")
 }
 
-func (a *app) gatherInfo(ctx context.Context, n node.Node) infoJSON {
+func (a *app) gatherInfo(n node.Node) infoJSON {
 	if n.Damage != nil {
-		a.tell("dabs: warning: %v\n", n.Damage)
+		a.Logf("warning: %v", n.Damage)
 	}
 	trees := []*box.Tree{a.engine.Inspect(n)}
-	a.engine.LookAtWorktrees(ctx, trees)
-	info := infoJSON{nodeJSON: describeTrees(ctx, trees)[0], Appended: n.Extra, Usage: a.engine.Usage(n)}
-	if running, err := a.engine.IsLogging(ctx, n); err == nil {
+	a.engine.LookAtWorktrees(a.Ctx, trees)
+	info := infoJSON{nodeJSON: describeTrees(a.Ctx, trees)[0], Appended: n.Extra, Usage: a.engine.Usage(n)}
+	if running, err := a.engine.IsLogging(a.Ctx, n); err == nil {
 		if info.Detached = "ended"; running {
 			info.Detached = "running"
 		}
@@ -71,36 +66,31 @@ func (a *app) gatherInfo(ctx context.Context, n node.Node) infoJSON {
 
 func (a *app) printInfo(info infoJSON) error {
 	table := term.NewTable()
-	row := func(label, value string) {
-		if value != "" {
-			table.Row(label+":", value)
-		}
-	}
-	row("id", info.ID)
-	row("kind", kindLabel(info.nodeJSON))
-	row("state", info.State)
-	row("git", info.Git)
-	row("parent", info.Parent)
+	table.Field("id", info.ID)
+	table.Field("kind", kindLabel(info.nodeJSON))
+	table.Field("state", info.State)
+	table.Field("git", info.Git)
+	table.Field("parent", info.Parent)
 	if !info.Created.IsZero() {
-		row("created", info.Created.Local().Format(time.DateTime))
+		table.Field("created", info.Created.Local().Format(time.DateTime))
 	}
-	row("location", info.Location)
-	row("server", info.Server)
-	row("instance", info.Instance)
-	row("appended", term.Quote(info.Appended...))
-	row("detached", info.Detached)
-	describeUsage(row, info.Usage)
+	table.Field("location", info.Location)
+	table.Field("server", info.Server)
+	table.Field("instance", info.Instance)
+	table.Field("appended", term.Quote(info.Appended...))
+	table.Field("detached", info.Detached)
+	describeUsage(table, info.Usage)
 	for _, space := range node.Spaces() {
 		if slices.Contains(info.Holds, space) {
-			row(string(space), "holds files")
+			table.Field(string(space), "holds files")
 		} else {
-			row(string(space), "empty")
+			table.Field(string(space), "empty")
 		}
 	}
 	if info.RecipeNote != "" {
 		info.Recipe += " (" + info.RecipeNote + ")"
 	}
-	row("recipe", info.Recipe)
+	table.Field("recipe", info.Recipe)
 	if info.RecipeSpec != nil {
 		describeRecipe(table, *info.RecipeSpec)
 	}

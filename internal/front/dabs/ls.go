@@ -10,35 +10,32 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/place/checkout"
 )
 
-type lsFlags struct{ inactive, all, json bool }
+type lsFlags struct{ inactive, all bool }
 
 func (a *app) lsCommand() *cobra.Command {
 	var flags lsFlags
-	command := &cobra.Command{
-		Use: "ls [flags]", Aliases: []string{"ps", "list"}, Args: takes(0, 0),
-		Short: "List projects, places and boxes",
-		Long:  "A node is active while it, or one that stands on it, runs or holds files. A dot marks a space with files.",
-		RunE:  a.withEngine(func(ctx context.Context, _ []string) error { return a.ls(ctx, flags) }),
-	}
-	command.Flags().BoolVar(&flags.inactive, "inactive", false, "list only the inactive nodes")
-	command.Flags().BoolVarP(&flags.all, "all", "a", false, "list the inactive nodes too")
-	command.Flags().BoolVar(&flags.json, "json", false, "print an array of nodes, parents first")
-	return command
+	cmd := a.command("ls [flags]", "List projects, places and boxes", func([]string) error { return a.ls(flags) })
+	cmd.Aliases = []string{"ps", "list"}
+	cmd.Long = "A node is active while it, or one that stands on it, runs or holds files. A dot marks a space with files."
+	cmd.Flags().BoolVar(&flags.inactive, "inactive", false, "list only the inactive nodes")
+	cmd.Flags().BoolVarP(&flags.all, "all", "a", false, "list the inactive nodes too")
+	return a.JSONFlag(cmd, "print an array of nodes, parents first")
 }
 
-func (a *app) ls(ctx context.Context, flags lsFlags) error {
+func (a *app) ls(flags lsFlags) error {
 	if flags.inactive && flags.all {
-		return usagef("--inactive and --all exclude each other")
+		return command.Usagef("--inactive and --all exclude each other")
 	}
 	trees, err := a.engine.Forest()
 	if err != nil {
 		return err
 	}
-	a.engine.LookOutside(ctx, trees)
+	a.engine.LookOutside(a.Ctx, trees)
 	shown, hidden := trees, 0
 	switch {
 	case flags.inactive:
@@ -47,26 +44,26 @@ func (a *app) ls(ctx context.Context, flags lsFlags) error {
 		shown = slices.DeleteFunc(slices.Clone(trees), func(t *box.Tree) bool { return !t.Active })
 		hidden = len(trees) - len(shown)
 	}
-	a.engine.GlanceAtWorktrees(ctx, shown)
+	a.engine.GlanceAtWorktrees(a.Ctx, shown)
 	box.Walk(shown, func(t *box.Tree) {
 		if t.Damage != nil {
-			a.tell("dabs: warning: %v; remove the node with: dabs rm %s\n", t.Damage, term.Quote(t.ID))
+			a.Logf("warning: %v; remove the node with: dabs rm %s", t.Damage, term.Quote(t.ID))
 		}
 	})
-	if flags.json {
-		return term.JSONList(a.Out, describeTrees(ctx, shown))
+	if a.JSON {
+		return command.WriteJSONList(a.Out, describeTrees(a.Ctx, shown))
 	}
-	if err := printForest(ctx, a.Out, shown); err != nil {
+	if err := printForest(a.Ctx, a.Out, shown); err != nil {
 		return err
 	}
 	switch {
 	case hidden > 0:
-		a.say("%d inactive (dabs ls --inactive)\n", hidden)
+		a.Printf("%d inactive (dabs ls --inactive)\n", hidden)
 	case len(shown) > 0:
 	case flags.inactive:
-		a.say("no inactive subtrees\n")
+		a.Printf("no inactive subtrees\n")
 	default:
-		a.say("nothing here yet\n")
+		a.Printf("nothing here yet\n")
 	}
 	return nil
 }

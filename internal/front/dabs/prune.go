@@ -1,42 +1,35 @@
 package dabs
 
 import (
-	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/image"
 )
 
 func (a *app) pruneCommand() *cobra.Command {
 	var options image.PruneOptions
-	var asJSON bool
-	command := &cobra.Command{
-		Use:   "prune [flags]",
-		Short: "Delete the images that no box uses, and build caches",
-		Long:  "They are pulled or built again when needed. Staged images always stay.",
-		Args:  takes(0, 0),
-		RunE: a.withEngine(func(ctx context.Context, _ []string) error {
-			pruned, err := image.Prune(ctx, a.engine.Dir, a.engine.Progress, options)
-			if err != nil {
-				return err
-			}
-			for _, name := range a.engine.PruneEngines(ctx, options.Dry) {
-				pruned.Removed = append(pruned.Removed, image.Listed{Image: image.Image{Name: name, Kind: image.Built}})
-			}
-			if asJSON {
-				return term.JSON(a.Out, pruned)
-			}
-			a.printPruned(pruned, options.Dry)
-			return nil
-		}),
-	}
-	command.Flags().BoolVar(&options.Dry, "dry", false, "only show what would go, with sizes")
-	command.Flags().BoolVarP(&options.Force, "force", "f", false, "also remove images in use; their boxes keep the files")
-	command.Flags().BoolVar(&asJSON, "json", false, "print what was removed and kept")
-	return command
+	cmd := a.command("prune [flags]", "Delete the images that no box uses, and build caches", func([]string) error {
+		pruned, err := image.Prune(a.Ctx, a.engine.Dir, a.engine.Progress, options)
+		if err != nil {
+			return err
+		}
+		for _, name := range a.engine.PruneEngines(a.Ctx, options.Dry) {
+			pruned.Removed = append(pruned.Removed, image.Listed{Image: image.Image{Name: name, Kind: image.Built}})
+		}
+		if a.JSON {
+			return command.WriteJSON(a.Out, pruned)
+		}
+		a.printPruned(pruned, options.Dry)
+		return nil
+	})
+	cmd.Long = "They are pulled or built again when needed. Staged images always stay."
+	cmd.Flags().BoolVar(&options.Dry, "dry", false, "only show what would go, with sizes")
+	cmd.Flags().BoolVarP(&options.Force, "force", "f", false, "also remove images in use; their boxes keep the files")
+	return a.JSONFlag(cmd, "print what was removed and kept")
 }
 
 func (a *app) printPruned(pruned image.Pruned, dry bool) {
@@ -49,7 +42,7 @@ func (a *app) printPruned(pruned image.Pruned, dry bool) {
 		if i.ID == "" {
 			size = "in a container engine"
 		}
-		a.say("%s %s (%s)%s\n", verb, term.Line(i.Name), size, term.Line(remark))
+		a.Printf("%s %s (%s)%s\n", verb, term.Line(i.Name), size, term.Line(remark))
 	}
 	for _, i := range pruned.Removed {
 		remark := ""
@@ -66,8 +59,8 @@ func (a *app) printPruned(pruned image.Pruned, dry bool) {
 		}
 	}
 	if pruned.Freed == 0 && len(pruned.Removed) == 0 {
-		a.say("nothing to prune\n")
+		a.Printf("nothing to prune\n")
 		return
 	}
-	a.say("%s %s\n", freed, term.Size(pruned.Freed))
+	a.Printf("%s %s\n", freed, term.Size(pruned.Freed))
 }

@@ -1,77 +1,75 @@
 package dabs
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 )
 
 func (a *app) recipeCommand() *cobra.Command {
 	var args recipeArgs
-	command := &cobra.Command{
-		Use:   "recipe [flags] [name|path] [words...]",
-		Short: "Boot a recipe's box, run its command and remove the box",
-		Long: "Further words are added to the command, with no shell, after a confirmation.\n" +
-			"The exit status is the command's.",
-		Example: "  dabs recipe sh\n  dabs recipe --yes sh -c 'make test'\n  dabs recipe sh --no-command --name dev",
-		// What follows the recipe's name is mostly not ours to parse.
-		DisableFlagParsing: true,
-	}
-	args.declare(command.Flags())
-	command.RunE = a.withEngine(func(ctx context.Context, words []string) error {
+	var cmd *cobra.Command
+	cmd = a.command("recipe [flags] [name|path] [words...]", "Boot a recipe's box, run its command and remove the box", func(words []string) error {
 		if len(words) > 0 && (words[0] == "-h" || words[0] == "--help") {
-			return command.Help()
+			return cmd.Help()
 		}
-		if err := args.parse(command.Flags(), words); err != nil {
+		if err := args.parse(cmd.Flags(), words); err != nil {
 			return err
 		}
-		return a.recipe(ctx, args)
+		return a.recipe(args)
 	})
-	return command
+	cmd.Long = "Further words are added to the command, with no shell, after a confirmation.\n" +
+		"The exit status is the command's."
+	cmd.Example = "  dabs recipe sh\n  dabs recipe --yes sh -c 'make test'\n  dabs recipe sh --no-command --name dev"
+	// What follows the recipe's name is mostly not ours to parse.
+	cmd.DisableFlagParsing = true
+	args.declare(cmd.Flags())
+	return a.JSONFlag(cmd, "describe the node as JSON (before the recipe's name only)")
 }
 
-func (a *app) recipe(ctx context.Context, args recipeArgs) error {
+func (a *app) recipe(args recipeArgs) error {
 	plan, err := a.plan(args)
 	if err != nil {
 		return err
 	}
 	// Only now, so that init need not wait for the threads that signals take.
-	s := newSession(ctx)
-	if err := a.askTrust(s.ctx, plan, args.recipe); err != nil {
+	a.CatchSignals()
+	if err := a.askTrust(plan, args.recipe); err != nil {
 		return err
 	}
 	unseen := plan.Options.Mode == box.Foreground && (args.recipe == "" || len(args.extra) > 0)
-	if unseen && !args.yes && !a.confirmRecipe(s.ctx, plan) {
-		return errors.Join(fmt.Errorf("recipe %q: aborted", plan.Name), s.ctx.Err())
+	if unseen && !args.yes && !a.confirmRecipe(plan) {
+		return errors.Join(fmt.Errorf("recipe %q: aborted", plan.Name), a.Ctx.Err())
 	}
 	if args.count > 0 {
-		return a.recipeMany(s, plan, args)
+		return a.recipeMany(plan, args)
 	}
 	if !plan.HasBox() {
-		if err := a.engine.MakePlaces(s.ctx, plan); err != nil {
+		if err := a.engine.MakePlaces(a.Ctx, plan); err != nil {
 			return err
 		}
-		return a.announcePlaces(args.json, plan.Made...)
+		return a.announcePlaces(plan.Made...)
 	}
-	booted, err := a.engine.Boot(s.ctx, plan)
+	booted, err := a.engine.Boot(a.Ctx, plan)
 	if err != nil {
 		return err
 	}
 	if plan.Options.Mode == box.Foreground {
-		return a.runInForeground(s, booted, plan, args.json)
+		return a.runInForeground(booted, plan)
 	}
 	if _, err := booted.Finish(); err != nil {
 		return err
 	}
-	return a.announce(booted, plan, args.json)
+	return a.announce(booted, plan)
 }
 
 func (a *app) plan(args recipeArgs) (*box.Plan, error) {
@@ -107,17 +105,17 @@ func (a *app) plan(args recipeArgs) (*box.Plan, error) {
 	return plan, plan.CheckCount()
 }
 
-func (a *app) confirmRecipe(ctx context.Context, plan *box.Plan) bool {
+func (a *app) confirmRecipe(plan *box.Plan) bool {
 	shown := plan.Recipe
 	shown.Command, shown.Env = plan.Argv, nil
 	table := term.NewTable()
 	table.Row("recipe:", plan.Name)
 	describeRecipe(table, shown)
 	_ = table.Print(a.Err)
-	return a.Confirm(ctx, "Proceed?")
+	return a.Confirm("Proceed?")
 }
 
-// runJSON is the last word on a foreground run.
+// runJSON is printed when a foreground run has ended.
 type runJSON struct {
 	nodeJSON
 	Status  int      `json:"status"`
@@ -125,14 +123,15 @@ type runJSON struct {
 	Denied  []string `json:"denied,omitempty"`
 }
 
-func (a *app) runInForeground(s *session, booted *box.Booted, plan *box.Plan, asJSON bool) error {
+func (a *app) runInForeground(booted *box.Booted, plan *box.Plan) error {
 	var lines io.Writer = a.Err
-	if asJSON {
+	if a.JSON {
 		lines = io.Discard
 	}
 	term.Printf(lines, "running: %s\n", term.Quote(plan.Argv...))
-	status, runErr := a.run(s, booted.Live, driver.Command{Argv: plan.Argv})
-	if s.terminated(status) {
+	status, runErr := a.run(booted.Live, driver.Command{Argv: plan.Argv})
+	// A command that gave way to a SIGTERM sent to us counts as interrupted.
+	if a.LastSignal() == syscall.SIGTERM && (status == 128+int(syscall.SIGTERM) || status == statusKilled) {
 		status = statusInterrupted
 	}
 	denied := booted.Denied()
@@ -146,34 +145,34 @@ func (a *app) runInForeground(s *session, booted *box.Booted, plan *box.Plan, as
 	}
 	printKept(lines, plan)
 	printDenied(lines, denied)
-	if asJSON {
+	if a.JSON {
 		// Stdout is the command's alone.
-		_ = term.JSON(a.Err, runJSON{describeNode(a.engine.Inspect(booted.Node)), status, removal.Removed, denied})
+		_ = command.WriteJSON(a.Err, runJSON{describeNode(a.engine.Inspect(booted.Node)), status, removal.Removed, denied})
 	}
 	if err := errors.Join(runErr, err); err != nil {
 		return err
 	}
-	return exitStatus(status)
+	return command.Exit(status)
 }
 
 // announce tells how to use a box that stays.
-func (a *app) announce(booted *box.Booted, plan *box.Plan, asJSON bool) error {
-	if asJSON {
-		return term.JSON(a.Out, describeNode(a.engine.Inspect(booted.Node)))
+func (a *app) announce(booted *box.Booted, plan *box.Plan) error {
+	if a.JSON {
+		return command.WriteJSON(a.Out, describeNode(a.engine.Inspect(booted.Node)))
 	}
-	a.say("recipe booted: %s\nid: %s\ninstance: %s\nreap: dabs rm %[2]s\n", plan.Name, booted.ID, booted.Instance)
+	a.Printf("recipe booted: %s\nid: %s\ninstance: %s\nreap: dabs rm %[2]s\n", plan.Name, booted.ID, booted.Instance)
 	printKept(a.Out, plan)
 	if plan.Options.Mode == box.Detached {
 		file := " (or tail -f " + term.Quote(box.LogPath(booted.Node)) + ")"
 		if box.IsRemote(booted.Node) {
 			file = ""
 		}
-		a.say("running: %s\nlogs: dabs logs -f %s%s\n", term.Quote(plan.Argv...), booted.ID, file)
+		a.Printf("running: %s\nlogs: dabs logs -f %s%s\n", term.Quote(plan.Argv...), booted.ID, file)
 		return nil
 	}
 	if len(plan.Argv) > 0 {
-		a.say("run recipe command: dabs exec %s -- %s\n", booted.ID, term.Quote(plan.Argv...))
+		a.Printf("run recipe command: dabs exec %s -- %s\n", booted.ID, term.Quote(plan.Argv...))
 	}
-	a.say("no command was run; the box stays until you remove it\n")
+	a.Printf("no command was run; the box stays until you remove it\n")
 	return nil
 }

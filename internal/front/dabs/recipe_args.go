@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"paddock/internal/front/command"
 )
 
 // recipeArgs is a parsed `dabs recipe` line.
@@ -14,7 +16,7 @@ type recipeArgs struct {
 	target            string
 	count             int // 0 without the flag
 	noCommand, detach bool
-	yes, json         bool
+	yes               bool
 }
 
 // countsAnywhere marks the flags that are ours even after the recipe's name.
@@ -31,7 +33,6 @@ func (r *recipeArgs) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&r.noCommand, "no-command", false, "leave an idle box for dabs exec")
 	flags.BoolVar(&r.detach, "detach", false, "leave the command running; see dabs logs")
 	flags.BoolVarP(&r.yes, "yes", "y", false, "answer the confirmation (before the recipe's name only)")
-	flags.BoolVar(&r.json, "json", false, "describe the node as JSON (before the recipe's name only)")
 }
 
 // parse splits the words into our flags, the recipe, and the command's words.
@@ -52,38 +53,35 @@ func (r *recipeArgs) parse(flags *pflag.FlagSet, words []string) error {
 				i++
 				ours = append(ours, words[i])
 			} else if flag.NoOptDefVal == "" && !hasValue {
-				return usagef("--%s needs a value", name)
+				return command.Usagef("--%s needs a value", name)
 			}
 		case named:
 			r.extra = append(r.extra, word)
 		case word == "-y":
 			ours = append(ours, word)
 		case strings.HasPrefix(word, "-"):
-			return usagef("unknown flag %s; to pass it to the default recipe's command, put -- before it", word)
+			return command.Usagef("unknown flag %s; to pass it to the default recipe's command, put -- before it", word)
 		case word == "":
-			return usagef("the recipe's name is blank")
+			return command.Usagef("the recipe's name is blank")
 		default:
 			r.recipe, named = word, true
 		}
 	}
 	if err := flags.Parse(ours); err != nil {
-		return usageError{err}
+		return command.Usagef("%w", err)
+	}
+	if err := command.RefuseBlank(flags, "name", "worktree", "target"); err != nil {
+		return command.Usagef("%w", err)
 	}
 	switch {
-	case flags.Changed("name") && r.name == "":
-		return usagef("--name needs a value")
-	case flags.Changed("worktree") && r.worktree == "":
-		return usagef("--worktree needs a value")
-	case flags.Changed("target") && r.target == "":
-		return usagef("--target needs a value")
 	case flags.Changed("count") && (r.count < 1 || r.count > mostBoxes):
-		return usagef("--count takes a number from 1 to %d", mostBoxes)
+		return command.Usagef("--count takes a number from 1 to %d", mostBoxes)
 	case r.worktree != "" && r.recipe == "":
-		return usagef("--worktree needs a recipe's name")
+		return command.Usagef("--worktree needs a recipe's name")
 	case r.noCommand && r.detach:
-		return usagef("--no-command and --detach exclude each other")
+		return command.Usagef("--no-command and --detach exclude each other")
 	case (r.noCommand || r.detach) && len(r.extra) > 0:
-		return usagef("--no-command and --detach take no added words, such as %q", r.extra[0])
+		return command.Usagef("--no-command and --detach take no added words, such as %q", r.extra[0])
 	}
 	return nil
 }

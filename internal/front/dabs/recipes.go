@@ -1,7 +1,6 @@
 package dabs
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box/recipe"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 )
 
@@ -23,28 +23,22 @@ type recipeJSON struct {
 }
 
 func (a *app) recipesCommand() *cobra.Command {
-	var asYAML, asJSON bool
-	command := &cobra.Command{
-		Use: "recipes [flags] [name|path]", Short: "List the recipes that apply here", Args: takes(0, 1),
-		RunE: a.withEngine(func(_ context.Context, args []string) error {
-			if asYAML && asJSON {
-				return usagef("--print and --json exclude each other")
-			}
-			recipes, err := a.listRecipes(args)
-			switch {
-			case err != nil:
-				return err
-			case asJSON:
-				return term.JSONList(a.Out, recipes)
-			case asYAML:
-				return a.printYAML(recipes)
-			}
-			return a.printRecipes(recipes)
-		}),
-	}
-	command.Flags().BoolVar(&asYAML, "print", false, "print the definitions as YAML")
-	command.Flags().BoolVar(&asJSON, "json", false, "print an array of recipes")
-	return command
+	var asYAML bool
+	cmd := a.command("recipes [flags] [name|path]", "List the recipes that apply here", func(args []string) error {
+		if asYAML && a.JSON {
+			return command.Usagef("--print and --json exclude each other")
+		}
+		recipes, err := a.listRecipes(args)
+		switch {
+		case err != nil:
+			return err
+		case asYAML:
+			return a.printYAML(recipes)
+		}
+		return a.printRecipes(recipes)
+	})
+	cmd.Flags().BoolVar(&asYAML, "print", false, "print the definitions as YAML")
+	return a.JSONFlag(cmd, "print an array of recipes")
 }
 
 // chooseRecipes returns the recipe that args name, or else all.
@@ -66,7 +60,7 @@ func (a *app) listRecipes(args []string) ([]recipeJSON, error) {
 		return nil, err
 	}
 	if _, err := registry.Find(""); err != nil && registry.Default != "" {
-		a.tell("dabs: warning: the default is of no use: %v\n", err)
+		a.Logf("warning: the default is of no use: %v", err)
 	}
 	var recipes []recipeJSON
 	for _, e := range entries {
@@ -76,14 +70,12 @@ func (a *app) listRecipes(args []string) ([]recipeJSON, error) {
 }
 
 func (a *app) printRecipes(recipes []recipeJSON) error {
-	table := term.NewTable("NAME", "ORIGIN", "DESCRIPTION")
-	for _, r := range recipes {
+	return command.List(a.Frame, recipes, []string{"NAME", "ORIGIN", "DESCRIPTION"}, func(r recipeJSON) []string {
 		if r.Default {
 			r.Name += " (default)"
 		}
-		table.Row(r.Name, string(r.Origin), strings.Join(strings.Fields(r.Description), " "))
-	}
-	return table.Print(a.Out)
+		return []string{r.Name, string(r.Origin), strings.Join(strings.Fields(r.Description), " ")}
+	})
 }
 
 // printYAML writes a file that loads as the same recipes.
@@ -106,7 +98,7 @@ func (a *app) printYAML(recipes []recipeJSON) error {
 			body.WriteString("  " + line)
 		}
 	}
-	a.say("%srecipes:\n%s", &head, &body)
+	a.Printf("%srecipes:\n%s", &head, &body)
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package dabs
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/place/checkout"
 )
@@ -20,15 +20,13 @@ type rmFlags struct{ yes, volume, force, multiple, dry, keep, inactive, clean, p
 
 func (a *app) rmCommand() *cobra.Command {
 	var f rmFlags
-	command := &cobra.Command{
-		Use: "rm [flags] <node...>", Aliases: []string{"remove", "delete"}, Args: cobra.ArbitraryArgs,
-		Short: "Stop and remove nodes, with all that stand on them",
-		Long: "Files in tmp always go, those in held after a yes, and those in volume only with --volume.\n" +
-			"What goes from held or volume, and all Git work, stays in the trash for seven days.\n" +
-			"A project's own directory is never touched.",
-		RunE: a.withEngine(func(ctx context.Context, args []string) error { return a.rm(ctx, args, f) }),
-	}
-	flags := command.Flags()
+	cmd := a.command("rm [flags] <node...>", "Stop and remove nodes, with all that stand on them", func(args []string) error { return a.rm(args, f) })
+	cmd.Args = cobra.ArbitraryArgs // two of the flags take no node
+	cmd.Aliases = []string{"remove", "delete"}
+	cmd.Long = "Files in tmp always go, those in held after a yes, and those in volume only with --volume.\n" +
+		"What goes from held or volume, and all Git work, stays in the trash for seven days.\n" +
+		"A project's own directory is never touched."
+	flags := cmd.Flags()
 	flags.BoolVarP(&f.yes, "yes", "y", false, "answer the question")
 	flags.BoolVar(&f.volume, "volume", false, "delete volumes too")
 	flags.BoolVar(&f.force, "force", false, "discard Git work that nobody has reviewed")
@@ -38,21 +36,21 @@ func (a *app) rmCommand() *cobra.Command {
 	flags.BoolVar(&f.inactive, "inactive", false, "remove every inactive node, unasked")
 	flags.BoolVar(&f.clean, "clean-worktrees", false, "remove every worktree without unreviewed work, unasked")
 	flags.BoolVar(&f.purge, "purge", false, "delete for good, without the trash")
-	return command
+	return cmd
 }
 
-func (a *app) rm(ctx context.Context, args []string, f rmFlags) error {
+func (a *app) rm(args []string, f rmFlags) error {
 	switch {
 	case f.inactive && (len(args) > 0 || f.keep):
-		return usagef("--inactive takes no node and no --keep")
+		return command.Usagef("--inactive takes no node and no --keep")
 	case f.clean && (len(args) > 0 || f.keep || f.inactive):
-		return usagef("--clean-worktrees takes no node, no --keep and no --inactive")
+		return command.Usagef("--clean-worktrees takes no node, no --keep and no --inactive")
 	case f.clean:
-		return a.sweepWorktrees(ctx, f)
+		return a.removeCleanWorktrees(f)
 	case f.inactive:
-		return a.sweepInactive(ctx, f.dry)
+		return a.removeInactive(f.dry)
 	case len(args) == 0:
-		return usagef("rm needs a node, --inactive or --clean-worktrees")
+		return command.Usagef("rm needs a node, --inactive or --clean-worktrees")
 	}
 	named := strings.Join(args, ", ")
 	trees, err := a.engine.Select(args, f.multiple)
@@ -64,36 +62,36 @@ func (a *app) rm(ctx context.Context, args []string, f rmFlags) error {
 	}
 	consent := box.Consent{Stop: true, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge, KeepRecord: f.keep}
 	var refusal error
-	if unreviewed := a.engine.CheckReviewed(ctx, trees); !f.force {
+	if unreviewed := a.engine.CheckReviewed(a.Ctx, trees); !f.force {
 		refusal = unreviewed
 	}
-	a.engine.LookAtCopies(ctx, trees)
+	a.engine.LookAtCopies(a.Ctx, trees)
 	if f.dry {
 		if refusal != nil {
-			a.tell("dabs: this would be refused: %v\n", refusal)
+			a.Logf("this would be refused: %v", refusal)
 		}
-		return a.previewRemoval(ctx, a.Out, named, trees, consent)
+		return a.previewRemoval(a.Out, named, trees, consent)
 	} else if refusal != nil {
 		return refusal
 	}
 	if !f.yes {
-		if consent, err = a.askConsent(ctx, named, trees, consent); err != nil {
+		if consent, err = a.askConsent(named, trees, consent); err != nil {
 			return err
 		}
-		a.lookAgain(ctx, trees)
+		a.lookAgain(trees)
 	}
 	return a.remove(trees, consent)
 }
 
 // lookAgain is for after a question, which may have stood open for long.
-func (a *app) lookAgain(ctx context.Context, trees []*box.Tree) {
+func (a *app) lookAgain(trees []*box.Tree) {
 	box.Walk(trees, func(t *box.Tree) { t.Work = nil })
-	a.engine.LookAtWorktrees(ctx, trees)
-	a.engine.LookAtCopies(ctx, trees)
+	a.engine.LookAtWorktrees(a.Ctx, trees)
+	a.engine.LookAtCopies(a.Ctx, trees)
 }
 
 // askConsent returns what the user allows of what was wanted.
-func (a *app) askConsent(ctx context.Context, handle string, trees []*box.Tree, wanted box.Consent) (box.Consent, error) {
+func (a *app) askConsent(handle string, trees []*box.Tree, wanted box.Consent) (box.Consent, error) {
 	unasked := box.Consent{Stop: wanted.KeepRecord, KeepRecord: wanted.KeepRecord}
 	needed := box.NeedsConsent(trees)
 	if wanted.KeepRecord {
@@ -105,13 +103,13 @@ func (a *app) askConsent(ctx context.Context, handle string, trees []*box.Tree, 
 		return unasked, nil
 	}
 	if !a.Interactive() {
-		return unasked, errors.Join(a.previewRemoval(ctx, a.Out, handle, trees, wanted), errors.New("nothing was removed: add -y to confirm"))
+		return unasked, errors.Join(a.previewRemoval(a.Out, handle, trees, wanted), errors.New("nothing was removed: add -y to confirm"))
 	}
-	if err := a.previewRemoval(ctx, a.Err, handle, trees, wanted); err != nil {
+	if err := a.previewRemoval(a.Err, handle, trees, wanted); err != nil {
 		return unasked, err
 	}
 	switch {
-	case a.Confirm(ctx, "Proceed?"):
+	case a.Confirm("Proceed?"):
 		return wanted, nil
 	case wanted.KeepRecord:
 		return unasked, nil
@@ -119,51 +117,51 @@ func (a *app) askConsent(ctx context.Context, handle string, trees []*box.Tree, 
 	return unasked, errors.New("nothing was removed")
 }
 
-func (a *app) sweepInactive(ctx context.Context, dry bool) error {
+func (a *app) removeInactive(dry bool) error {
 	forest, err := a.engine.Forest()
 	if err != nil {
 		return err
 	}
-	a.engine.LookOutside(ctx, forest)
+	a.engine.LookOutside(a.Ctx, forest)
 	switch trees := box.Inactive(forest); {
 	case len(trees) == 0:
-		a.say("no inactive subtrees\n")
+		a.Printf("no inactive subtrees\n")
 		return nil
 	case dry:
-		return a.previewRemoval(ctx, a.Out, "the inactive subtrees", trees, box.Consent{})
+		return a.previewRemoval(a.Out, "the inactive subtrees", trees, box.Consent{})
 	default:
 		return a.remove(trees, box.Consent{})
 	}
 }
 
-func (a *app) sweepWorktrees(ctx context.Context, f rmFlags) error {
+func (a *app) removeCleanWorktrees(f rmFlags) error {
 	forest, err := a.engine.Forest()
 	if err != nil {
 		return err
 	}
-	trees := slices.DeleteFunc(a.engine.LookAtWorktrees(ctx, forest), func(t *box.Tree) bool {
+	trees := slices.DeleteFunc(a.engine.LookAtWorktrees(a.Ctx, forest), func(t *box.Tree) bool {
 		switch {
 		case t.HasWork() && !f.force:
-			a.say("%s skipped: unreviewed work (%s); --force takes it\n", t.ID, term.Line(box.DescribeWork(t.Work)))
+			a.Printf("%s skipped: unreviewed work (%s); --force takes it\n", t.ID, term.Line(box.DescribeWork(t.Work)))
 		case len(t.LiveBoxes()) > 0 && !f.yes:
-			a.say("%s skipped: the box %s is live; -y stops it\n", t.ID, t.LiveBoxes()[0].ID)
+			a.Printf("%s skipped: the box %s is live; -y stops it\n", t.ID, t.LiveBoxes()[0].ID)
 		case slices.ContainsFunc(t.Children, func(child *box.Tree) bool { return child.Kind == node.Workdir }) && !f.force:
-			a.say("%s skipped: a copy stands on it; --force takes that too\n", t.ID)
+			a.Printf("%s skipped: a copy stands on it; --force takes that too\n", t.ID)
 		case t.HeldBesideCheckout() != "" && !f.yes && !f.force:
-			a.say("%s skipped: held of %s has other files; -y takes those too\n", t.ID, t.HeldBesideCheckout())
+			a.Printf("%s skipped: held of %s has other files; -y takes those too\n", t.ID, t.HeldBesideCheckout())
 		default:
 			return false
 		}
 		return true
 	})
-	a.engine.LookAtCopies(ctx, trees)
+	a.engine.LookAtCopies(a.Ctx, trees)
 	consent := box.Consent{Stop: f.yes, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge}
 	switch {
 	case len(trees) == 0:
-		a.say("no worktrees to remove\n")
+		a.Printf("no worktrees to remove\n")
 		return nil
 	case f.dry:
-		return a.previewRemoval(ctx, a.Out, "the clean worktrees", trees, consent)
+		return a.previewRemoval(a.Out, "the clean worktrees", trees, consent)
 	}
 	return a.remove(trees, consent)
 }
@@ -172,7 +170,7 @@ func (a *app) remove(trees []*box.Tree, consent box.Consent) error {
 	return a.engine.Remove(trees, consent, func(r box.Removal) { printRemoval(a.Out, r) })
 }
 
-func (a *app) previewRemoval(ctx context.Context, w io.Writer, what string, trees []*box.Tree, consent box.Consent) error {
+func (a *app) previewRemoval(w io.Writer, what string, trees []*box.Tree, consent box.Consent) error {
 	count := 0
 	box.Walk(trees, func(*box.Tree) { count++ })
 	if consent.KeepRecord {
@@ -180,7 +178,7 @@ func (a *app) previewRemoval(ctx context.Context, w io.Writer, what string, tree
 	} else {
 		term.Printf(w, "Removing %s reaps %d node(s):\n", what, count)
 	}
-	err := printForest(ctx, w, trees)
+	err := printForest(a.Ctx, w, trees)
 	box.Walk(trees, func(t *box.Tree) {
 		for _, space := range t.Holds {
 			fate := "deleted"

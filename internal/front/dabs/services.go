@@ -1,67 +1,53 @@
 package dabs
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
-	"paddock/internal/front/term"
+	"paddock/internal/front/command"
 	"paddock/internal/net/publish"
 )
 
 func (a *app) servicesCommand() *cobra.Command {
-	var asJSON bool
-	command := &cobra.Command{
-		Use: "services [flags] [serve]", Short: "List the services that boxes publish, or forward them", Args: takes(0, 1),
-		Long: "In a box whose recipe has publish: true, this offers one for as long as it runs:\n" +
-			"  forward publish <name> --type webui|general --port <n>\n" +
-			"With serve, each is forwarded from its address on this machine until you interrupt.",
-		RunE: a.withEngine(func(ctx context.Context, args []string) error {
-			switch {
-			case len(args) == 0:
-				return a.listServices(asJSON)
-			case args[0] != "serve":
-				return usagef("unexpected argument %q", args[0])
-			}
-			return a.serveServices(newSession(ctx).ctx)
-		}),
-	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
-	return command
+	cmd := a.command("services [flags] [serve]", "List the services that boxes publish, or forward them", func(args []string) error {
+		switch {
+		case len(args) == 0:
+			return a.listServices()
+		case args[0] != "serve":
+			return command.Usagef("unexpected argument %q", args[0])
+		}
+		a.CatchSignals()
+		return a.serveServices()
+	})
+	cmd.Long = "In a box whose recipe has publish: true, this offers one for as long as it runs:\n" +
+		"  forward publish <name> --type webui|general --port <n>\n" +
+		"With serve, each is forwarded from its address on this machine until you interrupt."
+	return a.JSONFlag(cmd, "print the list as JSON")
 }
 
-func (a *app) listServices(asJSON bool) error {
+func (a *app) listServices() error {
 	offers, err := a.engine.Offers()
 	if err != nil {
 		return err
 	}
 	listings, err := publish.List(a.engine.Dir, offers)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case asJSON:
-		return term.JSONList(a.Out, listings)
-	case len(listings) == 0:
-		a.say("no services\n")
-		return nil
 	}
-	table := term.NewTable("NAME", "TYPE", "BOX", "INSTANCE", "HOST", "STATE")
-	for _, l := range listings {
-		table.Row(l.Name, l.Type, l.Box, l.Instance, l.Host, string(l.State))
-	}
-	return table.Print(a.Out)
+	return command.ListOr(a.Frame, listings, "no services", []string{"NAME", "TYPE", "BOX", "INSTANCE", "HOST", "STATE"}, func(l publish.Listing) []string {
+		return []string{l.Name, l.Type, l.Box, l.Instance, l.Host, string(l.State)}
+	})
 }
 
-func (a *app) serveServices(ctx context.Context) error {
+func (a *app) serveServices() error {
 	return publish.Server{
 		Dir: a.engine.Dir, Offers: a.engine.Offers,
-		Ready: func() { a.say("index: http://%s\n", publish.IndexAddress) },
+		Ready: func() { a.Printf("index: http://%s\n", publish.IndexAddress) },
 		Placed: func(l publish.Listing, err error) {
 			if err != nil {
-				a.tell("dabs: warning: %s waits for its address: %v\n", l.Name, err)
+				a.Logf("warning: %s waits for its address: %v", l.Name, err)
 			} else {
-				a.say("%s of %s: %s\n", l.Name, l.Box, l.Host)
+				a.Printf("%s of %s: %s\n", l.Name, l.Box, l.Host)
 			}
 		},
-	}.Run(ctx)
+	}.Run(a.Ctx)
 }

@@ -1,75 +1,67 @@
 package dabs
 
 import (
-	"context"
 	"time"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
 	"paddock/internal/box/trash"
-	"paddock/internal/front/term"
+	"paddock/internal/front/command"
+	"paddock/internal/sys/cgroup"
 )
 
 func (a *app) trashCommand() *cobra.Command {
-	var empty, asJSON bool
-	command := &cobra.Command{
-		Use: "trash [flags]", Args: takes(0, 0),
-		Short: "List what rm took and restore can bring back",
-		Long: "Entries stay for seven days. Past 10 GiB, or the size in " + trash.CapVariable + ",\n" +
-			"rm deletes the oldest and names them, but never what it has itself put there.",
-		RunE: a.withEngine(func(context.Context, []string) error { return a.trash(empty, asJSON) }),
-	}
-	command.Flags().BoolVar(&empty, "empty", false, "delete every entry for good")
-	command.Flags().BoolVar(&asJSON, "json", false, "print an array of entries, oldest first")
-	return command
+	var empty bool
+	cmd := a.command("trash [flags]", "List what rm took and restore can bring back", func([]string) error {
+		if empty {
+			return a.emptyTrash()
+		}
+		return a.listTrash()
+	})
+	cmd.Long = "Entries stay for seven days. Past 10 GiB, or the size in " + trash.CapVariable + ",\n" +
+		"rm deletes the oldest and names them, but never what it has itself put there."
+	cmd.Flags().BoolVar(&empty, "empty", false, "delete every entry for good")
+	return a.JSONFlag(cmd, "print an array of entries, oldest first")
 }
 
-func (a *app) trash(empty, asJSON bool) error {
-	list := a.engine.ListTrash
-	if empty {
-		list = a.engine.EmptyTrash
+func (a *app) listTrash() error {
+	entries, err := a.engine.ListTrash()
+	if err != nil {
+		return err
 	}
-	entries, err := list()
+	header := []string{"NAME", "KIND", "SIZE", "REMOVED", "EXPIRES", "ID"}
+	return command.ListOr(a.Frame, entries, "the trash is empty", header, func(e trash.Entry) []string {
+		return []string{e.Name, e.Kind, cgroup.Size(e.Bytes), e.Removed.Local().Format(time.DateTime), e.Expires.Local().Format(time.DateOnly), e.ID}
+	})
+}
+
+// emptyTrash names what is gone even if some entries could not be deleted.
+func (a *app) emptyTrash() error {
+	deleted, err := a.engine.EmptyTrash()
 	switch {
-	case err != nil && len(entries) == 0:
-	case asJSON:
-		_ = term.JSONList(a.Out, entries)
-	case len(entries) == 0:
-		a.say("the trash is empty\n")
-	case empty:
-		for _, entry := range entries {
-			a.say("%s deleted (%s)\n", entry.ID, units.BytesSize(float64(entry.Bytes)))
-		}
+	case err != nil && len(deleted) == 0:
+	case a.JSON:
+		_ = command.WriteJSONList(a.Out, deleted)
+	case len(deleted) == 0:
+		a.Printf("the trash is empty\n")
 	default:
-		table := term.NewTable("NAME", "KIND", "SIZE", "REMOVED", "EXPIRES", "ID")
-		for _, entry := range entries {
-			table.Row(entry.Name, entry.Kind, units.BytesSize(float64(entry.Bytes)),
-				entry.Removed.Local().Format(time.DateTime), entry.Expires.Local().Format(time.DateOnly), entry.ID)
+		for _, entry := range deleted {
+			a.Printf("%s deleted (%s)\n", entry.ID, cgroup.Size(entry.Bytes))
 		}
-		_ = table.Print(a.Out)
 	}
 	return err
 }
 
 func (a *app) restoreCommand() *cobra.Command {
-	var asJSON bool
-	command := &cobra.Command{
-		Use: "restore [flags] <id or name>", Args: takes(1, 1),
-		Short: "Bring a node back from the trash",
-		Long:  "A name means its newest entry. A box comes back stopped, with the files of its spaces.",
-		RunE: a.withEngine(func(ctx context.Context, args []string) error {
-			n, err := a.engine.Restore(newSession(ctx).ctx, args[0])
-			if err != nil {
-				return err
-			} else if asJSON {
-				return term.JSON(a.Out, describeNode(a.engine.Inspect(n)))
-			}
-			a.say("%s restored: %s\n", n.ID, box.Location(n))
-			return nil
-		}),
-	}
-	command.Flags().BoolVar(&asJSON, "json", false, "describe the node as JSON")
-	return command
+	cmd := a.command("restore [flags] <id or name>", "Bring a node back from the trash", func(args []string) error {
+		a.CatchSignals()
+		n, err := a.engine.Restore(a.Ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return command.Result(a.Frame, describeNode(a.engine.Inspect(n)), "%s restored: %s\n", n.ID, box.Location(n))
+	})
+	cmd.Long = "A name means its newest entry. A box comes back stopped, with the files of its spaces."
+	return a.JSONFlag(cmd, "describe the node as JSON")
 }

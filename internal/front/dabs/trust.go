@@ -1,50 +1,43 @@
 package dabs
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 )
 
 func (a *app) trustCommand() *cobra.Command {
-	var revoke, asJSON bool
-	command := &cobra.Command{
-		Use:   "trust [flags] [name|path]",
-		Short: "Show what recipes ask for beyond their project, and allow it",
-		Long: "Without an argument it covers every recipe that applies here. A recipe that later asks for more asks again,\n" +
-			"as does one whose network a box could have widened.",
-		Args: takes(0, 1),
-		RunE: a.withEngine(func(_ context.Context, args []string) error {
-			_, entries, err := a.chooseRecipes(args)
-			if err != nil {
-				return err
-			} else if revoke {
-				return a.revokeTrust(entries)
-			}
-			return a.giveTrust(entries, asJSON)
-		}),
-	}
-	command.Flags().BoolVar(&revoke, "revoke", false, "take the approval back")
-	command.Flags().BoolVar(&asJSON, "json", false, "print an array of what was allowed")
-	return command
+	var revoke bool
+	cmd := a.command("trust [flags] [name|path]", "Show what recipes ask for beyond their project, and allow it", func(args []string) error {
+		_, entries, err := a.chooseRecipes(args)
+		if err != nil {
+			return err
+		} else if revoke {
+			return a.revokeTrust(entries)
+		}
+		return a.giveTrust(entries)
+	})
+	cmd.Long = "Without an argument it covers every recipe that applies here. A recipe that later asks for more asks again,\n" +
+		"as does one whose network a box could have widened."
+	cmd.Flags().BoolVar(&revoke, "revoke", false, "take the approval back")
+	return a.JSONFlag(cmd, "print an array of what was allowed")
 }
 
-func (a *app) giveTrust(entries []recipe.Entry, asJSON bool) error {
+func (a *app) giveTrust(entries []recipe.Entry) error {
 	var given []trust.Request
 	for _, entry := range entries {
 		plan, err := box.Resolve(entry, box.Options{})
 		if err != nil && len(entries) == 1 {
 			return err
 		} else if err != nil {
-			a.tell("dabs: left out: %v\n", err)
+			a.Logf("left out: %v", err)
 			continue
 		}
 		if request := a.engine.TrustRequest(plan); len(request.Grants) > 0 {
@@ -54,14 +47,14 @@ func (a *app) giveTrust(entries []recipe.Entry, asJSON bool) error {
 			given = append(given, request)
 		}
 	}
-	if asJSON {
-		return term.JSONList(a.Out, given)
+	if a.JSON {
+		return command.WriteJSONList(a.Out, given)
 	}
 	for _, request := range given {
-		printGrants(a.Out, "trusted: %s may\n", request)
+		command.WriteGrants(a.Out, "trusted: "+request.Subject+" may", request.Grants)
 	}
 	if len(given) == 0 {
-		a.say("nothing here needs trust\n")
+		a.Printf("nothing here needs trust\n")
 	}
 	return nil
 }
@@ -73,37 +66,29 @@ func (a *app) revokeTrust(entries []recipe.Entry) error {
 		if revoked, err := a.engine.Trust.Revoke(subject); err != nil {
 			return err
 		} else if revoked {
-			a.say("no longer trusted: %s\n", term.Line(subject))
+			a.Printf("no longer trusted: %s\n", term.Line(subject))
 			count++
 		}
 	}
 	if count == 0 {
-		a.say("nothing here was trusted\n")
+		a.Printf("nothing here was trusted\n")
 	}
 	return nil
 }
 
-func printGrants(w io.Writer, heading string, request trust.Request) {
-	term.Printf(w, heading, term.Line(request.Subject))
-	for _, grant := range request.Grants {
-		term.Printf(w, "  %s\n", term.Line(grant))
-	}
-}
-
 // askTrust gets the approval that a plan lacks. Only a person at a terminal can
 // give it here. The argument is how the user named the recipe.
-func (a *app) askTrust(ctx context.Context, plan *box.Plan, argument string) error {
-	plan.Options.TrustAll = term.TrustsAll()
+func (a *app) askTrust(plan *box.Plan, argument string) error {
+	plan.Options.TrustAll = command.TrustsAll()
 	if a.engine.Trusts(plan) {
 		return nil
 	}
 	request := a.engine.TrustRequest(plan)
-	printGrants(a.Err, "%s asks to\n", request)
-	if a.Interactive() && a.Confirm(ctx, "Trust it?") {
+	if a.AskTrust(request.Subject, request.Grants) {
 		return a.engine.Approve(plan)
 	}
 	if argument == "" {
 		argument = plan.Name
 	}
-	return errors.Join(fmt.Errorf("recipe %q is not trusted; to allow this, run: dabs trust %s", plan.Name, term.Quote(argument)), ctx.Err())
+	return errors.Join(fmt.Errorf("recipe %q is not trusted; to allow this, run: dabs trust %s", plan.Name, term.Quote(argument)), a.Ctx.Err())
 }

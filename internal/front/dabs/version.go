@@ -7,13 +7,10 @@ import (
 )
 
 func (a *app) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) error { return a.printVersion() },
-	}
+	return a.Command("version", "Print the version", a.printVersion)
 }
 
-func (a *app) printVersion() error {
-	a.say("dabs %s\n", version.Number)
+func (a *app) printVersion([]string) error {
+	a.Printf("dabs %s\n", version.Number)
 	return nil
 }

@@ -8,13 +8,12 @@ import (
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/workspace"
 	"paddock/internal/front/doctor"
-	"paddock/internal/front/term"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 )
 
 func (a *app) configureBackendCommand() *cobra.Command {
-	cmd := a.command("configure-backend [BACKEND]", "Check a backend, and have new workspaces run on it", func(args []string) error {
+	cmd := a.Command("configure-backend [BACKEND]", "Check a backend, and have new workspaces run on it", func(args []string) error {
 		if controller.InWorkspace() {
 			return refusal.New("the backend is the host's to choose: run this outside the workspace")
 		}
@@ -23,7 +22,7 @@ func (a *app) configureBackendCommand() *cobra.Command {
 			err = workspace.ConfigureBackend(chosen)
 		}
 		if err == nil {
-			term.Printf(a.Out, "workspaceBackend: %s\n", chosen)
+			a.Printf("workspaceBackend: %s\n", chosen)
 		}
 		return err
 	})
@@ -41,24 +40,24 @@ func (a *app) chooseBackend(named []string) (string, error) {
 	}
 	if len(named) > 0 {
 		if err = workspace.CheckBackend(named[0]); err == nil {
-			_, err = doctor.Backend(named[0], root).Run(a.ctx)
+			_, err = doctor.Backend(named[0], root).Run(a.Ctx)
 		}
 		return named[0], refusal.Wrap(err)
 	}
 	var working []string
 	for _, name := range workspace.Backends() {
-		if detail, err := doctor.Backend(name, root).Run(a.ctx); err != nil {
-			a.note("%s does not work: %v", name, err)
+		if detail, err := doctor.Backend(name, root).Run(a.Ctx); err != nil {
+			a.Notef("%s does not work: %v", name, err)
 		} else {
 			working = append(working, name)
-			a.note("%s works: %s", name, detail)
+			a.Notef("%s works: %s", name, detail)
 		}
 	}
 	if len(working) == 0 {
 		return "", refusal.New("no backend works here: fix one of those above")
 	}
 	for _, name := range working {
-		if len(working) == 1 || a.Interactive() && a.Confirm(a.ctx, "Use "+name+"?") {
+		if len(working) == 1 || a.Interactive() && a.Confirm("Use "+name+"?") {
 			return name, nil
 		}
 	}

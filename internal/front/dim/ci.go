@@ -14,13 +14,14 @@ import (
 	"paddock/internal/dim/ci"
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/forge"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/visible"
 )
 
 func (a *app) ciCommands() *cobra.Command {
-	return group("ci", "Check pushed commits, and gate merges on the result", a.runnerCommands(), a.ciSecretCommands(), a.ciLogCommand(),
+	return command.Group("ci", "Check pushed commits, and gate merges on the result", a.runnerCommands(), a.ciSecretCommands(), a.ciLogCommand(),
 		a.record("runs "+projectArg(), "List a project's runs, oldest first", a.listRuns),
 		a.record("rerun PROJECT RUN", "Queue a run again, under a new number", a.rerun))
 }
@@ -34,7 +35,7 @@ func (a *app) listRuns(args []string) error {
 	if err != nil {
 		return err
 	}
-	return printList(a, runs, []string{"number", "status", "repository", "checks", "commit", "took", "detail"}, func(r ci.Run) []string {
+	return command.List(a.Frame, runs, []string{"number", "status", "repository", "checks", "commit", "took", "detail"}, func(r ci.Run) []string {
 		took := ""
 		if !r.StartedAt.IsZero() && r.Status.Ended() {
 			took = r.FinishedAt.Sub(r.StartedAt).Round(10 * time.Millisecond).String()
@@ -59,7 +60,7 @@ func (a *app) rerun(args []string) error {
 	if err != nil {
 		return err
 	}
-	r, err := controller.RunAgain.Do(a.ctx, id)
+	r, err := controller.RunAgain.Do(a.Ctx, id)
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (a *app) rerun(args []string) error {
 
 func (a *app) ciLogCommand() *cobra.Command {
 	var follow bool
-	cmd := a.command("log "+projectArg()+" RUN", "Print the log of a run, given by number or as last", func(args []string) error {
+	cmd := a.Command("log "+projectArg()+" RUN", "Print the log of a run, given by number or as last", func(args []string) error {
 		id, err := a.runID(args)
 		if err != nil {
 			return err
@@ -77,9 +78,9 @@ func (a *app) ciLogCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.note("run %d: %s", end.Next.Number, strings.TrimSuffix(string(end.Status)+": "+visible.Line(end.Detail), ": "))
+		a.Notef("run %d: %s", end.Next.Number, strings.TrimSuffix(string(end.Status)+": "+visible.Line(end.Detail), ": "))
 		if follow && !end.Status.OK() {
-			return exitStatus(1)
+			return command.Exit(command.StatusFailure)
 		}
 		return nil
 	})
@@ -104,23 +105,23 @@ func (a *app) printLog(at ci.Cursor) (ci.Piece, error) {
 }
 
 func (a *app) ciSecretCommands() *cobra.Command {
-	return group("secret", "Values that only the runs of protected branches receive",
-		a.command("set PROJECT NAME", "Add or replace a secret, read from stdin", func(args []string) error {
+	return command.Group("secret", "Values that only the runs of protected branches receive",
+		a.Command("set PROJECT NAME", "Add or replace a secret, read from stdin", func(args []string) error {
 			value, err := a.readSecret(args[1])
 			if err == nil {
-				_, err = controller.SecretSet.Do(a.ctx, ci.Secret{Project: args[0], Name: args[1], Value: value})
+				_, err = controller.SecretSet.Do(a.Ctx, ci.Secret{Project: args[0], Name: args[1], Value: value})
 			}
 			return err
 		}),
 		a.record("list PROJECT", "List the secrets' names", func(args []string) error {
-			names, err := controller.SecretList.Do(a.ctx, controller.Named{Name: args[0]})
+			names, err := controller.SecretList.Do(a.Ctx, controller.Named{Name: args[0]})
 			if err != nil {
 				return err
 			}
-			return printList(a, names, []string{"name"}, func(name string) []string { return []string{name} })
+			return command.List(a.Frame, names, []string{"name"}, func(name string) []string { return []string{name} })
 		}),
-		a.command("rm PROJECT NAME", "Delete a secret", func(args []string) error {
-			_, err := controller.SecretRemove.Do(a.ctx, ci.Secret{Project: args[0], Name: args[1]})
+		a.Command("rm PROJECT NAME", "Delete a secret", func(args []string) error {
+			_, err := controller.SecretRemove.Do(a.Ctx, ci.Secret{Project: args[0], Name: args[1]})
 			return err
 		}))
 }
@@ -129,7 +130,7 @@ func (a *app) ciSecretCommands() *cobra.Command {
 func (a *app) readSecret(name string) ([]byte, error) {
 	if term.IsTerminal(a.In) {
 		term.Printf(a.Err, "Value of %s: ", name)
-		defer a.note("")
+		defer a.Notef("")
 		return terminal.ReadPassword(int(a.In.Fd()))
 	}
 	value, err := io.ReadAll(io.LimitReader(a.In, 2*ci.MaxSecret))

@@ -11,6 +11,7 @@ import (
 	"paddock/internal/dim/ci"
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/workspace"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
@@ -19,10 +20,10 @@ import (
 func (a *app) runnerCommands() *cobra.Command {
 	named := func(use, short string, call controller.Call[controller.Named, ci.Runner]) *cobra.Command {
 		return a.record(use, short, func(args []string) error {
-			return a.printRunner(call.Do(a.ctx, controller.Named{Name: args[0]}))
+			return a.printRunner(call.Do(a.Ctx, controller.Named{Name: args[0]}))
 		})
 	}
-	return group("runner", "One runner carries out a project's runs, one at a time",
+	return command.Group("runner", "One runner carries out a project's runs, one at a time",
 		a.startRunnerCommand("enable", "Give a project a runner, which then gates its merges"),
 		a.startRunnerCommand("restart", "Start a runner again, with the defaults as they are now"),
 		named("status PROJECT", "Describe a runner", controller.RunnerShow),
@@ -39,11 +40,11 @@ func (a *app) startRunnerCommand(name, short string) *cobra.Command {
 		if err = cmp.Or(flagsErr, imageErr, err); err != nil {
 			return err
 		}
-		r, err := controller.RunnerEnable.Do(a.ctx, ci.Settings{
+		r, err := controller.RunnerEnable.Do(a.Ctx, ci.Settings{
 			Project: args[0], Flags: flags, Defaults: defaults.Chosen, Image: image, SearchPath: os.Getenv("PATH"), Restart: name == "restart",
 		})
 		if err == nil && r.Unenforced != "" {
-			a.note("dim: the built-in limits are not all in force: %s", r.Unenforced)
+			a.Logf("the built-in limits are not all in force: %s", r.Unenforced)
 		}
 		return a.printRunner(r, err)
 	})
@@ -61,18 +62,18 @@ func (a *app) printRunner(r ci.Runner, err error) error {
 }
 
 func (a *app) listRunners([]string) error {
-	runners, err := controller.RunnerList.Do(a.ctx, controller.None{})
+	runners, err := controller.RunnerList.Do(a.Ctx, controller.None{})
 	if err != nil {
 		return err
 	}
-	return printList(a, runners, []string{"projectName", "phase", "cpus", "memory", "pidsLimit"}, func(r ci.Runner) []string {
+	return command.List(a.Frame, runners, []string{"projectName", "phase", "cpus", "memory", "pidsLimit"}, func(r ci.Runner) []string {
 		return []string{r.Project, string(r.Phase), r.Resources.CPUs, r.Resources.Memory, r.Resources.Pids}
 	})
 }
 
 func (a *app) runnerLogsCommand() *cobra.Command {
 	var follow bool
-	cmd := a.command("logs PROJECT", "Print when runs started and ended", func(args []string) error {
+	cmd := a.Command("logs PROJECT", "Print when runs started and ended", func(args []string) error {
 		_, err := a.printLog(ci.Cursor{ID: ci.ID{Project: args[0]}, OfRunner: true, Wait: follow})
 		return err
 	})
@@ -82,10 +83,10 @@ func (a *app) runnerLogsCommand() *cobra.Command {
 
 func (a *app) disableRunnerCommand() *cobra.Command {
 	var yes bool
-	cmd := a.command("disable PROJECT", "Delete a runner with its runs, and stop gating merges", func(args []string) error {
+	cmd := a.Command("disable PROJECT", "Delete a runner with its runs, and stop gating merges", func(args []string) error {
 		err := a.confirm(yes, "delete the runner of "+args[0]+" with its runs and logs, and let reviews merge unchecked")
 		if err == nil {
-			_, err = controller.RunnerDisable.Do(a.ctx, controller.Named{Name: args[0]})
+			_, err = controller.RunnerDisable.Do(a.Ctx, controller.Named{Name: args[0]})
 		}
 		return err
 	})
@@ -95,7 +96,7 @@ func (a *app) disableRunnerCommand() *cobra.Command {
 
 func (a *app) runnerDefaultsCommands() *cobra.Command {
 	var limits func() (cgroup.Limits, error)
-	set := a.command("set", "Set all three limits", func([]string) error {
+	set := a.Command("set", "Set all three limits", func([]string) error {
 		l, err := limits()
 		if err != nil || l.CPUs == 0 || l.Memory == 0 || l.Pids == 0 {
 			return cmp.Or(err, refusal.New("give all of --cpus, --memory and --pids-limit"))
@@ -103,8 +104,8 @@ func (a *app) runnerDefaultsCommands() *cobra.Command {
 		return ci.WriteDefaults(l)
 	})
 	limits = limitFlags(set)
-	return group("defaults", "The limits of runners that were given none, from their next enable or restart", set,
-		a.command("reset", "Go back to the built-in limits", func([]string) error { return ci.WriteDefaults(cgroup.Limits{}) }),
+	return command.Group("defaults", "The limits of runners that were given none, from their next enable or restart", set,
+		a.Command("reset", "Go back to the built-in limits", func([]string) error { return ci.WriteDefaults(cgroup.Limits{}) }),
 		a.record("show", "Print the limits and where they come from", func([]string) error {
 			d, err := ci.ReadDefaults()
 			if err != nil {

@@ -5,23 +5,18 @@ import (
 	"os"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"paddock/internal/box"
 	"paddock/internal/dim/ci"
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/project"
 	"paddock/internal/dim/review"
 	"paddock/internal/dim/workspace"
-	"paddock/internal/front/complete"
+	"paddock/internal/front/command"
 	"paddock/internal/sys/state"
 )
 
-// Commands returns the command tree, for the manual.
-func Commands() *cobra.Command { return new(app).root() }
-
-func (a *app) completions() complete.Sources {
-	projects := namesOf(func([]string) ([]project.Project, error) { return controller.ProjectList.Do(a.ctx, controller.None{}) },
+func (a *app) completions() command.Sources {
+	projects := namesOf(func([]string) ([]project.Project, error) { return controller.ProjectList.Do(a.Ctx, controller.None{}) },
 		func(p project.Project) string { return p.Name })
 	aliases := namesOf(func(args []string) ([]project.Repository, error) {
 		if len(args) == 0 {
@@ -38,20 +33,20 @@ func (a *app) completions() complete.Sources {
 		return m.List()
 	}, func(w *workspace.Workspace) string { return w.Name })
 	reviews := namesOf(func(args []string) ([]review.Review, error) {
-		return controller.ReviewList.Do(a.ctx, controller.Listing{Project: strings.Join(args, "")})
+		return controller.ReviewList.Do(a.Ctx, controller.Listing{Project: strings.Join(args, "")})
 	}, func(r review.Review) string { return fmt.Sprint(r.Number, "\t", r.Title) })
 	runs := namesOf(func(args []string) ([]ci.Run, error) {
-		return controller.RunList.Do(a.ctx, controller.Named{Name: strings.Join(args, "")})
+		return controller.RunList.Do(a.Ctx, controller.Named{Name: strings.Join(args, "")})
 	}, func(r ci.Run) string { return fmt.Sprint(r.Number, "\t", r.Status, " ", r.Subject()) })
 	unused := func([]string, string) []string { return []string{} }
-	return complete.Sources{
+	return command.Sources{
 		"PROJECT": projects, "--project": projects, "ALIAS": aliases, "WORKSPACE": workspaces, "--workspace": workspaces,
 		"NUMBER": reviews, "RUN": runs, "BRANCH": unused, "NAME": unused, "NEW": unused, "TEXT": unused,
 		"add ALIAS": unused, "create WORKSPACE": unused, "restore WORKSPACE": unused,
 	}
 }
 
-func namesOf[T any](list func(args []string) ([]T, error), name func(T) string) complete.Source {
+func namesOf[T any](list func(args []string) ([]T, error), name func(T) string) command.Source {
 	return func(args []string, _ string) []string {
 		names := []string{}
 		// A Tab starts no controller for someone who has never used dim.

@@ -6,23 +6,21 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"os/signal"
 	"strconv"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/project"
+	"paddock/internal/front/command"
 	"paddock/internal/sys/refusal"
 )
 
 func (a *app) controllerCommands() *cobra.Command {
-	return group("controller", "Manage the background process, which starts when it is needed", a.serveCommand(),
-		a.command("stop", "Stop the controller", func([]string) error { return controller.Stop(a.ctx) }),
+	return command.Group("controller", "Manage the background process, which starts when it is needed", a.serveCommand(),
+		a.Command("stop", "Stop the controller", func([]string) error { return controller.Stop(a.Ctx) }),
 		a.record("restart", "Stop the controller and start it again", func(args []string) error {
-			if err := controller.Stop(a.ctx); err != nil {
+			if err := controller.Stop(a.Ctx); err != nil {
 				return err
 			}
 			return a.ensureService(args)
@@ -31,7 +29,7 @@ func (a *app) controllerCommands() *cobra.Command {
 
 func (a *app) serveCommand() *cobra.Command {
 	var socket, adminSocket, host, port string
-	cmd := a.command("serve", "Run the controller in the foreground", func([]string) error {
+	cmd := a.Command("serve", "Run the controller in the foreground", func([]string) error {
 		paths, err := controller.Locate()
 		if err != nil {
 			return err
@@ -44,14 +42,8 @@ func (a *app) serveCommand() *cobra.Command {
 			}
 			address = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
 		}
-		endings := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
-		// Systemd ends a login session with a hangup as well. Under nohup that stays ignored.
-		if !signal.Ignored(syscall.SIGHUP) {
-			endings = append(endings, syscall.SIGHUP)
-		}
-		ctx, stop := signal.NotifyContext(a.ctx, endings...)
-		defer stop()
-		return controller.Serve(ctx, paths, address)
+		a.CatchSignals()
+		return controller.Serve(a.Ctx, paths, address)
 	})
 	cmd.Flags().StringVar(&socket, "socket", "", "the workspace API's socket")
 	cmd.Flags().StringVar(&adminSocket, "admin-socket", "", "the admin API's socket, in another folder")
@@ -61,7 +53,7 @@ func (a *app) serveCommand() *cobra.Command {
 }
 
 func (a *app) ensureService([]string) error {
-	s, err := controller.ControllerStatus.Do(a.ctx, controller.None{})
+	s, err := controller.ControllerStatus.Do(a.Ctx, controller.None{})
 	if err != nil {
 		return err
 	}
@@ -74,50 +66,50 @@ func (a *app) adminCommands() *cobra.Command {
 		if !show {
 			return refusal.New("this prints secrets: give --show-secrets")
 		}
-		s, err := controller.ServiceShow.Do(a.ctx, controller.None{})
+		s, err := controller.ServiceShow.Do(a.Ctx, controller.None{})
 		if err != nil {
 			return err
 		}
 		return printRecord(a, s.Credentials, "adminUsername", s.AdminUsername, "adminPassword", s.AdminPassword, "writerUsername", s.WriterUsername, "writerPassword", s.WriterPassword)
 	})
 	credentials.Flags().BoolVar(&show, "show-secrets", false, "confirm that secrets may be printed")
-	admin := group("admin", "Inspect the Git host and its credentials", a.grantCommands(),
-		group("service", "The Git host", credentials, a.record("ensure", "Start the controller if need be, and describe it", a.ensureService)))
+	admin := command.Group("admin", "Inspect the Git host and its credentials", a.grantCommands(),
+		command.Group("service", "The Git host", credentials, a.record("ensure", "Start the controller if need be, and describe it", a.ensureService)))
 	admin.Hidden = true
 	return admin
 }
 
 func (a *app) grantCommands() *cobra.Command {
-	return group("grant", "Credentials with a workspace's rights",
+	return command.Group("grant", "Credentials with a workspace's rights",
 		a.record("issue PROJECT WORKSPACE", "Issue a workspace's tokens, and print them", func(args []string) error {
-			g, err := controller.GrantIssue.Do(a.ctx, project.Grant{Project: args[0], Workspace: args[1]})
+			g, err := controller.GrantIssue.Do(a.Ctx, project.Grant{Project: args[0], Workspace: args[1]})
 			if err != nil {
 				return err
 			}
 			return printRecord(a, g, "workspace", g.Workspace, "project", g.Project, "gitToken", g.GitToken, "controllerToken", g.ControllerToken)
 		}),
-		a.command("revoke WORKSPACE", "End a workspace's tokens", func(args []string) error {
-			_, err := controller.GrantRevoke.Do(a.ctx, controller.Named{Name: args[0]})
+		a.Command("revoke WORKSPACE", "End a workspace's tokens", func(args []string) error {
+			_, err := controller.GrantRevoke.Do(a.Ctx, controller.Named{Name: args[0]})
 			return err
 		}),
 		a.record("list", "List who holds tokens", func([]string) error {
-			grants, err := controller.GrantList.Do(a.ctx, controller.None{})
+			grants, err := controller.GrantList.Do(a.Ctx, controller.None{})
 			if err != nil {
 				return err
 			}
-			return printList(a, grants, []string{"workspace", "project"}, func(g project.Grant) []string { return []string{g.Workspace, g.Project} })
+			return command.List(a.Frame, grants, []string{"workspace", "project"}, func(g project.Grant) []string { return []string{g.Workspace, g.Project} })
 		}))
 }
 
 func (a *app) hostInputCommands() *cobra.Command {
 	var parameters string
-	get := a.command("get PROVIDER KEY", "Print one value", func(args []string) error {
-		answer, err := controller.Ask[controller.HostValue](a.ctx, http.MethodPost, "/api/host-inputs/"+url.PathEscape(args[0]), controller.HostInput{Key: args[1], Parameters: parameters})
+	get := a.Command("get PROVIDER KEY", "Print one value", func(args []string) error {
+		answer, err := controller.Ask[controller.HostValue](a.Ctx, http.MethodPost, "/api/host-inputs/"+url.PathEscape(args[0]), controller.HostInput{Key: args[1], Parameters: parameters})
 		if err == nil {
 			_, err = fmt.Fprintln(a.Out, answer.Value)
 		}
 		return err
 	})
 	get.Flags().StringVar(&parameters, "parameters", "", "text for the provider")
-	return group("host-input", "Ask the host for a value, from inside a workspace", get)
+	return command.Group("host-input", "Ask the host for a value, from inside a workspace", get)
 }

@@ -3,9 +3,7 @@ package dim
 import (
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -14,16 +12,17 @@ import (
 	"golang.org/x/text/transform"
 
 	"paddock/internal/dim/controller"
+	"paddock/internal/front/command"
 	"paddock/internal/sys/refusal"
 )
 
 func (a *app) forgeCommands() *cobra.Command {
-	return group("forge", "Choose the Git host: the embedded one, or Gitea", a.forgeUseCommand(),
+	return command.Group("forge", "Choose the Git host: the embedded one, or Gitea", a.forgeUseCommand(),
 		a.record("show", "Say which Git host is in use, and how it is doing", func([]string) error {
-			return a.printForge(controller.ForgeShow.Do(a.ctx, controller.None{}))
+			return a.printForge(controller.ForgeShow.Do(a.Ctx, controller.None{}))
 		}),
 		a.record("sync [PROJECT]", "Exchange pushes, comments and results with Gitea now", func(args []string) error {
-			return a.printForge(controller.ForgeSync.Do(a.ctx, controller.Named{Name: strings.Join(args, "")}))
+			return a.printForge(controller.ForgeSync.Do(a.Ctx, controller.Named{Name: strings.Join(args, "")}))
 		}))
 }
 
@@ -31,7 +30,7 @@ func (a *app) forgeUseCommand() *cobra.Command {
 	var cmd *cobra.Command
 	var tokenFile string
 	var port int
-	q := controller.ForgeRequest{Note: a.note}
+	q := controller.ForgeRequest{Note: a.Notef}
 	cmd = a.record("use embedded|gitea", "Move every project to a Git host", func(args []string) (err error) {
 		if q.Name = args[0]; cmd.Flags().Changed("port") {
 			q.Port = &port
@@ -41,11 +40,10 @@ func (a *app) forgeUseCommand() *cobra.Command {
 				return err
 			}
 		}
-		ctx, stop := signal.NotifyContext(a.ctx, syscall.SIGINT, syscall.SIGTERM)
-		defer stop()
-		f, err := controller.UseForge(ctx, q)
+		a.CatchSignals()
+		f, err := controller.UseForge(a.Ctx, q)
 		if err = a.printForge(f, err); err == nil && f.Supervised {
-			a.note("Sign in at %s with the admin login from `dim admin service credentials --show-secrets`.", f.URL)
+			a.Notef("Sign in at %s with the admin login from `dim admin service credentials --show-secrets`.", f.URL)
 		}
 		return err
 	})

@@ -11,16 +11,17 @@ import (
 
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/project"
+	"paddock/internal/front/command"
 	"paddock/internal/git"
 )
 
 func (a *app) login() (project.Login, error) {
-	service, err := controller.ServiceShow.Do(a.ctx, controller.None{})
+	service, err := controller.ServiceShow.Do(a.Ctx, controller.None{})
 	return service.Login(), err
 }
 
 func (a *app) xCommands() *cobra.Command {
-	cmd := a.command("git [ARG...]", "Run git, logged in to the Git host", func(args []string) error {
+	cmd := a.Command("git [ARG...]", "Run git, logged in to the Git host", func(args []string) error {
 		repo := git.User("")
 		if !controller.InWorkspace() { // where git is logged in already
 			login, err := a.login()
@@ -29,7 +30,7 @@ func (a *app) xCommands() *cobra.Command {
 			}
 			repo = login.Apply(repo)
 		}
-		child := repo.Command(a.ctx, args...)
+		child := repo.Command(a.Ctx, args...)
 		if child.Err != nil {
 			return child.Err
 		}
@@ -37,7 +38,7 @@ func (a *app) xCommands() *cobra.Command {
 		return syscall.Exec(child.Path, child.Args, append(child.Env, redirections(child.Env)...))
 	})
 	cmd.DisableFlagParsing = true
-	return group("x", "Run a tool with dim's credentials", cmd)
+	return command.Group("x", "Run a tool with dim's credentials", cmd)
 }
 
 // redirections lists the caller's variables that env has left out.
@@ -46,10 +47,10 @@ func redirections(env []string) []string {
 }
 
 func (a *app) gitCommands() *cobra.Command {
-	helper := a.command("credential-helper OPERATION", "Answer Git's request for the Git host's login", a.credentialHelper)
+	helper := a.Command("credential-helper OPERATION", "Answer Git's request for the Git host's login", a.credentialHelper)
 	helper.Hidden = true
-	return group("git", "Connect your own Git to the Git host", helper,
-		a.command("setup", "Let plain git log in to the Git host", a.gitSetup))
+	return command.Group("git", "Connect your own Git to the Git host", helper,
+		a.Command("setup", "Let plain git log in to the Git host", a.gitSetup))
 }
 
 func (a *app) gitSetup([]string) error {
@@ -62,11 +63,11 @@ func (a *app) gitSetup([]string) error {
 	for _, args := range [][]string{
 		{"--replace-all", key + ".helper", ""}, {"--add", key + ".helper", "!dim git credential-helper"}, {"--replace-all", key + ".useHttpPath", "true"},
 	} {
-		if _, err := git.User("").Run(a.ctx, append([]string{"config", "--global"}, args...)...); err != nil {
+		if _, err := git.User("").Run(a.Ctx, append([]string{"config", "--global"}, args...)...); err != nil {
 			return err
 		}
 	}
-	a.note("Git now logs in to %s through dim.", login.Origin)
+	a.Notef("Git now logs in to %s through dim.", login.Origin)
 	return nil
 }
 

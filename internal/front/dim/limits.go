@@ -1,10 +1,9 @@
 package dim
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
+	"paddock/internal/front/command"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
 )
@@ -17,10 +16,8 @@ func limitFlags(cmd *cobra.Command) func() (cgroup.Limits, error) {
 	flags.StringVar(&given.Memory, "memory", "", "the most memory, a `size` such as 6g")
 	flags.StringVar(&given.Pids, "pids-limit", "", "the highest `number` of processes and threads")
 	return func() (cgroup.Limits, error) {
-		for name, value := range map[string]string{"cpus": given.CPUs, "memory": given.Memory, "pids-limit": given.Pids} {
-			if flags.Changed(name) && strings.TrimSpace(value) == "" {
-				return cgroup.Limits{}, refusal.New("--%s needs a value", name)
-			}
+		if err := command.RefuseBlank(flags, "cpus", "memory", "pids-limit"); err != nil {
+			return cgroup.Limits{}, refusal.Wrap(err)
 		}
 		limits, err := given.Parse()
 		return limits, refusal.Wrap(err)

@@ -10,42 +10,43 @@ import (
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
+	"paddock/internal/front/command"
 	"paddock/internal/sys/visible"
 )
 
 func (a *app) projectCommands() *cobra.Command {
 	var yes bool
-	purge := a.command("purge PROJECT", "Delete a project with its repositories, reviews and log", func(args []string) error {
+	purge := a.Command("purge PROJECT", "Delete a project with its repositories, reviews and log", func(args []string) error {
 		if err := a.confirm(yes, "delete every repository of "+args[0]+" for good"); err != nil {
 			return err
 		}
-		_, err := controller.ProjectPurge.Do(a.ctx, controller.Named{Name: args[0]})
+		_, err := controller.ProjectPurge.Do(a.Ctx, controller.Named{Name: args[0]})
 		return err
 	})
 	purge.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	return group("project", "Create and manage projects", a.projectCreateCommand(), a.projectTrustCommand(), purge,
+	return command.Group("project", "Create and manage projects", a.projectCreateCommand(), a.projectTrustCommand(), purge,
 		a.record("list", "List projects", a.listProjects),
 		a.record("show PROJECT", "Show a project", func(args []string) error { return a.showProject(args[0]) }),
 		a.record("log PROJECT", "Show every push, refusal, approval and merge", a.projectLog),
-		a.command("remove PROJECT", "Forget a project, and keep its data", func(args []string) error {
-			_, err := controller.ProjectRemove.Do(a.ctx, controller.Named{Name: args[0]})
+		a.Command("remove PROJECT", "Forget a project, and keep its data", func(args []string) error {
+			_, err := controller.ProjectRemove.Do(a.Ctx, controller.Named{Name: args[0]})
 			if err == nil {
-				a.note("Removed %s and kept its data: create it again to get it back, or `dim project purge %[1]s` to delete it.", args[0])
+				a.Notef("Removed %s and kept its data: create it again to get it back, or `dim project purge %[1]s` to delete it.", args[0])
 			}
 			return err
 		}))
 }
 
 func (a *app) project(name string) (project.Project, error) {
-	return controller.ProjectShow.Do(a.ctx, controller.Named{Name: name})
+	return controller.ProjectShow.Do(a.Ctx, controller.Named{Name: name})
 }
 
 func (a *app) listProjects([]string) error {
-	projects, err := controller.ProjectList.Do(a.ctx, controller.None{})
+	projects, err := controller.ProjectList.Do(a.Ctx, controller.None{})
 	if err != nil {
 		return err
 	}
-	return printList(a, projects, []string{"name", "phase", "gitNamespace", "rootRepositoryAlias", "rootRef"}, func(p project.Project) []string {
+	return command.List(a.Frame, projects, []string{"name", "phase", "gitNamespace", "rootRepositoryAlias", "rootRef"}, func(p project.Project) []string {
 		return []string{p.Name, string(p.Phase), p.GitNamespace, p.RootAlias, p.RootRef}
 	})
 }
@@ -65,11 +66,11 @@ func (a *app) showProject(name string) error {
 }
 
 func (a *app) projectLog(args []string) error {
-	events, err := controller.ProjectLog.Do(a.ctx, controller.Named{Name: args[0]})
+	events, err := controller.ProjectLog.Do(a.Ctx, controller.Named{Name: args[0]})
 	if err != nil {
 		return err
 	}
-	return printList(a, events, []string{"time", "event", "actor", "repository", "what"}, func(e project.Event) []string {
+	return command.List(a.Frame, events, []string{"time", "event", "actor", "repository", "what"}, func(e project.Event) []string {
 		var what []string
 		if e.Review != 0 {
 			what = append(what, fmt.Sprintf("#%d", e.Review))

@@ -68,7 +68,7 @@ func (a *app) createProject(name string, o createOptions) error {
 	if refusal.Is(failure) {
 		return failure
 	}
-	if _, err := controller.ProjectBegin.Do(a.ctx, controller.Named{Name: name}); err != nil {
+	if _, err := controller.ProjectBegin.Do(a.Ctx, controller.Named{Name: name}); err != nil {
 		return err
 	}
 	if failure == nil {
@@ -76,7 +76,7 @@ func (a *app) createProject(name string, o createOptions) error {
 	}
 	if err := a.finishProject(name, failure); err != nil {
 		if !refusal.Is(err) {
-			a.note("Project %s is unfinished: the same command resumes it.", name)
+			a.Notef("Project %s is unfinished: the same command resumes it.", name)
 		}
 		return err
 	}
@@ -85,7 +85,7 @@ func (a *app) createProject(name string, o createOptions) error {
 
 func (a *app) finishProject(name string, failure error) error {
 	outcome := controller.Outcome{Repo: forge.Repo{Project: name}, Failure: describe(failure)}
-	_, err := controller.ProjectFinish.Do(a.ctx, outcome)
+	_, err := controller.ProjectFinish.Do(a.Ctx, outcome)
 	return errors.Join(failure, err)
 }
 
@@ -113,11 +113,11 @@ func (a *app) initialManifest(transfer *project.Transfer, existing project.Proje
 	case root.URL == "":
 		return nil, nil
 	}
-	source, err := transfer.Open(a.ctx, root.URL, false, "")
+	source, err := transfer.Open(a.Ctx, root.URL, false, "")
 	if err != nil {
 		return nil, err
 	}
-	return source.Manifest(a.ctx, root.Ref)
+	return source.Manifest(a.Ctx, root.Ref)
 }
 
 func (a *app) populate(transfer *project.Transfer, name string, manifest project.Manifest, o createOptions) error {
@@ -145,7 +145,7 @@ func (a *app) offerRootManifest(transfer *project.Transfer, name string, o specO
 	case project.IsMissing(err):
 		return nil
 	case refusal.Is(err) && !o.apply:
-		a.note("The root's manifest was not used: %v", err)
+		a.Notef("The root's manifest was not used: %v", err)
 		return nil
 	case err != nil:
 		return err
@@ -161,7 +161,7 @@ func (a *app) offer(transfer *project.Transfer, name string, rest project.Manife
 		return err
 	}
 	if !o.apply && (!a.Interactive() || a.agree(steps, false) != nil) {
-		a.note("The manifest lists more repositories: `dim repo apply %s --yes` adds them.", name)
+		a.Notef("The manifest lists more repositories: `dim repo apply %s --yes` adds them.", name)
 		return nil
 	}
 	return a.apply(transfer, name, steps)

@@ -10,13 +10,14 @@ import (
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
+	"paddock/internal/front/command"
 	"paddock/internal/sys/refusal"
 )
 
 func (a *app) repoCommands() *cobra.Command {
 	var forWorkspace, yes bool
 	var patterns patternsFlag
-	url := a.command("url PROJECT ALIAS", "Print a repository's URL", func(args []string) error {
+	url := a.Command("url PROJECT ALIAS", "Print a repository's URL", func(args []string) error {
 		repo, err := a.repository(args[0], args[1])
 		if err != nil {
 			return err
@@ -29,21 +30,21 @@ func (a *app) repoCommands() *cobra.Command {
 	})
 	url.Flags().BoolVar(&forWorkspace, "workspace", false, "as a workspace reaches it")
 	protect := a.record("protect PROJECT ALIAS", "Start or change a repository's protection", func(args []string) error {
-		if _, err := controller.RepoProtect.Do(a.ctx, controller.Protection{Repo: repoID(args), Patterns: patterns.list}); err != nil {
+		if _, err := controller.RepoProtect.Do(a.Ctx, controller.Protection{Repo: repoID(args), Patterns: patterns.list}); err != nil {
 			return err
 		}
 		return a.showRepository(args)
 	})
 	protect.Flags().Var(&patterns, "protect", "replace the protected branches with these globs")
-	remove := a.command("delete PROJECT ALIAS", "Delete a repository and its reviews", func(args []string) error {
+	remove := a.Command("delete PROJECT ALIAS", "Delete a repository and its reviews", func(args []string) error {
 		if err := a.confirm(yes, "delete "+args[0]+"/"+args[1]+" for good"); err != nil {
 			return err
 		}
-		_, err := controller.RepoDelete.Do(a.ctx, repoID(args))
+		_, err := controller.RepoDelete.Do(a.Ctx, repoID(args))
 		return err
 	})
 	remove.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	return group("repo", "Manage a project's repositories and sync them with their origins",
+	return command.Group("repo", "Manage a project's repositories and sync them with their origins",
 		a.repoAddCommand(), a.repoPlanCommand(), a.repoApplyCommand(), a.repoFetchCommand(), a.repoPushCommand(), url, protect, remove,
 		a.record("list PROJECT", "List a project's repositories", a.listRepositories),
 		a.record("show PROJECT ALIAS", "Show a repository", a.showRepository))
@@ -64,7 +65,7 @@ func (a *app) listRepositories(args []string) error {
 	if err != nil {
 		return err
 	}
-	return printList(a, p.Repositories, []string{"alias", "phase", "hostUrl", "workspaceUrl"}, func(r project.Repository) []string {
+	return command.List(a.Frame, p.Repositories, []string{"alias", "phase", "hostUrl", "workspaceUrl"}, func(r project.Repository) []string {
 		return []string{r.Alias, string(r.Phase), r.HostURL, r.WorkspaceURL}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/git"
 	"paddock/internal/sys/refusal"
@@ -57,7 +58,7 @@ func (a *app) repoApplyCommand() *cobra.Command {
 }
 
 func (a *app) printPlan(steps []project.Step) error {
-	return printList(a, steps, []string{"alias", "action", "detail"}, func(s project.Step) []string { return []string{s.Alias, string(s.Action), s.Detail} })
+	return command.List(a.Frame, steps, []string{"alias", "action", "detail"}, func(s project.Step) []string { return []string{s.Alias, string(s.Action), s.Detail} })
 }
 
 func (a *app) planProject(name, file string) ([]project.Step, error) {
@@ -83,11 +84,11 @@ func (a *app) rootManifest(name string) (project.Manifest, error) {
 	if p.RootAlias == "" {
 		return nil, refusal.New("project %s has no root repository: give a manifest with --file", name)
 	}
-	root, err := controller.RepoOpen.Do(a.ctx, forge.Repo{Project: name, Alias: p.RootAlias})
+	root, err := controller.RepoOpen.Do(a.Ctx, forge.Repo{Project: name, Alias: p.RootAlias})
 	if err != nil {
 		return nil, err
 	}
-	return project.ManifestAt(a.ctx, git.Own(root.GitDir), root.DefaultRef)
+	return project.ManifestAt(a.Ctx, git.Own(root.GitDir), root.DefaultRef)
 }
 
 func plan(p project.Project, manifest project.Manifest) []project.Step {
@@ -138,19 +139,19 @@ func (a *app) apply(transfer *project.Transfer, name string, steps []project.Ste
 }
 
 func (a *app) addRepository(transfer *project.Transfer, name string, spec project.Spec) error {
-	repo, err := controller.RepoDeclare.Do(a.ctx, controller.Declaration{Project: name, Spec: spec})
+	repo, err := controller.RepoDeclare.Do(a.Ctx, controller.Declaration{Project: name, Spec: spec})
 	if err != nil || repo.Phase != project.Importing {
 		return err
 	}
-	a.note("Importing %s from %s", spec.Alias, spec.URL)
+	a.Notef("Importing %s from %s", spec.Alias, spec.URL)
 	outcome := controller.Outcome{Repo: forge.Repo{Project: name, Alias: spec.Alias}}
-	managed, failure := controller.RepoOpen.Do(a.ctx, outcome.Repo)
+	managed, failure := controller.RepoOpen.Do(a.Ctx, outcome.Repo)
 	if failure == nil {
-		outcome.DefaultRef, failure = transfer.Import(a.ctx, managed, spec)
+		outcome.DefaultRef, failure = transfer.Import(a.Ctx, managed, spec)
 	}
 	if failure != nil {
 		outcome.Failure, failure = describe(failure), fmt.Errorf("import %s: %w", spec.Alias, failure)
 	}
-	_, err = controller.RepoImported.Do(a.ctx, outcome)
+	_, err = controller.RepoImported.Do(a.Ctx, outcome)
 	return errors.Join(failure, err)
 }

@@ -30,7 +30,7 @@ func (a *app) transfer() (*project.Transfer, error) {
 
 // sync runs a fetch or a push, and lists the refs that it wrote.
 func (a *app) sync(id forge.Repo, run func(*project.Transfer, project.Managed) ([]forge.Update, error)) error {
-	managed, err := controller.RepoOpen.Do(a.ctx, id)
+	managed, err := controller.RepoOpen.Do(a.Ctx, id)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (a *app) sync(id forge.Repo, run func(*project.Transfer, project.Managed) (
 		return err
 	}
 	if len(updates) == 0 {
-		a.note("Already up to date.")
+		a.Notef("Already up to date.")
 	}
 	table := term.NewTable()
 	for _, update := range updates {
@@ -55,9 +55,9 @@ func (a *app) sync(id forge.Repo, run func(*project.Transfer, project.Managed) (
 
 func (a *app) repoFetchCommand() *cobra.Command {
 	var prune bool
-	cmd := a.command("fetch PROJECT ALIAS", "Bring the origin's branches to upstream/*, and its tags", func(args []string) error {
+	cmd := a.Command("fetch PROJECT ALIAS", "Bring the origin's branches to upstream/*, and its tags", func(args []string) error {
 		return a.sync(repoID(args), func(t *project.Transfer, repo project.Managed) ([]forge.Update, error) {
-			return t.Fetch(a.ctx, repo, prune)
+			return t.Fetch(a.Ctx, repo, prune)
 		})
 	})
 	cmd.Flags().BoolVar(&prune, "prune", false, "delete the upstream/* branches that the origin no longer has")
@@ -65,9 +65,9 @@ func (a *app) repoFetchCommand() *cobra.Command {
 }
 
 func (a *app) repoPushCommand() *cobra.Command {
-	cmd := a.command("push PROJECT ALIAS SRC:DST...", "Send branches or tags to the origin, never forced", func(args []string) error {
+	cmd := a.Command("push PROJECT ALIAS SRC:DST...", "Send branches or tags to the origin, never forced", func(args []string) error {
 		return a.sync(repoID(args), func(t *project.Transfer, repo project.Managed) ([]forge.Update, error) {
-			return t.Push(a.ctx, repo, args[2:])
+			return t.Push(a.Ctx, repo, args[2:])
 		})
 	})
 	cmd.Example = "  dim repo push acme app refs/heads/main:refs/heads/main"

@@ -13,6 +13,7 @@ import (
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/review"
+	"paddock/internal/front/command"
 	"paddock/internal/git"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/visible"
@@ -34,7 +35,7 @@ func (a *app) reviewCommands() *cobra.Command {
 			if q.ID, err = a.reviewID(args); err != nil {
 				return err
 			}
-			return a.printOutcome(call.Do(a.ctx, q))
+			return a.printOutcome(call.Do(a.Ctx, q))
 		})
 		if name != "merge" {
 			cmd.Flags().StringVarP(&q.Body, "message", "m", "", "add a comment")
@@ -46,13 +47,13 @@ func (a *app) reviewCommands() *cobra.Command {
 	merge := verdict("merge", "Merge the approved commit", controller.ReviewMerge)
 	merge.Flags().BoolVar(&q.Squash, "squash", false, "land it as one commit")
 	merge.Flags().BoolVar(&q.IgnoreChecks, "ignore-checks", false, "merge although CI has not passed, which is logged")
-	return group("review", "Propose, read, approve and merge changes",
+	return command.Group("review", "Propose, read, approve and merge changes",
 		a.reviewCreateCommand(), a.reviewListCommand(), a.reviewCommentCommand(), approve, merge,
 		verdict("reject", "Ask for changes", controller.ReviewReject),
 		verdict("close", "End a review without merging it", controller.ReviewClose),
 		a.record("show"+target, "Show a review's checks, commits, files and comments", a.showReview),
-		a.command("diff"+target, "Show what a review would change", a.diffReview),
-		a.command("web [PROJECT] [NUMBER]", "Print a private link to the review page", a.reviewWeb))
+		a.Command("diff"+target, "Show what a review would change", a.diffReview),
+		a.Command("web [PROJECT] [NUMBER]", "Print a private link to the review page", a.reviewWeb))
 }
 
 // either is hostOrWorkspace for the routes of reviews.
@@ -63,9 +64,9 @@ func either[In, Out any](a *app, call controller.Call[In, Out], in In, method, r
 // hostOrWorkspace makes a call as the host, or its counterpart with a workspace's grant.
 func hostOrWorkspace[In, Out any](a *app, call controller.Call[In, Out], in In, method, route string) (Out, error) {
 	if controller.InWorkspace() {
-		return controller.Ask[Out](a.ctx, method, route, in)
+		return controller.Ask[Out](a.Ctx, method, route, in)
 	}
-	return call.Do(a.ctx, in)
+	return call.Do(a.Ctx, in)
 }
 
 // checkOwnProject stops a workspace from taking its own project's reviews for
@@ -74,7 +75,7 @@ func (a *app) checkOwnProject(name string) error {
 	if name == "" || !controller.InWorkspace() {
 		return nil
 	}
-	api, err := controller.Ask[controller.Discovery](a.ctx, http.MethodGet, "/api", controller.None{})
+	api, err := controller.Ask[controller.Discovery](a.Ctx, http.MethodGet, "/api", controller.None{})
 	if err == nil && api.Workspace.Project != name {
 		err = refusal.New("this workspace belongs to project %s, not %s", api.Workspace.Project, name)
 	}
@@ -124,12 +125,12 @@ func (a *app) reviewCreateCommand() *cobra.Command {
 func (a *app) proposeCheckout(p *review.Proposal) (err error) {
 	here := git.User("")
 	if p.Repository == "" {
-		if origin, err := here.Run(a.ctx, "config", "remote.origin.url"); err == nil {
+		if origin, err := here.Run(a.Ctx, "config", "remote.origin.url"); err == nil {
 			p.Repository = strings.TrimSuffix(path.Base(origin), ".git")
 		}
 	}
 	if p.Branch == "" {
-		if p.Branch, err = here.Run(a.ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil {
+		if p.Branch, err = here.Run(a.Ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil {
 			return refusal.New("no branch is checked out here: name the one to review")
 		}
 	}
@@ -150,7 +151,7 @@ func (a *app) reviewListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printList(a, reviews, []string{"number", "state", "repository", "branch", "into", "head", "author", "title"}, func(r review.Review) []string {
+		return command.List(a.Frame, reviews, []string{"number", "state", "repository", "branch", "into", "head", "author", "title"}, func(r review.Review) []string {
 			return []string{strconv.Itoa(r.Number), string(r.State), r.Repository, visible.Line(r.Branch), visible.Line(r.Into), forge.Abbrev(r.Head), r.Author, visible.Line(r.Title)}
 		})
 	})
@@ -193,7 +194,7 @@ func (a *app) reviewWeb(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	link, err := controller.ReviewWeb.Do(a.ctx, id)
+	link, err := controller.ReviewWeb.Do(a.Ctx, id)
 	if err == nil {
 		_, err = fmt.Fprintln(a.Out, link)
 	}

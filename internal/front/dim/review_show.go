@@ -11,6 +11,7 @@ import (
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/review"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/visible"
 )
@@ -33,8 +34,8 @@ func (a *app) showReview(args []string) error {
 	if err != nil {
 		return err
 	}
-	if a.json {
-		return term.JSON(a.Out, d)
+	if a.JSON {
+		return command.WriteJSON(a.Out, d)
 	}
 	if err := a.printOutcome(d.Review, nil); err != nil {
 		return err
@@ -73,10 +74,10 @@ func (a *app) showReview(args []string) error {
 		if c.Verdict != "" {
 			verb = string(c.Verdict)
 		}
-		term.Printf(a.Out, "\n%s %s %s, %s\n", c.Author, verb, forge.Abbrev(c.Commit), c.Time.Local().Format(time.DateTime))
+		a.Printf("\n%s %s %s, %s\n", c.Author, verb, forge.Abbrev(c.Commit), c.Time.Local().Format(time.DateTime))
 		// The bar keeps a comment from posing as one of our own lines.
 		for line := range strings.Lines(visible.Text(c.Body)) {
-			term.Printf(a.Out, "  | %s\n", strings.TrimSuffix(line, "\n"))
+			a.Printf("  | %s\n", strings.TrimSuffix(line, "\n"))
 		}
 	}
 	return nil
@@ -98,12 +99,12 @@ func (a *app) diffReview(args []string) error {
 	if err != nil {
 		return err
 	}
-	a.note("Review %d at %s", id.Number, diff.Head)
+	a.Notef("Review %d at %s", id.Number, diff.Head)
 	for _, risk := range diff.Risks {
-		a.note("Will run with authority: %s (%s)", visible.Line(risk.Path), visible.Line(risk.Why))
+		a.Notef("Will run with authority: %s (%s)", visible.Line(risk.Path), visible.Line(risk.Why))
 	}
 	for _, warning := range diff.Warnings {
-		a.note("Warning: %s", warning)
+		a.Notef("Warning: %s", warning)
 	}
 	colours := map[byte]string{}
 	if term.Styled(a.Out) {

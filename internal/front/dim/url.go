@@ -6,15 +6,13 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"os/signal"
 	"strconv"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/ingress"
-	"paddock/internal/front/term"
+	"paddock/internal/front/command"
 	"paddock/internal/sys/refusal"
 )
 
@@ -28,7 +26,7 @@ func (a *app) urlCommands() *cobra.Command {
 	for _, cmd := range commands {
 		cmd.Flags().StringVar(&order.Workspace, "workspace", "", "on the host, the workspace to act for")
 	}
-	cmd := group("external-url", "Give a server in a workspace a URL", append(commands, a.ingressCommands(), a.providerCommands())...)
+	cmd := command.Group("external-url", "Give a server in a workspace a URL", append(commands, a.ingressCommands(), a.providerCommands())...)
 	cmd.Example = "  dim external-url request --port 5173\n  dim external-url request --workspace feature-123 --container web --port 80"
 	return cmd
 }
@@ -37,12 +35,12 @@ func (a *app) urlCommands() *cobra.Command {
 // host to the admin API.
 func askAbout[Out any](a *app, order controller.URLOrder, call controller.Call[controller.URLOrder, Out], method, path string) (out Out, err error) {
 	if !controller.InWorkspace() {
-		return call.Do(a.ctx, order)
+		return call.Do(a.Ctx, order)
 	}
 	if err := a.checkOwn(order.Workspace); err != nil {
 		return out, err
 	}
-	return controller.Ask[Out](a.ctx, method, path, order.Request)
+	return controller.Ask[Out](a.Ctx, method, path, order.Request)
 }
 
 // checkOwn refuses, in a workspace, the name of any other.
@@ -50,7 +48,7 @@ func (a *app) checkOwn(workspace string) error {
 	if workspace == "" {
 		return nil
 	}
-	d, err := controller.Ask[controller.Discovery](a.ctx, http.MethodGet, "/api", controller.None{})
+	d, err := controller.Ask[controller.Discovery](a.Ctx, http.MethodGet, "/api", controller.None{})
 	if err == nil && d.Workspace.Name != workspace {
 		return refusal.New("this is workspace %s, which cannot act for %s: leave out --workspace", d.Workspace.Name, workspace)
 	}
@@ -69,16 +67,16 @@ func (a *app) discover(order controller.URLOrder) (err error) {
 	if controller.InWorkspace() {
 		var d controller.Discovery
 		if err = a.checkOwn(order.Workspace); err == nil {
-			d, err = controller.Ask[controller.Discovery](a.ctx, http.MethodGet, "/api", controller.None{})
+			d, err = controller.Ask[controller.Discovery](a.Ctx, http.MethodGet, "/api", controller.None{})
 		}
 		offers = d.Offers()
 	} else {
-		offers, err = controller.URLDiscover.Do(a.ctx, order)
+		offers, err = controller.URLDiscover.Do(a.Ctx, order)
 	}
 	if err != nil {
 		return err
 	}
-	return printList(a, offers.Ingresses, []string{"name", "scheme", "description"}, func(o ingress.Offer) []string {
+	return command.List(a.Frame, offers.Ingresses, []string{"name", "scheme", "description"}, func(o ingress.Offer) []string {
 		return []string{o.Name, o.Scheme, o.Description}
 	})
 }
@@ -92,11 +90,11 @@ func (a *app) urlRequestCommand(order *controller.URLOrder) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.json {
-			return term.JSON(a.Out, made)
+		if a.JSON {
+			return command.WriteJSON(a.Out, made)
 		}
 		for _, entry := range made.URLs {
-			term.Printf(a.Out, "%s\n", entry.URL)
+			a.Printf("%s\n", entry.URL)
 		}
 		return nil
 	})
@@ -116,10 +114,10 @@ func (a *app) listURLs(order controller.URLOrder) error {
 	if err != nil {
 		return err
 	}
-	if a.json {
-		return term.JSON(a.Out, list)
+	if a.JSON {
+		return command.WriteJSON(a.Out, list)
 	}
-	return printList(a, list.URLs, []string{"id", "workspace", "ingress", "target", "url"}, func(e ingress.Entry) []string {
+	return command.List(a.Frame, list.URLs, []string{"id", "workspace", "ingress", "target", "url"}, func(e ingress.Entry) []string {
 		if e.URL == "" {
 			e.URL = "(" + e.Error + ")"
 		}
@@ -129,7 +127,7 @@ func (a *app) listURLs(order controller.URLOrder) error {
 
 func (a *app) urlRevokeCommand(order *controller.URLOrder) *cobra.Command {
 	var all bool
-	cmd := a.command("revoke [ID]", "End a URL and its open connections", func(args []string) error {
+	cmd := a.Command("revoke [ID]", "End a URL and its open connections", func(args []string) error {
 		path := controller.URLsPath
 		if len(args) == 1 {
 			order.ID = args[0]
@@ -154,7 +152,7 @@ func (a *app) urlRevokeCommand(order *controller.URLOrder) *cobra.Command {
 
 // ownerOfURL lets the host revoke whatever its list shows.
 func (a *app) ownerOfURL(id string) (string, error) {
-	list, err := controller.URLList.Do(a.ctx, controller.URLOrder{})
+	list, err := controller.URLList.Do(a.Ctx, controller.URLOrder{})
 	if err != nil {
 		return "", err
 	}
@@ -171,21 +169,20 @@ func (a *app) controllerProxyCommands() *cobra.Command {
 	var proxy controller.URLProxy
 	var socketMode, directoryMode string
 	var cmd *cobra.Command
-	cmd = a.command("external-url", "Serve a socket on which nested containers get URLs without the grant", func([]string) error {
+	cmd = a.Command("external-url", "Serve a socket on which nested containers get URLs without the grant", func([]string) error {
 		proxy.SetDirectoryMode = cmd.Flags().Changed("directory-mode")
 		if err := errors.Join(parseMode(&proxy.SocketMode, socketMode), parseMode(&proxy.DirectoryMode, directoryMode)); err != nil {
 			return refusal.Wrap(err)
 		}
-		ctx, stop := signal.NotifyContext(a.ctx, syscall.SIGINT, syscall.SIGTERM)
-		defer stop()
-		return proxy.Serve(ctx)
+		a.CatchSignals()
+		return proxy.Serve(a.Ctx)
 	})
 	cmd.Flags().StringVar(&proxy.Socket, "listen", "", "the socket's path")
 	cmd.Flags().StringArrayVar(&proxy.Ingresses, "ingress", nil, "an ingress that callers may use; may be repeated")
 	cmd.Flags().StringVar(&socketMode, "socket-mode", "0660", "the socket's permissions")
 	cmd.Flags().StringVar(&directoryMode, "directory-mode", "0700", "those of its folder")
 	_, _ = cmd.MarkFlagRequired("listen"), cmd.MarkFlagRequired("ingress")
-	proxies := group("controller-proxy", "Share part of a workspace's grant with its containers", cmd)
+	proxies := command.Group("controller-proxy", "Share part of a workspace's grant with its containers", cmd)
 	proxies.Hidden = true
 	return proxies
 }

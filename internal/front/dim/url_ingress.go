@@ -8,14 +8,14 @@ import (
 
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/ingress"
-	"paddock/internal/front/term"
+	"paddock/internal/front/command"
 	"paddock/internal/sys/textfile"
 )
 
 // tell prints what a change has to say.
 func (a *app) tell(notes ingress.Notes, err error) error {
 	for _, line := range notes {
-		a.note("%s", line)
+		a.Notef("%s", line)
 	}
 	return err
 }
@@ -23,7 +23,7 @@ func (a *app) tell(notes ingress.Notes, err error) error {
 // withArgument is `add DRIVER --name NAME --argument JSON`.
 func (a *app) withArgument(short string, add func(driver, name string, argument ingress.Argument) error) *cobra.Command {
 	var name, argument string
-	cmd := a.command("add DRIVER", short, func(args []string) error {
+	cmd := a.Command("add DRIVER", short, func(args []string) error {
 		if argument == "-" {
 			text, err := textfile.From(a.In, nil)
 			if err != nil {
@@ -45,10 +45,10 @@ func (a *app) ingressAddCommand() *cobra.Command {
 		in.Driver, in.Name, in.Argument = driver, name, argument
 		if driver == ingress.DriverCaddy {
 			in.Scheme = cmp.Or(in.Scheme, "https")
-			a.note("Setting up DNS and the certificate, which can take a minute.")
+			a.Notef("Setting up DNS and the certificate, which can take a minute.")
 		}
 		in.Scheme = cmp.Or(in.Scheme, "http")
-		return a.tell(controller.IngressAdd.Do(a.ctx, in))
+		return a.tell(controller.IngressAdd.Do(a.Ctx, in))
 	})
 	cmd.Flags().StringVar(&in.Description, "description", "", "what workspaces are told of it")
 	cmd.Flags().StringVar(&in.Scheme, "scheme", "", "http or https (default: https for caddy, otherwise http)")
@@ -58,30 +58,30 @@ func (a *app) ingressAddCommand() *cobra.Command {
 
 func (a *app) ingressCommands() *cobra.Command {
 	var removal ingress.Removal
-	remove := a.command("remove NAME", "Close an ingress, and revoke its URLs", func(args []string) error {
+	remove := a.Command("remove NAME", "Close an ingress, and revoke its URLs", func(args []string) error {
 		removal.Name = args[0]
-		return a.tell(controller.IngressRemove.Do(a.ctx, removal))
+		return a.tell(controller.IngressRemove.Do(a.Ctx, removal))
 	})
 	remove.Flags().BoolVar(&removal.CleanupDNS, "cleanup-dns", false, "also delete its wildcard record")
-	return group("ingress", "Manage where URLs are served", a.ingressAddCommand(), remove,
+	return command.Group("ingress", "Manage where URLs are served", a.ingressAddCommand(), remove,
 		a.record("list", "List ingresses", func([]string) error {
-			all, err := controller.IngressList.Do(a.ctx, controller.None{})
+			all, err := controller.IngressList.Do(a.Ctx, controller.None{})
 			if err != nil {
 				return err
 			}
 			for _, info := range all {
-				if info.Error != "" && !a.json {
-					defer a.note("%s: %s", info.Name, strings.TrimPrefix(info.Error, "ingress "+info.Name+": "))
+				if info.Error != "" && !a.JSON {
+					defer a.Notef("%s: %s", info.Name, strings.TrimPrefix(info.Error, "ingress "+info.Name+": "))
 				}
 			}
-			return printList(a, all, []string{"name", "driver", "scheme", "listen", "urls", "description"}, func(i ingress.Info) []string {
+			return command.List(a.Frame, all, []string{"name", "driver", "scheme", "listen", "urls", "description"}, func(i ingress.Info) []string {
 				return []string{i.Name, i.Driver, i.Scheme, cmp.Or(i.Listen, "-"), cmp.Or(i.URLs, "-"), i.Description}
 			})
 		}),
-		a.command("verify NAME", "Check an ingress's listener, DNS record and certificate", func(args []string) error {
-			found, err := controller.IngressVerify.Do(a.ctx, controller.Named{Name: args[0]})
+		a.Command("verify NAME", "Check an ingress's listener, DNS record and certificate", func(args []string) error {
+			found, err := controller.IngressVerify.Do(a.Ctx, controller.Named{Name: args[0]})
 			for _, line := range found {
-				term.Printf(a.Out, "ok\t%s\n", line)
+				a.Printf("ok\t%s\n", line)
 			}
 			return err
 		}))
@@ -89,27 +89,27 @@ func (a *app) ingressCommands() *cobra.Command {
 
 func (a *app) providerCommands() *cobra.Command {
 	add := a.withArgument("Add or replace a DNS provider; DRIVER is cloudflare", func(driver, name string, argument ingress.Argument) error {
-		return a.tell(controller.ProviderAdd.Do(a.ctx, ingress.NamedProvider{Name: name, Provider: ingress.Provider{Driver: driver, Argument: argument}}))
+		return a.tell(controller.ProviderAdd.Do(a.Ctx, ingress.NamedProvider{Name: name, Provider: ingress.Provider{Driver: driver, Argument: argument}}))
 	})
 	add.Example = `  echo '{"credential":"TOKEN"}' | dim external-url dns-provider add cloudflare --name cf --argument -`
-	return group("dns-provider", "Manage the DNS accounts of HTTPS ingresses", add,
+	return command.Group("dns-provider", "Manage the DNS accounts of HTTPS ingresses", add,
 		a.record("list", "List DNS providers, without their credentials", func([]string) error {
-			all, err := controller.ProviderList.Do(a.ctx, controller.None{})
+			all, err := controller.ProviderList.Do(a.Ctx, controller.None{})
 			if err != nil {
 				return err
 			}
-			return printList(a, all, []string{"name", "driver", "ingresses"}, func(p ingress.ProviderInfo) []string {
+			return command.List(a.Frame, all, []string{"name", "driver", "ingresses"}, func(p ingress.ProviderInfo) []string {
 				return []string{p.Name, p.Driver, strings.Join(p.Ingresses, ", ")}
 			})
 		}),
-		a.command("remove NAME", "Delete a DNS provider that no ingress uses", func(args []string) error {
-			return a.tell(controller.ProviderRemove.Do(a.ctx, controller.Named{Name: args[0]}))
+		a.Command("remove NAME", "Delete a DNS provider that no ingress uses", func(args []string) error {
+			return a.tell(controller.ProviderRemove.Do(a.Ctx, controller.Named{Name: args[0]}))
 		}))
 }
 
 func (a *app) pluginCommands() *cobra.Command {
-	return group("plugin", "Show what is built in; there is nothing to install", a.record("list", "List the built-in plugins and their routes", func([]string) error {
-		p, err := controller.PluginList.Do(a.ctx, controller.None{})
+	return command.Group("plugin", "Show what is built in; there is nothing to install", a.record("list", "List the built-in plugins and their routes", func([]string) error {
+		p, err := controller.PluginList.Do(a.Ctx, controller.None{})
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package dim
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -10,21 +9,22 @@ import (
 	"paddock/internal/box/trust"
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/workspace"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
-	"paddock/internal/image"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
 )
 
 func (a *app) workspaceCommands() *cobra.Command {
-	cmd := group("workspace", "Lasting machines with a checkout of a project",
+	cmd := command.Group("workspace", "Lasting machines with a checkout of a project",
 		a.workspaceCreateCommand(), a.execCommand(), a.runCommand(), a.updateCommand(), a.alignCommand(), a.resourcesCommand(),
 		a.discardCommand(), a.surveyCommand(), a.workspaceLogsCommand(),
 		a.record("list", "List workspaces with their branch, unpushed work and open review", a.withWorkspaces(a.listWorkspaces)),
 		a.record("show WORKSPACE", "Show a workspace", a.withWorkspaces(a.showWorkspace)),
 		a.record("trash", "List the workspaces that can be restored", a.withWorkspaces(a.listDiscarded)),
-		a.command("stop WORKSPACE", "End a workspace's processes, and keep its files", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
-			return m.Stop(a.catchSignals(), args[0])
+		a.Command("stop WORKSPACE", "End a workspace's processes, and keep its files", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
+			a.CatchSignals()
+			return m.Stop(a.Ctx, args[0])
 		})),
 		a.setupVerb("start WORKSPACE", "Boot a workspace, refresh it if it is clean, and set it up", (*workspace.Manager).Start),
 		a.setupVerb("restart WORKSPACE", "Check that a workspace can be refreshed, then stop and start it", (*workspace.Manager).Restart),
@@ -40,30 +40,25 @@ func (a *app) workspaceCommands() *cobra.Command {
 // withWorkspaces opens the workspaces for a command.
 func (a *app) withWorkspaces(run func(m *workspace.Manager, args []string) error) func([]string) error {
 	return func(args []string) error {
-		shown := term.NewProgress(a.Err)
 		m, err := controller.Workspaces(box.Config{
-			Note:     func(message string) { a.note("%s", message) },
-			Progress: image.Progress{Note: shown.Note, Transfer: shown.Transfer, Output: shown, Done: shown.Done},
+			Note:     func(message string) { a.Notef("%s", message) },
+			Progress: a.Progress(false),
 		})
 		if err != nil {
 			return err
 		}
-		m.Output, m.AskTrust, m.TrustAll = term.Safe(a.Err), a.askTrust, term.TrustsAll()
+		m.Output, m.AskTrust, m.TrustAll = term.Safe(a.Err), a.askTrust, command.TrustsAll()
 		return run(m, args)
 	}
 }
 
-// catchSignals lets a verb that is interrupted record where it got to.
-func (a *app) catchSignals() context.Context { return term.NewSession(a.ctx).Context }
-
 // workspaceVerb is a command that changes a workspace and prints it.
-func (a *app) workspaceVerb(use, short string, verb func(ctx context.Context, m *workspace.Manager, args []string) (*workspace.Workspace, error)) *cobra.Command {
+func (a *app) workspaceVerb(use, short string, verb func(m *workspace.Manager, args []string) (*workspace.Workspace, error)) *cobra.Command {
 	return a.record(use, short, a.withWorkspaces(func(m *workspace.Manager, args []string) error {
-		ctx := a.catchSignals()
-		w, err := verb(ctx, m, args)
-		if errors.Is(err, context.Canceled) {
-			return errors.New("interrupted")
-		} else if err != nil {
+		// This lets a verb that is interrupted record where it got to.
+		a.CatchSignals()
+		w, err := verb(m, args)
+		if err != nil {
 			return err
 		}
 		return a.printWorkspace(m.Status(w))
@@ -77,8 +72,8 @@ func unreviewedFlag(cmd *cobra.Command, allow *bool) *cobra.Command {
 
 func (a *app) setupVerb(use, short string, verb func(*workspace.Manager, context.Context, string, bool) (*workspace.Workspace, error)) *cobra.Command {
 	var allow bool
-	return unreviewedFlag(a.workspaceVerb(use, short, func(ctx context.Context, m *workspace.Manager, args []string) (*workspace.Workspace, error) {
-		return verb(m, ctx, args[0], allow)
+	return unreviewedFlag(a.workspaceVerb(use, short, func(m *workspace.Manager, args []string) (*workspace.Workspace, error) {
+		return verb(m, a.Ctx, args[0], allow)
 	}), &allow)
 }
 
@@ -86,12 +81,12 @@ func (a *app) workspaceCreateCommand() *cobra.Command {
 	var q workspace.Request
 	var limits func() (cgroup.Limits, error)
 	cmd := a.workspaceVerb("create PROJECT WORKSPACE", "Create a workspace and set it up",
-		func(ctx context.Context, m *workspace.Manager, args []string) (_ *workspace.Workspace, err error) {
+		func(m *workspace.Manager, args []string) (_ *workspace.Workspace, err error) {
 			if q.Limits, err = limits(); err != nil {
 				return nil, err
 			}
 			q.Project, q.Name = args[0], args[1]
-			return m.Create(ctx, q)
+			return m.Create(a.Ctx, q)
 		})
 	limits = limitFlags(cmd)
 	cmd.Flags().StringArrayVar(&q.Profiles, "profile", nil, "pass this `name` to the hooks and to Compose; may repeat")
@@ -104,13 +99,13 @@ func (a *app) updateCommand() *cobra.Command {
 	var profiles []string
 	var none, allow bool
 	cmd := a.workspaceVerb("update WORKSPACE", "Fast-forward a workspace to the reviewed commit, and set it up",
-		func(ctx context.Context, m *workspace.Manager, args []string) (*workspace.Workspace, error) {
+		func(m *workspace.Manager, args []string) (*workspace.Workspace, error) {
 			if none && profiles != nil {
 				return nil, refusal.New("give --profile or --clear-profiles, not both")
 			} else if none {
 				profiles = []string{}
 			}
-			return m.Update(ctx, args[0], profiles, allow)
+			return m.Update(a.Ctx, args[0], profiles, allow)
 		})
 	cmd.Flags().StringArrayVar(&profiles, "profile", nil, "replace the profiles with this `name`; may repeat")
 	cmd.Flags().BoolVar(&none, "clear-profiles", false, "remove all profiles")
@@ -120,13 +115,13 @@ func (a *app) updateCommand() *cobra.Command {
 func (a *app) alignCommand() *cobra.Command {
 	var reset, yes bool
 	cmd := a.workspaceVerb("align WORKSPACE", "Switch a workspace to the root branch at the reviewed commit",
-		func(ctx context.Context, m *workspace.Manager, args []string) (*workspace.Workspace, error) {
-			if a.ctx = ctx; reset {
+		func(m *workspace.Manager, args []string) (*workspace.Workspace, error) {
+			if reset {
 				if err := a.confirm(yes, "drop the commits that only the root branch of "+args[0]+" has"); err != nil {
 					return nil, err
 				}
 			}
-			return m.Align(ctx, args[0], reset)
+			return m.Align(a.Ctx, args[0], reset)
 		})
 	cmd.Flags().BoolVar(&reset, "reset", false, "move the branch there even if it has commits of its own")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
@@ -136,12 +131,12 @@ func (a *app) alignCommand() *cobra.Command {
 func (a *app) resourcesCommand() *cobra.Command {
 	var limits func() (cgroup.Limits, error)
 	cmd := a.workspaceVerb("resources WORKSPACE", "Change a workspace's limits, while it runs or not",
-		func(ctx context.Context, m *workspace.Manager, args []string) (*workspace.Workspace, error) {
+		func(m *workspace.Manager, args []string) (*workspace.Workspace, error) {
 			wanted, err := limits()
 			if err != nil {
 				return nil, err
 			}
-			return m.SetLimits(ctx, args[0], wanted)
+			return m.SetLimits(a.Ctx, args[0], wanted)
 		})
 	limits = limitFlags(cmd)
 	return cmd
@@ -150,20 +145,14 @@ func (a *app) resourcesCommand() *cobra.Command {
 func (a *app) forkCommand() *cobra.Command {
 	var allow bool
 	return unreviewedFlag(a.workspaceVerb("fork WORKSPACE NEW", "Copy a workspace with all its files, under new credentials",
-		func(ctx context.Context, m *workspace.Manager, args []string) (*workspace.Workspace, error) {
-			return m.Fork(ctx, args[0], args[1], allow)
+		func(m *workspace.Manager, args []string) (*workspace.Workspace, error) {
+			return m.Fork(a.Ctx, args[0], args[1], allow)
 		}), &allow)
 }
 
-func (a *app) askTrust(ctx context.Context, request trust.Request) bool {
-	if !a.Interactive() {
-		return false
-	}
-	a.note("The project's .dim/workspace.yml asks to")
-	for _, grant := range request.Grants {
-		a.note("  %s", term.Line(grant))
-	}
-	return a.Confirm(ctx, "Trust it?")
+// askTrust leaves a script to the Manager, whose refusal lists the grants.
+func (a *app) askTrust(_ context.Context, request trust.Request) bool {
+	return a.Interactive() && a.AskTrust("The project's .dim/workspace.yml", request.Grants)
 }
 
 func (a *app) projectTrustCommand() *cobra.Command {
@@ -172,26 +161,23 @@ func (a *app) projectTrustCommand() *cobra.Command {
 		if revoke {
 			revoked, err := m.Distrust(args[0])
 			if revoked {
-				a.note("Project %s is no longer trusted. Running workspaces keep what they have until they stop.", args[0])
+				a.Notef("Project %s is no longer trusted. Running workspaces keep what they have until they stop.", args[0])
 			} else if err == nil {
-				a.note("Project %s was not trusted.", args[0])
+				a.Notef("Project %s was not trusted.", args[0])
 			}
 			return err
 		}
-		request, err := m.Trust(a.ctx, args[0])
+		request, err := m.Trust(a.Ctx, args[0])
 		switch {
 		case err != nil:
 			return err
-		case a.json:
-			return term.JSONList(a.Out, request.Grants)
+		case a.JSON:
+			return command.WriteJSONList(a.Out, request.Grants)
 		case len(request.Grants) == 0:
-			term.Printf(a.Out, "project %s needs no trust\n", args[0])
+			a.Printf("project %s needs no trust\n", args[0])
 			return nil
 		}
-		term.Printf(a.Out, "trusted: project %s may\n", args[0])
-		for _, grant := range request.Grants {
-			term.Printf(a.Out, "  %s\n", term.Line(grant))
-		}
+		command.WriteGrants(a.Out, "trusted: project "+args[0]+" may", request.Grants)
 		return nil
 	}))
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "take the approval back")

@@ -8,12 +8,13 @@ import (
 
 	"paddock/internal/box/trash"
 	"paddock/internal/dim/workspace"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 )
 
 func (a *app) discardCommand() *cobra.Command {
 	var yes, purge bool
-	cmd := a.command("discard WORKSPACE", "End a workspace and its credentials, and move its files to the trash", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
+	cmd := a.Command("discard WORKSPACE", "End a workspace and its credentials, and move its files to the trash", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
 		name, what := args[0], "move workspace "+args[0]+" to the trash"
 		if purge {
 			what = "delete workspace " + name + " for good"
@@ -38,17 +39,18 @@ func (a *app) discardCommand() *cobra.Command {
 				return err
 			}
 			for _, eviction := range evictions {
-				a.note("%s", eviction)
+				a.Notef("%s", eviction)
 			}
 		}
 		if err := a.confirm(yes, what); err != nil {
 			return err
 		}
-		entry, err := m.Discard(a.catchSignals(), name, purge)
+		a.CatchSignals()
+		entry, err := m.Discard(a.Ctx, name, purge)
 		if entry.ID != "" {
-			a.note("Discarded %s. `dim workspace restore %[1]s` brings it back until %s.", name, entry.Expires.Local().Format(time.DateOnly))
+			a.Notef("Discarded %s. `dim workspace restore %[1]s` brings it back until %s.", name, entry.Expires.Local().Format(time.DateOnly))
 		} else if err == nil {
-			a.note("Deleted %s for good.", name)
+			a.Notef("Deleted %s for good.", name)
 		}
 		return err
 	}))
@@ -58,10 +60,10 @@ func (a *app) discardCommand() *cobra.Command {
 }
 
 func (a *app) tellUnpushed(m *workspace.Manager, w *workspace.Workspace) {
-	found, err := m.SurveyAll(a.ctx, w)
+	found, err := m.SurveyAll(a.Ctx, w)
 	for _, work := range found.Work {
 		if summary := workspace.Summary(work); summary != "" {
-			a.note("Not pushed from %s: %s", term.Line(work.Path), summary)
+			a.Notef("Not pushed from %s: %s", term.Line(work.Path), summary)
 		}
 		details := work.Details
 		// Commits on the branch that is checked out need no directions.
@@ -69,21 +71,21 @@ func (a *app) tellUnpushed(m *workspace.Manager, w *workspace.Workspace) {
 			details = slices.Concat(details, work.Refs)
 		}
 		for _, detail := range details {
-			a.note("  %s", term.Line(detail))
+			a.Notef("  %s", term.Line(detail))
 		}
 	}
 	for _, path := range found.Unreadable {
-		a.note("Cannot be read, and may hold work: %s", term.Line(path))
+		a.Notef("Cannot be read, and may hold work: %s", term.Line(path))
 	}
 	if err != nil {
-		a.note("Workspace %s may have unpushed work that cannot be listed: %v", w.Name, err)
+		a.Notef("Workspace %s may have unpushed work that cannot be listed: %v", w.Name, err)
 	}
 }
 
 // surveyCommand is what list and discard run in their passing box.
 func (a *app) surveyCommand() *cobra.Command {
-	cmd := a.command("survey", "Find unpushed work, inside a box", func([]string) error {
-		return workspace.AnswerSurvey(a.ctx, a.In, a.Out)
+	cmd := a.Command("survey", "Find unpushed work, inside a box", func([]string) error {
+		return workspace.AnswerSurvey(a.Ctx, a.In, a.Out)
 	})
 	cmd.Hidden = true
 	return cmd
@@ -94,7 +96,7 @@ func (a *app) listDiscarded(m *workspace.Manager, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return printList(a, entries, []string{"name", "id", "discarded", "expires", "size"}, func(e trash.Entry) []string {
+	return command.List(a.Frame, entries, []string{"name", "id", "discarded", "expires", "size"}, func(e trash.Entry) []string {
 		return []string{e.Name, e.ID, e.Removed.Local().Format(time.DateTime), e.Expires.Local().Format(time.DateTime), term.Size(e.Bytes)}
 	})
 }

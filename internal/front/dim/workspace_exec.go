@@ -2,7 +2,6 @@ package dim
 
 import (
 	"errors"
-	"os"
 	"slices"
 	"strings"
 
@@ -11,12 +10,13 @@ import (
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/workspace"
 	"paddock/internal/driver"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/refusal"
 )
 
 func (a *app) execCommand() *cobra.Command {
-	cmd := a.command("exec WORKSPACE COMMAND...", "Run a command in a workspace, past its entrypoint", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
+	cmd := a.Command("exec WORKSPACE COMMAND...", "Run a command in a workspace, past its entrypoint", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
 		w, err := m.Get(args[0])
 		if err != nil {
 			return err
@@ -33,7 +33,7 @@ func (a *app) execCommand() *cobra.Command {
 
 func (a *app) runCommand() *cobra.Command {
 	var allow bool
-	cmd := a.command("run WORKSPACE TASK...", "Run a task through the project's .dim/entrypoint.sh", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
+	cmd := a.Command("run WORKSPACE TASK...", "Run a task through the project's .dim/entrypoint.sh", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
 		w, err := m.Get(args[0])
 		if err != nil {
 			return err
@@ -63,21 +63,20 @@ func (a *app) execIn(m *workspace.Manager, w *workspace.Workspace, argv []string
 		return refusal.New("give a command to run in workspace %s", w.Name)
 	}
 	// The command may well need no Git host, so it runs in any case.
-	if err := controller.Revive(a.ctx); err != nil {
-		a.note("dim: %v", err)
+	if err := controller.Revive(a.Ctx); err != nil {
+		a.Logf("%v", err)
 	}
-	session := term.NewSession(a.ctx)
-	status, err := session.Run(func(signals <-chan os.Signal) (int, error) {
-		return m.Exec(session.Context, w, driver.Command{Argv: argv}, driver.Streams{In: a.In, Out: a.Out, Err: a.Err, Signals: signals})
+	status, err := a.Attach(func(streams driver.Streams) (int, error) {
+		return m.Exec(a.Ctx, w, driver.Command{Argv: argv}, streams)
 	})
 	if failed, ok := errors.AsType[*driver.StartError](err); ok {
-		a.note("dim: %v", failed)
+		a.Logf("%v", failed)
 		if len(argv) == 1 && strings.Contains(argv[0], " ") {
-			a.note("dim takes words, not a line for a shell: %s", term.Quote("dim", "exec", w.Name, "--", "sh", "-c", argv[0]))
+			a.Notef("dim takes words, not a line for a shell: %s", term.Quote("dim", "exec", w.Name, "--", "sh", "-c", argv[0]))
 		}
-		return exitStatus(failed.Status)
+		return command.Exit(failed.Status)
 	} else if err != nil {
 		return err
 	}
-	return exitStatus(status)
+	return command.Exit(status)
 }

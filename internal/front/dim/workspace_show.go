@@ -20,6 +20,7 @@ import (
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/review"
 	"paddock/internal/dim/workspace"
+	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/visible"
 )
@@ -77,7 +78,7 @@ func (a *app) listWorkspaces(m *workspace.Manager, _ []string) error {
 			if row.Phase == workspace.Creating {
 				return nil
 			}
-			found, err := m.Survey(a.ctx, w)
+			found, err := m.Survey(a.Ctx, w)
 			work := found.Work
 			row.Work, row.Unreadable = append(row.Work, work...), found.Unreadable
 			if err == nil && len(found.Unreadable) == 0 {
@@ -91,7 +92,7 @@ func (a *app) listWorkspaces(m *workspace.Manager, _ []string) error {
 	}
 	_ = surveys.Wait()
 	a.addReviews(rows)
-	return printList(a, rows, []string{"name", "projectName", "phase", "runtimeBackend", "rootRef", "branch", "unpushed", "review"}, func(l listed) []string {
+	return command.List(a.Frame, rows, []string{"name", "projectName", "phase", "runtimeBackend", "rootRef", "branch", "unpushed", "review"}, func(l listed) []string {
 		var reviews []string
 		for _, number := range l.Reviews {
 			reviews = append(reviews, "#"+strconv.Itoa(number))
@@ -108,8 +109,8 @@ func (a *app) addReviews(rows []listed) {
 		reviews, known := byProject[row.ProjectName]
 		if !known {
 			var err error
-			if reviews, err = controller.ReviewList.Do(a.ctx, controller.Listing{Project: row.ProjectName}); err != nil {
-				a.note("cannot list the reviews of %s: %v", row.ProjectName, err)
+			if reviews, err = controller.ReviewList.Do(a.Ctx, controller.Listing{Project: row.ProjectName}); err != nil {
+				a.Notef("cannot list the reviews of %s: %v", row.ProjectName, err)
 			}
 			byProject[row.ProjectName] = reviews
 		}
@@ -122,14 +123,14 @@ func (a *app) addReviews(rows []listed) {
 }
 
 func (a *app) workspaceLogsCommand() *cobra.Command {
-	return a.command("logs WORKSPACE", "Print the output of the last setup", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
+	return a.Command("logs WORKSPACE", "Print the output of the last setup", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
 		w, err := m.Get(args[0])
 		if err != nil {
 			return err
 		}
 		log, err := os.Open(w.LogPath())
 		if errors.Is(err, fs.ErrNotExist) {
-			a.note("Workspace %s has run no setup hook.", w.Name)
+			a.Notef("Workspace %s has run no setup hook.", w.Name)
 			return nil
 		} else if err != nil {
 			return err

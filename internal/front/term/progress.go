@@ -137,14 +137,14 @@ func (p *Progress) drawSoon() {
 	})
 }
 
-// draw replaces the passing lines with text and their new state.
+// draw erases the bars and the latest line, prints text, and draws them again below it.
 func (p *Progress) draw(text string) {
 	if p.drawn > 0 {
 		text = fmt.Sprintf("\x1b[%dA\r\x1b[J", p.drawn) + text
 	}
 	p.drawn = 0
 	if width := p.width(); width > 0 {
-		for _, line := range p.passing() {
+		for _, line := range p.transient() {
 			// Without wrapping, so that a line of wide characters is still one line.
 			runes := []rune(Line(line))
 			text += "\x1b[?7l" + string(runes[:min(len(runes), width)]) + "\x1b[?7h\n"
@@ -156,7 +156,7 @@ func (p *Progress) draw(text string) {
 	}
 }
 
-func (p *Progress) passing() (lines []string) {
+func (p *Progress) transient() (lines []string) {
 	for _, b := range p.bars {
 		if b.done < b.total {
 			filled := int(barWidth * b.done / b.total)

@@ -31,6 +31,13 @@ func (t *Table) Row(cells ...string) {
 	t.rows = append(t.rows, row)
 }
 
+// Field adds a row with a label and a value, unless the value is empty.
+func (t *Table) Field(label, value string) {
+	if value != "" {
+		t.Row(label+":", value)
+	}
+}
+
 // Print writes the table, with a bold header on a terminal.
 func (t *Table) Print(w io.Writer) error {
 	var widths []int

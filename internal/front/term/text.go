@@ -1,8 +1,8 @@
-// Package term writes for people and programs: tables, prompts and JSON.
+// Package term writes text for a terminal: tables, progress, and other people's
+// text in a form that cannot steer it.
 package term
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -85,22 +85,6 @@ func Tilde(path string) string {
 // Printf writes a message in which nothing can steer the terminal.
 func Printf(w io.Writer, format string, args ...any) {
 	_, _ = io.WriteString(w, Text(fmt.Sprintf(format, args...)))
-}
-
-// JSON writes one indented value.
-func JSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
-
-// JSONList writes an array, even when there are no items.
-func JSONList[T any](w io.Writer, items []T) error {
-	if items == nil {
-		items = []T{}
-	}
-	return JSON(w, items)
 }
 
 // Safe passes bytes to a file or pipe unchanged. On a terminal it cleans them

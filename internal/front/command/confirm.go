@@ -1,4 +1,4 @@
-package term
+package command
 
 import (
 	"context"
@@ -8,41 +8,38 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/front/term"
 )
 
 const (
-	pipePatience  = 3 * time.Second
+	pipeTimeout   = 3 * time.Second
 	longestAnswer = 1024
 )
 
-// Streams are a command's standard streams.
-type Streams struct{ In, Out, Err *os.File }
-
-// Standard returns the streams of this process.
-func Standard() Streams { return Streams{os.Stdin, os.Stdout, os.Stderr} }
-
 // Interactive reports whether a person can be asked.
-func (s Streams) Interactive() bool { return IsTerminal(s.In) && IsTerminal(s.Err) }
+func (f *Frame) Interactive() bool { return term.IsTerminal(f.In) && term.IsTerminal(f.Err) }
 
 // Confirm asks a question whose default is no. It takes exactly one line, and
 // leaves the rest of stdin to whatever runs next. A silent pipe declines.
-func (s Streams) Confirm(ctx context.Context, question string) bool {
-	Printf(s.Err, "%s [y/N] ", question)
-	if !s.Interactive() {
-		defer Printf(s.Err, "\n")
+func (f *Frame) Confirm(question string) bool {
+	term.Printf(f.Err, "%s [y/N] ", question)
+	if !f.Interactive() {
+		defer term.Printf(f.Err, "\n")
 	}
-	if !IsTerminal(s.In) {
+	ctx := f.Ctx
+	if !term.IsTerminal(f.In) {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, pipePatience)
+		ctx, cancel = context.WithTimeout(ctx, pipeTimeout)
 		defer cancel()
 	}
 	var line []byte
 	for len(line) < longestAnswer {
-		if !awaitInput(ctx, s.In) {
+		if !awaitInput(ctx, f.In) {
 			return false
 		}
 		var next [1]byte
-		if n, _ := s.In.Read(next[:]); n == 0 || next[0] == '\n' {
+		if n, _ := f.In.Read(next[:]); n == 0 || next[0] == '\n' {
 			break
 		}
 		line = append(line, next[0])

@@ -1,9 +1,6 @@
-// Package complete offers names to a shell. What a command takes is read from
-// its usage line, so a new command completes with no code of its own.
-package complete
+package command
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,61 +13,59 @@ import (
 // a tab and a description after it. With nil, the shell offers files.
 type Source func(args []string, typed string) []string
 
-// Sources are keyed by a placeholder without its brackets, such as "node", by a
-// command and a placeholder, such as "exec node", or by a flag, such as "--worktree".
+// Sources offer names to a shell. What a command takes is read from its usage
+// line, so a new command completes with no code of its own.
+//
+// A key is a placeholder without its brackets ("node"), a command with a
+// placeholder ("exec node"), a flag ("--worktree"), or a command's whole path
+// ("dabs worktrees") for a Source that serves all its arguments.
 type Sources map[string]Source
 
 // Words is the Source of a fixed list.
 func Words(words ...string) Source { return func([]string, string) []string { return words } }
 
-// Asked reports whether a command line comes from a shell's completion.
-func Asked(args []string) bool {
+// isCompletion reports whether a command line comes from a shell's completion.
+func isCompletion(args []string) bool {
 	return len(args) > 0 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd)
 }
 
-// Attach teaches a command and those below it to complete.
-func (s Sources) Attach(command *cobra.Command) {
-	for _, child := range command.Commands() {
-		s.Attach(child)
+// attach teaches a command and those below it to complete.
+func (s Sources) attach(cmd *cobra.Command) {
+	for _, child := range cmd.Commands() {
+		s.attach(child)
 	}
-	command.Flags().VisitAll(func(flag *pflag.Flag) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if source := s["--"+flag.Name]; source != nil {
-			_ = command.RegisterFlagCompletionFunc(flag.Name, source.offer)
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, source.offer)
 		}
 	})
-	if command.ValidArgsFunction == nil && !command.HasSubCommands() {
-		command.ValidArgsFunction = s.argument
+	if cmd.ValidArgsFunction == nil && !cmd.HasSubCommands() {
+		cmd.ValidArgsFunction = s.argument
 	}
 }
 
-func (s Sources) argument(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	if command.DisableFlagParsing {
+func (s Sources) argument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if cmd.DisableFlagParsing {
 		var flag string
-		if args, flag = positional(command.Flags(), args); flag != "" {
-			return s.first(flag).offer(command, args, typed)
+		args, flag = positional(cmd.Flags(), args)
+		if flag != "" {
+			return s[flag].offer(cmd, args, typed)
 		}
 	}
-	placeholders := slices.DeleteFunc(strings.Fields(command.Use)[1:], func(word string) bool { return word == "[flags]" || word == "[--]" })
-	at := len(args)
-	if last := len(placeholders) - 1; at > last && strings.Contains(command.Use, "...") {
-		at = last
-	} else if at > last {
+	if source := s[cmd.CommandPath()]; source != nil {
+		return source.offer(cmd, args, typed)
+	}
+	all := placeholders(cmd)
+	if len(args) >= len(all) && !strings.Contains(cmd.Use, "...") {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	placeholder := strings.Trim(placeholders[at], "<>[].")
-	if source := s.first(command.Name()+" "+placeholder, placeholder); source != nil {
-		return source.offer(command, args, typed)
-	}
-	return nil, cobra.ShellCompDirectiveDefault
-}
-
-func (s Sources) first(keys ...string) Source {
-	for _, key := range keys {
-		if s[key] != nil {
-			return s[key]
+	placeholder := strings.Trim(all[min(len(args), len(all)-1)], "<>[].")
+	for _, key := range []string{cmd.Name() + " " + placeholder, placeholder} {
+		if source := s[key]; source != nil {
+			return source.offer(cmd, args, typed)
 		}
 	}
-	return nil
+	return nil, cobra.ShellCompDirectiveDefault
 }
 
 // positional drops flags, and returns the last one if it still lacks its value.
