@@ -3,10 +3,8 @@ package box
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 
-	"paddock/internal/driver"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/authority"
@@ -58,70 +56,50 @@ func hostPortGrant(port uint16) string {
 	return fmt.Sprintf("connect to port %d on this machine's loopback", port)
 }
 
-// A confinement is what a box's network needs from the host. It is gathered
-// first, so that a missing secret or a busy port stops a boot before anything is made.
-type confinement struct {
-	policy policy.Policy
-	ports  []gateway.Forward
+// listen opens the plan's ports on the host. The caller closes them.
+func (p *Plan) listen() ([]gateway.Forward, error) {
+	var ports []gateway.Forward
+	for _, text := range p.Ports {
+		forward, err := listenAt(text)
+		if err != nil {
+			closePorts(ports)
+			return nil, p.fault(p.Position, err)
+		}
+		ports = append(ports, forward)
+	}
+	return ports, nil
 }
 
-// confine fills in p.confinement, whose ports the caller closes.
-func (p *Plan) confine(ctx context.Context) error {
+func listenAt(text string) (gateway.Forward, error) {
+	port, err := policy.ParseForward(text)
+	if err != nil {
+		return gateway.Forward{}, err
+	}
+	return gateway.Listen(port)
+}
+
+func closePorts(ports []gateway.Forward) {
+	for _, port := range ports {
+		_ = port.Listener.Close()
+	}
+}
+
+// networkPolicy says where the box may connect, and with which secrets. It reads
+// each once in a plan's life, as a from_command may ask a person for a password
+// or use up a one-time code.
+func (p *Plan) networkPolicy(ctx context.Context) (policy.Policy, error) {
 	rules, err := p.Egress.Rules()
 	if err != nil {
-		return p.fault(p.Position, err)
+		return policy.Policy{}, p.fault(p.Position, err)
 	}
-	c := &p.confinement
-	c.policy = policy.New(rules.Mode)
-	c.policy.Patterns, c.policy.HostPorts = rules.Patterns, p.HostPorts
-	for _, text := range p.Ports {
-		port, err := policy.ParseForward(text)
-		var forward gateway.Forward
-		if err == nil {
-			forward, err = gateway.Listen(port)
-		}
-		if err != nil {
-			return p.fault(p.Position, err)
-		}
-		c.ports = append(c.ports, forward)
-	}
-	err = p.readSecrets(ctx)
-	c.policy.Secrets = p.secretValues
-	return err
-}
-
-// readSecrets reads each secret once in a plan's life, as a from_command may
-// ask a person for a password or use up a one-time code.
-func (p *Plan) readSecrets(ctx context.Context) error {
 	for _, s := range p.secrets[len(p.secretValues):] {
 		value, err := s.read(ctx)
 		if err != nil {
-			return p.fault(s.Position, fmt.Errorf("the secret %s, %s: %w", s.name, s.describeSource(), err))
+			return policy.Policy{}, p.fault(s.Position, fmt.Errorf("the secret %s, %s: %w", s.name, s.describeSource(), err))
 		}
 		p.secretValues = append(p.secretValues, value)
 	}
-	return nil
-}
-
-// close lets go of the ports; a box that has booted has its own copies.
-func (c *confinement) close() {
-	for _, port := range c.ports {
-		_ = port.Listener.Close()
-	}
-	*c = confinement{}
-}
-
-// addConfinement comes after the image's variables and before the recipe's.
-func (e *Engine) addConfinement(spec *driver.Spec, p *Plan) {
-	spec.Network, spec.Ports, spec.Publish, spec.Limits = p.confinement.policy, p.confinement.ports, p.Publish, p.Resources
-	spec.AuthorityCache = filepath.Join(e.Dir, driver.AuthorityCacheName)
-	if len(spec.Network.Secrets) > 0 {
-		spec.Env = append(spec.Env, authority.Env()...)
-	}
-	for _, s := range spec.Network.Secrets {
-		spec.Env = append(spec.Env, s.Name+"="+s.Placeholder)
-	}
-	for _, port := range spec.Ports {
-		e.Note(fmt.Sprintf("port %d of the box is at %s", port.Box, port.Address()))
-	}
+	result := policy.New(rules.Mode)
+	result.Patterns, result.HostPorts, result.Secrets = rules.Patterns, p.HostPorts, p.secretValues
+	return result, nil
 }

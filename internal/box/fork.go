@@ -6,11 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
+	"paddock/internal/driver"
 	"paddock/internal/place/checkout"
+	"paddock/internal/sys/state"
 )
 
 // ForkPlace makes a second place with the files of the one that a handle means.
@@ -52,7 +55,7 @@ func (e *Engine) ForkPlace(ctx context.Context, handle, name string) (node.Node,
 	})
 }
 
-// PlanFork plans an idle box like the given one. ForkBox gives it its place.
+// PlanFork plans an idle box like the given one, on a fork of its place.
 func (e *Engine) PlanFork(original node.Node, name string) (*Plan, error) {
 	place, err := e.PlaceOf(original.ID)
 	if err != nil {
@@ -77,24 +80,52 @@ func (e *Engine) PlanFork(original node.Node, name string) (*Plan, error) {
 			return nil, err
 		}
 	}
-	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID, Target: cmp.Or(original.Target, "native")})
+	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID, Fork: true, Target: cmp.Or(original.Target, "native")})
 	if err != nil {
 		return nil, err
 	}
 	return p, e.Check(p)
 }
 
-// ForkBox boots a plan from PlanFork on a fork of its place.
-func (e *Engine) ForkBox(ctx context.Context, p *Plan) (*Booted, error) {
-	place, err := e.ForkPlace(ctx, p.on.ID, "")
-	if err != nil {
-		return nil, err
+// placeOrFork returns the place that a plan's box stands on, which may be a fork that it asks for.
+func (e *Engine) placeOrFork(ctx context.Context, p *Plan) (node.Node, error) {
+	if !p.Options.Fork {
+		return e.placeFor(ctx, p)
 	}
-	p.on = &place
-	booted, err := e.Boot(ctx, p)
+	fork, err := e.ForkPlace(ctx, p.on.ID, "")
 	if err != nil {
-		return nil, errors.Join(err, e.unmake(place))
+		return node.Node{}, err
 	}
-	p.Made = append(p.Made, place)
-	return booted, nil
+	p.on = &fork
+	place, err := e.placeFor(ctx, p)
+	if err != nil {
+		return node.Node{}, errors.Join(err, e.unmake(fork))
+	}
+	p.Made = append(p.Made, fork)
+	return place, nil
+}
+
+// CopyPersistent gives a new node the files of a native box, which may be
+// running, and the named folders of its held space.
+func (e *Engine) CopyPersistent(ctx context.Context, from, to node.Node, held ...string) error {
+	if from.Target != "" {
+		return fmt.Errorf("%s runs on %s, and only a native box can be copied", from.ID, from.Target)
+	}
+	const script = `set -e
+for name; do cp -a --reflink=auto "/from/held/$name" /to/held/; done
+for folder in /from/box/*/; do
+	[ "$folder" = /from/box/work/ ] || [ ! -d "$folder" ] || cp -a --reflink=auto "${folder%/}" /to/box/
+done`
+	helper := Helper{Argv: append([]string{"sh", "-c", script, "copy"}, held...)}
+	for _, space := range []node.Space{node.Held, driverSpace} {
+		for _, n := range []node.Node{from, to} {
+			if err := os.MkdirAll(n.Path(space), state.DirMode); err != nil {
+				return err
+			}
+		}
+		helper.Mounts = append(helper.Mounts,
+			driver.Mount{Source: from.Path(space), Target: "/from/" + string(space), ReadOnly: true},
+			driver.Mount{Source: to.Path(space), Target: "/to/" + string(space)})
+	}
+	return e.RunHelper(ctx, to, helper)
 }

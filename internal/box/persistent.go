@@ -1,18 +1,13 @@
 package box
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/driver/engine"
 	"paddock/internal/sys/cgroup"
-	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/userns"
 )
 
@@ -22,75 +17,6 @@ const driverSpace node.Space = "box"
 
 // stopGrace is how long the processes of a persistent box may take over SIGTERM.
 const stopGrace = 10 * time.Second
-
-// CheckPersistent is Check for a plan that Start will boot.
-func (e *Engine) CheckPersistent(p *Plan) error {
-	err := e.checkTarget(p)
-	if err == nil {
-		err = cmp.Or(e.checkImage(p), e.checkNesting(p))
-	}
-	if err != nil {
-		return p.fault(p.Position, err)
-	}
-	return p.checkConfinement()
-}
-
-// gather reads a plan's secrets and makes its image. The caller closes both.
-func (e *Engine) gather(ctx context.Context, p *Plan) (bootImage, error) {
-	if err := e.admit(p); err != nil {
-		return bootImage{}, err
-	}
-	if err := p.confine(ctx); err != nil {
-		return bootImage{}, refusal.Wrap(err)
-	}
-	return e.imageFor(ctx, p)
-}
-
-// Rehearse does the part of Start that may well fail, before a restart stops
-// anything. The plan keeps the secrets that it has read, for Start.
-func (e *Engine) Rehearse(ctx context.Context, p *Plan) error {
-	defer p.confinement.close()
-	image, err := e.gather(ctx, p)
-	if err == nil {
-		image.close()
-	}
-	return err
-}
-
-// Start boots the box of a persistent node, for the first time or again, and
-// leaves it running. The plan is Idle and has no sources.
-func (e *Engine) Start(ctx context.Context, p *Plan, n *node.Locked) error {
-	defer p.confinement.close()
-	image, err := e.gather(ctx, p)
-	if err != nil {
-		return err
-	}
-	defer image.close()
-	// Its changes will lie over exactly these layers, which must outlast a power cut as they do.
-	if image.store != nil {
-		if err := image.store.Flush(); err != nil {
-			return err
-		}
-	}
-	// A box that was killed has left its control groups.
-	if err := p.driver.Stop(refOf(n.Node)); err != nil {
-		return err
-	}
-	if engine.Outdated(refOf(n.Node), image.Image) {
-		e.Note(fmt.Sprintf("%s stays on its first image, as %s cannot move its files to another: create it anew for the new one", n.ID, n.Target))
-	}
-	// The hold on the image travels with the driver's folder.
-	if bin, err := e.Trash(); err == nil && image.store != nil {
-		if err := image.store.HoldIn(bin.Dir, string(driverSpace)); err != nil {
-			return err
-		}
-	}
-	machine, err := e.start(ctx, p, image, n.Node, n.Node)
-	if err == nil {
-		machine.Close()
-	}
-	return err
-}
 
 // Reach opens a persistent node's box, or gives driver.ErrGone.
 func (e *Engine) Reach(n node.Node) (Live, error) {
@@ -171,27 +97,4 @@ func (l Live) SetLimits(limits cgroup.Limits) error {
 		return resizable.SetLimits(limits)
 	}
 	return fmt.Errorf("the limits of %s cannot change while it runs: stop it first", l.ID)
-}
-
-// CopyPersistent gives a new node the files of a native box, which may be
-// running, and the named folders of its held space.
-func (e *Engine) CopyPersistent(ctx context.Context, from, to node.Node, held ...string) error {
-	if from.Target != "" {
-		return fmt.Errorf("%s runs on %s, and only a native box can be copied", from.ID, from.Target)
-	}
-	const script = `set -e
-for name; do cp -a --reflink=auto "/from/held/$name" /to/held/; done
-for folder in /from/box/*/; do
-	[ "$folder" = /from/box/work/ ] || [ ! -d "$folder" ] || cp -a --reflink=auto "${folder%/}" /to/box/
-done`
-	errand := Errand{Argv: append([]string{"sh", "-c", script, "copy"}, held...)}
-	for _, space := range []node.Space{node.Held, driverSpace} {
-		if err := errors.Join(os.MkdirAll(from.Path(space), 0o700), os.MkdirAll(to.Path(space), 0o700)); err != nil {
-			return err
-		}
-		errand.Mounts = append(errand.Mounts,
-			driver.Mount{Source: from.Path(space), Target: "/from/" + string(space), ReadOnly: true},
-			driver.Mount{Source: to.Path(space), Target: "/to/" + string(space)})
-	}
-	return e.RunErrand(ctx, to, errand)
 }

@@ -25,6 +25,9 @@ const (
 	Foreground Mode = iota // the caller runs it
 	Idle                   // nobody does, and the box stays
 	Detached               // it is left running, and the box stays
+	// Persistent is Idle for a box that also keeps its files when it stops. It has
+	// no sources, and boots on Options.Node.
+	Persistent
 )
 
 // Options are a caller's choices for one boot.
@@ -34,6 +37,12 @@ type Options struct {
 	Extra  []string // words added to the command
 	On     string   // the handle of an existing place for the box to stand on
 	Target string   // in place of the recipe's
+	// Fork puts the box on a fork of the place On, which stays as it is.
+	Fork bool
+	// Node is that of a Persistent box. The caller has made it, and holds its lock.
+	Node *node.Locked
+	// HelperOf makes this a helper box of that node: see Helper.
+	HelperOf *node.Node
 	// TrustAll approves whatever this one boot asks for, and nothing later.
 	TrustAll bool
 	// History is set if the recipe comes from a commit.
@@ -62,7 +71,6 @@ type Plan struct {
 	sockets      []socket
 	secrets      []secretSource
 	secretValues []policy.Secret // those of secrets that have been read
-	confinement  confinement     // only during Boot
 	resolvedAt   int64
 	shown        trust.Definition // set by TrustRequest
 	placing
@@ -174,7 +182,7 @@ func (e *Engine) Check(p *Plan) error {
 		err = errors.New("it has no image, so there is no box to detach")
 	case !p.HasBox() && len(p.Options.Extra) > 0:
 		err = errors.New("it has no image, so there is no box to run a command in")
-	case p.HasBox() && len(p.Command) == 0 && p.Options.Mode != Idle:
+	case p.HasBox() && len(p.Command) == 0 && (p.Options.Mode == Foreground || p.Options.Mode == Detached):
 		err = errors.New("it has no command: add one, or boot it with --no-command")
 	case p.HasBox():
 		err = cmp.Or(e.checkImage(p), e.checkNesting(p))
@@ -182,8 +190,10 @@ func (e *Engine) Check(p *Plan) error {
 	if err != nil {
 		return p.fault(p.Position, err)
 	}
-	if err := e.checkPlaces(p); err != nil {
-		return err
+	if p.Options.Mode != Persistent {
+		if err := e.checkPlaces(p); err != nil {
+			return err
+		}
 	}
 	if err := e.checkServer(p); err != nil {
 		return err

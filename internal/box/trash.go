@@ -32,8 +32,10 @@ type intent struct {
 
 // Trash returns the trash of this user's nodes.
 func (e *Engine) Trash() (trash.Trash, error) {
-	return trash.Open(filepath.Join(filepath.Dir(e.Nodes.Dir), "trash"))
+	return trash.Open(e.trashDir())
 }
+
+func (e *Engine) trashDir() string { return filepath.Join(filepath.Dir(e.Nodes.Dir), "trash") }
 
 // toTrash moves part of a node into a new entry, which is on disk after flush.
 func (e *Engine) toTrash(sweep *checkout.Sweep, n *node.Locked, what intent) (trash.Entry, error) {

@@ -67,7 +67,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 		}
 	}()
 	options := box.Options{
-		Mode: box.Idle, Target: r.Backend, Fittings: box.Fittings{ChosenImage: s.ChosenImage, Subject: r.subject(s)},
+		Mode: box.Persistent, Target: r.Backend, Fittings: box.Fittings{ChosenImage: s.ChosenImage, Subject: r.subject(s)},
 		NestIfAble: s.MayNest, NestedVariable: "DIM_NESTED_ENGINE", TrustAll: m.TrustAll, History: s.History,
 	}
 	m.Boxes.Warm(s.Recipe, options)
@@ -84,7 +84,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	}
 	plan, err := box.Resolve(s.Entry, options)
 	if err == nil {
-		err = m.Boxes.CheckPersistent(plan)
+		err = m.Boxes.Check(plan)
 	}
 	if err != nil {
 		return bootPlan{}, refusal.Wrap(err)
@@ -131,11 +131,14 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 	for _, name := range append(slices.Sorted(maps.Keys(programs())), "dim") {
 		fittings.Links = append(fittings.Links, driver.Link{Path: "/usr/local/bin/" + name, Target: programsPath + "/" + name})
 	}
-	if err := h.Boxes.Start(ctx, b.plan, h.lock); err != nil {
+	b.plan.Options.Node = h.lock
+	booted, err := h.Boxes.Boot(ctx, b.plan)
+	if err != nil {
 		return err
 	}
 	h.Limits.InForce = b.plan.Resources
-	return nil
+	_, err = booted.Finish()
+	return err
 }
 
 // EngineEnv passes the settings' flags on to a nested engine.

@@ -101,7 +101,7 @@ func (m *Manager) Restart(ctx context.Context, name string, allowUnreviewed bool
 				return err
 			}
 		}
-		if err := m.Boxes.Rehearse(ctx, plan.plan); err != nil {
+		if err := m.Boxes.Preflight(ctx, plan.plan); err != nil {
 			return err
 		}
 		if err := h.stop(ctx); err != nil {

@@ -122,17 +122,17 @@ func (m *Manager) survey(ctx context.Context, w *Workspace, mounts []driver.Moun
 	}
 	const program = programsPath + "/dim"
 	out := &capped.Head{Limit: largest}
-	errand := box.Errand{
+	helper := box.Helper{
 		Mounts: append(mounts, driver.Mount{Source: self, Target: program, ReadOnly: true}),
 		Argv:   []string{program, "workspace", "survey"}, Env: env, In: strings.NewReader(string(input)), Out: out,
 		Limits: w.Limits.InForce,
 	}
 	if w.node.Target == "" {
-		errand.User, errand.Limits = UserName, cgroup.Enforceable(DefaultLimits())
+		helper.User, helper.Limits = UserName, cgroup.Enforceable(DefaultLimits())
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := m.Boxes.RunErrand(ctx, w.node, errand); err != nil {
+	if err := m.Boxes.RunHelper(ctx, w.node, helper); err != nil {
 		return Survey{}, err
 	}
 	if len(out.Data) == largest {

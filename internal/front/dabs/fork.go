@@ -43,7 +43,7 @@ func (a *app) fork(handle, name string) error {
 	if err != nil {
 		return err
 	}
-	booted, err := a.engine.ForkBox(a.Ctx, plan)
+	booted, err := a.engine.Boot(a.Ctx, plan)
 	if err == nil {
 		_, err = booted.Finish()
 	}

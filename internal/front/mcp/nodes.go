@@ -190,7 +190,7 @@ func (c call) fork(args forkArgs) (info nodeInfo, err error) {
 	if err != nil {
 		return info, err
 	}
-	booted, err := c.engine.ForkBox(c.ctx, plan)
+	booted, err := c.engine.Boot(c.ctx, plan)
 	if err != nil {
 		return info, err
 	}

@@ -1,0 +1,124 @@
+package box
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"paddock/internal/box/node"
+	"paddock/internal/driver"
+	"paddock/internal/driver/engine"
+	"paddock/internal/sys/state"
+)
+
+// A bootNode is the node that a boot uses, with the ways to let go of it.
+type bootNode struct {
+	node.Node
+	place node.Node // that the box stands on
+	// unlock is called when the boot is over, however it went.
+	unlock func()
+	// undo takes back what was made for a boot that failed.
+	undo func() error
+	// remove ends a box that does not stay.
+	remove func(driver.Booted) (Removal, error)
+}
+
+// nodeFor is the one step in which the kinds of box differ.
+func (e *Engine) nodeFor(ctx context.Context, p *Plan, image bootImage) (bootNode, error) {
+	switch {
+	case p.Options.Mode == Persistent:
+		return e.persistentNode(p, image)
+	case p.Options.HelperOf != nil:
+		return helperNode(p)
+	}
+	place, err := e.placeOrFork(ctx, p)
+	if err != nil {
+		return bootNode{}, err
+	}
+	box, err := e.newNode(p, image, place)
+	if err != nil {
+		return bootNode{}, errors.Join(err, e.unmake(p.Made...))
+	}
+	return box, nil
+}
+
+// newNode records a box that stands on a place.
+func (e *Engine) newNode(p *Plan, image bootImage, place node.Node) (bootNode, error) {
+	spec, err := json.Marshal(p.Recipe)
+	if err != nil {
+		return bootNode{}, err
+	}
+	claimed, err := e.claim(node.Record{
+		ID: p.id, Kind: node.Box, Parent: place.ID, Recipe: p.Name, RecipeSpec: spec,
+		Instance: node.NewInstance(image.name), Extra: p.Options.Extra, Target: p.target,
+	}, p.Options.Name != "")
+	if err != nil {
+		return bootNode{}, err
+	}
+	undo := func() error {
+		_, boxErr := e.removeLocked(claimed, Consent{Stop: true})
+		placesErr := e.unmake(p.Made...)
+		return errors.Join(boxErr, placesErr)
+	}
+	remove := func(machine driver.Booted) (Removal, error) {
+		// The lock comes first, as a stopped box's name is free for the taking.
+		locked, err := e.Nodes.Lock(claimed.Node)
+		if err != nil {
+			return Removal{Node: claimed.Node, Removed: true}, ignoreMissing(err)
+		}
+		defer locked.Unlock()
+		machine.Close()
+		return e.removeLocked(locked, Consent{Stop: true})
+	}
+	return bootNode{Node: claimed.Node, place: place, unlock: claimed.Unlock, undo: undo, remove: remove}, nil
+}
+
+// persistentNode readies the caller's node, whose box may have run before.
+func (e *Engine) persistentNode(p *Plan, image bootImage) (bootNode, error) {
+	n := p.Options.Node.Node
+	// A box that was killed has left its control groups.
+	if err := p.driver.Stop(refOf(n)); err != nil {
+		return bootNode{}, err
+	}
+	if engine.Outdated(refOf(n), image.Image) {
+		e.Note(fmt.Sprintf("%s stays on its first image, as %s cannot move its files to another: create it anew for the new one", n.ID, n.Target))
+	}
+	if image.store != nil {
+		// The box's changes will lie over exactly these layers, which must outlast a power cut as they do.
+		if err := image.store.Flush(); err != nil {
+			return bootNode{}, err
+		}
+		// The hold on the image lies in the driver's folder, and still counts when that is in the trash.
+		if err := image.store.HoldIn(e.trashDir(), string(driverSpace)); err != nil {
+			return bootNode{}, err
+		}
+	}
+	return bootNode{Node: n, place: n, unlock: func() {}, undo: func() error { return nil }}, nil
+}
+
+// helperNode gives a helper box a folder in its owner's tmp space. It has no
+// record, so no listing shows it, and it goes with its owner at the latest.
+func helperNode(p *Plan) (bootNode, error) {
+	tmp, instance := p.Options.HelperOf.Path(node.Tmp), node.NewInstance("helper")
+	n := node.Node{Record: node.Record{ID: instance, Kind: node.Box, Instance: instance, Target: p.target}, Folder: filepath.Join(tmp, instance)}
+	// MkdirAll would bring back an owner that has just been removed.
+	if err := os.Mkdir(tmp, state.DirMode); err != nil && !errors.Is(err, fs.ErrExist) {
+		return bootNode{}, err
+	}
+	undo := func() error {
+		if err := p.driver.Remove(refOf(n)); err != nil {
+			return err
+		}
+		return os.RemoveAll(n.Folder)
+	}
+	remove := func(machine driver.Booted) (Removal, error) {
+		machine.Close()
+		err := undo()
+		return Removal{Node: n, Removed: err == nil}, err
+	}
+	return bootNode{Node: n, place: n, unlock: func() {}, undo: undo, remove: remove}, nil
+}

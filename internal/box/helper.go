@@ -1,0 +1,78 @@
+package box
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/driver"
+	"paddock/internal/driver/engine"
+	"paddock/internal/driver/native"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/cgroup"
+)
+
+// A Helper is a command of Paddock's own on files that a box may be writing. It
+// runs in a short-lived box with no network, so nothing planted in those files
+// reaches the host.
+type Helper struct {
+	Mounts []driver.Mount
+	User   string
+	Argv   []string
+	Env    []string
+	In     io.Reader
+	Out    io.Writer
+	Limits cgroup.Limits
+}
+
+// RunHelper boots the helper's box on the owner's own target, as a weaker
+// boundary would undo the user's choice.
+func (e *Engine) RunHelper(ctx context.Context, owner node.Node, helper Helper) error {
+	entry := recipe.Entry{Name: "helper"}
+	entry.Workdir, entry.User, entry.Resources = "/", helper.User, helper.Limits
+	p, err := Resolve(entry, Options{Target: owner.Target, HelperOf: &owner, Fittings: Fittings{Mounts: helper.Mounts, Env: helper.Env}})
+	if err != nil {
+		return err
+	}
+	if err := e.checkTarget(p); err != nil {
+		return err
+	}
+	booted, err := e.Boot(ctx, p)
+	if err != nil {
+		return err
+	}
+	// What cannot be removed now goes with the owner.
+	defer func() { _, _ = booted.Finish() }()
+	said := &capped.Head{Limit: 4 << 10}
+	status, err := booted.machine.Run(ctx, driver.Command{Argv: helper.Argv}, driver.Streams{In: helper.In, Out: helper.Out, Err: said})
+	if err != nil || ctx.Err() != nil {
+		return errors.Join(err, ctx.Err())
+	}
+	if status != 0 {
+		return fmt.Errorf("status %d: %s", status, bytes.TrimSpace(said.Data))
+	}
+	return nil
+}
+
+// helperImage is this machine's own system or, where an engine cannot boot that,
+// the image of the owner's container.
+func helperImage(owner node.Node) (bootImage, error) {
+	if owner.Target == "" {
+		return bootImage{Image: driver.Image{Host: true}}, nil
+	}
+	image, found := engine.ImageOf(refOf(owner))
+	if !found {
+		return bootImage{}, fmt.Errorf("%s has no container on %s whose image could look at its files: start it first", owner.ID, owner.Target)
+	}
+	return bootImage{Image: image}, nil
+}
+
+// ChangesOf returns the folder with what a persistent box has written over its
+// image. Only a native box has one.
+func ChangesOf(n node.Node) (dir string, readable bool) {
+	return native.ChangesDir(refOf(n)), n.Target == ""
+}

@@ -1,0 +1,67 @@
+package box
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"paddock/internal/box/node"
+)
+
+// claim creates a node. A chosen name is taken from a holder that is inactive.
+func (e *Engine) claim(record node.Record, chosen bool) (*node.Locked, error) {
+	if chosen {
+		if err := e.checkNoInstance(record.ID); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		claimed, err := e.Nodes.Create(record)
+		if !errors.Is(err, node.ErrTaken) {
+			return claimed, err
+		}
+		if err := e.freeName(record.ID); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (e *Engine) checkNoInstance(name string) error {
+	if !node.LooksLikeInstance(name) {
+		return nil
+	}
+	nodes, err := e.Nodes.List()
+	if i := slices.IndexFunc(nodes, func(n node.Node) bool { return n.Instance == name }); i >= 0 {
+		return fmt.Errorf("the name %q is in use as the instance of %s: choose another", name, nodes[i].ID)
+	}
+	return err
+}
+
+// A nameInUse is the name of a node that runs or holds files.
+type nameInUse string
+
+func (n nameInUse) Error() string {
+	return fmt.Sprintf("the name %q is in use: choose another, or remove its holder with: dabs rm %[1]s", string(n))
+}
+
+// freeName removes the node that has a name, if nothing is lost with it.
+func (e *Engine) freeName(id string) error {
+	holder, err := e.Nodes.Get(id)
+	if err != nil {
+		return nil // gone by itself
+	}
+	trees, err := e.Subtrees(holder)
+	if err != nil || len(trees) == 0 {
+		return err
+	}
+	inUse := nameInUse(id)
+	if trees[0].Active {
+		return inUse
+	}
+	stayed := false
+	_, err = e.removeAll(e.checkouts().Sweep(), trees, Consent{}, func(r Removal) { stayed = stayed || !r.Removed })
+	if err == nil && stayed {
+		return inUse
+	}
+	return err
+}

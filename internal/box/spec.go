@@ -1,0 +1,74 @@
+package box
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/box/node"
+	"paddock/internal/driver"
+	"paddock/internal/sys/authority"
+	"paddock/internal/sys/userns"
+)
+
+// specFor turns a plan into what its target boots. Of two variables with one name, the later counts.
+func (e *Engine) specFor(ctx context.Context, p *Plan, inputs bootInputs, box, place node.Node) (spec driver.Spec, err error) {
+	image := inputs.image
+	recipeEnv, err := p.settleHome(image)
+	if err != nil {
+		return spec, p.fault(p.Position, err)
+	}
+	spec = driver.Spec{
+		Ref: refOf(box), Image: image.Image, Env: slices.Clone(image.env), Workdir: p.workdir, User: cmp.Or(p.User, image.user),
+		Limits: p.Resources, Detachable: p.stays(), Persistent: box.Persistent,
+	}
+	e.addNetwork(&spec, p, inputs)
+	spec.Env = append(spec.Env, recipeEnv...)
+	spec.Env = append(append(spec.Env, p.fleetEnv...), "DABS_NAME="+box.Instance)
+	p.Options.Fittings.addTo(&spec)
+	if err := e.addNesting(&spec, p); err != nil {
+		return spec, err
+	}
+	if err := e.addMounts(ctx, &spec, p, box, place); err != nil {
+		return spec, err
+	}
+	addMountedPath(&spec, image)
+	for _, s := range p.sockets {
+		path, err := locate(s.origin, box, place)
+		if err == nil {
+			err = checkSocket(path)
+		}
+		if err != nil {
+			return spec, p.fault(s.Position, err)
+		}
+		spec.Sockets = append(spec.Sockets, driver.Socket{Source: path, Target: s.target})
+	}
+	return spec, nil
+}
+
+func (e *Engine) noteSurprises(p *Plan, image bootImage) {
+	if search, set := p.Env["PATH"]; set && !slices.ContainsFunc(strings.Split(search, ":"), driver.MeansPath) {
+		e.Note("the recipe's PATH replaces the image's: to add to it, write PATH: " + search + ":$PATH")
+	}
+	if !image.Host && p.target == "" && !userns.HasRange() {
+		e.Note("su and most package installs will fail, and chown will do nothing, because " + userns.ErrNoRange.Error())
+	}
+}
+
+// addNetwork comes after the image's variables and before the recipe's.
+func (e *Engine) addNetwork(spec *driver.Spec, p *Plan, inputs bootInputs) {
+	spec.Network, spec.Ports, spec.Publish = inputs.policy, inputs.ports, p.Publish
+	spec.AuthorityCache = filepath.Join(e.Dir, driver.AuthorityCacheName)
+	if len(spec.Network.Secrets) > 0 {
+		spec.Env = append(spec.Env, authority.Env()...)
+	}
+	for _, s := range spec.Network.Secrets {
+		spec.Env = append(spec.Env, s.Name+"="+s.Placeholder)
+	}
+	for _, port := range spec.Ports {
+		e.Note(fmt.Sprintf("port %d of the box is at %s", port.Box, port.Address()))
+	}
+}
