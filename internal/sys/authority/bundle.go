@@ -24,8 +24,8 @@ func withoutOurPart(bundle []byte) []byte {
 	return slices.Concat(before, after)
 }
 
-// bundleWith returns a bundle that has all the given certificates. Those that
-// are lasting stay outside our part.
+// bundleWith returns a bundle that has all the given certificates. The lasting
+// ones go outside the marks, so that withoutOurPart leaves them.
 func bundleWith(bundle []byte, lasting, ours []Certificate) []byte {
 	bundle = withoutOurPart(bundle)
 	if missing := missingFrom(bundle, lasting); len(missing) > 0 {

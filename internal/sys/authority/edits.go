@@ -132,14 +132,10 @@ func Edits(root Root, request Request) []Edit {
 // resolve follows links as the box would. It gives "" for a path that leads to nothing of use.
 func (e *editor) resolve(name string) string {
 	resolved, err := securejoin.SecureJoinVFS("/", name, e.root)
-	if err != nil || isWithinAny(resolved, []string{"/proc", "/sys", "/dev"}) {
+	if err != nil || state.WithinAny(resolved, []string{"/proc", "/sys", "/dev"}) {
 		return ""
 	}
 	return resolved
-}
-
-func isWithinAny(name string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return state.Within(name, dir) })
 }
 
 // exists is true also for a link that leads nowhere.
@@ -209,7 +205,7 @@ func (e *editor) editNamedBundles() {
 	}
 	for _, name := range Variables() {
 		file := e.variable(name)
-		if path.IsAbs(file) && e.exists(file) && !isWithinAny(e.resolve(file), append([]string{Dir, PublicDir}, e.Mounts...)) {
+		if path.IsAbs(file) && e.exists(file) && !state.WithinAny(e.resolve(file), append([]string{Dir, PublicDir}, e.Mounts...)) {
 			e.change(file, func(old []byte) []byte { return bundleWith(old, nil, e.added) })
 		}
 	}

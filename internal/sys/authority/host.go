@@ -6,13 +6,13 @@ import (
 	"bytes"
 	"encoding/asn1"
 	"encoding/pem"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
+
+	"paddock/internal/sys/filetree"
 )
 
 // largestStore is many times the size of any system's store.
@@ -151,27 +151,13 @@ func isHashName(name string) bool {
 
 // ReadStore returns a regular file's content, or nil.
 func ReadStore(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil // merely opening a device can do something
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	return ReadOpenStore(file)
+	content, _ := filetree.ReadRegular(path, largestStore)
+	return content
 }
 
 // ReadOpenStore is ReadStore for a file that is open.
 func ReadOpenStore(file *os.File) []byte {
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() > largestStore {
-		return nil
-	}
-	content := make([]byte, info.Size())
-	if _, err := io.ReadFull(file, content); err != nil {
-		return nil
-	}
+	content, _ := filetree.ReadOpen(file, largestStore)
 	return content
 }
 

@@ -26,13 +26,13 @@ func Ceilings() Limits {
 	for _, bound := range processBounds(own) {
 		processes = min(processes, bound.most)
 	}
-	share := processes / 2
+	perBox := processes / 2
 	// The kernel holds root to no total (see UserProcessCeiling), so each of its boxes gets less.
 	if os.Geteuid() == 0 {
-		share = processes / 4
+		perBox = processes / 4
 	}
 	return Limits{
-		Pids:   min(max(share, lowestPidCeiling), highestPidCeiling),
+		Pids:   min(max(perBox, lowestPidCeiling), highestPidCeiling),
 		Memory: MemoryCeiling(usableMemory(own)),
 	}
 }
@@ -122,12 +122,31 @@ func ancestry(groups map[string]string, controller string) (dirs []string) {
 	return dirs
 }
 
-// Capped lowers built-in limits to the ceilings, for a machine that is too small for them.
-func (l Limits) Capped() Limits {
+// capped lowers built-in limits to the ceilings, for a machine that is too small for them.
+func (l Limits) capped() Limits {
 	ceilings := Ceilings()
 	l.Pids = min(l.Pids, ceilings.Pids)
 	if ceilings.Memory > 0 {
 		l.Memory = min(l.Memory, ceilings.Memory)
 	}
 	return l
+}
+
+// Enforceable returns those of the limits that this user can set here, lowered
+// to the ceilings. It is for built-in defaults: a limit that someone asked for
+// goes to Check.
+func Enforceable(limits Limits) (kept Limits) {
+	if managerShortensLife() {
+		return Limits{}
+	}
+	limits = limits.capped()
+	if Check(limits) == nil {
+		return limits
+	}
+	for _, one := range []Limits{{CPUs: limits.CPUs}, {Memory: limits.Memory}, {Pids: limits.Pids}} {
+		if Check(one) == nil {
+			kept = kept.Or(one)
+		}
+	}
+	return kept
 }

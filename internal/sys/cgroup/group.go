@@ -1,7 +1,6 @@
 package cgroup
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -39,7 +38,7 @@ type Request struct {
 	Record string // a file, for Settle, Measure, Change and Remove
 	PID    int    // of a process that has no children yet
 	Given  Limits
-	// Ceilings stand in for the limits that are not given, where they can be enforced.
+	// Ceilings apply in place of the limits that are not given, where they can be enforced.
 	Ceilings Limits
 	// Stays says that the box should outlive a logout.
 	Stays bool
@@ -50,7 +49,7 @@ type Request struct {
 func Apply(ctx context.Context, r Request) (defaults Limits, err error) {
 	defaults = Enforceable(r.Ceilings.Without(r.Given))
 	g := group{Version: 1, Limits: r.Given.Or(defaults), Defaults: defaults}
-	// With version 2 the groups are made in a scope, which is a shelter too.
+	// With version 2 the groups are made in a scope, which outlives a logout too.
 	if r.Stays && (g.Limits.IsZero() || !IsUnified()) {
 		_ = Shelter(ctx, r.PID) // a manager that fails is no reason to have no box
 	}
@@ -70,7 +69,7 @@ func newName() string { return "paddock-" + rand.Text() }
 
 func (g *group) create(ctx context.Context, record string, pid int) error {
 	controllers := g.Limits.controllers()
-	p, err := findPlace(controllers)
+	p, err := findLocation(controllers)
 	if err != nil {
 		return err
 	}
@@ -120,7 +119,10 @@ func (g group) dirs() []string { return slices.Compact(slices.Sorted(maps.Values
 
 func (g group) enter(pid int) error {
 	for _, dir := range g.dirs() {
-		if err := cmp.Or(os.Mkdir(dir, 0o755), write(dir, "cgroup.procs", strconv.Itoa(pid))); err != nil {
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return err
+		}
+		if err := write(dir, "cgroup.procs", strconv.Itoa(pid)); err != nil {
 			return err
 		}
 	}
@@ -156,7 +158,8 @@ func (g group) limit() (failures error) {
 		}
 		set(cpu, "cpu.cfs_quota_us", quota)
 		set(memory, "memory.limit_in_bytes", bytes)
-		if swapFile, swap = "memory.memsw.limit_in_bytes", bytes; !exists(filepath.Join(g.Dirs[memory], swapFile)) {
+		swapFile, swap = "memory.memsw.limit_in_bytes", bytes
+		if !exists(filepath.Join(g.Dirs[memory], swapFile)) {
 			swapFile, swap = "memory.swappiness", "0"
 		}
 	}

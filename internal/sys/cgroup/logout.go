@@ -33,26 +33,26 @@ type login struct {
 	kills     bool // logind ends the processes of a session at its logout
 }
 
-// A shelter is where a process that should outlive a logout goes.
-type shelter struct {
+// A placement is where a process that should outlive a logout goes.
+type placement struct {
 	scope bool // a scope of its own, and not the caller's group
 	lasts bool
 }
 
-func (l login) shelter() shelter {
+func (l login) placement() placement {
 	switch {
 	case !l.under:
-		return shelter{scope: false, lasts: true}
+		return placement{scope: false, lasts: true}
 	case l.root, l.lingers && l.reachable:
-		return shelter{scope: true, lasts: true}
+		return placement{scope: true, lasts: true}
 	case l.inSession && !l.kills:
 		// There it also keeps the user's manager running, which holds the boxes' limits.
-		return shelter{scope: false, lasts: true}
+		return placement{scope: false, lasts: true}
 	case l.lingers && !l.inSession:
-		return shelter{scope: false, lasts: true}
+		return placement{scope: false, lasts: true}
 	}
 	// A scope at least outlives the terminal, and is saved if the user comes to linger.
-	return shelter{scope: l.reachable && l.ours, lasts: false}
+	return placement{scope: l.reachable && l.ours, lasts: false}
 }
 
 var currentLogin = sync.OnceValue(func() login {
@@ -122,7 +122,7 @@ func askLogind(object, kind string, properties ...string) (values []json.RawMess
 func CheckLogout() error {
 	l := currentLogin()
 	switch {
-	case l.shelter().lasts:
+	case l.placement().lasts:
 		return nil
 	case l.lingers:
 		return errors.New("systemd ends your processes when you log out, and your session has no bus to ask for an exception: " +
@@ -132,7 +132,7 @@ func CheckLogout() error {
 }
 
 // NeedsScope reports whether a process that should outlive a logout must leave this one's group.
-func NeedsScope() bool { return currentLogin().shelter().scope }
+func NeedsScope() bool { return currentLogin().placement().scope }
 
 // Shelter moves a process that has no children yet to where it outlives a logout, if anywhere.
 func Shelter(ctx context.Context, pid int) error {

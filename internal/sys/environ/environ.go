@@ -1,6 +1,4 @@
-// Package environ chooses the variables of a process that outlives the command
-// that starts it. Whatever else that command happened to have, such as a key or
-// a setting meant for one run, would otherwise last as long as the process.
+// Package environ handles lists of variables in the form NAME=value.
 package environ
 
 import (
@@ -11,16 +9,24 @@ import (
 	"paddock/internal/sys/authority"
 )
 
-// machine names the variables that say who the user is, and where this machine
-// has its programs and the authorities that it trusts.
-func machine() []string {
-	return append([]string{"PATH", "HOME", "USER", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "GIT_EXEC_PATH"}, authority.Variables()...)
+// Lookup returns the last value that env gives a name.
+func Lookup(env []string, name string) (value string, found bool) {
+	for _, variable := range slices.Backward(env) {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value, true
+		}
+	}
+	return "", false
 }
 
-// Lasting returns this process's values of the machine's variables and of the
-// named ones, as NAME=value.
+// Lasting returns the environment for a process that outlives the command that
+// starts it. Whatever else that command happened to have, such as a key, would
+// otherwise last as long as the process. It keeps the given names, and those
+// that say who the user is and where this machine has its programs and the
+// authorities that it trusts.
 func Lasting(names ...string) []string {
-	kept := append(machine(), names...)
+	machine := []string{"PATH", "HOME", "USER", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "GIT_EXEC_PATH"}
+	kept := slices.Concat(machine, authority.Variables(), names)
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return !slices.Contains(kept, name)

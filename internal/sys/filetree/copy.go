@@ -47,8 +47,8 @@ func (c Copier) Entry(ctx context.Context, from *Dir, name string, to *Dir, newN
 }
 
 func (c Copier) folder(ctx context.Context, from, parent *Dir, name string) error {
-	if err := unix.Mkdirat(parent.fd, name, 0o700); err != nil {
-		return parent.failure("create", name, err)
+	if err := parent.Mkdir(name, 0o700); err != nil {
+		return err
 	}
 	to, err := parent.Sub(name)
 	if err != nil {
@@ -82,7 +82,10 @@ func (c Copier) contents(ctx context.Context, from, to *Dir) error {
 	if c.Copied != nil && from.Path != "" {
 		c.Copied(from.Path[:len(from.Path)-1], &stat, &stat)
 	}
-	return errors.Join(to.SetModified(".", stat.Mtim), to.failure("chmod", "", unix.Fchmod(to.fd, permissions(&stat, 0o1777))))
+	if err := to.SetModified(".", stat.Mtim); err != nil {
+		return err
+	}
+	return to.failure("chmod", "", unix.Fchmod(to.fd, permissions(&stat, 0o1777)))
 }
 
 func (c Copier) file(from *Dir, name string, to *Dir, newName string) error {
@@ -116,7 +119,7 @@ func copyLink(from *Dir, name string, to *Dir, newName string) (unix.Stat_t, err
 	if err != nil {
 		return stat, err
 	}
-	return stat, to.failure("create", newName, unix.Symlinkat(target, to.fd, newName))
+	return stat, to.Symlink(target, newName)
 }
 
 func copyPlain(source int, stat *unix.Stat_t, dir int, name string) error {
@@ -129,7 +132,10 @@ func copyPlain(source int, stat *unix.Stat_t, dir int, name string) error {
 	} else {
 		err = copyRange(source, target, 0, stat.Size)
 	}
-	return errors.Join(err, unix.Fchmod(target, permissions(stat, 0o777)), unix.Close(target))
+	if err == nil {
+		err = unix.Fchmod(target, permissions(stat, 0o777))
+	}
+	return errors.Join(err, unix.Close(target))
 }
 
 func copyAroundHoles(source, target int, size int64) error {

@@ -5,6 +5,7 @@ package filetree
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io/fs"
@@ -175,13 +176,34 @@ func (d *Dir) Each(names []string, visit func(*Dir) error) error {
 		}
 	}
 	group.Wait()
-	for _, err := range failures {
+	return cmp.Or(failures...)
+}
+
+// Descend calls visit for each entry of d, and does the same in each subfolder
+// for which visit returns true. Folders are visited side by side. An error ends
+// the work in its own folder only.
+func (d *Dir) Descend(visit func(dir *Dir, entry Entry) (enter bool, err error)) error {
+	entries, err := d.Read()
+	if err != nil {
+		return err
+	}
+	var folders []string
+	for _, entry := range entries {
+		enter, err := visit(d, entry)
 		if err != nil {
 			return err
 		}
+		if enter {
+			folders = append(folders, entry.Name)
+		}
 	}
-	return nil
+	return d.Each(folders, func(sub *Dir) error { return sub.Descend(visit) })
 }
 
 // Name is the folder's own name.
 func (d *Dir) Name() string { return filepath.Base(strings.TrimSuffix(d.Path, "/")) }
+
+// Descend opens root for the method of that name.
+func Descend(root string, visit func(dir *Dir, entry Entry) (enter bool, err error)) error {
+	return Walk(root, func(top *Dir) error { return top.Descend(visit) })
+}

@@ -173,3 +173,13 @@ func (d *Dir) Make(path string) error {
 func (d *Dir) Mkdir(name string, mode uint32) error {
 	return d.failure("create", name, unix.Mkdirat(d.fd, name, mode))
 }
+
+// Symlink makes a new link in d itself.
+func (d *Dir) Symlink(target, name string) error {
+	return d.failure("create", name, unix.Symlinkat(target, d.fd, name))
+}
+
+// LinkFrom gives the file at path a second name in d itself.
+func (d *Dir) LinkFrom(path, name string) error {
+	return d.failure("link", name, unix.Linkat(unix.AT_FDCWD, path, d.fd, name, 0))
+}

@@ -3,6 +3,8 @@ package filetree
 import (
 	"io/fs"
 
+	"paddock/internal/sys/portable"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -19,12 +21,12 @@ func SyncFilesystems(folders ...string) error {
 		if err != nil {
 			return &fs.PathError{Op: "sync", Path: folder, Err: err}
 		}
-		device := uint64(stat.Dev) //nolint:unconvert // it is narrower on macOS
+		device := portable.Device(&stat)
 		if synced[device] {
 			continue
 		}
 		synced[device] = true
-		if err := Walk(folder, (*Dir).Sync); err != nil {
+		if err := Flush(folder); err != nil {
 			return err
 		}
 	}
@@ -33,28 +35,23 @@ func SyncFilesystems(folders ...string) error {
 
 // SyncTree waits until a small tree's files and folders are on disk. Unlike
 // Flush, it does not wait for what other programs have written.
-func SyncTree(root string) error { return Walk(root, (*Dir).syncTree) }
-
-func (d *Dir) syncTree() error {
-	entries, err := d.Read()
+func SyncTree(root string) error {
+	err := Descend(root, func(d *Dir, entry Entry) (bool, error) {
+		if entry.IsDir {
+			return true, d.Each([]string{entry.Name}, (*Dir).syncEntries)
+		}
+		if stat, _ := d.Stat(entry.Name); IsRegular(&stat) {
+			return false, d.SyncFile(entry.Name)
+		}
+		return false, nil
+	})
 	if err != nil {
 		return err
 	}
-	var folders []string
-	for _, entry := range entries {
-		if entry.IsDir {
-			folders = append(folders, entry.Name)
-		} else if stat, _ := d.Stat(entry.Name); IsRegular(&stat) {
-			if err := d.SyncFile(entry.Name); err != nil {
-				return err
-			}
-		}
-	}
-	if err := d.Each(folders, (*Dir).syncTree); err != nil {
-		return err
-	}
-	return d.failure("sync", "", unix.Fsync(d.fd))
+	return Walk(root, (*Dir).syncEntries)
 }
+
+func (d *Dir) syncEntries() error { return d.failure("sync", "", unix.Fsync(d.fd)) }
 
 // SyncFile waits until a plain file's content is on disk.
 func (d *Dir) SyncFile(name string) error {
@@ -65,3 +62,6 @@ func (d *Dir) SyncFile(name string) error {
 	defer file.Close()
 	return file.Sync()
 }
+
+// Flush waits until all that was written to the filesystem of dir is on disk.
+func Flush(dir string) error { return Walk(dir, (*Dir).Sync) }

@@ -25,7 +25,10 @@ func (d *Dir) Remove(name string) error {
 	if d.Unlink(name) == nil {
 		return nil
 	}
-	return errors.Join(d.Each([]string{name}, (*Dir).empty), d.Unlink(name))
+	if err := d.Each([]string{name}, (*Dir).empty); err != nil {
+		return err
+	}
+	return d.Unlink(name)
 }
 
 func (d *Dir) empty() error {
@@ -42,7 +45,10 @@ func (d *Dir) empty() error {
 		return err
 	}
 	return d.Each(folders, func(sub *Dir) error {
-		return errors.Join(sub.empty(), unix.Unlinkat(d.fd, sub.Name(), unix.AT_REMOVEDIR))
+		if err := sub.empty(); err != nil {
+			return err
+		}
+		return unix.Unlinkat(d.fd, sub.Name(), unix.AT_REMOVEDIR)
 	})
 }
 
@@ -79,22 +85,10 @@ func Move(ctx context.Context, from, to string) error {
 // Size returns the disk space that the readable part of a tree takes.
 func Size(root string) int64 {
 	var blocks atomic.Int64
-	var visit func(*Dir) error
-	visit = func(d *Dir) error {
-		entries, _ := d.Read()
-		var folders []string
-		for _, entry := range entries {
-			stat, _ := d.Stat(entry.Name)
-			blocks.Add(stat.Blocks)
-			if entry.IsDir {
-				folders = append(folders, entry.Name)
-			}
-		}
-		return d.Each(folders, visit)
-	}
-	_ = Walk(root, visit)
+	_ = Descend(root, func(d *Dir, entry Entry) (bool, error) {
+		stat, _ := d.Stat(entry.Name)
+		blocks.Add(stat.Blocks)
+		return entry.IsDir, nil
+	})
 	return blocks.Load() * 512
 }
-
-// Flush waits until all that was written to the filesystem of dir is on disk.
-func Flush(dir string) error { return Walk(dir, (*Dir).Sync) }

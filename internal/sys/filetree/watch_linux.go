@@ -8,10 +8,12 @@ import (
 	"strconv"
 	"time"
 
+	"paddock/internal/sys/portable"
+
 	"golang.org/x/sys/unix"
 )
 
-// A Watcher hears of new entries in folders. Closing one takes the kernel some
+// A Watcher reports new entries in folders. Closing one takes the kernel some
 // milliseconds, also when the process ends.
 type Watcher struct{ file *os.File }
 
@@ -31,20 +33,17 @@ func (w *Watcher) Add(dir *Dir, writes bool) (watch int, err error) {
 	if writes {
 		mask |= unix.IN_MODIFY | unix.IN_ATTRIB
 	}
-	conn, err := w.file.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	closed := conn.Control(func(fd uintptr) {
+	err = portable.WithFD(w.file, func(fd int) (err error) {
 		// By its descriptor, as its path may lead through a link by now.
-		watch, err = unix.InotifyAddWatch(int(fd), "/proc/self/fd/"+strconv.Itoa(dir.fd), mask)
+		watch, err = unix.InotifyAddWatch(fd, "/proc/self/fd/"+strconv.Itoa(dir.fd), mask)
+		return dir.failure("watch", "", err)
 	})
-	return watch, errors.Join(closed, dir.failure("watch", "", err))
+	return watch, err
 }
 
 // Next waits for changes, and returns none if there were none in that time.
-func (w *Watcher) Next(patience time.Duration) ([]Change, error) {
-	if err := w.file.SetReadDeadline(time.Now().Add(patience)); err != nil {
+func (w *Watcher) Next(timeout time.Duration) ([]Change, error) {
+	if err := w.file.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return nil, err
 	}
 	var buffer [64 << 10]byte

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"paddock/internal/sys/filetree"
 )
 
 // Where glibc keeps locales: each in a folder, or many in one archive.
@@ -20,7 +22,7 @@ const (
 const Neutral = "C.UTF-8"
 
 // GlibcLoaders are the files by which an image with glibc is known. Other C
-// libraries accept any locale, while glibc meets one that it lacks with ASCII.
+// libraries accept any locale, while glibc falls back to ASCII for one that it lacks.
 func GlibcLoaders() []string {
 	return []string{"/lib64/ld-linux-x86-64.so.2", "/lib/ld-linux-aarch64.so.1"}
 }
@@ -48,10 +50,7 @@ func NeedsData(variable string) (name, locale string, needs bool) {
 // Usable returns variables in which each locale that the system at root lacks
 // has given way to one with UTF-8 that it has.
 func Usable(root string, env []string) []string {
-	hasGlibc := func(loader string) bool {
-		_, err := os.Lstat(filepath.Join(root, loader))
-		return err == nil
-	}
+	hasGlibc := func(loader string) bool { return filetree.Exists(filepath.Join(root, loader)) }
 	usable := slices.Clone(env)
 	for i, variable := range env {
 		name, locale, needs := NeedsData(variable)

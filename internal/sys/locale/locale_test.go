@@ -34,7 +34,7 @@ func TestZoneVariable(t *testing.T) {
 	}
 	t.Setenv("TZDIR", dir+"/zoneinfo")
 	for name, want := range map[string]bool{":Asia/Tokyo": true, "notes": false, "../nameless": false, dir + "/nameless": false, "": false} {
-		if _, found := ZoneNamed(name); found != want {
+		if _, found := zoneNamed(name); found != want {
 			t.Errorf("%q: found is %v", name, found)
 		}
 	}

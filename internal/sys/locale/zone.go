@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
+
+	"paddock/internal/sys/environ"
+	"paddock/internal/sys/filetree"
 )
 
 // ZoneDir is where programs look for the data of a zone.
@@ -25,15 +27,15 @@ func SystemZone() (Zone, bool) {
 	if found && zone.Name == "" {
 		// A copy has no name, but some systems note that beside it.
 		noted, _ := os.ReadFile("/etc/timezone")
-		if named, exists := ZoneNamed(strings.TrimSpace(string(noted))); exists && bytes.Equal(named.Data, zone.Data) {
+		if named, exists := zoneNamed(strings.TrimSpace(string(noted))); exists && bytes.Equal(named.Data, zone.Data) {
 			return named, true
 		}
 	}
 	return zone, found
 }
 
-// ZoneNamed looks up a value of TZ. It gives false for a rule such as JST-9, which needs no data.
-func ZoneNamed(value string) (Zone, bool) {
+// zoneNamed looks up a value of TZ. It gives false for a rule such as JST-9, which needs no data.
+func zoneNamed(value string) (Zone, bool) {
 	name := strings.TrimPrefix(value, ":")
 	if !filepath.IsLocal(name) {
 		return Zone{}, false
@@ -51,13 +53,8 @@ func ZoneNamed(value string) (Zone, bool) {
 
 // ZoneIn returns the zone that the last TZ among variables names.
 func ZoneIn(env []string) (Zone, bool) {
-	var value string
-	for _, variable := range env {
-		if rest, isZone := strings.CutPrefix(variable, "TZ="); isZone {
-			value = rest
-		}
-	}
-	return ZoneNamed(value)
+	value, _ := environ.Lookup(env, "TZ")
+	return zoneNamed(value)
 }
 
 // zoneAt takes the name from the path, or from the link that is there, as Java and ICU do.
@@ -76,17 +73,8 @@ func zoneAt(path string) (Zone, bool) {
 // readZone returns nil for any other kind of file, since a recipe may choose the name.
 func readZone(path string) []byte {
 	const largestZone = 64 << 10
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() > largestZone {
-		return nil
-	}
-	data := make([]byte, info.Size())
-	if _, err := file.ReadAt(data, 0); err != nil || !bytes.HasPrefix(data, []byte("TZif")) {
+	data, _ := filetree.ReadRegular(path, largestZone)
+	if !bytes.HasPrefix(data, []byte("TZif")) {
 		return nil
 	}
 	return data

@@ -67,7 +67,7 @@ func SyncFilesystem(fd int) error {
 	return err
 }
 
-// IsLocalDisk takes the safe side.
+// IsLocalDisk says no, so that no caller relies on file times.
 func IsLocalDisk(int) bool { return false }
 
 func BootID() string {
@@ -96,7 +96,10 @@ func Pipe(int) (ends [2]int, err error) {
 	if err := closingOnExec(func() ([]int, error) { return ends[:], unix.Pipe(ends[:]) }); err != nil {
 		return ends, err
 	}
-	return ends, errors.Join(unix.SetNonblock(ends[0], true), unix.SetNonblock(ends[1], true))
+	if err := unix.SetNonblock(ends[0], true); err != nil {
+		return ends, err
+	}
+	return ends, unix.SetNonblock(ends[1], true)
 }
 
 // Splice is needed only for a network that Paddock carries.

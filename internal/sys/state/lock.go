@@ -1,10 +1,13 @@
 package state
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,23 +15,24 @@ import (
 // ErrLocked means that someone else holds the lock.
 var ErrLocked = errors.New("in use by another command")
 
-// A Lock is an exclusive flock on a file or a directory.
+// A Lock is a flock on a file or a directory.
 type Lock struct{ file *os.File }
 
 // LockFile waits for the lock on a file, which it creates with its folder.
-func LockFile(path string) (*Lock, error) {
-	if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
-		return nil, err
-	}
-	return lock(path, os.O_CREATE, unix.LOCK_EX)
-}
+func LockFile(path string) (*Lock, error) { return lockFile(path, unix.LOCK_EX) }
 
 // TryLockFile is LockFile, but gives ErrLocked instead of waiting.
-func TryLockFile(path string) (*Lock, error) {
+func TryLockFile(path string) (*Lock, error) { return lockFile(path, unix.LOCK_EX|unix.LOCK_NB) }
+
+// TryShareFile takes a lock that others may share, and that keeps LockFile
+// waiting. It gives ErrLocked while someone has the file to themselves.
+func TryShareFile(path string) (*Lock, error) { return lockFile(path, unix.LOCK_SH|unix.LOCK_NB) }
+
+func lockFile(path string, how int) (*Lock, error) {
 	if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
 		return nil, err
 	}
-	return lock(path, os.O_CREATE, unix.LOCK_EX|unix.LOCK_NB)
+	return lock(path, os.O_CREATE, how)
 }
 
 // LockDir waits for the lock on an existing directory.
@@ -39,6 +43,24 @@ func LockDir(path string) (*Lock, error) {
 // TryLockDir is LockDir, but gives ErrLocked instead of waiting.
 func TryLockDir(path string) (*Lock, error) {
 	return lock(path, unix.O_DIRECTORY, unix.LOCK_EX|unix.LOCK_NB)
+}
+
+// Await calls try until it gives something other than ErrLocked, and calls slow
+// once if that takes a second. It polls because a blocked flock would not
+// notice that ctx has ended.
+func Await[L any](ctx context.Context, try func() (L, error), slow func()) (none L, _ error) {
+	slow = sync.OnceFunc(slow)
+	for began := time.Now(); ctx.Err() == nil; {
+		if lock, err := try(); !errors.Is(err, ErrLocked) {
+			return lock, err
+		}
+		waited := min(time.Since(began), time.Second)
+		if waited == time.Second {
+			slow()
+		}
+		time.Sleep(time.Millisecond + waited/50)
+	}
+	return none, ctx.Err()
 }
 
 func lock(path string, openFlags, how int) (*Lock, error) {
@@ -63,9 +85,9 @@ func lock(path string, openFlags, how int) (*Lock, error) {
 }
 
 func stillAt(file *os.File, path string) bool {
-	held, heldErr := file.Stat()
+	opened, openedErr := file.Stat()
 	named, namedErr := os.Stat(path)
-	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
+	return openedErr == nil && namedErr == nil && os.SameFile(opened, named)
 }
 
 // Unlock releases the lock. Further calls do nothing.

@@ -24,7 +24,7 @@ const (
 	escape     = 0x1b
 	del        = 0x7f
 
-	// Sequences beyond these lengths are dropped. A string may hold a picture.
+	// Sequences beyond these lengths are dropped. A string may collect a picture.
 	longestControl = 1 << 10
 	longestString  = 16 << 20
 )
@@ -110,7 +110,7 @@ func (f *Filter) reset() {
 	f.state, f.pending, f.tooLong = inText, f.pending[:0], false
 }
 
-func (f *Filter) hold(b byte, limit int) {
+func (f *Filter) collect(b byte, limit int) {
 	if len(f.pending) >= limit {
 		f.tooLong = true
 		return
@@ -165,12 +165,12 @@ func (f *Filter) takeSequence(b byte) {
 		}
 	case justBegun && b == controlSequence:
 		f.state = inControl
-		f.hold(b, longestControl)
+		f.collect(b, longestControl)
 	case justBegun && startsString(b):
 		f.state = inString
-		f.hold(b, longestControl)
+		f.collect(b, longestControl)
 	default:
-		f.hold(b, longestControl)
+		f.collect(b, longestControl)
 		if b >= '@' || (f.state == inEscape && b >= '0') {
 			f.endSequence()
 		}
@@ -206,7 +206,7 @@ func (f *Filter) takeString(b byte) {
 	case b == cancel || b == substitute:
 		f.reset()
 	default:
-		f.hold(b, longestString)
+		f.collect(b, longestString)
 		if isCommand && isConsolePalette(f.pending[2:]) {
 			f.reset()
 		}

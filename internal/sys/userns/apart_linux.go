@@ -80,7 +80,8 @@ func NewTranslation() (Translation, error) {
 	return child.AsTranslation()
 }
 
-// AsTranslation saves that process where the child was mapped apart as Root.
+// AsTranslation takes the Translation from a child that was given
+// MapIDsApart(Root), which spares starting a process for it.
 func (c *Child) AsTranslation() (Translation, error) {
 	namespace, err := os.Open("/proc/" + strconv.Itoa(c.PID) + "/ns/user")
 	return Translation{namespace}, err

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/wire"
 )
 
@@ -38,7 +39,7 @@ func Spawn(role string, namespaces uintptr, env []string) (*Child, error) {
 
 // SpawnProgram is Spawn with this binary's path given.
 func SpawnProgram(self, role string, namespaces uintptr, env []string) (*Child, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	pair, err := portable.SocketPair(unix.SOCK_STREAM)
 	if err != nil {
 		return nil, err
 	}

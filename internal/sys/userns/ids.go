@@ -122,7 +122,11 @@ func startMaps(pid int, owner Owner) (wait func() error) {
 	uids, gids := formatSpans(swap(ids.uids, owner.UID)), formatSpans(swap(ids.gids, owner.GID))
 	if os.Geteuid() != 0 && HasRange() {
 		uidsMapped, gidsMapped := startMapper("newuidmap", pid, uids), startMapper("newgidmap", pid, gids)
-		return func() error { return errors.Join(uidsMapped(), gidsMapped()) }
+		return func() error {
+			uidsErr := uidsMapped()
+			gidsErr := gidsMapped() // even after a failure, or its process would not be reaped
+			return errors.Join(uidsErr, gidsErr)
+		}
 	}
 	return func() error { return writeMaps(pid, uids, gids) }
 }

@@ -59,7 +59,8 @@ var removal = Task[[]string, struct{}]{"paddock-remove", func(paths []string, _ 
 		if runtime.GOOS != "linux" {
 			openFolders(path)
 		}
-		failures = errors.Join(failures, os.RemoveAll(path))
+		err := os.RemoveAll(path)
+		failures = errors.Join(failures, err)
 	}
 	return struct{}{}, failures
 }}
@@ -68,7 +69,7 @@ var removal = Task[[]string, struct{}]{"paddock-remove", func(paths []string, _ 
 // left other owners and unwritable directories.
 func RemoveAll(paths ...string) error {
 	var failures error
-	stubborn := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+	denied := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
 		err := os.RemoveAll(path)
 		if errors.Is(err, fs.ErrPermission) {
 			return false
@@ -76,14 +77,15 @@ func RemoveAll(paths ...string) error {
 		failures = errors.Join(failures, err)
 		return true
 	})
-	if len(stubborn) > 0 {
-		_, err := removal.Run(context.Background(), stubborn)
+	if len(denied) > 0 {
+		_, err := removal.Run(context.Background(), denied)
 		failures = errors.Join(failures, err)
 	}
 	return failures
 }
 
-// openFolders does by chmod what root in a namespace may do without.
+// openFolders makes a tree deletable on macOS, which has no user namespace in
+// which we could ignore its modes.
 func openFolders(tree string) {
 	_ = filepath.WalkDir(tree, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 
@@ -29,17 +28,12 @@ func Listen(path string) (*os.File, error) {
 
 // Accept waits for a connection to a socket from Listen.
 func Accept(listener *os.File) (*Conn, error) {
-	raw, err := listener.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
 	var accepted int
-	var acceptErr error
-	err = raw.Read(func(fd uintptr) bool {
-		accepted, _, acceptErr = portable.Accept(int(fd))
-		return !errors.Is(acceptErr, unix.EAGAIN)
+	err := portable.WhenReadable(listener, func(fd int) (err error) {
+		accepted, _, err = portable.Accept(fd)
+		return err
 	})
-	if err = errors.Join(err, acceptErr); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return FromFD(accepted), nil

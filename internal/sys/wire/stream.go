@@ -1,6 +1,9 @@
 package wire
 
-import "net"
+import (
+	"net"
+	"os"
+)
 
 // ListenStream is Listen for a server that speaks its own protocol.
 func ListenStream(path string) (net.Listener, error) {
@@ -8,8 +11,7 @@ func ListenStream(path string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return net.FileListener(file)
+	return AsListener(file)
 }
 
 // DialStream is Dial for a client that speaks its own protocol.
@@ -18,6 +20,17 @@ func DialStream(path string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer conn.Close()
-	return net.FileConn(conn.file)
+	return AsStream(conn.file)
+}
+
+// AsListener takes over the file of a listening socket.
+func AsListener(socket *os.File) (net.Listener, error) {
+	defer socket.Close()
+	return net.FileListener(socket)
+}
+
+// AsStream takes over the file of a connected socket.
+func AsStream(socket *os.File) (net.Conn, error) {
+	defer socket.Close()
+	return net.FileConn(socket)
 }

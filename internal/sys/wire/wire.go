@@ -68,8 +68,8 @@ func Send[T any](c *Conn, message T, files ...*os.File) error {
 	return err
 }
 
-// Expect makes the first message of a type as quick as later ones, for a process
-// that has time now. Package json studies each type once, which takes longer than sending it.
+// Expect prepares package json for messages of a type, which takes longer than
+// sending one. A process calls it while it has nothing else to do.
 func Expect[T any]() {
 	var message T
 	_, _ = json.Marshal(message)
@@ -81,12 +81,7 @@ func rightsTo(files []*os.File) ([]byte, error) {
 	}
 	var fds []int
 	for _, file := range files {
-		// Not Fd, which would switch a shared file to blocking mode.
-		raw, err := file.SyscallConn()
-		if err != nil {
-			return nil, err
-		}
-		if err := raw.Control(func(fd uintptr) { fds = append(fds, int(fd)) }); err != nil {
+		if err := portable.WithFD(file, func(fd int) error { fds = append(fds, fd); return nil }); err != nil {
 			return nil, err
 		}
 	}
@@ -117,19 +112,14 @@ func Receive[T any](c *Conn) (message T, files []*os.File, err error) {
 }
 
 func (c *Conn) receiveHeader() (size uint32, files []*os.File, err error) {
-	raw, err := c.file.SyscallConn()
-	if err != nil {
-		return 0, nil, err
-	}
 	var header [headerSize]byte
 	control := make([]byte, unix.CmsgSpace(4*maxFiles))
 	var got, controlSize int
-	var receiveErr error
-	err = raw.Read(func(fd uintptr) bool {
-		got, controlSize, receiveErr = portable.ReceiveFiles(int(fd), header[:], control)
-		return !errors.Is(receiveErr, unix.EAGAIN)
+	err = portable.WhenReadable(c.file, func(fd int) (err error) {
+		got, controlSize, err = portable.ReceiveFiles(fd, header[:], control)
+		return err
 	})
-	if err = errors.Join(err, receiveErr); err != nil {
+	if err != nil {
 		return 0, nil, err
 	}
 	messages, _ := unix.ParseSocketControlMessage(control[:controlSize])

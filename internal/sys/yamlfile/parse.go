@@ -3,11 +3,10 @@ package yamlfile
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"syscall"
 	"unicode/utf8"
+
+	"paddock/internal/sys/filetree"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/lexer"
@@ -36,16 +35,7 @@ const (
 
 // Read parses the file at path. A missing one gives an fs.ErrNotExist.
 func Read(path string, aliases Aliases) (*Node, error) {
-	// Without O_NONBLOCK, a FIFO that a box left under this name would hang us.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	data, err := io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	data, err := filetree.ReadRegular(path, MaxBytes)
 	if err != nil {
 		return nil, err
 	}

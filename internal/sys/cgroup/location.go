@@ -1,11 +1,9 @@
 package cgroup
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -13,8 +11,8 @@ import (
 
 const root = "/sys/fs/cgroup"
 
-// A place is where a box's groups can be made.
-type place struct {
+// A location is where a box's groups can be made.
+type location struct {
 	unified bool
 	// parents has a folder for each controller. It is nil where systemd makes the group.
 	parents map[string]string
@@ -25,32 +23,32 @@ func Check(limits Limits) error {
 	if limits.IsZero() {
 		return nil
 	}
-	_, err := findPlace(limits.controllers())
+	_, err := findLocation(limits.controllers())
 	return err
 }
 
-func findPlace(controllers []string) (place, error) {
+func findLocation(controllers []string) (location, error) {
 	if !exists(root) {
-		return place{}, unenforceable("%s is not mounted", root)
+		return location{}, unenforceable("%s is not mounted", root)
 	}
 	own, err := groupsOf("self")
 	if err != nil {
-		return place{}, err
+		return location{}, err
 	}
 	if !IsUnified() {
 		return findInVersion1(own, controllers)
 	}
 	if missing := lacking(root, controllers); missing != "" {
-		return place{}, unenforceable("this kernel offers no %s controller here; boot it with cgroup_enable=%[1]s, or give it to this container", missing)
+		return location{}, unenforceable("this kernel offers no %s controller here; boot it with cgroup_enable=%[1]s, or give it to this container", missing)
 	}
-	if parent := handedOver(filepath.Join(root, own[""]), controllers); parent != "" {
-		p := place{unified: true, parents: map[string]string{}}
+	if parent := delegatedParent(filepath.Join(root, own[""]), controllers); parent != "" {
+		p := location{unified: true, parents: map[string]string{}}
 		for _, name := range controllers {
 			p.parents[name] = parent
 		}
 		return p, nil
 	}
-	return place{unified: true}, checkSystemd(controllers)
+	return location{unified: true}, checkSystemd(controllers)
 }
 
 // IsUnified reports whether version 2 is mounted in the usual place.
@@ -75,8 +73,8 @@ func groupsOf(pid string) (map[string]string, error) {
 }
 
 // findInVersion1 picks the caller's own groups, so that their limits go on applying.
-func findInVersion1(own map[string]string, controllers []string) (place, error) {
-	p := place{parents: map[string]string{}}
+func findInVersion1(own map[string]string, controllers []string) (location, error) {
+	p := location{parents: map[string]string{}}
 	if slices.Contains(controllers, cpu) {
 		controllers = append(controllers, accounting)
 	}
@@ -102,9 +100,9 @@ func findInVersion1(own map[string]string, controllers []string) (place, error) 
 	return p, nil
 }
 
-// handedOver finds, on a machine where systemd does not own the tree, the
+// delegatedParent finds, on a machine where systemd does not own the tree, the
 // nearest group above the caller that may have limited children.
-func handedOver(dir string, controllers []string) string {
+func delegatedParent(dir string, controllers []string) string {
 	if hasSystemd() {
 		return ""
 	}
@@ -128,52 +126,4 @@ func lacking(dir string, controllers []string) string {
 		}
 	}
 	return ""
-}
-
-func exists(path string) bool   { return unix.Access(path, unix.F_OK) == nil }
-func writable(path string) bool { return unix.Access(path, unix.W_OK) == nil }
-
-func write(dir, name, value string) error {
-	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(value)
-	return errors.Join(err, file.Close())
-}
-
-// read returns the number in a file, or the one after key in a file of pairs. A missing one is 0.
-func read(dir, name, key string) int64 {
-	if dir == "" {
-		return 0
-	}
-	text, _ := readKernelFile(filepath.Join(dir, name))
-	fields := strings.Fields(text)
-	at := slices.Index(fields, key) + 1
-	if at >= len(fields) || key != "" && at == 0 {
-		return 0
-	}
-	number, _ := strconv.ParseInt(fields[at], 10, 64)
-	return number
-}
-
-// readKernelFile takes less than half the system calls of os.ReadFile, and every boot reads a dozen such files.
-func readKernelFile(path string) (string, error) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return "", &os.PathError{Op: "open", Path: path, Err: err}
-	}
-	defer unix.Close(fd)
-	var text strings.Builder
-	var chunk [2048]byte
-	for {
-		length, err := unix.Read(fd, chunk[:])
-		if err != nil {
-			return "", &os.PathError{Op: "read", Path: path, Err: err}
-		}
-		if length == 0 {
-			return text.String(), nil
-		}
-		text.Write(chunk[:length])
-	}
 }
