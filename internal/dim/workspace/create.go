@@ -101,11 +101,11 @@ func (m *Manager) Create(ctx context.Context, q Request) (*Workspace, error) {
 	if err != nil && !project.IsMissing(err) {
 		return nil, err
 	}
-	return m.make(ctx, r, root, func(h held, s Settings) error {
+	return m.make(ctx, r, root, func(h held) error {
 		if err := h.takeHooks(ctx, root); err != nil {
 			return err
 		}
-		if err := h.clone(ctx, root, s); err != nil || root.ProtectionPhase == project.ProtectionApplied {
+		if err := h.clone(ctx, root); err != nil || root.ProtectionPhase == project.ProtectionApplied {
 			return err
 		}
 		return m.Controller.Protect(ctx, forge.Repo{Project: q.Project, Alias: root.Alias})
@@ -138,7 +138,7 @@ func (h held) createAgain(ctx context.Context, wanted Record) error {
 }
 
 // make claims a name, has fill provide the files, boots, and has finish set up.
-func (m *Manager) make(ctx context.Context, r Record, root Root, fill func(held, Settings) error, finish func(held) error) (*Workspace, error) {
+func (m *Manager) make(ctx context.Context, r Record, root Root, fill func(held) error, finish func(held) error) (*Workspace, error) {
 	plan, err := m.prepare(ctx, r, root)
 	if err != nil {
 		return nil, err
@@ -157,7 +157,7 @@ func (m *Manager) make(ctx context.Context, r Record, root Root, fill func(held,
 	defer lock.Unlock()
 	h := held{&Workspace{Record: r, node: lock.Node}, m, lock}
 	if err = h.save(); err == nil {
-		err = fill(h, plan.Settings)
+		err = fill(h)
 	}
 	if err == nil {
 		// Once it can be entered, it must not pass for one that a retry may delete.
@@ -191,21 +191,14 @@ func (h held) revoke(ctx context.Context) error {
 }
 
 // clone writes the checkout from the host, which is safe only now: no box has had the folder.
-func (w *Workspace) clone(ctx context.Context, root Root, s Settings) error {
-	const firstOrdinaryID = 1000 // the user's, in most images
+func (w *Workspace) clone(ctx context.Context, root Root) error {
 	if err := os.MkdirAll(w.path(filesName), 0o755); err != nil {
 		return err
 	}
-	if s.lock == nil {
-		lock, err := s.follow(ctx, root)
-		if err != nil {
-			return err
-		}
-		defer lock.Unlock()
-	}
-	return s.mirror(root).CloneTo(ctx, w.path(filesName, filepath.Base(projectPath)), checkout.Clone{
-		URL: w.rootURL(), Branch: root.Ref, Refs: root.Refs, Owner: userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID},
-	})
+	const firstOrdinaryID = 1000 // the user's, in most images
+	owner := userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID}
+	clone := checkout.Clone{URL: w.rootURL(), Branch: root.Ref, Commit: root.Commit, Owner: owner}
+	return root.bare().CloneTo(ctx, w.path(filesName, filepath.Base(projectPath)), clone)
 }
 
 func (h held) pullLargeFiles(ctx context.Context, root Root) {
@@ -243,7 +236,7 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 		if r.GitUserEmail == defaultUserEmail(name) {
 			r.GitUserEmail = defaultUserEmail(newName)
 		}
-		fork, err = m.make(ctx, r, root, func(h held, _ Settings) error {
+		fork, err = m.make(ctx, r, root, func(h held) error {
 			defer original.lock.Unlock()
 			if err := m.Boxes.CopyPersistent(ctx, original.node, h.node, filesName, runName); err != nil {
 				return fmt.Errorf("copy workspace %s: %w\nIf it is busy, stop it first", name, err)

@@ -118,17 +118,14 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 	return s, err
 }
 
-func (s Settings) mirror(root Root) checkout.Mirror {
-	return checkout.Mirror{Bare: root.bare(), Tree: s.Base}
-}
-
 // follow makes Base hold the reviewed commit's files, until the lock is released.
 func (s Settings) follow(ctx context.Context, root Root) (*state.Lock, error) {
 	lock, err := state.LockFile(s.Base + ".lock")
 	if err != nil {
 		return nil, err
 	}
-	if err := s.mirror(root).Follow(ctx, root.Commit); err != nil {
+	files := checkout.Export{Bare: root.bare(), Tree: s.Base}
+	if err := files.Follow(ctx, root.Commit); err != nil {
 		lock.Unlock()
 		return nil, err
 	}

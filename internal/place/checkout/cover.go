@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -57,7 +58,7 @@ type sharing struct {
 // Share turns a box's grants into mounts behind which every Git directory is
 // private. dir is the box's folder for this package. Unshare must follow.
 func (s Store) Share(ctx context.Context, dir, box string, grants []Grant) (Exposure, error) {
-	b := &sharing{Store: s, dir: dir, grants: grants, record: share{Version: recordVersion, Store: s.Dir, Box: box, Since: fileClock(), Covered: map[string]string{}}}
+	b := &sharing{Store: s, dir: dir, grants: grants, record: share{Version: recordVersion, Store: s.Dir, Box: box, Since: filestamp.Now(), Covered: map[string]string{}}}
 	for _, grant := range grants {
 		before := len(b.Binds)
 		// A link inside another mount would be hidden by it.
@@ -105,7 +106,7 @@ func (b *sharing) grant(ctx context.Context, g Grant) error {
 	nested := make(chan []string, 1)
 	if g.Deep && !g.ReadOnly {
 		go func(source string) {
-			found, _ := b.survey(source, math.MaxInt64)
+			found, _ := b.findRepositories(source, math.MaxInt64)
 			nested <- found
 		}(g.Source)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"paddock/internal/git"
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -29,7 +30,7 @@ func (s Store) disarmNew(ctx context.Context, dir string, record share, notes *N
 	for _, source := range record.Sources {
 		found, bare := []string{""}, []string(nil)
 		if slices.Contains(record.Deep, source) {
-			found, bare = s.survey(source, record.Since)
+			found, bare = s.findRepositories(source, record.Since)
 		}
 		disarm := func(path string, how func(*disarming, context.Context, *filetree.Dir, string) error) {
 			d, shown := &disarming{record: record, source: source}, filepath.Join(source, path)
@@ -166,7 +167,7 @@ func (d *disarming) becameRepository(dir *filetree.Dir) bool {
 
 func (d *disarming) changed(dir *filetree.Dir, name string) bool {
 	stat, err := dir.Stat(name)
-	return err == nil && changedBy(&stat) >= d.record.Since
+	return err == nil && filestamp.Of(&stat).ChangedSince(d.record.Since)
 }
 
 // isHookName is false for samples, for what was moved aside, and for a project's source files.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -108,7 +109,7 @@ func (d *disarming) links(dir *filetree.Dir, entries []filetree.Entry) (failures
 		if entry.IsDir || isProbe && takenForGitDir(dir.Path, entries) || strings.HasSuffix(entry.Name, asideSuffix) {
 			continue
 		}
-		if stat, err := dir.Stat(entry.Name); err == nil && filetree.IsLink(&stat) && changedBy(&stat) >= d.record.Since {
+		if stat, err := dir.Stat(entry.Name); err == nil && filetree.IsLink(&stat) && filestamp.Of(&stat).ChangedSince(d.record.Since) {
 			failures = errors.Join(failures, d.moveAside(dir, entry.Name))
 		}
 	}

@@ -72,11 +72,6 @@ func (e indexEntry) matches(stat *unix.Stat_t) bool {
 		e.number(inodeAt) == uint32(stat.Ino) && e.number(sizeAt) == uint32(stat.Size)
 }
 
-func (e indexEntry) setChanged(to unix.Timespec) {
-	binary.BigEndian.PutUint32(e.fixed[ctimeAt:], uint32(to.Sec))
-	binary.BigEndian.PutUint32(e.fixed[ctimeAt+4:], uint32(to.Nsec))
-}
-
 // forgetStat makes Git read the file the next time that it looks.
 func (e indexEntry) forgetStat() {
 	clear(e.fixed[:modeAt])

@@ -16,6 +16,7 @@ import (
 	"paddock/internal/git"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/portable"
+	"paddock/internal/sys/userns"
 )
 
 // populate writes the files of Start at tree, and an index of them.
@@ -37,6 +38,12 @@ func (w *Worktree) populate(ctx context.Context, parent repo, tree, index string
 // checkOut writes a commit's files on every core. Git LFS gets only the local
 // store, and checkOut reports whether that had everything.
 func checkOut(ctx context.Context, g git.Repo, commit string) (complete bool, err error) {
+	return checkOutAs(ctx, g, commit, nil)
+}
+
+// checkOutAs leaves an index which says that the files are owner's, if there is
+// one. Git reads every file again whose owner is not the one in the index.
+func checkOutAs(ctx context.Context, g git.Repo, commit string, owner *userns.Owner) (complete bool, err error) {
 	var stderr strings.Builder
 	cmd := g.WithConfig(fmt.Sprint("checkout.workers=", runtime.GOMAXPROCS(0)+1), "checkout.thresholdForParallelism=50",
 		"core.sparseCheckout=false", "index.sparse=false", "lfs.url=file:///dev/null", "lfs.skipdownloaderrors=true",
@@ -44,9 +51,16 @@ func checkOut(ctx context.Context, g git.Repo, commit string) (complete bool, er
 	cmd.Stderr = &stderr
 	// Left running, it would refill a folder that the next command has cleared away.
 	cmd.SysProcAttr = portable.EndsWithThread()
+	if owner != nil {
+		portable.AppearAs(cmd.SysProcAttr, owner.UID, owner.GID)
+	}
 	runtime.LockOSThread() // the signal comes when this thread ends
 	defer runtime.UnlockOSThread()
-	if err := cmd.Run(); err != nil {
+	err = cmd.Run()
+	if owner != nil && cmd.Process == nil {
+		return checkOutAs(ctx, g, commit, nil) // this machine allows no user namespace
+	}
+	if err != nil {
 		first, _, _ := strings.Cut(stderr.String(), "\n")
 		if ctx.Err() != nil {
 			return false, ctx.Err()
@@ -60,7 +74,7 @@ func checkOut(ctx context.Context, g git.Repo, commit string) (complete bool, er
 func explainFullDisk(dir string, err error) error {
 	var disk unix.Statfs_t
 	const nearlyFull = 1 << 20 // Git has given back what it could not finish
-	if unix.Statfs(dir, &disk) == nil && (disk.Bavail*uint64(disk.Bsize) < nearlyFull || (disk.Files > 0 && disk.Ffree == 0)) {
+	if err != nil && unix.Statfs(dir, &disk) == nil && (disk.Bavail*uint64(disk.Bsize) < nearlyFull || (disk.Files > 0 && disk.Ffree == 0)) {
 		return &os.PathError{Op: "write to", Path: dir, Err: unix.ENOSPC}
 	}
 	return err

@@ -83,7 +83,7 @@ func (s Store) worktreeAt(l location) (*Worktree, error) {
 	w, err := s.loadWorktree(resolve(readLine(marker)))
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("dabs cut %s, but cannot read its record: run dabs worktrees to mend that, or delete %s to make the checkout your own", l.Tree, marker)
+		return nil, fmt.Errorf("dabs cut %s, but cannot read its record: run dabs worktrees diff with its name to mend that, or delete %s to make the checkout your own", l.Tree, marker)
 	case w.location != l:
 		return nil, fmt.Errorf("%s is the worktree %s, which belongs at %s: move it back with git worktree move", l.Tree, w.Node, w.Tree)
 	}

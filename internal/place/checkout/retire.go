@@ -113,8 +113,7 @@ func (s *Sweep) retireWorktree(ctx context.Context, w *Worktree, keep bool) (Not
 
 func (w *Worktree) retireFiles(ctx context.Context, keep bool) error {
 	tree := w.path(treeName)
-	taken := exists(tree) || w.isHollow()
-	if !taken && isRealDir(w.Tree) {
+	if !w.hasRetiredFiles() && isRealDir(w.Tree) {
 		if !keep {
 			return filetree.Remove(w.Tree)
 		}

@@ -42,7 +42,7 @@ func (w *Worktree) revive(ctx context.Context) (notes Notes, err error) {
 		return nil, err
 	}
 	tree := w.path(treeName)
-	if exists(tree) || w.isHollow() {
+	if w.hasRetiredFiles() {
 		if _, err := vacant(w.Tree); err != nil {
 			return nil, err
 		}
@@ -62,7 +62,7 @@ func (w *Worktree) revive(ctx context.Context) (notes Notes, err error) {
 			return nil, err
 		}
 	}
-	notes, err = w.fillHollow(ctx)
+	notes, err = w.convertOldEntry(ctx)
 	if err != nil {
 		return nil, err
 	}

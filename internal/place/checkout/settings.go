@@ -14,19 +14,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/git"
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/state"
 )
 
 type setting = git.Setting
 
-// settingsVersion changes when a cache must hold other settings.
-const settingsVersion = 2
+// settingsFormat changes when a cache must hold other settings.
+const settingsFormat = "3"
 
 // settings are the part of a repository's configuration that we act on. They
 // are cached until one of the files behind them changes.
 type settings struct {
-	Version  int       `json:"version"`
-	Stamp    string    `json:"stamp"`
+	Key      string    `json:"key"`
+	Inputs   []byte    `json:"inputs"` // the record of Files
 	Files    []string  `json:"files"`
 	OnBranch bool      `json:"onBranch"` // an include depends on HEAD
 	Values   []setting `json:"values"`
@@ -72,17 +73,18 @@ func expandHome(path string) string {
 	return path
 }
 
-func (s settings) stamp(l location) string {
-	stamp := stampOf(s.Files...)
+// key stands for what decides the settings, besides their files.
+func (s settings) key(l location) string {
+	key := settingsFormat
 	for _, variable := range os.Environ() {
 		if strings.HasPrefix(variable, "GIT_CONFIG") || strings.HasPrefix(variable, "XDG_CONFIG_HOME=") {
-			stamp += variable
+			key += variable
 		}
 	}
 	if s.OnBranch {
-		stamp += readLine(filepath.Join(l.GitDir, "HEAD"))
+		key += readLine(filepath.Join(l.GitDir, "HEAD"))
 	}
-	return keyOf(stamp)
+	return keyOf(key)
 }
 
 func (s Store) settingsOf(ctx context.Context, l location) (settings, error) {
@@ -91,7 +93,8 @@ func (s Store) settingsOf(ctx context.Context, l location) (settings, error) {
 		owner = l.GitDir
 	}
 	cache, standIns := s.cachePath(owner, "settings"), filepath.Join(s.Dir, "stand-ins")
-	if cached, err := state.ReadJSON[settings](cache); err == nil && cached.Version == settingsVersion && cached.Stamp == cached.stamp(l) {
+	cached, err := state.ReadJSON[settings](cache)
+	if err == nil && cached.Key == cached.key(l) && filestamp.Unchanged("/", cached.Inputs) {
 		cached.standIns = standIns
 		return cached, nil
 	}
@@ -105,20 +108,26 @@ func (s Store) settingsOf(ctx context.Context, l location) (settings, error) {
 			return settings{}, err
 		}
 	}
-	fresh := settings{Version: settingsVersion, standIns: standIns, Files: []string{
+	fresh := settings{standIns: standIns, Files: []string{
 		"/etc/gitconfig", expandHome("~/.gitconfig"), git.DefaultFile("config"), filepath.Join(l.Common, "config"),
 	}}
-	before := stampOf(fresh.Files...)
+	inputs, standard := filestamp.Begin(), len(fresh.Files)
+	// These are added first, so that it shows if one is deleted while Git reads it.
+	for _, file := range fresh.Files {
+		inputs.AddTarget(file)
+	}
 	listed, err := git.User(l.Common).WithEnv("GIT_DIR=" + l.GitDir).Settings(ctx)
 	if err != nil {
 		return settings{}, err
 	}
-	steady := before == stampOf(fresh.Files...)
 	for _, found := range listed {
 		fresh.learn(l, found)
 	}
-	fresh.Stamp = fresh.stamp(l)
-	if data, err := json.Marshal(fresh); err == nil && steady {
+	for _, file := range fresh.Files[standard:] {
+		inputs.AddTarget(file)
+	}
+	fresh.Key, fresh.Inputs = fresh.key(l), inputs.Record()
+	if data, err := json.Marshal(fresh); err == nil && fresh.Inputs != nil {
 		writeCache(cache, data)
 	}
 	return fresh, nil

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/git"
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -77,19 +78,9 @@ func Signal(ctx context.Context, dir string) string {
 	return current.signal()
 }
 
-func (r repo) statusStamp(ctx context.Context, upstream string) string {
-	commit, ref := r.tip(ctx)
-	stamp := fmt.Sprint(recordVersion, commit, ref, r.settings.Stamp,
-		indexStamp(r.indexPath()), stampOf(filepath.Join(r.Common, "info", "exclude"), r.settings.excludesFile()))
-	if upstream != "" {
-		stamp += r.ref(ctx, remotes+upstream) + r.ref(ctx, heads+upstream)
-	}
-	return stamp
-}
-
 // status runs git only if something changed since the answer in cache.
 func (r repo) status(ctx context.Context, cache string) (status, error) {
-	return remember(ctx, r, cache, "", func() (answer[status], error) {
+	return askCached(ctx, listingCache{path: cache, repo: r}, func() (answer[status], error) {
 		current, err := r.askStatus(ctx)
 		return answer[status]{current, current, true}, err
 	})
@@ -163,7 +154,7 @@ func (r repo) exactIndex(ctx context.Context) (indexFile, error) {
 		spread(len(file.entries), 256, func(i int) {
 			e := file.entries[i]
 			stat, err := root.Stat(string(e.path))
-			if err != nil || !e.matches(&stat) || changedBy(&stat) >= file.modified.Nano() {
+			if err != nil || !e.matches(&stat) || filestamp.Of(&stat).ChangedSince(file.modified.Nano()) {
 				e.forgetStat()
 			}
 			// A box's sparse checkout marks missing files. One that is there again may be work.

@@ -18,11 +18,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"paddock/internal/box/trash"
 	"paddock/internal/sys/filetree"
-	"paddock/internal/sys/portable"
 )
 
 // DirName is the folder of a node that belongs to this package.
@@ -59,11 +56,9 @@ func writeCache(path string, data []byte) {
 }
 
 // Tidy deletes the caches that are older than the trash keeps anything, or all
-// of them, and the spare trees that release 0.1.0 left.
+// of them.
 func (s Store) Tidy(all bool) {
-	if spares := filepath.Join(s.Dir, sparesName); exists(spares) {
-		_ = filetree.Remove(spares)
-	}
+	s.removeSpareTrees()
 	caches := filepath.Dir(s.cachePath("", ""))
 	entries, _ := os.ReadDir(caches)
 	for _, entry := range entries {
@@ -71,33 +66,6 @@ func (s Store) Tidy(all bool) {
 			_ = filetree.Remove(filepath.Join(caches, entry.Name()))
 		}
 	}
-}
-
-// stampOf changes whenever one of the files does.
-func stampOf(paths ...string) string {
-	var stamp []byte
-	for _, path := range paths {
-		var stat unix.Stat_t
-		_ = unix.Stat(path, &stat)
-		stamp = fmt.Appendf(stamp, "%x.%x.%x ", stat.Ino, stat.Size, stat.Ctim.Nano())
-	}
-	return string(stamp)
-}
-
-// fileClock is the time that the kernel would give to a file changed now.
-func fileClock() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(portable.FileClock, &now)
-	return now.Nano()
-}
-
-// changedBy is the latest moment that a file's change time can stand for: some
-// filesystems round it down to whole seconds.
-func changedBy(stat *unix.Stat_t) int64 {
-	if stat.Ctim.Nsec == 0 {
-		return stat.Ctim.Nano() + int64(2*time.Second)
-	}
-	return stat.Ctim.Nano()
 }
 
 // spread calls work with each index below count. Every core takes batches of

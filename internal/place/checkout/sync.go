@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -33,17 +34,24 @@ func withPrivate(dir string, do func(*private) error) error {
 // stamp changes when either side does. It is empty while a change is too
 // recent to tell the next one from it.
 func (p *private) stamp() string {
-	now := fileClock()
-	host, box := digestOf(p.Common, "refs/heads", nil), digestOf(p.boxGit(), "refs", nil)
-	if max(host.newest, box.newest) >= now {
+	inputs := filestamp.Begin()
+	addFolder(inputs, p.Common+"/refs/heads")
+	addFolder(inputs, p.boxGit()+"/refs")
+	for _, path := range []string{
+		p.Common + "/packed-refs", p.Common + "/refs/tags", p.Common + "/FETCH_HEAD", p.Common + "/reftable",
+		p.GitDir + "/FETCH_HEAD", p.GitDir + "/reftable",
+	} {
+		inputs.AddTarget(path)
+	}
+	sum, reliable := inputs.Sum()
+	if !reliable {
 		return ""
 	}
-	var stamp []string
+	replaced := []string{indexStamp(p.boxGit() + "/packed-refs")}
 	for _, dir := range []string{p.GitDir, p.boxGit()} {
-		stamp = append(stamp, indexStamp(dir+"/index"), indexStamp(dir+"/HEAD"), indexStamp(dir+"/MERGE_HEAD"))
+		replaced = append(replaced, indexStamp(dir+"/index"), indexStamp(dir+"/HEAD"), indexStamp(dir+"/MERGE_HEAD"))
 	}
-	return keyOf(fmt.Sprint(stamp, host.sum, box.sum, indexStamp(p.boxGit()+"/packed-refs"), stampOf(p.Common+"/packed-refs",
-		p.Common+"/refs/tags", p.GitDir+"/FETCH_HEAD", p.Common+"/FETCH_HEAD", p.Common+"/reftable", p.GitDir+"/reftable")))
+	return keyOf(fmt.Sprint(sum, replaced))
 }
 
 // sync carries changes both ways. It runs git only to change the repository.

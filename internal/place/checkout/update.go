@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"paddock/internal/git"
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 )
 
@@ -142,7 +143,7 @@ func (u *update) hashFiles(ctx context.Context, root *filetree.Dir, staged map[s
 	for _, path := range paths {
 		if e, tracked := staged[path]; tracked {
 			e.fixed, e.flags, e.extended = slices.Clone(e.fixed), 0, 0
-			if stat := statAt(root, path); !e.matches(&stat) || changedBy(&stat) >= u.index.modified.Nano() {
+			if stat := statAt(root, path); !e.matches(&stat) || filestamp.Of(&stat).ChangedSince(u.index.modified.Nano()) {
 				e.forgetStat()
 			}
 			scratch.entries = append(scratch.entries, e)

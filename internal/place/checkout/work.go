@@ -104,13 +104,16 @@ func (w *Worktree) Glance(ctx context.Context) (Work, error) {
 	if err != nil {
 		return Work{Notes: notes}, err
 	}
-	surroundings := fmt.Sprint(w.bases(ctx, parent), w.LandedAs, own.ref(ctx, w.ref()),
-		digestOf(w.GitDir, "modules", nil).sum, digestOf(filepath.Join(w.privateDir(), boxGitName), "refs", nil).sum)
-	work, err := remember(ctx, own, w.path("work"), surroundings, func() (answer[Work], error) {
+	cache := listingCache{
+		path: w.store.cachePath(w.Tree, "work"), repo: own,
+		key:     fmt.Sprint(w.bases(ctx, parent), w.LandedAs, own.ref(ctx, w.ref())),
+		folders: []string{filepath.Join(w.GitDir, "modules"), filepath.Join(w.privateDir(), boxGitName, "refs")},
+	}
+	work, err := askCached(ctx, cache, func() (answer[Work], error) {
 		work, current, err := w.look(ctx, own, parent)
 		// The cache cannot tell when work of the other kinds is gone.
-		lasts := work.State != NoDiff && len(work.Beyond()) == 0
-		return answer[Work]{work, current, lasts}, err
+		cacheable := work.State != NoDiff && len(work.Beyond()) == 0
+		return answer[Work]{work, current, cacheable}, err
 	})
 	work.Notes, work.Branch = notes, w.Branch
 	return work, err
@@ -332,7 +335,8 @@ func (s Store) outsideWork(ctx context.Context, l, main location) (Work, error) 
 	}
 	w := &Worktree{store: s, location: l}
 	bases := w.bases(ctx, repo{main, own.settings})
-	return remember(ctx, own, s.cachePath(l.Tree, "work"), strings.Join(bases, " "), func() (answer[Work], error) {
+	cache := listingCache{path: s.cachePath(l.Tree, "outside"), repo: own, key: strings.Join(bases, " ")}
+	return askCached(ctx, cache, func() (answer[Work], error) {
 		current, err := own.askStatus(ctx)
 		if err != nil {
 			return answer[Work]{}, err

@@ -25,6 +25,8 @@ type Worktree struct {
 	// recorded and recordedOrigin are the paths before their links were resolved.
 	recorded       location
 	recordedOrigin string
+	// unrecorded says that it was found through its repository.
+	unrecorded bool
 	// Boxes are the folders of the boxes on it, whose work is to count as its own.
 	Boxes []string `json:"-"`
 
@@ -62,9 +64,22 @@ func (w *Worktree) path(name string) string { return filepath.Join(w.dir, name) 
 func (w *Worktree) privateDir() string      { return w.path(privateName) }
 func (w *Worktree) ref() string             { return heads + w.Branch }
 
-// OpenWorktree loads a worktree. One without a usable record, such as those of
-// dabs 0.6, is found again through the repository that it was cut from.
+// OpenWorktree is ReadWorktree for a command that changes things. It writes a
+// record that was lost.
 func (s Store) OpenWorktree(site Site, origin string) (*Worktree, error) {
+	w, err := s.ReadWorktree(site, origin)
+	if err != nil || !w.unrecorded {
+		return w, err
+	}
+	if err := w.save(); err != nil {
+		return nil, err
+	}
+	return w, w.mark()
+}
+
+// ReadWorktree loads a worktree, and writes nothing. One without a usable record
+// is found again through the repository that it was cut from.
+func (s Store) ReadWorktree(site Site, origin string) (*Worktree, error) {
 	if w, err := s.loadWorktree(site.Dir); err == nil {
 		return w, nil
 	}
@@ -81,8 +96,8 @@ func (s Store) OpenWorktree(site Site, origin string) (*Worktree, error) {
 	w.Common = parent.Common
 	for _, l := range parent.checkouts() {
 		if l.Tree == tree && l.GitDir != l.Common {
-			w.location = l
-			return w, errors.Join(w.save(), w.mark())
+			w.location, w.unrecorded = l, true
+			break
 		}
 	}
 	return w, nil

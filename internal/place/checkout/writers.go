@@ -5,12 +5,15 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/state"
 )
 
-// A writerList is the shares of all boxes, as they were at a stamp of sharesMark.
+// A writerList is the shares of all boxes, as they were at one stamp of sharesMark.
 type writerList struct {
-	stamp  string
+	stamp  *filestamp.Stamp
 	shares []share
 }
 
@@ -35,8 +38,11 @@ func (s Store) markNewShare() error {
 
 // WriterIn names a box that can write below dir, if any.
 func (s *Sweep) WriterIn(dir string) string {
-	if stamp := stampOf(s.store.sharesMark()); stamp != s.writers.stamp {
-		s.writers = writerList{stamp, s.store.writers()}
+	var stat unix.Stat_t
+	_ = unix.Stat(s.store.sharesMark(), &stat)
+	stamp := filestamp.Of(&stat)
+	if s.writers.stamp == nil || *s.writers.stamp != stamp {
+		s.writers = writerList{&stamp, s.store.writers()}
 	}
 	for _, record := range s.writers.shares {
 		writes := slices.ContainsFunc(record.Sources, func(source string) bool { return state.Within(source, dir) })

@@ -146,3 +146,6 @@ func SocketPair(kind int) (ends [2]int, err error) {
 	})
 	return ends, err
 }
+
+// AppearAs does nothing, as macOS has no user namespaces.
+func AppearAs(*syscall.SysProcAttr, int, int) {}

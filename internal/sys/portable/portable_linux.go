@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -153,4 +154,12 @@ func AtSocket(path string, use func(unix.Sockaddr) error) error {
 // SocketPair makes two connected Unix sockets.
 func SocketPair(kind int) ([2]int, error) {
 	return unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+}
+
+// AppearAs makes a child see this user, and this user's files, under other IDs.
+// The child does not start where user namespaces are forbidden.
+func AppearAs(child *syscall.SysProcAttr, uid, gid int) {
+	child.Cloneflags |= unix.CLONE_NEWUSER
+	child.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: unix.Geteuid(), Size: 1}}
+	child.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: unix.Getegid(), Size: 1}}
 }

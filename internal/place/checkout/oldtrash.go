@@ -9,20 +9,29 @@ import (
 	"paddock/internal/sys/filetree"
 )
 
-// Release 0.1.0 kept only the files of a retired worktree that differed from its
-// first commit. The others became a spare tree for the next worktree.
+// This file converts the trash of release 0.1.0, which kept only the files of a
+// worktree that differed from its first commit, and the others as a spare tree.
+// An entry is converted when it is restored, since that takes its repository.
 const (
 	keptName    = "kept"    // the files that differed
 	missingName = "missing" // the paths of the first commit that were gone, or differed
 	sparesName  = "spares"  // in the store
 )
 
-// isHollow reports whether the worktree's folder is such an entry.
-func (w *Worktree) isHollow() bool { return exists(w.path(missingName)) }
+func (s Store) removeSpareTrees() {
+	if spares := filepath.Join(s.Dir, sparesName); exists(spares) {
+		_ = filetree.Remove(spares)
+	}
+}
 
-// fillHollow gives such an entry its whole tree.
-func (w *Worktree) fillHollow(ctx context.Context) (notes Notes, err error) {
-	if !w.isHollow() {
+// hasRetiredFiles reports whether the worktree's folder has taken its files, in either form.
+func (w *Worktree) hasRetiredFiles() bool {
+	return exists(w.path(treeName)) || exists(w.path(missingName))
+}
+
+// convertOldEntry gives such an entry its whole tree, and leaves any other alone.
+func (w *Worktree) convertOldEntry(ctx context.Context) (notes Notes, err error) {
+	if !exists(w.path(missingName)) {
 		return nil, nil
 	}
 	tree := w.path(treeName)
@@ -36,7 +45,7 @@ func (w *Worktree) fillHollow(ctx context.Context) (notes Notes, err error) {
 			return nil, err
 		}
 	}
-	// The list goes last, as it is what marks the entry as hollow.
+	// The list goes last, as it is what marks the entry as an old one.
 	for _, leftover := range []string{keptName, "husk", "spare", baselineName, missingName} {
 		if err := filetree.Remove(w.path(leftover)); err != nil {
 			return nil, err
@@ -45,7 +54,7 @@ func (w *Worktree) fillHollow(ctx context.Context) (notes Notes, err error) {
 	return notes, nil
 }
 
-// checkOutUnchanged writes the files that a hollow entry left to the repository.
+// checkOutUnchanged writes the files that an old entry left to the repository.
 func (w *Worktree) checkOutUnchanged(ctx context.Context, tree string) (Notes, error) {
 	parent, err := w.parent(ctx)
 	if err != nil {

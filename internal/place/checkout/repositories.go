@@ -1,33 +1,34 @@
 package checkout
 
 import (
+	"encoding/base64"
 	"math"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 )
 
-// mostSurveyed bounds the folders that a boot looks at.
-const mostSurveyed = 10_000
+// mostSearched bounds the folders that a boot looks at.
+const mostSearched = 10_000
 
 // A listing is what a folder held when it last changed.
 type listing struct {
-	changed int64
+	stamp string // in base 64; empty if it is not reliable
 	// folders has its subfolders, ".git" for an entry of any type, and "." if
 	// Git might take the folder itself for a repository.
 	folders []string
 }
 
-// survey lists the folders below source that hold a .git, nearest first, and
+// findRepositories lists the folders below source that hold a .git, nearest first, and
 // those laid out like a bare repository. It reads only folders that have changed
-// since the last survey. Dependency and cache folders, and those past
-// mostSurveyed, are entered only if they changed after since, as all that a box
+// since the last search. Dependency and cache folders, and those past
+// mostSearched, are entered only if they changed after since, as all that a box
 // made did.
-func (s Store) survey(source string, since int64) (found, bare []string) {
-	cache, started := s.cachePath(source, "folders"), fileClock()
+func (s Store) findRepositories(source string, since int64) (found, bare []string) {
+	cache, started := s.cachePath(source, "folders"), filestamp.Now()
 	known, stale := loadListings(cache), false
 	var fresh []pathListing
 	_ = filetree.Walk(source, func(root *filetree.Dir) error {
@@ -35,12 +36,13 @@ func (s Store) survey(source string, since int64) (found, bare []string) {
 		for level := []string{""}; len(level) > 0; {
 			listings := make([]listing, len(level))
 			spread(len(level), 64, func(i int) {
-				listings[i] = list(root, level[i], known[level[i]], count+i >= mostSurveyed, since)
+				listings[i] = list(root, level[i], known[level[i]], count+i >= mostSearched, since, started)
 			})
 			var next []string
 			for i, l := range listings {
-				if l.changed != 0 && l.changed < started && since == math.MaxInt64 {
-					fresh, stale = append(fresh, pathListing{level[i], l}), stale || l.changed != known[level[i]].changed
+				if l.stamp != "" && since == math.MaxInt64 {
+					fresh = append(fresh, pathListing{level[i], l})
+					stale = stale || l.stamp != known[level[i]].stamp
 				}
 				for _, name := range l.folders {
 					switch name {
@@ -65,17 +67,23 @@ func (s Store) survey(source string, since int64) (found, bare []string) {
 }
 
 // list takes a path that is empty or ends in a slash.
-func list(root *filetree.Dir, path string, known listing, pastLimit bool, since int64) listing {
+func list(root *filetree.Dir, path string, known listing, pastLimit bool, since, started int64) listing {
 	name := strings.TrimSuffix(path, "/")
 	bulky := pastLimit || name == "node_modules" || strings.HasSuffix(name, "/node_modules")
 	if bulky && since == math.MaxInt64 {
 		return listing{}
 	}
 	stat, err := root.Stat(name)
-	l := listing{changed: changedBy(&stat)}
-	if err != nil || (bulky && l.changed < since) {
+	stamp := filestamp.Of(&stat)
+	if err != nil || (bulky && !stamp.ChangedSince(since)) {
 		return listing{}
-	} else if l.changed == known.changed {
+	}
+	var l listing
+	if stamp.Reliable(started) {
+		packed := stamp.Bytes()
+		l.stamp = base64.RawStdEncoding.EncodeToString(packed[:])
+	}
+	if l.stamp != "" && l.stamp == known.stamp {
 		return known
 	}
 	dir, err := root.Sub("./" + path)
@@ -90,7 +98,7 @@ func list(root *filetree.Dir, path string, known listing, pastLimit bool, since 
 	if has("HEAD") && (has("refs") || has("commondir")) {
 		l.folders = append(l.folders, ".")
 	}
-	isCache := l.changed < since && has("CACHEDIR.TAG")
+	isCache := !stamp.ChangedSince(since) && has("CACHEDIR.TAG")
 	for _, entry := range entries {
 		if entry.Name == ".git" || (entry.IsDir && !isCache) {
 			l.folders = append(l.folders, entry.Name)
@@ -99,14 +107,13 @@ func list(root *filetree.Dir, path string, known listing, pastLimit bool, since 
 	return l
 }
 
-// Listings are stored as three fields each: path, time and folders.
+// Listings are stored as three fields each: path, stamp and folders.
 func loadListings(path string) map[string]listing {
 	data, _ := os.ReadFile(path)
 	all := fields(data)
 	listings := make(map[string]listing, len(all)/3)
 	for ; len(all) >= 3; all = all[3:] {
-		changed, _ := strconv.ParseInt(all[1], 36, 64)
-		listings[all[0]] = listing{changed, strings.FieldsFunc(all[2], func(r rune) bool { return r == '/' })}
+		listings[all[0]] = listing{all[1], strings.FieldsFunc(all[2], func(r rune) bool { return r == '/' })}
 	}
 	return listings
 }
@@ -118,7 +125,7 @@ type pathListing struct {
 
 func encodeListings(listings []pathListing) (data []byte) {
 	for _, l := range listings {
-		data = append(data, joinFields([]string{l.path, strconv.FormatInt(l.changed, 36), strings.Join(l.folders, "/")})...)
+		data = append(data, joinFields([]string{l.path, l.stamp, strings.Join(l.folders, "/")})...)
 	}
 	return data
 }
