@@ -11,7 +11,7 @@ import (
 
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/driver/accounts"
+	"paddock/internal/guest/accounts"
 )
 
 // homeIn says what ~ means in a plan's box: what $HOME will be there. It is not

@@ -4,7 +4,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"slices"
@@ -14,9 +13,6 @@ import (
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 )
-
-// ErrGone means that a box is not running.
-var ErrGone = errors.New("the box is not running")
 
 // A Driver runs boxes. It refuses a Spec that it cannot enforce in full.
 type Driver interface {
@@ -149,29 +145,3 @@ type Link struct{ Path, Target string }
 
 // A Socket lets the box connect to a Unix socket of the host.
 type Socket struct{ Source, Target string }
-
-// A Command is one process to start. Empty fields take the Spec's values.
-type Command struct {
-	Argv     []string
-	Env      []string // laid over the Spec's
-	Defaults []string // variables that count only where the Spec lacks them
-	Workdir  string
-	User     string
-}
-
-// Streams connect a command to its caller. A nil stream is /dev/null.
-// Terminals are never handed over: the command gets one of the box's own, and
-// what it writes to one passes package termfilter.
-type Streams struct {
-	In       io.Reader
-	Out, Err io.Writer
-	Signals  <-chan os.Signal // passed on to the command's process group
-}
-
-// A StartError is a command that never ran.
-type StartError struct {
-	Status  int // 127 if it was not found, otherwise 126
-	Message string
-}
-
-func (e *StartError) Error() string { return e.Message }

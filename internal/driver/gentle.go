@@ -1,10 +1,13 @@
 package driver
 
-import "time"
+import (
+	"time"
 
-// ShutdownGrace is how long a box's processes may take over SIGTERM when the
-// machine shuts down, which they must not hold up.
-const ShutdownGrace = 3 * time.Second
+	"paddock/internal/guest"
+)
+
+// ShutdownGrace is how long a box's processes may take over SIGTERM at a shutdown.
+const ShutdownGrace = guest.ShutdownGrace
 
 // Gentle is a Box that can ask its processes to end, without starting one.
 type Gentle interface {

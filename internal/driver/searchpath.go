@@ -5,11 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/guest"
 	"paddock/internal/sys/state"
 )
 
 // StandardPath is the PATH of an image that sets none.
-const StandardPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+const StandardPath = guest.StandardPath
 
 // SettlePath returns a Spec's variables with one PATH in place of all that
 // they hold. In each of those, the folder $PATH or ${PATH} stands for the PATH

@@ -9,6 +9,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/native"
+	"paddock/internal/guest"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/wire"
@@ -33,8 +34,8 @@ func (d Driver) openGuest(ref driver.Ref) (driver.Box, error) {
 
 func checkGuest() error { return native.CheckGuest() }
 
-// A guest is a container whose first process is this binary.
-type guest struct {
+// An initBox is a container whose first process is this binary.
+type initBox struct {
 	native.Adopted
 	launch *launch // nil once detached or closed
 }
@@ -54,7 +55,7 @@ func (d Driver) bootGuest(ctx context.Context, spec driver.Spec, ceilings cgroup
 		return nil, err
 	}
 	defer listener.Close()
-	l, err := d.prepare(ctx, spec, options, native.GuestProgram)
+	l, err := d.prepare(ctx, spec, options, guest.ContainerProgram)
 	if err == nil {
 		err = l.start()
 	}
@@ -73,24 +74,24 @@ func (d Driver) bootGuest(ctx context.Context, spec driver.Spec, ceilings cgroup
 	if err != nil {
 		return nil, l.abandon(err)
 	}
-	return &guest{box, l}, nil
+	return &initBox{box, l}, nil
 }
 
 func (d Driver) guestOptions(spec driver.Spec, ceilings cgroup.Limits, socket string) ([]string, error) {
-	ours, err := selfAt(spec, native.GuestProgram)
+	ours, err := selfAt(spec, guest.ContainerProgram)
 	if err != nil {
 		return nil, err
 	}
-	options, err := d.options(spec, ceilings, append(ours, driver.Mount{Source: socket, Target: native.GuestSocket, ReadOnly: true})...)
+	options, err := d.options(spec, ceilings, append(ours, driver.Mount{Source: socket, Target: guest.ContainerSocket, ReadOnly: true})...)
 	// The box's only way out is its supervisor.
 	options = append(options, "--network", "none", "--cap-drop", "ALL")
 	if _, err := os.Stat("/proc/sys/net/ipv6"); err == nil {
 		options = append(options, "--sysctl", "net.ipv6.conf.all.disable_ipv6=0") // Docker turns it off
 	}
-	for _, capability := range native.GuestCapabilities() {
+	for _, capability := range guest.ContainerCapabilities() {
 		options = append(options, "--cap-add", capability)
 	}
-	for _, variable := range native.GuestEnv() {
+	for _, variable := range guest.Env() {
 		options = append(options, "--env", variable)
 	}
 	// Rootless Podman shows our files as root's, unless it is told to keep our ID.
@@ -102,7 +103,7 @@ func (d Driver) guestOptions(spec driver.Spec, ceilings cgroup.Limits, socket st
 }
 
 // Detach implements driver.Booted.
-func (g *guest) Detach() error {
+func (g *initBox) Detach() error {
 	err := g.Adopted.Detach()
 	if err == nil {
 		_ = g.launch.Process.Kill() // the container runs on
@@ -112,7 +113,7 @@ func (g *guest) Detach() error {
 }
 
 // Close implements driver.Booted.
-func (g *guest) Close() {
+func (g *initBox) Close() {
 	if g.Adopted.Close(); g.launch != nil {
 		g.launch.finish()
 		g.launch = nil

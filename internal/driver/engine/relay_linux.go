@@ -21,7 +21,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"paddock/internal/driver"
-	"paddock/internal/driver/native"
+	"paddock/internal/guest"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
 	"paddock/internal/place/checkout"
@@ -86,12 +86,12 @@ func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec, script 
 	if spec.Publish {
 		d.Sockets = append(slices.Clip(d.Sockets), driver.Socket{Source: filepath.Join(spec.Dir, doorSocket), Target: gateway.PublishSocket})
 	}
-	script += exports(native.GuestEnv()) + "exec " + relayProgram
+	script += exports(guest.Env()) + "exec " + relayProgram
 	for _, address := range d.addresses() {
 		script += " " + quote(address)
 	}
 	// It starts up meanwhile.
-	child, err := userns.Spawn(supervisorRole, 0, append(environ.ForSupervisor(), native.GuestEnv()...))
+	child, err := userns.Spawn(supervisorRole, 0, append(environ.ForSupervisor(), guest.Env()...))
 	if err != nil {
 		return err
 	}
@@ -268,7 +268,7 @@ func runRelay(none *wire.Conn) error {
 	}
 	serveStreams(session, func(host net.Conn, port uint16) {
 		if port == shutDown {
-			native.EndOthers(driver.ShutdownGrace)
+			guest.EndOthers(driver.ShutdownGrace)
 			os.Exit(0)
 		}
 		if box, err := net.Dial("tcp", fmt.Sprint("localhost:", port)); err == nil {

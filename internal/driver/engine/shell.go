@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
-	"paddock/internal/driver/accounts"
+	"paddock/internal/guest/accounts"
 	"paddock/internal/net/policy"
 	"paddock/internal/net/secret"
 	"paddock/internal/sys/cgroup"

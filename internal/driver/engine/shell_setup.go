@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"paddock/internal/driver"
-	"paddock/internal/driver/accounts"
+	"paddock/internal/guest"
+	"paddock/internal/guest/accounts"
 	"paddock/internal/net/gateway"
 )
 
@@ -71,8 +72,8 @@ func (m *shellMachine) homeScript(spec driver.Spec) string {
 		paths = append(paths, file.Path)
 	}
 	var words string
-	for _, folder := range driver.FoldersInHome(home, paths) {
-		if !driver.InMounts(folder, spec.Mounts) {
+	for _, folder := range guest.FoldersInHome(home, paths) {
+		if !driver.IsMounted(folder, spec.Mounts) {
 			words += " " + quote(folder)
 		}
 	}

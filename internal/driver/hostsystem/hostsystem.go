@@ -58,7 +58,7 @@ func Prepare(spec driver.Spec) (View, error) {
 	}
 	for _, cover := range copied.covers() {
 		shown := InProgramFolders(cover.Target) || withinAny(cover.Target, packages)
-		if shown && !driver.InMounts(cover.Target, spec.Mounts) {
+		if shown && !driver.IsMounted(cover.Target, spec.Mounts) {
 			view.Mounts = append(view.Mounts, cover)
 		}
 	}
@@ -85,7 +85,7 @@ func inTheWay(dir string, mounts []driver.Mount) bool {
 			return true
 		}
 	}
-	return driver.InMounts(dir, mounts)
+	return driver.IsMounted(dir, mounts)
 }
 
 // searchPath keeps those of the user's folders that the box can see, in their

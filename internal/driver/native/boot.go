@@ -7,28 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
+	"paddock/internal/guest"
 	"paddock/internal/sys/cgroup"
-	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
 
 const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 	unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP
-
-// roleEnv keeps an idle init or supervisor small, and free of the cgroup files
-// that the Go runtime would otherwise hold open.
-func roleEnv() []string {
-	return []string{"GOMAXPROCS=2", "GODEBUG=containermaxprocs=0,updatemaxprocs=0"}
-}
 
 // A machine is a box in the process that booted it.
 type machine struct {
@@ -64,7 +56,7 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{client: client{spec.Ref}, init: init}
+	m := &machine{client: clientOf(spec.Ref), init: init}
 	defer context.AfterFunc(ctx, init.Conn.Close)()
 	if err := m.boot(ctx, spec, accounts.user.Owner, prepared); err != nil {
 		m.Close()
@@ -114,16 +106,12 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec, owner userns.Owner
 			return err
 		}
 	}
-	expectMessages()
-	answer, fromInit, err := wire.Receive[booted](m.init.Conn)
-	files = append(files, fromInit...)
-	switch {
-	case err != nil:
-		return fmt.Errorf("the box's init ended during boot: %w", err)
-	case answer.Error != "":
-		return explainBoot(answer)
+	fromInit, err := guest.ReceiveBoot(m.init.Conn)
+	if err != nil {
+		return err
 	}
-	if limits.grouped() {
+	files = append(files, fromInit...)
+	if limits.HasGroups() {
 		if err := cgroup.Settle(cgroupRecord(spec.Ref)); err != nil {
 			return err
 		}
@@ -138,56 +126,30 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec, owner userns.Owner
 
 // mapIDs starts giving the box its IDs. The caller must call wait, once.
 func (m *machine) mapIDs(spec driver.Spec, owner userns.Owner) (wait func() error, err error) {
-	if !runsApart(spec) {
+	if !needsOwnIDs(spec) {
 		return m.init.MapIDs(owner), nil
 	}
 	if err := m.init.MapIDsApart(owner); err != nil {
-		return nil, fmt.Errorf("map user IDs: %w\n%s", err, apartAdvice)
+		return nil, fmt.Errorf("map user IDs: %w\n%s", err, ownIDsAdvice)
 	}
 	return func() error { return nil }, nil
 }
 
 // sendPlan completes the plan, and returns the box's lock file.
-func (m *machine) sendPlan(spec driver.Spec, plan plan, limits limitsPlan) (*os.File, error) {
+func (m *machine) sendPlan(spec driver.Spec, plan plan, limits guest.Limits) (*os.File, error) {
 	plan.Limits = limits
-	plan.Apart = runsApart(spec)
-	if plan.Apart {
-		if err := plan.bringWithinReach(m.init, spec.Mounts); err != nil {
+	plan.OwnIDs = needsOwnIDs(spec)
+	if plan.OwnIDs {
+		if err := plan.stagePaths(m.init, spec.Mounts); err != nil {
 			return nil, err
 		}
 	}
-	lock, listener, err := openFolder(spec.Ref)
+	lock, listener, err := guest.OpenFolder(spec.Dir)
 	if err != nil {
 		return nil, err
 	}
 	defer listener.Close()
-	return lock, wire.Send(m.init.Conn, plan, lock, listener, plan.pack)
-}
-
-// openFolder makes the two files by which init is found.
-func openFolder(ref driver.Ref) (lock, listener *os.File, err error) {
-	socket := filepath.Join(ref.Dir, socketName)
-	_ = unix.Unlink(socket)
-	if listener, err = wire.Listen(socket); err != nil {
-		return nil, nil, err
-	}
-	if lock, err = os.OpenFile(filepath.Join(ref.Dir, lockName), os.O_RDWR|os.O_CREATE, state.FileMode); err != nil {
-		_ = listener.Close()
-	}
-	return lock, listener, err
-}
-
-// A bootError is init's failure, with the error number that JSON would lose.
-type bootError struct{ booted }
-
-func (e bootError) Error() string { return e.booted.Error }
-func (e bootError) Unwrap() error { return syscall.Errno(e.Errno) }
-
-func explainBoot(answer booted) error {
-	if answer.Errno == 0 {
-		return errors.New(answer.Error)
-	}
-	return userns.Explain(bootError{answer})
+	return lock, wire.Send(m.init.Conn, plan.Plan, lock, listener, plan.pack)
 }
 
 // Detach implements driver.Booted.

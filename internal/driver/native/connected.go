@@ -14,8 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
+	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
+	"paddock/internal/sys/wire"
 )
 
 const controlName = "supervisor.sock"
@@ -42,16 +44,10 @@ func (c client) Allow(pattern policy.Pattern) error { return c.remote().Allow(pa
 // Forward implements driver.Connected.
 func (c client) Forward(port policy.Port) (policy.Port, error) { return c.remote().Forward(port) }
 
-// Dial implements driver.Connected. Init only makes the socket, which then
-// belongs to the box's network wherever it is used.
-func (c client) Dial(port uint16) (net.Conn, error) {
-	return gateway.DialLoopback(port, c.socket)
-}
-
 // DialServer implements driver.Serving.
 func (c client) DialServer(container netip.Addr, port uint16) (net.Conn, error) {
 	if container.IsValid() {
-		return gateway.DialBridged(netip.AddrPortFrom(container, port), c.socket)
+		return gateway.DialBridged(netip.AddrPortFrom(container, port), c.Socket)
 	}
 	if err := c.remote().CheckOwn(port); err != nil {
 		return nil, err
@@ -59,25 +55,9 @@ func (c client) DialServer(container netip.Addr, port uint16) (net.Conn, error) 
 	return c.Dial(port)
 }
 
-func (c client) socket(domain int) (*os.File, error) {
-	files, err := c.call(request{Op: opSocket, Domain: domain})
-	if err != nil {
-		return nil, err
-	}
-	return files[0], nil
-}
-
-func openSocket(domain int) ([]*os.File, error) {
-	fd, err := unix.Socket(domain, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	return []*os.File{os.NewFile(uintptr(fd), "socket")}, nil
-}
-
-// addDoor lets the box publish services. This binary serves as its forward
+// addPublishing lets the box publish services. This binary serves as its forward
 // command, and the door is the last of the plan's sockets.
-func (p *plan) addDoor(image driver.Image) error {
+func (p *plan) addPublishing(image driver.Image) error {
 	if !image.Host && needsLoader() {
 		return errors.New("publish puts this program in the box, so it must be a static build: rebuild it with CGO_ENABLED=0")
 	}
@@ -85,11 +65,11 @@ func (p *plan) addDoor(image driver.Image) error {
 	if err != nil {
 		return err
 	}
-	p.Binds = append(p.Binds, bind{Source: text(self), Target: gateway.ForwardPath, ReadOnly: true})
+	p.Binds = append(p.Binds, rootfs.Bind{Source: wire.Text(self), Target: gateway.ForwardPath, ReadOnly: true})
 	p.Sockets = append(p.Sockets, gateway.PublishSocket)
 	for i, variable := range p.Env {
 		if strings.HasPrefix(string(variable), "PATH=") {
-			p.Env[i] += text(":" + filepath.Dir(gateway.ForwardPath))
+			p.Env[i] += wire.Text(":" + filepath.Dir(gateway.ForwardPath))
 		}
 	}
 	return nil

@@ -11,9 +11,11 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/hostsystem"
+	"paddock/internal/guest"
 	"paddock/internal/image/layer"
 	"paddock/internal/sys/authority"
 	"paddock/internal/sys/state"
+	"paddock/internal/sys/wire"
 )
 
 // A bootImage is what a box's root is made of, before the recipe's mounts.
@@ -27,7 +29,7 @@ func (p *plan) imageOf(spec driver.Spec) bootImage {
 	if !spec.Image.Host {
 		return bootImage{layers: spec.Image.Layers}
 	}
-	image := bootImage{convert[string](p.Layers), hostsystem.ProgramFolders()}
+	image := bootImage{wire.Strings(p.Layers), hostsystem.ProgramFolders()}
 	for _, b := range p.Binds {
 		if b.Source == b.Target && !driver.IsMounted(string(b.Target), spec.Mounts) {
 			image.hostFolders = append(image.hostFolders, string(b.Target))
@@ -144,14 +146,14 @@ func (r imageRoot) Read(path string) []byte {
 func (r imageRoot) List(dir string) (names []string) {
 	if r.isHosts(dir) {
 		r.watchPath(dir)
-		return ownRoot{}.List(dir)
+		return guest.OwnRoot{}.List(dir)
 	}
 	if node, err := r.node(dir); dir == "" || err != nil || !node.IsDir() {
 		return nil
 	}
 	// Each layer's names are only candidates: a higher layer may have deleted one.
 	for _, layer := range r.layers {
-		for _, name := range (ownRoot{}).List(filepath.Join(layer, dir)) {
+		for _, name := range (guest.OwnRoot{}).List(filepath.Join(layer, dir)) {
 			if _, err := r.node(filepath.Join(dir, name)); err == nil && !slices.Contains(names, name) {
 				names = append(names, name)
 			}

@@ -12,8 +12,10 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 
 	"paddock/internal/driver"
+	"paddock/internal/guest/rootfs"
 	"paddock/internal/sys/authority"
 	"paddock/internal/sys/locale"
+	"paddock/internal/sys/wire"
 )
 
 // addLocale gives the box the host's time zone. A build gets nothing, so that
@@ -21,7 +23,7 @@ import (
 func (p *plan) addLocale(spec driver.Spec) {
 	if spec.Image.Host {
 		// It has the host's own data and /etc/localtime.
-		p.Env = append(convert[text](locale.DataEnv()), p.Env...)
+		p.Env = append(wire.Texts(locale.DataEnv()), p.Env...)
 	}
 	if spec.Image.Host || spec.Image.Exact {
 		return
@@ -42,33 +44,11 @@ func (p *plan) addLocale(spec driver.Spec) {
 		p.Zones = append(p.Zones, zone)
 	}
 	// In the scaffold too, which spares most images without the data a write to disk.
-	p.Below = append(p.Below, fileEntry(data, string(zone.Data)))
-	p.Above = append(p.Above, entry{Path: "/etc/localtime", Mode: fs.ModeSymlink, Content: text(data)})
+	p.Below = append(p.Below, rootfs.File(data, string(zone.Data)))
+	p.Above = append(p.Above, rootfs.Entry{Path: "/etc/localtime", Mode: fs.ModeSymlink, Content: wire.Text(data)})
 	if zone.Name != "" {
-		p.Above = append(p.Above, fileEntry("/etc/timezone", zone.Name+"\n"))
+		p.Above = append(p.Above, rootfs.File("/etc/timezone", zone.Name+"\n"))
 	}
-}
-
-// fitLocale runs in the box before each command. It installs the zones that the
-// box lacks, and returns the command's default variables with locales that it has.
-func (p *plan) fitLocale(r request) []text {
-	if !p.FitsLocale {
-		return r.Defaults
-	}
-	for _, zone := range slices.Concat(p.Zones, r.Zones) {
-		if !p.inMount(zone.Path()) {
-			zone.Install()
-		}
-	}
-	return convert[text](locale.Usable("/", convert[string](r.Defaults)))
-}
-
-// zonesFor returns the host's data for a command's TZ.
-func zonesFor(command driver.Command) []locale.Zone {
-	if zone, found := locale.ZoneIn(slices.Concat(command.Defaults, command.Env)); found {
-		return []locale.Zone{zone}
-	}
-	return nil
 }
 
 // neutralLocaleFor returns the host's locale.Neutral, for an image that has glibc and no locale.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"paddock/internal/driver"
+	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/secret"
 	"paddock/internal/sys/state"
 )
@@ -40,5 +41,5 @@ func prepare(ctx context.Context, spec driver.Spec, accounts boxUser) (p prepara
 	if err := os.MkdirAll(ChangesDir(spec.Ref), 0o755); err != nil {
 		return p, err
 	}
-	return p, os.MkdirAll(filepath.Join(spec.Dir, workName), state.DirMode)
+	return p, os.MkdirAll(filepath.Join(spec.Dir, rootfs.WorkName), state.DirMode)
 }

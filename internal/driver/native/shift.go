@@ -18,6 +18,7 @@ import (
 
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // layerFor returns the layer as a box of this user needs it. Layers are stored
@@ -38,7 +39,7 @@ func layerFor(ctx context.Context, layer string, owner userns.Owner) (string, er
 	if _, err := os.Lstat(shifted); err == nil {
 		return shifted, nil
 	}
-	lock, err := state.LockFile(filepath.Join(copies, lockName))
+	lock, err := state.LockFile(filepath.Join(copies, "lock"))
 	if err != nil {
 		return "", err
 	}
@@ -48,7 +49,7 @@ func layerFor(ctx context.Context, layer string, owner userns.Owner) (string, er
 	}
 	cp, err := exec.LookPath("cp")
 	if err == nil {
-		_, err = shiftTask.Run(ctx, shift{cp, text(layer), text(shifted), owner})
+		_, err = shiftTask.Run(ctx, shift{cp, wire.Text(layer), wire.Text(shifted), owner})
 	}
 	if err != nil {
 		return "", fmt.Errorf("prepare the image for user %d: %w", owner.UID, err)
@@ -58,7 +59,7 @@ func layerFor(ctx context.Context, layer string, owner userns.Owner) (string, er
 
 type shift struct {
 	Cp       string
-	From, To text
+	From, To wire.Text
 	Owner    userns.Owner
 }
 

@@ -15,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
+	"paddock/internal/guest"
+	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
 	"paddock/internal/place/checkout"
@@ -29,19 +31,19 @@ const supervisorRole = "paddock-supervisor"
 // duties are what a box needs done outside it. They come with files: the
 // control socket, a listener for each port, and then init's.
 type duties struct {
-	Dir     text
+	Dir     wire.Text
 	Network policy.Policy
 	Ports   []gateway.Forward
-	Sockets []text // host paths
+	Sockets []wire.Text // host paths
 	Publish bool
-	Git     text
+	Git     wire.Text
 }
 
 // dutiesOf returns the files that go before init's too.
 func dutiesOf(spec driver.Spec) (duties, []*os.File, error) {
-	d := duties{Dir: text(spec.Dir), Network: spec.Network, Ports: spec.Ports, Publish: spec.Publish, Git: text(spec.SharedGit)}
+	d := duties{Dir: wire.Text(spec.Dir), Network: spec.Network, Ports: spec.Ports, Publish: spec.Publish, Git: wire.Text(spec.SharedGit)}
 	for _, socket := range spec.Sockets {
-		d.Sockets = append(d.Sockets, text(socket.Source))
+		d.Sockets = append(d.Sockets, wire.Text(socket.Source))
 	}
 	path := filepath.Join(spec.Dir, controlName)
 	if spec.Persistent {
@@ -71,7 +73,7 @@ func supervise(d duties, files []*os.File) (*supervision, error) {
 		file, files = files[0], files[1:]
 		return file
 	}
-	inbound := gateway.Inbound{Control: next(), Dial: client{driver.Ref{Dir: string(d.Dir)}}.Dial}
+	inbound := gateway.Inbound{Control: next(), Dial: guest.Client{Dir: string(d.Dir)}.Dial}
 	for _, port := range d.Ports {
 		inbound.Forwards = append(inbound.Forwards, gateway.Forward{Port: port.Port, Listener: next()})
 	}
@@ -108,7 +110,7 @@ func (s *supervision) close() {
 }
 
 func dialSocket(path string) (net.Conn, error) {
-	fd, err := openWithoutLinks(path)
+	fd, err := rootfs.OpenWithoutLinks(path)
 	if err != nil {
 		return nil, err
 	}
@@ -123,13 +125,18 @@ func startSupervisor(ctx context.Context, d duties, init *userns.Child, lock *os
 		return nil, err
 	}
 	defer initFile.Close()
-	child, err := userns.Spawn(supervisorRole, 0, append(environ.ForSupervisor(), roleEnv()...))
+	child, err := userns.Spawn(supervisorRole, 0, append(environ.ForSupervisor(), guest.Env()...))
 	if err != nil {
 		return nil, err
 	}
 	_ = cgroup.Shelter(ctx, child.PID) // a manager that fails is no reason to have no box
-	if err = wire.Send(child.Conn, d, append([]*os.File{initFile, lock}, files...)...); err == nil {
-		_, _, err = receiveReply(child.Conn)
+	var problem string
+	err = wire.Send(child.Conn, d, append([]*os.File{initFile, lock}, files...)...)
+	if err == nil {
+		problem, _, err = wire.Receive[string](child.Conn)
+	}
+	if problem != "" {
+		err = errors.New(problem)
 	}
 	if err != nil {
 		return child, fmt.Errorf("start the box's supervisor: %w", err)
@@ -147,19 +154,22 @@ func runSupervisor(parent *wire.Conn) error {
 	defer lock.Close()
 	s, err := supervise(d, files[2:])
 	defer s.close()
-	if err := errors.Join(err, holdByte(lock, supervisorByte)); err != nil {
-		return wire.Send(parent, reply{Error: err.Error()})
+	if err == nil {
+		err = guest.Supervisor.Hold(lock)
+	}
+	if err != nil {
+		return wire.Send(parent, err.Error())
 	}
 	// A session that systemd ends gets both signals, and init may be elsewhere.
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, unix.SIGTERM, unix.SIGHUP)
 	go func() {
 		<-terminated
-		_ = client{driver.Ref{Dir: string(d.Dir)}}.askToEnd(opShutDown, driver.ShutdownGrace)
+		_ = guest.Client{Dir: string(d.Dir)}.ShutDown()
 	}()
-	_ = wire.Send(parent, reply{})
+	_ = wire.Send(parent, "")
 	parent.Close()
-	awaitExit(int(init.Fd()), forever)
+	guest.AwaitExit(int(init.Fd()))
 	checkout.CarryLast(string(d.Git))
 	return nil
 }

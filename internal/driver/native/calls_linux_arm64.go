@@ -1,7 +1,0 @@
-package native
-
-import "golang.org/x/sys/unix"
-
-const nativeArch = unix.AUDIT_ARCH_AARCH64
-
-func olderCalls() []watchedCall { return nil }

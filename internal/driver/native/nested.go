@@ -1,0 +1,21 @@
+//go:build linux
+
+package native
+
+import (
+	"fmt"
+
+	"paddock/internal/driver"
+	"paddock/internal/sys/userns"
+)
+
+// CheckNesting implements driver.Nesting.
+func (Driver) CheckNesting(engine driver.NestedEngine, dir string) error {
+	if engine.IsEngine() && !userns.HasRange() {
+		return fmt.Errorf("a nested engine needs several users, but %w", userns.ErrNoRange)
+	}
+	if userns.IsMachineRoot() {
+		return checkOwnIDs(dir)
+	}
+	return nil
+}

@@ -1,0 +1,217 @@
+//go:build linux
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/guest/mediator"
+	"paddock/internal/guest/rootfs"
+	"paddock/internal/guest/spawn"
+	"paddock/internal/net/gateway"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
+)
+
+// InitRole is the name under which this binary starts as the init of new namespaces.
+const InitRole = "paddock-init"
+
+// Roles lists the jobs for which this binary is started again.
+func Roles() []userns.Role {
+	return []userns.Role{
+		{Name: InitRole, Main: runInit}, {Name: ContainerProgram, Main: runInContainer}, {Name: launcherRole, Main: runLauncher}, mediator.Role(),
+	}
+}
+
+// A server is init: process 1 of a box. When it ends, the kernel ends the rest.
+type server struct {
+	plan     Plan
+	archive  *os.File // holds the contents of the plan's certificates
+	mediator mediator.Mediator
+	spawner  *spawn.Spawner
+	limiter  *limiter
+	detached sync.WaitGroup
+	// delivering counts the statuses and logs that have yet to get where they go.
+	delivering  atomic.Int32
+	windingDown atomic.Bool
+}
+
+func runInit(parent *wire.Conn) error {
+	spawn.ResetSignals()
+	plan, files, err := wire.Receive[Plan](parent)
+	if err != nil {
+		return err
+	}
+	lock, listener := files[0], files[1]
+	defer lock.Close()
+	if err := Init.Hold(lock); err != nil {
+		return err
+	}
+	s := &server{plan: plan, archive: files[2]}
+	s.mediator = mediator.Mediator{
+		User: plan.Account.Owner, HasRange: plan.HasRange, Nested: plan.Nested != "",
+		UsersFolders: plan.UsersFolders, ByRoot: plan.ByRoot, Layout: &s.plan.Layout, Record: lock,
+		EngineHasRun: func() bool { return engineHasRun(&s.plan) },
+		// A build must not store a layer with other owners than it asked for.
+		EasesChown: !plan.Exact,
+	}
+	handover, err := s.setUp(parent)
+	return s.serveParent(parent, listener, handover, err)
+}
+
+// serveParent reports how the set-up went, and then serves until the box ends.
+func (s *server) serveParent(parent *wire.Conn, listener *os.File, handover []*os.File, err error) error {
+	if err != nil {
+		return wire.Send(parent, bootFailure(err))
+	}
+	if err := wire.Send(parent, bootResult{}, handover...); err != nil {
+		return err
+	}
+	wire.CloseAll(handover)
+	s.detached.Add(1)
+	go s.accept(listener)
+	go s.followParent(parent)
+	spawn.AwaitTermination()
+	s.windDown(ShutdownGrace)
+	return nil
+}
+
+// followParent ends the box with a parent that ends without detaching it.
+func (s *server) followParent(parent *wire.Conn) {
+	_, supervisor, err := wire.Receive[struct{}](parent)
+	if err != nil {
+		os.Exit(0)
+	}
+	parent.Close()
+	s.detached.Done()
+	// Programs would otherwise wait minutes for a network that is gone.
+	for _, pidfd := range supervisor {
+		AwaitExit(int(pidfd.Fd()))
+		gateway.Disconnect()
+		_ = pidfd.Close()
+	}
+}
+
+// setUp builds the box and returns the files for its supervisor.
+func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
+	// Root's box has its IDs mapped before the plan comes.
+	if s.plan.OwnIDs {
+		if err := leaveMachineRoot(s.plan.Account.Owner); err != nil {
+			return nil, err
+		}
+	}
+	// The network and the confined thread are made while the root is built.
+	var captured []*os.File
+	prepared := make(chan error, 1)
+	prepare := func() {
+		var err error
+		captured, err = gateway.Capture(s.plan.Network, s.plan.Nested.IsEngine())
+		if err == nil {
+			s.spawner, err = spawn.New(s.confineThread)
+		}
+		prepared <- err
+		expectMessages()
+	}
+	if s.plan.Nested == "" {
+		go prepare()
+	}
+	// The first privileged call shows whether the namespace has any power.
+	if err := unix.Sethostname([]byte(s.plan.Hostname)); err != nil {
+		return nil, rootfs.PrivilegeError{Err: fmt.Errorf("set up the box's namespaces: %w", err)}
+	}
+	// Files can be made only once the IDs are mapped.
+	if _, _, err := wire.Receive[struct{}](parent); err != nil {
+		return nil, err
+	}
+	var launcher *userns.Child
+	if s.plan.Nested != "" {
+		var err error
+		WithProcessLimit(s.plan.Limits.Processes, func() { launcher, err = startLauncher() })
+		if err != nil {
+			return nil, err
+		}
+		go prepare()
+		if err := awaitLauncher(launcher); err != nil {
+			return nil, err
+		}
+	}
+	listeners, err := rootfs.Build(s.plan.Layout, rootfs.Options{
+		Archive: s.archive, RootIsOther: s.plan.HasRange && s.plan.Account.Owner != userns.Root,
+		Nested: s.plan.Nested != "", SharedMemory: s.plan.Limits.SharedMemory,
+	})
+	prepareErr := <-prepared
+	if err := errors.Join(err, prepareErr); err != nil {
+		return nil, err
+	}
+	showOwnGroups(s.plan.Limits)
+	if err := s.installCertificates(); err != nil {
+		return nil, err
+	}
+	_ = s.archive.Close()
+	if launcher != nil {
+		s.mediator.Inner, err = configureLauncher(launcher, s.plan)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := s.mediator.Start(); err != nil {
+		return nil, err
+	}
+	return append(listeners, captured...), s.seal()
+}
+
+// seal is the last step of a set-up. It protects init from the commands to come.
+func (s *server) seal() error {
+	var err error
+	s.limiter, err = newLimiter(s.plan.Limits)
+	if err != nil {
+		return err
+	}
+	s.limiter.reserveThreads(s.plan.Limits)
+	// Commands share our user ID; this keeps them out of our memory and files.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	// Go raised the limit on open files; setting it passes that on to commands.
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
+		_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
+	}
+	return nil
+}
+
+func (s *server) accept(listener *os.File) {
+	for {
+		conn, err := wire.Accept(listener)
+		if err != nil {
+			// Out of descriptors, most likely; commands that end free some.
+			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		go s.serve(conn)
+	}
+}
+
+// leaveMachineRoot changes from the machine's root to the box's user. Init's
+// capabilities stay, since it was never the root of its namespace.
+func leaveMachineRoot(owner userns.Owner) error {
+	err := syscall.Setgroups(nil)
+	if err == nil {
+		err = syscall.Setgid(owner.GID)
+	}
+	if err == nil {
+		err = syscall.Setuid(owner.UID)
+	}
+	if err != nil {
+		return rootfs.PrivilegeError{Err: fmt.Errorf("take on the box's IDs: %w", err)}
+	}
+	return nil
+}

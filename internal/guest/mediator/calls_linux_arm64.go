@@ -1,0 +1,7 @@
+package mediator
+
+import "golang.org/x/sys/unix"
+
+const nativeArch = unix.AUDIT_ARCH_AARCH64
+
+func olderCalls() []watchedCall { return nil }

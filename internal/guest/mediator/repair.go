@@ -1,0 +1,151 @@
+//go:build linux
+
+package mediator
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/guest/rootfs"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
+)
+
+// A repair gives the user the files that a box left to its other users, and takes
+// set-ID bits and capabilities off those that it changed. It follows no link.
+// What it may not read or change was out of the box's reach too, so it goes on.
+type repair struct {
+	proc  procFolder
+	user  userns.Owner
+	since time.Time
+	// spared are users who keep their files.
+	spared []int
+	// byRoot says that other owners may be people, and not only the user's subordinate IDs.
+	byRoot bool
+}
+
+const repairFields = unix.STATX_BASIC_STATS | unix.STATX_BTIME
+
+func (s repair) run(top int) {
+	var stat unix.Statx_t
+	if unix.Statx(top, "", unix.AT_EMPTY_PATH, repairFields, &stat) != nil {
+		return
+	}
+	if s.byRoot {
+		// Root has mounted someone's folder, in which they may be at work.
+		s.spared = append(slices.Clone(s.spared), int(stat.Uid))
+	}
+	s.visit(top)
+}
+
+// visit takes a file that was opened with O_PATH, and so cannot be swapped for another.
+func (s repair) visit(file int) {
+	var stat unix.Statx_t
+	if unix.Statx(file, "", unix.AT_EMPTY_PATH, repairFields, &stat) != nil {
+		return
+	}
+	if s.isRecent(stat.Ctime) {
+		s.fix(file, &stat)
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return
+	}
+	for _, name := range namesIn(file) {
+		if !s.needsVisit(file, name) {
+			continue
+		}
+		entry, err := unix.Openat(file, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if err == nil {
+			s.visit(entry)
+			_ = unix.Close(entry)
+		}
+	}
+}
+
+// needsVisit rules out most files with one system call.
+func (s repair) needsVisit(folder int, name string) bool {
+	var stat unix.Statx_t
+	err := unix.Statx(folder, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, repairFields, &stat)
+	return err == nil && (stat.Mode&unix.S_IFMT == unix.S_IFDIR || s.isRecent(stat.Ctime))
+}
+
+func (s repair) isRecent(stamp unix.StatxTimestamp) bool {
+	return !time.Unix(stamp.Sec, int64(stamp.Nsec)).Before(s.since)
+}
+
+func (s repair) fix(file int, stat *unix.Statx_t) {
+	// The bits go first, so that the file is never set-ID to the user.
+	if stat.Mode&unix.S_IFMT == unix.S_IFREG {
+		if stat.Mode&setIDBits != 0 {
+			_ = s.proc.chmod(file, uint32(stat.Mode)&0o7777&^setIDBits)
+		}
+		if hasCapabilities(file) {
+			// A change of owner, even to the same one, removes them.
+			_ = unix.Fchownat(file, "", -1, -1, unix.AT_EMPTY_PATH)
+		}
+	}
+	if s.needsNewOwner(stat) {
+		_ = unix.Fchownat(file, "", s.user.UID, s.user.GID, unix.AT_EMPTY_PATH)
+	}
+}
+
+func hasCapabilities(file int) bool {
+	_, err := unix.Getxattr("/proc/self/fd/"+strconv.Itoa(file), capabilityAttribute, nil)
+	return err == nil
+}
+
+func (s repair) needsNewOwner(stat *unix.Statx_t) bool {
+	owner := int(stat.Uid)
+	if owner == s.user.UID || slices.Contains(s.spared, owner) {
+		return false
+	}
+	// A person's file stays theirs when a box edits it.
+	return !s.byRoot || stat.Mask&unix.STATX_BTIME != 0 && s.isRecent(stat.Btime)
+}
+
+// A pendingRepair is a repair that has yet to be made, with the host's paths.
+type pendingRepair struct {
+	Folders []wire.Text
+	Since   time.Time
+	ByRoot  bool
+}
+
+var repairTask = userns.Task[pendingRepair, struct{}]{Name: "paddock-repair", Do: func(order pendingRepair, _ []*os.File) (struct{}, error) {
+	proc, err := openProcFolder()
+	if err != nil {
+		return struct{}{}, err
+	}
+	defer unix.Close(int(proc))
+	invoker := userns.Owner{UID: os.Geteuid(), GID: os.Getegid()}
+	for _, path := range order.Folders {
+		// A folder that has been moved or deleted since is out of our hands.
+		if folder, err := rootfs.OpenWithoutLinks(string(path)); err == nil {
+			repair{proc: proc, user: invoker, since: order.Since, byRoot: order.ByRoot}.run(folder)
+			_ = unix.Close(folder)
+		}
+	}
+	return struct{}{}, nil
+}}
+
+// Role is the job for which RepairAfter starts this binary again.
+func Role() userns.Role { return repairTask.Role() }
+
+// RepairAfter makes the repair that is pending in the Record of a box that has
+// ended, however it ended.
+func RepairAfter(record string) error {
+	content, _ := os.ReadFile(record)
+	var order pendingRepair
+	if json.Unmarshal(content, &order) != nil {
+		return nil // there is none
+	}
+	if _, err := repairTask.Run(context.Background(), order); err != nil {
+		return err
+	}
+	return os.Truncate(record, 0)
+}

@@ -1,0 +1,100 @@
+//go:build linux
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"paddock/internal/guest/accounts"
+	"paddock/internal/guest/rootfs"
+	"paddock/internal/net/policy"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/locale"
+	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
+)
+
+// A Plan is the first message to init, and comes with the lock file, the listener
+// and the archive of certificates. An empty message follows once the IDs are
+// mapped, and another if the box is detached.
+type Plan struct {
+	rootfs.Layout
+	Hostname     string
+	Network      policy.Policy
+	Env          []wire.Text
+	HomeFiles    bool // write the files that the function HomeFiles lists
+	Account      accounts.Account
+	HasRange     bool // the box has more IDs than its user's
+	Exact        bool // add nothing to the image, as a build needs
+	Limits       Limits
+	Certificates Certificates
+	Nested       NestedEngine
+	// UsersFolders are the writable binds that are the user's own folders. Their sources stay the host's paths.
+	UsersFolders []rootfs.Bind
+	ByRoot       bool // the invoking user is root
+	// OwnIDs says that init starts as the machine's root, and must change to the box's IDs.
+	OwnIDs bool
+
+	FitsLocale bool          // commands get only locales that the box has
+	Zones      []locale.Zone // time zones whose data the box is to have
+}
+
+// A bootResult is init's answer to the plan.
+type bootResult struct {
+	Error string
+	Errno int // of a rootfs.PrivilegeError
+}
+
+// expectMessages is for both ends to call while the box is being built.
+func expectMessages() {
+	wire.Expect[bootResult]()
+	wire.Expect[request]()
+	wire.Expect[reply]()
+}
+
+// Limits are what init needs to know of a box's limits.
+type Limits struct {
+	Given cgroup.Limits
+	// Defaults are the ceilings that control groups enforce where no limit is given.
+	Defaults cgroup.Limits
+	// Processes is the ceiling that init enforces where no control group does.
+	Processes    int64
+	SharedMemory int64 // bytes
+}
+
+// HasGroups reports whether the box has control groups of its own.
+func (p Limits) HasGroups() bool { return !p.Given.Or(p.Defaults).IsZero() }
+
+func bootFailure(err error) bootResult {
+	var cause rootfs.PrivilegeError
+	var errno syscall.Errno
+	if errors.As(err, &cause) {
+		errors.As(cause.Err, &errno)
+	}
+	return bootResult{Error: err.Error(), Errno: int(errno)}
+}
+
+// ReceiveBoot waits until init has set the box up, and returns a listener for each
+// of the plan's sockets, and then the network's files.
+func ReceiveBoot(init *wire.Conn) ([]*os.File, error) {
+	expectMessages()
+	result, files, err := wire.Receive[bootResult](init)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the box's init ended during boot: %w", err)
+	case result.Errno != 0:
+		return nil, userns.Explain(bootError{result})
+	case result.Error != "":
+		return nil, errors.New(result.Error)
+	}
+	return files, nil
+}
+
+// A bootError is init's failure, with the error number that JSON would lose.
+type bootError struct{ result bootResult }
+
+func (e bootError) Error() string { return e.result.Error }
+func (e bootError) Unwrap() error { return syscall.Errno(e.result.Errno) }
