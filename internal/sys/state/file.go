@@ -96,14 +96,20 @@ func encode[T any](record T) ([]byte, error) {
 // ErrDamaged marks a record that exists but does not parse.
 var ErrDamaged = errors.New("damaged record")
 
-// ReadJSON loads a record. A missing one gives an fs.ErrNotExist.
+// ReadJSON loads a record. A missing one gives an fs.ErrNotExist, and one
+// whose [Version] is too new an ErrNewer.
 func ReadJSON[T any](path string) (T, error) {
 	var record T
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return record, err
 	}
-	if err := json.Unmarshal(data, &record); err != nil {
+	err = json.Unmarshal(data, &record)
+	if errors.Is(err, ErrNewer) {
+		var none T
+		return none, fmt.Errorf("%s %w", path, err)
+	}
+	if err != nil {
 		return record, fmt.Errorf("%w %s: %w", ErrDamaged, path, err)
 	}
 	return record, nil
