@@ -155,7 +155,10 @@ func engineScripts(dir, target string) testscript.Params {
 	setup, condition := params.Setup, params.Condition
 	params.Setup = func(env *testscript.Env) error {
 		for _, name := range append(fixture.PodmanVariables(), "DOCKER_HOST", "SSL_CERT_FILE") {
-			env.Setenv(name, os.Getenv(name))
+			// Podman takes an empty variable for the name of a file.
+			if value := os.Getenv(name); value != "" {
+				env.Setenv(name, value)
+			}
 		}
 		env.Setenv("DABS_TRUST", "all")
 		env.Setenv("BASE", os.Getenv(fixture.BaseVariable))

@@ -22,7 +22,7 @@ type ScriptCommand = func(ts *testscript.TestScript, negate bool, args []string)
 // its home, with a Git identity. Beyond testscript's own, they may use the
 // conditions [root] and [range] (several IDs), and:
 //
-//	status N PROGRAM ARG...           run it and expect exit status N
+//	status N PROGRAM ARG...           run it and expect exit status N, or -1 for a signal
 //	eventually PROGRAM ARG...         repeat it until it succeeds
 //	capture NAME REGEXP               set NAME to the first group in the last stdout
 //	need PROGRAM...                   skip without them, or fail in CI

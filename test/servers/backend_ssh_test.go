@@ -3,6 +3,7 @@
 package servers_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -66,10 +67,13 @@ func farScripts(dir string, add ...string) testscript.Params {
 		answer, err := http.Get("http://" + args[0])
 		if (err != nil) != negate {
 			ts.Fatalf("unexpected result: %v", err)
-		} else if err == nil {
-			defer answer.Body.Close()
-			_, _ = io.Copy(ts.Stdout(), answer.Body)
 		}
+		if err != nil {
+			fmt.Fprintln(ts.Stderr(), err)
+			return
+		}
+		defer answer.Body.Close()
+		_, _ = io.Copy(ts.Stdout(), answer.Body)
 	}
 	return params
 }
