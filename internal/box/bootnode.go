@@ -93,7 +93,7 @@ func (e *Engine) persistentNode(p *Plan, image bootImage) (bootNode, error) {
 			return bootNode{}, err
 		}
 		// The hold on the image lies in the driver's folder, and still counts when that is in the trash.
-		if err := image.store.HoldIn(e.trashDir(), string(driverSpace)); err != nil {
+		if err := image.store.HoldIn(e.Bin().Dir, string(driverSpace)); err != nil {
 			return bootNode{}, err
 		}
 	}

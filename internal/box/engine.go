@@ -40,9 +40,9 @@ type Engine struct {
 	remedies *Remedies
 	remotes  sync.Map // drivers, by their servers.Server
 	warned   sync.Map // see warnOnce
-	// spared has the IDs of the trash's entries that this command must not evict:
+	// protected has the IDs of the trash's entries that this command must not evict:
 	// those that it put there, and those that its preview did not name.
-	spared sync.Map
+	protected sync.Map
 }
 
 // A Config says where an Engine keeps its nodes and how it talks to the user.

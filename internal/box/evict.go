@@ -16,11 +16,7 @@ import (
 // TrashEntries returns what can be restored, oldest first, and deletes nothing.
 func (e *Engine) TrashEntries() ([]trash.Entry, error) {
 	e.finishRemovals()
-	bin, err := e.Trash()
-	if err != nil {
-		return nil, err
-	}
-	return bin.List()
+	return e.Bin().List()
 }
 
 // ListTrash is TrashEntries, less those that have expired. The cap is left to the
@@ -31,7 +27,7 @@ func (e *Engine) ListTrash() ([]trash.Entry, error) {
 		return nil, err
 	}
 	now := time.Now()
-	expired := slices.DeleteFunc(entries, func(entry trash.Entry) bool { return !entry.Expired(now) || e.isSpared(entry) })
+	expired := slices.DeleteFunc(entries, func(entry trash.Entry) bool { return !entry.Expired(now) || e.isProtected(entry) })
 	if err := e.evictEntries(expired, now); err != nil {
 		return nil, err
 	}
@@ -50,11 +46,7 @@ func (e *Engine) EmptyTrash() ([]trash.Entry, error) {
 
 // DeleteFromTrash deletes entries for good, and returns those that are gone.
 func (e *Engine) DeleteFromTrash(entries []trash.Entry) ([]trash.Entry, error) {
-	bin, err := e.Trash()
-	if err != nil {
-		return nil, err
-	}
-	deleted, failures := bin.Delete(entries)
+	deleted, failures := e.Bin().Delete(entries)
 	return deleted, errors.Join(failures...)
 }
 
@@ -66,26 +58,25 @@ func (e *Engine) PreviewEviction(trees []*Tree, consent Consent) ([]string, erro
 	if consent.Purge || len(incoming) == 0 {
 		return nil, nil
 	}
-	bin, err := e.Trash()
-	if err != nil {
-		return nil, err
-	}
-	entries, err := bin.List()
+	entries, err := e.Bin().List()
 	if err != nil || len(entries) == 0 {
 		return nil, err
 	}
-	var bytes int64
+	room, err := trash.Cap()
+	if err != nil {
+		return nil, err
+	}
 	for _, folder := range incoming {
-		bytes += filetree.Size(folder)
+		room -= filetree.Size(folder)
 	}
 	now := time.Now()
-	due := bin.Due(entries, now, bytes, e.isSpared)
+	due := trash.Due(entries, now, room, e.isProtected)
 	for _, entry := range entries {
-		e.spared.Store(entry.ID, true)
+		e.protected.Store(entry.ID, true)
 	}
 	var warnings []string
 	for _, entry := range due {
-		e.spared.Delete(entry.ID)
+		e.protected.Delete(entry.ID)
 		warnings = append(warnings, fmt.Sprintf("%s will be deleted from the trash for good, as %s", entry.ID, entry.WhyDue(now)))
 	}
 	return warnings, nil
@@ -128,38 +119,34 @@ func trashable(t *Tree, consent Consent) []string {
 	return folders
 }
 
-func (e *Engine) isSpared(entry trash.Entry) bool {
-	_, spared := e.spared.Load(entry.ID)
-	return spared
+func (e *Engine) isProtected(entry trash.Entry) bool {
+	_, protected := e.protected.Load(entry.ID)
+	return protected
 }
 
 // evictTrash ends a removal that began at the given time by applying the trash's
 // limits. What other commands have added meanwhile is as new as its own entries.
 func (e *Engine) evictTrash(began time.Time) error {
 	// An engine may go on to serve another command.
-	defer e.spared.Clear()
-	bin, err := e.Trash()
+	defer e.protected.Clear()
+	entries, err := e.Bin().List()
 	if err != nil {
 		return err
 	}
-	entries, err := bin.List()
+	room, err := trash.Cap()
 	if err != nil {
 		return err
 	}
 	now := time.Now()
-	due := bin.Due(entries, now, 0, func(entry trash.Entry) bool {
-		return e.isSpared(entry) || (entry.Removed.After(began) && entry.Removed.Before(now))
+	due := trash.Due(entries, now, room, func(entry trash.Entry) bool {
+		return e.isProtected(entry) || (entry.Removed.After(began) && entry.Removed.Before(now))
 	})
 	return e.evictEntries(due, now)
 }
 
 // evictEntries deletes entries that are due, and names those that went.
 func (e *Engine) evictEntries(due []trash.Entry, now time.Time) error {
-	bin, err := e.Trash()
-	if err != nil {
-		return err
-	}
-	deleted, failures := bin.Delete(due)
+	deleted, failures := e.Bin().Delete(due)
 	for _, entry := range deleted {
 		e.Note(fmt.Sprintf("%s is deleted from the trash, as %s", entry.ID, entry.WhyDue(now)))
 	}

@@ -29,7 +29,7 @@ func (e *Engine) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box,
 			Enclosed: s.kind == recipe.Mount && filepath.Clean(s.Mount) == ".",
 		})
 	}
-	if err := e.beginVisit(p, box, grants); err != nil {
+	if err := e.beginWrites(p, box, grants); err != nil {
 		return err
 	}
 	exposure, err := e.checkouts().Share(ctx, gitDirOf(box), box.ID, grants)

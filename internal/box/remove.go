@@ -254,7 +254,7 @@ func (e *Engine) removeWith(sweep *checkout.Sweep, n *node.Locked, consent Conse
 	}
 	switch {
 	case !what.Git && len(what.Spaces) == 0:
-		err = shed(n, what)
+		err = dropNode(n, what)
 	case consent.Purge:
 		err = e.purge(sweep, n, what)
 	default:
@@ -309,7 +309,7 @@ func (e *Engine) endPersistentBox(n node.Node, consent Consent, what *intent) er
 }
 
 func (e *Engine) unshare(n node.Node) error {
-	e.endVisit(n)
+	e.endWrites(n)
 	notes, err := e.checkouts().Unshare(context.Background(), gitDirOf(n))
 	e.tell(notes)
 	return err
@@ -331,7 +331,8 @@ func (e *Engine) purge(sweep *checkout.Sweep, n *node.Locked, what intent) error
 	if what.Git {
 		_ = os.Remove(readyPath(n.Node))
 		notes, err := sweep.Retire(context.Background(), gitDirOf(n.Node), false)
-		if e.tell(notes); err != nil {
+		e.tell(notes)
+		if err != nil {
 			return err
 		}
 		doomed = append(doomed, gitDirOf(n.Node))
@@ -344,7 +345,7 @@ func (e *Engine) purge(sweep *checkout.Sweep, n *node.Locked, what intent) error
 			return err
 		}
 	}
-	return shed(n, what)
+	return dropNode(n, what)
 }
 
 // repair finishes what a killed command left undone on a node, and reports

@@ -11,7 +11,6 @@ import (
 	"paddock/internal/box/trash"
 	"paddock/internal/place/checkout"
 	"paddock/internal/sys/filetree"
-	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 )
 
@@ -19,53 +18,30 @@ import (
 // the files of its spaces.
 func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) {
 	e.finishRemovals()
-	bin, err := e.Trash()
-	if err != nil {
-		return node.Node{}, err
-	}
-	held, err := bin.Take(handle)
+	entry, err := e.Bin().Take(handle)
 	if errors.Is(err, trash.ErrNoEntry) {
-		err = e.notInTrash(handle)
-	}
-	if err != nil {
+		return node.Node{}, e.notInTrash(handle)
+	} else if err != nil {
 		return node.Node{}, err
 	}
-	defer held.Release()
-	record := recordIn(held)
-	what, _ := state.ReadJSON[intent](filepath.Join(held.Dir, intentName))
-	what = intent{Version: 1, Project: what.Project}
-	// A stand-in for a place's record learns what the place itself remembers.
-	if site, origin, ok := e.checkouts().Recall(filepath.Join(held.Dir, checkout.DirName)); ok && record.Parent == "" {
-		record.Dir, record.Parent, what.Project = site.Path, node.ProjectID(origin), origin
-		if site.Branch != "" {
-			record.Kind, record.Worktree = node.Worktree, &node.WorktreeRecord{Branch: site.Branch, Repo: origin}
-		}
-	}
-	for _, space := range append(node.Spaces(), driverSpace) {
-		if isThere(filepath.Join(held.Dir, string(space))) {
-			what.Spaces = append(what.Spaces, space)
-		}
-	}
-	if what.Git = isThere(filepath.Join(held.Dir, checkout.DirName)); !what.Git && ownsFiles(node.Node{Record: record}) {
-		record.Dir, record.Worktree = "", nil
-	}
-	e.disownStranger(&record)
-	n, err := e.reclaim(held, record, what)
+	defer entry.Unlock()
+	record, what := e.contentsOf(entry)
+	n, err := e.beginRestore(entry, record, what)
 	if err != nil {
 		return node.Node{}, err
 	}
 	defer n.Unlock()
 	sweep := e.checkouts().Sweep()
-	err = e.moveBack(ctx, sweep, held, n, record, what)
+	err = e.moveBack(ctx, sweep, entry, n, record, what)
 	if err == nil {
 		// The entry ends only once the node is on disk.
 		err = e.flush(sweep)
 	}
 	if err != nil {
-		undoErr := e.fill(sweep, held, n, what)
-		return node.Node{}, errors.Join(fmt.Errorf("cannot restore %s: %w", held.Name, err), undoErr)
+		undoErr := e.moveInto(sweep, entry, n, what)
+		return node.Node{}, errors.Join(fmt.Errorf("cannot restore %s: %w", entry.Name, err), undoErr)
 	}
-	if err := held.Delete(); err != nil {
+	if err := entry.Delete(); err != nil {
 		return n.Node, err
 	}
 	if what.Project != "" {
@@ -74,52 +50,89 @@ func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) 
 	return n.Node, err
 }
 
-// disownStranger keeps a node from coming back onto a later place that merely has
-// the name of the one that it stood on. A project is its folder, whenever it was recorded.
-func (e *Engine) disownStranger(record *node.Record) {
-	parent, err := e.Nodes.Get(record.Parent)
-	if err == nil && ownsFiles(parent) && parent.Created.After(record.Created) {
+// contentsOf returns the record that an entry's node comes back with, and the
+// intent that would remove it again. Both go by what the entry really holds.
+func (e *Engine) contentsOf(entry *trash.Locked) (node.Record, intent) {
+	record := recordIn(entry)
+	removed, _ := readIntent(entry)
+	gitDir := filepath.Join(entry.Dir, checkout.DirName)
+	what := intent{Project: removed.Project, Git: isThere(gitDir)}
+	// Where the record was damaged, the place's own files say what it was.
+	if site, origin, ok := e.checkouts().Recall(gitDir); ok && record.Parent == "" {
+		record.Dir, record.Parent, what.Project = site.Path, node.ProjectID(origin), origin
+		if site.Branch != "" {
+			record.Kind, record.Worktree = node.Worktree, &node.WorktreeRecord{Branch: site.Branch, Repo: origin}
+		}
+	}
+	for _, space := range append(node.Spaces(), driverSpace) {
+		if isThere(filepath.Join(entry.Dir, string(space))) {
+			what.Spaces = append(what.Spaces, space)
+		}
+	}
+	if !what.Git && ownsFiles(node.Node{Record: record}) {
+		record.Dir, record.Worktree = "", nil
+	}
+	// A later place may merely have the name of the one that the node stood on.
+	// A project is its folder, whenever it was recorded.
+	if parent, err := e.Nodes.Get(record.Parent); err == nil && ownsFiles(parent) && parent.Created.After(record.Created) {
 		e.Note(fmt.Sprintf("%s stood on an earlier %s, and comes back on its own", record.ID, parent.ID))
 		record.Parent = ""
 	}
+	return record, what
 }
 
-// reclaim returns the node to restore into: what rm left on record, or a new one.
-// It unseals the entry first, which then takes everything back if we are cut short.
-func (e *Engine) reclaim(held *trash.Held, record node.Record, what intent) (n *node.Locked, err error) {
-	if left, err := e.Nodes.Get(record.ID); err == nil && left.Created.Equal(record.Created) {
-		if n, err = e.Nodes.Lock(left); err != nil {
-			return nil, err
-		} else if slices.ContainsFunc(what.Spaces, n.HoldsFiles) || (what.Git && ownsFiles(n.Node)) {
-			n.Unlock()
-			return nil, fmt.Errorf("%s has new files where the old ones would go: remove it first", record.ID)
-		}
+// beginRestore returns the node to restore into: what the removal left on record, or a new one.
+func (e *Engine) beginRestore(entry *trash.Locked, record node.Record, what intent) (*node.Locked, error) {
+	left, found := e.leftOnRecord(record)
+	if !found {
+		return e.claimForRestore(entry, record, what)
 	}
-	if err = state.WriteJSON(filepath.Join(held.Dir, intentName), what); err == nil {
-		err = held.Unseal()
+	n, err := e.Nodes.Lock(left)
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case err != nil && n != nil:
+	if slices.ContainsFunc(what.Spaces, n.HoldsFiles) || (what.Git && ownsFiles(n.Node)) {
 		n.Unlock()
-	case err == nil && n == nil:
-		if n, err = e.claim(record, true); errors.As(err, new(nameInUse)) {
-			// By then the name would mean the holder's entry.
-			err = fmt.Errorf("the name %q is in use: remove its holder with %s %[1]s, then run: %[3]s %s", record.ID, e.remedies.Remove, e.remedies.Restore, held.ID)
-		}
-		if err != nil {
-			err = errors.Join(err, held.Seal(held.Kind))
-		}
+		return nil, fmt.Errorf("%s has new files where the old ones would go: remove it first", record.ID)
 	}
-	return n, err
+	if err := reopen(entry, what); err != nil {
+		n.Unlock()
+		return nil, err
+	}
+	return n, nil
 }
 
-func (e *Engine) moveBack(ctx context.Context, sweep *checkout.Sweep, held *trash.Held, n *node.Locked, record node.Record, what intent) error {
+func (e *Engine) claimForRestore(entry *trash.Locked, record node.Record, what intent) (*node.Locked, error) {
+	if err := reopen(entry, what); err != nil {
+		return nil, err
+	}
+	n, err := e.claim(record, true)
+	if errors.As(err, new(nameInUse)) {
+		// The remedy gives the ID, as by then the name would mean the holder's entry.
+		err = fmt.Errorf("the name %q is in use: remove its holder with %s %[1]s, then run: %[3]s %s", record.ID, e.remedies.Remove, e.remedies.Restore, entry.ID)
+	}
+	if err != nil {
+		return nil, errors.Join(err, entry.Seal(entry.Kind))
+	}
+	return n, nil
+}
+
+// reopen makes an entry look like a removal that was cut short, so that the next
+// command takes everything back into it if the restore is killed.
+func reopen(entry *trash.Locked, what intent) error {
+	if err := writeIntent(entry, what); err != nil {
+		return err
+	}
+	return entry.Unseal()
+}
+
+func (e *Engine) moveBack(ctx context.Context, sweep *checkout.Sweep, entry *trash.Locked, n *node.Locked, record node.Record, what intent) error {
 	back := func(name string) error {
 		to := filepath.Join(n.Folder, name)
 		if err := filetree.Remove(to); err != nil {
 			return err
 		}
-		return userns.Rename(filepath.Join(held.Dir, name), to)
+		return userns.Rename(filepath.Join(entry.Dir, name), to)
 	}
 	for _, space := range what.Spaces {
 		if err := back(string(space)); err != nil {
@@ -127,8 +140,9 @@ func (e *Engine) moveBack(ctx context.Context, sweep *checkout.Sweep, held *tras
 		}
 	}
 	if what.Git {
-		notes, err := sweep.Revive(ctx, filepath.Join(held.Dir, checkout.DirName))
-		if e.tell(notes); err != nil {
+		notes, err := sweep.Revive(ctx, filepath.Join(entry.Dir, checkout.DirName))
+		e.tell(notes)
+		if err != nil {
 			return err
 		}
 		n.Dir, n.Worktree = record.Dir, record.Worktree

@@ -19,7 +19,8 @@ import (
 // An entry of the trash is laid out like a node's folder, with an intent beside.
 const intentName = "intent.json"
 
-// An intent says what a removal takes, so that another command can finish it.
+// An intent says what a removal takes. It is written before anything moves, so
+// that another command can finish the removal after a crash.
 type intent struct {
 	Version int          `json:"version"`
 	Spaces  []node.Space `json:"spaces"`
@@ -30,40 +31,57 @@ type intent struct {
 	Project string `json:"project,omitempty"`
 }
 
-// Trash returns the trash of this user's nodes.
-func (e *Engine) Trash() (trash.Trash, error) {
-	return trash.Open(e.trashDir())
+// Bin returns the folder of the trash, which lies beside that of the nodes.
+func (e *Engine) Bin() trash.Store {
+	return trash.Store{Dir: filepath.Join(filepath.Dir(e.Nodes.Dir), "trash")}
 }
-
-func (e *Engine) trashDir() string { return filepath.Join(filepath.Dir(e.Nodes.Dir), "trash") }
 
 // toTrash moves part of a node into a new entry, which is on disk after flush.
 func (e *Engine) toTrash(sweep *checkout.Sweep, n *node.Locked, what intent) (trash.Entry, error) {
-	bin, err := e.Trash()
-	if err != nil {
+	if _, err := trash.Cap(); err != nil {
 		return trash.Entry{}, err
 	}
-	held, err := bin.Add(n.ID)
-	if err != nil {
-		return trash.Entry{}, fmt.Errorf("%w; %s --purge does without the trash", err, e.remedies.Remove)
-	}
-	defer held.Release()
 	if parent, err := e.Nodes.Get(n.Parent); err == nil && !ownsFiles(parent) {
 		what.Project = parent.Dir
 	}
-	what.Version = 1
-	// A link to the record is as safe from a power cut as the record.
-	err = os.Link(filepath.Join(n.Folder, node.RecordName), filepath.Join(held.Dir, node.RecordName))
-	if err = ignoreMissing(err); err == nil {
-		err = state.WriteJSON(filepath.Join(held.Dir, intentName), what)
-	}
+	entry, err := e.beginEntry(n.Node, what)
 	if err != nil {
-		return trash.Entry{}, errors.Join(fmt.Errorf("%w; %s --purge does without the trash", err, e.remedies.Remove), held.Delete())
+		return trash.Entry{}, fmt.Errorf("%w; %s --purge does without the trash", err, e.remedies.Remove)
 	}
-	if err := e.fill(sweep, held, n, what); err != nil {
+	defer entry.Unlock()
+	if err := e.moveInto(sweep, entry, n, what); err != nil {
 		return trash.Entry{}, err
 	}
-	return held.Entry, nil
+	return entry.Entry, nil
+}
+
+// beginEntry makes an entry with a node's record and the intent.
+func (e *Engine) beginEntry(n node.Node, what intent) (_ *trash.Locked, err error) {
+	entry, err := e.Bin().Add(n.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, entry.Delete())
+			entry.Unlock()
+		}
+	}()
+	// A link to the record is as safe from a power cut as the record.
+	err = os.Link(filepath.Join(n.Folder, node.RecordName), filepath.Join(entry.Dir, node.RecordName))
+	if ignoreMissing(err) != nil {
+		return nil, err
+	}
+	return entry, writeIntent(entry, what)
+}
+
+func writeIntent(entry *trash.Locked, what intent) error {
+	what.Version = 1
+	return state.WriteJSON(filepath.Join(entry.Dir, intentName), what)
+}
+
+func readIntent(entry *trash.Locked) (intent, error) {
+	return state.ReadJSON[intent](filepath.Join(entry.Dir, intentName))
 }
 
 // flush waits until what a sweep has moved, to the trash or from it, is on disk.
@@ -71,42 +89,43 @@ func (e *Engine) flush(sweep *checkout.Sweep) error {
 	return sweep.Flush(e.Nodes.Dir)
 }
 
-// fill can be repeated. n is nil once the node is gone.
-func (e *Engine) fill(sweep *checkout.Sweep, held *trash.Held, n *node.Locked, what intent) error {
-	e.spared.Store(held.ID, true)
+// moveInto carries out an intent and seals the entry. It can be repeated after a
+// crash, and n is nil if the node had gone by then.
+func (e *Engine) moveInto(sweep *checkout.Sweep, entry *trash.Locked, n *node.Locked, what intent) error {
+	e.protected.Store(entry.ID, true)
 	move := func(name string) error {
-		from, to := filepath.Join(n.Folder, name), filepath.Join(held.Dir, name)
-		if _, err := os.Lstat(to); err == nil {
+		to := filepath.Join(entry.Dir, name)
+		if n == nil || isThere(to) {
 			return nil
 		}
-		return ignoreMissing(userns.Rename(from, to))
+		return ignoreMissing(userns.Rename(filepath.Join(n.Folder, name), to))
 	}
-	if n != nil && what.Git {
+	if what.Git {
 		if err := move(checkout.DirName); err != nil {
 			return err
 		}
 	}
-	notes, err := sweep.Retire(context.Background(), filepath.Join(held.Dir, checkout.DirName), true)
-	if e.tell(notes); err != nil {
-		return err
-	}
-	if n != nil {
-		for _, space := range what.Spaces {
-			err = errors.Join(err, move(string(space)))
-		}
-		if err == nil {
-			err = shed(n, what)
-		}
-	}
+	notes, err := sweep.Retire(context.Background(), filepath.Join(entry.Dir, checkout.DirName), true)
+	e.tell(notes)
 	if err != nil {
 		return err
 	}
-	return held.Seal(string(recordIn(held).Kind))
+	for _, space := range what.Spaces {
+		if err := move(string(space)); err != nil {
+			return err
+		}
+	}
+	if n != nil {
+		if err := dropNode(n, what); err != nil {
+			return err
+		}
+	}
+	return entry.Seal(string(recordIn(entry).Kind))
 }
 
-// shed ends a removal whose files have gone where they should. A node whose
+// dropNode ends a removal whose files have gone where they should. A node whose
 // other spaces hold files stays on record.
-func shed(n *node.Locked, what intent) error {
+func dropNode(n *node.Locked, what intent) error {
 	if !what.KeepRecord && !n.HoldsFiles(node.Held) && !n.HoldsFiles(node.Volume) && (what.Git || !ownsFiles(n.Node)) {
 		return n.Delete()
 	}
@@ -116,59 +135,63 @@ func shed(n *node.Locked, what intent) error {
 			return err
 		}
 	}
-	return errors.Join(filetree.Remove(n.Path(node.Tmp)), n.MakeSpaces())
+	if err := filetree.Remove(n.Path(node.Tmp)); err != nil {
+		return err
+	}
+	return n.MakeSpaces()
 }
 
-// recordIn returns the record of an entry's node, or a stand-in for a damaged one.
-func recordIn(held *trash.Held) node.Record {
-	record, err := state.ReadJSON[node.Record](filepath.Join(held.Dir, node.RecordName))
-	if err != nil || record.ID != held.Name {
-		return node.Record{ID: held.Name, Kind: node.Workdir, Created: held.Removed}
+// recordIn returns the record of an entry's node, or makes one up if that is damaged.
+func recordIn(entry *trash.Locked) node.Record {
+	record, err := state.ReadJSON[node.Record](filepath.Join(entry.Dir, node.RecordName))
+	if err != nil || record.ID != entry.Name {
+		return node.Record{ID: entry.Name, Kind: node.Workdir, Created: entry.Removed}
 	}
 	return record
 }
 
 // finishRemovals completes the removals, and undoes the restores, that were cut short.
 func (e *Engine) finishRemovals() {
-	bin, err := e.Trash()
-	if err != nil {
-		return
-	}
 	sweep := e.checkouts().Sweep()
-	for _, held := range bin.Abandoned() {
-		what, intentErr := state.ReadJSON[intent](filepath.Join(held.Dir, intentName))
-		var locked *node.Locked
-		if n, err := e.Nodes.Get(held.Name); err == nil && intentErr == nil && n.Created.Equal(recordIn(held).Created) {
-			locked, _ = e.Nodes.Lock(n)
+	for _, entry := range e.Bin().Abandoned() {
+		if err := e.finishRemoval(sweep, entry); err != nil {
+			e.Note(fmt.Sprintf("cannot finish removing %s, whose files are in %s: %v", entry.Name, entry.Dir, err))
 		}
-		if holdsNothing(held) && locked == nil {
-			err = held.Delete()
-		} else {
-			err = e.finishRemoval(sweep, held, locked, what)
-		}
-		if err != nil {
-			e.Note(fmt.Sprintf("cannot finish removing %s, whose files are in %s: %v", held.Name, held.Dir, err))
-		}
-		if held.Release(); locked != nil {
-			locked.Unlock()
-		}
+		entry.Unlock()
 	}
 }
 
-func (e *Engine) finishRemoval(sweep *checkout.Sweep, held *trash.Held, n *node.Locked, what intent) error {
-	if err := e.fill(sweep, held, n, what); err != nil {
+func (e *Engine) finishRemoval(sweep *checkout.Sweep, entry *trash.Locked) error {
+	// Without an intent nothing more is taken from the node.
+	what, err := readIntent(entry)
+	var locked *node.Locked
+	if n, found := e.leftOnRecord(recordIn(entry)); found && err == nil {
+		locked, _ = e.Nodes.Lock(n)
+	}
+	if locked != nil {
+		defer locked.Unlock()
+	} else if holdsNothing(entry) {
+		return entry.Delete()
+	}
+	if err := e.moveInto(sweep, entry, locked, what); err != nil {
 		return err
 	}
 	if err := e.flush(sweep); err != nil {
 		return err
 	}
-	e.Note(fmt.Sprintf("an interrupted command left %s half moved; it is now in the trash, and can be restored", held.Name))
+	e.Note(fmt.Sprintf("an interrupted command left %s half moved; it is now in the trash, and can be restored", entry.Name))
 	return nil
 }
 
-func holdsNothing(held *trash.Held) bool {
-	entries, err := os.ReadDir(held.Dir)
-	return err == nil && !slices.ContainsFunc(entries, os.DirEntry.IsDir)
+// leftOnRecord finds what is left of a removed node, and not a later one of the same name.
+func (e *Engine) leftOnRecord(record node.Record) (node.Node, bool) {
+	n, err := e.Nodes.Get(record.ID)
+	return n, err == nil && n.Created.Equal(record.Created)
+}
+
+func holdsNothing(entry *trash.Locked) bool {
+	files, err := os.ReadDir(entry.Dir)
+	return err == nil && !slices.ContainsFunc(files, os.DirEntry.IsDir)
 }
 
 func isThere(path string) bool {

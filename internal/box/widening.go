@@ -18,21 +18,21 @@ import (
 	"paddock/internal/sys/textfile"
 )
 
-// A History stands in for the record of boxes' visits where a recipe comes from
-// a commit, which no box writes in place.
+// A History says who changed a recipe that comes from a commit. No box writes
+// such a recipe in place, so the recorded write periods say nothing about it.
 type History struct {
 	// Approvals are those of the project that the commit belongs to.
 	Approvals trust.Store
 	Revision  string
 	// Since lists what boxes have changed between an earlier revision and this one.
-	Since func(revision string) []trust.Visit
+	Since func(revision string) []trust.WritePeriod
 }
 
 // definition describes a plan for the question whether a box has widened it.
 func (e *Engine) definition(p *Plan) trust.Definition {
 	d := trust.Definition{
-		Scope: p.Scope(), Name: p.Name, Local: p.Layer == recipe.Project, Default: p.IsDefault, Reach: p.reach(), ReadAt: p.resolvedAt,
-		Visits: func(baseline trust.Baseline) []trust.Visit { return e.Trust.VisitsSince(baseline.At) },
+		Scope: p.Scope(), Name: p.Name, Local: p.Layer == recipe.Project, Default: p.IsDefault, Access: p.access(), ReadAt: p.resolvedAt,
+		Periods: func(baseline trust.Baseline) []trust.WritePeriod { return e.Trust.PeriodsSince(baseline.At) },
 	}
 	for _, path := range slices.Concat(p.Files, p.image.definingFiles()) {
 		d.Files = append(d.Files, path)
@@ -46,7 +46,7 @@ func (e *Engine) definition(p *Plan) trust.Definition {
 	}
 	if history := p.Options.History; history != nil {
 		d.Revision = history.Revision
-		d.Visits = func(baseline trust.Baseline) []trust.Visit { return history.Since(baseline.Revision) }
+		d.Periods = func(baseline trust.Baseline) []trust.WritePeriod { return history.Since(baseline.Revision) }
 		return d
 	}
 	if top, inRepository := checkout.RepoRoot(p.Base); inRepository {
@@ -57,32 +57,32 @@ func (e *Engine) definition(p *Plan) trust.Definition {
 	return d
 }
 
-func (p *Plan) reach() trust.Reach {
+func (p *Plan) access() trust.Access {
 	if !p.HasBox() {
-		return trust.Reach{Egress: policy.Rules{Mode: policy.None}}
+		return trust.Access{Egress: policy.Rules{Mode: policy.None}}
 	}
 	rules, _ := p.Egress.Rules() // the parser has checked them
-	reach := trust.Reach{Egress: rules}
+	access := trust.Access{Egress: rules}
 	for _, text := range p.Ports {
 		port, _ := policy.ParseForward(text)
-		reach.Ways = append(reach.Ways, fmt.Sprintf("be reached from this machine at its port %d", port.Box))
+		access.Openings = append(access.Openings, fmt.Sprintf("be reached from this machine at its port %d", port.Box))
 	}
 	if p.Publish {
-		reach.Ways = append(reach.Ways, "publish services on this machine")
+		access.Openings = append(access.Openings, "publish services on this machine")
 	}
 	// A project's workspaces and CI runs share one record, and only the former have these.
 	if p.Options.History == nil {
 		for _, port := range p.HostPorts {
-			reach.Ways = append(reach.Ways, hostPortGrant(port))
+			access.Openings = append(access.Openings, hostPortGrant(port))
 		}
 		for _, s := range p.Sockets {
-			reach.Ways = append(reach.Ways, "connect to the socket "+s.Socket)
+			access.Openings = append(access.Openings, "connect to the socket "+s.Socket)
 		}
 	}
 	if rules.Mode != policy.Open && !p.Options.Fittings.ChosenImage {
-		reach.Image = p.image.digest()
+		access.Image = p.image.digest()
 	}
-	return reach
+	return access
 }
 
 // definingFiles are those beside the recipe that say how the image is made.
@@ -157,54 +157,54 @@ func (e *Engine) unwidenedBeside(p *Plan) []trust.Definition {
 	return definitions
 }
 
-// beginVisit records what a box that is about to start can write.
-func (e *Engine) beginVisit(p *Plan, box node.Node, grants []checkout.Grant) error {
-	visit := trust.Visit{Writer: "the box " + box.ID, Egress: []policy.Rules{p.reach().Egress}}
+// beginWrites records what a box that is about to start can write.
+func (e *Engine) beginWrites(p *Plan, box node.Node, grants []checkout.Grant) error {
+	period := trust.WritePeriod{Writer: "the box " + box.ID, Egress: []policy.Rules{p.access().Egress}}
 	var recipeFiles []string
 	for _, grant := range grants {
 		if !grant.ReadOnly {
-			visit.Folders = append(visit.Folders, grant.Source)
+			period.Folders = append(period.Folders, grant.Source)
 			recipeFiles = append(recipeFiles, recipe.FilesIn(grant.Source)...)
 		}
 	}
-	if len(visit.Folders) == 0 {
+	if len(period.Folders) == 0 {
 		return nil
 	}
-	return e.Trust.Begin(box.Folder, visit, recipeFiles...)
+	return e.Trust.Begin(box.Folder, period, recipeFiles...)
 }
 
 // beginLanding makes what a landing changes count as written by the boxes that
 // worked on the place. The caller must call end after it.
 func (e *Engine) beginLanding(place node.Node) (end func(), err error) {
 	// The whole machine, as the branch may be checked out anywhere.
-	return e.passOn(place, trust.Visit{Writer: "the work landed from " + place.ID, Folders: []string{"/"}, Reviewed: true})
+	return e.passOn(place, trust.WritePeriod{Writer: "the work landed from " + place.ID, Folders: []string{"/"}, Reviewed: true})
 }
 
 // beginFork is beginLanding for the files that a fork of the place gets.
 func (e *Engine) beginFork(place node.Node, folder string) (end func(), err error) {
-	return e.passOn(place, trust.Visit{Writer: "a box on " + place.ID, Folders: []string{folder}})
+	return e.passOn(place, trust.WritePeriod{Writer: "a box on " + place.ID, Folders: []string{folder}})
 }
 
-// passOn begins a visit in the name of the boxes that could write a place, if
+// passOn begins a write period in the name of the boxes that could write a place, if
 // there were any. The caller holds the place's lock.
-func (e *Engine) passOn(place node.Node, visit trust.Visit) (end func(), err error) {
+func (e *Engine) passOn(place node.Node, period trust.WritePeriod) (end func(), err error) {
 	files, err := state.RealPath(placePath(place))
 	if err != nil {
 		return nil, err
 	}
-	for _, earlier := range e.Trust.VisitsSince(place.Created.UnixNano()) {
+	for _, earlier := range e.Trust.PeriodsSince(place.Created.UnixNano()) {
 		if slices.ContainsFunc(earlier.Folders, func(folder string) bool { return state.Within(folder, files) }) {
-			visit.AddEgress(earlier.Egress)
+			period.AddEgress(earlier.Egress)
 		}
 	}
-	if len(visit.Egress) == 0 {
+	if len(period.Egress) == 0 {
 		return func() {}, nil
 	}
-	return func() { e.endVisit(place) }, e.Trust.Begin(place.Folder, visit)
+	return func() { e.endWrites(place) }, e.Trust.Begin(place.Folder, period)
 }
 
-// endVisit only warns of a failure: the visit then stays open, which is the safe side.
-func (e *Engine) endVisit(n node.Node) {
+// endWrites only warns of a failure: the period then stays open, which is the safe side.
+func (e *Engine) endWrites(n node.Node) {
 	if err := e.Trust.End(n.Folder); err != nil {
 		e.Note(fmt.Sprintf("warning: cannot record that %s writes no more: %v", n.ID, err))
 	}

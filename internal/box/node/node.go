@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// A Kind is what a node marks. Chains run project, place, box.
+// A Kind is what a node stands for. A box's parent is a place or a project, and a place's is a project.
 type Kind string
 
 // The kinds.
@@ -22,7 +22,7 @@ const (
 	Workdir  Kind = "workdir"
 	Worktree Kind = "worktree"
 	Box      Kind = "box"
-	// Damaged stands in for the kind of a record that cannot be read.
+	// Damaged is the kind of a node whose record cannot be read.
 	Damaged Kind = "damaged"
 )
 
@@ -62,7 +62,7 @@ type Node struct {
 	Damage error // why the kind is Damaged
 }
 
-// MayRun reports whether a box may stand behind the node.
+// MayRun reports whether the node is a box, or may have been one before its record was damaged.
 func (n Node) MayRun() bool { return n.Kind == Box || n.Kind == Damaged }
 
 // A Space is a folder of a node with its own rule at removal.

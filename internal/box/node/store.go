@@ -222,5 +222,8 @@ func (n *Locked) Delete() error {
 	if err := userns.RemoveAll(contents...); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(filepath.Join(n.Folder, RecordName)), os.Remove(n.Folder))
+	if err := os.RemoveAll(filepath.Join(n.Folder, RecordName)); err != nil {
+		return err
+	}
+	return os.Remove(n.Folder)
 }

@@ -41,7 +41,7 @@ func (e *Egress) String() string {
 	return strings.TrimSpace(string(mode) + " " + strings.Join(list, ", "))
 }
 
-// Rules are the setting in the network's terms.
+// Rules converts the setting for the network's policy.
 func (e *Egress) Rules() (policy.Rules, error) {
 	mode, list := e.modeAndList()
 	patterns, err := policy.ParsePatterns(list)

@@ -92,7 +92,8 @@ func expandHostPath(written, base string) (result HostPath, err error) {
 	}
 	if result.Space != "" {
 		rest, leads := strings.CutPrefix(path+"/", spaceMark+"/")
-		if result.Path = filepath.Clean("./" + rest); !leads || strings.Contains(rest, spaceMark) {
+		result.Path = filepath.Clean("./" + rest)
+		if !leads || strings.Contains(rest, spaceMark) {
 			return result, errors.New("a space's variable must be the whole first part of the path")
 		} else if !filepath.IsLocal(result.Path) {
 			return result, errors.New("it leaves the space that it names")

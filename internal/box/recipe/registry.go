@@ -18,7 +18,7 @@ import (
 // A Layer is where a recipe comes from.
 type Layer string
 
-// The layers, weakest first. Only a project's is someone else's word.
+// The layers, weakest first. Only a project's recipes can come from someone else, and need trust.
 const (
 	Bundled Layer = "bundled"
 	Global  Layer = "global"

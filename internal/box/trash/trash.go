@@ -14,17 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/docker/go-units"
-
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
-)
-
-// The limits, of which the cap yields to CapVariable.
-const (
-	Retention   = 7 * 24 * time.Hour
-	DefaultCap  = 10 << 30
-	CapVariable = "PADDOCK_TRASH_CAP"
 )
 
 const (
@@ -32,24 +23,8 @@ const (
 	deletedSuffix = ".deleted"
 )
 
-// A Trash is a folder of entries, on the filesystem of what goes into it.
-type Trash struct {
-	Dir string
-	Cap int64 // bytes
-}
-
-// Open returns the trash in dir, which need not exist yet.
-func Open(dir string) (Trash, error) {
-	text := os.Getenv(CapVariable)
-	if text == "" {
-		return Trash{dir, DefaultCap}, nil
-	}
-	size, err := units.RAMInBytes(text)
-	if err != nil {
-		return Trash{}, fmt.Errorf("%s is %q: give a size such as 20g", CapVariable, text)
-	}
-	return Trash{dir, size}, nil
-}
+// A Store is a folder of entries, on the filesystem of what goes into it. It need not exist yet.
+type Store struct{ Dir string }
 
 // An Entry is one removed thing. Its folder's name alone gives ID, Name and
 // Removed, so a damaged record hides nothing.
@@ -63,32 +38,32 @@ type Entry struct {
 	Dir     string    `json:"dir"`
 }
 
-// A seal marks an entry as filled.
+// A seal is the file that marks an entry as complete.
 type seal struct {
 	Version int    `json:"version"`
 	Kind    string `json:"kind"`
 	Bytes   int64  `json:"bytes"`
 }
 
-func (t Trash) entry(id string) (Entry, bool) {
+func (s Store) entry(id string) (Entry, bool) {
 	at := strings.LastIndex(id, "@")
 	micros, err := strconv.ParseInt(id[at+1:], 36, 64)
 	if at < 1 || err != nil {
 		return Entry{}, false
 	}
 	removed := time.UnixMicro(micros).UTC()
-	return Entry{ID: id, Name: id[:at], Removed: removed, Expires: removed.Add(Retention), Dir: filepath.Join(t.Dir, id)}, true
+	return Entry{ID: id, Name: id[:at], Removed: removed, Expires: removed.Add(Retention), Dir: filepath.Join(s.Dir, id)}, true
 }
 
 // entries lists the folders, oldest first, without reading them.
-func (t Trash) entries() ([]Entry, error) {
-	files, err := os.ReadDir(t.Dir)
+func (s Store) entries() ([]Entry, error) {
+	files, err := os.ReadDir(s.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	var entries []Entry
 	for _, file := range files {
-		if entry, ok := t.entry(file.Name()); ok {
+		if entry, ok := s.entry(file.Name()); ok {
 			entries = append(entries, entry)
 		}
 	}
@@ -105,33 +80,33 @@ func (e *Entry) describe() {
 }
 
 // List returns the entries, oldest first.
-func (t Trash) List() ([]Entry, error) {
-	entries, err := t.entries()
+func (s Store) List() ([]Entry, error) {
+	entries, err := s.entries()
 	for i := range entries {
 		entries[i].describe()
 	}
 	return entries, err
 }
 
-// A Held entry is locked, so that nothing else restores or evicts it. The
-// holder must Release it.
-type Held struct {
+// A Locked entry cannot be restored or evicted by anyone else. The
+// holder must Unlock it.
+type Locked struct {
 	Entry
 	lock *state.Lock
 }
 
 // Add starts an entry. The caller moves things into its Dir, then calls Seal.
-func (t Trash) Add(name string) (*Held, error) {
-	if err := os.MkdirAll(t.Dir, state.DirMode); err != nil {
+func (s Store) Add(name string) (*Locked, error) {
+	if err := os.MkdirAll(s.Dir, state.DirMode); err != nil {
 		return nil, err
 	}
 	// Under this lock, Abandoned cannot take the folder before we hold it.
-	all, err := state.LockDir(t.Dir)
+	all, err := state.LockDir(s.Dir)
 	if err != nil {
 		return nil, err
 	}
 	defer all.Unlock()
-	entry, ok := t.entry(name + "@" + strconv.FormatInt(time.Now().UnixMicro(), 36))
+	entry, ok := s.entry(name + "@" + strconv.FormatInt(time.Now().UnixMicro(), 36))
 	if !ok || strings.Contains(name, "/") {
 		return nil, fmt.Errorf("%q cannot name an entry of the trash", name)
 	}
@@ -139,15 +114,15 @@ func (t Trash) Add(name string) (*Held, error) {
 		return nil, err
 	}
 	lock, err := state.LockDir(entry.Dir)
-	return &Held{entry, lock}, err
+	return &Locked{entry, lock}, err
 }
 
 // Matches reports whether a handle is the entry's ID or name.
 func (e Entry) Matches(handle string) bool { return e.ID == handle || e.Name == handle }
 
-// Take holds the entry with the given ID, or the newest with that name.
-func (t Trash) Take(handle string) (*Held, error) {
-	entries, err := t.entries()
+// Take locks the entry with the given ID, or the newest with that name.
+func (s Store) Take(handle string) (*Locked, error) {
+	entries, err := s.entries()
 	if err != nil {
 		return nil, err
 	}
@@ -160,32 +135,36 @@ func (t Trash) Take(handle string) (*Held, error) {
 			break
 		}
 		entry.describe()
-		return &Held{entry, lock}, err
+		return &Locked{entry, lock}, err
 	}
-	return nil, fmt.Errorf("%w called %q", ErrNoEntry, handle)
+	return nil, ErrNoEntry
 }
 
-// ErrNoEntry is Take's miss.
-var ErrNoEntry = errors.New("nothing in the trash is")
+// ErrNoEntry means that an entry is not, or no longer, in the trash.
+var ErrNoEntry = errors.New("no such entry in the trash")
 
-// Abandoned holds the entries whose owners died before sealing them.
-func (t Trash) Abandoned() []*Held {
-	all, err := state.LockDir(t.Dir)
+// Abandoned locks the entries whose owners died before sealing them.
+func (s Store) Abandoned() []*Locked {
+	all, err := state.LockDir(s.Dir)
 	if err != nil {
 		return nil
 	}
 	defer all.Unlock()
-	entries, _ := t.entries()
-	var abandoned []*Held
+	entries, _ := s.entries()
+	var abandoned []*Locked
 	for _, entry := range entries {
 		if entry.Sealed() {
 			continue
 		}
-		if lock, err := state.TryLockDir(entry.Dir); err == nil && !entry.Sealed() {
-			abandoned = append(abandoned, &Held{entry, lock})
-		} else if err == nil {
-			lock.Unlock()
+		lock, err := state.TryLockDir(entry.Dir)
+		if err != nil {
+			continue // its owner is still at work
 		}
+		if entry.Sealed() {
+			lock.Unlock()
+			continue
+		}
+		abandoned = append(abandoned, &Locked{entry, lock})
 	}
 	return abandoned
 }
@@ -197,10 +176,10 @@ func (e Entry) Sealed() bool {
 }
 
 // Seal records that the entry is complete, and what kind of thing it holds.
-func (h *Held) Seal(kind string) error {
-	h.Kind, h.Bytes = kind, filetree.Size(h.Dir)
-	path := filepath.Join(h.Dir, sealName)
-	err := state.WriteJSONUnsynced(path, seal{1, kind, h.Bytes})
+func (e *Locked) Seal(kind string) error {
+	e.Kind, e.Bytes = kind, filetree.Size(e.Dir)
+	path := filepath.Join(e.Dir, sealName)
+	err := state.WriteJSONUnsynced(path, seal{1, kind, e.Bytes})
 	if errors.Is(err, syscall.ENOSPC) {
 		// The files have moved, so the removal has happened. An empty seal takes no room.
 		return os.WriteFile(path, nil, state.FileMode)
@@ -208,29 +187,29 @@ func (h *Held) Seal(kind string) error {
 	return err
 }
 
-// Unseal marks the entry as in motion again, before things are taken out of it.
-func (h *Held) Unseal() error {
-	if err := os.RemoveAll(filepath.Join(h.Dir, sealName)); err != nil {
+// Unseal marks the entry as incomplete again, before things are taken out of it.
+func (e *Locked) Unseal() error {
+	if err := os.RemoveAll(filepath.Join(e.Dir, sealName)); err != nil {
 		return err
 	}
-	return state.SyncDir(h.Dir)
+	return state.SyncDir(e.Dir)
 }
 
 // Delete ends the entry. It leaves the list at once, never by halves, and stays
 // off it after a power cut.
-func (h *Held) Delete() error {
-	doomed := h.Dir + deletedSuffix
-	if err := os.Rename(h.Dir, doomed); err != nil {
-		return fmt.Errorf("cannot delete %s from the trash: %w", h.ID, err)
+func (e *Locked) Delete() error {
+	doomed := e.Dir + deletedSuffix
+	if err := os.Rename(e.Dir, doomed); err != nil {
+		return fmt.Errorf("cannot delete %s from the trash: %w", e.ID, err)
 	}
 	if err := state.SyncDir(filepath.Dir(doomed)); err != nil {
 		return err
 	}
 	if err := filetree.Remove(doomed); err != nil {
-		return fmt.Errorf("%s has left the trash, but some of its files remain in %s: %w", h.ID, doomed, err)
+		return fmt.Errorf("%s has left the trash, but some of its files remain in %s: %w", e.ID, doomed, err)
 	}
 	return nil
 }
 
-// Release lets go of the entry. Further calls do nothing.
-func (h *Held) Release() { h.lock.Unlock() }
+// Unlock lets go of the entry. Further calls do nothing.
+func (e *Locked) Unlock() { e.lock.Unlock() }

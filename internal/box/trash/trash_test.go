@@ -17,14 +17,14 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func fill(t *testing.T, bin Trash, name string, kibibytes int) Entry {
+func fill(t *testing.T, bin Store, name string, kibibytes int) Entry {
 	t.Helper()
-	held, err := bin.Add(name)
+	locked, err := bin.Add(name)
 	check(t, err)
-	defer held.Release()
-	check(t, os.WriteFile(filepath.Join(held.Dir, "data"), make([]byte, kibibytes<<10), 0o600))
-	check(t, held.Seal("thing"))
-	return held.Entry
+	defer locked.Unlock()
+	check(t, os.WriteFile(filepath.Join(locked.Dir, "data"), make([]byte, kibibytes<<10), 0o600))
+	check(t, locked.Seal("thing"))
+	return locked.Entry
 }
 
 func wantNames(t *testing.T, entries []Entry, err error, want ...string) {
@@ -39,29 +39,28 @@ func wantNames(t *testing.T, entries []Entry, err error, want ...string) {
 	}
 }
 
-func evict(t *testing.T, bin Trash, now time.Time, incoming int64, spared ...string) ([]Entry, error) {
+func evict(t *testing.T, bin Store, now time.Time, room int64, protected ...string) ([]Entry, error) {
 	t.Helper()
 	entries, err := bin.List()
 	check(t, err)
-	due := bin.Due(entries, now, incoming, func(entry Entry) bool { return slices.Contains(spared, entry.Name) })
+	due := Due(entries, now, room, func(entry Entry) bool { return slices.Contains(protected, entry.Name) })
 	deleted, failures := bin.Delete(due)
 	return deleted, errors.Join(failures...)
 }
 
-func TestTheOldestGoFirstAndNeverTheSpared(t *testing.T) {
-	bin := Trash{t.TempDir(), 350 << 10}
+func TestTheOldestGoFirstAndNeverTheProtected(t *testing.T) {
+	bin := Store{t.TempDir()}
 	for _, name := range []string{"c", "b@x", "a"} {
 		fill(t, bin, name, 100)
 	}
-	evicted, err := evict(t, bin, time.Now(), 0)
+	evicted, err := evict(t, bin, time.Now(), 350<<10)
 	wantNames(t, evicted, err)
-	evicted, err = evict(t, bin, time.Now(), 100<<10)
+	evicted, err = evict(t, bin, time.Now(), 250<<10)
 	wantNames(t, evicted, err, "c")
 	fill(t, bin, "huge", 400)
-	evicted, err = evict(t, bin, time.Now().Add(Retention-time.Hour), 0, "b@x", "huge")
+	evicted, err = evict(t, bin, time.Now().Add(Retention-time.Hour), 350<<10, "b@x", "huge")
 	wantNames(t, evicted, err, "a")
-	bin.Cap = DefaultCap
-	evicted, err = evict(t, bin, time.Now().Add(Retention+time.Hour), 0)
+	evicted, err = evict(t, bin, time.Now().Add(Retention+time.Hour), DefaultCap)
 	wantNames(t, evicted, err, "b@x", "huge")
 	if left, _ := os.ReadDir(bin.Dir); len(left) > 0 {
 		t.Fatalf("left behind: %v", left)
@@ -69,7 +68,7 @@ func TestTheOldestGoFirstAndNeverTheSpared(t *testing.T) {
 }
 
 func TestOnlyADeletionThatHappenedIsReported(t *testing.T) {
-	bin := Trash{t.TempDir(), 0}
+	bin := Store{t.TempDir()}
 	restored, stuck, idle := fill(t, bin, "restored", 1), fill(t, bin, "stuck", 1), fill(t, bin, "idle", 1)
 	check(t, os.RemoveAll(restored.Dir))
 	// An entry cannot be renamed onto a file.
@@ -84,14 +83,15 @@ func TestOnlyADeletionThatHappenedIsReported(t *testing.T) {
 }
 
 func TestANameMeansItsNewestEntry(t *testing.T) {
-	bin := Trash{t.TempDir(), DefaultCap}
+	bin := Store{t.TempDir()}
 	first, second := fill(t, bin, "w", 1), fill(t, bin, "w", 1)
 	check(t, os.Truncate(filepath.Join(first.Dir, sealName), 3))
 	for handle, want := range map[string]Entry{"w": second, first.ID: first} {
-		held, err := bin.Take(handle)
+		locked, err := bin.Take(handle)
 		check(t, err)
-		if held.Release(); held.ID != want.ID || held.Bytes == 0 {
-			t.Errorf("%s gave %+v", handle, held.Entry)
+		locked.Unlock()
+		if locked.ID != want.ID || locked.Bytes == 0 {
+			t.Errorf("%s gave %+v", handle, locked.Entry)
 		}
 	}
 	if _, err := bin.Take("x"); !errors.Is(err, ErrNoEntry) {
@@ -100,14 +100,14 @@ func TestANameMeansItsNewestEntry(t *testing.T) {
 }
 
 func TestAnEntryBeingFilledIsLeftAlone(t *testing.T) {
-	bin := Trash{t.TempDir(), 0}
-	held, err := bin.Add("open")
+	bin := Store{t.TempDir()}
+	locked, err := bin.Add("open")
 	check(t, err)
 	if len(bin.Abandoned()) > 0 {
 		t.Fatal("taken from a living owner")
 	}
-	held.Release()
-	deleted, failures := bin.Delete([]Entry{held.Entry})
+	locked.Unlock()
+	deleted, failures := bin.Delete([]Entry{locked.Entry})
 	wantNames(t, deleted, nil)
 	if !errors.Is(errors.Join(failures...), ErrBusy) {
 		t.Fatalf("failures: %v", failures)

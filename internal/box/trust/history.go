@@ -11,41 +11,41 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// longestHistory is the size in bytes past which older visits are merged.
+// longestHistory is the size in bytes past which older periods are merged.
 const longestHistory = 256 << 10
 
 func (s Store) historyPath() string { return filepath.Join(s.Dir, "network", "visits.jsonl") }
 func (s Store) watchedPath() string { return filepath.Join(s.Dir, "network", "watched") }
 
-// lock guards every change under network/ but those of open visits.
+// lock guards every change under network/ but those of open periods.
 func (s Store) lock() (*state.Lock, error) {
 	return state.LockFile(filepath.Join(s.Dir, "network", "lock"))
 }
 
-// history lists the visits that have ended, oldest first.
-func (s Store) history() []Visit {
+// history lists the periods that have ended, oldest first.
+func (s Store) history() []WritePeriod {
 	data, _ := os.ReadFile(s.historyPath())
-	var visits []Visit
+	var periods []WritePeriod
 	for line := range bytes.Lines(data) {
-		var visit Visit
-		if json.Unmarshal(line, &visit) == nil {
-			visits = append(visits, visit)
+		var period WritePeriod
+		if json.Unmarshal(line, &period) == nil {
+			periods = append(periods, period)
 		}
 	}
-	return visits
+	return periods
 }
 
-func encodeVisits(visits ...Visit) []byte {
+func encodePeriods(periods ...WritePeriod) []byte {
 	var data []byte
-	for _, visit := range visits {
-		line, _ := json.Marshal(visit)
+	for _, period := range periods {
+		line, _ := json.Marshal(period)
 		// The newline comes first, so that a line which a crash cut short does not swallow this one.
 		data = append(append(data, '\n'), line...)
 	}
 	return data
 }
 
-func (s Store) addToHistory(visit Visit) error {
+func (s Store) addToHistory(period WritePeriod) error {
 	lock, err := s.lock()
 	if err != nil {
 		return err
@@ -56,11 +56,11 @@ func (s Store) addToHistory(visit Visit) error {
 		return err
 	}
 	defer file.Close()
-	if _, err := file.Write(encodeVisits(visit)); err != nil {
+	if _, err := file.Write(encodePeriods(period)); err != nil {
 		return err
 	}
 	// A power cut must not keep a box's change and lose who made it.
-	if len(visit.Changed) > 0 {
+	if len(period.Changed) > 0 {
 		if err := file.Sync(); err != nil {
 			return err
 		}
@@ -69,42 +69,42 @@ func (s Store) addToHistory(visit Visit) error {
 	if err != nil || info.Size() < longestHistory {
 		return err
 	}
-	return state.WriteFile(s.historyPath(), encodeVisits(shorten(s.history())...))
+	return state.WriteFile(s.historyPath(), encodePeriods(shorten(s.history())...))
 }
 
-// shorten keeps the newest visits, and merges the older ones of each folder that
+// shorten keeps the newest periods, and merges the older ones of each folder that
 // still exists into one. That blames boxes for more, and never for less.
-func shorten(visits []Visit) []Visit {
+func shorten(periods []WritePeriod) []WritePeriod {
 	const keptWhole = 100
-	older := max(len(visits)-keptWhole, 0)
+	older := max(len(periods)-keptWhole, 0)
 	type kind struct {
 		folder   string
 		reviewed bool
 	}
-	var merged []Visit
+	var merged []WritePeriod
 	position := map[kind]int{}
-	for _, visit := range visits[:older] {
-		for _, folder := range visit.Folders {
+	for _, period := range periods[:older] {
+		for _, folder := range period.Folders {
 			if changeTime(folder) == 0 {
 				continue
 			}
-			key := kind{folder, visit.Reviewed}
+			key := kind{folder, period.Reviewed}
 			if _, known := position[key]; !known {
 				position[key] = len(merged)
-				merged = append(merged, Visit{Writer: "an earlier box", Folders: []string{folder}, Since: visit.Since, Reviewed: visit.Reviewed})
+				merged = append(merged, WritePeriod{Writer: "an earlier box", Folders: []string{folder}, Since: period.Since, Reviewed: period.Reviewed})
 			}
-			merged[position[key]].absorb(visit)
+			merged[position[key]].absorb(period)
 		}
 	}
-	return append(merged, visits[older:]...)
+	return append(merged, periods[older:]...)
 }
 
-func (v *Visit) absorb(other Visit) {
-	v.Since, v.Until = min(v.Since, other.Since), max(v.Until, other.Until)
-	v.AddEgress(other.Egress)
+func (w *WritePeriod) absorb(other WritePeriod) {
+	w.Since, w.Until = min(w.Since, other.Since), max(w.Until, other.Until)
+	w.AddEgress(other.Egress)
 	for _, path := range other.Changed {
-		if v.reaches(path) && !slices.Contains(v.Changed, path) {
-			v.Changed = append(v.Changed, path)
+		if w.covers(path) && !slices.Contains(w.Changed, path) {
+			w.Changed = append(w.Changed, path)
 		}
 	}
 }

@@ -20,13 +20,13 @@ func TestLongHistoryStaysBoundedAndStillBlames(t *testing.T) {
 	}
 	closed := policy.Rules{Mode: policy.None}
 	definition := Definition{
-		Scope: project, Name: "a", Reach: Reach{Egress: closed}, Files: []string{file},
-		Visits: func(b Baseline) []Visit { return store.VisitsSince(b.At) },
+		Scope: project, Name: "a", Access: Access{Egress: closed}, Files: []string{file},
+		Periods: func(b Baseline) []WritePeriod { return store.PeriodsSince(b.At) },
 	}
 	must(store.Accept(project, definition))
-	visit := Visit{Writer: strings.Repeat("w", 1000), Folders: []string{project}, Egress: []policy.Rules{closed}}
+	period := WritePeriod{Writer: strings.Repeat("w", 1000), Folders: []string{project}, Egress: []policy.Rules{closed}}
 	for i := range 600 {
-		must(store.Begin(project, visit))
+		must(store.Begin(project, period))
 		if i == 0 {
 			must(os.WriteFile(file, []byte("widened"), 0o600))
 		}
@@ -35,7 +35,7 @@ func TestLongHistoryStaysBoundedAndStillBlames(t *testing.T) {
 	if info, err := os.Stat(store.historyPath()); err != nil || info.Size() >= longestHistory {
 		t.Errorf("the history was not shortened: %v", err)
 	}
-	definition.Reach.Egress = openEgress()
+	definition.Access.Egress = openEgress()
 	if grants := store.Widening(definition); len(grants) != 1 || !strings.Contains(grants[0], "an earlier box") {
 		t.Errorf("the first box's change was forgotten: %q", grants)
 	}

@@ -21,7 +21,7 @@ type Definition struct {
 	Local bool
 	// Default is set if it is booted when no recipe is named.
 	Default bool
-	Reach   Reach
+	Access  Access
 	// Files are all that it is made from, and those that would count if they existed.
 	Files []string
 	// Revision is the commit that the files come from, if they come from one.
@@ -30,13 +30,13 @@ type Definition struct {
 	ReadAt int64
 	// BuildInputs gives the files that its build's commands see, with their change times. It may be nil.
 	BuildInputs func() map[string]int64
-	// Visits lists those that can have changed the files after a Baseline.
-	Visits func(Baseline) []Visit
+	// Periods lists the write periods in which the files can have changed after a Baseline.
+	Periods func(Baseline) []WritePeriod
 }
 
 // A Baseline is a recipe as it last was with a person's consent.
 type Baseline struct {
-	Reach    Reach            `json:"reach"`
+	Access   Access           `json:"reach"`
 	At       int64            `json:"at"`
 	Revision string           `json:"revision,omitempty"`
 	Files    map[string]int64 `json:"files"` // with their change times
@@ -107,17 +107,17 @@ func (s Store) Widening(d Definition) []string {
 
 // gainedSince compares the recipe with what stood in its place.
 func (d Definition) gainedSince(baseline Baseline, prefix string) []string {
-	grants := d.Reach.beyond(baseline.Reach)
+	grants := d.Access.beyond(baseline.Access)
 	if len(grants) == 0 {
 		return nil
 	}
 	// The former files too: a box may have deleted the one that hid this recipe.
 	files := slices.Concat(d.Files, slices.Sorted(maps.Keys(baseline.Files)))
-	for _, visit := range d.Visits(baseline) {
+	for _, period := range d.Periods(baseline) {
 		for _, path := range files {
 			_, watched := baseline.Files[path]
-			if slices.Contains(visit.Changed, path) || !watched && visit.spans(path, changeTime(path)) {
-				return blame(grants, prefix, visit, path)
+			if slices.Contains(period.Changed, path) || !watched && period.spans(path, changeTime(path)) {
+				return blame(grants, prefix, period, path)
 			}
 		}
 	}
@@ -126,16 +126,16 @@ func (d Definition) gainedSince(baseline Baseline, prefix string) []string {
 
 // gainedByWriters compares a new recipe with what the boxes that could have written it had.
 func (d Definition) gainedByWriters() []string {
-	for _, visit := range d.Visits(Baseline{}) {
+	for _, period := range d.Periods(Baseline{}) {
 		for _, path := range d.Files {
-			if !slices.Contains(visit.Changed, path) && !visit.spans(path, changeTime(path)) {
+			if !slices.Contains(period.Changed, path) && !period.spans(path, changeTime(path)) {
 				continue
 			}
-			for _, rules := range visit.Egress {
+			for _, rules := range period.Egress {
 				// A box with open egress could already send away whatever it saw.
-				writer := Reach{Egress: rules}
-				if grants := d.Reach.beyond(writer); len(grants) > 0 && !writer.isOpen() {
-					return blame(grants, "", visit, path)
+				writer := Access{Egress: rules}
+				if grants := d.Access.beyond(writer); len(grants) > 0 && !writer.isOpen() {
+					return blame(grants, "", period, path)
 				}
 			}
 		}
@@ -146,39 +146,39 @@ func (d Definition) gainedByWriters() []string {
 // gainedByBuild looks for a file that a box without open egress has written, and
 // that a command of the build, which has it, could run or send away.
 func (d Definition) gainedByBuild(baseline Baseline) []string {
-	if d.BuildInputs == nil || d.Reach.isOpen() || baseline.Reach.isOpen() {
+	if d.BuildInputs == nil || d.Access.isOpen() || baseline.Access.isOpen() {
 		return nil
 	}
-	visits := slices.DeleteFunc(d.Visits(baseline), func(v Visit) bool { return v.Reviewed || v.had(openEgress()) })
-	if len(visits) == 0 {
+	periods := slices.DeleteFunc(d.Periods(baseline), func(w WritePeriod) bool { return w.Reviewed || w.had(openEgress()) })
+	if len(periods) == 0 {
 		return nil
 	}
 	inputs := d.BuildInputs()
 	paths := slices.Sorted(maps.Keys(inputs))
-	for _, visit := range visits {
+	for _, period := range periods {
 		changed := map[string]bool{}
-		for _, path := range visit.Changed {
+		for _, path := range period.Changed {
 			changed[path] = true
 		}
 		for _, path := range paths {
-			if inputs[path] > baseline.At && (changed[path] || visit.spans(path, inputs[path])) {
-				return blame([]string{"build its image from changed files, which is done with open egress"}, "", visit, path)
+			if inputs[path] > baseline.At && (changed[path] || period.spans(path, inputs[path])) {
+				return blame([]string{"build its image from changed files, which is done with open egress"}, "", period, path)
 			}
 		}
 	}
 	return nil
 }
 
-func blame(grants []string, prefix string, visit Visit, path string) []string {
+func blame(grants []string, prefix string, period WritePeriod, path string) []string {
 	blamed := make([]string, len(grants))
 	for i, grant := range grants {
-		blamed[i] = fmt.Sprintf("%s%s (%s could have changed %q)", prefix, grant, visit.Writer, path)
+		blamed[i] = fmt.Sprintf("%s%s (%s could have changed %q)", prefix, grant, period.Writer, path)
 	}
 	return blamed
 }
 
 func (d Definition) baseline() Baseline {
-	baseline := Baseline{Reach: d.Reach, At: d.ReadAt, Revision: d.Revision, Files: map[string]int64{}}
+	baseline := Baseline{Access: d.Access, At: d.ReadAt, Revision: d.Revision, Files: map[string]int64{}}
 	for _, path := range d.Files {
 		baseline.Files[path] = changeTime(path)
 	}
@@ -197,7 +197,7 @@ func (s Store) IsCurrent(d Definition) bool {
 	own, now := s.baselines(d.Scope), d.baseline()
 	for _, name := range d.names() {
 		was, known := own[name]
-		if !known || !was.Reach.equal(now.Reach) || was.Revision != now.Revision {
+		if !known || !was.Access.equal(now.Access) || was.Revision != now.Revision {
 			return false
 		}
 		for path, changed := range now.Files {
@@ -209,7 +209,7 @@ func (s Store) IsCurrent(d Definition) bool {
 	return true
 }
 
-// Accept makes each recipe of one scope the measure of what it may gain later.
+// Accept records each recipe of one scope as the Baseline that later changes are compared with.
 func (s Store) Accept(scope string, definitions ...Definition) error {
 	return s.accept(scope, definitions, state.WriteJSON)
 }

@@ -76,12 +76,7 @@ func (m *Manager) Restore(ctx context.Context, handle string, allowUnreviewed bo
 	}
 	return m.change(ctx, entry.Name, func(h held) error {
 		h.ProjectID = root.Project.ID
-		// The grant is also what keeps the project from being removed.
-		err := errors.Join(h.enter(Stopped, ""), h.issue(ctx))
-		if err == nil {
-			_, err = h.bootAgain(ctx)
-		}
-		if err != nil {
+		if err := h.bootRestored(ctx); err != nil {
 			return fmt.Errorf("workspace %s is restored, but did not start: %w", h.Name, err)
 		}
 		if err := h.setUpOrRecord(ctx, allowUnreviewed); err != nil {
@@ -89,6 +84,17 @@ func (m *Manager) Restore(ctx context.Context, handle string, allowUnreviewed bo
 		}
 		return nil
 	})
+}
+
+func (h held) bootRestored(ctx context.Context) error {
+	saveErr := h.enter(Stopped, "")
+	// The grant is issued in any case, as it also keeps the project from being removed.
+	grantErr := h.issue(ctx)
+	if err := errors.Join(saveErr, grantErr); err != nil {
+		return err
+	}
+	_, err := h.bootAgain(ctx)
+	return err
 }
 
 // checkCameFrom refuses a root that only has the name of the workspace's own. Its

@@ -32,32 +32,32 @@ func newHistory(ctx context.Context, stateRoot string, root Root, base string) *
 			return e.Repo != root.Alias || e.Kind != "push" && e.Kind != "merge"
 		})
 	})
-	return &box.History{Approvals: approvalsOf(stateRoot, root.Project.Name), Revision: root.Commit, Since: func(revision string) []trust.Visit { return h.since(ctx, revision) }}
+	return &box.History{Approvals: approvalsOf(stateRoot, root.Project.Name), Revision: root.Commit, Since: func(revision string) []trust.WritePeriod { return h.since(ctx, revision) }}
 }
 
 // since follows the branch's moves back to an earlier commit. With none, nothing
 // has been booted yet, so there has been no workspace.
-func (h history) since(ctx context.Context, earlier string) []trust.Visit {
+func (h history) since(ctx context.Context, earlier string) []trust.WritePeriod {
 	commit := h.root.Commit
 	if earlier == "" || earlier == commit {
 		return nil
 	}
-	var visits []trust.Visit
+	var periods []trust.WritePeriod
 	for _, event := range slices.Backward(h.events()) {
 		if event.Ref != h.root.Ref || event.Commit != commit || event.Old == "" {
 			continue
 		}
 		if writer := h.writerOf(ctx, event); writer != "" {
-			visit := h.visit(ctx, writer, event.Old, commit)
-			visit.Reviewed = !isWorkspace(event.Actor)
-			visits = append(visits, visit)
+			period := h.period(ctx, writer, event.Old, commit)
+			period.Reviewed = !isWorkspace(event.Actor)
+			periods = append(periods, period)
 		}
 		if commit = event.Old; commit == earlier {
-			return visits
+			return periods
 		}
 	}
 	// The log does not say how the branch got from there to here.
-	return append(visits, h.visit(ctx, "a workspace", earlier, commit))
+	return append(periods, h.period(ctx, "a workspace", earlier, commit))
 }
 
 func isWorkspace(actor string) bool { return strings.HasPrefix(actor, "workspace ") }
@@ -88,18 +88,18 @@ func (h history) writerOf(ctx context.Context, move project.Event) string {
 	return ""
 }
 
-// visit blames a writer for the files that differ between two commits.
-func (h history) visit(ctx context.Context, writer, from, to string) trust.Visit {
-	visit := trust.Visit{Writer: writer, Egress: []policy.Rules{{Mode: policy.None}}}
+// period blames a writer for the files that differ between two commits.
+func (h history) period(ctx context.Context, writer, from, to string) trust.WritePeriod {
+	period := trust.WritePeriod{Writer: writer, Egress: []policy.Rules{{Mode: policy.None}}}
 	differences, err := h.repo.Differences(ctx, from, to)
 	if err != nil {
 		// The earlier commit was forced away and has been collected.
-		visit.Changed = settingsPaths(h.base)
+		period.Changed = settingsPaths(h.base)
 	}
 	for _, difference := range differences {
-		visit.Changed = append(visit.Changed, filepath.Join(h.base, difference.Path))
+		period.Changed = append(period.Changed, filepath.Join(h.base, difference.Path))
 	}
-	return visit
+	return period
 }
 
 // settingsPaths are where the settings would lie among the reviewed files.

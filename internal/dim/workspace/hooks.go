@@ -44,27 +44,35 @@ func (w *Workspace) takeHooks(ctx context.Context, root Root) error {
 		return nil
 	}
 	pending := final + ".new"
-	err := errors.Join(os.RemoveAll(pending), os.MkdirAll(pending, 0o755))
-	if err != nil {
+	if err := os.RemoveAll(pending); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(pending, 0o755); err != nil {
 		return err
 	}
 	defer os.RemoveAll(pending)
-	kind, err := root.bare().Git().Run(ctx, "ls-tree", "-d", root.Commit, "--", hooksFolder)
-	if err == nil && kind != "" {
-		index := filepath.Join(pending, "index")
-		err = root.bare().Export(ctx, root.Commit+":"+hooksFolder, filepath.Join(pending, hooksFolder), index)
-		if _ = os.Remove(index); err == nil {
-			err = prepareHooks(pending)
-		}
-	}
-	if err != nil {
+	if err := root.exportHooks(ctx, pending); err != nil {
 		return err
 	}
-	// Or a power cut could leave empty hooks under the final name.
+	// Without this, a power cut could leave empty hooks under the final name.
 	if err := filetree.SyncTree(pending); err != nil {
 		return err
 	}
 	return os.Rename(pending, final)
+}
+
+// exportHooks fills dir as reviewedName describes, if the commit has a .dim.
+func (r Root) exportHooks(ctx context.Context, dir string) error {
+	listing, err := r.bare().Git().Run(ctx, "ls-tree", "-d", r.Commit, "--", hooksFolder)
+	if err != nil || listing == "" {
+		return err
+	}
+	index := filepath.Join(dir, "index")
+	defer os.Remove(index)
+	if err := r.bare().Export(ctx, r.Commit+":"+hooksFolder, filepath.Join(dir, hooksFolder), index); err != nil {
+		return err
+	}
+	return prepareHooks(dir)
 }
 
 func prepareHooks(dir string) error {
@@ -96,8 +104,11 @@ func (w *Workspace) follow(root Root) error {
 	}
 	all, err := os.ReadDir(w.path(runName, reviewedName))
 	for _, other := range all {
-		if other.Name() != root.Commit {
-			err = errors.Join(err, os.RemoveAll(w.path(runName, reviewedName, other.Name())))
+		if other.Name() == root.Commit {
+			continue
+		}
+		if err := os.RemoveAll(w.path(runName, reviewedName, other.Name())); err != nil {
+			return err
 		}
 	}
 	return err
@@ -242,7 +253,8 @@ func (h held) setUp(ctx context.Context, found hooks) error {
 		h.ComposeProfiles = h.Profiles
 		return h.settle(Ready, "")
 	}
-	return errors.Join(h.settle(SetupError, "setup failed: "+err.Error()), refusal.New("the setup of workspace %s failed: %w\n"+
+	saveErr := h.settle(SetupError, "setup failed: "+err.Error())
+	return errors.Join(saveErr, refusal.New("the setup of workspace %s failed: %w\n"+
 		"See `dim workspace logs %[1]s`, look around with `dim exec %[1]s -- sh`, and retry with `dim workspace setup %[1]s`", h.Name, err))
 }
 
@@ -281,19 +293,21 @@ func (o *setupOutput) Write(data []byte) (int, error) {
 	_, _ = o.shown.Write(data)
 	if o.size <= largestLog {
 		_, _ = o.kept.Write(data)
-		if o.size += len(data); o.size > largestLog {
+		o.size += len(data)
+		if o.size > largestLog {
 			_, _ = fmt.Fprintf(o.kept, "\n(the log ends here, at %d MiB)\n", largestLog>>20)
 		}
 	}
 	return len(data), nil
 }
 
-// setUpOrRecord is for a workspace that has just booted or changed, which is
-// not ready unless its setup runs.
+// setUpOrRecord runs the setup of a workspace that has just booted or changed. If
+// its hooks may not run, it records that as a failed setup.
 func (h held) setUpOrRecord(ctx context.Context, allowUnreviewed bool) error {
 	found, err := h.hooks(allowUnreviewed)
 	if err != nil {
-		return errors.Join(err, h.settle(SetupError, "setup did not run: the hooks differ from the reviewed commit"))
+		saveErr := h.settle(SetupError, "setup did not run: the hooks differ from the reviewed commit")
+		return errors.Join(err, saveErr)
 	}
 	return h.setUp(ctx, found)
 }
@@ -304,11 +318,14 @@ func (h held) tearDown(ctx context.Context) error {
 	if err != nil {
 		return errors.New("files under .dim differ from the reviewed commit")
 	}
-	argv := found.script(teardownHook, h.profileFlags()...)
-	if !found.has(teardownHook) {
-		if argv = found.composeDown(h.ComposeProject); !found.has(composeFile) {
-			return nil
-		}
+	var argv []string
+	switch {
+	case found.has(teardownHook):
+		argv = found.script(teardownHook, h.profileFlags()...)
+	case found.has(composeFile):
+		argv = found.composeDown(h.ComposeProject)
+	default:
+		return nil
 	}
 	if !h.running(h.Workspace) {
 		if _, err := h.bootAgain(ctx); err != nil {

@@ -185,7 +185,8 @@ func load(n node.Node) *Workspace {
 	case w.Version > recordVersion:
 		w.damage = errors.New("it was saved by a newer dim")
 	}
-	if w.Name = n.ID; w.damage != nil {
+	w.Name = n.ID
+	if w.damage != nil {
 		w.Phase, w.Error = Failed, w.damage.Error()
 	}
 	return w

@@ -61,11 +61,7 @@ func recipeNames(engine *box.Engine, typed string) []string {
 
 func trashedNames(engine *box.Engine) []string {
 	names := []string{}
-	bin, err := engine.Trash()
-	if err != nil {
-		return names
-	}
-	entries, _ := bin.List()
+	entries, _ := engine.Bin().List()
 	for _, entry := range entries {
 		names = append(names, entry.Name)
 	}

@@ -17,13 +17,13 @@ import (
 	"paddock/internal/sys/textfile"
 )
 
-// A Visit is a time in which a box could write some folders of the host. Times
+// A WritePeriod is a span of time in which a box could write some folders of the host. Times
 // are nanoseconds, as in a file's change time.
-type Visit struct {
+type WritePeriod struct {
 	// Writer names the box for a person, as in "the box api".
 	Writer  string   `json:"writer"`
 	Folders []string `json:"folders"`
-	// Egress has the rules of each box that the visit stands for.
+	// Egress has the rules of each box that the period stands for.
 	Egress []policy.Rules `json:"egress"`
 	Since  int64          `json:"since"`
 	Until  int64          `json:"until"`
@@ -34,35 +34,35 @@ type Visit struct {
 	Reviewed bool `json:"reviewed,omitempty"`
 }
 
-// AddEgress lets the visit stand for further boxes. Only the narrowest rules
+// AddEgress lets the period stand for further boxes. Only the narrowest rules
 // are kept, as those decide what a box lacked.
-func (v *Visit) AddEgress(further []policy.Rules) {
+func (w *WritePeriod) AddEgress(further []policy.Rules) {
 	for _, rules := range further {
-		if !slices.ContainsFunc(v.Egress, rules.Covers) {
-			v.Egress = append(v.Egress, rules)
+		if !slices.ContainsFunc(w.Egress, rules.Covers) {
+			w.Egress = append(w.Egress, rules)
 		}
 	}
 }
 
-func (v Visit) reaches(path string) bool {
-	return slices.ContainsFunc(v.Folders, func(folder string) bool { return state.Within(path, folder) })
+func (w WritePeriod) covers(path string) bool {
+	return slices.ContainsFunc(w.Folders, func(folder string) bool { return state.Within(path, folder) })
 }
 
-// spans reports whether a file with that change time was last changed during the visit.
-func (v Visit) spans(path string, changed int64) bool {
-	return !v.Reviewed && v.reaches(path) && v.Since < changed && changed <= v.Until
+// spans reports whether a file with that change time was last changed during the period.
+func (w WritePeriod) spans(path string, changed int64) bool {
+	return !w.Reviewed && w.covers(path) && w.Since < changed && changed <= w.Until
 }
 
-// had reports whether every box of the visit could itself reach all that rules allow.
-func (v Visit) had(rules policy.Rules) bool {
-	return !slices.ContainsFunc(v.Egress, func(own policy.Rules) bool { return !own.Covers(rules) })
+// had reports whether every box of the period could itself reach all that rules allow.
+func (w WritePeriod) had(rules policy.Rules) bool {
+	return !slices.ContainsFunc(w.Egress, func(own policy.Rules) bool { return !own.Covers(rules) })
 }
 
-// An openVisit is one that has not ended.
-type openVisit struct {
+// An openPeriod is one that has not ended.
+type openPeriod struct {
 	Version int `json:"version"`
-	Visit
-	// Owner is a folder that exists for as long as the visit can last.
+	WritePeriod
+	// Owner is a folder that exists for as long as the period can last.
 	Owner string `json:"owner"`
 	// Digests has what the watched files held when it began.
 	Digests map[string]string `json:"digests"`
@@ -72,13 +72,13 @@ func (s Store) openDir() string { return filepath.Join(s.Dir, "network", "open")
 
 func (s Store) openPath(owner string) string { return filepath.Join(s.openDir(), nameFor(owner)) }
 
-// Begin records that a visit starts now. It notes what the watched files in its
+// Begin records that a period starts now. It notes what the watched files in its
 // folders hold, and the further ones given. End must follow, with the same owner.
-func (s Store) Begin(owner string, visit Visit, further ...string) error {
-	open := openVisit{Version: recordVersion, Visit: visit, Owner: owner, Digests: map[string]string{}}
+func (s Store) Begin(owner string, period WritePeriod, further ...string) error {
+	open := openPeriod{Version: recordVersion, WritePeriod: period, Owner: owner, Digests: map[string]string{}}
 	open.Since = time.Now().UnixNano()
 	for _, path := range append(s.watched(), further...) {
-		if _, noted := open.Digests[path]; !noted && visit.reaches(path) {
+		if _, noted := open.Digests[path]; !noted && period.covers(path) {
 			open.Digests[path] = digestOf(path)
 		}
 	}
@@ -89,19 +89,19 @@ func (s Store) Begin(owner string, visit Visit, further ...string) error {
 	return state.WriteJSONUnsynced(s.openPath(owner), open)
 }
 
-// End moves an owner's visit, if it has one, to the history.
+// End moves an owner's write period, if it has one, to the history.
 func (s Store) End(owner string) error {
 	path := s.openPath(owner)
-	open, err := state.ReadJSON[openVisit](path)
+	open, err := state.ReadJSON[openPeriod](path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err == nil {
-		visit := open.asOfNow(s.watched(), false)
-		err = s.addToHistory(visit)
+		period := open.asOfNow(s.watched(), false)
+		err = s.addToHistory(period)
 		// A box with open egress is never blamed for a change, so nobody need wait for it.
-		if !visit.had(openEgress()) {
-			awaitFileClock(path, visit.Until)
+		if !period.had(openEgress()) {
+			awaitFileClock(path, period.Until)
 		}
 	}
 	if err != nil && !errors.Is(err, state.ErrDamaged) {
@@ -128,50 +128,50 @@ func awaitFileClock(path string, moment int64) {
 	}
 }
 
-// asOfNow gives the visit as if it ended now. A box that is running can put a
+// asOfNow gives the period as if it ended now. A box that is running can put a
 // file back after it was read, so there any change of the file counts.
-func (o openVisit) asOfNow(watched []string, running bool) Visit {
-	visit := o.Visit
-	visit.Until = time.Now().UnixNano()
+func (o openPeriod) asOfNow(watched []string, running bool) WritePeriod {
+	period := o.WritePeriod
+	period.Until = time.Now().UnixNano()
 	for path, before := range o.Digests {
 		if digestOf(path) != before {
-			visit.Changed = append(visit.Changed, path)
+			period.Changed = append(period.Changed, path)
 		}
 	}
 	for _, path := range watched {
 		_, noted := o.Digests[path]
-		if (running || !noted) && visit.reaches(path) && visit.spans(path, changeTime(path)) {
-			visit.Changed = append(visit.Changed, path)
+		if (running || !noted) && period.covers(path) && period.spans(path, changeTime(path)) {
+			period.Changed = append(period.Changed, path)
 		}
 	}
-	return visit
+	return period
 }
 
-// VisitsSince lists the visits that had not ended at that time.
-func (s Store) VisitsSince(since int64) []Visit {
+// PeriodsSince lists the periods that had not ended at that time.
+func (s Store) PeriodsSince(since int64) []WritePeriod {
 	// The open ones first: End adds to the history before it deletes.
-	var visits []Visit
+	var periods []WritePeriod
 	entries, _ := os.ReadDir(s.openDir())
 	watched := s.watched()
 	for _, entry := range entries {
-		open, err := state.ReadJSON[openVisit](filepath.Join(s.openDir(), entry.Name()))
+		open, err := state.ReadJSON[openPeriod](filepath.Join(s.openDir(), entry.Name()))
 		if err != nil {
 			continue
 		}
 		if _, err := os.Lstat(open.Owner); errors.Is(err, fs.ErrNotExist) && s.End(open.Owner) == nil {
 			continue
 		}
-		visits = append(visits, open.asOfNow(watched, true))
+		periods = append(periods, open.asOfNow(watched, true))
 	}
-	for _, visit := range s.history() {
-		if visit.Until > since {
-			visits = append(visits, visit)
+	for _, period := range s.history() {
+		if period.Until > since {
+			periods = append(periods, period)
 		}
 	}
-	return visits
+	return periods
 }
 
-// digestOf stands for a file's text. It is empty for one that is missing.
+// digestOf hashes a file's text. It is empty for one that is missing.
 func digestOf(path string) string {
 	text, err := textfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) {

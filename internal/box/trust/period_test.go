@@ -10,11 +10,11 @@ import (
 	"paddock/internal/net/policy"
 )
 
-func TestAnEditRightAfterAVisitIsNotTheBoxs(t *testing.T) {
+func TestAnEditRightAfterAPeriodIsNotTheBoxs(t *testing.T) {
 	store, project := Store{Dir: t.TempDir()}, t.TempDir()
 	for i := range 10 {
-		visit := Visit{Folders: []string{project}, Egress: []policy.Rules{{Mode: policy.None}}}
-		if err := store.Begin(project, visit); err != nil {
+		period := WritePeriod{Folders: []string{project}, Egress: []policy.Rules{{Mode: policy.None}}}
+		if err := store.Begin(project, period); err != nil {
 			t.Fatal(err)
 		}
 		time.Sleep(11 * time.Millisecond) // longer than a tick, as a real box lasts
@@ -25,9 +25,9 @@ func TestAnEditRightAfterAVisitIsNotTheBoxs(t *testing.T) {
 		if err := os.WriteFile(edited, nil, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		for _, ended := range store.VisitsSince(0) {
+		for _, ended := range store.PeriodsSince(0) {
 			if ended.spans(edited, changeTime(edited)) {
-				t.Fatalf("round %d: the edit falls into a visit that had ended", i)
+				t.Fatalf("round %d: the edit falls into a period that had ended", i)
 			}
 		}
 	}

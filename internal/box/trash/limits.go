@@ -9,9 +9,31 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/go-units"
+
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
+
+// Entries stay for the Retention, as long as they fit the cap.
+const (
+	Retention   = 7 * 24 * time.Hour
+	DefaultCap  = 10 << 30
+	CapVariable = "PADDOCK_TRASH_CAP"
+)
+
+// Cap returns how many bytes the user lets the trash take.
+func Cap() (int64, error) {
+	text := os.Getenv(CapVariable)
+	if text == "" {
+		return DefaultCap, nil
+	}
+	size, err := units.RAMInBytes(text)
+	if err != nil {
+		return 0, fmt.Errorf("%s is %q: give a size such as 20g", CapVariable, text)
+	}
+	return size, nil
+}
 
 // Expired reports whether the entry's time is over.
 func (e Entry) Expired(now time.Time) bool { return now.After(e.Expires) }
@@ -25,16 +47,16 @@ func (e Entry) WhyDue(now time.Time) string {
 }
 
 // Due picks what must go from a List: the entries that have expired, then the
-// oldest until the rest fit the cap together with some incoming bytes. It passes
-// over the entries that are spared, even if the trash then stays over its cap.
-func (t Trash) Due(entries []Entry, now time.Time, incoming int64, spared func(Entry) bool) []Entry {
-	total := incoming
+// oldest until the rest fit into room bytes. It passes over the entries that are
+// protected, even if the rest then do not fit.
+func Due(entries []Entry, now time.Time, room int64, protected func(Entry) bool) []Entry {
+	var total int64
 	for _, entry := range entries {
 		total += entry.Bytes
 	}
 	var due []Entry
 	for _, entry := range entries {
-		if (entry.Expired(now) || total > t.Cap) && !spared(entry) && entry.Sealed() {
+		if (entry.Expired(now) || total > room) && !protected(entry) && entry.Sealed() {
 			due = append(due, entry)
 			total -= entry.Bytes
 		}
@@ -47,13 +69,13 @@ var ErrBusy = errors.New("stays in the trash, as it is being removed or restored
 
 // Delete deletes entries for good, and returns those of which nothing remains.
 // It also clears away what earlier deletions left.
-func (t Trash) Delete(entries []Entry) (deleted []Entry, failures []error) {
-	files, _ := os.ReadDir(t.Dir)
+func (s Store) Delete(entries []Entry) (deleted []Entry, failures []error) {
+	files, _ := os.ReadDir(s.Dir)
 	for _, file := range files {
 		if !strings.HasSuffix(file.Name(), deletedSuffix) {
 			continue
 		}
-		if err := clearAway(filepath.Join(t.Dir, file.Name())); err != nil {
+		if err := clearAway(filepath.Join(s.Dir, file.Name())); err != nil {
 			failures = append(failures, err)
 		}
 	}
@@ -87,10 +109,10 @@ func deleteIdle(entry Entry) error {
 	case err != nil:
 		return err
 	}
-	held := Held{entry, lock}
-	defer held.Release()
+	locked := Locked{entry, lock}
+	defer locked.Unlock()
 	if !entry.Sealed() {
 		return fmt.Errorf("%s %w", entry.ID, ErrBusy)
 	}
-	return held.Delete()
+	return locked.Delete()
 }

@@ -8,33 +8,34 @@ import (
 	"paddock/internal/net/policy"
 )
 
-// A Reach is the network that a recipe gives.
-type Reach struct {
+// Access is the network that a recipe gives its box.
+type Access struct {
 	Egress policy.Rules `json:"egress"`
-	// Ways has the single ways into the box and out to the host, each as a grant.
-	Ways []string `json:"ways,omitempty"`
-	// Image stands for all that says how the image is pulled or built, which is
+	// Openings are the ports, sockets and services that lead into the box or out
+	// to the host, each worded as a grant.
+	Openings []string `json:"ways,omitempty"`
+	// Image is a digest of all that says how the image is pulled or built, which is
 	// done with open egress. It is empty if neither is done, or Egress is open too.
 	Image string `json:"image,omitempty"`
 }
 
 func openEgress() policy.Rules { return policy.Rules{Mode: policy.Open} }
 
-func (r Reach) isOpen() bool { return r.Egress.Covers(openEgress()) }
+func (r Access) isOpen() bool { return r.Egress.Covers(openEgress()) }
 
-func (r Reach) equal(other Reach) bool {
+func (r Access) equal(other Access) bool {
 	return r.Egress.Mode == other.Egress.Mode && slices.Equal(r.Egress.Patterns, other.Egress.Patterns) &&
-		slices.Equal(r.Ways, other.Ways) && r.Image == other.Image
+		slices.Equal(r.Openings, other.Openings) && r.Image == other.Image
 }
 
 // beyond lists, as grants, what r has and before lacks.
-func (r Reach) beyond(before Reach) []string {
+func (r Access) beyond(before Access) []string {
 	var grants []string
 	if !before.Egress.Covers(r.Egress) {
 		grants = append(grants, fmt.Sprintf("have the egress %s, in place of %s", describe(r.Egress), describe(before.Egress)))
 	}
-	for _, way := range r.Ways {
-		if !slices.Contains(before.Ways, way) {
+	for _, way := range r.Openings {
+		if !slices.Contains(before.Openings, way) {
 			grants = append(grants, way)
 		}
 	}
