@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"net/netip"
 	"os"
 
@@ -27,7 +26,7 @@ type family struct {
 // The IPv4 addresses come from the block that RFC 7335 keeps for use inside
 // one machine, so they hide no real host.
 func ipv4() family {
-	return family{unix.AF_INET, netip.AddrFrom4([4]byte{192, 0, 0, 2}), netip.AddrFrom4([4]byte{192, 0, 0, 1})}
+	return family{unix.AF_INET, netip.AddrFrom4([4]byte{192, 0, 0, 2}), policy.AliasAddress()}
 }
 
 func ipv6() family {
@@ -65,7 +64,11 @@ func (f family) socket(kind, protocol int, prepare func(fd int) error) (*os.File
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	if err := cmp.Or(unix.SetNonblock(fd, true), prepare(fd)); err != nil {
+	err = unix.SetNonblock(fd, true)
+	if err == nil {
+		err = prepare(fd)
+	}
+	if err != nil {
 		_ = unix.Close(fd)
 		return nil, err
 	}

@@ -9,6 +9,8 @@ import (
 	"os"
 	"unsafe"
 
+	"paddock/internal/sys/portable"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -24,11 +26,12 @@ func DialBridged(to netip.AddrPort, socket func(domain int) (*os.File, error)) (
 		return nil, err
 	}
 	defer file.Close()
-	control(file, func(fd int) {
-		var bridge string
-		if bridge, err = bridgeOf(fd, to.Addr()); err == nil {
-			err = unix.BindToDevice(fd, bridge)
+	err = portable.WithFD(file, func(fd int) error {
+		bridge, err := bridgeOf(fd, to.Addr())
+		if err != nil {
+			return err
 		}
+		return unix.BindToDevice(fd, bridge)
 	})
 	if err == nil {
 		conn, err = connect(file, to)

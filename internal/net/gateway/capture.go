@@ -3,7 +3,6 @@
 package gateway
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -61,11 +60,11 @@ func captureEgress(families []family, bridges bool) (files []*os.File, err error
 			files = append(files, file)
 		}
 	}
-	held, err := setRules(families, bridges)
+	syns, err := setRules(families, bridges)
 	if err != nil {
 		return files, fmt.Errorf("%w; %s", err, neededModules(bridges))
 	}
-	return append(files, held), nil
+	return append(files, syns), nil
 }
 
 func neededModules(bridges bool) string {
@@ -79,15 +78,23 @@ func neededModules(bridges bool) string {
 func (f family) listenTCP() (*os.File, error) {
 	return f.socket(unix.SOCK_STREAM, 0, func(fd int) error {
 		_ = unix.SetsockoptString(fd, unix.SOL_TCP, unix.TCP_CONGESTION, congestionControl)
-		return errors.Join(f.bindTransparent(fd), unix.Listen(fd, unix.SOMAXCONN))
+		if err := f.bindTransparent(fd); err != nil {
+			return err
+		}
+		return unix.Listen(fd, unix.SOMAXCONN)
 	})
 }
 
 func (f family) listenUDP() (*os.File, error) {
 	level, _, originalDestination := f.options()
 	return f.socket(unix.SOCK_DGRAM, 0, func(fd int) error {
-		return errors.Join(unix.SetsockoptInt(fd, level, originalDestination, 1),
-			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queueBytes), f.bindTransparent(fd))
+		if err := unix.SetsockoptInt(fd, level, originalDestination, 1); err != nil {
+			return err
+		}
+		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queueBytes); err != nil {
+			return err
+		}
+		return f.bindTransparent(fd)
 	})
 }
 

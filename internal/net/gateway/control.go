@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -45,29 +44,31 @@ func (g *Gateway) ServeInbound(in Inbound) error {
 	go g.watch(in.Control, func(listener int) error {
 		fd, _, err := portable.Accept(listener)
 		if err == nil {
-			go g.obey(wire.FromFD(fd), in.Dial)
+			go g.serveControl(wire.FromFD(fd), in.Dial)
 		}
 		return err
 	})
 	var failures error
 	for _, f := range in.Forwards {
-		failures = errors.Join(failures, g.forward(f, in.Dial))
+		err := g.forward(f, in.Dial)
+		failures = errors.Join(failures, err)
 	}
 	if in.Publish != nil {
-		failures = errors.Join(failures, g.serveDoor(in.Publish))
+		err := g.servePublishing(in.Publish)
+		failures = errors.Join(failures, err)
 	}
 	return failures
 }
 
-// An order asks for one thing. An empty one asks for a report.
-type order struct {
+// A command asks for one thing. An empty one asks for a report.
+type command struct {
 	Allow     *policy.Pattern
 	Forward   *policy.Port
 	Services  bool
 	HostPorts bool
 }
 
-type outcome struct {
+type response struct {
 	Error     string
 	Report    Report
 	Port      policy.Port
@@ -75,19 +76,19 @@ type outcome struct {
 	HostPorts []uint16
 }
 
-func (g *Gateway) obey(conn *wire.Conn, dial Dialer) {
+func (g *Gateway) serveControl(conn *wire.Conn, dial Dialer) {
 	defer conn.Close()
-	var result outcome
-	o, _, err := wire.Receive[order](conn)
+	var result response
+	c, _, err := wire.Receive[command](conn)
 	switch {
 	case err != nil:
-	case o.Allow != nil:
-		err = g.allow(*o.Allow)
-	case o.Forward != nil:
-		result.Port, err = g.addPort(*o.Forward, dial)
-	case o.HostPorts:
+	case c.Allow != nil:
+		err = g.allow(*c.Allow)
+	case c.Forward != nil:
+		result.Port, err = g.addPort(*c.Forward, dial)
+	case c.HostPorts:
 		result.HostPorts = g.policy.HostPorts
-	case o.Services:
+	case c.Services:
 		g.mu.Lock()
 		result.Services = slices.Clone(g.services)
 		g.mu.Unlock()
@@ -116,18 +117,18 @@ var ErrNoSupervisor = errors.New("the box's supervisor is gone, so it has no net
 // A Client is the path of a gateway's control socket, in any process of its user.
 type Client string
 
-func (r Client) call(o order) (outcome, error) {
-	conn, err := wire.Dial(string(r))
+func (socket Client) call(c command) (response, error) {
+	conn, err := wire.Dial(string(socket))
 	if errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, unix.ENOENT) {
-		return outcome{}, ErrNoSupervisor
+		return response{}, ErrNoSupervisor
 	} else if err != nil {
-		return outcome{}, err
+		return response{}, err
 	}
 	defer conn.Close()
-	if err := wire.Send(conn, o); err != nil {
-		return outcome{}, err
+	if err := wire.Send(conn, c); err != nil {
+		return response{}, err
 	}
-	result, _, err := wire.Receive[outcome](conn)
+	result, _, err := wire.Receive[response](conn)
 	if errors.Is(err, io.EOF) {
 		err = ErrNoSupervisor
 	} else if result.Error != "" {
@@ -137,31 +138,34 @@ func (r Client) call(o order) (outcome, error) {
 }
 
 // Report returns the state of the network now.
-func (r Client) Report() (Report, error) {
-	result, err := r.call(order{})
+func (socket Client) Report() (Report, error) {
+	result, err := socket.call(command{})
 	return result.Report, err
 }
 
 // Services lists what the box publishes.
-func (r Client) Services() ([]Service, error) {
-	result, err := r.call(order{Services: true})
+func (socket Client) Services() ([]Service, error) {
+	result, err := socket.call(command{Services: true})
 	return result.Services, err
 }
 
 // CheckOwn gives ErrOutside for a port of the box that leads to the host.
-func (r Client) CheckOwn(port uint16) error {
-	result, err := r.call(order{HostPorts: true})
-	return cmp.Or(err, checkOwn(port, result.HostPorts))
+func (socket Client) CheckOwn(port uint16) error {
+	result, err := socket.call(command{HostPorts: true})
+	if err != nil {
+		return err
+	}
+	return checkOwn(port, result.HostPorts)
 }
 
 // Allow adds a pattern to an allow-list, or takes it off a deny-list.
-func (r Client) Allow(p policy.Pattern) error {
-	_, err := r.call(order{Allow: &p})
+func (socket Client) Allow(p policy.Pattern) error {
+	_, err := socket.call(command{Allow: &p})
 	return err
 }
 
 // Forward opens a port, and returns it with the host's side filled in.
-func (r Client) Forward(p policy.Port) (policy.Port, error) {
-	result, err := r.call(order{Forward: &p})
+func (socket Client) Forward(p policy.Port) (policy.Port, error) {
+	result, err := socket.call(command{Forward: &p})
 	return result.Port, err
 }

@@ -16,8 +16,8 @@ const (
 	httpsPort = 443
 	// addressHeadStart is how long one address of a name has before the next is tried too.
 	addressHeadStart = 250 * time.Millisecond
-	// proxiedLookup bounds a lookup that is only a check: behind a proxy there may be no DNS.
-	proxiedLookup = time.Second
+	// proxiedLookupTimeout bounds a lookup that is only a check: behind a proxy there may be no DNS.
+	proxiedLookupTimeout = time.Second
 )
 
 // check is the one place where the box's rules are applied.
@@ -31,8 +31,8 @@ func (g *Gateway) check(t policy.Destination) error {
 	return errNotAllowed
 }
 
-// open connects to a target if the policy lets it, and enters the outcome in the ledger.
-func (g *Gateway) open(ctx context.Context, protocol string, t policy.Destination) (net.Conn, *tally, error) {
+// open connects to a destination if the policy lets it, and enters the outcome in the ledger.
+func (g *Gateway) open(ctx context.Context, protocol string, t policy.Destination) (net.Conn, *counters, error) {
 	if alias, ok := g.policy.AliasAt(t); ok && protocol == "tcp" {
 		conn, err := new(net.Dialer).DialContext(ctx, protocol, alias.Address)
 		return conn, g.record(policy.Destination{Name: alias.Name, Port: alias.Port}, protocol, err), err
@@ -41,7 +41,7 @@ func (g *Gateway) open(ctx context.Context, protocol string, t policy.Destinatio
 	return conn, g.record(t, protocol, err), err
 }
 
-func (g *Gateway) record(t policy.Destination, protocol string, err error) *tally {
+func (g *Gateway) record(t policy.Destination, protocol string, err error) *counters {
 	if !g.rules.Load().Filters() {
 		t = g.names.labelled(t)
 	}
@@ -112,7 +112,7 @@ func (g *Gateway) checkAddress(t policy.Destination, addr netip.Addr) error {
 
 func (g *Gateway) dialByProxy(ctx context.Context, t policy.Destination) (net.Conn, error) {
 	// The proxy picks the address. If it runs on this machine, a name could lead it to our loopback.
-	brief, cancel := context.WithTimeout(ctx, proxiedLookup)
+	brief, cancel := context.WithTimeout(ctx, proxiedLookupTimeout)
 	defer cancel()
 	addrs, _ := g.addressesFor(brief, t)
 	for _, addr := range addrs {
@@ -130,26 +130,26 @@ func (g *Gateway) screens(t policy.Destination) bool {
 	return !isAlias && (g.policy.Mode == policy.Deny || g.policy.Mode == policy.Allow && t.Name != "")
 }
 
-// checkClaim judges a server name or Host header in a connection to t.
-func (g *Gateway) checkClaim(t policy.Destination, claimed string) error {
-	claim := policy.Destination{Name: policy.NormalName(claimed), Port: t.Port}
+// checkServerName judges a server name or Host header in a connection to t.
+func (g *Gateway) checkServerName(t policy.Destination, claimed string) error {
+	named := policy.Destination{Name: policy.NormalName(claimed), Port: t.Port}
 	switch {
-	case claim.Name == "" || claim.Name == t.Name:
+	case named.Name == "" || named.Name == t.Name:
 		return nil
-	case slices.Contains(fullNames(claim.Name), t.Name):
+	case slices.Contains(fullNames(named.Name), t.Name):
 		return nil
-	case g.policy.Mode == policy.Deny && g.check(claim) == nil:
+	case g.policy.Mode == policy.Deny && g.check(named) == nil:
 		return nil
 	}
-	return g.refuseClaim(t, claimed)
+	return g.refuseServerName(t, claimed)
 }
 
-func (g *Gateway) refuseClaim(t policy.Destination, claimed string) error {
-	claim := policy.Destination{Name: policy.NormalName(claimed), Port: t.Port}
-	if _, err := netip.ParseAddr(claim.Name); err != nil && !policy.ValidName(claim.Name) {
-		claim.Name = "(malformed)"
+func (g *Gateway) refuseServerName(t policy.Destination, claimed string) error {
+	named := policy.Destination{Name: policy.NormalName(claimed), Port: t.Port}
+	if _, err := netip.ParseAddr(named.Name); err != nil && !policy.ValidName(named.Name) {
+		named.Name = "(malformed)"
 	}
 	err := refusal("asked for at the address of " + t.Host())
-	g.record(claim, "tcp", err)
+	g.record(named, "tcp", err)
 	return err
 }

@@ -112,9 +112,9 @@ func (g *Gateway) answerQuestion(question dns.Question) dns.Message {
 	if policy.ValidName(t.Name) && (filtered || proxied || len(g.policy.SecretsFor(t)) > 0) {
 		switch question.Type {
 		case dns.TypeA:
-			return g.answerWithStandIn(question, t.Name, proxied)
+			return g.answerSynthetic(question, t.Name, proxied)
 		case dns.TypeAAAA, dns.TypeHTTPS, dns.TypeSVCB, dns.TypeALL:
-			return dns.Message{} // they would lead the box round the stand-in
+			return dns.Message{} // they would lead the box round the synthetic address
 		}
 	}
 	reply := resolve(g.ctx, question)
@@ -124,9 +124,9 @@ func (g *Gateway) answerQuestion(question dns.Question) dns.Message {
 	return reply
 }
 
-// answerWithStandIn gives the name an address of its own, by which a
+// answerSynthetic gives the name an address of its own, by which a
 // connection in any protocol shows whom it is for.
-func (g *Gateway) answerWithStandIn(question dns.Question, name string, proxied bool) dns.Message {
+func (g *Gateway) answerSynthetic(question dns.Question, name string, proxied bool) dns.Message {
 	if !proxied { // a proxy may know names that the host does not
 		if _, err := g.names.lookUp(g.ctx, name); errors.Is(err, errNoSuchHost) {
 			return failedWith(dns.RCodeNameError)
@@ -134,7 +134,7 @@ func (g *Gateway) answerWithStandIn(question dns.Question, name string, proxied 
 			return failedWith(dns.RCodeServerFailure)
 		}
 	}
-	if addr, ok := g.names.standIn(name); ok {
+	if addr, ok := g.names.synthetic(name); ok {
 		return addressAnswer(question, addr)
 	}
 	return failedWith(dns.RCodeServerFailure)

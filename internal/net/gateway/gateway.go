@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/net/secret"
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/wire"
 
 	"paddock/internal/net/policy"
@@ -33,7 +34,7 @@ type Gateway struct {
 	ctx         context.Context
 	cancel      context.CancelFunc
 	routes      hostRoutes
-	names       nameBook
+	names       nameTable
 	ledger      ledger
 	interceptor func() *secret.Interceptor
 	// unsent counts what the box has handed over and may still be on its way out.
@@ -41,8 +42,8 @@ type Gateway struct {
 	questions atomic.Int64
 
 	mu        sync.Mutex
-	attempts  map[flow]*attempt
-	exchanges map[flow]*exchange
+	pending   map[flow]*pendingConn
+	sessions  map[flow]*udpSession
 	ports     []policy.Port
 	services  []Service
 	listeners []io.Closer
@@ -51,24 +52,24 @@ type Gateway struct {
 // Serve starts to carry the traffic of the box that Capture gave files for. It
 // returns at once, and takes the files over.
 func Serve(p policy.Policy, files []*os.File) (*Gateway, error) {
-	var takers []func(fd int) error
+	var handlers []func(fd int) error
 	g := NewRelayed(p)
 	g.files = files
 	for range familiesOf(p) {
-		takers = append(takers, g.acceptConnection, g.receiveDatagram, nil)
+		handlers = append(handlers, g.acceptConnection, g.receiveDatagram, nil)
 	}
 	if p.HasEgress() {
-		takers = append(takers, g.receiveSYN)
+		handlers = append(handlers, g.receiveSYN)
 	}
-	if forHost := len(files) - len(takers); forHost < len(p.HostPorts) || forHost > len(loopbacks())*len(p.HostPorts) {
+	if forHost := len(files) - len(handlers); forHost < len(p.HostPorts) || forHost > len(loopbacks())*len(p.HostPorts) {
 		g.Close()
 		return nil, fmt.Errorf("the box's network came as %d files, which does not fit its policy", len(files))
 	}
 	for i, file := range files {
-		if i >= len(takers) {
+		if i >= len(handlers) {
 			go g.watch(file, g.acceptForHost)
-		} else if takers[i] != nil {
-			go g.watch(file, takers[i])
+		} else if handlers[i] != nil {
+			go g.watch(file, handlers[i])
 		}
 	}
 	return g, nil
@@ -78,8 +79,8 @@ func Serve(p policy.Policy, files []*os.File) (*Gateway, error) {
 // kernel would go on sending for a program that has exited. With nothing on
 // its way it returns at once.
 func (g *Gateway) Drain() {
-	const patience = 2 * time.Second
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(200 * time.Microsecond) {
+	const timeout = 2 * time.Second
+	for start := time.Now(); time.Since(start) < timeout; time.Sleep(200 * time.Microsecond) {
 		if !g.hasQueued() && g.unsent.Load() == 0 {
 			return
 		}
@@ -89,7 +90,10 @@ func (g *Gateway) Drain() {
 func (g *Gateway) hasQueued() bool {
 	var sockets []unix.PollFd
 	for _, file := range g.files {
-		control(file, func(fd int) { sockets = append(sockets, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}) })
+		_ = portable.WithFD(file, func(fd int) error {
+			sockets = append(sockets, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
+			return nil
+		})
 	}
 	ready, err := unix.Poll(sockets, 0)
 	return ready > 0 || errors.Is(err, unix.EINTR)
@@ -142,14 +146,7 @@ func (g *Gateway) inject(to netip.Addr, packet []byte) {
 	if to.Is6() {
 		raw += filesPerFamily
 	}
-	control(g.files[raw], func(fd int) { _ = unix.Sendto(fd, packet, 0, sockaddr(netip.AddrPortFrom(to, 0))) })
-}
-
-// control calls use with a file's descriptor, unless the file is closed.
-func control(file *os.File, use func(fd int)) {
-	if raw, err := file.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
-	}
+	_ = portable.WithFD(g.files[raw], func(fd int) error { return unix.Sendto(fd, packet, 0, sockaddr(netip.AddrPortFrom(to, 0))) })
 }
 
 // receive reads one packet and passes it to use, which must not keep it. No

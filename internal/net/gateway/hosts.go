@@ -10,7 +10,7 @@ import (
 	"paddock/internal/net/policy"
 )
 
-// isLocalhost is true for the names that mean loopback without any server's word (RFC 6761).
+// isLocalhost is true for the names that mean loopback whatever a name server says (RFC 6761).
 func isLocalhost(name string) bool { return strings.HasSuffix("."+name, ".localhost") }
 
 // listedAddresses looks a name up in the host's own file.
@@ -19,10 +19,9 @@ func listedAddresses(name string) []netip.Addr {
 	return addressesIn(string(hosts), name)
 }
 
-// fullNames lists what the host takes a short name for, before it tries that as it is.
+// fullNames lists the names, with search domains, that the host tries before a short name itself.
 func fullNames(short string) (names []string) {
-	text, _ := os.ReadFile("/etc/resolv.conf")
-	for _, candidate := range parseResolvConf(string(text)).candidates(short + ".") {
+	for _, candidate := range hostResolvConf().candidates(short + ".") {
 		if policy.NormalName(candidate) == short {
 			break
 		}
@@ -32,7 +31,7 @@ func fullNames(short string) (names []string) {
 }
 
 // answerUnlisted answers for a name that is not on the allow-list, if the host
-// has it in its own file or takes it for one that is. No other name leaves the
+// has it in /etc/hosts or a search domain turns it into one that is. No other name leaves the
 // machine, and the list still decides on each connection.
 func (g *Gateway) answerUnlisted(question dns.Question, name string) (reply dns.Message, answered bool) {
 	if addrs := listedAddresses(name); len(addrs) > 0 {
@@ -46,7 +45,7 @@ func (g *Gateway) answerUnlisted(question dns.Question, name string) (reply dns.
 		if !policy.ValidName(full) || g.check(t) != nil {
 			continue
 		}
-		if reply := g.answerWithStandIn(question, full, g.policy.Proxy.Takes(t)); reply.RCode != dns.RCodeNameError {
+		if reply := g.answerSynthetic(question, full, g.policy.Proxy.Takes(t)); reply.RCode != dns.RCodeNameError {
 			return reply, true
 		}
 	}

@@ -17,10 +17,10 @@ import (
 // Join copies between two connections until both directions have ended, then
 // closes them. Either side may go on sending after the other has finished.
 func Join(a, b net.Conn) {
-	join(a, b, func() error { return pour(b, a, nil) }, func() error { return pour(a, b, nil) })
+	join(a, b, func() error { return copyConn(b, a, nil) }, func() error { return copyConn(a, b, nil) })
 }
 
-// errReceiverGone ends one direction only: the receiver's last words may still be unread.
+// errReceiverGone ends one direction only: what the receiver sent last may still be unread.
 var errReceiverGone = errors.New("the receiver has closed the connection")
 
 func join(a, b net.Conn, aToB, bToA func() error) {
@@ -55,10 +55,10 @@ func abort(conn net.Conn) {
 	_ = conn.Close()
 }
 
-// pour copies until from ends, adding the bytes to count if there is one.
+// copyConn copies until from ends, adding the bytes to count if there is one.
 // Between sockets the bytes stay in the kernel. Unlike io.Copy it holds a pipe
 // only while data moves: idle connections would use up the user's pipe memory.
-func pour(to, from net.Conn, count *atomic.Int64) error {
+func copyConn(to, from net.Conn, count *atomic.Int64) error {
 	if count == nil {
 		count = new(atomic.Int64)
 	}

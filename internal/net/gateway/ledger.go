@@ -37,37 +37,38 @@ func (e Entry) Address() string { return policy.WithPort(e.Host, e.Port) }
 // maxEntries bounds the hosts of each verdict. Further ones share one entry.
 const maxEntries = 4096
 
-type tally struct{ count, sent, received atomic.Int64 }
+// counters are the figures of one Entry.
+type counters struct{ count, sent, received atomic.Int64 }
 
 type ledger struct {
 	mu      sync.Mutex
-	tallies map[Entry]*tally // the keys have no figures
+	counted map[Entry]*counters // the keys have no figures
 	sizes   map[Verdict]int
 }
 
-// count adds a connection, and returns the tally that its bytes go to.
-func (l *ledger) count(t policy.Destination, protocol string, verdict Verdict, reason string) *tally {
+// count adds a connection, and returns the counters for its bytes.
+func (l *ledger) count(t policy.Destination, protocol string, verdict Verdict, reason string) *counters {
 	key := Entry{Host: t.Host(), Port: t.Port, Protocol: protocol, Verdict: verdict, Reason: reason}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.tallies == nil {
-		l.tallies, l.sizes = map[Entry]*tally{}, map[Verdict]int{}
+	if l.counted == nil {
+		l.counted, l.sizes = map[Entry]*counters{}, map[Verdict]int{}
 	}
-	if l.tallies[key] == nil && l.sizes[verdict] >= maxEntries {
+	if l.counted[key] == nil && l.sizes[verdict] >= maxEntries {
 		key = Entry{Host: "(others)", Protocol: protocol, Verdict: verdict}
 	}
-	if l.tallies[key] == nil {
-		l.tallies[key] = &tally{}
+	if l.counted[key] == nil {
+		l.counted[key] = &counters{}
 		l.sizes[verdict]++
 	}
-	l.tallies[key].count.Add(1)
-	return l.tallies[key]
+	l.counted[key].count.Add(1)
+	return l.counted[key]
 }
 
 func (l *ledger) entries() (entries []Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for e, t := range l.tallies {
+	for e, t := range l.counted {
 		e.Count, e.Sent, e.Received = t.count.Load(), t.sent.Load(), t.received.Load()
 		entries = append(entries, e)
 	}

@@ -16,19 +16,19 @@ import (
 const (
 	// maxNames bounds what a box can make the supervisor remember.
 	maxNames = 1 << 16
-	// firstStandIn is 198.18.0.1, in a block that no real host uses (RFC 2544).
-	firstStandIn = 198<<24 | 18<<16 | 1
-	// lookupLife spares the connection that follows a DNS answer a second lookup.
-	lookupLife = 5 * time.Second
+	// firstSynthetic is 198.18.0.1, in a block that no real host uses (RFC 2544).
+	firstSynthetic = 198<<24 | 18<<16 | 1
+	// lookupTTL spares the connection that follows a DNS answer a second lookup.
+	lookupTTL = 5 * time.Second
 )
 
-// A nameBook knows which name a box means by an address.
-type nameBook struct {
+// A nameTable knows which name a box means by an address.
+type nameTable struct {
 	mu sync.Mutex
-	// A stand-in address belongs to one name for the life of the box.
-	standIns map[string]netip.Addr
-	names    map[netip.Addr]string
-	lookups  map[string]lookup
+	// A synthetic address belongs to one name for the life of the box.
+	addresses map[string]netip.Addr
+	names     map[netip.Addr]string
+	lookups   map[string]lookup
 	// labels has the name that last resolved to a real address. It is only for the ledger.
 	labels map[netip.Addr]string
 }
@@ -38,23 +38,23 @@ type lookup struct {
 	when  time.Time
 }
 
-func (b *nameBook) standIn(name string) (netip.Addr, bool) {
+func (b *nameTable) synthetic(name string) (netip.Addr, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	addr, known := b.standIns[name]
+	addr, known := b.addresses[name]
 	if known || len(b.names) >= maxNames {
 		return addr, known
 	}
 	if b.names == nil {
-		b.standIns, b.names = map[string]netip.Addr{}, map[netip.Addr]string{}
+		b.addresses, b.names = map[string]netip.Addr{}, map[netip.Addr]string{}
 	}
-	addr, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, firstStandIn+uint32(len(b.names))))
-	b.standIns[name], b.names[addr] = addr, name
+	addr, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, firstSynthetic+uint32(len(b.names))))
+	b.addresses[name], b.names[addr] = addr, name
 	return addr, true
 }
 
-// targetAt is what the box means by an address that it dialled.
-func (b *nameBook) targetAt(to netip.AddrPort) policy.Destination {
+// destinationAt is what the box means by an address that it dialled.
+func (b *nameTable) destinationAt(to netip.AddrPort) policy.Destination {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if name, ok := b.names[to.Addr()]; ok {
@@ -63,7 +63,7 @@ func (b *nameBook) targetAt(to netip.AddrPort) policy.Destination {
 	return policy.Destination{Addr: to.Addr().Unmap(), Port: to.Port()}
 }
 
-func (b *nameBook) label(name string, addrs []netip.Addr) {
+func (b *nameTable) label(name string, addrs []netip.Addr) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.labels == nil || len(b.labels) >= maxEntries {
@@ -74,7 +74,7 @@ func (b *nameBook) label(name string, addrs []netip.Addr) {
 	}
 }
 
-func (b *nameBook) labelled(t policy.Destination) policy.Destination {
+func (b *nameTable) labelled(t policy.Destination) policy.Destination {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if t.Name == "" {
@@ -89,11 +89,11 @@ var (
 )
 
 // lookUp returns a name's real addresses, the two families taking turns.
-func (b *nameBook) lookUp(ctx context.Context, name string) ([]netip.Addr, error) {
+func (b *nameTable) lookUp(ctx context.Context, name string) ([]netip.Addr, error) {
 	b.mu.Lock()
 	recent := b.lookups[name]
 	b.mu.Unlock()
-	if time.Since(recent.when) < lookupLife {
+	if time.Since(recent.when) < lookupTTL {
 		return recent.addrs, nil
 	}
 	full, err := dns.NewName(name + ".")

@@ -4,12 +4,13 @@ package gateway
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"slices"
 	"syscall"
+
+	"paddock/internal/sys/portable"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
@@ -46,27 +47,24 @@ func setRules(families []family, bridges bool) (*os.File, error) {
 	sort := conn.AddChain(&nftables.Chain{Table: table, Name: "sort", Type: nftables.ChainTypeFilter,
 		Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityFilter})
 	conn.AddChain(outbound)
-	add := ruleAdder(conn)
 	drop := &expr.Verdict{Kind: expr.VerdictDrop}
-	add(outbound, isNewSYN(), []expr.Any{&expr.Log{Key: 1<<unix.NFTA_LOG_GROUP | 1<<unix.NFTA_LOG_QTHRESHOLD, QThreshold: 1}, drop})
+	addRule(conn, outbound, isNewSYN(), []expr.Any{&expr.Log{Key: 1<<unix.NFTA_LOG_GROUP | 1<<unix.NFTA_LOG_QTHRESHOLD, QThreshold: 1}, drop})
 	for _, f := range families {
-		add(sort, f.leavesBox(bridges), []expr.Any{&expr.Verdict{Kind: expr.VerdictGoto, Chain: outbound.Name}})
-		add(outbound, f.divert(), []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}})
+		addRule(conn, sort, f.leavesBox(bridges), []expr.Any{&expr.Verdict{Kind: expr.VerdictGoto, Chain: outbound.Name}})
+		addRule(conn, outbound, f.divert(), []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}})
 	}
 	// Otherwise the box itself would answer a ping to any address, and everything
 	// else once the supervisor's sockets are gone.
-	add(outbound, []expr.Any{drop})
+	addRule(conn, outbound, []expr.Any{drop})
 	if err := conn.Flush(); err != nil {
 		return nil, fmt.Errorf("add netfilter rules: %w", err)
 	}
 	return subscribe(socket)
 }
 
-// ruleAdder returns a function that puts one rule, given in parts, at the end of a chain.
-func ruleAdder(conn *nftables.Conn) func(chain *nftables.Chain, parts ...[]expr.Any) {
-	return func(chain *nftables.Chain, parts ...[]expr.Any) {
-		conn.AddRule(&nftables.Rule{Table: chain.Table, Chain: chain, Exprs: slices.Concat(parts...)})
-	}
+// addRule puts one rule, given in parts, at the end of a chain.
+func addRule(conn *nftables.Conn, chain *nftables.Chain, parts ...[]expr.Any) {
+	conn.AddRule(&nftables.Rule{Table: chain.Table, Chain: chain, Exprs: slices.Concat(parts...)})
 }
 
 func outboundChain() *nftables.Chain {
@@ -76,17 +74,16 @@ func outboundChain() *nftables.Chain {
 // Disconnect has the kernel refuse what the supervisor would have carried, the
 // connections under way included. Where it cannot, they only time out.
 func Disconnect() {
-	var conn nftables.Conn
+	conn := new(nftables.Conn)
 	outbound := outboundChain()
 	drop := []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}}
-	add := ruleAdder(&conn)
 	conn.FlushChain(outbound)
-	add(outbound, isProtocol(unix.IPPROTO_TCP), []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}})
-	add(outbound, drop)
+	addRule(conn, outbound, isProtocol(unix.IPPROTO_TCP), []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_TCP_RST}})
+	addRule(conn, outbound, drop)
 	// Dropped this early, a question to the resolver fails at once.
 	sent := conn.AddChain(&nftables.Chain{Table: outbound.Table, Name: "sent", Type: nftables.ChainTypeFilter,
 		Hooknum: nftables.ChainHookOutput, Priority: nftables.ChainPriorityFilter})
-	add(sent, isProtocol(unix.IPPROTO_UDP), equals(&expr.Meta{Key: expr.MetaKeyNFPROTO, Register: 1}, []byte{unix.AF_INET}),
+	addRule(conn, sent, isProtocol(unix.IPPROTO_UDP), equals(&expr.Meta{Key: expr.MetaKeyNFPROTO, Register: 1}, []byte{unix.AF_INET}),
 		equals(&expr.Payload{Base: expr.PayloadBaseNetworkHeader, Offset: 16, Len: 4, DestRegister: 1}, resolverAddress().Addr().AsSlice()), drop)
 	_ = conn.Flush()
 }
@@ -161,17 +158,13 @@ func subscribe(socket *netlink.Conn) (*os.File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("subscribe to netfilter's log: %w", err)
 	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
 	var copied int
-	var copyErr error
-	err = raw.Control(func(fd uintptr) {
-		_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, queueBytes)
-		copied, copyErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0)
+	err = portable.WithFD(socket, func(fd int) (err error) {
+		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, queueBytes)
+		copied, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		return err
 	})
-	if err = errors.Join(err, copyErr); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return os.NewFile(uintptr(copied), "socket"), nil
@@ -193,7 +186,7 @@ func (g *Gateway) receiveSYN(fd int) error {
 					continue
 				}
 				if s, ok := parseSYN(attribute.Data); ok {
-					g.hold(s)
+					g.holdSYN(s)
 				}
 			}
 		}

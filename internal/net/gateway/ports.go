@@ -7,12 +7,13 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/net/policy"
+	"paddock/internal/sys/portable"
+	"paddock/internal/sys/wire"
 )
 
 func loopbacks() []netip.Addr {
@@ -36,22 +37,23 @@ func Listen(p policy.Port) (Forward, error) {
 	case err != nil:
 		return Forward{}, fmt.Errorf("open port %d of this machine: %w", p.Host, err)
 	}
-	p.Host = localAddress(listener).Port()
-	return Forward{p, listener}, nil
-}
-
-func localAddress(socket *os.File) (address netip.AddrPort) {
-	control(socket, func(fd int) {
-		name, _ := unix.Getsockname(fd)
-		address = addrPort(name)
+	err = portable.WithFD(listener, func(fd int) error {
+		name, err := unix.Getsockname(fd)
+		p.Host = addrPort(name).Port()
+		return err
 	})
-	return address
+	return Forward{p, listener}, err
 }
 
 func listenOn(address netip.AddrPort) (*os.File, error) {
 	return familyOf(address.Addr()).socket(unix.SOCK_STREAM, 0, func(fd int) error {
-		return cmp.Or(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
-			unix.Bind(fd, sockaddr(address)), unix.Listen(fd, unix.SOMAXCONN))
+		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1); err != nil {
+			return err
+		}
+		if err := unix.Bind(fd, sockaddr(address)); err != nil {
+			return err
+		}
+		return unix.Listen(fd, unix.SOMAXCONN)
 	})
 }
 
@@ -78,13 +80,14 @@ func DialLoopback(port uint16, socket func(domain int) (*os.File, error)) (net.C
 }
 
 // connect takes a blocking TCP socket, which the caller closes.
-func connect(socket *os.File, to netip.AddrPort) (_ net.Conn, err error) {
-	control(socket, func(fd int) {
-		patience := unix.NsecToTimeval(acceptPatience.Nanoseconds())
-		_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &patience)
+func connect(socket *os.File, to netip.AddrPort) (net.Conn, error) {
+	err := portable.WithFD(socket, func(fd int) (err error) {
+		timeout := unix.NsecToTimeval(acceptTimeout.Nanoseconds())
+		_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout)
 		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 			err = unix.Connect(fd, sockaddr(to))
 		}
+		return err
 	})
 	if err != nil && !errors.Is(err, unix.EISCONN) {
 		return nil, err
@@ -133,23 +136,11 @@ func (g *Gateway) forward(f Forward, dial Dialer) error {
 
 // listen turns a file into a listener that closes with the gateway.
 func (g *Gateway) listen(file *os.File) (net.Listener, error) {
-	defer file.Close()
-	listener, err := net.FileListener(file)
+	listener, err := wire.AsListener(file)
 	if err == nil {
 		g.closeLater(listener)
 	}
 	return listener, err
-}
-
-// ErrOutside marks a port or an address that a box has, but that is not its own.
-var ErrOutside = errors.New("leads out of the box")
-
-// checkOwn refuses a port that nobody should be sent to as the box's.
-func checkOwn(port uint16, hostPorts []uint16) error {
-	if slices.Contains(hostPorts, port) {
-		return fmt.Errorf("port %d of the box is among its host_ports, and %w", port, ErrOutside)
-	}
-	return nil
 }
 
 // addPort forwards a port of a running box, unless it is forwarded already.
@@ -165,35 +156,4 @@ func (g *Gateway) addPort(p policy.Port, dial Dialer) (policy.Port, error) {
 		return p, err
 	}
 	return f.Port, g.forward(f, dial)
-}
-
-// openHostPorts runs in the box. Its IPv6 loopback may be missing.
-func openHostPorts(ports []uint16) (listeners []*os.File, err error) {
-	for _, port := range ports {
-		for _, addr := range loopbacks() {
-			if listener, err := listenOn(netip.AddrPortFrom(addr, port)); err == nil {
-				listeners = append(listeners, listener)
-			} else if addr.Is4() {
-				return listeners, fmt.Errorf("open port %d: %w", port, err)
-			}
-		}
-	}
-	return listeners, nil
-}
-
-func (g *Gateway) acceptForHost(listener int) error {
-	return g.accept(listener, func(f flow) (*farEnd, error) { return g.connectToHost(f.to.Port()) })
-}
-
-func (g *Gateway) connectToHost(port uint16) (*farEnd, error) {
-	t := policy.Destination{Name: "localhost", Port: port}
-	if !slices.Contains(g.policy.HostPorts, t.Port) {
-		return nil, errOffLimits
-	}
-	conn, err := firstSuccess(g.ctx, loopbacks(), addressHeadStart, dialerFor("tcp", t.Port), closeConn)
-	tally := g.record(t, "tcp", err)
-	if err != nil {
-		return nil, err
-	}
-	return relay{Gateway: g, target: policy.Destination{Port: t.Port}, far: conn, tally: tally}.farEnd(), nil
 }

@@ -19,7 +19,7 @@ import (
 
 var errProxyDeclined = errors.New("the host's HTTPS_PROXY declined")
 
-// tunnel reaches a target through the proxy.
+// tunnel reaches a destination through the proxy.
 func tunnel(ctx context.Context, p policy.Proxy, t policy.Destination) (conn net.Conn, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

@@ -7,44 +7,46 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/net/inspect"
 	"paddock/internal/net/secret"
+	"paddock/internal/sys/portable"
 
 	"paddock/internal/net/policy"
 )
 
-// A relay is one TCP connection of the box, with its far end dialled.
+// A relay is one TCP connection of the box, with its upstream dialled.
 type relay struct {
 	*Gateway
-	target policy.Destination
-	far    net.Conn
-	tally  *tally
-	screen bool
+	destination policy.Destination
+	far         net.Conn
+	counters    *counters
+	screen      bool
 }
 
-func (r relay) farEnd() *farEnd { return &farEnd{conn: r.far, serve: r.serve} }
+func (r relay) upstream() *upstream { return &upstream{conn: r.far, serve: r.serve} }
 
 func (r relay) serve(box net.Conn, sent func()) {
 	var early bytes.Buffer // what was read from the box and not yet passed on
-	if secrets := r.policy.SecretsFor(r.target); len(secrets) > 0 && opensWithTLS(box, r.far) {
+	if secrets := r.policy.SecretsFor(r.destination); len(secrets) > 0 && opensWithTLS(box, r.far) {
 		hello, err := inspect.ReadHello(io.TeeReader(box, &early))
-		if name := policy.NormalName(hello.ServerName); err == nil && hello.MayBeHTTP() && (name == "" || name == r.target.Name) {
+		if name := policy.NormalName(hello.ServerName); err == nil && hello.MayBeHTTP() && (name == "" || name == r.destination.Name) {
 			sent()
-			r.intercept(meteredConn{box, io.MultiReader(&early, box), r.tally}, secrets)
+			r.intercept(meteredConn{box, io.MultiReader(&early, box), r.counters}, secrets)
 			return
 		}
 	}
 	join(box, r.far, func() error {
 		defer sent()
-		out := countedWriter{r.far, &r.tally.sent}
+		out := countedWriter{r.far, &r.counters.sent}
 		if r.screen {
-			err := inspect.Screen(out, io.MultiReader(&early, box), func(name string) error { return r.checkClaim(r.target, name) })
+			err := inspect.Screen(out, io.MultiReader(&early, box), func(name string) error { return r.checkServerName(r.destination, name) })
 			if errors.Is(err, inspect.ErrMalformed) {
-				r.record(r.target, "tcp", refusal(inspect.ErrMalformed.Error()))
+				r.record(r.destination, "tcp", refusal(inspect.ErrMalformed.Error()))
 			}
 			if err != nil {
 				return err
@@ -53,8 +55,8 @@ func (r relay) serve(box net.Conn, sent func()) {
 		if _, err := early.WriteTo(out); err != nil {
 			return err
 		}
-		return pour(r.far, box, &r.tally.sent)
-	}, func() error { return pour(box, r.far, &r.tally.received) })
+		return copyConn(r.far, box, &r.counters.sent)
+	}, func() error { return copyConn(box, r.far, &r.counters.received) })
 }
 
 func (r relay) intercept(box net.Conn, secrets []secret.Secret) {
@@ -66,15 +68,15 @@ func (r relay) intercept(box net.Conn, secrets []secret.Secret) {
 		}
 	}).Stop()
 	r.interceptor().Serve(box, secret.Route{
-		Host: r.target.Name, Secrets: secrets,
+		Host: r.destination.Name, Secrets: secrets,
 		Dial: func(ctx context.Context) (net.Conn, error) {
 			if !used.Swap(true) {
 				return r.far, nil
 			}
-			return r.dial(ctx, "tcp", r.target)
+			return r.dial(ctx, "tcp", r.destination)
 		},
-		Misdirected: func(host string) { _ = r.refuseClaim(r.target, host) },
-		Failed:      func(reason string) { r.ledger.count(r.target, "tcp", Failed, reason) },
+		Misdirected: func(host string) { _ = r.refuseServerName(r.destination, host) },
+		Failed:      func(reason string) { r.ledger.count(r.destination, "tcp", Failed, reason) },
 	})
 }
 
@@ -107,9 +109,9 @@ func opensWithTLS(box, far net.Conn) bool {
 // peek waits for a socket's next byte. It gives 0 if there is none.
 func peek(conn net.Conn) byte {
 	var next [1]byte
-	_ = rawSocket(conn).Read(func(fd uintptr) bool {
-		_, _, err := unix.Recvfrom(int(fd), next[:], unix.MSG_PEEK)
-		return !errors.Is(err, unix.EAGAIN)
+	_ = portable.WhenReadable(conn.(syscall.Conn), func(fd int) error {
+		_, _, err := unix.Recvfrom(fd, next[:], unix.MSG_PEEK)
+		return err
 	})
 	return next[0]
 }
@@ -117,16 +119,16 @@ func peek(conn net.Conn) byte {
 // A meteredConn is the box's end of a connection that the supervisor answers.
 type meteredConn struct {
 	net.Conn
-	input io.Reader
-	tally *tally
+	input    io.Reader
+	counters *counters
 }
 
 func (c meteredConn) Read(into []byte) (int, error) {
 	size, err := c.input.Read(into)
-	c.tally.sent.Add(int64(size))
+	c.counters.sent.Add(int64(size))
 	return size, err
 }
 
 func (c meteredConn) Write(data []byte) (int, error) {
-	return countedWriter{c.Conn, &c.tally.received}.Write(data)
+	return countedWriter{c.Conn, &c.counters.received}.Write(data)
 }

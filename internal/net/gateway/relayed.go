@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/sys/portable"
+	"paddock/internal/sys/wire"
 
 	"paddock/internal/net/policy"
 )
@@ -57,7 +58,7 @@ func (g *Gateway) ServeProxied(box net.Conn) {
 		return
 	}
 	defer far.close()
-	// A far end peeks at its box, which must therefore be a socket.
+	// The relay peeks at the box's first byte, so it needs a real socket and not our buffer.
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return
@@ -69,7 +70,7 @@ func (g *Gateway) ServeProxied(box net.Conn) {
 	if request.Method == http.MethodConnect {
 		_, _ = io.WriteString(box, "HTTP/1.1 200 OK\r\n\r\n")
 	}
-	join(box, ours, func() error { return passOn(ours, request, input) }, func() error { return pour(box, ours, nil) })
+	join(box, ours, func() error { return passOn(ours, request, input) }, func() error { return copyConn(box, ours, nil) })
 }
 
 // passOn sends what the box says, as its server expects it.
@@ -81,7 +82,8 @@ func passOn(to io.Writer, request *http.Request, rest io.Reader) error {
 			request.Header.Set("User-Agent", "") // or Go would add its own
 		}
 		// The client's next request may be for another host.
-		if request.Close = request.Header.Get("Upgrade") == ""; request.Close {
+		request.Close = request.Header.Get("Upgrade") == ""
+		if request.Close {
 			request.Header.Del("Connection")
 		}
 		if request.Write(to) != nil {
@@ -97,8 +99,8 @@ func passOn(to io.Writer, request *http.Request, rest io.Reader) error {
 	return nil
 }
 
-func (g *Gateway) connectURL(request *http.Request) (*farEnd, error) {
-	t, err := proxyTarget(request.URL, request.Method == http.MethodConnect)
+func (g *Gateway) connectURL(request *http.Request) (*upstream, error) {
+	t, err := requestedDestination(request.URL, request.Method == http.MethodConnect)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +110,7 @@ func (g *Gateway) connectURL(request *http.Request) (*farEnd, error) {
 	return g.connectTo(t)
 }
 
-func proxyTarget(address *url.URL, tunnel bool) (t policy.Destination, err error) {
+func requestedDestination(address *url.URL, tunnel bool) (t policy.Destination, err error) {
 	if !tunnel && address.Scheme != "http" {
 		return t, errors.New("this proxy takes http:// addresses and CONNECT")
 	}
@@ -140,12 +142,7 @@ func socketPair() (ours, theirs net.Conn, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	open := func(fd int) (net.Conn, error) {
-		file := os.NewFile(uintptr(fd), "box")
-		defer file.Close()
-		return net.FileConn(file)
-	}
-	ours, oursErr := open(fds[0])
-	theirs, theirsErr := open(fds[1])
+	ours, oursErr := wire.AsStream(os.NewFile(uintptr(fds[0]), "box"))
+	theirs, theirsErr := wire.AsStream(os.NewFile(uintptr(fds[1]), "box"))
 	return ours, theirs, cmp.Or(oursErr, theirsErr)
 }

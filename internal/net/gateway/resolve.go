@@ -31,15 +31,13 @@ const (
 // time, where Go's resolver keeps them for seconds and knows few record types.
 func resolve(ctx context.Context, question dns.Question) dns.Message {
 	if question.Type == dns.TypeA || question.Type == dns.TypeAAAA {
-		hosts, _ := os.ReadFile("/etc/hosts")
-		if addrs := addressesIn(string(hosts), policy.NormalName(question.Name.String())); len(addrs) > 0 {
+		if addrs := listedAddresses(policy.NormalName(question.Name.String())); len(addrs) > 0 {
 			return addressAnswer(question, addrs...)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
 	defer cancel()
-	text, _ := os.ReadFile("/etc/resolv.conf")
-	config := parseResolvConf(string(text))
+	config := hostResolvConf()
 	best := failedWith(dns.RCodeNameError)
 	for _, candidate := range config.candidates(question.Name.String()) {
 		asked := question
@@ -97,6 +95,11 @@ type resolvConf struct {
 	servers []netip.Addr
 	search  []string
 	ndots   int
+}
+
+func hostResolvConf() resolvConf {
+	text, _ := os.ReadFile("/etc/resolv.conf")
+	return parseResolvConf(string(text))
 }
 
 func parseResolvConf(text string) resolvConf {

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,9 +14,9 @@ import (
 	"golang.org/x/net/netutil"
 )
 
-// Where a box that may publish services finds the means.
+// The socket and the program with which a box publishes services, if it may.
 const (
-	PublishSocket = "/run/dabs/door.sock"
+	PublishSocket = "/run/dabs/conn.sock"
 	ForwardPath   = "/run/dabs/forward"
 )
 
@@ -52,43 +51,46 @@ func (s Service) Check() error {
 
 // Publish offers a service from inside a box, for as long as the connection is open.
 func Publish(s Service) (net.Conn, error) {
-	door, err := net.Dial("unix", PublishSocket)
+	conn, err := net.Dial("unix", PublishSocket)
 	if err != nil {
 		return nil, fmt.Errorf("%w; only a box whose recipe has `publish: true` can publish", err)
 	}
 	var failure string
-	err = cmp.Or(json.NewEncoder(door).Encode(s), json.NewDecoder(door).Decode(&failure))
+	err = json.NewEncoder(conn).Encode(s)
+	if err == nil {
+		err = json.NewDecoder(conn).Decode(&failure)
+	}
 	if failure != "" {
 		err = errors.New(failure)
 	}
 	if err != nil {
-		_ = door.Close()
+		_ = conn.Close()
 		return nil, err
 	}
-	return door, nil
+	return conn, nil
 }
 
-func (g *Gateway) serveDoor(file *os.File) error {
+func (g *Gateway) servePublishing(file *os.File) error {
 	listener, err := g.listen(file)
 	if err == nil {
-		go serveEach(netutil.LimitListener(listener, 2*maxServices), g.hearOffer)
+		go serveEach(netutil.LimitListener(listener, 2*maxServices), g.serveOffer)
 	}
 	return err
 }
 
-func (g *Gateway) hearOffer(door net.Conn) {
-	defer door.Close()
+func (g *Gateway) serveOffer(conn net.Conn) {
+	defer conn.Close()
 	var s Service
-	err := json.NewDecoder(io.LimitReader(door, maxOffer)).Decode(&s)
+	err := json.NewDecoder(io.LimitReader(conn, maxOffer)).Decode(&s)
 	if err == nil {
 		err = g.addService(s)
 	}
 	if err != nil {
-		_ = json.NewEncoder(door).Encode(err.Error())
+		_ = json.NewEncoder(conn).Encode(err.Error())
 		return
 	}
-	_ = json.NewEncoder(door).Encode("")
-	_, _ = io.CopyN(io.Discard, door, maxOffer)
+	_ = json.NewEncoder(conn).Encode("")
+	_, _ = io.CopyN(io.Discard, conn, maxOffer)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.services = slices.DeleteFunc(g.services, func(other Service) bool { return other.Name == s.Name })

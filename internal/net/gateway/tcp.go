@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"paddock/internal/sys/portable"
+	"paddock/internal/sys/wire"
 
 	"golang.org/x/sys/unix"
 
@@ -16,65 +17,65 @@ import (
 )
 
 const (
-	// maxAttempts bounds the connections being dialled. A SYN beyond it is
+	// maxPending bounds the connections being dialled. A SYN beyond it is
 	// dropped, and the box's kernel sends it again.
-	maxAttempts = 4096
-	// acceptPatience is how long a dialled connection waits for a box that may have given up.
-	acceptPatience = 10 * time.Second
+	maxPending = 4096
+	// acceptTimeout is how long a dialled connection waits for a box that may have given up.
+	acceptTimeout = 10 * time.Second
 )
 
-// An attempt is a connection between the box's SYN and our accept.
-type attempt struct {
-	far    *farEnd // nil while dialling
+// A pendingConn is a connection between the box's SYN and our accept.
+type pendingConn struct {
+	far    *upstream // nil while dialling
 	expiry *time.Timer
 }
 
-// A farEnd is whatever answers a connection of the box.
-type farEnd struct {
+// An upstream is whatever answers a connection of the box.
+type upstream struct {
 	// serve calls sent once it expects nothing more from the box.
 	serve func(box net.Conn, sent func())
 	conn  net.Conn // nil if the supervisor itself answers
 }
 
-func (f *farEnd) close() {
+func (f *upstream) close() {
 	if f.conn != nil {
 		_ = f.conn.Close()
 	}
 }
 
-// hold keeps the box waiting in connect until the far end has answered.
-func (g *Gateway) hold(s syn) {
+// holdSYN keeps the box waiting in connect until the upstream has answered.
+func (g *Gateway) holdSYN(s syn) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if known := g.attempts[s.flow]; known != nil {
+	if known := g.pending[s.flow]; known != nil {
 		if known.far != nil {
 			g.inject(s.to.Addr(), s.packet())
 		}
 		return
 	}
-	if len(g.attempts) >= maxAttempts {
+	if len(g.pending) >= maxPending {
 		return
 	}
-	if g.attempts == nil {
-		g.attempts = map[flow]*attempt{}
+	if g.pending == nil {
+		g.pending = map[flow]*pendingConn{}
 	}
-	a := &attempt{}
-	g.attempts[s.flow] = a
+	a := &pendingConn{}
+	g.pending[s.flow] = a
 	go g.answer(s, a)
 }
 
-func (g *Gateway) answer(s syn, a *attempt) {
+func (g *Gateway) answer(s syn, a *pendingConn) {
 	far, err := g.connect(s.to)
 	g.mu.Lock()
 	if err == nil {
 		a.far = far
-		a.expiry = time.AfterFunc(acceptPatience, func() {
-			if abandoned := g.claim(s.flow); abandoned != nil {
+		a.expiry = time.AfterFunc(acceptTimeout, func() {
+			if abandoned := g.takeUpstream(s.flow); abandoned != nil {
 				abandoned.close()
 			}
 		})
 	} else {
-		delete(g.attempts, s.flow)
+		delete(g.pending, s.flow)
 	}
 	g.mu.Unlock()
 	switch {
@@ -87,22 +88,22 @@ func (g *Gateway) answer(s syn, a *attempt) {
 	}
 }
 
-// claim takes the far end that was dialled for a flow, if there is one.
-func (g *Gateway) claim(f flow) *farEnd {
+// takeUpstream takes the upstream that was dialled for a flow, if there is one.
+func (g *Gateway) takeUpstream(f flow) *upstream {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	a := g.attempts[f]
+	a := g.pending[f]
 	if a == nil || a.far == nil {
 		return nil
 	}
-	delete(g.attempts, f)
+	delete(g.pending, f)
 	a.expiry.Stop()
 	return a.far
 }
 
 func (g *Gateway) acceptConnection(listener int) error {
-	return g.accept(listener, func(f flow) (*farEnd, error) {
-		if far := g.claim(f); far != nil {
+	return g.accept(listener, func(f flow) (*upstream, error) {
+		if far := g.takeUpstream(f); far != nil {
 			return far, nil
 		}
 		return g.connect(f.to) // from a nested bridge
@@ -110,7 +111,7 @@ func (g *Gateway) acceptConnection(listener int) error {
 }
 
 // accept takes one connection from the box and serves it with what find gives.
-func (g *Gateway) accept(listener int, find func(flow) (*farEnd, error)) error {
+func (g *Gateway) accept(listener int, find func(flow) (*upstream, error)) error {
 	fd, from, err := portable.Accept(listener)
 	if err != nil {
 		return err
@@ -118,9 +119,7 @@ func (g *Gateway) accept(listener int, find func(flow) (*farEnd, error)) error {
 	sent := g.sending()
 	go func() {
 		defer sent()
-		file := os.NewFile(uintptr(fd), "box")
-		box, err := net.FileConn(file)
-		_ = file.Close()
+		box, err := wire.AsStream(os.NewFile(uintptr(fd), "box"))
 		if err != nil {
 			return
 		}
@@ -138,17 +137,17 @@ func (g *Gateway) accept(listener int, find func(flow) (*farEnd, error)) error {
 }
 
 // connect decides what answers at an address that the box dialled.
-func (g *Gateway) connect(to netip.AddrPort) (*farEnd, error) {
+func (g *Gateway) connect(to netip.AddrPort) (*upstream, error) {
 	if to == resolverAddress() {
-		return &farEnd{serve: g.serveDNS}, nil
+		return &upstream{serve: g.serveDNS}, nil
 	}
-	return g.connectTo(g.names.targetAt(to))
+	return g.connectTo(g.names.destinationAt(to))
 }
 
-func (g *Gateway) connectTo(t policy.Destination) (*farEnd, error) {
-	conn, tally, err := g.open(g.ctx, "tcp", t)
+func (g *Gateway) connectTo(t policy.Destination) (*upstream, error) {
+	conn, counters, err := g.open(g.ctx, "tcp", t)
 	if err != nil {
 		return nil, err
 	}
-	return relay{g, t, conn, tally, g.screens(t)}.farEnd(), nil
+	return relay{g, t, conn, counters, g.screens(t)}.upstream(), nil
 }

@@ -12,17 +12,17 @@ import (
 )
 
 const (
-	// maxExchanges bounds the UDP flows of a box; the quietest gives way.
-	maxExchanges = 1024
-	exchangeIdle = 2 * time.Minute
+	// maxSessions bounds the UDP flows of a box; the quietest gives way.
+	maxSessions = 1024
+	sessionIdle = 2 * time.Minute
 	// maxEarly bounds the datagrams that wait for a flow to be dialled.
 	maxEarly = 256
 )
 
-// An exchange is a UDP flow. The Gateway's lock guards its fields.
-type exchange struct {
+// A udpSession is a UDP flow. The Gateway's lock guards its fields.
+type udpSession struct {
 	conn     net.Conn // nil while dialling
-	tally    *tally
+	counters *counters
 	early    [][]byte
 	lastUsed time.Time
 	end      context.CancelFunc
@@ -42,9 +42,9 @@ func (g *Gateway) receiveDatagram(fd int) error {
 
 func (g *Gateway) sendDatagram(f flow, payload []byte) {
 	g.mu.Lock()
-	e := g.exchanges[f]
+	e := g.sessions[f]
 	if e == nil {
-		e = g.startExchange(f)
+		e = g.startSession(f)
 	}
 	e.lastUsed = time.Now()
 	conn := e.conn
@@ -58,10 +58,10 @@ func (g *Gateway) sendDatagram(f flow, payload []byte) {
 }
 
 // writeDatagram drops what a full socket cannot take: waiting would hold up every other flow, and DNS.
-func (g *Gateway) writeDatagram(f flow, e *exchange, payload []byte) {
+func (g *Gateway) writeDatagram(f flow, e *udpSession, payload []byte) {
 	_ = rawSocket(e.conn).Control(func(fd uintptr) {
 		if _, err := unix.Write(int(fd), payload); err == nil {
-			e.tally.sent.Add(int64(len(payload)))
+			e.counters.sent.Add(int64(len(payload)))
 		} else if errors.Is(err, unix.ECONNREFUSED) {
 			g.refuseDatagram(f)
 		}
@@ -72,48 +72,48 @@ func (g *Gateway) refuseDatagram(f flow) {
 	g.inject(f.from.Addr(), f.unreachable(closedPort(), f.datagram(nil)))
 }
 
-// startExchange runs under the lock.
-func (g *Gateway) startExchange(f flow) *exchange {
-	if g.exchanges == nil {
-		g.exchanges = map[flow]*exchange{}
+// startSession runs under the lock.
+func (g *Gateway) startSession(f flow) *udpSession {
+	if g.sessions == nil {
+		g.sessions = map[flow]*udpSession{}
 	}
-	if len(g.exchanges) >= maxExchanges {
+	if len(g.sessions) >= maxSessions {
 		var quietest flow
 		oldest := time.Now()
-		for other, e := range g.exchanges {
+		for other, e := range g.sessions {
 			if !e.lastUsed.After(oldest) {
 				quietest, oldest = other, e.lastUsed
 			}
 		}
-		g.exchanges[quietest].end()
-		delete(g.exchanges, quietest)
+		g.sessions[quietest].end()
+		delete(g.sessions, quietest)
 	}
 	ctx, end := context.WithCancel(g.ctx)
-	e := &exchange{end: end}
-	g.exchanges[f] = e
+	e := &udpSession{end: end}
+	g.sessions[f] = e
 	sent := g.sending()
 	go func() {
-		g.runExchange(ctx, f, e, sent)
+		g.runSession(ctx, f, e, sent)
 		end()
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if g.exchanges[f] == e {
-			delete(g.exchanges, f)
+		if g.sessions[f] == e {
+			delete(g.sessions, f)
 		}
 	}()
 	return e
 }
 
-func (g *Gateway) runExchange(ctx context.Context, f flow, e *exchange, sent func()) {
+func (g *Gateway) runSession(ctx context.Context, f flow, e *udpSession, sent func()) {
 	defer sent()
-	conn, tally, err := g.open(ctx, "udp", g.names.targetAt(f.to))
+	conn, counters, err := g.open(ctx, "udp", g.names.destinationAt(f.to))
 	if err != nil {
 		g.refuseDatagram(f)
 		return
 	}
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	g.mu.Lock()
-	e.conn, e.tally = conn, tally
+	e.conn, e.counters = conn, counters
 	for _, payload := range e.early {
 		g.writeDatagram(f, e, payload)
 	}
@@ -127,7 +127,7 @@ func (g *Gateway) runExchange(ctx context.Context, f flow, e *exchange, sent fun
 		if heard {
 			e.lastUsed = time.Now()
 		}
-		deadline := e.lastUsed.Add(exchangeIdle)
+		deadline := e.lastUsed.Add(sessionIdle)
 		g.mu.Unlock()
 		if time.Now().After(deadline) {
 			return
@@ -135,7 +135,7 @@ func (g *Gateway) runExchange(ctx context.Context, f flow, e *exchange, sent fun
 		_ = conn.SetReadDeadline(deadline)
 		err = raw.Read(func(fd uintptr) bool {
 			err := receive(int(fd), func(payload, _ []byte, _ unix.Sockaddr) {
-				tally.received.Add(int64(len(payload)))
+				counters.received.Add(int64(len(payload)))
 				g.inject(f.from.Addr(), f.reversed().datagram(payload))
 			})
 			if errors.Is(err, unix.ECONNREFUSED) {
@@ -143,7 +143,8 @@ func (g *Gateway) runExchange(ctx context.Context, f flow, e *exchange, sent fun
 			}
 			return !errors.Is(err, unix.EAGAIN)
 		})
-		if heard = err == nil; errors.Is(err, os.ErrDeadlineExceeded) {
+		heard = err == nil
+		if errors.Is(err, os.ErrDeadlineExceeded) {
 			err = nil
 		}
 	}

@@ -99,8 +99,8 @@ func (s *stream) screenHTTP2() error {
 			refused = s.verifyAuthority(field.Value)
 		}
 	})
-	decoder.SetAllowedMaxDynamicTableSize(maxHeld)
-	decoder.SetMaxStringLength(maxHeld)
+	decoder.SetAllowedMaxDynamicTableSize(maxBuffered)
+	decoder.SetMaxStringLength(maxBuffered)
 	parsed := func() int { return s.read }
 	for {
 		if err := s.release(s.read); err != nil {

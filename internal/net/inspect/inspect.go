@@ -14,8 +14,8 @@ import (
 // ErrMalformed is a connection that starts as TLS or HTTP but hides its host from us.
 var ErrMalformed = errors.New("a TLS or HTTP request whose host cannot be read")
 
-// maxHeld bounds a hello or a request's head.
-const maxHeld = 1 << 20
+// maxBuffered bounds a hello or a request's head.
+const maxBuffered = 1 << 20
 
 // Screen copies from client to server, unchanged, as long as there may be a
 // name to check, and stops at check's first error. What holds a name is not
@@ -104,7 +104,8 @@ func (s *stream) classify() (protocol, error) {
 			return opaque, nil
 		case c == '\n':
 			line := s.data[start:i]
-			if s.read = start; bytes.HasPrefix(line, []byte("PRI * HTTP/2")) {
+			s.read = start
+			if bytes.HasPrefix(line, []byte("PRI * HTTP/2")) {
 				return http2Preface, nil
 			} else if namesHTTP(line) {
 				return http1Request, nil
@@ -133,7 +134,7 @@ func (s *stream) verify(host string) error {
 
 // fill reads at least one more byte.
 func (s *stream) fill() error {
-	if len(s.data) >= maxHeld {
+	if len(s.data) >= maxBuffered {
 		return ErrMalformed
 	}
 	s.data = slices.Grow(s.data, 2048)
@@ -161,7 +162,8 @@ func (s *stream) pass(end int) error {
 		return nil
 	}
 	_, err := s.server.Write(s.data[s.sent:end])
-	if s.sent = end; err != nil {
+	s.sent = end
+	if err != nil {
 		s.failure = err
 	}
 	return err

@@ -124,7 +124,7 @@ func TestAnyBytesPassUnchangedOrNotAtAll(t *testing.T) {
 }
 
 func TestAnEndlessHeadIsRefused(t *testing.T) {
-	head := "GET / HTTP/1.1\r\nCookie: " + strings.Repeat("x", 4*maxHeld)
+	head := "GET / HTTP/1.1\r\nCookie: " + strings.Repeat("x", 4*maxBuffered)
 	if err := Screen(io.Discard, strings.NewReader(head), onlyGood); !errors.Is(err, ErrMalformed) {
 		t.Fatal(err)
 	}

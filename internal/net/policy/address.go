@@ -35,3 +35,7 @@ func hostHasIPv6() bool {
 // ResolvConf is a box's /etc/resolv.conf. It never changes, because the
 // supervisor applies the host's servers and search domains to each request.
 func ResolvConf() string { return "nameserver " + AliasAddress().String() + "\n" }
+
+// AliasAddress is the gateway's own address inside a box. The name of every
+// Alias resolves to it, and the box's resolver answers there.
+func AliasAddress() netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 0, 1}) }

@@ -15,7 +15,7 @@ func (p Policy) HostsFile(hostname string) string {
 
 // hostsFile takes over the host's names for loopback, which in a box mean the
 // box. Its other names are left to the supervisor if there is one to ask,
-// because that follows changes and knows a connection by its stand-in address.
+// because that follows changes and knows a connection by its synthetic address.
 func (p Policy) hostsFile(hostname, hosts string) string {
 	// Lists that block advertising have megabytes, which every look-up would read.
 	const largest = 64 << 10
@@ -36,7 +36,8 @@ func (p Policy) hostsFile(hostname, hosts string) string {
 		if err != nil || len(names) == 0 || (p.HasEgress() && !addr.IsLoopback()) {
 			continue
 		}
-		if file.WriteString(fields[0] + "\t" + strings.Join(names, " ") + "\n"); file.Len() > largest {
+		file.WriteString(fields[0] + "\t" + strings.Join(names, " ") + "\n")
+		if file.Len() > largest {
 			break
 		}
 	}

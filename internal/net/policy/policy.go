@@ -8,17 +8,6 @@ import (
 	"paddock/internal/net/secret"
 )
 
-// Mode is how much of the outside a box may reach.
-type Mode string
-
-// The modes. The zero Mode reaches nothing.
-const (
-	None  Mode = "none"
-	Open  Mode = "open"
-	Allow Mode = "allow" // only what the patterns match
-	Deny  Mode = "deny"  // all but what they match
-)
-
 // A Policy says where a box may connect. It holds secrets, so it is never
 // stored, and enters a box only as ForBox gives it.
 type Policy struct {
@@ -51,17 +40,18 @@ func New(mode Mode) Policy {
 	return policy
 }
 
-// ForBox is the part of the policy that Capture needs.
+// ForBox is the part of the policy that gateway.Capture needs.
 func (p Policy) ForBox() Policy {
 	return Policy{Mode: p.Mode, HostPorts: p.HostPorts, IPv6: p.IPv6}
 }
 
+// HasEgress reports whether the box has any way out, and so a resolver.
 func (p Policy) HasEgress() bool { return p.Mode == Open || p.Mode == Allow || p.Mode == Deny }
 
-// SecretsFor lists the secrets that may be sent to a target.
-func (p Policy) SecretsFor(t Destination) (secrets []secret.Secret) {
+// SecretsFor lists the secrets that may be sent to a destination.
+func (p Policy) SecretsFor(d Destination) (secrets []secret.Secret) {
 	for _, s := range p.Secrets {
-		if slices.ContainsFunc(s.Hosts, func(host Pattern) bool { return host.matchesExactly(t) }) {
+		if slices.ContainsFunc(s.Hosts, func(host Pattern) bool { return host.matchesExactly(d) }) {
 			secrets = append(secrets, s.Secret)
 		}
 	}

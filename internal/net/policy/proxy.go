@@ -22,13 +22,16 @@ func hostProxy() Proxy {
 	return Proxy{config.HTTPSProxy, config.NoProxy}
 }
 
-func (p Proxy) URLFor(t Destination) *url.URL {
-	if p.URL == "" || strings.HasSuffix(t.Name, ".localhost") {
+// URLFor returns the proxy for a destination, or nil if that is dialled directly.
+func (p Proxy) URLFor(d Destination) *url.URL {
+	if p.URL == "" || strings.HasSuffix(d.Name, ".localhost") {
 		return nil
 	}
 	choose := (&httpproxy.Config{HTTPSProxy: p.URL, NoProxy: p.Except}).ProxyFunc()
-	proxy, _ := choose(&url.URL{Scheme: "https", Host: WithPort(t.Host(), cmp.Or(t.Port, 443))})
+	const httpsPort = 443
+	proxy, _ := choose(&url.URL{Scheme: "https", Host: WithPort(d.Host(), cmp.Or(d.Port, httpsPort))})
 	return proxy
 }
 
-func (p Proxy) Takes(t Destination) bool { return p.URLFor(t) != nil }
+// Takes reports whether connections to a destination go through the proxy.
+func (p Proxy) Takes(d Destination) bool { return p.URLFor(d) != nil }

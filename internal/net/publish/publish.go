@@ -35,7 +35,7 @@ const (
 	Conflict State = "conflict" // another box published the name first
 )
 
-// A Listing is an offer with its place on the host.
+// A Listing is an offer with its address on the host.
 type Listing struct {
 	Offer
 	Host  string `json:"host"` // empty in a conflict
@@ -44,7 +44,7 @@ type Listing struct {
 
 // List gives each offer its address, which is remembered in dir, and tries its port.
 func List(dir string, offers []Offer) ([]Listing, error) {
-	listings, err := place(dir, offers)
+	listings, err := assignAddresses(dir, offers)
 	for i, l := range listings {
 		if l.State == Conflict {
 			continue
@@ -57,7 +57,7 @@ func List(dir string, offers []Offer) ([]Listing, error) {
 	return listings, err
 }
 
-func place(dir string, offers []Offer) (listings []Listing, err error) {
+func assignAddresses(dir string, offers []Offer) (listings []Listing, err error) {
 	if len(offers) == 0 {
 		return nil, nil
 	}
@@ -97,7 +97,8 @@ func portsFor(path string, offers []Offer) (map[string]uint16, error) {
 	changed := false
 	for _, offer := range offers {
 		if record.Ports[offer.Name] == 0 {
-			if changed = true; !record.assign(offer.Name, offers) {
+			changed = true
+			if !record.assign(offer.Name, offers) {
 				return nil, fmt.Errorf("no port from %d to %d is left for %s", firstPort, lastPort, offer.Name)
 			}
 		}

@@ -54,7 +54,7 @@ func (s Server) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		listings, err := place(s.Dir, offers)
+		listings, err := assignAddresses(s.Dir, offers)
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,8 @@ func (s Server) follow(listeners map[route]net.Listener, listings []Listing) {
 	}
 	for r, listener := range listeners {
 		if _, still := wanted[r]; !still {
-			if delete(listeners, r); listener != nil {
+			delete(listeners, r)
+			if listener != nil {
 				_ = listener.Close()
 			}
 		}
@@ -88,7 +89,8 @@ func (s Server) follow(listeners map[route]net.Listener, listings []Listing) {
 			continue
 		}
 		listener, err := net.Listen("tcp", l.Host)
-		if listeners[r] = listener; err == nil {
+		listeners[r] = listener
+		if err == nil {
 			go gateway.ServeForward(listener, func() (net.Conn, error) { return l.Dial(l.Port) })
 		}
 		if err == nil || !tried {

@@ -82,7 +82,7 @@ func isEnveloped(contentType string) bool {
 // since the server may send nothing more until the box has answered it.
 func (m mask) envelopes(from io.Reader) io.Reader {
 	const prefixSize = 5
-	s := sieve{mask: m}
+	s := streamMask{mask: m}
 	var prefix []byte
 	var left int64 // of the current message
 	return &refillReader{next: func(scratch []byte) ([]byte, error) {
@@ -99,6 +99,6 @@ func (m mask) envelopes(from io.Reader) io.Reader {
 			}
 		}
 		betweenMessages := left == 0 && len(prefix) == 0
-		return s.sift(scratch[:size], betweenMessages || err == io.EOF), err
+		return s.feed(scratch[:size], betweenMessages || err == io.EOF), err
 	}}
 }

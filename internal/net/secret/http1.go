@@ -67,7 +67,7 @@ func (i *Interceptor) serveHTTP1(box *tls.Conn, route Route) {
 }
 
 func (r *http1Relay) connect() error {
-	ctx, cancel := context.WithTimeout(context.Background(), handshakePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), handshakeTimeout)
 	defer cancel()
 	conn, err := r.route.Dial(ctx)
 	if err != nil {
@@ -119,7 +119,7 @@ func (r *http1Relay) refuse(refused *refusal) {
 	_ = r.box.conn.CloseWrite()
 }
 
-// relayRequests runs until the box has no more to say, or cannot be heard.
+// relayRequests runs until the box ends its side, or a request cannot be passed on.
 func (r *http1Relay) relayRequests(request *http.Request) error {
 	for {
 		r.route.prepare(request)
@@ -146,7 +146,7 @@ func (r *http1Relay) relayRequests(request *http.Request) error {
 	}
 }
 
-// sendRequest spells the request afresh, so that the server cannot read it otherwise than we did.
+// sendRequest serializes the request again, so that the server cannot read it otherwise than we did.
 func (r *http1Relay) sendRequest(request *http.Request) error {
 	target := request.RequestURI
 	if request.URL.IsAbs() {
@@ -166,7 +166,7 @@ func (r *http1Relay) sendRequest(request *http.Request) error {
 	return r.server.writeHead(lastChunk, request.Trailer)
 }
 
-// relayReplies runs until the server has no more to say. It returns nil if all was whole.
+// relayReplies runs until the server ends its side. It returns nil if every reply was complete.
 func (r *http1Relay) relayReplies() error {
 	for {
 		_, err := r.server.in.Peek(1)
@@ -174,7 +174,7 @@ func (r *http1Relay) relayReplies() error {
 		select {
 		case request = <-r.asked:
 		default:
-			return nil // the server has closed an idle connection, perhaps with a word that nobody asked for
+			return nil // the server has closed an idle connection, perhaps after an unrequested reply such as 408
 		}
 		if errors.Is(err, io.EOF) {
 			r.route.report(err)
@@ -322,5 +322,5 @@ func (p *peer) closeWrite() {
 	}
 }
 
-// cut closes without TLS's farewell, so that a broken stream does not look complete.
+// cut closes without TLS's close_notify alert, so that a broken stream does not look complete.
 func (p *peer) cut() { _ = p.conn.NetConn().Close() }

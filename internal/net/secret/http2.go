@@ -17,7 +17,7 @@ import (
 func (i *Interceptor) serveHTTP2(box *tls.Conn, route Route) {
 	transport := &http.Transport{
 		DialContext:     func(ctx context.Context, _, _ string) (net.Conn, error) { return route.Dial(ctx) },
-		TLSClientConfig: i.clientConfig(route), TLSHandshakeTimeout: handshakePatience,
+		TLSClientConfig: i.clientConfig(route), TLSHandshakeTimeout: handshakeTimeout,
 		ForceAttemptHTTP2: true, DisableCompression: true,
 	}
 	defer transport.CloseIdleConnections()

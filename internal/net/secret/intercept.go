@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	maxCertificates   = 256
-	handshakePatience = time.Minute
+	maxCertificates  = 256
+	handshakeTimeout = time.Minute
 )
 
-// An Interceptor stands in the HTTPS connections of one box to the hosts of its secrets.
+// An Interceptor terminates and relays the HTTPS connections of one box to the hosts of its secrets.
 type Interceptor struct {
 	authority Authority
 	mask      mask
@@ -37,7 +37,7 @@ func NewInterceptor(signer Authority, all []Secret) *Interceptor {
 	return &Interceptor{authority: signer, mask: newMask(all), sessions: tls.NewLRUClientSessionCache(0), roots: sync.OnceValue(hostRoots)}
 }
 
-// hostRoots has all that a box would trust of a server with nobody in between.
+// hostRoots returns the authorities that the box would trust if it dialled the server itself.
 func hostRoots() *x509.CertPool {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
@@ -52,7 +52,7 @@ type Route struct {
 	Host    string
 	Secrets []Secret // those that Host may be sent
 	Dial    func(context.Context) (net.Conn, error)
-	// Misdirected hears of a request that named another host, and Failed of one that got no reply.
+	// Misdirected is told of a request that named another host, and Failed of one that got no reply.
 	Misdirected func(host string)
 	Failed      func(reason string)
 }

@@ -12,16 +12,16 @@ import (
 	"strings"
 )
 
-// A cover is one spelling of a secret, and as many bytes to show instead.
-type cover struct{ real, shown []byte }
+// A replacement is one spelling of a secret, and as many bytes to show instead.
+type replacement struct{ real, shown []byte }
 
 // A mask hides secrets in replies.
-type mask []cover
+type mask []replacement
 
 func newMask(secrets []Secret) (m mask) {
 	add := func(real, shown string) {
-		if !slices.ContainsFunc(m, func(c cover) bool { return string(c.real) == real }) {
-			m = append(m, cover{[]byte(real), []byte(shown)})
+		if !slices.ContainsFunc(m, func(c replacement) bool { return string(c.real) == real }) {
+			m = append(m, replacement{[]byte(real), []byte(shown)})
 		}
 	}
 	for _, s := range secrets {
@@ -37,7 +37,7 @@ func newMask(secrets []Secret) (m mask) {
 		}
 	}
 	// One secret may contain another.
-	slices.SortStableFunc(m, func(a, b cover) int { return cmp.Compare(len(b.real), len(a.real)) })
+	slices.SortStableFunc(m, func(a, b replacement) int { return cmp.Compare(len(b.real), len(a.real)) })
 	return m
 }
 
@@ -78,28 +78,28 @@ func (m mask) applyToHeader(header http.Header) {
 		for i, value := range values {
 			values[i] = string(m.apply([]byte(value)))
 		}
-		if slices.ContainsFunc(m, func(c cover) bool { return bytes.Contains(bytes.ToLower([]byte(name)), bytes.ToLower(c.real)) }) {
+		if slices.ContainsFunc(m, func(c replacement) bool { return bytes.Contains(bytes.ToLower([]byte(name)), bytes.ToLower(c.real)) }) {
 			delete(header, name)
 		}
 	}
 }
 
-// A sieve masks a stream. It holds back only what may be the start of a secret.
-type sieve struct {
-	mask mask
-	held []byte
+// A streamMask masks a stream. It holds back only what may be the start of a secret.
+type streamMask struct {
+	mask    mask
+	pending []byte
 }
 
-// sift takes the next piece of the stream, which it may overwrite, and returns what is safe to show.
-func (s *sieve) sift(piece []byte, last bool) []byte {
-	if len(s.held) > 0 {
-		piece = slices.Concat(s.held, piece)
+// feed takes the next piece of the stream, which it may overwrite, and returns what is safe to show.
+func (s *streamMask) feed(piece []byte, last bool) []byte {
+	if len(s.pending) > 0 {
+		piece = slices.Concat(s.pending, piece)
 	}
 	safe := len(s.mask.apply(piece))
 	if !last {
 		safe -= s.mask.unfinished(piece)
 	}
-	s.held = append(s.held[:0], piece[safe:]...)
+	s.pending = append(s.pending[:0], piece[safe:]...)
 	return piece[:safe]
 }
 
@@ -115,16 +115,17 @@ func (r *refillReader) Read(into []byte) (int, error) {
 		r.ready, r.err = r.next(into)
 	}
 	size := copy(into, r.ready)
-	if r.ready = r.ready[size:]; len(r.ready) > 0 {
+	r.ready = r.ready[size:]
+	if len(r.ready) > 0 {
 		return size, nil
 	}
 	return size, r.err
 }
 
 func (m mask) stream(from io.Reader) io.Reader {
-	s := sieve{mask: m}
+	s := streamMask{mask: m}
 	return &refillReader{next: func(scratch []byte) ([]byte, error) {
 		size, err := from.Read(scratch)
-		return s.sift(scratch[:size], err == io.EOF), err
+		return s.feed(scratch[:size], err == io.EOF), err
 	}}
 }

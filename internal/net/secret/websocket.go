@@ -15,14 +15,14 @@ const (
 	controlBit   = 0x08
 	length16     = 126
 	length64     = 127
-	// longestPiece is the most of a frame that is held; a longer one goes on as several.
+	// longestPiece is the most of a frame that is buffered; a longer one goes on as several.
 	longestPiece = 64 << 10
 )
 
 // messages masks what a WebSocket server sends. It follows the frames, because
 // a secret may span two, and the end of a message must never be held back.
 func (m mask) messages(from io.Reader) io.Reader {
-	in, s := bufio.NewReader(from), sieve{mask: m}
+	in, s := bufio.NewReader(from), streamMask{mask: m}
 	var first byte // of the frame being read
 	var left uint64
 	return &refillReader{next: func([]byte) (frame []byte, err error) {
@@ -36,13 +36,14 @@ func (m mask) messages(from io.Reader) io.Reader {
 			return nil, err
 		}
 		start := first
-		if left -= uint64(len(piece)); left > 0 {
+		left -= uint64(len(piece))
+		if left > 0 {
 			start, first = first&^finalBit, first&finalBit
 		}
 		if start&controlBit != 0 {
 			return makeFrame(start, m.apply(piece)), nil
 		}
-		return makeFrame(start, s.sift(piece, start&finalBit != 0)), nil
+		return makeFrame(start, s.feed(piece, start&finalBit != 0)), nil
 	}}
 }
 
@@ -52,7 +53,8 @@ func readFrameHeader(in io.Reader) (first byte, size uint64, err error) {
 		return 0, 0, err
 	}
 	var long [8]byte
-	switch first, long[7] = header[0], header[1]; {
+	first, long[7] = header[0], header[1]
+	switch {
 	case first&reservedBits != 0, header[1] > length64, first&controlBit != 0 && header[1] >= length16:
 		err = errors.New("the server sent a WebSocket frame that cannot be masked")
 	case header[1] == length16:
