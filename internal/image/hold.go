@@ -14,7 +14,7 @@ import (
 
 const holdFile = "image.json"
 
-// A hold says which layers a box stands on.
+// A hold says which layers a box uses.
 type hold struct {
 	Version int      `json:"version"`
 	Box     string   `json:"box"`
@@ -34,59 +34,60 @@ func (s *Store) Hold(nodes, box, sub string, layers []string) error {
 	return state.WriteJSONUnsynced(filepath.Join(folder, holdFile), hold{recordVersion, box, layers})
 }
 
-// HoldIn makes the holds count that are, or are later moved, in nodes/*/sub.
+// HoldIn tells the store to look for holds in nodes/*/sub, where they may also
+// be moved later.
 func (s *Store) HoldIn(nodes, sub string) error {
-	place := nodes + "/*/" + sub
-	link := s.path(holdsDir, Key(place))
+	pattern := nodes + "/*/" + sub
+	link := s.path(holdsDir, Key(pattern))
 	if _, err := os.Readlink(link); err == nil {
 		return nil
 	}
 	_ = os.MkdirAll(s.path(holdsDir), state.DirMode)
-	if err := os.Symlink(place, link); !errors.Is(err, fs.ErrExist) {
+	if err := os.Symlink(pattern, link); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
 }
 
-// holders lists the boxes that stand on each layer.
-type holders map[string][]string
+// layerUsers lists the boxes that use each layer.
+type layerUsers map[string][]string
 
-// holders also fails for a hold that it cannot read: any layer may be in it.
-func (s *Store) holders() (holders, error) {
-	found := holders{}
+// layerUsers also fails for a hold that it cannot read: any layer may be in it.
+func (s *Store) layerUsers() (layerUsers, error) {
+	found := layerUsers{}
 	var failures error
 	for _, name := range s.list(holdsDir) {
-		place, _ := os.Readlink(s.path(holdsDir, name))
-		split := strings.LastIndex(place, "/*/")
+		pattern, _ := os.Readlink(s.path(holdsDir, name))
+		split := strings.LastIndex(pattern, "/*/")
 		if split < 0 {
 			continue
 		}
-		nodes, sub := place[:split], place[split+len("/*/"):]
+		nodes, sub := pattern[:split], pattern[split+len("/*/"):]
 		boxes, err := os.ReadDir(nodes)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			failures = errors.Join(failures, err)
 		}
 		for _, box := range boxes {
-			held, err := state.ReadJSON[hold](filepath.Join(nodes, box.Name(), sub, holdFile))
+			record, err := state.ReadJSON[hold](filepath.Join(nodes, box.Name(), sub, holdFile))
 			if err != nil && box.IsDir() && !errors.Is(err, fs.ErrNotExist) {
 				failures = errors.Join(failures, fmt.Errorf("cannot tell which image the box %s uses, so remove it first: %w", box.Name(), err))
 			}
-			for _, id := range held.Layers {
-				found[id] = append(found[id], held.Box)
+			for _, id := range record.Layers {
+				found[id] = append(found[id], record.Box)
 			}
 		}
 	}
 	return found, failures
 }
 
-// of returns the boxes that stand on all of an image's layers.
-func (h holders) of(image Image) []string {
+// of returns the boxes that use all of an image's layers.
+func (u layerUsers) of(image Image) []string {
 	boxes := []string{}
 	for i, id := range image.Layers {
 		if i == 0 {
-			boxes = append(boxes, h[id]...)
+			boxes = append(boxes, u[id]...)
 		}
-		boxes = slices.DeleteFunc(boxes, func(box string) bool { return !slices.Contains(h[id], box) })
+		boxes = slices.DeleteFunc(boxes, func(box string) bool { return !slices.Contains(u[id], box) })
 	}
 	slices.Sort(boxes)
 	return slices.Compact(boxes)

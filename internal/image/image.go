@@ -41,7 +41,7 @@ type Image struct {
 	Config Config   `json:"config"`
 }
 
-// Progress hears of long work, from any goroutine. Every field may be nil.
+// Progress is told of long work, from any goroutine. Every field may be nil.
 type Progress struct {
 	// Note is given a line that is worth keeping on the screen.
 	Note func(line string)
@@ -71,7 +71,7 @@ func (p Progress) orSilent() Progress {
 
 // Roles are the jobs that this package starts the binary again for.
 func Roles() []userns.Role {
-	return append(layer.Roles(), settler())
+	return append(layer.Roles(), syncRole())
 }
 
 // Key names something by everything that it depends on.

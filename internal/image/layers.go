@@ -18,7 +18,8 @@ import (
 // noChange is what a step links to if it left the files as they were.
 const noChange = "none"
 
-// ownership tells apart what was made with one ID, where all files are root's.
+// ownership goes into each key. Without a range of IDs all files of a layer are
+// root's, so such a layer must not be reused once the user has a range.
 func ownership() string {
 	if userns.HasRange() {
 		return "owners"
@@ -30,7 +31,8 @@ func ownership() string {
 func (s *Store) Dirs(layers []string) []string {
 	dirs := make([]string, len(layers))
 	for i, id := range layers {
-		if dirs[i] = id; !filepath.IsAbs(id) {
+		dirs[i] = id
+		if !filepath.IsAbs(id) {
 			dirs[i] = s.path(layersDir, id, "fs")
 		}
 	}
@@ -39,13 +41,16 @@ func (s *Store) Dirs(layers []string) []string {
 
 func (s *Store) hasLayer(id string) bool {
 	_, err := os.Stat(s.Dirs([]string{id})[0])
-	return err == nil && (filepath.IsAbs(id) || !s.lostPower(id))
+	return err == nil && (filepath.IsAbs(id) || !s.mayBeTorn(id))
 }
 
 // commit moves a finished directory into the store in one step.
 func (s *Store) commit(dir, id string) error {
 	folder := dir + ".layer"
-	if err := errors.Join(os.Mkdir(folder, state.DirMode), markUnsynced(folder), os.MkdirAll(s.path(layersDir), state.DirMode)); err != nil {
+	if err := os.Mkdir(folder, state.DirMode); err != nil {
+		return err
+	}
+	if err := markUnsynced(folder); err != nil {
 		return err
 	}
 	if err := os.Rename(dir, filepath.Join(folder, "fs")); err != nil {
@@ -56,7 +61,15 @@ func (s *Store) commit(dir, id string) error {
 		return err
 	}
 	s.unsynced.Store(true)
-	return os.Rename(folder, s.path(layersDir, id))
+	return moveInto(folder, s.path(layersDir, id))
+}
+
+// moveInto renames to a path of the store, whose folder may not exist yet.
+func moveInto(from, to string) error {
+	if err := os.MkdirAll(filepath.Dir(to), state.DirMode); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
 }
 
 // A Step is work that yields at most one layer, and is done once.
@@ -95,7 +108,8 @@ func (s *Store) Do(ctx context.Context, step Step) (id string, err error) {
 		if err := step.Make(dir, scratch); err != nil {
 			return err
 		}
-		if id = ""; !isEmpty(dir) {
+		id = ""
+		if !isEmpty(dir) {
 			id = Key(rand.Text())
 			target = id
 			if err := s.commit(dir, id); err != nil {
@@ -103,10 +117,10 @@ func (s *Store) Do(ctx context.Context, step Step) (id string, err error) {
 			}
 		}
 		pending := filepath.Join(scratch, "link")
-		if err := errors.Join(os.MkdirAll(s.path(stepsDir), state.DirMode), os.Symlink(target, pending)); err != nil {
+		if err := os.Symlink(target, pending); err != nil {
 			return err
 		}
-		return os.Rename(pending, link)
+		return moveInto(pending, link)
 	})
 	return id, s.Explain(err)
 }
@@ -160,10 +174,10 @@ func (s *Store) Cache(ctx context.Context, key string, create func(dir string) e
 		return cache, nil
 	}
 	return cache, s.inScratch(key, func(scratch string) error {
-		if err := errors.Join(create(filepath.Join(scratch, "fs")), os.MkdirAll(s.path(cachesDir), state.DirMode)); err != nil {
+		if err := create(filepath.Join(scratch, "fs")); err != nil {
 			return err
 		}
-		return os.Rename(scratch, filepath.Dir(cache))
+		return moveInto(scratch, filepath.Dir(cache))
 	})
 }
 

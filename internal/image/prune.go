@@ -27,14 +27,14 @@ type Listed struct {
 
 // List returns every image that could boot, by name.
 func (s *Store) List(ctx context.Context) ([]Listed, error) {
-	held, err := s.holders()
+	users, err := s.layerUsers()
 	if err != nil {
 		s.Progress.Note(err.Error())
 	}
-	return s.listHeld(ctx, held)
+	return s.listWith(ctx, users)
 }
 
-func (s *Store) listHeld(ctx context.Context, held holders) ([]Listed, error) {
+func (s *Store) listWith(ctx context.Context, users layerUsers) ([]Listed, error) {
 	var images []Listed
 	for _, file := range s.list(namesDir) {
 		if r, ok := s.read(strings.TrimSuffix(file, ".json")); ok {
@@ -58,7 +58,7 @@ func (s *Store) listHeld(ctx context.Context, held holders) ([]Listed, error) {
 		return nil, err
 	}
 	for i, image := range images {
-		images[i].Boxes = held.of(image.Image)
+		images[i].Boxes = users.of(image.Image)
 		for _, id := range image.Layers {
 			position, _ := slices.BinarySearch(layers, id)
 			images[i].Size += sizes[position]
@@ -90,24 +90,24 @@ type PruneOptions struct {
 	Force bool
 }
 
-// Prune deletes whatever can be pulled or built again and no box stands on.
+// Prune deletes whatever can be pulled or built again and no box uses.
 // Staged images always stay: Paddock did not make them and could not again.
 func Prune(ctx context.Context, dabsDir string, progress Progress, options PruneOptions) (Pruned, error) {
 	pruned := Pruned{Removed: []Listed{}, Kept: []Listed{}}
-	lock, rival := state.TryLockFile, "a pull, build or boot"
+	lock, blocker := state.TryLockFile, "a pull, build or boot"
 	if options.Dry {
-		lock, rival = state.TryShareFile, "a prune"
+		lock, blocker = state.TryShareFile, "a prune"
 	}
-	s, err := open(ctx, dabsDir, progress, lock, rival)
+	s, err := open(ctx, dabsDir, progress, lock, blocker)
 	if err != nil {
 		return pruned, err
 	}
 	defer s.Close()
-	held, err := s.holders()
+	users, err := s.layerUsers()
 	if err != nil {
 		return pruned, err
 	}
-	images, err := s.listHeld(ctx, held)
+	images, err := s.listWith(ctx, users)
 	if err != nil {
 		return pruned, err
 	}
@@ -118,7 +118,7 @@ func Prune(ctx context.Context, dabsDir string, progress Progress, options Prune
 			pruned.Removed = append(pruned.Removed, image)
 		}
 	}
-	trees := s.unusedTrees(held, pruned.Kept)
+	trees := s.unusedTrees(users, pruned.Kept)
 	sizes, err := measure(ctx, trees)
 	for _, size := range sizes {
 		pruned.Freed += size
@@ -126,14 +126,16 @@ func Prune(ctx context.Context, dabsDir string, progress Progress, options Prune
 	if err != nil || options.Dry {
 		return pruned, err
 	}
-	return pruned, errors.Join(s.discard(trees), s.forget(held, pruned.Kept))
+	discardErr := s.discard(trees)
+	forgetErr := s.forget(users, pruned.Kept) // even after a failure: some layers are gone
+	return pruned, errors.Join(discardErr, forgetErr)
 }
 
-func (s *Store) unusedTrees(held holders, kept []Listed) (trees []string) {
+func (s *Store) unusedTrees(users layerUsers, kept []Listed) (trees []string) {
 	for _, folder := range []string{workDir, cachesDir, layersDir} {
 		for _, name := range s.list(folder) {
 			info, err := os.Lstat(s.path(folder, name))
-			if err == nil && info.IsDir() && (folder != layersDir || len(held[name]) == 0) {
+			if err == nil && info.IsDir() && (folder != layersDir || len(users[name]) == 0) {
 				trees = append(trees, s.path(folder, name))
 			}
 		}
@@ -161,17 +163,17 @@ func (s *Store) discard(trees []string) error {
 			trees[i] = aside
 		}
 	}
-	// Deleting mostly waits for the disk, so several hands help even on one core.
-	const hands = 8
+	// Deleting mostly waits for the disk, so several workers help even on one core.
+	const workers = 8
 	var deleting errgroup.Group
-	for share := range slices.Chunk(trees, len(trees)/hands+1) {
-		deleting.Go(func() error { return userns.RemoveAll(share...) })
+	for batch := range slices.Chunk(trees, len(trees)/workers+1) {
+		deleting.Go(func() error { return userns.RemoveAll(batch...) })
 	}
 	return deleting.Wait()
 }
 
 // forget deletes the small files that led to what is gone.
-func (s *Store) forget(held holders, kept []Listed) error {
+func (s *Store) forget(users layerUsers, kept []Listed) error {
 	files := []string{s.path(contextsDir), s.path(locksDir)}
 	for _, name := range s.list(namesDir) {
 		if file := s.path(namesDir, name); !slices.ContainsFunc(kept, func(image Listed) bool { return image.file == file }) {
@@ -180,7 +182,7 @@ func (s *Store) forget(held holders, kept []Listed) error {
 	}
 	for _, name := range s.list(stepsDir) {
 		id, _ := os.Readlink(s.path(stepsDir, name))
-		if len(held[id]) == 0 && (id != noChange || len(held) == 0) {
+		if len(users[id]) == 0 && (id != noChange || len(users) == 0) {
 			files = append(files, s.path(stepsDir, name))
 		}
 	}

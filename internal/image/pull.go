@@ -114,7 +114,8 @@ func (s *Store) fetch(ctx context.Context, source *origin.Image, image *Image) e
 	for i, digest := range described.RootFS.DiffIDs {
 		id := Key(digest.String(), ownership())
 		repeated := slices.Contains(image.Layers, id)
-		if image.Layers = Stack(image.Layers, id); repeated {
+		image.Layers = Stack(image.Layers, id)
+		if repeated {
 			continue
 		}
 		group.Go(func() error {
@@ -164,7 +165,7 @@ func (s *Store) unpack(ctx context.Context, dir string, blob origin.Blob, label 
 	}
 	output, input := os.NewFile(uintptr(ends[0]), "layer"), os.NewFile(uintptr(ends[1]), "layer")
 	defer context.AfterFunc(ctx, func() { _ = input.Close() })()
-	counted := &meter{Reader: content, report: func(done int64) { s.Progress.Transfer(label, done, blob.Size) }}
+	counted := &progressReader{Reader: content, report: func(done int64) { s.Progress.Transfer(label, done, blob.Size) }}
 	sent := make(chan error, 1)
 	go func() {
 		_, err := io.CopyBuffer(struct{ io.Writer }{input}, counted, make([]byte, pipeSize/4))
@@ -186,13 +187,13 @@ func (s *Store) unpack(ctx context.Context, dir string, blob origin.Blob, label 
 	return digest, err
 }
 
-type meter struct {
+type progressReader struct {
 	io.Reader
 	done   int64
 	report func(done int64)
 }
 
-func (m *meter) Read(data []byte) (int, error) {
+func (m *progressReader) Read(data []byte) (int, error) {
 	size, err := m.Reader.Read(data)
 	m.done += int64(size)
 	m.report(m.done)

@@ -2,7 +2,6 @@ package image
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,7 +23,7 @@ const (
 	stepsDir    = "steps"    // a link from each build step to its layer
 	cachesDir   = "caches"   // what RUN --mount=type=cache keeps
 	contextsDir = "contexts" // digests of the files that builds copy
-	holdsDir    = "holds"    // which layers each box stands on
+	holdsDir    = "holds"    // which layers each box uses
 	locksDir    = "locks"
 	workDir     = "tmp"
 )
@@ -37,7 +36,7 @@ type Store struct {
 	Progress Progress
 	dabsDir  string
 	open     *state.Lock
-	swept    sync.Once
+	cleared  sync.Once
 	unsynced atomic.Bool
 }
 
@@ -46,9 +45,9 @@ func Open(ctx context.Context, dabsDir string, progress Progress) (*Store, error
 	return open(ctx, dabsDir, progress, state.TryShareFile, "a prune")
 }
 
-func open(ctx context.Context, dabsDir string, progress Progress, try func(string) (*state.Lock, error), rival string) (s *Store, err error) {
+func open(ctx context.Context, dabsDir string, progress Progress, try func(string) (*state.Lock, error), blocker string) (s *Store, err error) {
 	s = &Store{Progress: progress.orSilent(), dabsDir: dabsDir}
-	if s.open, err = s.await(ctx, s.path("lock"), try, rival); err != nil {
+	if s.open, err = s.await(ctx, s.path("lock"), try, blocker); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -57,7 +56,7 @@ func open(ctx context.Context, dabsDir string, progress Progress, try func(strin
 // Close ends the use of the store. Further calls do nothing.
 func (s *Store) Close() {
 	if s.unsynced.Swap(false) {
-		s.settleLater()
+		s.syncInBackground()
 	}
 	s.open.Unlock()
 	s.Progress.Done()
@@ -72,25 +71,15 @@ func (s *Store) Lock(ctx context.Context, key, work string) (*state.Lock, error)
 	return s.await(ctx, s.path(locksDir, key), state.TryLockFile, work)
 }
 
-// await polls, because a blocked flock would not notice Ctrl-C.
 func (s *Store) await(ctx context.Context, path string, try func(string) (*state.Lock, error), work string) (*state.Lock, error) {
-	const pause, pausesUntilNote = 5 * time.Millisecond, 100
-	for pauses := 0; ctx.Err() == nil; pauses++ {
-		lock, err := try(path)
-		if !errors.Is(err, state.ErrLocked) {
-			return lock, s.Explain(err)
-		}
-		if pauses == pausesUntilNote {
-			s.Progress.Note("waiting for " + work + " in another command")
-		}
-		time.Sleep(pause)
-	}
-	return nil, ctx.Err()
+	lock, err := state.Await(ctx, func() (*state.Lock, error) { return try(path) },
+		func() { s.Progress.Note("waiting for " + work + " in another command") })
+	return lock, s.Explain(err)
 }
 
 // inScratch lends a folder to the holder of the lock on key.
 func (s *Store) inScratch(key string, work func(scratch string) error) error {
-	s.swept.Do(s.sweep)
+	s.cleared.Do(s.clearAbandoned)
 	if err := os.MkdirAll(s.path(workDir), state.DirMode); err != nil {
 		return err
 	}
@@ -99,12 +88,12 @@ func (s *Store) inScratch(key string, work func(scratch string) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = userns.RemoveAll(scratch) }() // or the next sweep does
+	defer func() { _ = userns.RemoveAll(scratch) }() // or the next command does
 	return work(scratch)
 }
 
-// sweep deletes what killed commands left half made.
-func (s *Store) sweep() {
+// clearAbandoned deletes what killed commands left half made.
+func (s *Store) clearAbandoned() {
 	for _, name := range s.list(workDir) {
 		key, _, _ := strings.Cut(name, ".")
 		if lock, err := state.TryLockFile(s.path(locksDir, key)); err == nil {
@@ -131,7 +120,8 @@ func (s *Store) list(folder string) []string {
 	return names
 }
 
-// Explain says what to do about a full disk. Errors of tasks come as text.
+// Explain says what to do about a full disk. It compares text, because that is
+// all that a userns.Task passes back.
 func (s *Store) Explain(err error) error {
 	const advice = "free some space there, for example with: dabs prune"
 	if err == nil || strings.Contains(err.Error(), advice) {
@@ -160,7 +150,7 @@ func (s *Store) read(key string) (record, bool) {
 		!slices.ContainsFunc(r.Image.Layers, func(id string) bool { return !s.hasLayer(id) })
 }
 
-// write is for the holder of the lock on key.
+// write stores a record. The caller holds the lock on key.
 func (s *Store) write(key string, r record) error {
 	r.Version = recordVersion
 	if err := os.MkdirAll(s.path(namesDir), state.DirMode); err != nil {

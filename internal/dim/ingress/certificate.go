@@ -10,7 +10,7 @@ import (
 	challenges "github.com/libdns/cloudflare"
 )
 
-const issuePatience = 5 * time.Minute
+const issueTimeout = 5 * time.Minute
 
 // unattended never asks on the controller's terminal for an e-mail address.
 type unattended struct{ *certmagic.ACMEIssuer }
@@ -21,7 +21,7 @@ func (u unattended) PreCheck(ctx context.Context, names []string, _ bool) error 
 
 // certificates configures certmagic for the wildcard name, until ctx ends.
 // Outcomes are reported: a failure, or nil for a new certificate.
-func (p *plan) certificates(ctx context.Context, dir string, report func(error)) (*certmagic.Config, *certmagic.ACMEIssuer) {
+func (p *parsedSpec) certificates(ctx context.Context, dir string, report func(error)) (*certmagic.Config, *certmagic.ACMEIssuer) {
 	var magic *certmagic.Config
 	cache := certmagic.NewCache(certmagic.CacheOptions{
 		GetConfigForCert: func(certmagic.Certificate) (*certmagic.Config, error) { return magic, nil },
@@ -53,8 +53,8 @@ func (p *plan) certificates(ctx context.Context, dir string, report func(error))
 }
 
 // obtainCertificate makes one attempt, unless a certificate is stored already.
-func (p *plan) obtainCertificate(ctx context.Context, dir string) error {
-	ctx, cancel := context.WithTimeout(ctx, issuePatience)
+func (p *parsedSpec) obtainCertificate(ctx context.Context, dir string) error {
+	ctx, cancel := context.WithTimeout(ctx, issueTimeout)
 	defer cancel()
 	magic, issuer := p.certificates(ctx, dir, func(error) {})
 	magic.Issuers = []certmagic.Issuer{unattended{issuer}}
@@ -66,7 +66,7 @@ func (p *plan) obtainCertificate(ctx context.Context, dir string) error {
 
 // manageCertificate serves the stored certificate, and gets or renews it in
 // the background until ctx ends.
-func (p *plan) manageCertificate(ctx context.Context, dir string, report func(error)) (*tls.Config, error) {
+func (p *parsedSpec) manageCertificate(ctx context.Context, dir string, report func(error)) (*tls.Config, error) {
 	magic, _ := p.certificates(ctx, dir, report)
 	return &tls.Config{GetCertificate: magic.GetCertificate, MinVersion: tls.VersionTLS12}, magic.ManageAsync(ctx, []string{p.record.Name})
 }

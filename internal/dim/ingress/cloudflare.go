@@ -15,13 +15,14 @@ import (
 	"strings"
 	"time"
 
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/refusal"
 )
 
 const (
 	driverCloudflare = "cloudflare"
 	cloudflareAPI    = "https://api.cloudflare.com/client/v4"
-	apiPatience      = 30 * time.Second
+	apiTimeout       = 30 * time.Second
 	maxAPIReply      = 1 << 20
 )
 
@@ -46,7 +47,7 @@ func (r dnsRecord) String() string {
 }
 
 func (r dnsRecord) matches(other dnsRecord) bool {
-	return r.Type == other.Type && canonical(r.Content) == canonical(other.Content) && r.Proxied == other.Proxied
+	return r.Type == other.Type && policy.NormalName(r.Content) == policy.NormalName(other.Content) && r.Proxied == other.Proxied
 }
 
 func (p Provider) client() (cloudflare, error) {
@@ -73,8 +74,8 @@ func parseRecord(domain string, text Argument) (zone string, record dnsRecord, e
 		return "", record, err
 	}
 	const automaticTTL = 1
-	zone = canonical(argument.Zone)
-	record = dnsRecord{Type: "CNAME", Name: "*." + domain, Content: canonical(argument.Value), Proxied: argument.Proxied, TTL: automaticTTL}
+	zone = policy.NormalName(argument.Zone)
+	record = dnsRecord{Type: "CNAME", Name: "*." + domain, Content: policy.NormalName(argument.Value), Proxied: argument.Proxied, TTL: automaticTTL}
 	switch address, notAddress := netip.ParseAddr(argument.Value); {
 	case !strings.HasSuffix("."+domain, "."+zone):
 		err = fmt.Errorf("dnsArgument: zone must be %s or a domain above it, not %q", domain, argument.Zone)
@@ -97,7 +98,7 @@ func (c cloudflare) Do(request *http.Request) (*http.Response, error) {
 	}
 	request.URL, request.Host = target, ""
 	request.Header.Set("Authorization", "Bearer "+c.token)
-	response, err := (&http.Client{Timeout: apiPatience}).Do(request)
+	response, err := (&http.Client{Timeout: apiTimeout}).Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -8,10 +8,10 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"paddock/internal/driver"
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/refusal"
 )
 
@@ -36,16 +36,16 @@ type container struct {
 	}
 }
 
-func (d *destination) findContainer(ctx context.Context) (place, error) {
+func (d *upstream) findContainer(ctx context.Context) (endpoint, error) {
 	all, err := d.inspect(ctx, "the workspace", inspectAll)
 	if err != nil {
-		return place{}, err
+		return endpoint{}, err
 	}
 	outer, err := pick(all, d.Containers[0])
 	if err != nil {
-		return place{}, err
+		return endpoint{}, err
 	}
-	at := place{port: uint16(d.Port)}
+	at := endpoint{port: uint16(d.Port)}
 	if at.address, err = outer.address(all); err != nil || len(d.Containers) == 1 {
 		return at, err
 	}
@@ -59,7 +59,7 @@ func (d *destination) findContainer(ctx context.Context) (place, error) {
 	return at, err
 }
 
-func (d *destination) inspect(ctx context.Context, where, script string, args ...string) (all []container, err error) {
+func (d *upstream) inspect(ctx context.Context, where, script string, args ...string) (all []container, err error) {
 	output, err := d.workspaces.Output(ctx, d.workspace, append([]string{"sh", "-c", script, "sh"}, args...)...)
 	if errors.Is(err, driver.ErrGone) {
 		return nil, err
@@ -99,7 +99,7 @@ func pick(all []container, name string) (container, error) {
 	return container{}, refusal.New("the Compose service %s has %d containers: name one, such as %s", name, len(service), service[0].name())
 }
 
-// address is none for a container on the workspace's own network.
+// address returns the zero address for a container on the workspace's own network.
 func (c container) address(all []container) (netip.Addr, error) {
 	if id, shared := strings.CutPrefix(c.HostConfig.NetworkMode, "container:"); shared {
 		if i := slices.IndexFunc(all, func(other container) bool { return other.ID == id || other.name() == id }); i >= 0 {
@@ -124,8 +124,8 @@ func (c container) published(port uint16) (uint16, error) {
 	}
 	for _, binding := range c.NetworkSettings.Ports[fmt.Sprint(port, "/tcp")] {
 		address, _ := netip.ParseAddr(binding.HostIP)
-		if number, err := strconv.ParseUint(binding.HostPort, 10, 16); err == nil && !address.IsLoopback() {
-			return uint16(number), nil
+		if number, err := policy.ParsePort(binding.HostPort); err == nil && !address.IsLoopback() {
+			return number, nil
 		}
 	}
 	return 0, refusal.New("the container %s must publish port %d on all of its parent's addresses, as -p %[2]d does", c.name(), port)

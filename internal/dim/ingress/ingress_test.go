@@ -46,8 +46,8 @@ const httpsArgument = `{"domain":"dev.example.test","listenHost":"::","listenPor
 	`"dnsArgument":{"zone":"example.test","value":"::1"},"routePolicy":{"driver":"webhook","argument":"{\"url\":\"unix:/p\"}"},` +
 	`"staticRoutes":[{"subdomain":"git","upstream":"http://127.0.0.1:3300/"}],"access":"link"}`
 
-func httpsPlan(argument string) (plan, error) {
-	return newPlan("x", Spec{Driver: DriverCaddy, Scheme: "https", Argument: Argument(argument)}, map[string]Provider{"cf": {driverCloudflare, `{"credential":"t"}`}})
+func httpsSpec(argument string) (parsedSpec, error) {
+	return parseSpec("x", Spec{Driver: DriverCaddy, Scheme: "https", Argument: Argument(argument)}, map[string]Provider{"cf": {driverCloudflare, `{"credential":"t"}`}})
 }
 
 // A damaged argument is refused, or else means the same once its port is saved.
@@ -55,12 +55,12 @@ func TestArgumentsSurviveSaving(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		from := rapid.IntRange(0, len(httpsArgument)).Draw(t, "from")
 		to := min(from+rapid.IntRange(0, 3).Draw(t, "cut"), len(httpsArgument))
-		p, err := httpsPlan(httpsArgument[:from] + rapid.StringMatching(`[a1"{.\n]?`).Draw(t, "put") + httpsArgument[to:])
+		p, err := httpsSpec(httpsArgument[:from] + rapid.StringMatching(`[a1"{.\n]?`).Draw(t, "put") + httpsArgument[to:])
 		if err != nil {
 			return
 		}
-		p.fixPort(8443)
-		again, err := httpsPlan(string(p.Argument))
+		p.recordPort(8443)
+		again, err := httpsSpec(string(p.Argument))
 		if err != nil || !reflect.DeepEqual(p, again) {
 			t.Fatalf("%+v became %+v: %v", p, again, err)
 		}
@@ -82,7 +82,7 @@ func TestHTTPSSettings(t *testing.T) {
 		`"staticRoutes":[{"subdomain":"a","upstream":"http://user:secret@x/"}]`: "bare origin",
 		`"staticRoutes":[{"subdomain":"a","upstream":"x:80"}]`:                  "bare origin",
 	} {
-		if _, err := httpsPlan(strings.TrimSuffix(httpsArgument, "}") + "," + more + "}"); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := httpsSpec(strings.TrimSuffix(httpsArgument, "}") + "," + more + "}"); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: want %q, got %v", more, want, err)
 		}
 	}

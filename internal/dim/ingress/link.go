@@ -12,21 +12,22 @@ import (
 
 const (
 	// linkKey names the secret in a link, and the cookie that a browser trades it for.
-	linkKey  = "dim_link"
-	linkLife = 30 * 24 * time.Hour
+	linkKey   = "dim_link"
+	cookieAge = 30 * 24 * time.Hour
 )
 
 // admit lets in a visitor who has the route's secret, and takes the secret out
 // of the request. Otherwise it has answered.
-func (f *front) admit(w http.ResponseWriter, r *http.Request, to *route) bool {
-	cookie := &http.Cookie{Name: linkKey, Value: to.Secret, Path: "/", MaxAge: int(linkLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode}
+func (f *frontend) admit(w http.ResponseWriter, r *http.Request, to *route) bool {
+	cookie := &http.Cookie{Name: linkKey, Value: to.Secret, Path: "/", MaxAge: int(cookieAge.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	if f.Scheme == "https" {
 		cookie.Name, cookie.Secure = "__Host-"+linkKey, true
 	}
 	var inLink, inCookie bool
 	r.URL.RawQuery, inLink = takeSecret(r.URL.RawQuery, "&", linkKey, to.Secret)
 	others, inCookie := takeSecret(strings.Join(r.Header.Values("Cookie"), "; "), ";", cookie.Name, to.Secret)
-	if r.Header.Del("Cookie"); others != "" {
+	r.Header.Del("Cookie")
+	if others != "" {
 		r.Header.Set("Cookie", strings.TrimSpace(others))
 	}
 	switch {
@@ -55,7 +56,7 @@ func takeSecret(list, separator, key, secret string) (rest string, found bool) {
 
 // trustsOrigin keeps one workspace's page from using the visitor's cookie for
 // another's URL. To a browser they are the same site, so SameSite does not.
-func (f *front) trustsOrigin(r *http.Request, to *route) bool {
+func (f *frontend) trustsOrigin(r *http.Request, to *route) bool {
 	origin := r.Header.Get("Origin")
 	if origin == "" || r.Header.Get("Sec-Fetch-Site") == "same-origin" {
 		return true

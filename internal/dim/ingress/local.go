@@ -3,9 +3,7 @@ package ingress
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"log"
-	"os"
 	"path/filepath"
 
 	"paddock/internal/sys/state"
@@ -26,20 +24,9 @@ type localRecord struct {
 
 func (s *Service) localPath() string { return filepath.Join(s.dir, "local.json") }
 
-// retireLocal hands the built-in ingress's URLs to a configured one for good.
-func (s *Service) retireLocal() error {
-	err := os.Remove(s.localPath())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return state.SyncDir(s.dir)
-}
-
 // openLocal keeps the port of earlier runs, unless something else has taken it.
 func (s *Service) openLocal() error {
-	if s.fronts[localName] != nil {
+	if s.frontends[localName] != nil {
 		return nil
 	}
 	saved, err := state.ReadJSON[localRecord](s.localPath())
@@ -47,19 +34,20 @@ func (s *Service) openLocal() error {
 		// These were a configured ingress's, which may have asked for secret links.
 		for _, b := range s.bindingsOn(localName) {
 			log.Printf("external URLs: revoking %s of workspace %s, since its ingress is no longer configured", b.Subdomain, b.Workspace)
-			if err := s.drop(b.Workspace, func(other binding) bool { return other.ID == b.ID }); err != nil {
+			if err := s.dropOne(b); err != nil {
 				return err
 			}
 		}
 	}
 	var failure error
 	for _, port := range []listenPort{listenPort(saved.Port), autoPort} {
-		p, err := newPlan(localName, localSpec(port), nil)
+		p, err := parseSpec(localName, localSpec(port), nil)
 		if err != nil {
 			continue
 		}
 		listener, err := p.listen()
-		if failure = err; err != nil {
+		if err != nil {
+			failure = err
 			continue
 		}
 		if int(p.ListenPort) != saved.Port {
@@ -68,8 +56,8 @@ func (s *Service) openLocal() error {
 			}
 		}
 		p.builtin = true
-		s.fronts[localName] = s.serve(p, listener)
-		break
+		s.frontends[localName] = s.serve(p, listener)
+		return nil
 	}
 	return failure
 }

@@ -41,8 +41,8 @@ func (s *Service) Ingresses() ([]Info, error) {
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
 		_, configured := s.configured[name]
 		info, failure := Info{Named: Named{name, specs[name]}, Builtin: !configured}, s.failures[name]
-		if f := s.fronts[name]; f != nil {
-			info.Listen, info.URLs, failure = f.listenAddress(), f.origin("*"), cmp.Or(failure, f.trouble())
+		if f := s.frontends[name]; f != nil {
+			info.Listen, info.URLs, failure = f.listenAddress(), f.origin("*"), cmp.Or(failure, f.backgroundError())
 		}
 		if failure != nil {
 			info.Error = failure.Error()
@@ -70,7 +70,7 @@ func change[Out any](s *Service, do func(config) (Out, error)) (out Out, err err
 // If it fails, the earlier one goes on.
 func (s *Service) Add(ctx context.Context, in Named) (Notes, error) {
 	return change(s, func(c config) (notes Notes, err error) {
-		p, err := newPlan(in.Name, in.Spec, c.DNSProviders)
+		p, err := parseSpec(in.Name, in.Spec, c.DNSProviders)
 		if err != nil {
 			return nil, err
 		}
@@ -92,21 +92,22 @@ func (s *Service) Add(ctx context.Context, in Named) (Notes, error) {
 		if err := s.replace(c, p, listener); err != nil {
 			return nil, err
 		}
-		f := s.fronts[p.name]
+		f := s.frontends[p.name]
 		return append(notes, fmt.Sprintf("Ingress %s listens on %s, for %s.", f.name, f.listenAddress(), f.origin("*"))), nil
 	})
 }
 
 // reserve opens the port before any slow or visible step. It gives no listener
 // if the port is that of the ingress being replaced.
-func (s *Service) reserve(p *plan) (net.Listener, error) {
+func (s *Service) reserve(p *parsedSpec) (net.Listener, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.checkFit(p); err != nil {
+	if err := s.checkConflicts(p); err != nil {
 		return nil, err
 	}
-	if old := s.fronts[p.name]; old != nil {
-		if p.fixPort(int(old.ListenPort)); p.ListenPort == old.ListenPort {
+	if old := s.frontends[p.name]; old != nil {
+		p.recordPort(int(old.ListenPort))
+		if p.ListenPort == old.ListenPort {
 			return nil, nil
 		}
 	}
@@ -114,7 +115,7 @@ func (s *Service) reserve(p *plan) (net.Listener, error) {
 }
 
 // prepareHTTPS sets the record last, since only that can disturb visitors.
-func (s *Service) prepareHTTPS(ctx context.Context, p *plan) (notes Notes, err error) {
+func (s *Service) prepareHTTPS(ctx context.Context, p *parsedSpec) (notes Notes, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)() // a stopping controller does not wait for the authority
@@ -123,29 +124,30 @@ func (s *Service) prepareHTTPS(ctx context.Context, p *plan) (notes Notes, err e
 		err = p.obtainCertificate(ctx, s.certificatesDir())
 	}
 	if err == nil {
-		s.mending.Wait()
+		s.dnsUpdates.Wait()
 		replaced, err = p.dns.ensure(ctx, p.record)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("ingress %s: %w", p.name, err)
 	}
-	if p.recordSet = true; replaced != nil {
+	p.recordSet = true
+	if replaced != nil {
 		notes = Notes{fmt.Sprintf("The DNS record %s was %s, and is now %s.", p.record.Name, replaced, p.record)}
 	}
 	return notes, nil
 }
 
-// replace saves the plan and serves it, on the listener if there is one.
-// If it fails, the earlier front serves again.
-func (s *Service) replace(c config, p plan, listener net.Listener) (err error) {
-	if old := s.fronts[p.name]; listener == nil && old != nil && old.ListenPort == p.ListenPort {
-		s.closeFront(p.name)
+// replace saves the spec and serves it, on the listener if there is one.
+// If it fails, the earlier frontend serves again.
+func (s *Service) replace(c config, p parsedSpec, listener net.Listener) (err error) {
+	if old := s.frontends[p.name]; listener == nil && old != nil && old.ListenPort == p.ListenPort {
+		s.closeFrontend(p.name)
 		defer func() {
-			if s.fronts[p.name] == nil {
-				back := old.plan
+			if s.frontends[p.name] == nil {
+				back := old.parsedSpec
 				back.recordSet = false
 				if listener, err := back.listen(); err == nil {
-					s.fronts[p.name] = s.serve(back, listener)
+					s.frontends[p.name] = s.serve(back, listener)
 				}
 			}
 		}()
@@ -161,8 +163,8 @@ func (s *Service) replace(c config, p plan, listener net.Listener) (err error) {
 			return errors.Join(err, listener.Close())
 		}
 	}
-	s.closeFront(p.name)
-	s.fronts[p.name] = s.serve(p, listener)
+	s.closeFrontend(p.name)
+	s.frontends[p.name] = s.serve(p, listener)
 	return nil
 }
 
@@ -181,7 +183,7 @@ func (s *Service) Remove(ctx context.Context, in Removal) (Notes, error) {
 			return nil, unknownIngress(in.Name, slices.Sorted(maps.Keys(c.Ingresses)))
 		}
 		if in.CleanupDNS {
-			s.mending.Wait()
+			s.dnsUpdates.Wait()
 			if notes, err = cleanUpDNS(ctx, c, in.Name); err != nil {
 				return nil, fmt.Errorf("ingress %s stays: %w", in.Name, err)
 			}
@@ -192,22 +194,23 @@ func (s *Service) Remove(ctx context.Context, in Removal) (Notes, error) {
 		if err := c.write(s.configPath); err != nil {
 			return nil, err
 		}
-		s.closeFront(in.Name)
+		s.closeFrontend(in.Name)
 		for _, b := range s.bindingsOn(in.Name) {
 			notes = append(notes, fmt.Sprintf("Revoked %s of workspace %s.", b.Subdomain, b.Workspace))
-			err = errors.Join(err, s.drop(b.Workspace, func(other binding) bool { return other.ID == b.ID }))
+			dropErr := s.dropOne(b)
+			err = errors.Join(err, dropErr)
 		}
 		return notes, err
 	})
 }
 
 func cleanUpDNS(ctx context.Context, c config, name string) (Notes, error) {
-	p, err := newPlan(name, c.Ingresses[name], c.DNSProviders)
+	p, err := parseSpec(name, c.Ingresses[name], c.DNSProviders)
 	if err != nil || p.Driver != DriverCaddy {
 		return Notes{fmt.Sprintf("Ingress %s had no DNS record to delete.", name)}, err
 	}
 	for otherName, spec := range c.Ingresses {
-		if other, _ := newPlan(otherName, spec, c.DNSProviders); otherName != name && other.Domain == p.Domain {
+		if other, _ := parseSpec(otherName, spec, c.DNSProviders); otherName != name && other.Domain == p.Domain {
 			return Notes{fmt.Sprintf("Kept the DNS record %s: ingress %s uses it too.", p.record.Name, otherName)}, nil
 		}
 	}
@@ -220,7 +223,7 @@ func cleanUpDNS(ctx context.Context, c config, name string) (Notes, error) {
 // Verify checks an ingress as a visitor would find it.
 func (s *Service) Verify(ctx context.Context, name string) ([]string, error) {
 	s.refresh()
-	f, err := s.front(name)
+	f, err := s.frontend(name)
 	if err != nil {
 		return nil, err
 	}
@@ -248,7 +251,7 @@ type ProviderInfo struct {
 func (c config) usersOf(provider string) []string {
 	names := []string{}
 	for name, spec := range c.Ingresses {
-		if p, _ := newPlan(name, spec, c.DNSProviders); p.DNSProvider == provider {
+		if p, _ := parseSpec(name, spec, c.DNSProviders); p.DNSProvider == provider {
 			names = append(names, name)
 		}
 	}
@@ -269,13 +272,15 @@ func (s *Service) Providers() (all []ProviderInfo, err error) {
 // ingresses that use it.
 func (s *Service) AddProvider(ctx context.Context, in NamedProvider) (Notes, error) {
 	return change(s, func(c config) (Notes, error) {
-		_, err := in.client()
-		if err = cmp.Or(checkName("DNS provider", in.Name), err); err != nil {
+		if err := checkName("DNS provider", in.Name); err != nil {
+			return nil, err
+		}
+		if _, err := in.client(); err != nil {
 			return nil, err
 		}
 		c.DNSProviders[in.Name] = in.Provider
 		for _, name := range c.usersOf(in.Name) {
-			if p, invalid := newPlan(name, c.Ingresses[name], c.DNSProviders); invalid == nil {
+			if p, invalid := parseSpec(name, c.Ingresses[name], c.DNSProviders); invalid == nil {
 				if _, _, err := p.dns.find(ctx, p.record.Name); err != nil {
 					return nil, fmt.Errorf("the earlier credential stays, since this one fails for ingress %s: %w", name, err)
 				}

@@ -23,9 +23,9 @@ const (
 	maxIdle    = 512
 	// maxDials bounds the threads that wait on one server which accepts nothing.
 	maxDials = 16
-	// idleLife is under the five seconds after which Node's servers hang up,
+	// idleTimeout is under the five seconds after which Node's servers hang up,
 	// so that no request goes down a connection that is being closed.
-	idleLife = 4 * time.Second
+	idleTimeout = 4 * time.Second
 )
 
 // buffers is an httputil.BufferPool.
@@ -43,7 +43,7 @@ func (b *buffers) Get() []byte {
 func (b *buffers) Put(buffer []byte) { b.pool.Put((*[copyBuffer]byte)(buffer)) }
 
 func newTransport() *http.Transport {
-	return &http.Transport{MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: idleLife, TLSHandshakeTimeout: 30 * time.Second, DisableCompression: true}
+	return &http.Transport{MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: idleTimeout, TLSHandshakeTimeout: 30 * time.Second, DisableCompression: true}
 }
 
 // A proxy passes requests to one origin, with the visitor's Host.
@@ -60,7 +60,7 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, scheme string) {
 	// A reply without a type is not given a guessed one.
 	w.Header()["Content-Type"] = nil
 	reverse := httputil.ReverseProxy{
-		Transport: p.transport, BufferPool: &copyBuffers, FlushInterval: flushDelay, ErrorLog: silence(),
+		Transport: p.transport, BufferPool: &copyBuffers, FlushInterval: flushDelay, ErrorLog: discardLog(),
 		Rewrite: func(request *httputil.ProxyRequest) {
 			to := request.Out.URL
 			to.Scheme, to.Host, to.RawQuery = p.origin.Scheme, p.origin.Host, request.In.URL.RawQuery
@@ -74,9 +74,9 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, scheme string) {
 	reverse.ServeHTTP(w, r)
 }
 
-// silence is the log of what visitors and workspaces do wrong, with which they
+// discardLog is the log of what visitors and workspaces do wrong, with which they
 // could otherwise fill the disk.
-var silence = sync.OnceValue(func() *log.Logger { return log.New(io.Discard, "", 0) })
+var discardLog = sync.OnceValue(func() *log.Logger { return log.New(io.Discard, "", 0) })
 
 func staticProxy(origin *url.URL) *proxy {
 	return &proxy{origin, newTransport(), func(error) string { return "The server behind this URL does not answer." }}
@@ -92,7 +92,7 @@ type route struct {
 
 func (s *Service) newRoute(b binding) *route {
 	life, end := context.WithCancel(s.ctx)
-	to := &destination{workspaces: s.workspaces, workspace: b.Workspace, Target: b.Target}
+	to := &upstream{workspaces: s.workspaces, workspace: b.Workspace, Target: b.Target}
 	transport := newTransport()
 	// Development servers sign their own certificates, and the hop never leaves the workspace.
 	transport.TLSClientConfig = &tls.Config{InsecureSkipVerify: true}
@@ -101,7 +101,7 @@ func (s *Service) newRoute(b binding) *route {
 		select {
 		case dialling <- struct{}{}:
 			defer func() { <-dialling }()
-		case <-time.After(lookupPatience):
+		case <-time.After(lookupTimeout):
 			return nil, os.ErrDeadlineExceeded
 		}
 		conn, err := to.dial(life)

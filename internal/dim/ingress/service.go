@@ -11,7 +11,9 @@ import (
 	"sync"
 
 	"paddock/internal/dim/project"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
 )
 
 // A Service runs the ingresses of one controller.
@@ -24,9 +26,9 @@ type Service struct {
 	// changing is held for a whole change of the configuration, which may wait
 	// minutes for a certificate. URLs come and go meanwhile.
 	changing sync.Mutex
-	// mending counts the fronts that are setting their DNS record. Whoever
+	// dnsUpdates counts the frontends that are setting their DNS record. Whoever
 	// changes a record waits for them, or they might put the old one back.
-	mending sync.WaitGroup
+	dnsUpdates sync.WaitGroup
 	// requests holds a mutex for each prefix, so that no two get the same number.
 	requests sync.Map
 	// routes holds a *route for each routeKey. Visitors read it without a lock.
@@ -35,7 +37,7 @@ type Service struct {
 	mu         sync.Mutex
 	configured map[string]Spec // nil until the file has been read
 	unreadable error
-	fronts     map[string]*front
+	frontends  map[string]*frontend
 	failures   map[string]error     // why an ingress does not listen as configured
 	bindings   map[string][]binding // by workspace
 	damaged    map[string]error     // by workspace
@@ -46,7 +48,7 @@ type Service struct {
 func Start(ctx context.Context, root string, projects *project.Store, workspaces Workspaces) *Service {
 	s := &Service{
 		ctx: ctx, dir: filepath.Join(root, "plugins", "external-urls"), projects: projects, workspaces: workspaces,
-		fronts: map[string]*front{}, failures: map[string]error{}, bindings: map[string][]binding{}, damaged: map[string]error{},
+		frontends: map[string]*frontend{}, failures: map[string]error{}, bindings: map[string][]binding{}, damaged: map[string]error{},
 	}
 	s.configPath, s.unreadable = ConfigPath()
 	s.loadBindings()
@@ -60,17 +62,17 @@ func Start(ctx context.Context, root string, projects *project.Store, workspaces
 func (s *Service) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for name := range s.fronts {
-		s.closeFront(name)
+	for name := range s.frontends {
+		s.closeFrontend(name)
 	}
 }
 
 func (s *Service) certificatesDir() string { return filepath.Join(s.dir, "certificates") }
 
-func (s *Service) closeFront(name string) {
-	if f := s.fronts[name]; f != nil {
+func (s *Service) closeFrontend(name string) {
+	if f := s.frontends[name]; f != nil {
 		f.close()
-		delete(s.fronts, name)
+		delete(s.frontends, name)
 	}
 	delete(s.failures, name)
 }
@@ -83,7 +85,7 @@ func (s *Service) refresh() {
 	}
 }
 
-// reload makes the fronts follow the file, which the user may have edited, and
+// reload makes the frontends follow the file, which the user may have edited, and
 // tries again to open those that failed. The caller holds changing.
 func (s *Service) reload() (c config, err error) {
 	s.mu.Lock()
@@ -95,15 +97,15 @@ func (s *Service) reload() (c config, err error) {
 		return c, s.unreadable
 	}
 	clear(s.failures)
-	for name, f := range s.fronts {
+	for name, f := range s.frontends {
 		if _, kept := c.Ingresses[name]; kept == f.builtin {
-			s.closeFront(name)
+			s.closeFrontend(name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Ingresses)) {
-		p, err := newPlan(name, c.Ingresses[name], c.DNSProviders)
-		if f := s.fronts[name]; err == nil && (f == nil || f.Spec != p.Spec || f.dns != p.dns) {
-			if err = s.checkFit(&p); err == nil {
+		p, err := parseSpec(name, c.Ingresses[name], c.DNSProviders)
+		if f := s.frontends[name]; err == nil && (f == nil || f.Spec != p.Spec || f.dns != p.dns) {
+			if err = s.checkConflicts(&p); err == nil {
 				err = s.replace(c, p, nil)
 			}
 		}
@@ -111,22 +113,26 @@ func (s *Service) reload() (c config, err error) {
 	}
 	s.configured = maps.Clone(c.Ingresses)
 	if _, taken := c.Ingresses[localName]; taken {
-		return c, s.retireLocal()
+		if !filetree.Exists(s.localPath()) {
+			return c, nil
+		}
+		// The built-in ingress's URLs now belong to the configured one for good.
+		return c, state.Remove(s.localPath())
 	}
 	if len(s.bindingsOn(localName)) > 0 {
 		s.failures[localName] = s.openLocal()
 	}
 	if len(s.bindingsOn(localName)) == 0 && len(c.Ingresses) > 0 {
-		s.closeFront(localName)
+		s.closeFrontend(localName)
 	}
 	return c, nil
 }
 
-// checkFit refuses an ingress that is at odds with the others, or with its URLs.
-func (s *Service) checkFit(p *plan) error {
-	for name, other := range s.fronts {
+// checkConflicts refuses an ingress that is at odds with the others, or with its URLs.
+func (s *Service) checkConflicts(p *parsedSpec) error {
+	for name, other := range s.frontends {
 		if name != p.name && !other.builtin {
-			if err := p.agreesWith(&other.plan); err != nil {
+			if err := p.agreesWith(&other.parsedSpec); err != nil {
 				return err
 			}
 		}
@@ -172,8 +178,8 @@ func (s *Service) Offers() ([]Offer, error) {
 	return offers, nil
 }
 
-// front returns an ingress that listens. Without a name, it is the only one.
-func (s *Service) front(name string) (*front, error) {
+// frontend returns an ingress that listens. Without a name, it is the only one.
+func (s *Service) frontend(name string) (*frontend, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.configured == nil {
@@ -189,7 +195,7 @@ func (s *Service) front(name string) (*front, error) {
 	if _, configured := s.configured[name]; !configured {
 		s.failures[name] = s.openLocal()
 	}
-	if f := s.fronts[name]; f != nil {
+	if f := s.frontends[name]; f != nil {
 		return f, nil
 	}
 	return nil, s.whyDown(name)
@@ -200,5 +206,6 @@ func unknownIngress(name string, known []string) error {
 }
 
 func (s *Service) whyDown(name string) error {
-	return cmp.Or(s.failures[name], s.unreadable, refusal.New("ingress %s is no longer configured", name))
+	unconfigured := refusal.New("ingress %s is no longer configured", name)
+	return cmp.Or(s.failures[name], s.unreadable, unconfigured)
 }

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/refusal"
 )
 
@@ -51,7 +52,8 @@ const autoPort listenPort = -1
 func (p *listenPort) UnmarshalJSON(data []byte) error {
 	text := strings.Trim(string(data), `"`)
 	number, err := strconv.ParseUint(text, 10, 16)
-	if *p = listenPort(number); text == "auto" {
+	*p = listenPort(number)
+	if text == "auto" {
 		*p = autoPort
 	} else if err != nil || number == 0 {
 		return fmt.Errorf(`listenPort must be from 1 to 65535, or "auto", not %s`, data)
@@ -72,8 +74,8 @@ type staticRoute struct {
 	Upstream  string `json:"upstream"`
 }
 
-// A plan is an ingress, checked and ready to be opened.
-type plan struct {
+// A parsedSpec is an ingress, checked and ready to be opened.
+type parsedSpec struct {
 	Spec
 	settings
 	name    string
@@ -84,7 +86,7 @@ type plan struct {
 	dns     cloudflare
 	record  dnsRecord
 	statics map[string]*url.URL
-	// recordSet spares the front a second look at the record.
+	// recordSet spares the frontend a second look at the record.
 	recordSet bool
 }
 
@@ -100,8 +102,6 @@ func isDomain(text string) bool {
 	return notAddress != nil && len(text) < 253-maxLabel && !slices.ContainsFunc(strings.Split(text, "."), func(label string) bool { return !isLabel(label) })
 }
 
-func canonical(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
-
 func checkName(what, name string) error {
 	if len(name) > maxLabel || !isLabel(strings.TrimRight(name, "-")) {
 		return refusal.New("invalid %s name %q: use up to %d of a-z, 0-9 and -, starting with a letter or digit", what, name, maxLabel)
@@ -109,18 +109,18 @@ func checkName(what, name string) error {
 	return nil
 }
 
-func newPlan(name string, spec Spec, providers map[string]Provider) (p plan, err error) {
+func parseSpec(name string, spec Spec, providers map[string]Provider) (p parsedSpec, err error) {
 	if err := checkName("ingress", name); err != nil {
 		return p, err
 	}
-	p = plan{Spec: spec, name: name}
+	p = parsedSpec{Spec: spec, name: name}
 	if err := p.parse(providers); err != nil {
 		return p, refusal.New("ingress %s: %w", name, err)
 	}
 	return p, nil
 }
 
-func (p *plan) parse(providers map[string]Provider) (err error) {
+func (p *parsedSpec) parse(providers map[string]Provider) (err error) {
 	switch {
 	case p.Driver != driverHTTP && p.Driver != DriverCaddy:
 		return fmt.Errorf("unknown driver %q (known: %s, %s)", p.Driver, driverHTTP, DriverCaddy)
@@ -132,7 +132,7 @@ func (p *plan) parse(providers map[string]Provider) (err error) {
 	if p.settings, err = decodeStrictly[settings]("the argument", p.Argument); err != nil {
 		return err
 	}
-	p.Domain = canonical(p.Domain)
+	p.Domain = policy.NormalName(p.Domain)
 	_, notAddress := netip.ParseAddr(p.ListenHost)
 	switch {
 	case p.Domain == "" || p.ListenHost == "" || p.ListenPort == 0:
@@ -162,7 +162,7 @@ func (p *plan) parse(providers map[string]Provider) (err error) {
 
 func isPort(number int) bool { return number >= 1 && number <= 65535 }
 
-func (p *plan) parseHTTPS(providers map[string]Provider) (err error) {
+func (p *parsedSpec) parseHTTPS(providers map[string]Provider) (err error) {
 	if p.DNSProvider == "" || p.DNSArgument == "" {
 		return fmt.Errorf("the %s driver needs dnsProvider and dnsArgument", DriverCaddy)
 	}
@@ -207,10 +207,12 @@ func (p *plan) parseHTTPS(providers map[string]Provider) (err error) {
 func isWeb(u *url.URL) bool { return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" }
 
 // reserves reports whether no workspace may have the label.
-func (p *plan) reserves(label string) bool { return label == healthLabel || p.statics[label] != nil }
+func (p *parsedSpec) reserves(label string) bool {
+	return label == healthLabel || p.statics[label] != nil
+}
 
 // agreesWith refuses two ingresses that would treat one name in two ways.
-func (p *plan) agreesWith(other *plan) error {
+func (p *parsedSpec) agreesWith(other *parsedSpec) error {
 	differs := ""
 	switch {
 	case p.Domain != other.Domain:
@@ -227,8 +229,8 @@ func (p *plan) agreesWith(other *plan) error {
 	return nil
 }
 
-// fixPort writes the port that was chosen into the argument.
-func (p *plan) fixPort(port int) {
+// recordPort writes the port that was chosen into the argument.
+func (p *parsedSpec) recordPort(port int) {
 	if p.ListenPort == autoPort {
 		p.ListenPort = listenPort(port)
 		text, _ := json.Marshal(p.settings)
@@ -236,12 +238,12 @@ func (p *plan) fixPort(port int) {
 	}
 }
 
-func (p *plan) listenAddress() string {
+func (p *parsedSpec) listenAddress() string {
 	return net.JoinHostPort(p.ListenHost, strconv.Itoa(max(int(p.ListenPort), 0)))
 }
 
 // origin is where visitors find a subdomain.
-func (p *plan) origin(label string) string {
+func (p *parsedSpec) origin(label string) string {
 	port := int(p.ListenPort)
 	if p.PublicPort != nil {
 		port = *p.PublicPort
@@ -254,9 +256,9 @@ func (p *plan) origin(label string) string {
 }
 
 // labelOf returns the subdomain that a Host header names, if it is one of ours.
-func (p *plan) labelOf(host string) string {
+func (p *parsedSpec) labelOf(host string) string {
 	name, _, _ := strings.Cut(host, ":")
-	label, domain, _ := strings.Cut(canonical(name), ".")
+	label, domain, _ := strings.Cut(policy.NormalName(name), ".")
 	if domain != p.Domain {
 		return ""
 	}

@@ -1,9 +1,7 @@
 package ingress
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"maps"
 	"os"
@@ -84,11 +82,7 @@ func (s *Service) store(workspace string, list []binding) error {
 		s.bindings[workspace] = list
 		return nil
 	}
-	err := os.Remove(s.bindingsPath(workspace))
-	if err == nil {
-		err = state.SyncDir(s.bindingsDir())
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := state.Remove(s.bindingsPath(workspace)); err != nil {
 		return err
 	}
 	delete(s.bindings, workspace)
@@ -109,6 +103,10 @@ func (s *Service) drop(workspace string, chosen func(binding) bool) error {
 		}
 	}
 	return nil
+}
+
+func (s *Service) dropOne(b binding) error {
+	return s.drop(b.Workspace, func(other binding) bool { return other.ID == b.ID })
 }
 
 func (s *Service) matching(chosen func(binding) bool) (found []binding) {

@@ -63,32 +63,32 @@ func (t Target) checked() (Target, error) {
 }
 
 const (
-	lookupPatience = 30 * time.Second
-	// placeLife is how long a container's address is believed: once the
+	lookupTimeout = 30 * time.Second
+	// endpointTTL is how long a container's address is believed: once the
 	// container is gone, the engine gives that address to the next one.
-	placeLife = 2 * time.Second
+	endpointTTL = 2 * time.Second
 )
 
-// A place is where a target listens now. No address is the workspace itself.
-type place struct {
+// An endpoint is where a target listens now. No address is the workspace itself.
+type endpoint struct {
 	address netip.Addr
 	port    uint16
 }
 
-// A destination finds and dials one target.
-type destination struct {
+// An upstream finds and dials one target.
+type upstream struct {
 	Target
 	workspaces Workspaces
 	workspace  string
 	box        atomic.Pointer[driver.Serving]
 
-	mu      sync.Mutex
-	place   place
-	failure error
-	found   time.Time
+	mu       sync.Mutex
+	endpoint endpoint
+	failure  error
+	found    time.Time
 }
 
-func (d *destination) dial(ctx context.Context) (net.Conn, error) {
+func (d *upstream) dial(ctx context.Context) (net.Conn, error) {
 	at, err := d.locate(ctx)
 	if err != nil {
 		return nil, err
@@ -112,24 +112,24 @@ func (d *destination) dial(ctx context.Context) (net.Conn, error) {
 }
 
 // locate remembers failures too, so that visitors cannot keep the engine busy.
-func (d *destination) locate(ctx context.Context) (place, error) {
+func (d *upstream) locate(ctx context.Context) (endpoint, error) {
 	if len(d.Containers) == 0 {
-		return place{port: uint16(d.Port)}, nil
+		return endpoint{port: uint16(d.Port)}, nil
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if time.Since(d.found) > placeLife || errors.Is(d.failure, driver.ErrGone) {
-		ctx, cancel := context.WithTimeout(ctx, lookupPatience)
+	if time.Since(d.found) > endpointTTL || errors.Is(d.failure, driver.ErrGone) {
+		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 		defer cancel()
-		d.place, d.failure = d.findContainer(ctx)
+		d.endpoint, d.failure = d.findContainer(ctx)
 		d.found = time.Now()
 	}
-	return d.place, d.failure
+	return d.endpoint, d.failure
 }
 
 // explain tells a visitor why the target did not answer. Errors of the host
 // are left out: they may name its paths.
-func (d *destination) explain(err error) string {
+func (d *upstream) explain(err error) string {
 	switch {
 	case errors.Is(err, driver.ErrGone):
 		return fmt.Sprintf("Workspace %s is stopped. `dim workspace start %[1]s` starts it, and this URL stays the same.", d.workspace)

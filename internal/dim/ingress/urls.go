@@ -40,7 +40,7 @@ type Entry struct {
 	Request
 	URL       string    `json:"url,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
-	// Error stands in for the URL while its ingress does not listen.
+	// Error replaces the URL while its ingress does not listen.
 	Error string `json:"error,omitempty"`
 }
 
@@ -66,17 +66,17 @@ func (s *Service) Request(ctx context.Context, grant project.Grant, r Request) (
 		return Entry{}, err
 	}
 	s.refresh()
-	f, err := s.front(r.Ingress)
+	f, err := s.frontend(r.Ingress)
 	if err != nil {
 		return Entry{}, err
 	}
-	to := destination{Target: r.Target, workspaces: s.workspaces, workspace: grant.Workspace}
+	to := upstream{Target: r.Target, workspaces: s.workspaces, workspace: grant.Workspace}
 	if _, err := to.locate(ctx); err != nil && !errors.Is(err, driver.ErrGone) {
 		return Entry{}, refusal.New("workspace %s: %w", grant.Workspace, err)
 	}
-	turn, _ := s.requests.LoadOrStore(prefixOf(grant.Workspace), new(sync.Mutex))
-	turn.(*sync.Mutex).Lock()
-	defer turn.(*sync.Mutex).Unlock()
+	numbering, _ := s.requests.LoadOrStore(prefixOf(grant.Workspace), new(sync.Mutex))
+	numbering.(*sync.Mutex).Lock()
+	defer numbering.(*sync.Mutex).Unlock()
 	r.Ingress = f.name
 	if r.Subdomain, err = s.chooseLabel(ctx, f, grant, r.Subdomain); err != nil {
 		return Entry{}, err
@@ -84,11 +84,11 @@ func (s *Service) Request(ctx context.Context, grant project.Grant, r Request) (
 	return s.bind(grant, r)
 }
 
-func (s *Service) chooseLabel(ctx context.Context, f *front, grant project.Grant, label string) (string, error) {
+func (s *Service) chooseLabel(ctx context.Context, f *frontend, grant project.Grant, label string) (string, error) {
 	asked := label != ""
 	for n := 0; label == ""; n++ {
 		s.mu.Lock()
-		if next := prefixOf(grant.Workspace) + strconv.Itoa(n); !f.reserves(next) && len(s.holders(f.Domain, next)) == 0 {
+		if next := prefixOf(grant.Workspace) + strconv.Itoa(n); !f.reserves(next) && len(s.routesOf(f.Domain, next)) == 0 {
 			label = next
 		}
 		s.mu.Unlock()
@@ -106,9 +106,9 @@ func (s *Service) chooseLabel(ctx context.Context, f *front, grant project.Grant
 	return label, checkPrefix(grant.Workspace, label, all)
 }
 
-// holders returns the routes of one host name, on every ingress of its domain.
-func (s *Service) holders(domain, label string) (routes []*route) {
-	for name, f := range s.fronts {
+// routesOf returns the routes of one host name, on every ingress of its domain.
+func (s *Service) routesOf(domain, label string) (routes []*route) {
+	for name, f := range s.frontends {
 		if route := s.route(name, label); route != nil && f.Domain == domain {
 			routes = append(routes, route)
 		}
@@ -120,7 +120,7 @@ func (s *Service) bind(grant project.Grant, r Request) (Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Either may have gone while the engine or the policy was being asked.
-	f := s.fronts[r.Ingress]
+	f := s.frontends[r.Ingress]
 	if f == nil {
 		return Entry{}, s.whyDown(r.Ingress)
 	}
@@ -130,8 +130,8 @@ func (s *Service) bind(grant project.Grant, r Request) (Entry, error) {
 	if err := s.damaged[grant.Workspace]; err != nil {
 		return Entry{}, err
 	}
-	taken := f.reserves(r.Subdomain) || slices.ContainsFunc(s.holders(f.Domain, r.Subdomain), func(holder *route) bool {
-		return holder.Workspace != grant.Workspace || !holder.Target.equal(r.Target)
+	taken := f.reserves(r.Subdomain) || slices.ContainsFunc(s.routesOf(f.Domain, r.Subdomain), func(other *route) bool {
+		return other.Workspace != grant.Workspace || !other.Target.equal(r.Target)
 	})
 	if taken {
 		return Entry{}, refusal.New("%s.%s is bound to another target: choose another subdomain, or revoke that URL", r.Subdomain, f.Domain)
@@ -158,7 +158,7 @@ func (s *Service) bind(grant project.Grant, r Request) (Entry, error) {
 
 func (s *Service) entry(b binding) Entry {
 	e := Entry{ID: b.ID, Workspace: b.Workspace, Request: b.Request, CreatedAt: b.CreatedAt}
-	f := s.fronts[b.Ingress]
+	f := s.frontends[b.Ingress]
 	if f == nil {
 		e.Error = s.whyDown(b.Ingress).Error()
 		return e

@@ -18,6 +18,7 @@ import (
 	"paddock/internal/image"
 	"paddock/internal/image/layer"
 	"paddock/internal/image/origin"
+	"paddock/internal/sys/environ"
 )
 
 // A Request is one image to build. Its paths are absolute and approved.
@@ -87,8 +88,8 @@ func (b *builder) target() (int, error) {
 }
 
 func (b *builder) declareGlobals() error {
-	for _, side := range []string{"BUILD", "TARGET"} {
-		b.globals = append(b.globals, side+"PLATFORM="+platform, side+"OS=linux", side+"ARCH="+runtime.GOARCH, side+"VARIANT=")
+	for _, prefix := range []string{"BUILD", "TARGET"} {
+		b.globals = append(b.globals, prefix+"PLATFORM="+platform, prefix+"OS=linux", prefix+"ARCH="+runtime.GOARCH, prefix+"VARIANT=")
 	}
 	for _, command := range b.file.globals {
 		var err error
@@ -114,7 +115,7 @@ func (b *builder) declare(command *instructions.ArgCommand, args, env []string) 
 				return nil, err
 			}
 		default:
-			if value, found = lookUp(b.globals, arg.Key); !found {
+			if value, found = environ.Lookup(b.globals, arg.Key); !found {
 				continue
 			}
 		}
@@ -215,7 +216,8 @@ func (b *builder) baseImage(ctx context.Context, name string) (image.Image, erro
 func (b *builder) layersOf(ctx context.Context, name string) (layers []string, key string, err error) {
 	index, isStage := instructions.HasStage(b.file.stages, name)
 	if number, err := strconv.Atoi(name); err == nil {
-		if index, isStage = number, true; number < 0 || number >= len(b.file.stages) {
+		index, isStage = number, true
+		if number < 0 || number >= len(b.file.stages) {
 			return nil, "", fmt.Errorf("there is no stage %d", number)
 		}
 	}
@@ -228,15 +230,6 @@ func (b *builder) layersOf(ctx context.Context, name string) (layers []string, k
 		return nil, "", err
 	}
 	return s.layers, s.key, nil
-}
-
-func lookUp(env []string, name string) (string, bool) {
-	for _, variable := range env {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value, true
-		}
-	}
-	return "", false
 }
 
 // set gives a variable a value, in its old place if it has one.

@@ -18,7 +18,7 @@ import (
 )
 
 // Each mount is a copy made for it, under this name in a folder of its own.
-// A step so never sees the host's files, and cannot change them.
+// That way a step never sees the host's files, and cannot change them.
 const mountedName = "/mounted"
 
 // mounts are the --mount flags of one RUN.
@@ -167,8 +167,8 @@ func (m *mounts) prepare(ctx context.Context, scratch string) (prepared []Mount,
 
 func (m *mounts) cache(ctx context.Context, i int, create func(dir string) error) (string, error) {
 	planned := m.planned[i]
-	alreadyHeld := slices.ContainsFunc(m.planned[:i], func(other mount) bool { return other.exclusive && other.cache == planned.cache })
-	if planned.exclusive && !alreadyHeld {
+	alreadyLocked := slices.ContainsFunc(m.planned[:i], func(other mount) bool { return other.exclusive && other.cache == planned.cache })
+	if planned.exclusive && !alreadyLocked {
 		lock, err := m.store.Lock(ctx, planned.cache, "a step with the same cache")
 		if err != nil {
 			return "", err

@@ -80,10 +80,12 @@ func (s *stage) runInBox(ctx context.Context, process Command, dir string) error
 		}
 		return os.Rename(changes, dir)
 	})
-	if err == nil && status != 0 {
-		if err = fmt.Errorf("exit status %d%s", status, lastLines(last.String())); !userns.HasRange() {
-			err = fmt.Errorf("%w\nif it failed to change a user or an owner: %w", err, userns.ErrNoRange)
-		}
+	if err != nil || status == 0 {
+		return err
+	}
+	err = fmt.Errorf("exit status %d%s", status, lastLines(last.String()))
+	if !userns.HasRange() {
+		return fmt.Errorf("%w\nif it failed to change a user or an owner: %w", err, userns.ErrNoRange)
 	}
 	return err
 }
@@ -96,7 +98,8 @@ func withHeredocs(line instructions.ShellDependantCmdLine) (_ instructions.Shell
 	}
 	text := line.CmdLine[0]
 	if only := line.Files[0]; len(line.Files) == 1 && parser.MustParseHeredoc(text) != nil {
-		if text = only.Data; only.Chomp {
+		text = only.Data
+		if only.Chomp {
 			text = parser.ChompHeredocContent(text)
 		}
 		if strings.HasPrefix(text, "#!") {

@@ -14,6 +14,8 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 
 	"paddock/internal/image"
+	"paddock/internal/sys/environ"
+	"paddock/internal/sys/state"
 )
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -31,7 +33,7 @@ type stage struct {
 }
 
 func (b *builder) newStage(key string, layers []string, config image.Config, args []string) *stage {
-	if _, ok := lookUp(config.Env, "PATH"); !ok {
+	if _, ok := environ.Lookup(config.Env, "PATH"); !ok {
 		config.Env = set(config.Env, "PATH", defaultPath)
 	}
 	return &stage{builder: b, key: key, layers: layers, config: config, args: args}
@@ -42,10 +44,7 @@ func (s *stage) variables() []string { return slices.Concat(s.args, s.config.Env
 
 // absolute resolves a path in the image from its working directory.
 func (s *stage) absolute(name string) string {
-	if path.IsAbs(name) {
-		return path.Clean(name)
-	}
-	return path.Join("/", s.config.WorkingDir, name)
+	return state.PathFrom(path.Join("/", s.config.WorkingDir), name)
 }
 
 // step adds the layer that work makes, or made before from the same inputs.
@@ -131,7 +130,8 @@ func (s *stage) configure(command instructions.Command) error {
 	case *instructions.CmdCommand:
 		config.Cmd, s.ownCmd = s.argv(c.ShellDependantCmdLine), true
 	case *instructions.EntrypointCommand:
-		if config.Entrypoint = s.argv(c.ShellDependantCmdLine); !s.ownCmd {
+		config.Entrypoint = s.argv(c.ShellDependantCmdLine)
+		if !s.ownCmd {
 			config.Cmd = nil // it was meant for another entry point
 		}
 	case *instructions.VolumeCommand:
@@ -184,7 +184,7 @@ func (s *stage) expose(words []string) error {
 		if !ok {
 			protocol = "tcp"
 		}
-		ports = ports[strings.LastIndexByte(ports, ':')+1:] // a host's side means nothing here
+		ports = ports[strings.LastIndexByte(ports, ':')+1:] // the host's address and port mean nothing here
 		low, high, ok := strings.Cut(ports, "-")
 		if !ok {
 			high = low

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"paddock/internal/sys/state"
 	"paddock/internal/sys/textfile"
 )
 
@@ -117,7 +118,8 @@ func (c *Container) parse(text []byte) error {
 	c.Env(nil) // to learn which variables of the host it uses
 	context := cmp.Or(c.text(build, "context"), c.text(top, "context"), ".")
 	if dockerfile := cmp.Or(c.text(build, "dockerfile"), c.text(top, "dockerFile")); dockerfile != "" {
-		c.Image, c.Dockerfile, c.Context = "", c.beside(dockerfile), c.beside(context)
+		dir := filepath.Dir(c.File)
+		c.Image, c.Dockerfile, c.Context = "", state.PathFrom(dir, dockerfile), state.PathFrom(dir, context)
 	}
 	for _, label := range []string{"name", "$schema"} {
 		delete(top.keys, label)
@@ -153,13 +155,6 @@ func checkDepth(text []byte) error {
 		}
 	}
 	return nil
-}
-
-func (c *Container) beside(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(filepath.Dir(c.File), path)
 }
 
 // Env lays containerEnv and then remoteEnv over an image's NAME=value list.

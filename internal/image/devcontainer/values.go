@@ -2,11 +2,12 @@ package devcontainer
 
 import (
 	"path"
-	"slices"
 	"strings"
+
+	"paddock/internal/sys/environ"
 )
 
-// values stand behind the ${...} forms of the file.
+// values are what replaces the ${...} forms of the file.
 type values struct {
 	folder, workdir string
 	hostEnv         func(string) (string, bool)
@@ -41,10 +42,8 @@ func (v *values) value(form string, boxEnv []string) string {
 		}
 		return fallback
 	case "containerEnv":
-		for _, variable := range slices.Backward(boxEnv) {
-			if value, ok := strings.CutPrefix(variable, name+"="); ok {
-				return value
-			}
+		if value, ok := environ.Lookup(boxEnv, name); ok {
+			return value
 		}
 		return fallback
 	case "localWorkspaceFolder":

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -108,7 +109,8 @@ func (c *copier) copyAll(matches []Match) error {
 		if intoDir {
 			return path.Join(dest.Path, path.Base(name)), nil
 		}
-		if placed++; placed > 1 {
+		placed++
+		if placed > 1 {
 			return "", fmt.Errorf("several files cannot all become %s: end it with a slash", c.Dest)
 		}
 		return dest.Path, nil
@@ -136,10 +138,7 @@ func (c *copier) copyAll(matches []Match) error {
 	for _, text := range c.Texts {
 		name, err := fileAt(text.Name)
 		if err == nil {
-			err = c.put(name, c.made(unix.S_IFREG|0o644), func(fd int) error {
-				_, err := descriptor(fd).Write(text.Content)
-				return err
-			})
+			err = c.put(name, c.made(unix.S_IFREG|0o644), c.from(bytes.NewReader(text.Content)))
 		}
 		if err != nil {
 			return err

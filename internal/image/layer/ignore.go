@@ -62,9 +62,9 @@ func matcher(pattern string) func(string) bool {
 	}
 }
 
-// judge returns the position of the rule that decides on name, given the one
+// decide returns the position of the rule that decides on name, given the one
 // that decided on its parent.
-func (r *rules) judge(name string, inherited int32) (decisive int32, ignored bool) {
+func (r *rules) decide(name string, inherited int32) (decisive int32, ignored bool) {
 	decisive = int32(len(r.list))
 	for ; decisive > inherited; decisive-- {
 		rule := &r.list[decisive-1]
@@ -75,8 +75,8 @@ func (r *rules) judge(name string, inherited int32) (decisive int32, ignored boo
 	return decisive, decisive > 0 && !r.list[decisive-1].restores
 }
 
-// mayReturn reports whether a later rule could restore something below dir.
-func (r *rules) mayReturn(dir string, decisive int32) bool {
+// mayRestore reports whether a later rule could restore something below dir.
+func (r *rules) mayRestore(dir string, decisive int32) bool {
 	for _, rule := range r.list[decisive:] {
 		if rule.restores && (strings.HasPrefix(rule.start, dir+"/") || strings.HasPrefix(dir+"/", rule.start)) {
 			return true

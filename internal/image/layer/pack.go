@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bufio"
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -18,19 +17,26 @@ import (
 
 func packTask() userns.Task[string, struct{}] {
 	return userns.Task[string, struct{}]{Name: "paddock-pack", Do: func(dir string, files []*os.File) (struct{}, error) {
-		view, err := Open(dir)
-		if err != nil {
-			return struct{}{}, err
-		}
-		defer view.Close()
-		buffered := bufio.NewWriterSize(files[0], chunkSize)
-		p := packer{view, tar.NewWriter(buffered), map[uint64]string{}, make([]byte, chunkSize)}
-		root := view.Root()
-		if err := p.children(&root); err != nil {
-			return struct{}{}, err
-		}
-		return struct{}{}, errors.Join(p.archive.Close(), buffered.Flush())
+		return struct{}{}, pack(dir, files[0])
 	}}
+}
+
+func pack(dir string, to io.Writer) error {
+	view, err := Open(dir)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	buffered := bufio.NewWriterSize(to, chunkSize)
+	p := packer{view, tar.NewWriter(buffered), map[uint64]string{}, make([]byte, chunkSize)}
+	root := view.Root()
+	if err := p.children(&root); err != nil {
+		return err
+	}
+	if err := p.archive.Close(); err != nil {
+		return err
+	}
+	return buffered.Flush()
 }
 
 // Pack writes a layer as the archive that Unpack reads, always the same bytes.
@@ -79,16 +85,16 @@ func (p packer) whiteouts(dir *Node) error {
 	}
 	defer file.Close()
 	entries, err := file.ReadDir(-1)
-	if dir.Path != "." && isOpaque(dir.roots[0], dir.Path) {
-		err = errors.Join(err, p.archive.WriteHeader(&tar.Header{Name: path.Join(dir.Path, opaqueMarker)}))
+	if err == nil && dir.Path != "." && isOpaque(dir.roots[0], dir.Path) {
+		err = p.archive.WriteHeader(&tar.Header{Name: path.Join(dir.Path, opaqueMarker)})
 	}
 	for _, entry := range entries {
-		if entry.Type()&fs.ModeCharDevice == 0 {
+		if err != nil || entry.Type()&fs.ModeCharDevice == 0 {
 			continue
 		}
 		var stat unix.Stat_t
 		if unix.Fstatat(int(file.Fd()), entry.Name(), &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Rdev == 0 {
-			err = errors.Join(err, p.archive.WriteHeader(&tar.Header{Name: path.Join(dir.Path, whiteoutPrefix+entry.Name())}))
+			err = p.archive.WriteHeader(&tar.Header{Name: path.Join(dir.Path, whiteoutPrefix+entry.Name())})
 		}
 	}
 	return err
@@ -116,7 +122,8 @@ func (p packer) node(n *Node) error {
 	case seen:
 		header.Typeflag, header.Linkname = tar.TypeLink, first
 	default:
-		if header.Typeflag, header.Size = tar.TypeReg, n.Stamp.Size; n.HasLinks() {
+		header.Typeflag, header.Size = tar.TypeReg, n.Stamp.Size
+		if n.HasLinks() {
 			p.linked[n.Stamp.Inode] = n.Path
 		}
 	}

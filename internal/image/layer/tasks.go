@@ -2,7 +2,6 @@ package layer
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +27,9 @@ func Reclaim(ctx context.Context, dir string) error {
 
 func reclaimTask() userns.Task[string, struct{}] {
 	return userns.Task[string, struct{}]{Name: "paddock-reclaim", Do: func(dir string, _ []*os.File) (struct{}, error) {
-		return struct{}{}, errors.Join(os.Chown(dir, 0, 0), os.Chmod(dir, 0o755))
+		if err := os.Chown(dir, 0, 0); err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, os.Chmod(dir, 0o755)
 	}}
 }

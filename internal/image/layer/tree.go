@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -58,45 +59,34 @@ func (v *View) Load(node *Node) error {
 	return v.load(node, make(chan struct{}, 2*runtime.GOMAXPROCS(0)))
 }
 
-func (v *View) load(dir *Node, helpers chan struct{}) error {
+func (v *View) load(dir *Node, workers chan struct{}) error {
 	children, err := v.list(dir)
 	if err != nil {
 		return err
 	}
 	var pending sync.WaitGroup
-	var failure firstError
+	failures := make([]error, len(children))
 	for i := range children {
 		if !children[i].IsDir() {
 			continue
 		}
 		select {
-		case helpers <- struct{}{}:
+		case workers <- struct{}{}:
 			pending.Go(func() {
-				failure.note(v.load(&children[i], helpers))
-				<-helpers
+				failures[i] = v.load(&children[i], workers)
+				<-workers
 			})
 		default:
-			failure.note(v.load(&children[i], helpers))
+			failures[i] = v.load(&children[i], workers)
 		}
 	}
 	pending.Wait()
-	dir.Children = slices.DeleteFunc(children, Node.hollow)
-	return failure.err
+	dir.Children = slices.DeleteFunc(children, Node.isEmptyIgnored)
+	return cmp.Or(failures...)
 }
 
-// hollow reports whether n is an ignored directory to which nothing came back.
-func (n Node) hollow() bool { return n.ignored && len(n.Children) == 0 }
-
-type firstError struct {
-	once sync.Once
-	err  error
-}
-
-func (f *firstError) note(err error) {
-	if err != nil {
-		f.once.Do(func() { f.err = err })
-	}
-}
+// isEmptyIgnored reports whether n is an ignored directory in which no "!" rule restores anything.
+func (n Node) isEmptyIgnored() bool { return n.ignored && len(n.Children) == 0 }
 
 // All yields a loaded node and everything below it, parents first.
 func (n *Node) All() iter.Seq[*Node] {
@@ -139,7 +129,7 @@ func (v *View) Select(patterns []string) ([]Match, error) {
 			case errors.Is(err, unix.ENOTDIR) && hasWildcard(pattern):
 			case err != nil:
 				return nil, err
-			case found && !node.hollow():
+			case found && !node.isEmptyIgnored():
 				matches = append(matches, Match{name, node})
 			case !hasWildcard(pattern):
 				return nil, pathError("find", pattern, fs.ErrNotExist)

@@ -64,7 +64,7 @@ func unpack(dir string, archive io.Reader) (string, error) {
 		return w.hide(path.Join(dir, hidden))
 	})
 	if err == nil {
-		_, err = io.Copy(io.Discard, blaming{hashed}) // the padding counts too
+		_, err = io.Copy(io.Discard, archiveReader{hashed}) // the padding counts too
 	}
 	if err != nil {
 		return "", err
@@ -83,7 +83,7 @@ func eachEntry(archive io.Reader, visit func(name string, header *tar.Header, co
 		}
 		name, err := inside(header.Name)
 		if err == nil {
-			err = visit(name, header, blaming{entries})
+			err = visit(name, header, archiveReader{entries})
 		}
 		if err != nil {
 			return err
@@ -93,10 +93,10 @@ func eachEntry(archive io.Reader, visit func(name string, header *tar.Header, co
 
 func damaged(err error) error { return fmt.Errorf("the archive is corrupt or truncated: %w", err) }
 
-// A blaming reader tells its errors from those of the disk that is written to.
-type blaming struct{ io.Reader }
+// An archiveReader tells its errors from those of the disk that is written to.
+type archiveReader struct{ io.Reader }
 
-func (b blaming) Read(data []byte) (int, error) {
+func (b archiveReader) Read(data []byte) (int, error) {
 	size, err := b.Reader.Read(data)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = damaged(err)
@@ -178,16 +178,16 @@ func Decompress(stream io.Reader) (io.ReadCloser, error) {
 	return readAhead(plain), nil
 }
 
-// An ahead hands out chunks that another goroutine has read.
-type ahead struct {
+// A prefetcher hands out chunks that another goroutine has read.
+type prefetcher struct {
 	full, spare     chan []byte
 	closed          chan struct{}
 	current, unread []byte
 	err             error // set before full is closed
 }
 
-func readAhead(source io.Reader) *ahead {
-	a := &ahead{full: make(chan []byte, chunksAhead), spare: make(chan []byte, chunksAhead+2), closed: make(chan struct{})}
+func readAhead(source io.Reader) *prefetcher {
+	a := &prefetcher{full: make(chan []byte, chunksAhead), spare: make(chan []byte, chunksAhead+2), closed: make(chan struct{})}
 	go func() {
 		defer close(a.full)
 		for a.err == nil {
@@ -212,7 +212,7 @@ func readAhead(source io.Reader) *ahead {
 	return a
 }
 
-func (a *ahead) Read(data []byte) (int, error) {
+func (a *prefetcher) Read(data []byte) (int, error) {
 	for len(a.unread) == 0 {
 		next, ok := <-a.full
 		if !ok {
@@ -228,7 +228,7 @@ func (a *ahead) Read(data []byte) (int, error) {
 	return size, nil
 }
 
-func (a *ahead) Close() error {
+func (a *prefetcher) Close() error {
 	close(a.closed)
 	return nil
 }

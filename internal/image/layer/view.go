@@ -163,8 +163,8 @@ func (v *View) lookUp(dir *Node, fds []int, name string, child *Node) (found boo
 	if dir.Path != "." {
 		child.Path = dir.Path + "/" + name
 	}
-	child.lastRule, child.ignored = v.ignore.judge(child.Path, dir.lastRule)
-	if child.ignored && !v.ignore.mayReturn(child.Path, child.lastRule) {
+	child.lastRule, child.ignored = v.ignore.decide(child.Path, dir.lastRule)
+	if child.ignored && !v.ignore.mayRestore(child.Path, child.lastRule) {
 		return false, nil
 	}
 	for i, fd := range fds {

@@ -40,7 +40,11 @@ type writer struct {
 }
 
 func newWriter(dir string, below []string) (*writer, error) {
-	if err := errors.Join(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return nil, err
+	}
+	// Whatever the umask is.
+	if err := os.Chmod(dir, 0o755); err != nil {
 		return nil, err
 	}
 	view, err := Open(append(slices.Clone(below), dir)...)
@@ -51,7 +55,7 @@ func newWriter(dir string, below []string) (*writer, error) {
 		canChown: os.Geteuid() == 0 && userns.HasRange(), parent: -1, buffer: make([]byte, chunkSize)}, nil
 }
 
-// close dates the directories, now that nothing more is put into them.
+// close sets the directories' times, now that nothing more is put into them.
 func (w *writer) close() {
 	for dir, modified := range w.times {
 		if fd, err := w.enter(dir); err == nil {
@@ -106,8 +110,8 @@ func (w *writer) makeDir(name string) (string, error) {
 	return node.Path, err
 }
 
-// place returns the open parent of name, and where name really is.
-func (w *writer) place(name string) (parent int, actual string, err error) {
+// openParent returns the open parent of name, and where name really is.
+func (w *writer) openParent(name string) (parent int, actual string, err error) {
 	dir, err := w.makeDir(path.Dir(name))
 	if err == nil {
 		parent, err = w.enter(dir)
@@ -120,7 +124,7 @@ func (w *writer) put(name string, e entry, fill func(fd int) error) error {
 	if name == "." {
 		return nil
 	}
-	parent, actual, err := w.place(name)
+	parent, actual, err := w.openParent(name)
 	if err != nil {
 		return err
 	}
@@ -136,7 +140,10 @@ func (w *writer) put(name string, e entry, fill func(fd int) error) error {
 		}
 	case unix.S_IFIFO:
 		if err = w.replace(actual, func() error { return portable.MakeNode(parent, base, unix.S_IFIFO|0o600) }); err == nil {
-			err = errors.Join(w.chown(parent, base, e.owner), unix.Fchmodat(parent, base, e.mode&0o7777, 0))
+			err = w.chown(parent, base, e.owner)
+		}
+		if err == nil {
+			err = unix.Fchmodat(parent, base, e.mode&0o7777, 0)
 		}
 	}
 	if err == nil && e.mode&unix.S_IFMT != unix.S_IFDIR {
@@ -185,7 +192,7 @@ func (w *writer) putDir(parent int, actual string, e entry) error {
 		}
 	}
 	w.dirs[actual], w.times[actual] = actual, e.modified
-	return w.describe(fd, e)
+	return w.setAttributes(fd, e)
 }
 
 func isDir(parent int, name string) bool {
@@ -211,13 +218,13 @@ func (w *writer) putFile(parent int, actual string, e entry, fill func(fd int) e
 		return err
 	}
 	if err = fill(fd); err == nil {
-		err = w.describe(fd, e)
+		err = w.setAttributes(fd, e)
 	}
 	return errors.Join(err, unix.Close(fd))
 }
 
-// describe keeps this order because a new owner clears set-ID bits and capabilities.
-func (w *writer) describe(fd int, e entry) error {
+// setAttributes keeps this order because a new owner clears set-ID bits and capabilities.
+func (w *writer) setAttributes(fd int, e entry) error {
 	if err := w.chown(fd, "", e.owner); err != nil {
 		return err
 	}
@@ -256,7 +263,7 @@ func (w *writer) chown(fd int, name string, owner userns.Owner) error {
 
 // link gives a file of the new layer another name.
 func (w *writer) link(name, existing string) error {
-	from, source, err := w.place(existing)
+	from, source, err := w.openParent(existing)
 	if err != nil {
 		return err
 	}
@@ -264,7 +271,7 @@ func (w *writer) link(name, existing string) error {
 		return err
 	}
 	defer unix.Close(from)
-	parent, actual, err := w.place(name)
+	parent, actual, err := w.openParent(name)
 	if err != nil || actual == source {
 		return err
 	}
@@ -274,7 +281,7 @@ func (w *writer) link(name, existing string) error {
 
 // hide keeps what the layers below have at name out of sight.
 func (w *writer) hide(name string) error {
-	parent, actual, err := w.place(name)
+	parent, actual, err := w.openParent(name)
 	if err != nil {
 		return err
 	}

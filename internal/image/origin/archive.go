@@ -55,7 +55,7 @@ func openArchive(ctx context.Context, ref Reference, scratch string) (*Image, er
 	return image, nil
 }
 
-// decompress trades the file for a plain copy, in which members can be found.
+// decompress replaces the file with a plain copy, in which members can be found.
 func (a *archive) decompress(scratch string) error {
 	copied, err := os.CreateTemp(scratch, "")
 	if err != nil {
@@ -109,20 +109,20 @@ func (a *archive) open(name string) (io.ReadCloser, error) {
 	return io.NopCloser(io.NewSectionReader(a.file, found.offset, found.size)), err
 }
 
-// A saved is one image in the manifest that docker save writes.
-type saved struct {
+// A savedImage is one image in the manifest that docker save writes.
+type savedImage struct {
 	Config           string
 	RepoTags, Layers []string
 }
 
 func (a *archive) dockerImage(name string) (*Image, error) {
-	images, err := parseDocument[[]saved](readDocument(a.open("manifest.json")))
+	images, err := parseDocument[[]savedImage](readDocument(a.open("manifest.json")))
 	if err != nil {
 		return nil, err
 	}
 	var names []string
 	wanted, _ := ParseRegistry(name)
-	images = slices.DeleteFunc(images, func(s saved) bool {
+	images = slices.DeleteFunc(images, func(s savedImage) bool {
 		names = append(names, s.RepoTags...)
 		return name != "" && !slices.ContainsFunc(s.RepoTags, func(tag string) bool {
 			ref, err := ParseRegistry(tag)

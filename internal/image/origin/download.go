@@ -24,7 +24,7 @@ const (
 func retry(ctx context.Context, try func() error) error {
 	for attempt := 1; ; attempt++ {
 		err := try()
-		if err == nil || attempt == attempts || !passing(err) {
+		if err == nil || attempt == attempts || !isTransient(err) {
 			return err
 		}
 		select {
@@ -35,10 +35,10 @@ func retry(ctx context.Context, try func() error) error {
 	}
 }
 
-func passing(err error) bool {
-	var refusal *transport.Error
-	if errors.As(err, &refusal) {
-		return refusal.StatusCode >= http.StatusInternalServerError || refusal.StatusCode == http.StatusTooManyRequests || refusal.Temporary()
+func isTransient(err error) bool {
+	var rejected *transport.Error
+	if errors.As(err, &rejected) {
+		return rejected.StatusCode >= http.StatusInternalServerError || rejected.StatusCode == http.StatusTooManyRequests || rejected.Temporary()
 	}
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || os.IsTimeout(err)
 }
@@ -47,7 +47,7 @@ func passing(err error) bool {
 type download struct {
 	ctx             context.Context
 	client          *http.Client
-	waits           *waits
+	stallNotice     *stallNotice
 	address, accept string
 	body            io.ReadCloser
 	abort           context.CancelFunc
@@ -66,7 +66,7 @@ func (d *download) request() error {
 	if d.offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", d.offset))
 	}
-	answered := d.waits.begin()
+	answered := d.stallNotice.begin()
 	response, err := d.client.Do(request)
 	answered()
 	if err != nil {
@@ -77,7 +77,7 @@ func (d *download) request() error {
 	err = transport.CheckError(response, http.StatusOK, http.StatusPartialContent)
 	if err == nil && response.StatusCode == http.StatusOK {
 		// The server knows no ranges, and starts again.
-		_, err = io.CopyN(io.Discard, readerFunc(d.readPatiently), d.offset)
+		_, err = io.CopyN(io.Discard, readerFunc(d.readWithTimeout), d.offset)
 	}
 	if err != nil {
 		_ = d.Close()
@@ -86,7 +86,7 @@ func (d *download) request() error {
 }
 
 func (d *download) Read(data []byte) (int, error) {
-	size, err := d.readPatiently(data)
+	size, err := d.readWithTimeout(data)
 	d.offset += int64(size)
 	if err == nil || errors.Is(err, io.EOF) || d.ctx.Err() != nil {
 		return size, err
@@ -98,9 +98,9 @@ func (d *download) Read(data []byte) (int, error) {
 	return size, nil
 }
 
-func (d *download) readPatiently(data []byte) (int, error) {
+func (d *download) readWithTimeout(data []byte) (int, error) {
 	defer time.AfterFunc(longestSilence, d.abort).Stop()
-	defer d.waits.begin()()
+	defer d.stallNotice.begin()()
 	return d.body.Read(data)
 }
 

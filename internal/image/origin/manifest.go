@@ -90,17 +90,17 @@ func follow(ctx context.Context, from repository, doc document) (*Image, error) 
 
 // forThisMachine takes the variant that asks least of the processor.
 func forThisMachine(manifests []v1.Descriptor, architecture string) (v1.Descriptor, error) {
-	var fitting []v1.Descriptor
+	var matching []v1.Descriptor
 	var others []string
 	for _, m := range manifests {
 		switch {
 		case m.Platform == nil || (m.Platform.OS == "linux" && m.Platform.Architecture == architecture):
-			fitting = append(fitting, m)
+			matching = append(matching, m)
 		case m.Platform.OS != "unknown":
 			others = append(others, m.Platform.String())
 		}
 	}
-	if len(fitting) == 0 {
+	if len(matching) == 0 {
 		return v1.Descriptor{}, fmt.Errorf("it is not made for linux/%s, only for: %s", architecture, strings.Join(others, ", "))
 	}
 	rank := func(m v1.Descriptor) string {
@@ -109,7 +109,7 @@ func forThisMachine(manifests []v1.Descriptor, architecture string) (v1.Descript
 		}
 		return m.Platform.Variant
 	}
-	return slices.MinFunc(fitting, func(a, b v1.Descriptor) int { return cmp.Compare(rank(a), rank(b)) }), nil
+	return slices.MinFunc(matching, func(a, b v1.Descriptor) int { return cmp.Compare(rank(a), rank(b)) }), nil
 }
 
 // A verifier fails where its content departs from a descriptor. A size of

@@ -3,8 +3,6 @@ package origin
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/url"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -21,12 +19,11 @@ func Publish(ctx context.Context, tag string, image func() (v1.Image, error)) (s
 	if err != nil {
 		return "", err
 	}
-	local := isLoopback((&url.URL{Host: ref.RegistryStr()}).Hostname())
+	local := isLocal(ref)
 	if local {
 		ref, _ = name.NewTag(tag, name.Insecure)
 	}
-	connections := http.DefaultTransport.(*http.Transport).Clone()
-	connections.ResponseHeaderTimeout = longestSilence
+	connections := newTransport()
 	defer connections.CloseIdleConnections()
 	options := []remote.Option{
 		remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain),

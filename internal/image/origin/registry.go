@@ -26,10 +26,10 @@ const manifestTypes = string(types.OCIImageIndex + "," + types.DockerManifestLis
 
 // A registry is one repository on a server.
 type registry struct {
-	name   name.Repository
-	client http.Client
-	login  login
-	waits  *waits
+	name        name.Repository
+	client      http.Client
+	login       login
+	stallNotice *stallNotice
 }
 
 func openRegistry(ctx context.Context, text string, note func(line string)) (*Image, error) {
@@ -37,20 +37,19 @@ func openRegistry(ctx context.Context, text string, note func(line string)) (*Im
 	if err != nil {
 		return nil, err
 	}
-	local := isLoopback((&url.URL{Host: ref.Context().RegistryStr()}).Hostname())
+	local := isLocal(ref)
 	if local {
 		ref, _ = name.ParseReference(text, name.Insecure)
 	}
-	r := &registry{name: ref.Context(), waits: &waits{host: ref.Context().RegistryStr(), note: note}}
+	r := &registry{name: ref.Context(), stallNotice: &stallNotice{host: ref.Context().RegistryStr(), note: note}}
 	if r.login, err = findLogin(ctx, r.name); err != nil {
 		return nil, err
 	}
-	connections := http.DefaultTransport.(*http.Transport).Clone()
-	connections.ResponseHeaderTimeout = longestSilence
+	connections := newTransport()
 	connections.DisableCompression = true
 	guarded := transport.NewUserAgent(schemeGuard{connections, local}, "paddock/"+version.Number)
 	err = retry(ctx, func() (err error) {
-		defer r.waits.begin()()
+		defer r.stallNotice.begin()()
 		r.client.Transport, err = transport.NewWithContext(ctx, r.name.Registry, r.login.Authenticator, guarded, []string{ref.Scope(transport.PullScope)})
 		return err
 	})
@@ -83,7 +82,7 @@ func (r *registry) blob(ctx context.Context, digest v1.Hash) (io.ReadCloser, err
 func (r *registry) download(ctx context.Context, path, accept string) (io.ReadCloser, error) {
 	// The transport turns to plain HTTP if that is what answered on loopback.
 	address := "https://" + r.name.RegistryStr() + "/v2/" + r.name.RepositoryStr() + "/" + path
-	d := &download{ctx: ctx, client: &r.client, waits: r.waits, address: address, accept: accept}
+	d := &download{ctx: ctx, client: &r.client, stallNotice: r.stallNotice, address: address, accept: accept}
 	if err := retry(ctx, d.request); err != nil {
 		return nil, r.explain(err)
 	}
@@ -93,13 +92,13 @@ func (r *registry) download(ctx context.Context, path, accept string) (io.ReadCl
 // explain says what to do about a failed request.
 func (r *registry) explain(err error) error {
 	host := r.name.RegistryStr()
-	var refusal *transport.Error
+	var rejected *transport.Error
 	var network *net.OpError
 	var certificate *tls.CertificateVerificationError
 	switch {
 	case errors.As(err, &certificate):
 		return fmt.Errorf("cannot trust %s: %w; if it has a private authority, name that file in SSL_CERT_FILE", host, certificate.Err)
-	case errors.As(err, &refusal):
+	case errors.As(err, &rejected):
 	case errors.As(err, &network):
 		return fmt.Errorf("cannot reach %s: %w", host, network)
 	case errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, errPlainHTTP):
@@ -108,15 +107,15 @@ func (r *registry) explain(err error) error {
 		return err
 	}
 	var said []string
-	for _, diagnostic := range refusal.Errors {
+	for _, diagnostic := range rejected.Errors {
 		said = append(said, diagnostic.Message)
 	}
-	answer := strings.TrimSuffix(fmt.Sprintf("%d %s: %s", refusal.StatusCode, http.StatusText(refusal.StatusCode), strings.Join(said, "; ")), ": ")
+	answer := strings.TrimSuffix(fmt.Sprintf("%d %s: %s", rejected.StatusCode, http.StatusText(rejected.StatusCode), strings.Join(said, "; ")), ": ")
 	login := "docker login " + host
 	if host == name.DefaultRegistry {
 		login = "docker login"
 	}
-	denied := refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden
+	denied := rejected.StatusCode == http.StatusUnauthorized || rejected.StatusCode == http.StatusForbidden
 	switch {
 	case denied && r.login.unavailable != nil:
 		return fmt.Errorf("%s wants credentials, or has no such repository (%s), and yours could not be read: %w\n"+
@@ -125,12 +124,22 @@ func (r *registry) explain(err error) error {
 		return fmt.Errorf("%s wants credentials, or has no such repository (%s): check the name, or sign in with: %s", host, answer, login)
 	case denied:
 		return fmt.Errorf("%s refused your credentials for %s (%s): check the name, or sign in again with: %s", host, r.name.RepositoryStr(), answer, login)
-	case refusal.StatusCode == http.StatusTooManyRequests:
+	case rejected.StatusCode == http.StatusTooManyRequests:
 		return fmt.Errorf("%s has reached its rate limit for you (%s): try later, or raise it by signing in with: %s", host, answer, login)
-	case refusal.StatusCode == http.StatusNotFound:
+	case rejected.StatusCode == http.StatusNotFound:
 		return fmt.Errorf("%s does not have it (%s): check the name and the tag", host, answer)
 	}
 	return fmt.Errorf("%s answered %s", host, answer)
+}
+
+func newTransport() *http.Transport {
+	connections := http.DefaultTransport.(*http.Transport).Clone()
+	connections.ResponseHeaderTimeout = longestSilence
+	return connections
+}
+
+func isLocal(ref name.Reference) bool {
+	return isLoopback((&url.URL{Host: ref.Context().RegistryStr()}).Hostname())
 }
 
 func isLoopback(host string) bool {

@@ -10,8 +10,9 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// A passing box does not wait for a new layer to reach the disk. Until it has, it carries a
-// link to the ID of this start of the machine, and is not trusted after another.
+// A boot does not wait for a new layer to reach the disk. Until it has, the layer
+// holds a link of this name to the kernel's boot ID. After a restart of the machine
+// the ID differs, and the layer is made again.
 const unsyncedLink = "unsynced"
 
 func bootID() string { return "boot-" + portable.BootID() }
@@ -20,7 +21,7 @@ func markUnsynced(folder string) error {
 	return os.Symlink(bootID(), filepath.Join(folder, unsyncedLink))
 }
 
-func (s *Store) lostPower(id string) bool {
+func (s *Store) mayBeTorn(id string) bool {
 	made, err := os.Readlink(s.path(layersDir, id, unsyncedLink))
 	return err == nil && made != bootID()
 }
@@ -28,37 +29,37 @@ func (s *Store) lostPower(id string) bool {
 // Flush waits until the store's images are on disk, for a command that reports them as made.
 func (s *Store) Flush() error {
 	s.unsynced.Store(false)
-	s.settle()
-	// The images' records, and that their layers are vouched for.
+	s.syncLayers()
+	// Once more, for the images' records and the removal of those links.
 	return filetree.Flush(s.path())
 }
 
-func (s *Store) settleLater() {
-	child, err := userns.Spawn(settler().Name, 0, nil)
+func (s *Store) syncInBackground() {
+	child, err := userns.Spawn(syncRole().Name, 0, nil)
 	if err != nil {
-		s.settle()
+		s.syncLayers()
 		return
 	}
 	_ = wire.Send(child.Conn, s.dabsDir)
 	child.Release()
 }
 
-func settler() userns.Role {
-	return userns.Role{Name: "paddock-settle", Main: func(parent *wire.Conn) error {
+func syncRole() userns.Role {
+	return userns.Role{Name: "paddock-sync-images", Main: func(parent *wire.Conn) error {
 		dabsDir, _, err := wire.Receive[string](parent)
 		if err == nil {
-			(&Store{dabsDir: dabsDir}).settle()
+			(&Store{dabsDir: dabsDir}).syncLayers()
 		}
 		return err
 	}}
 }
 
-// settle writes the store's filesystem out, and then vouches for the layers
-// that were complete before.
-func (s *Store) settle() {
+// syncLayers writes the store's filesystem out, and then removes the link of
+// each layer that was complete before.
+func (s *Store) syncLayers() {
 	var waiting []*os.Root // open, as a layer may be pruned and made again meanwhile
 	for _, id := range s.list(layersDir) {
-		if made, _ := os.Readlink(s.path(layersDir, id, unsyncedLink)); made == "" || made != bootID() {
+		if made, _ := os.Readlink(s.path(layersDir, id, unsyncedLink)); made != bootID() {
 			continue
 		}
 		if folder, err := os.OpenRoot(s.path(layersDir, id)); err == nil {
@@ -66,12 +67,7 @@ func (s *Store) settle() {
 			waiting = append(waiting, folder)
 		}
 	}
-	store, err := os.Open(s.path())
-	if err != nil {
-		return
-	}
-	defer store.Close()
-	if len(waiting) == 0 || portable.SyncFilesystem(int(store.Fd())) != nil {
+	if len(waiting) == 0 || filetree.Flush(s.path()) != nil {
 		return
 	}
 	for _, folder := range waiting {

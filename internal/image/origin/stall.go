@@ -6,32 +6,32 @@ import (
 	"time"
 )
 
-// A silence is first mentioned after this long, and then at that interval.
+// A silence is first reported after this long, and then at that interval.
 const (
-	firstMention = 3 * time.Second
-	nextMention  = 20 * time.Second
+	firstReport = 3 * time.Second
+	nextReport  = 20 * time.Second
 )
 
-// waits tells the user when a registry keeps a pull waiting, which would
+// A stallNotice tells the user when a registry keeps a pull waiting, which would
 // otherwise look like a hang. A pull's downloads share one, and so one line.
-type waits struct {
+type stallNotice struct {
 	host string
 	note func(line string)
 
-	mutex     sync.Mutex
-	mentioned time.Time
+	mutex    sync.Mutex
+	reported time.Time
 }
 
 // begin starts a wait for the registry. The caller calls end when that is over.
-func (w *waits) begin() (end func()) {
+func (w *stallNotice) begin() (end func()) {
 	began, over := time.Now(), make(chan struct{})
-	timer := time.AfterFunc(firstMention, func() {
+	timer := time.AfterFunc(firstReport, func() {
 		for {
-			w.mention(time.Since(began))
+			w.report(time.Since(began))
 			select {
 			case <-over:
 				return
-			case <-time.After(nextMention):
+			case <-time.After(nextReport):
 			}
 		}
 	})
@@ -41,12 +41,12 @@ func (w *waits) begin() (end func()) {
 	}
 }
 
-func (w *waits) mention(silence time.Duration) {
+func (w *stallNotice) report(silence time.Duration) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if time.Since(w.mentioned) < nextMention/2 {
+	if time.Since(w.reported) < nextReport/2 {
 		return
 	}
-	w.mentioned = time.Now()
+	w.reported = time.Now()
 	w.note(fmt.Sprintf("waiting for %s, which has sent nothing for %s; Ctrl-C stops the pull", w.host, silence.Round(time.Second)))
 }

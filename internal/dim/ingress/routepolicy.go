@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	webhookPatience = 5 * time.Second
-	maxVerdict      = 64 << 10
+	webhookTimeout  = 5 * time.Second
+	maxWebhookReply = 64 << 10
 )
 
 // A routePolicy decides which subdomains a workspace may have.
@@ -77,7 +77,7 @@ func checkPrefix(workspace, label string, all []project.Grant) error {
 	return nil
 }
 
-type question struct {
+type webhookRequest struct {
 	Workspace struct {
 		ID   string `json:"id"`
 		Name string `json:"name"`
@@ -87,15 +87,15 @@ type question struct {
 	Domain             string `json:"domain"`
 }
 
-type verdict struct {
+type webhookReply struct {
 	Allow     bool   `json:"allow"`
 	Reason    string `json:"reason"`
 	Subdomain string `json:"subdomain"`
 }
 
 // askWebhook returns the subdomain that the workspace gets. Any failure denies.
-func (p *plan) askWebhook(ctx context.Context, grant project.Grant, label string) (string, error) {
-	q := question{Ingress: p.name, RequestedSubdomain: label, Domain: p.Domain}
+func (p *parsedSpec) askWebhook(ctx context.Context, grant project.Grant, label string) (string, error) {
+	q := webhookRequest{Ingress: p.name, RequestedSubdomain: label, Domain: p.Domain}
 	q.Workspace.ID, q.Workspace.Name = grant.ID, grant.Workspace
 	v, err := post(ctx, *p.webhook, q)
 	granted := cmp.Or(strings.ToLower(v.Subdomain), label)
@@ -112,8 +112,8 @@ func (p *plan) askWebhook(ctx context.Context, grant project.Grant, label string
 
 // post uses a bare transport: it follows no redirect, and its errors leave out
 // the URL, which may hold a secret that the workspace must not read.
-func post(ctx context.Context, hook url.URL, q question) (v verdict, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, webhookPatience, fmt.Errorf("no answer within %s", webhookPatience))
+func post(ctx context.Context, hook url.URL, q webhookRequest) (v webhookReply, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, webhookTimeout, fmt.Errorf("no answer within %s", webhookTimeout))
 	defer cancel()
 	transport := &http.Transport{DisableKeepAlives: true}
 	if socket := hook.Path; hook.Scheme == "unix" {
@@ -137,8 +137,8 @@ func post(ctx context.Context, hook url.URL, q question) (v verdict, err error) 
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return v, fmt.Errorf("it answered %s", response.Status)
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxVerdict)).Decode(&v); err != nil {
-		return verdict{}, fmt.Errorf("read its answer: %w", err)
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxWebhookReply)).Decode(&v); err != nil {
+		return webhookReply{}, fmt.Errorf("read its answer: %w", err)
 	}
 	return v, nil
 }

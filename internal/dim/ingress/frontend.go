@@ -14,10 +14,10 @@ import (
 	"paddock/internal/sys/refusal"
 )
 
-// A front is an ingress that listens. Its plan never changes: a change opens
-// another front.
-type front struct {
-	plan
+// A frontend is an ingress that listens. Its spec never changes: a change opens
+// another frontend.
+type frontend struct {
+	parsedSpec
 	service *Service
 	origins map[string]*proxy // of the static routes
 	close   func()
@@ -26,11 +26,11 @@ type front struct {
 	badRecord, badCertificate error
 }
 
-func (p *plan) listen() (net.Listener, error) {
+func (p *parsedSpec) listen() (net.Listener, error) {
 	listener, err := net.Listen("tcp", p.listenAddress())
 	switch {
 	case err == nil:
-		p.fixPort(listener.Addr().(*net.TCPAddr).Port)
+		p.recordPort(listener.Addr().(*net.TCPAddr).Port)
 		return listener, nil
 	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, refusal.New(`ingress %s: %s is in use: free it, or set listenPort to another port or "auto"`, p.name, p.listenAddress())
@@ -43,9 +43,9 @@ func (p *plan) listen() (net.Listener, error) {
 }
 
 // serve takes the listener over.
-func (s *Service) serve(p plan, listener net.Listener) *front {
+func (s *Service) serve(p parsedSpec, listener net.Listener) *frontend {
 	ctx, cancel := context.WithCancel(s.ctx)
-	f := &front{plan: p, service: s, origins: map[string]*proxy{}}
+	f := &frontend{parsedSpec: p, service: s, origins: map[string]*proxy{}}
 	for label, origin := range p.statics {
 		f.origins[label] = staticProxy(origin)
 	}
@@ -53,7 +53,7 @@ func (s *Service) serve(p plan, listener net.Listener) *front {
 		Handler: f, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 		// Ending ctx also ends the WebSockets, which Close leaves alone.
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    silence(),
+		ErrorLog:    discardLog(),
 	}
 	f.close = func() { cancel(); _ = server.Close(); _ = listener.Close() }
 	if p.Driver == driverHTTP {
@@ -71,7 +71,7 @@ func (s *Service) serve(p plan, listener net.Listener) *front {
 	}
 	go func() { _ = server.ServeTLS(listener, "", "") }()
 	if !p.recordSet {
-		s.mending.Go(func() {
+		s.dnsUpdates.Go(func() {
 			_, err := p.dns.ensure(ctx, p.record)
 			report(&f.badRecord, err)
 		})
@@ -79,14 +79,14 @@ func (s *Service) serve(p plan, listener net.Listener) *front {
 	return f
 }
 
-// trouble is what went wrong in the background.
-func (f *front) trouble() error {
+// backgroundError is what went wrong in the background.
+func (f *frontend) backgroundError() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return cmp.Or(f.badCertificate, f.badRecord)
 }
 
-func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *frontend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	label := f.labelOf(r.Host)
 	if origin := f.origins[label]; origin != nil {
 		origin.forward(w, r, f.Scheme)
@@ -107,7 +107,7 @@ func explain(w http.ResponseWriter, status int, text string) {
 }
 
 // verify returns what it found in order, up to the first failure.
-func (f *front) verify(ctx context.Context) (found []string, err error) {
+func (f *frontend) verify(ctx context.Context) (found []string, err error) {
 	dialer, health := &net.Dialer{}, "http://"+f.listenAddress()+"/"
 	if f.Driver == DriverCaddy {
 		if err := f.dns.compare(ctx, f.record); err != nil {
@@ -120,7 +120,7 @@ func (f *front) verify(ctx context.Context) (found []string, err error) {
 			return new(net.Dialer).DialContext(ctx, network, f.DNSResolvers[0])
 		}}
 	}
-	ctx, cancel := context.WithTimeout(ctx, apiPatience)
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodHead, health, nil)
 	if err != nil {
@@ -128,13 +128,14 @@ func (f *front) verify(ctx context.Context) (found []string, err error) {
 	}
 	response, err := (&http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return found, errors.Join(fmt.Errorf("reach %s: %w", health, err), f.trouble())
+		return found, errors.Join(fmt.Errorf("reach %s: %w", health, err), f.backgroundError())
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusInternalServerError {
 		return found, fmt.Errorf("%s answered %s", health, response.Status)
 	}
-	if found = append(found, health+" answers"); response.TLS != nil {
+	found = append(found, health+" answers")
+	if response.TLS != nil {
 		found = append(found, "its certificate is valid until "+response.TLS.PeerCertificates[0].NotAfter.Format(time.RFC3339))
 	}
 	return found, nil
