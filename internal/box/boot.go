@@ -69,14 +69,14 @@ func (e *Engine) Preflight(ctx context.Context, p *Plan) error {
 type bootInputs struct {
 	policy policy.Policy
 	ports  []gateway.Forward
-	image  bootImage
+	image  driver.BootImage
 }
 
 func (e *Engine) gather(ctx context.Context, p *Plan) (inputs bootInputs, err error) {
 	// A helper's recipe is Paddock's own, and its image is its owner's.
 	if owner := p.Options.HelperOf; owner != nil {
 		inputs.policy = policy.New(policy.None)
-		inputs.image, err = helperImage(*owner)
+		inputs.image, err = helperImage(p.driver, *owner)
 		return inputs, err
 	}
 	if err := e.admit(p); err != nil {
@@ -91,7 +91,7 @@ func (e *Engine) gather(ctx context.Context, p *Plan) (inputs bootInputs, err er
 		closePorts(inputs.ports)
 		return inputs, refusal.Wrap(err)
 	}
-	inputs.image, err = e.imageFor(ctx, p)
+	inputs.image, err = e.Images().open(ctx, p)
 	if err != nil {
 		closePorts(inputs.ports)
 	}
@@ -101,7 +101,7 @@ func (e *Engine) gather(ctx context.Context, p *Plan) (inputs bootInputs, err er
 // close is safe after a boot, as the box has its own copies of the ports and holds its image.
 func (inputs bootInputs) close() {
 	closePorts(inputs.ports)
-	inputs.image.close()
+	inputs.image.Close()
 }
 
 // start boots the machine, and does what the mode asks.
@@ -110,7 +110,7 @@ func (e *Engine) start(ctx context.Context, p *Plan, inputs bootInputs, box boot
 	if err != nil {
 		return nil, err
 	}
-	if err := inputs.image.holdFor(box.Node); err != nil {
+	if err := inputs.image.Hold(refOf(box.Node)); err != nil {
 		return nil, err
 	}
 	if p.stays() {
@@ -144,7 +144,7 @@ func (e *Engine) applyMode(ctx context.Context, p *Plan, box node.Node, machine 
 	if err := machine.Detach(); err != nil {
 		return err
 	}
-	if !IsRemote(box) {
+	if !e.Targets.Syncs(box) {
 		e.noteLogout(box)
 	}
 	return nil

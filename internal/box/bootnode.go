@@ -11,7 +11,6 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/driver/engine"
 	"paddock/internal/sys/state"
 )
 
@@ -28,7 +27,7 @@ type bootNode struct {
 }
 
 // nodeFor is the one step in which the kinds of box differ.
-func (e *Engine) nodeFor(ctx context.Context, p *Plan, image bootImage) (bootNode, error) {
+func (e *Engine) nodeFor(ctx context.Context, p *Plan, image driver.BootImage) (bootNode, error) {
 	switch {
 	case p.Options.Mode == Persistent:
 		return e.persistentNode(p, image)
@@ -47,14 +46,14 @@ func (e *Engine) nodeFor(ctx context.Context, p *Plan, image bootImage) (bootNod
 }
 
 // newNode records a box that stands on a place.
-func (e *Engine) newNode(p *Plan, image bootImage, place node.Node) (bootNode, error) {
+func (e *Engine) newNode(p *Plan, image driver.BootImage, place node.Node) (bootNode, error) {
 	spec, err := json.Marshal(p.Recipe)
 	if err != nil {
 		return bootNode{}, err
 	}
 	claimed, err := e.claim(node.Record{
 		ID: p.id, Kind: node.Box, Parent: place.ID, Recipe: p.Name, RecipeSpec: spec,
-		Instance: node.NewInstance(image.name), Extra: p.Options.Extra, Target: p.target,
+		Instance: node.NewInstance(shortName(image.Name)), Extra: p.Options.Extra, Target: p.target,
 	}, p.Options.Name != "")
 	if err != nil {
 		return bootNode{}, err
@@ -78,22 +77,22 @@ func (e *Engine) newNode(p *Plan, image bootImage, place node.Node) (bootNode, e
 }
 
 // persistentNode readies the caller's node, whose box may have run before.
-func (e *Engine) persistentNode(p *Plan, image bootImage) (bootNode, error) {
+func (e *Engine) persistentNode(p *Plan, image driver.BootImage) (bootNode, error) {
 	n := p.Options.Node.Node
 	// A box that was killed has left its control groups.
 	if err := p.driver.Stop(refOf(n)); err != nil {
 		return bootNode{}, err
 	}
-	if engine.Outdated(refOf(n), image.Image) {
+	if owner, can := p.driver.(driver.ImageOwner); can && owner.Outdated(refOf(n), image.Root) {
 		e.Note(fmt.Sprintf("%s stays on its first image, as %s cannot move its files to another: create it anew for the new one", n.ID, n.Target))
 	}
-	if image.store != nil {
+	if image.Store != nil {
 		// The box's changes will lie over exactly these layers, which must outlast a power cut as they do.
-		if err := image.store.Flush(); err != nil {
+		if err := image.Store.Flush(); err != nil {
 			return bootNode{}, err
 		}
 		// The hold on the image lies in the driver's folder, and still counts when that is in the trash.
-		if err := image.store.HoldIn(e.Bin().Dir, string(driverSpace)); err != nil {
+		if err := image.Store.HoldIn(e.Bin().Dir, string(driverSpace)); err != nil {
 			return bootNode{}, err
 		}
 	}

@@ -8,16 +8,12 @@ import (
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/authority"
-	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 )
 
-// checkConfinement refuses limits that cannot be enforced, and mounts in the way of ours.
+// checkConfinement refuses mounts in the way of ours, and secrets that the box could read.
 func (p *Plan) checkConfinement() error {
 	if err := p.checkOverlaps(); err != nil {
-		return p.fault(p.Position, err)
-	}
-	if err := cgroup.Check(p.Resources); err != nil && p.target == "" {
 		return p.fault(p.Position, err)
 	}
 	return p.checkSecretFiles()

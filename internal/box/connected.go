@@ -40,7 +40,7 @@ func (l Live) Denied() (addresses []string) {
 // Offers lists the services that live boxes publish.
 func (e *Engine) Offers() (offers []publish.Offer, err error) {
 	nodes, err := e.Nodes.List()
-	for _, n := range slices.DeleteFunc(nodes, IsRemote) {
+	for _, n := range slices.DeleteFunc(nodes, e.Targets.Syncs) {
 		live, gone := e.open(n, n.ID)
 		connected, foreign := live.Network()
 		if errors.Join(gone, foreign) != nil {

@@ -4,42 +4,34 @@ package box
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
 	"paddock/internal/driver"
-	"paddock/internal/driver/engine"
-	"paddock/internal/driver/native"
+	"paddock/internal/driver/targets"
 	"paddock/internal/image"
 	"paddock/internal/sys/state"
-	"paddock/internal/sys/userns"
 )
-
-// Roles lists the jobs for which the binary starts itself again.
-func Roles() []userns.Role {
-	return slices.Concat(native.Roles(), engine.Roles(), image.Roles(), []userns.Role{driver.LogRole()})
-}
 
 // An Engine works on one user's nodes.
 type Engine struct {
-	Dir   string // ~/.dabs, free of links
-	Nodes node.Store
-	Trust trust.Store
+	Dir     string // ~/.dabs, free of links
+	Nodes   node.Store
+	Trust   trust.Store
+	Targets *Targets
 	// Note tells the user something that is neither a result nor a failure.
 	Note func(message string)
 	// Progress hears of pulls and builds.
 	Progress image.Progress
 
 	remedies *Remedies
-	remotes  sync.Map // drivers, by their servers.Server
-	warned   sync.Map // see warnOnce
 	// protected has the IDs of the trash's entries that this command must not evict:
 	// those that it put there, and those that its preview did not name.
 	protected sync.Map
@@ -51,6 +43,8 @@ type Config struct {
 	// NodesDir holds the nodes, in place of ~/.dabs/nodes. Their trash lies beside it.
 	// Images and caches are the user's, and all engines share them.
 	NodesDir string
+	// Targets replaces the user's targets, for a test.
+	Targets Registry
 	// Remedies replace the commands of dabs in messages.
 	Remedies *Remedies
 	// Note tells the user something that is neither a result nor a failure.
@@ -94,10 +88,16 @@ func New(config Config) (*Engine, error) {
 	if config.Progress.Note == nil {
 		config.Progress.Note = config.Note
 	}
-	return &Engine{
+	e := &Engine{
 		Dir: dir, Nodes: node.Store{Dir: cmp.Or(config.NodesDir, filepath.Join(dir, "nodes"))}, Trust: trust.Store{Dir: filepath.Join(dir, "trust")},
 		Note: config.Note, Progress: config.Progress, remedies: config.Remedies,
-	}, nil
+	}
+	note := func(message string) { e.Note(message) }
+	if config.Targets == nil {
+		config.Targets = targets.New(dir, note)
+	}
+	e.Targets = &Targets{Registry: config.Targets, Note: note}
+	return e, nil
 }
 
 // Open is New for dabs.
@@ -105,9 +105,23 @@ func Open(note func(message string)) (*Engine, error) { return New(Config{Note: 
 
 // Warm gets ahead with the boot that a recipe will probably need.
 func (e *Engine) Warm(r recipe.Recipe, options Options) {
-	if r.Image != nil && chooseTarget(options.Target, r.Target) == "" {
-		native.Driver{}.Warm()
+	target, _ := targets.BuiltIn(targets.RecordedName(cmp.Or(options.Target, r.Target)))
+	if warmer, can := target.(driver.Warmer); can && r.Image != nil {
+		warmer.Warm()
 	}
+}
+
+// Images makes and lists the user's images.
+func (e *Engine) Images() Images {
+	return Images{Dir: e.Dir, Targets: e.Targets, Note: e.Note, Progress: e.Progress}
+}
+
+// Build pulls or builds the image of a plan that has passed CheckBuild.
+func (e *Engine) Build(ctx context.Context, p *Plan, options BuildOptions) (image.Image, error) {
+	if err := e.admit(p); err != nil {
+		return image.Image{}, err
+	}
+	return e.Images().build(ctx, p, options)
 }
 
 // Cwd returns the current directory, free of links.

@@ -59,9 +59,9 @@ func (e *Engine) Multiply(ctx context.Context, p *Plan, count int) ([]*Plan, err
 	if !p.HasBox() {
 		return fleet, nil
 	}
-	image, err := e.imageFor(ctx, p)
+	image, err := e.Images().open(ctx, p)
 	if err == nil {
-		image.close()
+		image.Close()
 	}
 	return fleet, err
 }

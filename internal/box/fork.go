@@ -1,7 +1,6 @@
 package box
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -80,7 +79,7 @@ func (e *Engine) PlanFork(original node.Node, name string) (*Plan, error) {
 			return nil, err
 		}
 	}
-	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID, Fork: true, Target: cmp.Or(original.Target, "native")})
+	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID, Fork: true, Target: e.Targets.Of(original).Name()})
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +107,7 @@ func (e *Engine) placeOrFork(ctx context.Context, p *Plan) (node.Node, error) {
 // CopyPersistent gives a new node the files of a native box, which may be
 // running, and the named folders of its held space.
 func (e *Engine) CopyPersistent(ctx context.Context, from, to node.Node, held ...string) error {
-	if from.Target != "" {
+	if _, inFolder := e.Targets.ChangesOf(from); !inFolder {
 		return fmt.Errorf("%s runs on %s, and only a native box can be copied", from.ID, from.Target)
 	}
 	const script = `set -e

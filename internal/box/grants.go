@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/driver/targets"
+
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
 	"paddock/internal/sys/state"
@@ -57,7 +59,7 @@ func (e *Engine) lastingGrants(p *Plan) trust.Request {
 	}
 	g.addConfinement()
 	g.addNesting()
-	if p.Options.Target == "" && p.target != chooseTarget("", "") {
+	if p.Options.Target == "" && p.target != targets.RecordedName(targets.LocalName) {
 		g.addForeign("run on the target %s", p.Target)
 	}
 	if p.Shadows {

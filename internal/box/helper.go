@@ -10,8 +10,6 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/driver/engine"
-	"paddock/internal/driver/native"
 	"paddock/internal/sys/capped"
 	"paddock/internal/sys/cgroup"
 )
@@ -38,9 +36,7 @@ func (e *Engine) RunHelper(ctx context.Context, owner node.Node, helper Helper) 
 	if err != nil {
 		return err
 	}
-	if err := e.checkTarget(p); err != nil {
-		return err
-	}
+	p.driver = e.Targets.Of(owner)
 	booted, err := e.Boot(ctx, p)
 	if err != nil {
 		return err
@@ -60,19 +56,14 @@ func (e *Engine) RunHelper(ctx context.Context, owner node.Node, helper Helper) 
 
 // helperImage is this machine's own system or, where an engine cannot boot that,
 // the image of the owner's container.
-func helperImage(owner node.Node) (bootImage, error) {
-	if owner.Target == "" {
-		return bootImage{Image: driver.Image{Host: true}}, nil
+func helperImage(target driver.Target, owner node.Node) (driver.BootImage, error) {
+	images, ownsImages := target.(driver.ImageOwner)
+	if !ownsImages {
+		return driver.BootImage{Root: driver.Image{Host: true}}, nil
 	}
-	image, found := engine.ImageOf(refOf(owner))
+	image, found := images.ImageOf(refOf(owner))
 	if !found {
-		return bootImage{}, fmt.Errorf("%s has no container on %s whose image could look at its files: start it first", owner.ID, owner.Target)
+		return driver.BootImage{}, fmt.Errorf("%s has no container on %s whose image could look at its files: start it first", owner.ID, owner.Target)
 	}
-	return bootImage{Image: image}, nil
-}
-
-// ChangesOf returns the folder with what a persistent box has written over its
-// image. Only a native box has one.
-func ChangesOf(n node.Node) (dir string, readable bool) {
-	return native.ChangesDir(refOf(n)), n.Target == ""
+	return driver.BootImage{Root: image}, nil
 }

@@ -16,22 +16,22 @@ import (
 
 // homeIn says what ~ means in a plan's box: what $HOME will be there. It is not
 // certain for an image whose accounts only an engine or a cluster can read.
-func (p *Plan) homeIn(image bootImage) (home string, certain bool, err error) {
-	home = cmp.Or(p.Env["HOME"], driver.HomeIn(image.env, ""))
+func (p *Plan) homeIn(image driver.BootImage) (home string, certain bool, err error) {
+	home = cmp.Or(p.Env["HOME"], driver.HomeIn(image.Config.Env, ""))
 	if home != "" {
 		return home, true, nil
 	}
-	user := cmp.Or(p.User, image.user, p.Options.Fittings.User)
+	user := cmp.Or(p.User, image.Config.User, p.Options.Fittings.User)
 	// A group has no say in the home.
 	name, _, _ := strings.Cut(user, ":")
-	files := accounts.Files{Passwd: accounts.ReadLayered(image.Layers, "etc/passwd")}
+	files := accounts.Files{Passwd: accounts.ReadLayered(image.Root.Layers, "etc/passwd")}
 	found, err := files.With(name).Find(name)
-	return found.Home, image.Name == "" && !p.isOnCluster(), err
+	return found.Home, !image.OpaqueUsers, err
 }
 
 // settleHome fills in the ~ of the plan's box paths and PATH, which takes the
 // image. It returns the recipe's variables as the box gets them.
-func (p *Plan) settleHome(image bootImage) ([]string, error) {
+func (p *Plan) settleHome(image driver.BootImage) ([]string, error) {
 	env := map[string]string{}
 	maps.Copy(env, p.Env)
 	paths := p.boxPaths()
@@ -118,8 +118,8 @@ func withHome(folders []string, home string) string {
 // addMountedPath puts the folders of the user's PATH that a real image's box
 // mounts after the image's own, and so leaves the recipe the last word. The
 // shell image keeps them in the user's order by itself.
-func addMountedPath(spec *driver.Spec, image bootImage) {
-	if image.Host {
+func addMountedPath(spec *driver.Spec, image driver.BootImage) {
+	if image.Root.Host {
 		return
 	}
 	var added []string
@@ -130,6 +130,6 @@ func addMountedPath(spec *driver.Spec, image bootImage) {
 		}
 	}
 	if len(added) > 0 {
-		spec.Env = slices.Insert(spec.Env, len(image.env), "PATH=$PATH:"+strings.Join(added, ":"))
+		spec.Env = slices.Insert(spec.Env, len(image.Config.Env), "PATH=$PATH:"+strings.Join(added, ":"))
 	}
 }

@@ -62,14 +62,14 @@ func (e *Engine) FindLive(handle string) (Live, error) {
 // mayBeLive keeps a server's silence from making a prefix mean another box.
 func (e *Engine) mayBeLive(n node.Node) bool {
 	state := e.stateOf(n)
-	return state == StateLive || (state == StateUnknown && IsRemote(n))
+	return state == StateLive || (state == StateUnknown && e.Targets.Syncs(n))
 }
 
 func (e *Engine) open(n node.Node, handle string) (Live, error) {
 	if !n.MayRun() {
 		return Live{}, fmt.Errorf("no box matches %q, which is a %s: see dabs ls for the boxes on it", handle, n.Kind)
 	}
-	box, err := e.openBox(n)
+	box, err := e.Targets.Of(n).Open(refOf(n))
 	if errors.Is(err, driver.ErrGone) {
 		err = fmt.Errorf("no box matches %q, which is gone: boot a new one with dabs recipe", handle)
 	}
@@ -78,8 +78,7 @@ func (e *Engine) open(n node.Node, handle string) (Live, error) {
 
 // terminalEnv is all that a command learns of the user's variables.
 func (l Live) terminalEnv() []string {
-	// Only a native box is sure to have this machine's /etc/localtime.
-	env := locale.Env(l.Target != "")
+	env := locale.Env(!l.engine.Targets.Of(l.Node).Traits().HostSystem)
 	for _, name := range []string{"TERM", "COLORTERM"} {
 		if value := os.Getenv(name); value != "" {
 			env = append(env, name+"="+value)
@@ -91,12 +90,14 @@ func (l Live) terminalEnv() []string {
 // Run runs a command to its end; see driver.Box.
 func (l Live) Run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
 	command.Defaults = l.terminalEnv()
-	l.fetchIfMoved(ctx)
+	if !l.passing {
+		l.engine.Targets.fetchIfMoved(ctx, l.Node)
+	}
 	l.syncGit(ctx)
 	defer l.syncGit(ctx)
 	before := l.usage()
 	status, err := l.box.Run(ctx, command, streams)
-	if IsRemote(l.Node) && !l.passing {
+	if !l.passing && l.engine.Targets.Syncs(l.Node) {
 		checkout.GuardOnce(context.WithoutCancel(ctx), gitDirOf(l.Node))
 	}
 	if !before.Limits.IsZero() {

@@ -51,3 +51,35 @@ func (l Log) Growing() bool { return capped.IsGrowing(l.file) }
 func (l Log) Copy(ctx context.Context, w io.Writer, follow bool) error {
 	return capped.CopyLog(ctx, w, l.file, follow)
 }
+
+// A logServer is a target that keeps the logs of its boxes on another machine.
+type logServer interface {
+	Log(ctx context.Context, ref driver.Ref, w io.Writer, follow bool) error
+	IsLogging(ctx context.Context, ref driver.Ref) (bool, error)
+}
+
+// CopyLog writes a detached command's output so far or, if following, until it ends.
+func (e *Engine) CopyLog(ctx context.Context, n node.Node, w io.Writer, follow bool) error {
+	if server, holds := e.Targets.holder(n); holds {
+		return server.(logServer).Log(ctx, refOf(n), w, follow)
+	}
+	log, err := OpenLog(n)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	return log.Copy(ctx, w, follow)
+}
+
+// IsLogging reports whether a detached command still runs. It fails for a node that has none.
+func (e *Engine) IsLogging(ctx context.Context, n node.Node) (bool, error) {
+	if server, holds := e.Targets.holder(n); holds {
+		return server.(logServer).IsLogging(ctx, refOf(n))
+	}
+	log, err := OpenLog(n)
+	if err != nil {
+		return false, err
+	}
+	defer log.Close()
+	return log.Growing(), nil
+}

@@ -46,7 +46,7 @@ func (e *Engine) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box,
 		}
 	}
 	if exposure.Shared {
-		spec.SharedGit = gitDirOf(box)
+		spec.Companion = driver.Companion{Job: gitCompanion(), Dir: gitDirOf(box)}
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,35 +13,19 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-// checkNesting refuses a recipe's nested where it could not be had.
-func (e *Engine) checkNesting(p *Plan) error {
-	switch p.Nested {
-	case "":
-		return nil
-	case recipe.AnyEngine:
-		return e.canNest(p, driver.NoEngine)
+// nestingNeeded is the least that the plan's target must be able to nest.
+func (p *Plan) nestingNeeded() driver.NestedEngine {
+	if p.Nested == recipe.AnyEngine {
+		return driver.NoEngine
 	}
-	return e.canNest(p, driver.NestedEngine(p.Nested))
-}
-
-func (e *Engine) canNest(p *Plan, engine driver.NestedEngine) error {
-	nesting, able := p.driver.(driver.Nesting)
-	if !able {
-		return fmt.Errorf("the target %s cannot run a nested engine or sandbox: remove nested, or use the target local", p.target)
-	}
-	// Any folder on the state's filesystem will do, and the state may not exist yet.
-	dir := e.Dir
-	for _, err := os.Stat(dir); err != nil && dir != filepath.Dir(dir); _, err = os.Stat(dir) {
-		dir = filepath.Dir(dir)
-	}
-	return nesting.CheckNesting(engine, dir)
+	return driver.NestedEngine(p.Nested)
 }
 
 // addNesting picks the engine, now that the image is known.
-func (e *Engine) addNesting(spec *driver.Spec, p *Plan) error {
+func (p *Plan) addNesting(ctx context.Context, spec *driver.Spec, note func(message string)) error {
 	switch {
 	case p.Nested == recipe.AnyEngine:
-		spec.Nested = e.anyEngine(spec.Image)
+		spec.Nested = anyEngine(spec.Image, note)
 	case p.Nested != "":
 		spec.Nested = driver.NestedEngine(p.Nested)
 		if firstEngineIn(spec.Image, spec.Nested) == driver.NoEngine {
@@ -48,7 +33,7 @@ func (e *Engine) addNesting(spec *driver.Spec, p *Plan) error {
 		}
 	case p.Options.NestIfAble:
 		engine := firstEngineIn(spec.Image, driver.Docker, driver.Podman)
-		if engine.IsEngine() && e.canNest(p, engine) == nil {
+		if engine.IsEngine() && p.driver.Check(ctx, driver.Needs{Nested: engine, Dir: spec.Dir}) == nil {
 			spec.Nested = engine
 		}
 	default:
@@ -65,11 +50,11 @@ func (e *Engine) addNesting(spec *driver.Spec, p *Plan) error {
 }
 
 // anyEngine is for nested: true, which gives sandboxes their namespaces with or without an engine.
-func (e *Engine) anyEngine(image driver.Image) driver.NestedEngine {
+func anyEngine(image driver.Image, note func(message string)) driver.NestedEngine {
 	engine := firstEngineIn(image, driver.Docker, driver.Podman)
 	// The rest of what an engine needs was checked with the plan.
 	if engine.IsEngine() && !userns.HasRange() {
-		e.Note(fmt.Sprintf("sandboxes work in this box, but %s does not, because %v", engine, userns.ErrNoRange))
+		note(fmt.Sprintf("sandboxes work in this box, but %s does not, because %v", engine, userns.ErrNoRange))
 		return driver.NoEngine
 	}
 	return engine

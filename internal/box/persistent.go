@@ -20,17 +20,14 @@ const stopGrace = 10 * time.Second
 
 // Reach opens a persistent node's box, or gives driver.ErrGone.
 func (e *Engine) Reach(n node.Node) (Live, error) {
-	box, err := e.openBox(n)
+	box, err := e.Targets.Of(n).Open(refOf(n))
 	return Live{Node: n, box: box, engine: e, passing: true}, err
 }
 
 // EndAbandoned sees off a box whose boot was killed, which would otherwise pass
 // for running. Holding its lock proves that nobody is booting it.
 func (e *Engine) EndAbandoned(n *node.Locked) {
-	d, err := e.driverFor(n.Target)
-	if err != nil {
-		return
-	}
+	d := e.Targets.Of(n.Node)
 	box, err := d.Open(refOf(n.Node))
 	if lingering, can := box.(driver.Lingering); err == nil && can && !lingering.IsDetached() {
 		_ = d.Stop(refOf(n.Node))
@@ -52,17 +49,14 @@ while kill -s 0 -- -1; do sleep 0.005 || exit; done`
 
 // Stop asks a box's processes to end, and then ends it. Its files stay.
 func (e *Engine) Stop(ctx context.Context, n node.Node) error {
-	d, err := e.driverFor(n.Target)
-	if err != nil {
-		return err
-	}
+	d := e.Targets.Of(n)
 	if box, err := d.Open(refOf(n)); err == nil {
 		ctx, cancel := context.WithTimeout(ctx, stopGrace+time.Second)
 		defer cancel()
 		ended := make(chan struct{})
 		go func() {
 			defer close(ended)
-			askToEnd(ctx, n, box)
+			askToEnd(ctx, d, box)
 		}()
 		select {
 		case <-ended:
@@ -73,12 +67,12 @@ func (e *Engine) Stop(ctx context.Context, n node.Node) error {
 }
 
 // askToEnd needs no new process where the box's init can do the job, so it works at the limit on those too.
-func askToEnd(ctx context.Context, n node.Node, box driver.Box) {
+func askToEnd(ctx context.Context, target driver.Target, box driver.Box) {
 	if gentle, can := box.(driver.Gentle); can && gentle.WindDown(stopGrace) == nil {
 		return
 	}
 	command := driver.Command{Argv: []string{"sh", "-c", stopScript}, Workdir: "/", User: "0"}
-	if n.Target == "" && !userns.HasRange() {
+	if target.Traits().MapsIDs && !userns.HasRange() {
 		command.User = ""
 	}
 	_, _ = box.Run(ctx, command, driver.Streams{})

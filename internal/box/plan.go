@@ -13,6 +13,7 @@ import (
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
 	"paddock/internal/driver"
+	"paddock/internal/driver/targets"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
 )
@@ -62,8 +63,8 @@ type Plan struct {
 	Options      Options
 	Argv         []string
 	id           string
-	target       string        // empty is native
-	driver       driver.Driver // set by Check
+	target       string        // see targets.RecordedName
+	driver       driver.Target // set by Check
 	fleetEnv     []string      // set by Multiply
 	workdir      string
 	image        imageSource
@@ -100,7 +101,7 @@ func (p *Plan) stays() bool { return p.Keep || p.Options.Mode != Foreground }
 func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
 	p := &Plan{Entry: entry, Options: options, Argv: slices.Concat(entry.Command, options.Extra), id: options.Name}
 	p.resolvedAt = time.Now().UnixNano()
-	p.target = chooseTarget(options.Target, entry.Target)
+	p.target = targets.RecordedName(cmp.Or(options.Target, entry.Target))
 	if p.id == "" {
 		p.id = node.NewID(entry.Name)
 	} else if err := node.CheckName(p.id); err != nil {
@@ -175,7 +176,8 @@ func checkMountPoint(target string) error {
 
 // Check refuses a plan that cannot boot, before anyone is asked about it.
 func (e *Engine) Check(p *Plan) error {
-	err := e.checkTarget(p)
+	var err error
+	p.driver, err = e.Targets.ForNewBox(p.target)
 	switch {
 	case err != nil:
 	case !p.HasBox() && p.Options.Mode == Detached:
@@ -185,7 +187,7 @@ func (e *Engine) Check(p *Plan) error {
 	case p.HasBox() && len(p.Command) == 0 && (p.Options.Mode == Foreground || p.Options.Mode == Detached):
 		err = errors.New("it has no command: add one, or boot it with --no-command")
 	case p.HasBox():
-		err = cmp.Or(e.checkImage(p), e.checkNesting(p))
+		err = p.image.check(e.Dir)
 	}
 	if err != nil {
 		return p.fault(p.Position, err)
@@ -195,7 +197,7 @@ func (e *Engine) Check(p *Plan) error {
 			return err
 		}
 	}
-	if err := e.checkServer(p); err != nil {
+	if err := p.checkNeeds(e.Dir); err != nil {
 		return err
 	}
 	if err := p.checkConfinement(); err != nil {

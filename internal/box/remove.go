@@ -270,7 +270,7 @@ func (e *Engine) endBox(n node.Node, consent Consent, what *intent) error {
 	if n.Persistent {
 		return e.endPersistentBox(n, consent, what)
 	}
-	if err := e.removeBox(n, consent); err != nil {
+	if err := e.Targets.remove(n, consent); err != nil {
 		return err
 	}
 	if err := e.unshare(n); err != nil {
@@ -294,14 +294,14 @@ func (e *Engine) endPersistentBox(n node.Node, consent Consent, what *intent) er
 		return fmt.Errorf("%s keeps its files between boots: remove it with %s %[1]s", n.ID, e.remedies.Remove)
 	}
 	if consent.Purge {
-		return e.removeBox(n, consent)
+		return e.Targets.remove(n, consent)
 	}
 	what.Spaces = append(what.Spaces, driverSpace)
-	if _, inFolder := ChangesOf(n); inFolder {
+	if _, inFolder := e.Targets.ChangesOf(n); inFolder {
 		return e.Stop(context.Background(), n)
 	}
 	// The trash holds only files, and this target keeps the box somewhere else.
-	if err := e.removeBox(n, consent); err != nil {
+	if err := e.Targets.remove(n, consent); err != nil {
 		return err
 	}
 	e.Note(fmt.Sprintf("the container of %s is deleted: the trash keeps only what was in its mounts", n.ID))
@@ -353,7 +353,7 @@ func (e *Engine) purge(sweep *checkout.Sweep, n *node.Locked, what intent) error
 func (e *Engine) repair(t *Tree) bool {
 	halfMade := ownsFiles(t.Node) && !isReady(t.Node)
 	// A server keeps a stopped box's files, which may yet come back.
-	if !halfMade && (t.State != StateGone || IsRemote(t.Node) || !checkout.IsShared(gitDirOf(t.Node))) {
+	if !halfMade && (t.State != StateGone || t.Server != "" || !checkout.IsShared(gitDirOf(t.Node))) {
 		return false
 	}
 	// A command that is still at work holds the lock.

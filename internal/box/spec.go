@@ -22,14 +22,14 @@ func (e *Engine) specFor(ctx context.Context, p *Plan, inputs bootInputs, box, p
 		return spec, p.fault(p.Position, err)
 	}
 	spec = driver.Spec{
-		Ref: refOf(box), Image: image.Image, Env: slices.Clone(image.env), Workdir: p.workdir, User: cmp.Or(p.User, image.user),
+		Ref: refOf(box), Image: image.Root, Env: slices.Clone(image.Config.Env), Workdir: p.workdir, User: cmp.Or(p.User, image.Config.User),
 		Limits: p.Resources, Detachable: p.stays(), Persistent: box.Persistent,
 	}
 	e.addNetwork(&spec, p, inputs)
 	spec.Env = append(spec.Env, recipeEnv...)
 	spec.Env = append(append(spec.Env, p.fleetEnv...), "DABS_NAME="+box.Instance)
 	p.Options.Fittings.addTo(&spec)
-	if err := e.addNesting(&spec, p); err != nil {
+	if err := p.addNesting(ctx, &spec, e.Note); err != nil {
 		return spec, err
 	}
 	if err := e.addMounts(ctx, &spec, p, box, place); err != nil {
@@ -49,11 +49,11 @@ func (e *Engine) specFor(ctx context.Context, p *Plan, inputs bootInputs, box, p
 	return spec, nil
 }
 
-func (e *Engine) noteSurprises(p *Plan, image bootImage) {
+func (e *Engine) noteSurprises(p *Plan, image driver.BootImage) {
 	if search, set := p.Env["PATH"]; set && !slices.ContainsFunc(strings.Split(search, ":"), driver.MeansPath) {
 		e.Note("the recipe's PATH replaces the image's: to add to it, write PATH: " + search + ":$PATH")
 	}
-	if !image.Host && p.target == "" && !userns.HasRange() {
+	if !image.Root.Host && p.driver.Traits().MapsIDs && !userns.HasRange() {
 		e.Note("su and most package installs will fail, and chown will do nothing, because " + userns.ErrNoRange.Error())
 	}
 }

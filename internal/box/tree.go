@@ -1,7 +1,6 @@
 package box
 
 import (
-	"cmp"
 	"runtime"
 	"slices"
 	"sync"
@@ -25,6 +24,7 @@ type Tree struct {
 	node.Node
 	State  State
 	Driver string       // of a live box
+	Server string       // of a box on another machine
 	Holds  []node.Space // the spaces that hold files
 	// Active says that it, or a descendant, runs, holds files or needs a look.
 	Active   bool
@@ -47,7 +47,7 @@ func (e *Engine) stateOf(n node.Node) State {
 	if !n.MayRun() {
 		return ""
 	}
-	switch alive, err := e.isAlive(n); {
+	switch alive, err := e.Targets.Of(n).Alive(refOf(n)); {
 	case err != nil:
 		return StateUnknown
 	case alive:
@@ -62,9 +62,13 @@ func (e *Engine) stateOf(n node.Node) State {
 func (e *Engine) Inspect(n node.Node) *Tree {
 	t := &Tree{Node: n, State: e.stateOf(n), Holds: holds(n)}
 	if t.State == StateLive {
-		t.Driver = cmp.Or(n.Target, "native")
+		t.Driver = e.Targets.Of(n).Name()
 	}
-	t.Active = t.State == StateLive || t.State == StateUnknown || len(t.Holds) > 0 || n.Kind == node.Damaged || occupiesServer(n)
+	if e.Targets.Syncs(n) {
+		t.Server = n.Target
+	}
+	_, onServer := e.Targets.holder(n)
+	t.Active = t.State == StateLive || t.State == StateUnknown || len(t.Holds) > 0 || n.Kind == node.Damaged || onServer
 	return t
 }
 
@@ -95,13 +99,13 @@ func (e *Engine) Forest() ([]*Tree, error) {
 	ids, err := e.Nodes.IDs()
 	trees := make([]*Tree, len(ids))
 	InParallel(len(ids), func(i int) {
-		if n, err := e.Nodes.Get(ids[i]); err == nil && IsRemote(n) {
+		if n, err := e.Nodes.Get(ids[i]); err == nil && e.Targets.Syncs(n) {
 			trees[i] = &Tree{Node: n}
 		} else if err == nil {
 			trees[i] = e.Inspect(n)
 		}
 	})
-	e.inspectRemote(trees)
+	e.Targets.inspectRemote(trees, e.Inspect)
 	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil || e.repair(t) })
 	slices.SortFunc(trees, func(a, b *Tree) int { return node.ByAge(a.Node, b.Node) })
 	return link(trees), err

@@ -104,7 +104,7 @@ func (e *Engine) lookAt(ctx context.Context, trees []*Tree, wanted func(node.Nod
 			boxes = append(boxes, t.boxes()...)
 		}
 	})
-	unfetched := e.fetchWork(ctx, boxes)
+	unfetched := e.Targets.fetchWork(ctx, boxes)
 	InParallel(len(pending), func(i int) { pending[i].Work = workOf(ctx, pending[i], find, unfetched) })
 	for _, t := range pending {
 		e.tell(t.Work.Notes)
@@ -226,7 +226,7 @@ func (e *Engine) filesOf(ctx context.Context, place node.Node) (placeFiles, erro
 		return nil, err
 	}
 	boxes := slices.DeleteFunc(nodes, func(n node.Node) bool { return n.Kind != node.Box || n.Parent != place.ID })
-	if err := e.fetchAllWork(ctx, boxes); err != nil {
+	if err := e.Targets.fetchAllWork(ctx, boxes); err != nil {
 		return nil, err
 	}
 	for _, n := range boxes {

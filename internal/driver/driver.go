@@ -14,12 +14,8 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// A Driver runs boxes. It refuses a Spec that it cannot enforce in full.
+// A Driver is the part of a Target that runs boxes. It refuses a Spec that it cannot enforce in full.
 type Driver interface {
-	// Name is what ls shows in "box (name)".
-	Name() string
-	// Warm says that a Boot will probably follow. It returns at once.
-	Warm()
 	// Boot starts a box, which ends with this process unless it is detached.
 	Boot(ctx context.Context, spec Spec) (Booted, error)
 	// Open reaches a running box, or gives ErrGone.
@@ -84,7 +80,7 @@ type Spec struct {
 	Publish bool              // the box may publish services
 	Limits  cgroup.Limits
 	Links   []Link
-	Nested  NestedEngine // only for a driver that is Nesting
+	Nested  NestedEngine
 	// UsersFolders says that the writable Mounts are the user's own folders, and
 	// not a part of the box's disk. What the box writes there is to be the user's,
 	// and never set-ID.
@@ -94,8 +90,8 @@ type Spec struct {
 	// AuthorityCache is a private folder in which boxes share the files that carry
 	// this machine's certificate authorities. Without one, each boot makes them anew.
 	AuthorityCache string
-	// SharedGit is a folder for checkout.Watch, which runs as long as the box.
-	SharedGit string
+	// Companion runs on the host for as long as the box lives.
+	Companion Companion
 	// Detachable boxes may outlive this process.
 	Detachable bool
 	// Persistent boxes keep their files through a power cut, and boot again

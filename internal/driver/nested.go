@@ -14,9 +14,3 @@ const (
 	NoEngine     = guest.NoEngine
 	EngineSocket = guest.EngineSocket
 )
-
-// Nesting is a Driver that can honour Spec.Nested.
-type Nesting interface {
-	// CheckNesting says why it cannot, here, for a box that is kept under dir.
-	CheckNesting(engine NestedEngine, dir string) error
-}

@@ -16,11 +16,14 @@ import (
 	"strings"
 	"testing"
 
+	"paddock/internal/driver/targets"
+	"paddock/internal/image/build"
+	"paddock/internal/image/origin"
+
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/conformance"
-	"paddock/internal/driver/engine"
 	"paddock/test/engines/fixture"
 	"paddock/test/harness"
 	"paddock/test/testnet"
@@ -81,10 +84,12 @@ func asOrdinaryUser(t *testing.T) {
 
 func testTarget(t *testing.T, target string) {
 	t.Run(target, func(t *testing.T) {
-		d, _ := engine.For(target)
-		image, err := d.Pull(t.Context(), os.Getenv(fixture.BaseVariable), false, nil)
+		d, _ := targets.BuiltIn(target)
+		base, err := origin.Parse(os.Getenv(fixture.BaseVariable))
 		must(t, err)
-		t.Run("conformance", func(t *testing.T) { conformance.Run(t, d, driver.Image{Name: image.ID}) })
+		image, err := d.OpenImage(t.Context(), driver.ImageRequest{ImageSource: driver.ImageSource{Reference: &base}})
+		must(t, err)
+		t.Run("conformance", func(t *testing.T) { conformance.Run(t, d, image.Root) })
 		t.Run("scripts", func(t *testing.T) { testscript.Run(t, engineScripts("testdata/scripts", target)) })
 	})
 }
@@ -112,12 +117,13 @@ func testWorkspaces(t *testing.T, backends ...string) {
 
 // No engine can change a container's mounts, so the driver makes a new one.
 func keepsFilesWhenOptionsChange(t *testing.T) {
-	d, _ := engine.For("runc")
+	d, _ := targets.BuiltIn("runc")
 	dir := t.TempDir()
 	must(t, os.WriteFile(dir+"/Dockerfile", []byte("FROM "+os.Getenv(fixture.BaseVariable)+"\nVOLUME /data\n"), 0o644))
-	image, err := d.Build(t.Context(), engine.Build{Dockerfile: dir + "/Dockerfile", Context: dir}, nil)
+	source := driver.ImageSource{Build: &build.Request{Dockerfile: dir + "/Dockerfile", Context: dir}}
+	image, err := d.OpenImage(t.Context(), driver.ImageRequest{ImageSource: source, StateDir: t.TempDir()})
 	must(t, err)
-	spec := driver.Spec{Ref: driver.Ref{Instance: "changed", Dir: dir + "/box"}, Image: driver.Image{Name: image.ID}, Persistent: true}
+	spec := driver.Spec{Ref: driver.Ref{Instance: "changed", Dir: dir + "/box"}, Image: image.Root, Persistent: true}
 	for _, script := range []string{"touch /file /data/file", "ls /file /data/file /added/Dockerfile"} {
 		box, err := d.Boot(t.Context(), spec)
 		must(t, err)
@@ -168,7 +174,7 @@ func engineScripts(dir, target string) testscript.Params {
 		return setup(env)
 	}
 	params.Condition = func(name string) (bool, error) {
-		if _, isTarget := engine.For(name); isTarget {
+		if _, isTarget := targets.BuiltIn(name); isTarget {
 			return name == target, nil
 		}
 		return condition(name)

@@ -19,7 +19,6 @@ import (
 	"paddock/internal/driver/conformance"
 	"paddock/internal/driver/remote"
 	"paddock/internal/driver/remote/kube"
-	"paddock/internal/driver/remote/servers"
 	"paddock/internal/net/policy"
 	"paddock/test/harness"
 	images "paddock/test/images/fixture"
@@ -71,9 +70,9 @@ func TestBackendKubernetes(t *testing.T) {
 	t.Run("Boxes", func(t *testing.T) {
 		t.Run("Conformance", func(t *testing.T) {
 			t.Parallel()
-			server, err := kube.Pin(servers.Server{Name: "far", Via: servers.Kubernetes})
+			config, err := kube.Pin("far", kube.Config{})
 			must(t, err)
-			conformance.Run(t, openPods{driverAt(t, &kube.Site{Server: server, Note: func(string) {}})}, driver.Image{Name: image}, "Persistent")
+			conformance.Run(t, openPods{driverAt(t, &kube.Site{Server: "far", Config: config, Note: func(string) {}})}, driver.Image{Name: image}, "Persistent")
 		})
 		for _, dir := range []string{"anywhere", "kubernetes"} {
 			params := farScripts(dir, "--via", "kubernetes", "--registry", registry.Host+"/team")

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/driver"
+
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/yamlfile"
@@ -49,7 +51,7 @@ func (c *Confinement) fields() []yamlfile.Field {
 }
 
 func readNested(n *yamlfile.Node, what string) (string, error) {
-	if n.Value == "docker" || n.Value == "podman" {
+	if engine := driver.NestedEngine(n.Value); engine == driver.Docker || engine == driver.Podman {
 		return n.Value, nil
 	}
 	switch on, err := n.Bool(what); {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"paddock/internal/driver/targets"
+
 	"paddock/internal/dim/project"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/program"
@@ -104,7 +106,7 @@ func (s *Service) Enable(settings Settings) (Runner, error) {
 	if err := program.CheckHelper(); err != nil {
 		return r, refusal.Wrap(err)
 	}
-	r.Version, r.Project, r.Runtime, r.Labels, r.Image = recordVersion, p.Name, "native", []string{"dim", "ubuntu-*"}, settings.Image
+	r.Version, r.Project, r.Runtime, r.Labels, r.Image = recordVersion, p.Name, targets.Local().Name(), []string{"dim", "ubuntu-*"}, settings.Image
 	r.SearchPath, r.Override = settings.SearchPath, settings.Flags.Or(r.Override)
 	chosen := r.Override.Or(settings.Defaults)
 	if err := cgroup.Check(chosen); err != nil {

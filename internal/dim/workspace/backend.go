@@ -6,21 +6,27 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/driver/targets"
+
 	"paddock/internal/box"
 	"paddock/internal/driver"
-	"paddock/internal/driver/engine"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
 )
 
-// withDefaults refuses limits that a back end cannot enforce, and adds the
-// default ones that it can.
-func withDefaults(ctx context.Context, backend string, limits cgroup.Limits) (cgroup.Limits, error) {
-	if d, isEngine := engine.For(backend); isEngine {
-		defaults, err := d.Enforceable(ctx, limits, DefaultLimits())
-		return limits.Or(defaults), refusal.Wrap(err)
+// target is what the workspace's box runs on.
+func (r Record) target() driver.Target {
+	if target, known := targets.BuiltIn(targets.RecordedName(r.Backend)); known {
+		return target
 	}
-	return limits.Or(cgroup.Enforceable(DefaultLimits())), refusal.Wrap(cgroup.Check(limits))
+	return targets.Local()
+}
+
+// withDefaults refuses limits that a target cannot enforce, and adds the
+// default ones that it can.
+func withDefaults(ctx context.Context, target driver.Target, limits cgroup.Limits) (cgroup.Limits, error) {
+	defaults, err := target.Enforceable(ctx, limits, DefaultLimits())
+	return limits.Or(defaults), refusal.Wrap(err)
 }
 
 // checkRuntimeVariables refuses DIM's overrides of a backend: whoever sets one
@@ -35,13 +41,13 @@ func checkRuntimeVariables() error {
 	return nil
 }
 
-// fitBackend makes up for what a container engine does otherwise.
-func fitBackend(backend string, fittings *box.Fittings, controllerSocket string) {
-	if backend != nativeBackend && os.Geteuid() == 0 {
+// allowForTarget adjusts a box for the ways in which its target differs.
+func allowForTarget(traits driver.Traits, fittings *box.Fittings, controllerSocket string) {
+	if !traits.MapsIDs && os.Geteuid() == 0 {
 		fittings.User = "" // no ID is mapped there, and the files are root's
 	}
-	if backend == "gvisor" {
-		// A socket in a mount leads nowhere from its kernel.
+	if traits.ForeignKernel {
+		// The mount of the controller's folder is of no use there.
 		const relayed = "/run/dim-controller.sock"
 		fittings.Sockets = []driver.Socket{{Source: controllerSocket, Target: relayed}}
 		fittings.Env = append(fittings.Env, "DIM_CONTROLLER_SOCKET="+relayed)

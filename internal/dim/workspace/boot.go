@@ -35,10 +35,9 @@ const (
 
 const (
 	// UserName runs commands, unless the image names a user.
-	UserName      = "dim"
-	nativeBackend = "native"
-	gitHostName   = "dim-gitea"
-	gitHostPort   = 3000
+	UserName    = "dim"
+	gitHostName = "dim-gitea"
+	gitHostPort = 3000
 )
 
 // DefaultLimits apply where the machine can enforce them.
@@ -79,7 +78,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 		}
 	}
 	s.Resources = r.Limits.Flags.Or(s.Resources).Or(r.Limits.Variables)
-	if s.Resources, err = withDefaults(ctx, r.Backend, s.Resources); err != nil {
+	if s.Resources, err = withDefaults(ctx, r.target(), s.Resources); err != nil {
 		return bootPlan{}, err
 	}
 	plan, err := box.Resolve(s.Entry, options)
@@ -126,7 +125,7 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 		{Source: sockets, Target: controllerPath, ReadOnly: true},
 		{Source: self, Target: programsPath + "/dim", ReadOnly: true},
 	}
-	fitBackend(h.Backend, fittings, filepath.Join(sockets, filepath.Base(socket)))
+	allowForTarget(h.target().Traits(), fittings, filepath.Join(sockets, filepath.Base(socket)))
 	// For login shells and sudo, which set a PATH of their own.
 	for _, name := range append(slices.Sorted(maps.Keys(programs())), "dim") {
 		fittings.Links = append(fittings.Links, driver.Link{Path: "/usr/local/bin/" + name, Target: programsPath + "/" + name})

@@ -11,7 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/driver/engine"
+	"paddock/internal/driver/targets"
+
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/textfile"
@@ -46,7 +47,7 @@ func ReadConfig() (string, Config, error) {
 const backendKey = "workspaceBackend"
 
 // Backends lists what a workspace can run on, the default first.
-func Backends() []string { return append([]string{nativeBackend}, engine.Backends()...) }
+func Backends() []string { return targets.Backends() }
 
 // CheckBackend refuses a name that is not among Backends.
 func CheckBackend(name string) error {
@@ -65,7 +66,7 @@ func ConfiguredBackend() (name string, err error) {
 	if written := c[backendKey]; written != nil && json.Unmarshal(written, &name) != nil {
 		name = string(written)
 	}
-	name = cmp.Or(name, nativeBackend)
+	name = cmp.Or(name, Backends()[0])
 	if err := CheckBackend(name); err != nil {
 		return "", refusal.New("%s: %s: %w", path, backendKey, err)
 	}

@@ -13,6 +13,8 @@ import (
 	"time"
 	"unicode"
 
+	"paddock/internal/driver/targets"
+
 	"github.com/google/uuid"
 
 	"paddock/internal/box/node"
@@ -145,9 +147,7 @@ func (m *Manager) make(ctx context.Context, r Record, root Root, fill func(held)
 	}
 	defer plan.Release()
 	record := node.Record{ID: r.Name, Kind: node.Box, Persistent: true, Instance: node.NewInstance(strings.ReplaceAll(r.Name, ".", "-"))}
-	if r.Backend != nativeBackend {
-		record.Target = r.Backend
-	}
+	record.Target = targets.RecordedName(r.Backend)
 	lock, err := m.Boxes.Nodes.Create(record)
 	if errors.Is(err, node.ErrTaken) {
 		return nil, refusal.New("workspace %s exists: choose another name", r.Name)

@@ -10,7 +10,7 @@ import (
 // flush waits until the workspace's files and image are on disk. It comes before
 // each record that vouches for them, and so before a verb is reported as done.
 func (h held) flush() error {
-	if h.Backend != nativeBackend {
+	if _, inFolder := h.Boxes.Targets.ChangesOf(h.node); !inFolder {
 		// An engine keeps the container's files on a filesystem of its own choice.
 		syscall.Sync()
 	}

@@ -181,7 +181,7 @@ func (m *Manager) SetLimits(ctx context.Context, name string, limits cgroup.Limi
 		return nil, refusal.New("give at least one of --cpus, --memory and --pids-limit")
 	}
 	return m.change(ctx, name, func(h held) (err error) {
-		_, err = withDefaults(ctx, h.Backend, limits)
+		_, err = withDefaults(ctx, h.target(), limits)
 		if live, gone := m.Live(h.Workspace); gone == nil && err == nil {
 			err = live.SetLimits(limits)
 		}

@@ -84,7 +84,7 @@ func (m *Manager) Survey(ctx context.Context, w *Workspace) (Survey, error) {
 
 // SurveyAll also looks in the home folders and /tmp, which are often large.
 func (m *Manager) SurveyAll(ctx context.Context, w *Workspace) (Survey, error) {
-	changes, readable := box.ChangesOf(w.node)
+	changes, readable := m.Boxes.Targets.ChangesOf(w.node)
 	if !readable {
 		found, err := m.survey(ctx, w, nil)
 		found.Unreadable = append(found.Unreadable, "the container's own files, outside "+filesPath)
@@ -127,7 +127,7 @@ func (m *Manager) survey(ctx context.Context, w *Workspace, mounts []driver.Moun
 		Argv:   []string{program, "workspace", "survey"}, Env: env, In: strings.NewReader(string(input)), Out: out,
 		Limits: w.Limits.InForce,
 	}
-	if w.node.Target == "" {
+	if w.target().Traits().MapsIDs {
 		helper.User, helper.Limits = UserName, cgroup.Enforceable(DefaultLimits())
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)

@@ -14,13 +14,6 @@ const (
 	appleLeastMemory   = 200 << 20
 )
 
-func (d Driver) checkApple(spec driver.Spec) error {
-	if d.program == apple && spec.Limits.Memory > 0 && spec.Limits.Memory < appleLeastMemory {
-		return fmt.Errorf("the target %s cannot boot a box with less than %d MiB: raise `memory` under `resources`", d.name, appleLeastMemory>>20)
-	}
-	return nil
-}
-
 // appleOptions spell what Apple's container takes otherwise than Docker.
 func appleOptions(spec driver.Spec, mounts []driver.Mount) ([]string, error) {
 	var options []string

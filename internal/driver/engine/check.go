@@ -19,35 +19,39 @@ import (
 // ourDir holds what a box needs of Paddock.
 const ourDir = "/.paddock"
 
-// Check refuses what the engine cannot enforce of a spec, and changes nothing.
-// It reads the network's mode and secrets, not their details, so a caller may
-// ask before it has gathered those. It troubles the engine only if it must:
-// the runtime is checked with the image.
-func (d Driver) Check(ctx context.Context, spec driver.Spec) error {
+// Check implements driver.Target. A question to the engine takes a while, so it
+// asks only about limits and root. The runtime is checked with the image.
+func (d Driver) Check(ctx context.Context, needs driver.Needs) error {
 	if _, err := exec.LookPath(d.program); err != nil {
 		return d.failed("", "", err)
 	}
-	if err := d.checkSpec(spec); err != nil {
+	if needs.Image != nil {
+		if err := d.checkOrigin(*needs.Image); err != nil {
+			return err
+		}
+	}
+	if err := d.checkFeatures(needs); err != nil {
 		return err
 	}
-	if !d.rootless && spec.Limits.IsZero() {
+	if !d.rootless && needs.Limits.IsZero() {
 		return nil
 	}
-	_, err := d.probe(ctx, spec.Limits)
+	_, err := d.probe(ctx, needs.Limits)
 	return err
 }
 
-func (d Driver) checkSpec(spec driver.Spec) error {
-	if spec.Nested != "" {
-		return d.refuse("`nested`")
+// checkFeatures is the part of Check that needs no answer from the engine.
+func (d Driver) checkFeatures(needs driver.Needs) error {
+	if needs.Nested != "" {
+		return driver.CannotNest(d.name)
 	}
-	for _, mount := range spec.Mounts {
-		if state.Within(mount.Target, ourDir) {
-			return fmt.Errorf("box path %s overlaps %s, which dabs needs: choose another", mount.Target, ourDir)
+	for _, point := range needs.MountPoints {
+		if state.Within(point, ourDir) {
+			return fmt.Errorf("box path %s overlaps %s, which dabs needs: choose another", point, ourDir)
 		}
 	}
 	if d.foreignKernel {
-		return d.checkShell(spec)
+		return d.checkShell(needs)
 	}
 	return checkGuest()
 }
@@ -67,9 +71,9 @@ type abilities struct {
 	version     string
 }
 
-// Diagnose describes the engine, or says why no box could boot on it. It starts nothing.
+// Diagnose implements driver.Diagnoser.
 func (d Driver) Diagnose(ctx context.Context) (detail string, err error) {
-	if err := d.checkSpec(driver.Spec{}); err != nil {
+	if err := d.checkFeatures(driver.Needs{}); err != nil {
 		return "", err
 	}
 	can, err := d.probe(ctx, cgroup.Limits{})

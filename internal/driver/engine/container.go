@@ -49,15 +49,14 @@ func readRecord(ref driver.Ref) (r record, found bool, err error) {
 	return r, err == nil, err
 }
 
-// Outdated reports whether a persistent box stays on another image than this
-// one, since an engine cannot move a container's files to a new image.
-func Outdated(ref driver.Ref, image driver.Image) bool {
+// Outdated implements driver.ImageOwner. No engine can move a container's files to a new image.
+func (Driver) Outdated(ref driver.Ref, image driver.Image) bool {
 	r, found, _ := readRecord(ref)
 	return found && r.Image != image.Name
 }
 
-// ImageOf returns the image that a box was first booted from.
-func ImageOf(ref driver.Ref) (image driver.Image, found bool) {
+// ImageOf implements driver.ImageOwner.
+func (Driver) ImageOf(ref driver.Ref) (image driver.Image, found bool) {
 	r, found, _ := readRecord(ref)
 	return driver.Image{Name: r.Image}, found
 }
@@ -83,8 +82,8 @@ func (d Driver) prepare(ctx context.Context, spec driver.Spec, options []string,
 		r = record{Version: 1, Name: "paddock-" + strings.ToLower(rand.Text()[:16]), Persistent: spec.Persistent, Image: spec.Image.Name}
 	}
 	if !found && r.Persistent {
-		var image Image
-		image, err = d.Inspect(ctx, spec.Image.Name)
+		var image inspected
+		image, err = d.inspect(ctx, spec.Image.Name)
 		r.Volumes = slices.Sorted(maps.Keys(image.Config.Volumes))
 	}
 	for i, path := range r.Volumes {

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -44,53 +43,47 @@ type Driver struct {
 	rootless      bool // refuse an engine that runs as root
 }
 
-// Targets lists the names that a recipe gives to an engine.
-func Targets() []string { return []string{"docker", "podman", "gvisor", "sysbox", "apple"} }
-
-// Backends lists the names that dim gives to a workspace's engine.
-func Backends() []string { return []string{"sysbox", "gvisor", "rootless-podman", "runc"} }
-
-// For returns the driver of a target or a back end.
-func For(name string) (d Driver, known bool) {
-	d = Driver{name: name, program: docker, foreignKernel: !onLinux}
-	switch name {
-	case "docker":
-	case "runc":
-		d.runtime = "runc"
-	case "sysbox":
-		d.runtime = "sysbox-runc"
-	case "gvisor":
-		d.runtime, d.foreignKernel = gvisorRuntime, true
-	case "podman":
-		d.program = podman
-	case "rootless-podman":
-		d.program, d.rootless = podman, true
-	case "apple":
-		d.program, d.foreignKernel = apple, true
-	default:
-		return Driver{}, false
-	}
-	return d, true
+func newDriver(name, program, runtime string) Driver {
+	return Driver{name: name, program: program, runtime: runtime, foreignKernel: !onLinux || program == apple || runtime == gvisorRuntime}
 }
 
-// ForBackend is For, for Backends only.
-func ForBackend(backend string) (d Driver, known bool) {
-	d, known = For(backend)
-	return d, known && slices.Contains(Backends(), backend)
+// Docker uses Docker's default runtime.
+func Docker() Driver { return newDriver("docker", docker, "") }
+
+// Runc is Docker with runc, whatever its default is.
+func Runc() Driver { return newDriver("runc", docker, "runc") }
+
+// Sysbox is Docker with the Sysbox runtime.
+func Sysbox() Driver { return newDriver("sysbox", docker, "sysbox-runc") }
+
+// GVisor is Docker with gVisor, which gives each box a kernel of its own.
+func GVisor() Driver { return newDriver("gvisor", docker, gvisorRuntime) }
+
+// Podman runs with or without root.
+func Podman() Driver { return newDriver("podman", podman, "") }
+
+// RootlessPodman refuses a Podman that runs as root.
+func RootlessPodman() Driver {
+	d := newDriver("rootless-podman", podman, "")
+	d.rootless = true
+	return d
 }
 
-// Name implements driver.Driver.
+// Apple is Apple's container, which gives each box a virtual machine.
+func Apple() Driver { return newDriver("apple", apple, "") }
+
+// Name implements driver.Target.
 func (d Driver) Name() string { return d.name }
 
-// Warm implements driver.Driver.
-func (Driver) Warm() {}
+// Traits implements driver.Target.
+func (d Driver) Traits() driver.Traits { return driver.Traits{ForeignKernel: d.foreignKernel} }
 
 // Boot implements driver.Driver.
 func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
 	if spec.Image.Name == "" {
 		return nil, fmt.Errorf("%s boots only images that %s holds", d.name, d.program)
 	}
-	if err := d.checkSpec(spec); err != nil {
+	if err := d.checkFeatures(spec.Needs()); err != nil {
 		return nil, err
 	}
 	// An engine refuses a runtime that it lacks, but only warns of these.

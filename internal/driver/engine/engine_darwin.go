@@ -18,7 +18,7 @@ const (
 )
 
 // Roles lists the jobs for which the driver starts this binary again.
-func Roles() []userns.Role { return []userns.Role{guardRole()} }
+func Roles(job driver.CompanionJob) []userns.Role { return []userns.Role{companionRole(job)} }
 
 func guests() driver.Driver                             { return nil }
 func (Driver) openGuest(driver.Ref) (driver.Box, error) { return nil, checkGuest() }

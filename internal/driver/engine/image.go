@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	_ "embed" // for the bundled Dockerfile
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,7 +20,12 @@ import (
 	"syscall"
 	"time"
 
+	"paddock/internal/driver"
+	"paddock/internal/image"
+	"paddock/internal/image/build"
+	"paddock/internal/image/origin"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
 )
 
 // The images that we built or imported have this label, and a tag in this repository.
@@ -30,14 +34,8 @@ const (
 	repository = "localhost/paddock"
 )
 
-//go:embed shell.Dockerfile
-var shellDockerfile string
-
-// ShellDockerfile makes the bundled image wherever that cannot be the host's own system.
-func ShellDockerfile() string { return shellDockerfile }
-
-// An Image is one that an engine holds.
-type Image struct {
+// An inspected image is what we read of one that an engine holds.
+type inspected struct {
 	ID     string
 	Config struct {
 		Env     []string
@@ -46,39 +44,84 @@ type Image struct {
 	}
 }
 
-// A Build is a Dockerfile for the engine's own builder.
-type Build struct {
-	Dockerfile, Context, Target string
-	Args                        map[string]string
-	Secrets                     map[string]func() ([]byte, error)
-	Pull, NoCache               bool
+// usedMark is an empty file that exists if the engine may hold images of ours.
+// It spares a prune from asking engines that were never used.
+func (d Driver) usedMark(stateDir string) string { return filepath.Join(stateDir, "engines", d.name) }
+
+func (d Driver) checkOrigin(source driver.ImageSource) error {
+	if source.Reference != nil && source.Reference.Path != "" {
+		return fmt.Errorf("the target %s cannot boot an image from %s: load it into the engine, and give its name", d.name, source.Reference.Path)
+	}
+	return nil
+}
+
+// BuildImage implements driver.Images, by having the engine pull, build or import.
+func (d Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (made image.Image, err error) {
+	if err := d.checkOrigin(request.ImageSource); err != nil {
+		return made, err
+	}
+	if request.Progress.Done != nil {
+		defer request.Progress.Done()
+	}
+	if mark := d.usedMark(request.StateDir); request.Reference == nil && !exists(mark) {
+		_ = state.WriteFile(mark, nil) // only a prune would miss it
+	}
+	var found inspected
+	switch reference := request.Reference; {
+	case request.Staged != nil:
+		made = *request.Staged
+		found, err = d.importRoot(ctx, made.Layers[0], request.Progress.Output)
+	case reference != nil && reference.Kind == origin.DockerDaemon:
+		made = image.Image{Name: reference.Name, Kind: image.Pulled}
+		found, err = d.inspect(ctx, made.Name)
+	case reference != nil:
+		made = image.Image{Name: reference.String(), Kind: image.Pulled, Origin: reference.Name}
+		found, err = d.pull(ctx, request)
+	case request.Build != nil:
+		made = image.Image{Name: request.Build.Name, Kind: image.Built, Origin: request.Build.Dockerfile}
+		found, err = d.buildDockerfile(ctx, request)
+	default:
+		made = image.Image{Name: driver.ShellImage, Kind: image.Bundled}
+		found, err = d.buildShell(ctx, request)
+	}
+	made.ID, made.Layers = strings.TrimPrefix(found.ID, "sha256:"), nil
+	if request.Staged == nil {
+		made.Config.Env, made.Config.User = found.Config.Env, found.Config.User
+	}
+	return made, err
+}
+
+// OpenImage implements driver.Images.
+func (d Driver) OpenImage(ctx context.Context, request driver.ImageRequest) (driver.BootImage, error) {
+	made, err := d.BuildImage(ctx, request)
+	return driver.BootImage{Root: driver.Image{Name: made.ID}, Name: made.Name, Config: made.Config, OpaqueUsers: true}, err
 }
 
 func tagFor(key string) string {
 	return fmt.Sprintf("%s:%.12x", repository, sha256.Sum256([]byte(key)))
 }
 
-// Inspect describes an image that the engine already has.
-func (d Driver) Inspect(ctx context.Context, name string) (Image, error) {
+// inspect describes an image that the engine already has.
+func (d Driver) inspect(ctx context.Context, name string) (inspected, error) {
 	output, err := d.ask(ctx, questionPatience, "image", "inspect", name)
 	if err != nil {
-		return Image{}, err
+		return inspected{}, err
 	}
 	var found []struct {
-		Image
-		Variants []struct{ Config Image } // Apple's
+		inspected
+		Variants []struct{ Config inspected } // Apple's
 	}
 	if err := json.Unmarshal([]byte(output), &found); err != nil || len(found) == 0 {
-		return Image{}, errors.Join(fmt.Errorf("%s did not describe the image %s", d.program, name), err)
+		return inspected{}, errors.Join(fmt.Errorf("%s did not describe the image %s", d.program, name), err)
 	}
 	if variants := found[0].Variants; len(variants) > 0 {
-		return Image{name, variants[0].Config.Config}, nil
+		return inspected{name, variants[0].Config.Config}, nil
 	}
-	return found[0].Image, nil
+	return found[0].inspected, nil
 }
 
 // ensure makes an image unless the engine has it.
-func (d Driver) ensure(ctx context.Context, name string, again bool, create func() error) (Image, error) {
+func (d Driver) ensure(ctx context.Context, name string, again bool, create func() error) (inspected, error) {
 	probe := sync.OnceValue(func() error {
 		_, err := d.probe(ctx, cgroup.Limits{})
 		return err
@@ -90,55 +133,53 @@ func (d Driver) ensure(ctx context.Context, name string, again bool, create func
 		if d.runtime != "" {
 			asking.Go(func() { runtimeErr = probe() })
 		}
-		image, err := d.Inspect(ctx, name)
+		image, err := d.inspect(ctx, name)
 		if asking.Wait(); runtimeErr != nil || !errors.As(err, new(failure)) {
 			return image, cmp.Or(runtimeErr, err)
 		}
 	}
 	// A missing image and a missing engine fail alike.
 	if err := probe(); err != nil {
-		return Image{}, err
+		return inspected{}, err
 	}
 	if err := create(); err != nil {
-		return Image{}, err
+		return inspected{}, err
 	}
-	return d.Inspect(ctx, name)
+	return d.inspect(ctx, name)
 }
 
-// Pull has the engine fetch an image, with its own credentials.
-func (d Driver) Pull(ctx context.Context, reference string, refresh bool, progress io.Writer) (Image, error) {
-	return d.ensure(ctx, reference, refresh, func() error {
-		if err := d.work(ctx, exec.CommandContext(ctx, d.program, "image", "pull", reference), progress); err != nil {
+// pull has the engine fetch an image, with its own credentials.
+func (d Driver) pull(ctx context.Context, request driver.ImageRequest) (inspected, error) {
+	reference := strings.Replace(request.Reference.Name, "index.docker.io/", "docker.io/", 1)
+	return d.ensure(ctx, reference, request.Pull, func() error {
+		if err := d.work(ctx, exec.CommandContext(ctx, d.program, "image", "pull", reference), request.Progress.Output); err != nil {
 			return fmt.Errorf("pull %s: %w", reference, err)
 		}
 		return nil
 	})
 }
 
-// Shell returns the bundled image.
-func (d Driver) Shell(ctx context.Context, again bool, progress io.Writer) (Image, error) {
-	tag := tagFor(shellDockerfile)
+func (d Driver) buildShell(ctx context.Context, request driver.ImageRequest) (inspected, error) {
+	tag, again := tagFor(driver.ShellDockerfile), request.Pull || request.NoCache
 	return d.ensure(ctx, tag, again, func() error {
-		dir, err := os.MkdirTemp("", "paddock-shell-")
+		b, err := driver.ShellBuild(request.StateDir)
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(dir)
-		b := Build{Dockerfile: filepath.Join(dir, "Dockerfile"), Context: dir, Pull: again, NoCache: again}
-		if err := os.WriteFile(b.Dockerfile, []byte(shellDockerfile), 0o644); err != nil {
-			return err
-		}
-		return d.build(ctx, b, tag, progress)
+		b.Pull, b.NoCache = again, again
+		return d.build(ctx, *b, tag, request.Progress.Output)
 	})
 }
 
-// Build brings an image up to date. The engine's cache decides what that takes.
-func (d Driver) Build(ctx context.Context, b Build, progress io.Writer) (Image, error) {
+// buildDockerfile always runs the builder, whose cache decides how much work that is.
+func (d Driver) buildDockerfile(ctx context.Context, request driver.ImageRequest) (inspected, error) {
+	b := *request.Build
+	b.Pull, b.NoCache = request.Pull, request.NoCache
 	tag := tagFor(fmt.Sprintf("%q %q %q %q", b.Dockerfile, b.Context, b.Target, b.Args))
-	return d.ensure(ctx, tag, true, func() error { return d.build(ctx, b, tag, progress) })
+	return d.ensure(ctx, tag, true, func() error { return d.build(ctx, b, tag, request.Progress.Output) })
 }
 
-func (d Driver) build(ctx context.Context, b Build, tag string, progress io.Writer) error {
+func (d Driver) build(ctx context.Context, b build.Request, tag string, progress io.Writer) error {
 	cmd := exec.CommandContext(ctx, d.program, "build", "--tag", tag, "--label", imageLabel+"=1", "--file", b.Dockerfile)
 	// An attestation holds the build's time. On Docker's containerd store it is part
 	// of the image, so that every build from the cache would have a new ID.
@@ -168,14 +209,14 @@ func (d Driver) build(ctx context.Context, b Build, tag string, progress io.Writ
 	return d.work(ctx, cmd, progress)
 }
 
-// Import makes an image of a root filesystem, again whenever a file of it changes.
-func (d Driver) Import(ctx context.Context, root string, progress io.Writer) (Image, error) {
+// importRoot makes an image of a root filesystem, again whenever a file of it changes.
+func (d Driver) importRoot(ctx context.Context, root string, progress io.Writer) (inspected, error) {
 	if d.program == apple {
-		return Image{}, d.refuse("a staged image")
+		return inspected{}, d.refuse("a staged image")
 	}
 	root, err := filepath.EvalSymlinks(root)
 	if err != nil {
-		return Image{}, err
+		return inspected{}, err
 	}
 	stamps := sha256.New()
 	err = walk(root, func(path string, h *tar.Header) error {
@@ -183,7 +224,7 @@ func (d Driver) Import(ctx context.Context, root string, progress io.Writer) (Im
 		return err
 	})
 	if err != nil {
-		return Image{}, err
+		return inspected{}, err
 	}
 	tag := tagFor(string(stamps.Sum(nil)))
 	return d.ensure(ctx, tag, false, func() error {
@@ -300,8 +341,11 @@ func (h *heldBack) take() string {
 	return string(h.held)
 }
 
-// Prune deletes the images that we made and that no container uses, and returns their names.
-func (d Driver) Prune(ctx context.Context, dry bool) (removed []string, err error) {
+// PruneImages implements driver.ImageOwner.
+func (d Driver) PruneImages(ctx context.Context, stateDir string, dry bool) (removed []string, err error) {
+	if !exists(d.usedMark(stateDir)) {
+		return nil, nil
+	}
 	if d.program == apple {
 		return nil, errors.New("container cannot choose images by label: use container image ls and container image rm")
 	}

@@ -68,8 +68,7 @@ func (d Driver) confinementOptions(spec driver.Spec, ceilings cgroup.Limits) []s
 	return options
 }
 
-// Enforceable refuses needed limits that the engine would not enforce, and
-// returns those of the wanted ones that it would.
+// Enforceable implements driver.Target.
 func (d Driver) Enforceable(ctx context.Context, needed, wanted cgroup.Limits) (cgroup.Limits, error) {
 	can, err := d.probe(ctx, needed)
 	if !slices.Contains(can.controllers, "cpu") {

@@ -24,7 +24,6 @@ import (
 	"paddock/internal/guest"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
-	"paddock/internal/place/checkout"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/environ"
 	"paddock/internal/sys/state"
@@ -52,8 +51,9 @@ const (
 )
 
 // Roles lists the jobs for which the driver starts this binary again.
-func Roles() []userns.Role {
-	return []userns.Role{{Name: relayProgram, Main: runRelay}, {Name: supervisorRole, Main: runSupervisor}, guardRole()}
+func Roles(job driver.CompanionJob) []userns.Role {
+	supervise := func(parent *wire.Conn) error { return runSupervisor(parent, job) }
+	return []userns.Role{{Name: relayProgram, Main: runRelay}, {Name: supervisorRole, Main: supervise}, companionRole(job)}
 }
 
 // proxyEnv points programs at the relay.
@@ -76,13 +76,14 @@ type duties struct {
 	Network policy.Policy
 	Ports   []gateway.Forward
 	Sockets []driver.Socket
-	Git     string
+	// CompanionDir is that of the spec's Companion.
+	CompanionDir string
 }
 
 // startRelay has the first process run a script and become the relay, and gives
 // its streams to a new supervisor.
 func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec, script string) error {
-	d := duties{spec.Dir, spec.Network, spec.Ports, spec.Sockets, spec.SharedGit}
+	d := duties{spec.Dir, spec.Network, spec.Ports, spec.Sockets, spec.Companion.Dir}
 	if spec.Publish {
 		d.Sockets = append(slices.Clip(d.Sockets), driver.Socket{Source: filepath.Join(spec.Dir, doorSocket), Target: gateway.PublishSocket})
 	}
@@ -152,7 +153,7 @@ func (d duties) serve(gw *gateway.Gateway, box net.Conn, index int) {
 	}
 }
 
-func runSupervisor(parent *wire.Conn) error {
+func runSupervisor(parent *wire.Conn, job driver.CompanionJob) error {
 	d, files, err := wire.Receive[duties](parent)
 	if err != nil {
 		return err
@@ -179,8 +180,9 @@ func runSupervisor(parent *wire.Conn) error {
 		_, _ = openStream(session, number(shutDown))
 	}()
 	_ = wire.Send(parent, "")
-	defer checkout.CarryLast(d.Git)
-	defer checkout.Watch(d.Git)()
+	companion := driver.Companion{Job: job, Dir: d.CompanionDir}
+	defer companion.Finish()
+	defer companion.Start()()
 	go func() {
 		// A parent that ends without detaching takes the box along.
 		if _, _, err := wire.Receive[struct{}](parent); err != nil {

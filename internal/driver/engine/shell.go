@@ -51,31 +51,31 @@ func settingsPath(ref driver.Ref) string { return filepath.Join(ref.Dir, "settin
 // relayed reports whether this binary can run in the box, and so carry its network.
 func (d Driver) relayed() bool { return onLinux && d.program != apple }
 
-func (d Driver) checkShell(spec driver.Spec) error {
-	if err := d.checkApple(spec); err != nil {
-		return err
+func (d Driver) checkShell(needs driver.Needs) error {
+	if d.program == apple && needs.Limits.Memory > 0 && needs.Limits.Memory < appleLeastMemory {
+		return fmt.Errorf("the target %s cannot boot a box with less than %d MiB: raise `memory` under `resources`", d.name, appleLeastMemory>>20)
 	}
-	for _, variable := range spec.Env {
-		if name, _, _ := strings.Cut(variable, "="); !isShellName(name) {
+	for _, name := range needs.Variables {
+		if !isShellName(name) {
 			return d.refuse(fmt.Sprintf("a variable named %q", name))
 		}
 	}
-	switch mode := spec.Network.Mode; {
+	switch {
 	case d.relayed():
 		return checkGuest()
-	case mode == policy.Allow || mode == policy.Deny:
+	case needs.FiltersEgress():
 		return d.refuse("an `egress` list")
-	case len(spec.Network.Secrets) > 0:
+	case needs.Secrets:
 		return d.refuse("`secrets`")
-	case len(spec.Network.HostPorts)+len(spec.Network.Aliases) > 0:
+	case needs.HostPorts:
 		return d.refuse("`host_ports`")
-	case len(spec.Ports) > 0:
+	case needs.Ports:
 		return d.refuse("`ports`")
-	case len(spec.Sockets) > 0:
+	case needs.Sockets:
 		return d.refuse("`sockets`")
-	case spec.Publish:
+	case needs.Publish:
 		return d.refuse("`publish`")
-	case spec.Persistent && d.program == apple:
+	case needs.Persistent && d.program == apple:
 		return d.refuse("a persistent box")
 	}
 	return nil
@@ -223,7 +223,7 @@ func (m *shellMachine) furnish(ctx context.Context, spec driver.Spec) error {
 		const wait = "exec 3<&0; read -r word <&3 & wait $! && echo paddock: done && while :; do sleep 86400; done; exit 0"
 		_, err = m.tell("{ " + script + done + wait + "; }")
 		if err == nil {
-			err = startGuard(spec.SharedGit)
+			err = startCompanion(spec)
 		}
 	}
 	if err != nil {

@@ -63,7 +63,7 @@ func (b shellBox) prelude(command driver.Command, note string) (string, error) {
 	if len(command.Argv) == 0 {
 		return "", errors.New("no command was given")
 	}
-	if err := b.driver.checkShell(driver.Spec{Env: command.Env}); err != nil {
+	if err := b.driver.checkShell(driver.Spec{Env: command.Env}.Needs()); err != nil {
 		return "", err
 	}
 	env := command.Defaults

@@ -117,7 +117,7 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec, owner userns.Owner
 		}
 	}
 	if !spec.Detachable {
-		m.supervision, err = supervise(duties, files)
+		m.supervision, err = supervise(duties, spec.Companion, files)
 		return err
 	}
 	m.supervisor, err = startSupervisor(ctx, duties, m.init, lock, files)

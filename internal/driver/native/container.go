@@ -96,7 +96,7 @@ func (a *adopted) boot(ctx context.Context, spec driver.Spec, ceilings cgroup.Li
 	switch {
 	case err != nil:
 	case !spec.Detachable:
-		a.supervision, err = supervise(duties, files)
+		a.supervision, err = supervise(duties, spec.Companion, files)
 		return err
 	default:
 		a.supervisor, err = startSupervisor(ctx, duties, &userns.Child{PidFD: int(ended.Fd())}, lock, files)

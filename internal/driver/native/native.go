@@ -20,6 +20,7 @@ import (
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/userns"
+	"paddock/internal/sys/wire"
 )
 
 // MaxLayers is the most that an image may have: the kernel stacks 500, and two
@@ -30,9 +31,10 @@ const MaxLayers = 498
 type Driver struct{}
 
 // Roles lists the jobs for which the driver starts this binary again.
-func Roles() []userns.Role {
+func Roles(job driver.CompanionJob) []userns.Role {
+	supervisor := func(parent *wire.Conn) error { return runSupervisor(parent, job) }
 	return append(guest.Roles(), []userns.Role{
-		{Name: supervisorRole, Main: runSupervisor}, shiftTask.Role(),
+		{Name: supervisorRole, Main: supervisor}, shiftTask.Role(),
 	}...)
 }
 
@@ -47,7 +49,7 @@ func clientOf(ref driver.Ref) client { return client{guest.Client{Dir: ref.Dir},
 // ChangesDir holds what a box wrote over its image, as an overlay layer.
 func ChangesDir(ref driver.Ref) string { return filepath.Join(ref.Dir, rootfs.ChangesName) }
 
-// Name implements driver.Driver.
+// Name implements driver.Target.
 func (Driver) Name() string { return "native" }
 
 // Open implements driver.Driver.

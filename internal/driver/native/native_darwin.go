@@ -15,11 +15,11 @@ const MaxLayers = 0
 
 type Driver struct{}
 
-func Roles() []userns.Role         { return nil }
-func ChangesDir(driver.Ref) string { return "" }
+func checkNesting(driver.NestedEngine, string) error { return errors.ErrUnsupported }
+func Roles(driver.CompanionJob) []userns.Role        { return nil }
+func ChangesDir(driver.Ref) string                   { return "" }
 
 func (Driver) Name() string                        { return "native" }
-func (Driver) Warm()                               {}
 func (Driver) Open(driver.Ref) (driver.Box, error) { return nil, driver.ErrGone }
 func (Driver) Alive(driver.Ref) (bool, error)      { return false, nil }
 func (Driver) Stop(driver.Ref) error               { return nil }

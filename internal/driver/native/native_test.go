@@ -14,7 +14,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	userns.Become(Roles()...)
+	userns.Become(Roles(driver.CompanionJob{})...)
 	harness.Main(m)
 }
 

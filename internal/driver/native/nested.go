@@ -9,8 +9,8 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-// CheckNesting implements driver.Nesting.
-func (Driver) CheckNesting(engine driver.NestedEngine, dir string) error {
+// checkNesting says why a box that is kept under dir cannot run the engine.
+func checkNesting(engine driver.NestedEngine, dir string) error {
 	if engine.IsEngine() && !userns.HasRange() {
 		return fmt.Errorf("a nested engine needs several users, but %w", userns.ErrNoRange)
 	}

@@ -19,7 +19,6 @@ import (
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
-	"paddock/internal/place/checkout"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/environ"
 	"paddock/internal/sys/userns"
@@ -36,12 +35,13 @@ type duties struct {
 	Ports   []gateway.Forward
 	Sockets []wire.Text // host paths
 	Publish bool
-	Git     wire.Text
+	// CompanionDir is that of the spec's Companion.
+	CompanionDir wire.Text
 }
 
 // dutiesOf returns the files that go before init's too.
 func dutiesOf(spec driver.Spec) (duties, []*os.File, error) {
-	d := duties{Dir: wire.Text(spec.Dir), Network: spec.Network, Ports: spec.Ports, Publish: spec.Publish, Git: wire.Text(spec.SharedGit)}
+	d := duties{Dir: wire.Text(spec.Dir), Network: spec.Network, Ports: spec.Ports, Publish: spec.Publish, CompanionDir: wire.Text(spec.Companion.Dir)}
 	for _, socket := range spec.Sockets {
 		d.Sockets = append(d.Sockets, wire.Text(socket.Source))
 	}
@@ -62,13 +62,13 @@ func dutiesOf(spec driver.Spec) (duties, []*os.File, error) {
 
 // A supervision is the duties being done in this process.
 type supervision struct {
-	gateway   *gateway.Gateway
-	listeners []net.Listener
-	stopWatch func()
+	gateway       *gateway.Gateway
+	listeners     []net.Listener
+	stopCompanion func()
 }
 
 // supervise takes over files.
-func supervise(d duties, files []*os.File) (*supervision, error) {
+func supervise(d duties, companion driver.Companion, files []*os.File) (*supervision, error) {
 	next := func() (file *os.File) {
 		file, files = files[0], files[1:]
 		return file
@@ -77,7 +77,7 @@ func supervise(d duties, files []*os.File) (*supervision, error) {
 	for _, port := range d.Ports {
 		inbound.Forwards = append(inbound.Forwards, gateway.Forward{Port: port.Port, Listener: next()})
 	}
-	s := &supervision{stopWatch: checkout.Watch(string(d.Git))}
+	s := &supervision{stopCompanion: companion.Start()}
 	for _, source := range d.Sockets {
 		file := next()
 		listener, err := net.FileListener(file)
@@ -99,7 +99,7 @@ func supervise(d duties, files []*os.File) (*supervision, error) {
 }
 
 func (s *supervision) close() {
-	s.stopWatch()
+	s.stopCompanion()
 	for _, listener := range s.listeners {
 		_ = listener.Close()
 	}
@@ -144,7 +144,7 @@ func startSupervisor(ctx context.Context, d duties, init *userns.Child, lock *os
 	return child, nil
 }
 
-func runSupervisor(parent *wire.Conn) error {
+func runSupervisor(parent *wire.Conn, job driver.CompanionJob) error {
 	d, files, err := wire.Receive[duties](parent)
 	if err != nil {
 		return err
@@ -152,7 +152,8 @@ func runSupervisor(parent *wire.Conn) error {
 	init, lock := files[0], files[1]
 	defer init.Close()
 	defer lock.Close()
-	s, err := supervise(d, files[2:])
+	companion := driver.Companion{Job: job, Dir: string(d.CompanionDir)}
+	s, err := supervise(d, companion, files[2:])
 	defer s.close()
 	if err == nil {
 		err = guest.Supervisor.Hold(lock)
@@ -170,6 +171,6 @@ func runSupervisor(parent *wire.Conn) error {
 	_ = wire.Send(parent, "")
 	parent.Close()
 	guest.AwaitExit(int(init.Fd()))
-	checkout.CarryLast(string(d.Git))
+	companion.Finish()
 	return nil
 }

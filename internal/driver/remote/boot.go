@@ -26,24 +26,24 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// Check refuses what cannot be enforced from another machine.
-func (d *Driver) Check(spec driver.Spec) error {
+// Check implements driver.Target. It contacts nothing.
+func (d *Driver) Check(_ context.Context, needs driver.Needs) error {
 	switch {
-	case len(spec.Sockets) > 0:
+	case needs.Sockets:
 		return fmt.Errorf("sockets cannot reach a box on the server %s: remove them, or run it here", d.Server)
-	case len(spec.Network.HostPorts) > 0:
+	case needs.HostPorts:
 		return fmt.Errorf("host_ports cannot reach a box on the server %s: remove them, or run it here", d.Server)
-	case spec.Nested != "":
-		return fmt.Errorf("nested does not work on the server %s: remove it, or run it here", d.Server)
-	case spec.Publish:
+	case needs.Nested != "":
+		return driver.CannotNest(d.Server)
+	case needs.Publish:
 		return fmt.Errorf("publish does not work on the server %s: use ports instead", d.Server)
 	}
-	return d.Site.Check(spec)
+	return d.Site.Check(needs)
 }
 
 // Boot implements driver.Driver.
 func (d *Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
-	if err := d.Check(spec); err != nil {
+	if err := d.Check(ctx, spec.Needs()); err != nil {
 		return nil, err
 	}
 	mounts, err := mountsOf(spec)
@@ -115,7 +115,7 @@ func (d *Driver) boot(ctx context.Context, spec driver.Spec, mounts []mount) err
 }
 
 func (d *Driver) refusal(err error) error {
-	if errors.As(err, new(*UnreachableError)) {
+	if errors.As(err, new(*driver.UnreachableError)) {
 		return err
 	}
 	return fmt.Errorf("on the server %s: %w", d.Server, err)

@@ -33,7 +33,7 @@ func (b box) ask(r request) (reply, error) { return b.driver.ask(context.Backgro
 // one that mends that.
 func (b box) catchUp(alsoSend bool) error {
 	err := b.driver.catchUp(context.Background(), b.ref, alsoSend)
-	if err != nil && !errors.As(err, new(*UnreachableError)) {
+	if err != nil && !errors.As(err, new(*driver.UnreachableError)) {
 		b.driver.Note("warning: " + err.Error())
 		return nil
 	}

@@ -17,8 +17,7 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// Fetch brings what a box has written into the folders that it mounts. Its error
-// wraps driver.ErrGone if the far end no longer has the box's files.
+// Fetch implements driver.Syncer.
 func (d *Driver) Fetch(ctx context.Context, ref driver.Ref) error {
 	return d.exchangeRecorded(ctx, ref, false)
 }

@@ -135,7 +135,7 @@ func (d *Driver) CarryPort(ref driver.Ref, name string) error {
 		go func() {
 			defer client.Close()
 			far, err := box{d, ref}.Dial(port.Box)
-			if errors.As(err, new(*UnreachableError)) {
+			if errors.As(err, new(*driver.UnreachableError)) {
 				d.Disconnect(ref)
 				far, err = box{d, ref}.Dial(port.Box)
 			}

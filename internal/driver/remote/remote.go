@@ -20,15 +20,17 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
+	"paddock/internal/image"
+	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 )
 
 // A Site is a place where agents run.
 type Site interface {
-	// Name is the driver's.
-	Name() string
+	// Images makes what the site's boxes boot.
+	Images() driver.Images
 	// Check refuses what the site cannot enforce. It contacts nothing.
-	Check(spec driver.Spec) error
+	Check(needs driver.Needs) error
 	// Try finds out whether boxes can run at the site, and leaves none behind.
 	Try(ctx context.Context, d *Driver) error
 	// Provide makes what a box's agent runs in, with the given volumes.
@@ -56,19 +58,11 @@ type Driver struct {
 	// Program is the dabs that becomes the agent; empty is this one.
 	Program string
 	Note    func(message string)
+	// Unusable, if set, is the answer to every request that needs the site.
+	Unusable error
 
 	attempts      sync.Map // by the key of their route
 	sendingLayers sync.Mutex
-}
-
-// An UnreachableError is a server that did not answer, or stopped answering.
-type UnreachableError struct {
-	Server string
-	Cause  error
-}
-
-func (e *UnreachableError) Error() string {
-	return fmt.Sprintf("cannot reach the server %s: %v", e.Server, e.Cause)
 }
 
 // A record is what a box's folder keeps of it.
@@ -103,6 +97,9 @@ type attempt struct {
 // connection gives the one connection of a route. A failure stands for a few
 // seconds, so that a command waits for a dead server once.
 func (d *Driver) connection(ctx context.Context, ref driver.Ref) (*connection, error) {
+	if d.Unusable != nil {
+		return nil, d.Unusable
+	}
 	route, fresh := d.Site.Route(ref), &attempt{}
 	fresh.result = sync.OnceValues(func() (*connection, error) {
 		c, err := connect(ctx, route, d.program())
@@ -127,7 +124,7 @@ func (d *Driver) explain(ref driver.Ref, failure error) error {
 	if errors.Is(err, driver.ErrGone) {
 		return err
 	}
-	return &UnreachableError{d.Server, err}
+	return &driver.UnreachableError{Server: d.Server, Cause: err}
 }
 
 // Disconnect makes the next request for a box connect afresh.
@@ -188,11 +185,29 @@ func (d *Driver) ask(ctx context.Context, ref driver.Ref, r request) (reply, err
 	return c.finish(nil)
 }
 
-// Name implements driver.Driver.
-func (d *Driver) Name() string { return d.Site.Name() }
+// Name implements driver.Target.
+func (d *Driver) Name() string { return d.Server }
 
-// Warm implements driver.Driver.
-func (*Driver) Warm() {}
+// Traits implements driver.Target.
+func (*Driver) Traits() driver.Traits { return driver.Traits{ForeignKernel: true} }
+
+// Enforceable implements driver.Target. Only the boot finds out what the server can do.
+func (d *Driver) Enforceable(_ context.Context, needed, _ cgroup.Limits) (cgroup.Limits, error) {
+	return cgroup.Limits{}, d.Site.Check(driver.Needs{Limits: needed})
+}
+
+// BuildImage implements driver.Images.
+func (d *Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (image.Image, error) {
+	return d.Site.Images().BuildImage(ctx, request)
+}
+
+// OpenImage implements driver.Images.
+func (d *Driver) OpenImage(ctx context.Context, request driver.ImageRequest) (driver.BootImage, error) {
+	return d.Site.Images().OpenImage(ctx, request)
+}
+
+// HoldsFiles implements driver.Syncer.
+func (*Driver) HoldsFiles(ref driver.Ref) bool { return isKnown(ref) }
 
 // Alive implements driver.Driver.
 func (d *Driver) Alive(ref driver.Ref) (bool, error) {
@@ -203,9 +218,8 @@ func (d *Driver) Alive(ref driver.Ref) (bool, error) {
 	return answer.Alive, unlessGone(err)
 }
 
-// Trouble says why a box's agent is out of reach, if it is. It wraps
-// driver.ErrGone if the far end no longer has the box's files.
-func (d *Driver) Trouble(ref driver.Ref) error {
+// Ping implements driver.Syncer.
+func (d *Driver) Ping(ref driver.Ref) error {
 	if !isKnown(ref) {
 		return nil
 	}
@@ -250,7 +264,7 @@ func (d *Driver) Remove(ref driver.Ref) error {
 	if err := d.Stop(ref); err != nil {
 		return err
 	}
-	if err := d.Trouble(ref); errors.Is(err, driver.ErrGone) {
+	if err := d.Ping(ref); errors.Is(err, driver.ErrGone) {
 		d.Note(fmt.Sprintf("%v; what %s did since it was last fetched is lost", err, ref.Instance))
 	}
 	if err := d.release(ref); err != nil {
@@ -259,8 +273,7 @@ func (d *Driver) Remove(ref driver.Ref) error {
 	return os.RemoveAll(ref.Dir)
 }
 
-// Abandon removes a box without fetching its work. If the far end cannot be
-// told, it says so, and the box is forgotten all the same.
+// Abandon implements driver.Syncer.
 func (d *Driver) Abandon(ref driver.Ref) error {
 	closePorts(ref)
 	return errors.Join(d.release(ref), os.RemoveAll(ref.Dir))

@@ -37,7 +37,7 @@ func (a *app) build(argument string, options box.BuildOptions) (built image.Imag
 	}
 	plan, err := box.Resolve(entry, box.Options{})
 	if err == nil {
-		err = a.engine.CheckBuild(plan)
+		err = a.engine.Images().CheckBuild(plan)
 	}
 	if err == nil {
 		err = a.askTrust(plan, argument)

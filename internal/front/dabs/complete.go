@@ -3,6 +3,8 @@ package dabs
 import (
 	"strings"
 
+	"paddock/internal/driver/targets"
+
 	"paddock/internal/box"
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
@@ -32,7 +34,7 @@ func completions() command.Sources {
 		"node":      nodes(func(node.Node) bool { return true }),
 		"exec node": boxes, "logs node": boxes, "net node": boxes, "allow node": boxes, "port node": boxes,
 		"land node": places, "fork node": places, "--worktree": places,
-		"serve": command.Words("serve"), "--target": command.Words(engine.Servers().Targets()...),
+		"serve": command.Words("serve"), "--target": command.Words(targets.New(engine.Dir, engine.Note).Names()...),
 		"dabs worktrees": func(args []string, typed string) []string {
 			switch {
 			case len(args) == 0:

@@ -33,7 +33,7 @@ func describeNode(t *box.Tree) nodeJSON {
 		ID: t.ID, Kind: t.Kind, Parent: t.Parent, State: string(t.State), Active: t.Active, Location: box.Location(t.Node),
 		Holds: append([]node.Space{}, t.Holds...), Created: t.Created, Recipe: t.Recipe, Instance: t.Instance, Driver: t.Driver,
 	}
-	if box.IsRemote(t.Node) {
+	if t.Server != "" {
 		if n.Server = t.Target; t.State == box.StateUnknown {
 			n.State = "unreachable"
 		}

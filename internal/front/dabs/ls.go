@@ -115,7 +115,7 @@ func printForest(ctx context.Context, w io.Writer, trees []*box.Tree) error {
 // takeRemote copies trees without their boxes on servers, which it sorts into onServers.
 func takeRemote(trees []*box.Tree, onServers map[string][]*box.Tree) (local []*box.Tree) {
 	for _, t := range trees {
-		if box.IsRemote(t.Node) {
+		if t.Server != "" {
 			onServers[t.Target] = append(onServers[t.Target], t)
 			continue
 		}

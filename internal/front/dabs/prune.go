@@ -17,7 +17,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for _, name := range a.engine.PruneEngines(a.Ctx, options.Dry) {
+		for _, name := range a.targets().PruneImages(a.Ctx, options.Dry) {
 			pruned.Removed = append(pruned.Removed, image.Listed{Image: image.Image{Name: name, Kind: image.Built}})
 		}
 		if a.JSON {

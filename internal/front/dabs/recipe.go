@@ -164,7 +164,7 @@ func (a *app) announce(booted *box.Booted, plan *box.Plan) error {
 	printKept(a.Out, plan)
 	if plan.Options.Mode == box.Detached {
 		file := " (or tail -f " + term.Quote(box.LogPath(booted.Node)) + ")"
-		if box.IsRemote(booted.Node) {
+		if a.engine.Targets.Syncs(booted.Node) {
 			file = ""
 		}
 		a.Printf("running: %s\nlogs: dabs logs -f %s%s\n", term.Quote(plan.Argv...), booted.ID, file)

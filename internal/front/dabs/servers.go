@@ -1,25 +1,25 @@
 package dabs
 
 import (
+	"errors"
 	"os"
-	"runtime"
 	"strings"
+
+	"paddock/internal/driver/targets"
 
 	"github.com/spf13/cobra"
 
-	"paddock/internal/box"
-	"paddock/internal/driver"
-	"paddock/internal/driver/remote"
-	"paddock/internal/driver/remote/servers"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 )
+
+func (a *app) targets() *targets.Registry { return targets.New(a.engine.Dir, a.engine.Note) }
 
 func (a *app) serversCommand() *cobra.Command {
 	list := a.JSONFlag(a.command("ls [flags]", "List the servers", a.listServers), "print an array of servers")
 	list.Aliases = []string{"list"}
 	remove := a.command("rm <name>", "Forget a server; its boxes stay, and stay reachable", func(args []string) error {
-		err := a.engine.Servers().Remove(args[0])
+		err := a.targets().Servers.Remove(args[0])
 		if err == nil {
 			a.Printf("server %s removed\n", args[0])
 		}
@@ -33,10 +33,11 @@ func (a *app) serversCommand() *cobra.Command {
 }
 
 func (a *app) addServerCommand() *cobra.Command {
-	var server servers.Server
+	var server targets.Server
+	var settings []string
 	var cmd *cobra.Command
 	cmd = a.command("add [flags] <name> [host]", "Name a machine that ssh reaches, or a cluster that kubectl does", func(args []string) error {
-		if err := command.RefuseBlank(cmd.Flags(), "via", "context", "namespace", "registry", "runtime-class"); err != nil {
+		if err := command.RefuseBlank(cmd.Flags(), settings...); err != nil {
 			return command.Usagef("%w", err)
 		}
 		server.Name, server.Host = args[0], strings.Join(args[1:], "")
@@ -47,22 +48,20 @@ func (a *app) addServerCommand() *cobra.Command {
 	})
 	cmd.Long = "The host is what you would give to ssh, and defaults to the name. Nothing is contacted."
 	cmd.Example = "  dabs servers add lab ci@lab.example.com\n  dabs servers add fleet --via kubernetes --registry registry.example.com/team"
-	flags := cmd.Flags()
-	flags.StringVar(&server.Via, "via", servers.SSH, "ssh or kubernetes")
-	flags.StringVar(&server.Context, "context", "", "kubectl's `context`, if not the current one")
-	flags.StringVar(&server.Namespace, "namespace", "", "the Pods' `namespace`, if not the context's")
-	flags.StringVar(&server.Registry, "registry", "", "the `HOST/PATH` to which images made here are pushed")
-	flags.StringVar(&server.RuntimeClass, "runtime-class", "", "the Pods' runtime `class`")
+	for _, setting := range server.Settings() {
+		cmd.Flags().StringVar(setting.Value, setting.Flag, setting.Default, setting.Usage)
+		settings = append(settings, setting.Flag)
+	}
 	return cmd
 }
 
-func (a *app) addServer(server servers.Server) error {
+func (a *app) addServer(server targets.Server) error {
 	server, err := server.Checked()
 	if err != nil {
 		return command.Usagef("%w", err)
 	}
-	old, replaces, fault := a.engine.Servers().Find(server.Name)
-	if err := a.engine.Servers().Add(server); err != nil {
+	old, replaces, fault := a.targets().Servers.Find(server.Name)
+	if err := a.targets().Servers.Add(server); err != nil {
 		return err
 	}
 	if replaces && fault == nil && old != server {
@@ -73,7 +72,7 @@ func (a *app) addServer(server servers.Server) error {
 }
 
 func (a *app) listServers([]string) error {
-	all, faults, err := a.engine.Servers().All()
+	all, faults, err := a.targets().Servers.All()
 	if err != nil {
 		return err
 	}
@@ -84,7 +83,7 @@ func (a *app) listServers([]string) error {
 		return command.WriteJSONList(a.Out, all)
 	}
 	table := term.NewTable("NAME", "VIA", "DESTINATION")
-	table.Row("local", box.LocalDriver(runtime.GOOS), "this machine")
+	table.Row(targets.LocalName, targets.Local().Name(), "this machine")
 	for _, server := range all {
 		table.Row(server.Name, server.Via, server.Destination())
 	}
@@ -94,16 +93,11 @@ func (a *app) listServers([]string) error {
 // agentCommand is what dabs itself runs: on a server, in a Pod, or to forward a port to either.
 func (a *app) agentCommand() *cobra.Command {
 	cmd := a.Command("agent <mode> [words...]", "", func(args []string) error {
-		switch {
-		case len(args) == 1 && (args[0] == remote.ServerMode || args[0] == remote.PodMode):
-			return box.ServeAgent(args[0], os.Stdin, os.Stdout)
-		case len(args) != 4 || args[0] != remote.PortMode:
-			return command.Usagef("agent is for dabs's own use")
+		err := targets.RunAgent(args, os.Stdin, os.Stdout)
+		if errors.Is(err, targets.ErrAgentUsage) {
+			return command.Usagef("%w", err)
 		}
-		if err := a.openEngine(); err != nil {
-			return err
-		}
-		return a.engine.CarryPort(driver.Ref{Instance: args[1], Dir: args[2]}, args[3])
+		return err
 	})
 	cmd.Hidden = true
 	return cmd

@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
+
+	"paddock/internal/driver/targets"
 
 	"golang.org/x/sys/unix"
 
@@ -48,11 +49,15 @@ func warnf(format string, args ...any) error { return warning{fmt.Errorf(format,
 // Checks lists the checks of a command whose boxes live under stateDir.
 func Checks(engine *box.Engine, stateDir string) []Check {
 	checks := []Check{{"kernel", checkKernel}, {"git", checkGit}}
-	if t := (&trial{stateDir: stateDir}); runtime.GOOS == "linux" {
+	if local := targets.Local(); local.Traits().HostSystem {
+		t := &trial{target: local, stateDir: stateDir}
 		checks = append(checks, []Check{{"box", t.boot}, {"overlay", t.overlay}, {"network", t.network}, {"ids", t.ids}, {"limits", t.limits}}...)
 		checks = append(checks, Check{"ceilings", checkCeilings}, Check{"logout", checkLogout})
 	}
-	return slices.Concat(checks, engineChecks(engine), serverChecks(engine))
+	if recipes, err := engine.Recipes(); err == nil {
+		checks = append(checks, recipeChecks(recipes)...)
+	}
+	return append(checks, serverChecks(targets.New(engine.Dir, engine.Note))...)
 }
 
 // Run reports each finding as it is made, and then whether none was a failure.

@@ -11,7 +11,6 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/driver/native"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
@@ -20,8 +19,9 @@ import (
 
 const patience = time.Minute
 
-// A trial boots a native box for each check, on the filesystem that real ones use.
+// A trial boots a box of this machine's own system for each check, on the filesystem that real boxes use.
 type trial struct {
+	target   driver.Target
 	stateDir string
 	booted   bool
 }
@@ -52,12 +52,11 @@ func (t *trial) try(ctx context.Context, spec driver.Spec, use func(context.Cont
 	defer lock.Unlock()
 	spec.Ref = driver.Ref{Instance: node.NewInstance("doctor"), Dir: filepath.Join(dir, "box")}
 	spec.Image, spec.Workdir = driver.Image{Host: true}, "/work"
-	var d native.Driver
-	if err := d.Remove(spec.Ref); err != nil {
+	if err := t.target.Remove(spec.Ref); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, d.Remove(spec.Ref)) }()
-	machine, err := d.Boot(ctx, spec)
+	defer func() { err = errors.Join(err, t.target.Remove(spec.Ref)) }()
+	machine, err := t.target.Boot(ctx, spec)
 	if err != nil {
 		return err
 	}

@@ -17,12 +17,68 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"paddock/internal/driver"
+	"paddock/internal/driver/native"
 	"paddock/internal/driver/remote"
+	"paddock/internal/image"
 	"paddock/internal/image/origin"
 )
 
+// Images implements remote.Site.
+func (*Site) Images() driver.Images { return images{} }
+
+// images leaves to the cluster what it can pull, and makes the rest here.
+type images struct{}
+
+func clusterPulls(source driver.ImageSource) bool {
+	return source.Reference != nil && source.Reference.Kind == origin.Registry && !source.NeedsConfig
+}
+
+func (images) BuildImage(ctx context.Context, request driver.ImageRequest) (image.Image, error) {
+	if err := buildShellToo(&request); err != nil {
+		return image.Image{}, err
+	}
+	return native.Driver{}.BuildImage(ctx, request)
+}
+
+func (images) OpenImage(ctx context.Context, request driver.ImageRequest) (driver.BootImage, error) {
+	if clusterPulls(request.ImageSource) {
+		name := request.Reference.Name
+		return driver.BootImage{Root: driver.Image{Name: name}, Name: name, OpaqueUsers: true}, nil
+	}
+	if err := buildShellToo(&request); err != nil {
+		return driver.BootImage{}, err
+	}
+	ready, err := native.Driver{}.OpenImage(ctx, request)
+	ready.OpaqueUsers = true
+	return ready, err
+}
+
+// buildShellToo turns a request for the shell image into a build, as a Pod cannot show a host's system.
+func buildShellToo(request *driver.ImageRequest) (err error) {
+	if request.IsShell() {
+		request.Build, err = driver.ShellBuild(request.StateDir)
+	}
+	return err
+}
+
+func (s *Site) checkImage(pulled bool, user string) error {
+	if _, _, numeric := numericUser(user); pulled && user != "" && !numeric {
+		return s.refuse(fmt.Sprintf("the user %q of a pulled image", user), "give its number")
+	}
+	if !pulled && s.Registry == "" {
+		return fmt.Errorf("an image made here reaches the cluster through a registry: set one with dabs servers add %s --via kubernetes --registry HOST/PATH", s.Server)
+	}
+	return nil
+}
+
 // imageOf returns what the cluster should pull. Layers from here go to the registry.
 func (s *Site) imageOf(ctx context.Context, spec driver.Spec) (reference string, err error) {
+	if spec.Image.Host {
+		return "", fmt.Errorf("a Pod cannot use this machine's system as its image: name an image that the cluster %s can pull", s.Server)
+	}
+	if err := s.checkImage(spec.Image.Name != "", spec.User); err != nil {
+		return "", err
+	}
 	if spec.Image.Name != "" {
 		return spec.Image.Name, nil
 	}

@@ -16,13 +16,22 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
-	"paddock/internal/driver/remote/servers"
-	"paddock/internal/net/policy"
 )
+
+// A Config is the user's settings for a cluster.
+type Config struct {
+	Context      string `json:"context,omitempty"`
+	Namespace    string `json:"namespace,omitempty"`
+	Registry     string `json:"registry,omitempty"`
+	RuntimeClass string `json:"runtimeClass,omitempty"`
+	// Cluster is the address that Context had when a box was booted.
+	Cluster string `json:"cluster,omitempty"`
+}
 
 // A Site is a namespace of a cluster.
 type Site struct {
-	servers.Server
+	Server string // the user's name for it
+	Config
 	Note func(message string)
 
 	started    sync.Map // the instances whose Pods this process saw start
@@ -32,7 +41,7 @@ type Site struct {
 
 // Pin fills in what kubectl would choose now, so that a box is still found
 // after the user has switched context. It contacts nothing.
-func Pin(server servers.Server) (servers.Server, error) {
+func Pin(name string, server Config) (Config, error) {
 	type config struct {
 		Contexts []struct {
 			Name    string
@@ -40,9 +49,9 @@ func Pin(server servers.Server) (servers.Server, error) {
 		}
 		Clusters []struct{ Cluster struct{ Server string } }
 	}
-	c, err := query[config](context.Background(), &Site{Server: server}, nil, "config", "view", "--minify")
+	c, err := query[config](context.Background(), &Site{Config: server}, nil, "config", "view", "--minify")
 	if err != nil || len(c.Contexts) == 0 || len(c.Clusters) == 0 {
-		return server, fmt.Errorf("the server %s has no usable kubectl context: %w", server.Name, cmp.Or(err, errors.New("none is set")))
+		return server, fmt.Errorf("the server %s has no usable kubectl context: %w", name, cmp.Or(err, errors.New("none is set")))
 	}
 	server.Context, server.Cluster = c.Contexts[0].Name, c.Clusters[0].Cluster.Server
 	server.Namespace = cmp.Or(server.Namespace, c.Contexts[0].Context.Namespace, "default")
@@ -92,34 +101,27 @@ func query[T any](ctx context.Context, s *Site, stdin []byte, args ...string) (a
 	return answer, err
 }
 
-// Name implements remote.Site.
-func (*Site) Name() string { return servers.Kubernetes }
-
 // Check implements remote.Site.
-func (s *Site) Check(spec driver.Spec) error {
-	refuse := func(what, instead string) error {
-		return fmt.Errorf("%s cannot be enforced on the cluster %s: %s", what, s.Server.Name, instead)
-	}
-	_, _, numeric := numericUser(spec.User)
+func (s *Site) Check(needs driver.Needs) error {
 	switch {
-	case spec.Network.Mode == policy.Allow || spec.Network.Mode == policy.Deny:
-		return refuse("an egress list", "a NetworkPolicy knows no host names; use open or none, or a server over SSH")
-	case len(spec.Network.Secrets) > 0:
-		return refuse("secrets", "a Pod's traffic does not pass through dabs; use a server over SSH")
-	case spec.Limits.Pids > 0:
-		return refuse("a pids limit", "Kubernetes sets it for a whole node; remove it")
-	case spec.Persistent:
-		return refuse("a persistent box", "a Pod's files go with it")
-	case len(spec.Links) > 0:
-		return refuse("a mount of a repository's subfolder", "use worktree: or copy:")
-	case spec.Image.Host:
-		return fmt.Errorf("a Pod cannot use this machine's system as its image: name an image that the cluster %s can pull", s.Server.Name)
-	case spec.Image.Name != "" && spec.User != "" && !numeric:
-		return refuse(fmt.Sprintf("the user %q of a pulled image", spec.User), "give its number")
-	case len(spec.Image.Layers) > 0 && s.Registry == "":
-		return fmt.Errorf("an image made here reaches the cluster through a registry: set one with dabs servers add %s --via kubernetes --registry HOST/PATH", s.Server.Name)
+	case needs.FiltersEgress():
+		return s.refuse("an egress list", "a NetworkPolicy knows no host names; use open or none, or a server over SSH")
+	case needs.Secrets:
+		return s.refuse("secrets", "a Pod's traffic does not pass through dabs; use a server over SSH")
+	case needs.Limits.Pids > 0:
+		return s.refuse("a pids limit", "Kubernetes sets it for a whole node; remove it")
+	case needs.Persistent:
+		return s.refuse("a persistent box", "a Pod's files go with it")
+	case needs.Links:
+		return s.refuse("a mount of a repository's subfolder", "use worktree: or copy:")
+	case needs.Image != nil:
+		return s.checkImage(clusterPulls(*needs.Image), needs.User)
 	}
 	return nil
+}
+
+func (s *Site) refuse(what, why string) error {
+	return fmt.Errorf("%s cannot be enforced on the cluster %s: %s", what, s.Server, why)
 }
 
 // Try implements remote.Site, by asking whether the user may do all that a box takes.
@@ -165,7 +167,7 @@ func (s *Site) Explain(ref driver.Ref, failure error) error {
 	case err != nil:
 		return err
 	case p.Metadata.UID == "":
-		if now, err := Pin(s.Server); err != nil || (s.Cluster != "" && now.Cluster != s.Cluster) {
+		if now, err := Pin(s.Server, s.Config); err != nil || (s.Cluster != "" && now.Cluster != s.Cluster) {
 			return fmt.Errorf("the context %s no longer leads to %s: check KUBECONFIG", s.Context, s.Cluster)
 		}
 		return lostError(fmt.Sprintf("the Pod %s was deleted or evicted", podName(ref)))

@@ -193,7 +193,7 @@ func (s *Site) create(ctx context.Context, manifest object) error {
 		_, err = s.run(context.WithoutCancel(ctx), patience, text, "create", "--validate=false", "--filename=-")
 	}
 	if err != nil {
-		return fmt.Errorf("on the cluster %s: %w", s.Server.Name, err)
+		return fmt.Errorf("on the cluster %s: %w", s.Server, err)
 	}
 	return ctx.Err()
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"strconv"
 	"time"
@@ -32,7 +31,7 @@ func (s *Site) Confine(ctx context.Context, d *remote.Driver, spec driver.Spec) 
 	if seen, err := awaitReach(ctx, d, spec.Ref, address, true); err != nil {
 		return err
 	} else if !seen {
-		return s.cannotClose("its Pods cannot reach each other, so there is no way to see that a NetworkPolicy works")
+		return s.refuse("egress: none", "its Pods cannot reach each other, so there is no way to see that a NetworkPolicy works")
 	}
 	if err := s.denyAll(ctx, spec.Ref); err != nil {
 		return err
@@ -40,17 +39,13 @@ func (s *Site) Confine(ctx context.Context, d *remote.Driver, spec driver.Spec) 
 	if seen, err := awaitReach(ctx, d, spec.Ref, address, false); err != nil {
 		return err
 	} else if !seen {
-		return s.cannotClose("it accepts a NetworkPolicy but does not enforce it; give it a network plugin that does, or use a server over SSH")
+		return s.refuse("egress: none", "it accepts a NetworkPolicy but does not enforce it; give it a network plugin that does, or use a server over SSH")
 	}
 	// A witness that has died proves nothing.
 	if alive, err := d.Reaches(ctx, witness.Ref, address); err != nil || !alive {
-		return s.cannotClose("the Pod that checks the NetworkPolicy has ended; try again")
+		return s.refuse("egress: none", "the Pod that checks the NetworkPolicy has ended; try again")
 	}
 	return nil
-}
-
-func (s *Site) cannotClose(why string) error {
-	return fmt.Errorf("egress: none cannot be enforced on the cluster %s: %s", s.Server.Name, why)
 }
 
 func (s *Site) startWitness(ctx context.Context, d *remote.Driver, witness driver.Spec) (address string, err error) {
@@ -114,7 +109,7 @@ func (s *Site) checkPolicies(ctx context.Context, ref driver.Ref) error {
 			applies = applies && labelsOf(ref)[key] == value
 		}
 		if applies {
-			return s.cannotClose("its NetworkPolicy " + policy.Metadata.Name + " would let the Pod out; use a namespace without it")
+			return s.refuse("egress: none", "its NetworkPolicy "+policy.Metadata.Name+" would let the Pod out; use a namespace without it")
 		}
 	}
 	return err

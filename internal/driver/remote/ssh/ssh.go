@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"paddock/internal/driver"
+	"paddock/internal/driver/native"
 	"paddock/internal/driver/remote"
 	"paddock/internal/net/policy"
 )
@@ -26,11 +27,11 @@ const AgentDir = ".dabs/remote"
 // A Site is a destination for ssh.
 type Site struct{ Host string }
 
-// Name implements remote.Site.
-func (Site) Name() string { return "ssh" }
+// Images implements remote.Site. Layers are made here, and sent with the box.
+func (Site) Images() driver.Images { return native.Driver{} }
 
 // Check implements remote.Site. The server's driver judges the rest.
-func (Site) Check(driver.Spec) error {
+func (Site) Check(driver.Needs) error {
 	if _, err := exec.LookPath("ssh"); err != nil {
 		return errors.New("ssh is not on PATH: install an OpenSSH client")
 	}

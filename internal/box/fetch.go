@@ -1,0 +1,119 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"paddock/internal/box/node"
+	"paddock/internal/driver"
+	"paddock/internal/place/checkout"
+)
+
+// Syncs reports whether a node's box works on copies of its mounts, on another machine.
+func (t *Targets) Syncs(n node.Node) bool {
+	_, syncs := t.Of(n).(driver.Syncer)
+	return syncs
+}
+
+// holder returns a box's target if that may still have files of it on another machine.
+func (t *Targets) holder(n node.Node) (syncer driver.Syncer, holds bool) {
+	syncer, syncs := t.Of(n).(driver.Syncer)
+	return syncer, syncs && syncer.HoldsFiles(refOf(n))
+}
+
+// warnOnce keeps a dead server to one warning.
+func (t *Targets) warnOnce(n node.Node, err error) {
+	about, message := n.ID, fmt.Sprintf("warning: %s: %v", n.ID, err)
+	if errors.As(err, new(*driver.UnreachableError)) {
+		about, message = "server "+n.Target, fmt.Sprintf("warning: %v; its boxes' work is as last fetched", err)
+	}
+	if _, told := t.warned.LoadOrStore(about, true); !told {
+		t.Note(message)
+	}
+}
+
+// askSideBySide calls ask with each index below count, and returns the results.
+// It is for calls that mostly wait for a server.
+func askSideBySide(count int, ask func(i int) error) []error {
+	const mostAtOnce = 32
+	var group errgroup.Group
+	group.SetLimit(mostAtOnce)
+	failures := make([]error, count)
+	for i := range count {
+		group.Go(func() error {
+			failures[i] = ask(i)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return failures
+}
+
+// inspectRemote fills in the boxes on servers among trees, and warns of any that cannot be reached.
+func (t *Targets) inspectRemote(trees []*Tree, inspect func(node.Node) *Tree) {
+	trees = slices.DeleteFunc(slices.Clone(trees), func(tree *Tree) bool { return tree == nil || !t.Syncs(tree.Node) })
+	failures := askSideBySide(len(trees), func(i int) error {
+		n := trees[i].Node
+		*trees[i] = *inspect(n)
+		return t.Of(n).(driver.Syncer).Ping(refOf(n))
+	})
+	for i, err := range failures {
+		if err != nil {
+			t.warnOnce(trees[i].Node, err)
+		}
+	}
+}
+
+// fetchWork brings back what the given boxes have done on servers. It warns of
+// those for which it fails, and returns the reasons by their IDs.
+func (t *Targets) fetchWork(ctx context.Context, nodes []node.Node) map[string]error {
+	unfetched := map[string]error{}
+	for i, err := range t.fetchEach(ctx, nodes) {
+		if err != nil {
+			unfetched[nodes[i].ID] = err
+			t.warnOnce(nodes[i], err)
+		}
+	}
+	return unfetched
+}
+
+// fetchAllWork is fetchWork for a command that must see everything.
+func (t *Targets) fetchAllWork(ctx context.Context, nodes []node.Node) error {
+	for i, err := range t.fetchEach(ctx, nodes) {
+		if err != nil {
+			return fmt.Errorf("the work of the box %s may be lost, as it cannot be fetched: %w\n"+
+				"try again once %s has it, or give up what it has not sent back with: dabs rm %[1]s -y --force", nodes[i].ID, err, nodes[i].Target)
+		}
+	}
+	return nil
+}
+
+func (t *Targets) fetchEach(ctx context.Context, nodes []node.Node) []error {
+	return askSideBySide(len(nodes), func(i int) error {
+		n := nodes[i]
+		syncer, holds := t.holder(n)
+		if !holds {
+			return nil
+		}
+		// Also after a failure, as some files may have come.
+		defer checkout.GuardOnce(ctx, gitDirOf(n))
+		err := syncer.Fetch(ctx, refOf(n))
+		// If Ping fails too, the target knows why, as of a Pod that was evicted.
+		if errors.Is(err, driver.ErrGone) && syncer.Ping(refOf(n)) == nil {
+			return fmt.Errorf("the server %s no longer has its files", n.Target)
+		}
+		return err
+	})
+}
+
+// fetchIfMoved fetches a box's commits if the repository has moved on here, so
+// that the coming sync sees both sides.
+func (t *Targets) fetchIfMoved(ctx context.Context, n node.Node) {
+	if t.Syncs(n) && !checkout.InStep(gitDirOf(n)) {
+		t.fetchWork(ctx, []node.Node{n})
+	}
+}
