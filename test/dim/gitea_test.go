@@ -115,7 +115,7 @@ func (g team) host(t *testing.T, name, url string) (*gitea.Host, gitea.Options) 
 	front, err := embedded.Open(t.TempDir(), embedded.DefaultMaxPush)
 	check(t, err)
 	t.Cleanup(front.Close)
-	options := gitea.Options{Login: gitea.Login{URL: url, Account: "robot", Token: token}, Dir: t.TempDir(), Owner: name, Term: "first"}
+	options := gitea.Options{Login: gitea.Login{URL: url, Account: "robot", Token: token}, Dir: t.TempDir(), Owner: name, Epoch: "first"}
 	return gitea.New(front, options), options
 }
 

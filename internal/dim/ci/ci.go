@@ -19,7 +19,7 @@ import (
 
 const (
 	recordVersion = 1
-	// A push of more tags is a transfer of history, not a release.
+	// A push of more than maxTags tags is a transfer of history, not a release.
 	maxTags = 3
 )
 
@@ -64,7 +64,7 @@ type Service struct {
 	host     forge.Host
 	watchers []func(Run)
 
-	admin  sync.Mutex // held while a runner or a secret changes
+	admin  sync.Mutex // locked while a runner or a secret changes
 	mu     sync.Mutex
 	queues map[string]*queue
 }
@@ -74,11 +74,11 @@ func NewService(projects *project.Store, host forge.Host) *Service {
 	return &Service{projects: projects, host: host, queues: map[string]*queue{}}
 }
 
-// Watch has tell called, in order, when a run is queued, starts or ends. Tell
-// must neither block nor call the Service. Watch comes before Resume.
-func (s *Service) Watch(tell func(Run)) { s.watchers = append(s.watchers, tell) }
+// Watch has notify called, in order, when a run is queued, starts or ends. Notify
+// must neither block nor call the Service. Call Watch before Resume.
+func (s *Service) Watch(notify func(Run)) { s.watchers = append(s.watchers, notify) }
 
-// Resume takes up the queues that an earlier controller left.
+// Resume starts the runners that were ready when the last controller ended.
 func (s *Service) Resume() {
 	s.admin.Lock()
 	defer s.admin.Unlock()
@@ -100,7 +100,7 @@ func (s *Service) Close() {
 	s.mu.Lock()
 	var all sync.WaitGroup
 	for _, q := range s.queues {
-		all.Go(q.halt)
+		all.Go(q.stop)
 	}
 	s.mu.Unlock()
 	all.Wait()
@@ -163,13 +163,17 @@ func (s *Service) pushed(ctx context.Context, push forge.Push) (string, error) {
 	if err != nil || rules.Importing {
 		return "", err
 	}
-	updates := slices.DeleteFunc(slices.Clone(push.Updates), func(u forge.Update) bool {
-		return !strings.HasPrefix(u.Ref, forge.Heads) || strings.HasPrefix(u.Ref, forge.Upstream)
-	})
+	var updates, tags []forge.Update
+	for _, u := range push.Updates {
+		switch {
+		case strings.HasPrefix(u.Ref, forge.Heads) && !strings.HasPrefix(u.Ref, forge.Upstream):
+			updates = append(updates, u)
+		case strings.HasPrefix(u.Ref, forge.Tags) && u.New != "":
+			tags = append(tags, u)
+		}
+	}
 	var lines strings.Builder
-	if tags := slices.DeleteFunc(slices.Clone(push.Updates), func(u forge.Update) bool {
-		return !strings.HasPrefix(u.Ref, forge.Tags) || u.New == ""
-	}); len(tags) <= maxTags {
+	if len(tags) <= maxTags {
 		updates = append(updates, tags...)
 	} else {
 		fmt.Fprintf(&lines, "dim: a push of over %d tags starts no CI runs for them\n", maxTags)
@@ -195,10 +199,11 @@ func protects(rules forge.Rules, ref string) bool {
 // moved replaces the unfinished runs of a ref, and returns those that it then has.
 func (q *queue) moved(ctx context.Context, t workflow.Trigger, protected bool) (runs []Run, err error) {
 	var files []string
-	if local := q.host.Local(t.Repo); t.Commit != "" {
+	if t.Commit != "" {
+		local := q.host.Local(t.Repo)
 		if strings.HasPrefix(t.Ref, forge.Tags) {
 			if t.Commit, err = local.Run(ctx, "rev-parse", "--quiet", "--verify", t.Commit+"^{commit}"); err != nil {
-				return nil, nil // the tag of something else
+				return nil, nil // the tag is not of a commit
 			}
 		}
 		files, err = workflow.Find(ctx, local, t.Commit)
@@ -206,11 +211,13 @@ func (q *queue) moved(ctx context.Context, t workflow.Trigger, protected bool) (
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	ofRef := func(r Run) bool { return r.Repo == t.Repo && r.Ref == t.Ref && !r.Status.Ended() }
-	// The new run answers for the paths that a cancelled one had yet to check.
-	if i := slices.IndexFunc(q.runs, func(r Run) bool { return ofRef(r) && r.Event == workflow.Push }); i >= 0 {
+	isPushRun := func(r Run) bool { return ofRef(r) && r.Event == workflow.Push }
+	// The new run also covers the paths that a cancelled one had yet to check.
+	if i := slices.IndexFunc(q.runs, isPushRun); i >= 0 {
 		t.Before = q.runs[i].Before
 	}
-	err = errors.Join(err, q.cancel("a newer push replaced it", func(r Run) bool { return ofRef(r) && r.Event == workflow.Push }))
+	cancelErr := q.cancel("a newer push replaced it", isPushRun)
+	err = errors.Join(err, cancelErr)
 	// A review's run does all that the push's would, unless that has secrets or other workflows.
 	covered := !protected && slices.ContainsFunc(q.runs, func(r Run) bool {
 		return r.Review != 0 && r.Repo == t.Repo && r.Ref == t.Ref && r.Commit == t.Commit && r.Status != workflow.Cancelled && !r.Redefines

@@ -34,7 +34,8 @@ func ReadDefaults() (d Defaults, err error) {
 	if d.Chosen, err = cgroup.LimitsFromEnv("DIM_CI_RUNNER"); err != nil {
 		return d, refusal.Wrap(err)
 	}
-	if d.Source = "environment"; d.Chosen.IsZero() {
+	d.Source = "environment"
+	if d.Chosen.IsZero() {
 		d.Source = "builtin"
 	}
 	path, c, err := workspace.ReadConfig()

@@ -2,13 +2,11 @@ package ci
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"strings"
 	"time"
@@ -33,7 +31,7 @@ func (q *queue) execute(ctx context.Context, runner Runner, run Run) (report wor
 	defer stop(nil)
 	defer time.AfterFunc(maxRunTime, func() { stop(fmt.Errorf("stopped after %v, the limit of a whole run", maxRunTime)) }).Stop()
 	report.Jobs = []workflow.Job{}
-	order, err := q.order(run)
+	request, err := q.request(run)
 	if err != nil {
 		return report, err
 	}
@@ -42,13 +40,16 @@ func (q *queue) execute(ctx context.Context, runner Runner, run Run) (report wor
 		return report, err
 	}
 	var lines []string
-	for value := range maps.Values(order.Secrets) {
+	for _, value := range request.Secrets {
 		lines = append(lines, strings.FieldsFunc(value, func(r rune) bool { return r == '\n' || r == '\r' })...)
 	}
-	output := &runLog{queue: q, file: file, hide: secret.Hider(lines), flooded: stop}
+	output := &runLog{queue: q, file: file, hide: secret.Hider(lines), onOverflow: stop}
 	defer func() { err = errors.Join(err, output.close(err)) }()
-	answer, err := q.interpret(ctx, runner, order, output)
-	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+	answer, err := q.interpret(ctx, runner, request, output)
+	if ctx.Err() != nil {
+		return report, context.Cause(ctx)
+	}
+	if err != nil {
 		return report, err
 	}
 	if err := json.Unmarshal(answer, &report); err != nil {
@@ -62,19 +63,20 @@ func (q *queue) execute(ctx context.Context, runner Runner, run Run) (report wor
 	return report, nil
 }
 
-func (q *queue) order(run Run) (workflow.Request, error) {
-	order := workflow.Request{Trigger: run.Trigger, Number: run.Number, Repositories: gitRoot + "/" + forge.Namespace(q.name), Scratch: scratchDir}
+func (q *queue) request(run Run) (workflow.Request, error) {
+	request := workflow.Request{Trigger: run.Trigger, Number: run.Number, Repositories: gitRoot + "/" + forge.Namespace(q.name), Scratch: scratchDir}
 	rules, err := q.projects.Rules(run.Repo)
-	order.DefaultBranch = forge.Short(rules.Default)
-	// Both then and now: protecting a branch later must not trust what was pushed to it before.
+	request.DefaultBranch = forge.Short(rules.Default)
+	// The branch must have been protected at the push, and still be. Protecting it later
+	// must not give secrets to what was pushed before.
 	if err == nil && run.Protected && protects(rules, run.Ref) {
-		order.Secrets, err = q.secrets(q.name)
+		request.Secrets, err = q.secrets(q.name)
 	}
-	return order, err
+	return request, err
 }
 
-func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Request, output io.Writer) ([]byte, error) {
-	input, err := json.Marshal(order)
+func (q *queue) interpret(ctx context.Context, runner Runner, request workflow.Request, output io.Writer) ([]byte, error) {
+	input, err := json.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +84,7 @@ func (q *queue) interpret(ctx context.Context, runner Runner, order workflow.Req
 	if err != nil {
 		return nil, err
 	}
-	booted, err := q.boot(ctx, engine, runner, order)
+	booted, err := q.boot(ctx, engine, runner, request)
 	if err != nil {
 		return nil, fmt.Errorf("start the run's box: %w", err)
 	}

@@ -49,7 +49,8 @@ func (s *Service) Checks(ctx context.Context, r review.Review, target string) []
 	return []review.Check{check}
 }
 
-// runFor gives the zero Run if neither side has a workflow.
+// runFor returns the run that judges a review against target, and queues one if need
+// be. It returns the zero Run if neither the review nor the target has a workflow.
 func (q *queue) runFor(ctx context.Context, r review.Review, target string) (Run, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -65,7 +66,8 @@ func (q *queue) runFor(ctx context.Context, r review.Review, target string) (Run
 		// Other merges leave a result standing, unless they change what it read.
 		// What an unfinished run reads is not known yet, but it cannot pass anything.
 		reads := append(workflow.Dirs(), run.Reads...)
-		if _, changed := local.WithEnv("GIT_LITERAL_PATHSPECS=1").Run(ctx, append([]string{"diff-tree", "-r", "--quiet", run.Target, target, "--"}, reads...)...); changed == nil {
+		compare := append([]string{"diff-tree", "-r", "--quiet", run.Target, target, "--"}, reads...)
+		if _, changed := local.WithEnv("GIT_LITERAL_PATHSPECS=1").Run(ctx, compare...); changed == nil {
 			return run, nil
 		}
 		break
@@ -76,7 +78,8 @@ func (q *queue) runFor(ctx context.Context, r review.Review, target string) (Run
 			continue
 		}
 		files, err := workflow.Find(ctx, local, commit)
-		if failures = errors.Join(failures, err); failures == nil && files != nil {
+		failures = errors.Join(failures, err)
+		if failures == nil && files != nil {
 			return q.add(workflow.Trigger{
 				Repo: r.Repo(), Event: workflow.PullRequest, Ref: forge.Heads + r.Branch, Commit: r.Head, Actor: r.Author,
 				Review: r.Number, Title: r.Title, Into: r.Into, Target: target, Redefines: workflow.Redefines(ctx, local, target, r.Head),

@@ -20,29 +20,30 @@ import (
 const (
 	maxLog       = 16 << 20
 	maxRunnerLog = 1 << 20
-	maxPiece     = 1 << 20
+	maxChunk     = 1 << 20
 	// followWait is short, since a controller that stops waits for its requests.
 	followWait = time.Second
 )
 
-var errFlood = fmt.Errorf("stopped because its log passed %d MiB: print less", maxLog>>20)
+var errLogTooLong = fmt.Errorf("stopped because its log passed %d MiB: print less", maxLog>>20)
 
 // A runLog is what a box prints, masked a whole line at a time.
 type runLog struct {
-	mu      sync.Mutex
-	queue   *queue
-	file    *os.File
-	hide    func([]byte) []byte
-	flooded func(error)
-	partial []byte
-	size    int
+	mu         sync.Mutex
+	queue      *queue
+	file       *os.File
+	hide       func([]byte) []byte
+	onOverflow func(error)
+	partial    []byte
+	size       int
 }
 
 func (l *runLog) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.size += len(data); l.size > maxLog {
-		l.flooded(errFlood)
+	l.size += len(data)
+	if l.size > maxLog {
+		l.onOverflow(errLogTooLong)
 		return len(data), nil
 	}
 	whole := bytes.LastIndexByte(data, '\n') + 1
@@ -52,7 +53,7 @@ func (l *runLog) Write(data []byte) (int, error) {
 		}
 		l.partial = l.partial[:0]
 		l.queue.mu.Lock()
-		l.queue.announce()
+		l.queue.wakeReaders()
 		l.queue.mu.Unlock()
 	}
 	l.partial = append(l.partial, data[whole:]...)
@@ -65,9 +66,9 @@ func (l *runLog) close(failure error) error {
 		l.size = 0
 		fmt.Fprintf(l, "\n!! %v\n", failure)
 	}
-	// The result goes to disk next, and must not be left without its reasons.
-	unsynced := l.file.Sync()
-	return errors.Join(unsynced, l.file.Close())
+	// The run's result is saved next, and a power cut must not leave it without its log.
+	syncErr := l.file.Sync()
+	return errors.Join(syncErr, l.file.Close())
 }
 
 func (q *queue) runnerLog() string { return filepath.Join(q.dir, "runner.log") }
@@ -90,16 +91,16 @@ func (q *queue) note(format string, args ...any) {
 	}
 }
 
-// A Cursor is a place in the log of a run, or of the runner.
+// A Cursor is a position in the log of a run, or of the runner.
 type Cursor struct {
 	ID
 	OfRunner bool  `json:"ofRunner,omitempty"`
 	Offset   int64 `json:"offset"`
-	Wait     bool  `json:"wait,omitempty"` // a little, if there is nothing to read
+	Wait     bool  `json:"wait,omitempty"` // for up to followWait, if there is nothing to read yet
 }
 
-// A Piece is what follows a Cursor. Without Text, the log has no more for now.
-type Piece struct {
+// A LogChunk is what follows a Cursor. Without Text, the log has no more for now.
+type LogChunk struct {
 	Text   []byte          `json:"text"`
 	Next   Cursor          `json:"next"`
 	Status workflow.Status `json:"status,omitempty"`
@@ -109,55 +110,55 @@ type Piece struct {
 }
 
 // Log reads on from a cursor.
-func (s *Service) Log(ctx context.Context, at Cursor) (Piece, error) {
+func (s *Service) Log(ctx context.Context, at Cursor) (LogChunk, error) {
 	q, err := s.open(at.Project)
 	if err != nil {
-		return Piece{}, err
+		return LogChunk{}, err
 	}
 	ctx, stop := context.WithTimeout(ctx, followWait)
 	defer stop()
 	for {
-		piece, news, err := q.read(at)
-		if err != nil || len(piece.Text) > 0 || piece.Last || !at.Wait {
-			return piece, err
+		chunk, changed, err := q.read(at)
+		if err != nil || len(chunk.Text) > 0 || chunk.Last || !at.Wait {
+			return chunk, err
 		}
 		select {
-		case <-news:
-			at = piece.Next
+		case <-changed:
+			at = chunk.Next
 		case <-ctx.Done():
-			return piece, nil
+			return chunk, nil
 		}
 	}
 }
 
-func (q *queue) read(at Cursor) (Piece, <-chan struct{}, error) {
+func (q *queue) read(at Cursor) (LogChunk, <-chan struct{}, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	piece, path := Piece{Next: at}, q.runnerLog()
+	chunk, path := LogChunk{Next: at}, q.runnerLog()
 	if !at.OfRunner {
 		run, err := q.find(at.Number)
 		if err != nil {
-			return piece, nil, err
+			return chunk, nil, err
 		}
-		piece.Next.Number, piece.Status, piece.Detail, piece.Last = run.Number, run.Status, run.Detail, run.Status.Ended()
+		chunk.Next.Number, chunk.Status, chunk.Detail, chunk.Last = run.Number, run.Status, run.Detail, run.Status.Ended()
 		path = q.path(run.Number, ".log")
 	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return piece, q.news, nil
+		return chunk, q.changed, nil
 	} else if err != nil {
-		return piece, nil, err
+		return chunk, nil, err
 	}
 	defer file.Close()
 	size, _ := file.Seek(0, io.SeekEnd)
 	if at.Offset > size || at.Offset < 0 { // the log was begun again
 		at.Offset = 0
 	}
-	piece.Text, err = io.ReadAll(io.NewSectionReader(file, at.Offset, maxPiece))
-	if whole := bytes.LastIndexByte(piece.Text, '\n') + 1; whole > 0 {
-		piece.Text = piece.Text[:whole]
+	chunk.Text, err = io.ReadAll(io.NewSectionReader(file, at.Offset, maxChunk))
+	if whole := bytes.LastIndexByte(chunk.Text, '\n') + 1; whole > 0 {
+		chunk.Text = chunk.Text[:whole]
 	}
-	piece.Next.Offset = at.Offset + int64(len(piece.Text))
-	piece.Last = piece.Last && piece.Next.Offset >= size
-	return piece, q.news, err
+	chunk.Next.Offset = at.Offset + int64(len(chunk.Text))
+	chunk.Last = chunk.Last && chunk.Next.Offset >= size
+	return chunk, q.changed, err
 }

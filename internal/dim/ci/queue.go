@@ -9,12 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"paddock/internal/box"
 	"paddock/internal/dim/ci/workflow"
+	"paddock/internal/dim/project"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 )
@@ -34,18 +34,18 @@ type queue struct {
 	// booted is the box of the worker's run.
 	booted *box.Booted
 
-	mu      sync.Mutex
-	runs    []Run // by number
-	last    int
-	news    chan struct{} // closed and replaced at every change
-	abandon context.CancelFunc
+	mu        sync.Mutex
+	runs      []Run // by number
+	last      int
+	changed   chan struct{}      // closed and replaced at every change
+	cancelRun context.CancelFunc // ends the run in progress
 }
 
 func (s *Service) queue(name string) *queue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.queues[name] == nil {
-		s.queues[name] = &queue{Service: s, name: name, dir: filepath.Join(s.projects.DataDir(name), "ci"), news: make(chan struct{})}
+		s.queues[name] = &queue{Service: s, name: name, dir: filepath.Join(s.projects.DataDir(name), "ci"), changed: make(chan struct{})}
 		s.queues[name].load()
 	}
 	return s.queues[name]
@@ -57,42 +57,38 @@ func (q *queue) path(number int, suffix string) string {
 
 // load leaves out damaged records: a review that needs one gets a new run.
 func (q *queue) load() {
-	files, _ := os.ReadDir(q.dir)
-	for _, file := range files {
-		number, err := strconv.Atoi(strings.TrimSuffix(file.Name(), ".json"))
-		if err != nil {
-			continue
-		}
-		q.last = max(q.last, number)
+	numbers, _ := project.RecordNumbers(q.dir)
+	for _, number := range numbers {
+		q.last = number
 		if run, err := state.ReadJSON[Run](q.path(number, ".json")); err != nil {
 			log.Print(err)
 		} else if run.Version == recordVersion {
 			q.runs = append(q.runs, run)
 		}
 	}
-	slices.SortFunc(q.runs, func(a, b Run) int { return a.Number - b.Number })
 }
 
 // The methods from here to start need q.mu.
 
-func (q *queue) announce() {
-	close(q.news)
-	q.news = make(chan struct{})
+func (q *queue) wakeReaders() {
+	close(q.changed)
+	q.changed = make(chan struct{})
 }
 
-func (q *queue) tell(run Run) {
-	q.announce()
+func (q *queue) notify(run Run) {
+	q.wakeReaders()
 	for _, watcher := range q.watchers {
 		watcher(run)
 	}
 }
 
+// find returns a run by its number. The number 0 is the newest.
 func (q *queue) find(number int) (*Run, error) {
 	for i, run := range slices.Backward(q.runs) {
 		// Of the two runs of one push, the review's is the one that matters.
 		if number == 0 && i > 0 && run.Event == workflow.Push {
-			if twin := &q.runs[i-1]; twin.Review != 0 && twin.Repo == run.Repo && twin.Ref == run.Ref && twin.Commit == run.Commit {
-				return twin, nil
+			if reviewRun := &q.runs[i-1]; reviewRun.Review != 0 && reviewRun.Repo == run.Repo && reviewRun.Ref == run.Ref && reviewRun.Commit == run.Commit {
+				return reviewRun, nil
 			}
 		}
 		if number == 0 || run.Number == number {
@@ -102,6 +98,7 @@ func (q *queue) find(number int) (*Run, error) {
 	return nil, refusal.NotFound("project %s has no such run: see `dim ci runs %[1]s`", q.name)
 }
 
+// add queues a run, and deletes the oldest that have ended if too many are kept.
 func (q *queue) add(trigger workflow.Trigger, protected bool) (Run, error) {
 	ended := 0
 	for _, run := range q.runs {
@@ -127,14 +124,14 @@ func (q *queue) add(trigger workflow.Trigger, protected bool) (Run, error) {
 		ended--
 		return os.RemoveAll(q.path(old.Number, ".log")) == nil && os.Remove(q.path(old.Number, ".json")) == nil
 	}), run)
-	q.tell(run)
+	q.notify(run)
 	return run, nil
 }
 
 func (q *queue) end(run *Run, status workflow.Status, detail string) error {
 	run.Status, run.Detail, run.FinishedAt = status, detail, time.Now().UTC()
 	q.note("run %d %s: %s", run.Number, status, detail)
-	defer q.tell(*run)
+	defer q.notify(*run)
 	return state.WriteJSON(q.path(run.Number, ".json"), *run)
 }
 
@@ -145,51 +142,53 @@ func (q *queue) cancel(why string, outdated func(Run) bool) (err error) {
 			continue
 		}
 		if run.Status == workflow.Running {
-			q.abandon()
+			q.cancelRun()
 		}
-		err = errors.Join(err, q.end(&q.runs[i], workflow.Cancelled, why))
+		endErr := q.end(&q.runs[i], workflow.Cancelled, why)
+		err = errors.Join(err, endErr)
 	}
 	return err
 }
 
 func (q *queue) start(runner Runner) {
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
 	var worker sync.WaitGroup
 	worker.Go(func() {
 		q.sweep()
 		for ctx.Err() == nil {
-			q.step(ctx, runner)
+			q.runNext(ctx, runner)
 		}
 	})
-	q.stopWorker = func() { stop(); worker.Wait() }
+	q.stopWorker = func() { cancel(); worker.Wait() }
 }
 
-func (q *queue) halt() {
+func (q *queue) stop() {
 	if q.stopWorker != nil {
 		q.stopWorker()
 		q.stopWorker = nil
 	}
 }
 
-// step carries out the oldest run that waits, or waits for news.
-func (q *queue) step(worker context.Context, runner Runner) {
-	ctx, abandon := context.WithCancel(worker)
-	defer abandon()
+// runNext carries out the oldest run that waits, or else waits for a change.
+func (q *queue) runNext(worker context.Context, runner Runner) {
+	ctx, cancelRun := context.WithCancel(worker)
+	defer cancelRun()
 	q.mu.Lock()
 	i := slices.IndexFunc(q.runs, func(r Run) bool { return r.Status == workflow.Queued })
-	if news := q.news; i < 0 {
+	if i < 0 {
+		changed := q.changed
 		q.mu.Unlock()
 		select {
-		case <-news:
+		case <-changed:
 		case <-ctx.Done():
 		}
 		return
 	}
 	_ = os.Remove(q.path(q.runs[i].Number, ".log"))
-	q.runs[i].Status, q.runs[i].StartedAt, q.abandon = workflow.Running, time.Now().UTC(), abandon
+	q.runs[i].Status, q.runs[i].StartedAt, q.cancelRun = workflow.Running, time.Now().UTC(), cancelRun
 	started := q.runs[i]
 	q.note("run %d started: %s of %s at %s", started.Number, started.Event, started.Ref, started.Commit)
-	q.tell(started)
+	q.notify(started)
 	q.mu.Unlock()
 
 	report, failure := q.execute(ctx, runner, started)
@@ -199,11 +198,11 @@ func (q *queue) step(worker context.Context, runner Runner) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch run, err := q.find(started.Number); {
-	case err != nil || run.Status.Ended():
+	case err != nil || run.Status.Ended(): // it was cancelled meanwhile
 	case worker.Err() != nil:
 		run.Status, run.StartedAt = workflow.Queued, time.Time{}
 		q.note("run %d was interrupted, and will start over", run.Number)
-		q.tell(*run)
+		q.notify(*run)
 	default:
 		run.Report = report
 		status, detail := conclude(report, failure)

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"paddock/internal/driver/targets"
@@ -38,7 +36,7 @@ type Runner struct {
 	Unenforced string `json:"limitsNotInForce,omitempty"`
 	// Image is DIM_WORKSPACE_IMAGE, as enable or restart saw it.
 	Image string `json:"image,omitempty"`
-	// SearchPath is the PATH of the shell image, as they saw it too.
+	// SearchPath is the PATH of the shell image, as enable or restart saw it.
 	SearchPath string `json:"searchPath,omitempty"`
 }
 
@@ -71,19 +69,14 @@ func (s *Service) Runner(name string) (Runner, error) {
 
 // Runners lists all. One whose record is damaged is in phase error.
 func (s *Service) Runners() ([]Runner, error) {
-	files, err := os.ReadDir(filepath.Dir(s.projects.RunnerPath("")))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
+	names, err := project.RecordNames(filepath.Dir(s.projects.RunnerPath("")), ".json")
 	var runners []Runner
-	for _, file := range files {
-		if name, ok := strings.CutSuffix(file.Name(), ".json"); ok {
-			r, err := s.Runner(name)
-			if err != nil {
-				r = Runner{Project: name, Status: project.Status{Phase: project.Failed, Error: err.Error()}}
-			}
-			runners = append(runners, r)
+	for _, name := range names {
+		r, err := s.Runner(name)
+		if err != nil {
+			r = Runner{Project: name, Status: project.Status{Phase: project.Failed, Error: err.Error()}}
 		}
+		runners = append(runners, r)
 	}
 	return runners, err
 }
@@ -116,7 +109,8 @@ func (s *Service) Enable(settings Settings) (Runner, error) {
 	if err := cgroup.Check(builtinLimits()); err != nil {
 		r.Unenforced = err.Error()
 	}
-	return r, s.enter(&r, project.Ready)
+	err = s.setPhase(&r, project.Ready)
+	return r, err
 }
 
 // Stop leaves a runner's runs in the queue until it is restarted.
@@ -127,17 +121,18 @@ func (s *Service) Stop(name string) (Runner, error) {
 	if err != nil {
 		return r, err
 	}
-	return r, s.enter(&r, Stopped)
+	err = s.setPhase(&r, Stopped)
+	return r, err
 }
 
-func (s *Service) enter(r *Runner, phase project.Phase) error {
+func (s *Service) setPhase(r *Runner, phase project.Phase) error {
 	r.Phase, r.UpdatedAt = phase, time.Now().UTC()
 	r.CreatedAt = cmp.Or(r.CreatedAt, r.UpdatedAt)
 	if err := state.WriteJSON(s.projects.RunnerPath(r.Project), *r); err != nil {
 		return err
 	}
 	q := s.queue(r.Project)
-	q.halt()
+	q.stop()
 	q.note("the runner is %s", phase)
 	if phase == project.Ready {
 		q.start(*r)
@@ -153,11 +148,11 @@ func (s *Service) Disable(name string) error {
 		return err
 	}
 	q := s.queue(name)
-	q.halt()
+	q.stop()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.runs, q.last = nil, 0
-	q.announce()
+	q.wakeReaders()
 	q.sweep()
 	if err := state.Remove(q.dir); err != nil {
 		return err

@@ -29,14 +29,7 @@ func (c Call[In, Out]) path() string {
 }
 
 func (c Call[In, Out]) handle(mux *http.ServeMux, do func(context.Context, In) (Out, error)) {
-	mux.HandleFunc("POST "+c.path(), func(w http.ResponseWriter, r *http.Request) {
-		var out Out
-		in, err := decode[In](w, r)
-		if err == nil {
-			out, err = do(r.Context(), in)
-		}
-		reply(w, http.StatusOK, out, err)
-	})
+	mux.Handle("POST "+c.path(), serveJSON(http.StatusOK, func(r *http.Request, in In) (Out, error) { return do(r.Context(), in) }))
 }
 
 func (s *Server) adminAPI() http.Handler {
@@ -54,7 +47,7 @@ func (s *Server) adminAPI() http.Handler {
 	s.urlCalls(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if theirs := r.Header.Get(buildHeader); theirs != "" && theirs != build {
-			reply(w, http.StatusConflict, failure{"the controller is another build of dim: run `dim controller restart`"}, nil)
+			reply(w, http.StatusConflict, failure{"the controller is another build of dim: run `dim controller restart`"})
 			return
 		}
 		s.catchUp(r)
@@ -75,8 +68,10 @@ func (s *Server) projectCalls(mux *http.ServeMux) {
 		return p.Issue(in.Project, in.Workspace, in.ID)
 	})
 	GrantRevoke.handle(mux, func(_ context.Context, in Named) (None, error) {
-		// In this order, so that no request for a URL slips in between.
-		return None{}, cmp.Or(p.Revoke(in.Name), s.urls.RevokeAll(in.Name))
+		// The grant goes first, so that the workspace cannot request a URL in between.
+		grantErr := p.Revoke(in.Name)
+		urlsErr := s.urls.RevokeAll(in.Name) // also if there was no grant
+		return None{}, cmp.Or(grantErr, urlsErr)
 	})
 	GrantList.handle(mux, func(context.Context, None) ([]project.Grant, error) { return p.Grants() })
 }
@@ -97,19 +92,7 @@ func (s *Server) repoCalls(mux *http.ServeMux) {
 		}
 		return None{}, s.reviews.Forget(ctx, id)
 	})
-	RepoOpen.handle(mux, func(ctx context.Context, id forge.Repo) (managed project.Managed, err error) {
-		p, err := s.projects.Get(id.Project)
-		if err != nil {
-			return managed, err
-		}
-		if managed.Repository, err = p.Repository(id.Alias); err != nil {
-			return managed, err
-		}
-		local := s.host.Local(id)
-		managed.GitDir = local.Dir
-		managed.Refs, err = local.Refs(ctx)
-		return managed, err
-	})
+	RepoOpen.handle(mux, func(ctx context.Context, id forge.Repo) (project.Managed, error) { return s.projects.Open(ctx, id) })
 }
 
 func (s *Server) reviewCalls(mux *http.ServeMux) {

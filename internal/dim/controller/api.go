@@ -6,6 +6,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"time"
 
 	"paddock/internal/sys/refusal"
 )
@@ -19,7 +20,7 @@ type failure struct {
 	Error string `json:"error"`
 }
 
-// newMux starts an API with what both have in common.
+// newMux has the routes that the admin API and the workspace API have in common.
 func newMux() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
@@ -27,32 +28,44 @@ func newMux() *http.ServeMux {
 			OK         bool `json:"ok"`
 			APIVersion int  `json:"apiVersion"`
 		}
-		reply(w, http.StatusOK, health{true, apiVersion}, nil)
+		reply(w, http.StatusOK, health{true, apiVersion})
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		reply(w, 0, None{}, refusal.NotFound("there is no %s %s", r.Method, r.URL.Path))
+		replyError(w, refusal.NotFound("there is no %s %s", r.Method, r.URL.Path))
 	})
 	return mux
 }
 
-func reply[T any](w http.ResponseWriter, status int, value T, err error) {
+func reply[T any](w http.ResponseWriter, status int, value T) {
 	w.Header().Set("Content-Type", "application/json")
-	if err == nil {
-		w.WriteHeader(status)
-		_ = json.NewEncoder(w).Encode(value)
-		return
-	}
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value)
+}
+
+func replyError(w http.ResponseWriter, err error) {
 	if !refusal.Is(err) {
 		log.Printf("%q", err)
 	}
-	reply(w, refusal.Status(err), failure{err.Error()}, nil)
+	reply(w, refusal.Status(err), failure{err.Error()})
 }
 
-// decode reads a request's body. None at all is the zero value.
-func decode[T any](w http.ResponseWriter, r *http.Request) (T, error) {
-	var value T
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&value); err != nil && !errors.Is(err, io.EOF) {
-		return value, refusal.New("read the request's JSON: %w", err)
+// serveJSON answers with what do makes of the request's body. No body at all is the zero value.
+func serveJSON[In, Out any](status int, do func(*http.Request, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&in); err != nil && !errors.Is(err, io.EOF) {
+			replyError(w, refusal.New("read the request's JSON: %w", err))
+			return
+		}
+		out, err := do(r, in)
+		if err != nil {
+			replyError(w, err)
+			return
+		}
+		reply(w, status, out)
 	}
-	return value, nil
+}
+
+func newHTTPServer(handler http.Handler) *http.Server {
+	return &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
 }

@@ -18,7 +18,7 @@ const (
 	RunnerDisable Call[Named, None]            = "runner.disable"
 
 	RunList  Call[Named, []ci.Run]     = "run.list"
-	RunLog   Call[ci.Cursor, ci.Piece] = "run.log"
+	RunLog   Call[ci.Cursor, ci.LogChunk] = "run.log"
 	RunAgain Call[ci.ID, ci.Run]       = "run.again"
 
 	SecretSet    Call[ci.Secret, None] = "secret.set"
@@ -46,10 +46,10 @@ func (api *workspaceRoutes) ciRoutes() {
 	route(api, Route{Method: "GET", Path: "/api/ci/runs", Summary: "List CI runs"}, http.StatusOK, func(c caller, _ None) ([]ci.Run, error) {
 		return api.ci.Runs(c.Project)
 	})
-	route(api, Route{Method: "GET", Path: "/api/ci/runs/{number}/log", Summary: "Read a run's log from ?offset; ?wait=true waits a little for more"}, http.StatusOK, func(c caller, _ None) (ci.Piece, error) {
+	route(api, Route{Method: "GET", Path: "/api/ci/runs/{number}/log", Summary: "Read a run's log from ?offset; ?wait=true waits a little for more"}, http.StatusOK, func(c caller, _ None) (ci.LogChunk, error) {
 		number, err := strconv.Atoi(c.PathValue("number"))
 		if err != nil {
-			return ci.Piece{}, refusal.New("%q is not a run number", c.PathValue("number"))
+			return ci.LogChunk{}, refusal.New("%q is not a run number", c.PathValue("number"))
 		}
 		query := c.URL.Query()
 		offset, _ := strconv.ParseInt(query.Get("offset"), 10, 64)

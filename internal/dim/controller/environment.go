@@ -2,8 +2,8 @@ package controller
 
 import "paddock/internal/sys/environ"
 
-// environment is all that a controller has of the variables of the command that
-// starts it. It serves every later command, so nothing else may stick. The list
+// environment is what a controller keeps of the variables of the command that
+// starts it. It serves every later command, so it must inherit nothing else. The list
 // is also in docs/projects.md.
 func environment(paths Paths) []string {
 	kept := environ.Lasting(

@@ -49,12 +49,12 @@ type Forge struct {
 }
 
 // A forgeChoice is the record of `dim forge use`. What it says of Gitea stays
-// while the embedded host is in use, for a return.
+// while the embedded host is in use, so that the user can switch back.
 type forgeChoice struct {
 	Version    int          `json:"schemaVersion"`
 	Name       string       `json:"forge"`
 	Owner      string       `json:"owner"`
-	Term       string       `json:"term"`
+	Epoch      string       `json:"term"`
 	Login      gitea.Login  `json:"login"`
 	Supervised bool         `json:"supervised"`
 	Server     gitea.Server `json:"server"`
@@ -74,9 +74,9 @@ func readForgeChoice(root string) (forgeChoice, error) {
 	return choice, err
 }
 
-// records are kept apart for each server, so that a move to another one that
-// fails leaves those in use alone.
-func (c forgeChoice) records(root string) string {
+// recordsDir is the folder of what we know about the server's repositories. Each server
+// has its own, so that a failed move to another one leaves those in use alone.
+func (c forgeChoice) recordsDir(root string) string {
 	server := url.QueryEscape(c.Login.URL)
 	if c.Supervised {
 		server = "own"
@@ -94,31 +94,24 @@ type forgeState struct {
 
 // openForge sets s.host. It does not wait for Gitea.
 func (s *Server) openForge(choice forgeChoice, maxPush int64) error {
-	front, err := embedded.Open(filepath.Join(s.paths.Root, "git"), maxPush)
+	local, err := embedded.Open(filepath.Join(s.paths.Root, "git"), maxPush)
 	if err != nil {
 		return err
 	}
-	if s.host, s.forge.choice = front, choice; choice.Name == Embedded {
+	s.host, s.forge.choice = local, choice
+	if choice.Name == Embedded {
 		return nil
 	}
-	options := gitea.Options{Login: choice.Login, Dir: choice.records(s.paths.Root), Owner: choice.Owner, Term: choice.Term}
+	options := gitea.Options{Login: choice.Login, Dir: choice.recordsDir(s.paths.Root), Owner: choice.Owner, Epoch: choice.Epoch}
 	if choice.Supervised {
 		if s.forge.supervisor == nil {
 			s.forge.supervisor = choice.Server.Supervise()
 		}
 		options.Ready = s.forge.supervisor.Ready
 	}
-	s.forge.gitea = gitea.New(front, options)
+	s.forge.gitea = gitea.New(local, options)
 	s.host = s.forge.gitea
 	return nil
-}
-
-func (s *Server) openChosenForge(maxPush int64) error {
-	choice, err := readForgeChoice(s.paths.Root)
-	if err != nil {
-		return err
-	}
-	return s.openForge(choice, maxPush)
 }
 
 func (s *Server) closeForge() {
@@ -130,8 +123,8 @@ func (s *Server) closeForge() {
 	}
 }
 
-// resumeForge completes what a crash left done only on Gitea. It comes before
-// the log and the reviews look at how far things got.
+// resumeForge completes what a crash left done only on Gitea. It must run before
+// finishPushes and the reviews read the refs to see how far things got.
 func (s *Server) resumeForge(ctx context.Context) {
 	if s.forge.gitea == nil {
 		return
@@ -142,7 +135,8 @@ func (s *Server) resumeForge(ctx context.Context) {
 	defer cancel()
 	repos, err := s.forge.sync.Repos("")
 	for _, repo := range repos {
-		err = errors.Join(err, s.forge.gitea.Resume(ctx, repo))
+		resumeErr := s.forge.gitea.Resume(ctx, repo)
+		err = errors.Join(err, resumeErr)
 	}
 	if err != nil {
 		log.Printf("finish what was sent to Gitea: %q", err)
@@ -164,7 +158,10 @@ func (s *Server) forgeCalls(mux *http.ServeMux) {
 	ForgeSync.handle(mux, func(ctx context.Context, in Named) (Forge, error) {
 		if s.forge.sync != nil {
 			repos, err := s.forge.sync.Repos(in.Name)
-			if err = cmp.Or(err, s.forge.sync.Now(context.WithoutCancel(ctx), repos...)); err != nil {
+			if err != nil {
+				return Forge{}, err
+			}
+			if err := s.forge.sync.Now(context.WithoutCancel(ctx), repos...); err != nil {
 				return Forge{}, err
 			}
 		}
@@ -191,7 +188,8 @@ func (s *Server) describeForge(ctx context.Context) Forge {
 }
 
 // catchUp lets an admin call about a review or a repository's refs see what
-// people have just done on Gitea.
+// people have just done on Gitea. It reads from the request's body which
+// repository the call is about, and syncs that one, or else the whole project.
 func (s *Server) catchUp(r *http.Request) {
 	if s.forge.sync == nil || !strings.HasPrefix(r.URL.Path, Call[None, None]("review.").path()) && r.URL.Path != RepoOpen.path() {
 		return
@@ -214,7 +212,7 @@ func (s *Server) catchUp(r *http.Request) {
 	}
 	repos, _ := s.forge.sync.Repos(about.Project)
 	repos = slices.DeleteFunc(repos, func(repo forge.Repo) bool { return alias != "" && repo.Alias != alias })
-	gitea.Briefly(r.Context(), func(ctx context.Context) error {
+	gitea.WaitBriefly(r.Context(), func(ctx context.Context) error {
 		_ = s.forge.sync.Now(ctx, repos...) // `dim forge show` has the failures
 		return nil
 	})

@@ -74,7 +74,7 @@ func (q ForgeRequest) choose(ctx context.Context, was forgeChoice) (next forgeCh
 	next = was
 	next.Version, next.Name, next.Owner = 1, q.Name, cmp.Or(was.Owner, rand.Text()[:12])
 	if was.Name == Embedded {
-		next.Term = rand.Text()[:12]
+		next.Epoch = rand.Text()[:12]
 	}
 	switch {
 	case q.Name != Embedded && q.Name != Gitea:
@@ -84,9 +84,10 @@ func (q ForgeRequest) choose(ctx context.Context, was forgeChoice) (next forgeCh
 	case q.Name == Embedded:
 		return next, nil
 	case q.URL == "" && was.Name == Gitea && !was.Supervised && q.Port == nil:
-		q.URL = was.Login.URL // a new token, or none, is no wish for another server
+		q.URL = was.Login.URL // without --url or --port, the user means the same server
 	}
-	if next.Supervised = q.URL == ""; next.Supervised {
+	next.Supervised = q.URL == ""
+	if next.Supervised {
 		return q.chooseOwn(next)
 	}
 	if q.Port != nil {
@@ -120,7 +121,8 @@ func (q ForgeRequest) chooseOwn(next forgeChoice) (_ forgeChoice, err error) {
 	if q.Port == nil {
 		return next, nil
 	}
-	if next.Server.Port = *q.Port; *q.Port < 0 || *q.Port > 65535 {
+	next.Server.Port = *q.Port
+	if *q.Port < 0 || *q.Port > 65535 {
 		return next, refusal.New("--port must be a port number, not %d", *q.Port)
 	}
 	if *q.Port == 0 {
@@ -155,12 +157,7 @@ func whileStopped(ctx context.Context, paths Paths, work func() error) error {
 		return err
 	}
 	defer starting.Unlock()
-	var lock *state.Lock
-	err = await(ctx, paths, func() (bool, error) {
-		_ = askToStop(ctx, paths)
-		lock, _ = state.TryLockFile(paths.lock("controller"))
-		return lock != nil, nil
-	})
+	lock, err := stopAndLock(ctx, paths)
 	if err != nil {
 		return err
 	}
@@ -172,7 +169,8 @@ func (q ForgeRequest) move(ctx context.Context, paths Paths, service Service, ne
 	if next.Name == Embedded {
 		return state.WriteJSON(forgePath(paths.Root), next)
 	}
-	// The mark goes on record first, so that a move that is killed can be repeated.
+	// The owner, which marks our organisations on Gitea, is saved first, so that a move
+	// that is killed can be repeated.
 	was, err := readForgeChoice(paths.Root)
 	if err != nil {
 		return err
@@ -211,7 +209,7 @@ func (q ForgeRequest) move(ctx context.Context, paths Paths, service Service, ne
 	return state.WriteJSON(forgePath(paths.Root), next)
 }
 
-// copyProjects takes back what it made if any project cannot follow.
+// copyProjects copies every repository to Gitea. If one fails, it deletes the organisations that it made.
 func (q ForgeRequest) copyProjects(ctx context.Context, s *Server, projects []project.Project) (err error) {
 	host := s.forge.gitea
 	var fresh []string
@@ -219,11 +217,11 @@ func (q ForgeRequest) copyProjects(ctx context.Context, s *Server, projects []pr
 		if p.ID == "" {
 			return errors.New(p.Error)
 		}
-		held, err := host.Holds(ctx, p.Name)
+		exists, err := host.HasOrganisation(ctx, p.Name)
 		if err != nil {
 			return err
 		}
-		if !held {
+		if !exists {
 			fresh = append(fresh, p.Name)
 		}
 	}
@@ -231,15 +229,17 @@ func (q ForgeRequest) copyProjects(ctx context.Context, s *Server, projects []pr
 		for _, r := range p.Repositories {
 			q.Note("Copying %s/%s", p.Name, r.Alias)
 			repo := forge.Repo{Project: p.Name, Alias: r.Alias}
-			if err = host.Ensure(ctx, repo); err == nil {
-				err = host.Protect(ctx, repo, r.Guarded())
+			err = host.Ensure(ctx, repo)
+			if err == nil {
+				err = host.Protect(ctx, repo, r.Protection())
 			}
 			if err == nil {
 				continue
 			}
 			err = fmt.Errorf("move %s/%s: %w", p.Name, r.Alias, err)
 			for _, name := range fresh {
-				err = errors.Join(err, host.Withdraw(context.WithoutCancel(ctx), name))
+				undoErr := host.DeleteReplicas(context.WithoutCancel(ctx), name)
+				err = errors.Join(err, undoErr)
 			}
 			return err
 		}

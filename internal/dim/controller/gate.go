@@ -23,7 +23,8 @@ func (g gate) Admit(id forge.Repo, token string) (forge.Actor, error) {
 		if !ok {
 			return actor, refusal.Unauthorized("dim: this needs a valid token; on the host, use `dim x git` or run `dim git setup` once")
 		}
-		if actor = grant.Actor(); grant.Project != id.Project {
+		actor = grant.Actor()
+		if grant.Project != id.Project {
 			return actor, refusal.NotFound("dim: this token works only in project %s", grant.Project)
 		}
 	}
@@ -44,7 +45,8 @@ func (g gate) Judge(push forge.Push) error {
 	if err != nil {
 		return err
 	}
-	if err = rules.Check(push); err == nil {
+	err = rules.Check(push)
+	if err == nil {
 		_, _, err = proposalIn(push)
 	}
 	if err == nil {
@@ -71,13 +73,14 @@ func (g gate) Rejected(push forge.Push, reason string) {
 func (g gate) Landed(ctx context.Context, push forge.Push) (string, error) {
 	if err := g.projects.RecordPush(ctx, push); err != nil {
 		// The push stays pending, but approvals of what it replaced must not stand.
-		return "", errors.Join(err, g.reviews.Moved(ctx, push))
+		movedErr := g.reviews.Moved(ctx, push)
+		return "", errors.Join(err, movedErr)
 	}
-	return g.follow(ctx, push)
+	return g.startReviewsAndRuns(ctx, push)
 }
 
-// follow gives a logged push its reviews and runs. It can be repeated.
-func (g gate) follow(ctx context.Context, push forge.Push) (string, error) {
+// startReviewsAndRuns gives a logged push its reviews and runs. It can be repeated.
+func (g gate) startReviewsAndRuns(ctx context.Context, push forge.Push) (string, error) {
 	if err := g.reviews.Moved(ctx, push); err != nil {
 		return "", err
 	}
@@ -96,7 +99,25 @@ func (g gate) follow(ctx context.Context, push forge.Push) (string, error) {
 	}
 	// Last, so that the run which gates a review goes first.
 	message.WriteString(g.ci.Pushed(ctx, push))
-	return message.String(), errors.Join(err, g.projects.ForgetPush(push.Repo))
+	forgetErr := g.projects.ForgetPush(push.Repo)
+	return message.String(), errors.Join(err, forgetErr)
+}
+
+// finishPushes does for the pushes that a crash cut short what follows every
+// push: the log, the owners of new branches, and reviews.
+func (g gate) finishPushes(ctx context.Context) {
+	pushes, failures := g.projects.InterruptedPushes(ctx)
+	for _, push := range pushes {
+		finish := g.Landed
+		if push.Logged {
+			finish = g.startReviewsAndRuns
+		}
+		_, err := finish(ctx, push.Push)
+		failures = errors.Join(failures, err)
+	}
+	if failures != nil {
+		log.Printf("finish interrupted pushes: %v", failures)
+	}
 }
 
 // proposalIn reads a push's options. Those that are not dim's are left alone:

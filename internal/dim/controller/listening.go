@@ -9,8 +9,8 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// listening is where a state root's controller serves its APIs. It is on
-// record, so that shells with different socket variables find the same one.
+// listening is where a state root's controller serves its APIs. It is
+// stored, so that shells with different socket variables find the same one.
 type listening struct {
 	Version         int    `json:"schemaVersion"`
 	AdminSocket     string `json:"adminSocket"`
@@ -29,14 +29,13 @@ func listeningAt(root string) listening {
 	return l
 }
 
-// announce records where the controller listens, until withdraw is called.
-func (p Paths) announce(address string) (withdraw func(), err error) {
+// recordListening says where this controller listens.
+func (p Paths) recordListening(address string) error {
 	path := listeningPath(p.Root)
-	record := listening{1, absolute(p.AdminSocket), absolute(p.WorkspaceSocket), address}
 	if err := os.MkdirAll(filepath.Dir(path), state.DirMode); err != nil {
-		return nil, err
+		return err
 	}
-	return func() { _ = os.Remove(path) }, state.WriteJSONUnsynced(path, record)
+	return state.WriteJSONUnsynced(path, listening{1, absolute(p.AdminSocket), absolute(p.WorkspaceSocket), address})
 }
 
 // checkListening refuses if a running controller would not answer at p.

@@ -33,16 +33,16 @@ func Locate() (Paths, error) {
 
 // check keeps everything of the host's out of the folder that gets mounted.
 func (p Paths) check() error {
-	var resolved [3]string
-	for i, path := range []string{filepath.Dir(p.WorkspaceSocket), p.AdminSocket, p.Root} {
-		absolute, err := filepath.Abs(path)
+	mounted, err := state.RealPath(absolute(filepath.Dir(p.WorkspaceSocket)))
+	if err != nil {
+		return err
+	}
+	for _, path := range []string{p.AdminSocket, p.Root} {
+		resolved, err := state.RealPath(absolute(path))
 		if err != nil {
 			return err
 		}
-		if resolved[i], err = state.RealPath(absolute); err != nil {
-			return err
-		}
-		if i > 0 && state.Within(resolved[i], resolved[0]) {
+		if state.Within(resolved, mounted) {
 			return refusal.New("workspaces are given the folder of %s, so it cannot hold %s: give that socket a folder of its own", p.WorkspaceSocket, path)
 		}
 	}

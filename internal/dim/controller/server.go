@@ -19,7 +19,6 @@ import (
 	"paddock/internal/dim/project"
 	"paddock/internal/dim/review"
 	"paddock/internal/driver"
-	"paddock/internal/front/web"
 	"paddock/internal/sys/environ"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
@@ -28,6 +27,16 @@ import (
 
 // drainTime is how long a stopping controller lets requests finish.
 const drainTime = 30 * time.Second
+
+// A Page is the web page on which a person reads and judges reviews.
+type Page interface {
+	http.Handler
+	// Link is the address of a review or, without a number, of the list.
+	Link(id review.ID) string
+}
+
+// NewPage makes the Page that will be served at address.
+type NewPage func(projects *project.Store, reviews *review.Service, address string) Page
 
 // A Server is a running controller.
 type Server struct {
@@ -39,18 +48,22 @@ type Server struct {
 	reviews  *review.Service
 	ci       *ci.Service
 	urls     *ingress.Service
+	newPage  NewPage
 	stop     context.CancelFunc
 
 	mu      sync.Mutex
 	servers []*http.Server
-	site    *web.Site // from the first `review web`
+	page    Page // nil until the first `review web`
 }
 
 // Serve runs a controller until ctx ends or it is told to stop. With a TCP
 // address, it serves the workspace API there, and no admin API.
-func Serve(ctx context.Context, paths Paths, address string) error {
+func Serve(ctx context.Context, paths Paths, address string, newPage NewPage) error {
 	limit, err := maxPush()
-	if err = errors.Join(err, paths.check()); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := paths.check(); err != nil {
 		return err
 	}
 	lock, err := state.TryLockFile(paths.lock("controller"))
@@ -61,11 +74,10 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 		return err
 	}
 	defer lock.Unlock()
-	withdraw, err := paths.announce(address)
-	if err != nil {
+	if err := paths.recordListening(address); err != nil {
 		return err
 	}
-	defer withdraw()
+	defer os.Remove(listeningPath(paths.Root))
 	// One that was started by hand must behave as one that was started on demand.
 	if err := environ.Replace(environment(paths)); err != nil {
 		return err
@@ -74,8 +86,12 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 	terminated := ctx
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &Server{paths: paths, stop: stop}
-	if err := s.openChosenForge(limit); err != nil {
+	s := &Server{paths: paths, newPage: newPage, stop: stop}
+	choice, err := readForgeChoice(paths.Root)
+	if err != nil {
+		return err
+	}
+	if err := s.openForge(choice, limit); err != nil {
 		return err
 	}
 	defer s.closeForge()
@@ -93,9 +109,10 @@ func Serve(ctx context.Context, paths Paths, address string) error {
 	defer s.urls.Close()
 	defer s.drain(terminated)
 	s.resumeForge(ctx)
-	s.finishPushes(ctx)
+	gate{s}.finishPushes(ctx)
 	s.ci.Resume()
-	defer s.followForge(ctx)()
+	stopFollowing := s.followForge(ctx)
+	defer stopFollowing()
 	s.serve(listener, s.host.Handler(gate{s}))
 	if err := s.listenForAPIs(address); err != nil {
 		return err
@@ -112,7 +129,7 @@ func (s *Server) listenForAPIs(address string) error {
 		}
 		return err
 	}
-	// A workspace's user may be anyone; its grant is what lets it in.
+	// A workspace's user may be anyone; its grant is what authenticates it.
 	if err := s.serveSocket(s.paths.WorkspaceSocket, 0o755, 0o666, s.workspaceAPI()); err != nil {
 		return err
 	}
@@ -122,7 +139,10 @@ func (s *Server) listenForAPIs(address string) error {
 // serveSocket leaves the folder in place, as running workspaces have it mounted.
 func (s *Server) serveSocket(path string, dirMode, mode fs.FileMode, handler http.Handler) error {
 	dir := filepath.Dir(path)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), state.DirMode), os.MkdirAll(dir, dirMode)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(dir), state.DirMode); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, dirMode); err != nil {
 		return err
 	}
 	listener, err := listenAt(path, mode)
@@ -164,7 +184,7 @@ func (s *Server) serve(listener net.Listener, handler http.Handler) {
 }
 
 func (s *Server) serveLocked(listener net.Listener, handler http.Handler) {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
+	server := newHTTPServer(handler)
 	s.servers = append(s.servers, server)
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -174,7 +194,8 @@ func (s *Server) serveLocked(listener net.Listener, handler http.Handler) {
 	}()
 }
 
-// drain lets requests finish, but only briefly once a signal has ended terminated.
+// drain lets the requests in progress finish. After a signal, which ends
+// terminated, it waits only briefly, so as not to hold up a shutdown.
 func (s *Server) drain(terminated context.Context) {
 	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
@@ -193,13 +214,13 @@ func (s *Server) drain(terminated context.Context) {
 func (s *Server) reviewLink(id review.ID) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.site == nil {
+	if s.page == nil {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return "", fmt.Errorf("start the review page: %w", err)
 		}
-		s.site = web.New(s.projects, s.reviews, listener.Addr().String())
-		s.serveLocked(listener, s.site)
+		s.page = s.newPage(s.projects, s.reviews, listener.Addr().String())
+		s.serveLocked(listener, s.page)
 	}
-	return s.site.Link(id), nil
+	return s.page.Link(id), nil
 }

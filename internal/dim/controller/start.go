@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,7 +19,7 @@ import (
 	"paddock/internal/sys/state"
 )
 
-const patience = drainTime + 10*time.Second
+const answerTimeout = drainTime + 10*time.Second
 
 // ensure leaves a controller of this build running.
 func ensure(ctx context.Context, paths Paths) error {
@@ -40,7 +39,7 @@ func ensure(ctx context.Context, paths Paths) error {
 	err = await(ctx, paths, func() (bool, error) {
 		_, err := ControllerStatus.try(ctx, paths, None{})
 		if errors.Is(err, errStale) {
-			_ = askToStop(ctx, paths)
+			askToStop(ctx, paths)
 		}
 		answers = err == nil
 		return answers || !running(paths), nil
@@ -70,16 +69,27 @@ func Stop(ctx context.Context) error {
 	if err := paths.checkListening(); err != nil {
 		return err
 	}
-	return await(ctx, paths, func() (bool, error) {
-		_ = askToStop(ctx, paths)
-		return !running(paths), nil
-	})
+	stopped, err := stopAndLock(ctx, paths)
+	if err == nil {
+		stopped.Unlock()
+	}
+	return err
 }
 
-// askToStop names no build, so that a controller of any build obeys.
-func askToStop(ctx context.Context, paths Paths) error {
-	_, err := exchange[None, None](ctx, endpoint{socket: paths.AdminSocket, header: http.Header{}}, http.MethodPost, controllerStop.path(), None{})
-	return err
+// stopAndLock ends any controller, and takes the lock that it had.
+func stopAndLock(ctx context.Context, paths Paths) (lock *state.Lock, err error) {
+	err = await(ctx, paths, func() (bool, error) {
+		askToStop(ctx, paths)
+		lock, _ = state.TryLockFile(paths.lock("controller"))
+		return lock != nil, nil
+	})
+	return lock, err
+}
+
+// askToStop names no build, so that a controller of any build obeys. Its callers
+// watch the lock to learn whether it did.
+func askToStop(ctx context.Context, paths Paths) {
+	_, _ = exchange[None, None](ctx, endpoint{socket: paths.AdminSocket, header: http.Header{}}, http.MethodPost, controllerStop.path(), None{})
 }
 
 func running(paths Paths) bool {
@@ -91,7 +101,7 @@ func running(paths Paths) bool {
 }
 
 func await(ctx context.Context, paths Paths, done func() (bool, error)) error {
-	for began := time.Now(); time.Since(began) < patience && ctx.Err() == nil; time.Sleep(time.Millisecond + time.Since(began)/20) {
+	for began := time.Now(); time.Since(began) < answerTimeout && ctx.Err() == nil; time.Sleep(time.Millisecond + time.Since(began)/20) {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
@@ -111,14 +121,9 @@ func start(ctx context.Context, paths Paths) error {
 		return err
 	}
 	defer output.Close()
-	argv := []string{self, "controller", "serve"}
-	for flag, socket := range map[string]string{"--socket": paths.WorkspaceSocket, "--admin-socket": paths.AdminSocket} {
-		if socket, err = filepath.Abs(socket); err != nil {
-			return err
-		}
-		argv = append(argv, flag, socket)
-	}
-	if !cgroup.NeedsScope() || launch(ctx, paths, output, inScope(argv)) != nil {
+	argv := []string{self, "controller", "serve", "--socket", absolute(paths.WorkspaceSocket), "--admin-socket", absolute(paths.AdminSocket)}
+	started := cgroup.NeedsScope() && launch(ctx, paths, output, inScope(argv)) == nil
+	if !started {
 		if err := launch(ctx, paths, output, argv); err != nil {
 			return err
 		}
@@ -146,7 +151,7 @@ func inScope(argv []string) []string {
 		// A shell such as su's was not told where the user's manager is.
 		prefix = []string{"env", fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", uid), "systemd-run", "--user"}
 	}
-	// The default for tasks would pass for the user's own limit, and lower the ceiling of CI runs.
+	// Systemd's default limit on tasks would be taken for the user's own, and lower the ceiling of CI runs.
 	options := []string{"--scope", "--quiet", "--collect", "--property=TasksMax=infinity", "--description=dim controller", "--"}
 	return slices.Concat(prefix, options, argv)
 }

@@ -19,23 +19,23 @@ const (
 	ProviderAdd    Call[ingress.NamedProvider, ingress.Notes] = urlCalls + "dns-provider-add"
 	ProviderList   Call[None, []ingress.ProviderInfo]         = urlCalls + "dns-provider-list"
 	ProviderRemove Call[Named, ingress.Notes]                 = urlCalls + "dns-provider-remove"
-	URLDiscover    Call[URLOrder, Offers]                     = urlCalls + "discover"
-	URLRequest     Call[URLOrder, URLs]                       = urlCalls + "request"
-	URLList        Call[URLOrder, URLs]                       = urlCalls + "list"
-	URLRevoke      Call[URLOrder, None]                       = urlCalls + "revoke"
+	URLDiscover    Call[URLCall, Offers]                     = urlCalls + "discover"
+	URLRequest     Call[URLCall, URLs]                       = urlCalls + "request"
+	URLList        Call[URLCall, URLs]                       = urlCalls + "list"
+	URLRevoke      Call[URLCall, None]                       = urlCalls + "revoke"
 
 	PluginList Call[None, Plugins] = "plugin.list"
 )
 
 const (
 	urlCalls = "external-url/"
-	// URLsPath is where the workspace API has them.
+	// URLsPath is the route of URLs in the workspace API.
 	URLsPath = "/api/urls"
 )
 
-// A URLOrder is a call that the host makes for a workspace. A list without a
-// workspace is of all, and a revocation without an id is of all the workspace's.
-type URLOrder struct {
+// A URLCall is a call that the host makes on behalf of a workspace. Without a
+// workspace, a list covers all. Without an ID, all of the workspace's URLs are revoked.
+type URLCall struct {
 	Workspace string `json:"workspace"`
 	ID        string `json:"id,omitempty"`
 	ingress.Request
@@ -121,15 +121,15 @@ func (api *workspaceRoutes) describe() (described []DescribedRoute) {
 	return described
 }
 
-// listed adds a call that `plugin list` reports.
-func listed[In, Out any](mux *http.ServeMux, p *Plugins, c Call[In, Out], summary string, do func(context.Context, In) (Out, error)) {
+// pluginCall handles a call, and adds it to what `plugin list` reports.
+func pluginCall[In, Out any](mux *http.ServeMux, p *Plugins, c Call[In, Out], summary string, do func(context.Context, In) (Out, error)) {
 	p.AdminRoutes = append(p.AdminRoutes, Route{http.MethodPost, c.path(), summary})
 	c.handle(mux, do)
 }
 
 // forWorkspace refuses a workspace that does not exist.
-func forWorkspace[Out any](s *Server, do func(context.Context, URLOrder) (Out, error)) func(context.Context, URLOrder) (Out, error) {
-	return func(ctx context.Context, in URLOrder) (out Out, err error) {
+func forWorkspace[Out any](s *Server, do func(context.Context, URLCall) (Out, error)) func(context.Context, URLCall) (Out, error) {
+	return func(ctx context.Context, in URLCall) (out Out, err error) {
 		if in.Workspace != "" {
 			if _, err = s.projects.Grant(in.Workspace); project.IsMissing(err) {
 				return out, refusal.NotFound("there is no workspace %q: see `dim workspace list`", in.Workspace)
@@ -147,20 +147,20 @@ func (s *Server) urlCalls(mux *http.ServeMux) {
 	p := &Plugins{Plugins: []string{"external-urls", "dns-cloudflare"}, ControllerRoutes: api.routes}
 	PluginList.handle(mux, func(context.Context, None) (Plugins, error) { return *p, nil })
 
-	listed(mux, p, IngressAdd, "Add or replace an ingress", s.urls.Add)
-	listed(mux, p, IngressList, "List ingresses", func(context.Context, None) ([]ingress.Info, error) { return s.urls.Ingresses() })
-	listed(mux, p, IngressVerify, "Check an ingress", func(ctx context.Context, in Named) ([]string, error) { return s.urls.Verify(ctx, in.Name) })
-	listed(mux, p, IngressRemove, "Remove an ingress", s.urls.Remove)
-	listed(mux, p, ProviderAdd, "Add or replace a DNS provider", s.urls.AddProvider)
-	listed(mux, p, ProviderList, "List DNS providers", func(context.Context, None) ([]ingress.ProviderInfo, error) { return s.urls.Providers() })
-	listed(mux, p, ProviderRemove, "Remove a DNS provider", func(_ context.Context, in Named) (ingress.Notes, error) { return s.urls.RemoveProvider(in.Name) })
-	listed(mux, p, URLDiscover, "List the ingresses on offer", forWorkspace(s, func(context.Context, URLOrder) (Offers, error) {
+	pluginCall(mux, p, IngressAdd, "Add or replace an ingress", s.urls.Add)
+	pluginCall(mux, p, IngressList, "List ingresses", func(context.Context, None) ([]ingress.Info, error) { return s.urls.Ingresses() })
+	pluginCall(mux, p, IngressVerify, "Check an ingress", func(ctx context.Context, in Named) ([]string, error) { return s.urls.Verify(ctx, in.Name) })
+	pluginCall(mux, p, IngressRemove, "Remove an ingress", s.urls.Remove)
+	pluginCall(mux, p, ProviderAdd, "Add or replace a DNS provider", s.urls.AddProvider)
+	pluginCall(mux, p, ProviderList, "List DNS providers", func(context.Context, None) ([]ingress.ProviderInfo, error) { return s.urls.Providers() })
+	pluginCall(mux, p, ProviderRemove, "Remove a DNS provider", func(_ context.Context, in Named) (ingress.Notes, error) { return s.urls.RemoveProvider(in.Name) })
+	pluginCall(mux, p, URLDiscover, "List the ingresses on offer", forWorkspace(s, func(context.Context, URLCall) (Offers, error) {
 		offers, err := s.urls.Offers()
 		return Offers{offers}, err
 	}))
-	listed(mux, p, URLRequest, "Get a URL for a workspace", forWorkspace(s, func(ctx context.Context, in URLOrder) (URLs, error) {
+	pluginCall(mux, p, URLRequest, "Get a URL for a workspace", forWorkspace(s, func(ctx context.Context, in URLCall) (URLs, error) {
 		return s.requestURL(ctx, in.Workspace, in.Request)
 	}))
-	listed(mux, p, URLList, "List URLs", forWorkspace(s, func(_ context.Context, in URLOrder) (URLs, error) { return s.listURLs(in.Workspace) }))
-	listed(mux, p, URLRevoke, "Revoke URLs", forWorkspace(s, func(_ context.Context, in URLOrder) (None, error) { return s.revokeURL(in.Workspace, in.ID) }))
+	pluginCall(mux, p, URLList, "List URLs", forWorkspace(s, func(_ context.Context, in URLCall) (URLs, error) { return s.listURLs(in.Workspace) }))
+	pluginCall(mux, p, URLRevoke, "Revoke URLs", forWorkspace(s, func(_ context.Context, in URLCall) (None, error) { return s.revokeURL(in.Workspace, in.ID) }))
 }

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"paddock/internal/dim/ingress"
 	"paddock/internal/sys/refusal"
@@ -51,7 +50,7 @@ func (p URLProxy) Serve(ctx context.Context) error {
 		return err
 	}
 	defer os.Remove(p.Socket)
-	server := &http.Server{Handler: p.handler(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 5 * time.Minute}
+	server := newHTTPServer(p.handler())
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -68,68 +67,53 @@ func forbidden(format string, args ...any) error {
 func (p URLProxy) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, 0, None{}, forbidden("this socket only lists, requests and revokes single URLs"))
+		replyError(w, forbidden("this socket only lists, requests and revokes single URLs"))
 	})
-	mux.HandleFunc("GET /api", func(w http.ResponseWriter, r *http.Request) {
-		d, err := p.discover(r.Context())
-		reply(w, http.StatusOK, d, err)
-	})
-	mux.HandleFunc("GET "+URLsPath, func(w http.ResponseWriter, r *http.Request) {
-		list, err := p.list(r.Context())
-		reply(w, http.StatusOK, list, err)
-	})
-	mux.HandleFunc("POST "+URLsPath, func(w http.ResponseWriter, r *http.Request) {
-		var made URLs
-		in, err := decode[ingress.Request](w, r)
-		if err == nil {
-			made, err = p.request(r.Context(), in)
-		}
-		reply(w, http.StatusCreated, made, err)
-	})
-	mux.HandleFunc("DELETE "+URLsPath+"/{id}", func(w http.ResponseWriter, r *http.Request) {
-		reply(w, http.StatusNoContent, None{}, p.revoke(r.Context(), r.PathValue("id")))
-	})
+	mux.Handle("GET /api", serveJSON(http.StatusOK, p.discover))
+	mux.Handle("GET "+URLsPath, serveJSON(http.StatusOK, p.list))
+	mux.Handle("POST "+URLsPath, serveJSON(http.StatusCreated, p.request))
+	mux.Handle("DELETE "+URLsPath+"/{id}", serveJSON(http.StatusNoContent, p.revoke))
 	return mux
 }
 
 func (p URLProxy) hides(name string) bool { return !slices.Contains(p.Ingresses, name) }
 
-func (p URLProxy) discover(ctx context.Context) (Discovery, error) {
-	d, err := Ask[Discovery](ctx, http.MethodGet, "/api", None{})
+func (p URLProxy) discover(r *http.Request, _ None) (Discovery, error) {
+	d, err := Ask[Discovery](r.Context(), http.MethodGet, "/api", None{})
 	d.HostInputProviders = []string{}
-	d.Routes = slices.DeleteFunc(d.Routes, func(r DescribedRoute) bool {
-		return r.Discovery == nil || r.Method == http.MethodDelete && r.Path == URLsPath
+	d.Routes = slices.DeleteFunc(d.Routes, func(route DescribedRoute) bool {
+		return route.Discovery == nil || route.Method == http.MethodDelete && route.Path == URLsPath
 	})
-	for _, r := range d.Routes {
-		r.Discovery.Ingresses = slices.DeleteFunc(r.Discovery.Ingresses, func(o ingress.Offer) bool { return p.hides(o.Name) })
+	for _, route := range d.Routes {
+		route.Discovery.Ingresses = slices.DeleteFunc(route.Discovery.Ingresses, func(o ingress.Offer) bool { return p.hides(o.Name) })
 	}
 	return d, err
 }
 
-func (p URLProxy) list(ctx context.Context) (URLs, error) {
-	list, err := Ask[URLs](ctx, http.MethodGet, URLsPath, None{})
+func (p URLProxy) list(r *http.Request, _ None) (URLs, error) {
+	list, err := Ask[URLs](r.Context(), http.MethodGet, URLsPath, None{})
 	list.URLs = slices.DeleteFunc(list.URLs, func(e ingress.Entry) bool { return p.hides(e.Ingress) })
 	return list, err
 }
 
-func (p URLProxy) request(ctx context.Context, in ingress.Request) (URLs, error) {
+func (p URLProxy) request(r *http.Request, in ingress.Request) (URLs, error) {
 	if in.Ingress == "" && len(p.Ingresses) == 1 {
 		in.Ingress = p.Ingresses[0]
 	}
 	if p.hides(in.Ingress) {
 		return URLs{}, forbidden("this socket serves only the ingress %s", strings.Join(p.Ingresses, ", "))
 	}
-	return Ask[URLs](ctx, http.MethodPost, URLsPath, in)
+	return Ask[URLs](r.Context(), http.MethodPost, URLsPath, in)
 }
 
-func (p URLProxy) revoke(ctx context.Context, id string) error {
-	list, err := p.list(ctx)
+func (p URLProxy) revoke(r *http.Request, _ None) (None, error) {
+	id := r.PathValue("id")
+	list, err := p.list(r, None{})
 	if err != nil {
-		return err
+		return None{}, err
 	}
 	if !slices.ContainsFunc(list.URLs, func(e ingress.Entry) bool { return e.ID == id }) {
-		return forbidden("this socket has no URL with that id")
+		return None{}, forbidden("this socket has no URL with that id")
 	}
-	_, err = Ask[None](ctx, http.MethodDelete, URLsPath+"/"+url.PathEscape(id), None{})
-	return err
+	return Ask[None](r.Context(), http.MethodDelete, URLsPath+"/"+url.PathEscape(id), None{})
 }

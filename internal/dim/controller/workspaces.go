@@ -28,9 +28,9 @@ func Workspaces(config box.Config) (*workspace.Manager, error) {
 	return m, err
 }
 
-// Revive starts the controller if nothing answers workspaces. Unlike a call, it
-// costs next to nothing otherwise.
-func Revive(ctx context.Context) error {
+// EnsureRunning starts the controller if its workspace socket does not answer. If it
+// does, this is much cheaper than a call.
+func EnsureRunning(ctx context.Context) error {
 	paths, err := hostPaths()
 	if err != nil {
 		return err

@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 
 	"paddock/internal/git"
+	"paddock/internal/sys/refusal"
 )
 
 // The kinds of ref that dim gives a meaning.
@@ -36,6 +38,26 @@ func Namespace(project string) string { return "dim-" + project }
 // Path is the repository's URL path.
 func (r Repo) Path() string { return "/" + Namespace(r.Project) + "/" + r.Alias + ".git" }
 
+// RepoOf reads the repository and the client's token from a request whose route
+// has the wildcards {namespace} and {repo}.
+func RepoOf(r *http.Request) (repo Repo, token string, err error) {
+	project, ok := strings.CutPrefix(r.PathValue("namespace"), Namespace(""))
+	if !ok {
+		return Repo{}, "", refusal.NotFound("repositories are at /dim-PROJECT/ALIAS.git")
+	}
+	_, token, _ = r.BasicAuth()
+	return Repo{Project: project, Alias: strings.TrimSuffix(r.PathValue("repo"), ".git")}, token, nil
+}
+
+// A PerRepo keeps one T for each repository, which starts as the zero value.
+type PerRepo[T any] struct{ values sync.Map }
+
+// Of returns the repository's value.
+func (p *PerRepo[T]) Of(repo Repo) *T {
+	value, _ := p.values.LoadOrStore(repo, new(T))
+	return value.(*T)
+}
+
 // An Actor is a workspace, someone with an account on the Git host or, as the
 // zero value, the person on the host.
 type Actor struct {
@@ -60,6 +82,15 @@ type Update struct {
 	Forced        bool // New does not descend from Old
 }
 
+// IsForced works out the value of Forced. What cannot be shown to be a fast-forward counts as forced.
+func (u Update) IsForced(ctx context.Context, objects git.Repo) bool {
+	if u.Old == "" || u.New == "" {
+		return false
+	}
+	forward, _ := objects.IsAncestor(ctx, u.Old, u.New)
+	return !forward
+}
+
 // A Push is what one `git push` asks for.
 type Push struct {
 	Repo    Repo
@@ -72,14 +103,14 @@ type Push struct {
 
 // A Gate decides who may do what. A Host asks it about every request.
 type Gate interface {
-	// Admit says whose token this is, if it opens repo.
+	// Admit says whose token this is, if the token gives access to repo.
 	Admit(repo Repo, token string) (Actor, error)
 	// Judge accepts or refuses a whole push, before any ref moves.
 	Judge(push Push) error
-	// Rejected hears of a push whose objects the host turned down.
+	// Rejected is told of a push whose objects the host turned down.
 	Rejected(push Push, reason string)
-	// Landed hears which refs of an accepted push moved, even if none did,
-	// before the pusher does, and returns what to tell the pusher.
+	// Landed is called after every push that Judge accepted, with the updates that
+	// happened, if any. The pusher waits for it, and is shown the text that it returns.
 	Landed(ctx context.Context, push Push) (string, error)
 }
 

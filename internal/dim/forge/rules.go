@@ -48,7 +48,7 @@ func (r Rules) Check(push Push) error {
 	var reasons []string
 	into := ""
 	for _, update := range push.Updates {
-		reason := r.objection(push.Actor, update)
+		reason := r.whyRefused(push.Actor, update)
 		if reason == "" {
 			continue
 		}
@@ -74,7 +74,8 @@ func (r *Refused) Error() string {
 		strings.Join(r.Reasons, "\n"), r.into)
 }
 
-func (r Rules) objection(actor Actor, u Update) string {
+// whyRefused returns the empty string for an update that is allowed.
+func (r Rules) whyRefused(actor Actor, u Update) string {
 	branch, isBranch := strings.CutPrefix(u.Ref, Heads)
 	creates := u.Old == "" && u.New != ""
 	switch {
@@ -90,7 +91,7 @@ func (r Rules) objection(actor Actor, u Update) string {
 	case actor.IsHost():
 		return ""
 	case isBranch:
-		return r.branchObjection(actor, u, creates)
+		return r.whyBranchRefused(actor, u, creates)
 	}
 	tag, isTag := strings.CutPrefix(u.Ref, Tags)
 	switch {
@@ -98,14 +99,14 @@ func (r Rules) objection(actor Actor, u Update) string {
 		return "a workspace may push only branches and tags"
 	case !creates:
 		return "a workspace cannot move or delete a tag"
-	case r.Protects(tag) || Heads+tag == r.Default || strings.HasPrefix(Heads+tag, Upstream) || posesAsAnother(tag):
+	case r.Protects(tag) || Heads+tag == r.Default || strings.HasPrefix(Heads+tag, Upstream) || isAmbiguous(tag):
 		// Git prefers a tag to a branch of the same name.
 		return "this tag would be mistaken for a branch that workspaces cannot write"
 	}
 	return ""
 }
 
-func (r Rules) branchObjection(actor Actor, u Update, creates bool) string {
+func (r Rules) whyBranchRefused(actor Actor, u Update, creates bool) string {
 	switch {
 	case u.Ref == r.Default && !r.OpenDefault:
 		return "a workspace cannot push to the default branch"
@@ -113,7 +114,7 @@ func (r Rules) branchObjection(actor Actor, u Update, creates bool) string {
 		return "only `dim repo fetch` writes upstream/*"
 	case creates && (strings.HasPrefix(u.Ref, r.Default+"/") || strings.HasPrefix(r.Default, u.Ref+"/")):
 		return "this name would block the default branch"
-	case creates && posesAsAnother(Short(u.Ref)):
+	case creates && isAmbiguous(Short(u.Ref)):
 		return "this name would be mistaken for another ref"
 	case (u.New == "" || u.Forced) && r.Owners[u.Ref] != actor.ID:
 		return "a workspace may force or delete only the branches that it made"
@@ -121,8 +122,8 @@ func (r Rules) branchObjection(actor Actor, u Update, creates bool) string {
 	return ""
 }
 
-// posesAsAnother spots the short names that Git also reads as another ref.
-func posesAsAnother(name string) bool {
+// isAmbiguous reports whether Git also reads a short name as another ref.
+func isAmbiguous(name string) bool {
 	first, _, _ := strings.Cut(name, "/")
 	return name == "HEAD" || slices.Contains([]string{"refs", "heads", "tags", "remotes", "origin"}, first)
 }

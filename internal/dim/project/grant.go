@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -88,7 +87,7 @@ func (s *Store) Revoke(workspace string) error {
 	if err != nil && !errors.Is(err, state.ErrDamaged) {
 		return err
 	}
-	if err := errors.Join(os.Remove(filepath.Join(s.grantsDir(), workspace)), state.SyncDir(s.grantsDir())); err != nil || grant.Project == "" {
+	if err := state.Remove(filepath.Join(s.grantsDir(), workspace)); err != nil || grant.Project == "" {
 		return err
 	}
 	return s.Log(grant.Project, Event{Kind: "revoke", Detail: workspace})
@@ -96,7 +95,7 @@ func (s *Store) Revoke(workspace string) error {
 
 // Grants lists all grants, without their secrets. A damaged one has no project.
 func (s *Store) Grants() ([]Grant, error) {
-	names, err := recordNames(s.grantsDir(), "")
+	names, err := RecordNames(s.grantsDir(), "")
 	var grants []Grant
 	for _, name := range names {
 		grant, _ := s.Grant(name)
@@ -118,6 +117,7 @@ func (s *Store) ByControllerToken(token string) (Grant, bool) {
 	return grant, SameSecret(token, grant.ControllerToken)
 }
 
+// claimedBy returns the grant of the workspace that a token starts with, without checking the token.
 func (s *Store) claimedBy(token string) Grant {
 	grant, _ := s.Grant(token[:max(strings.LastIndexByte(token, '.'), 0)])
 	return grant

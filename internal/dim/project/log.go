@@ -60,8 +60,10 @@ func (s *Store) Log(name string, events ...Event) error {
 	if last[0] != '\n' {
 		_, _ = file.WriteString("\n")
 	}
-	_, err = file.Write(lines.Bytes())
-	return errors.Join(err, file.Sync(), file.Close())
+	if _, err = file.Write(lines.Bytes()); err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
 }
 
 // Events returns a project's log, oldest first.

@@ -24,7 +24,8 @@ type Spec struct {
 	Ref     string  `json:"ref,omitempty"`
 	// Protect is nil when unset, and empty for `protect: []`.
 	Protect []string `json:"protect"`
-	Mirror  bool     `json:"mirror,omitempty"`
+	// AllRefs imports every ref, as `git clone --mirror` does.
+	AllRefs bool `json:"mirror,omitempty"`
 }
 
 // Check vets a spec that did not come from a manifest.
@@ -33,12 +34,16 @@ func (s Spec) Check() error {
 	switch {
 	case s.Ref != "" && !s.Root:
 		return refusal.New("only the root repository takes a ref")
-	case s.Mirror && s.URL == "":
+	case s.AllRefs && s.URL == "":
 		return refusal.New("--mirror needs a URL")
 	case s.Ref != "":
 		_, refErr = BranchRef(s.Ref)
 	}
-	return errors.Join(CheckName("alias", s.Alias), CheckURL(s.URL), checkProtect(s.Protect), refErr)
+	// All mistakes are reported at once.
+	aliasErr := CheckName("alias", s.Alias)
+	urlErr := CheckURL(s.URL)
+	protectErr := checkProtect(s.Protect)
+	return errors.Join(aliasErr, urlErr, protectErr, refErr)
 }
 
 func checkProtect(patterns []string) error {
@@ -121,7 +126,7 @@ func (r manifestReader) read(document *yamlfile.Node, err error) (Manifest, erro
 	}
 	entries, err := r.entries(document)
 	if err == nil {
-		err = relate(entries)
+		err = checkSiblings(entries)
 	}
 	if err != nil {
 		return nil, refusal.Wrap(err)
@@ -175,6 +180,7 @@ func (r manifestReader) entries(document *yamlfile.Node) ([]manifestEntry, error
 	return entries, nil
 }
 
+// at gives err the position of n.
 func at(n *yamlfile.Node, err error) error {
 	if err == nil {
 		return nil
@@ -184,8 +190,11 @@ func at(n *yamlfile.Node, err error) error {
 
 func (r manifestReader) url(n *yamlfile.Node, key string) (string, error) {
 	origin, err := n.Text(key)
-	if err = errors.Join(err, at(n, CheckURL(origin))); err != nil {
+	if err != nil {
 		return "", err
+	}
+	if err := CheckURL(origin); err != nil {
+		return "", at(n, err)
 	}
 	if r.dir != "" {
 		return AbsoluteURL(origin, r.dir)
@@ -212,10 +221,13 @@ func readRef(n *yamlfile.Node, key string) (string, error) {
 
 func readProtect(n *yamlfile.Node, key string) ([]string, error) {
 	patterns, err := n.Texts(key)
+	if err != nil {
+		return nil, err
+	}
 	if n.Kind == yamlfile.List && patterns == nil {
 		patterns = []string{}
 	}
-	return patterns, errors.Join(err, at(n, checkProtect(patterns)))
+	return patterns, at(n, checkProtect(patterns))
 }
 
 func readPrefix(n *yamlfile.Node, key string) (string, error) {
@@ -228,18 +240,19 @@ func readPrefix(n *yamlfile.Node, key string) (string, error) {
 
 func (r manifestReader) entry(source yamlfile.Entry) (manifestEntry, error) {
 	e := manifestEntry{Spec: Spec{Alias: source.Key.Value}, node: source.Key}
-	err := errors.Join(at(e.node, CheckName("alias", e.Alias)), source.Value.Fields("repository "+e.Alias,
+	aliasErr := at(e.node, CheckName("alias", e.Alias))
+	err := source.Value.Fields("repository "+e.Alias,
 		yamlfile.Into("url", &e.URL, r.url),
 		yamlfile.Into("upstream", &e.upstream, (*yamlfile.Node).Text),
 		yamlfile.Into("refPrefix", &e.Mapping.Prefix, readPrefix),
 		yamlfile.Into("fallback", &e.Mapping.Fallback, (*yamlfile.Node).Bool),
 		yamlfile.Into("root", &e.Root, (*yamlfile.Node).Bool),
 		yamlfile.Into("ref", &e.Ref, readRef),
-		yamlfile.Into("protect", &e.Protect, readProtect)))
+		yamlfile.Into("protect", &e.Protect, readProtect))
 	prefixed := e.Mapping.Prefix != ""
 	switch {
-	case err != nil:
-		return e, err
+	case aliasErr != nil || err != nil:
+		return e, errors.Join(aliasErr, err)
 	case e.Ref != "" && !e.Root:
 		return e, e.node.Errorf("%s: only the root takes a ref", e.Alias)
 	case e.upstream == "" && (prefixed || e.Mapping.Fallback):
@@ -257,9 +270,9 @@ func (r manifestReader) entry(source yamlfile.Entry) (manifestEntry, error) {
 	return e, nil
 }
 
-// relate checks the entries against each other, and tells each fallback which
+// checkSiblings checks the entries against each other, and tells each fallback which
 // prefixes its siblings claim.
-func relate(entries []manifestEntry) error {
+func checkSiblings(entries []manifestEntry) error {
 	for i := range entries {
 		e := &entries[i]
 		for j, other := range entries {

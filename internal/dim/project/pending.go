@@ -13,8 +13,8 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// A pendingPush was accepted, and what follows from it is not all done. A repository has at
-// most one, as its pushes land one at a time.
+// A pendingPush was accepted, but its log entry, reviews or runs may not exist yet.
+// A repository has at most one, as its pushes land one at a time.
 type pendingPush struct {
 	Version  int        `json:"schemaVersion"`
 	Accepted time.Time  `json:"accepted"`
@@ -25,12 +25,12 @@ func (s *Store) pendingPath(id forge.Repo) string {
 	return filepath.Join(s.DataDir(id.Project), "pending", id.Alias+".json")
 }
 
-// ExpectPush notes a push before its refs move, until ForgetPush.
+// ExpectPush records a push before its refs move, so that it can be finished after a crash.
 func (s *Store) ExpectPush(push forge.Push) error {
 	return state.WriteJSON(s.pendingPath(push.Repo), pendingPush{recordVersion, time.Now().UTC(), push})
 }
 
-// ForgetPush comes once the push is in the log, and its reviews and runs exist.
+// ForgetPush deletes that record, once the push is in the log, and its reviews and runs exist.
 func (s *Store) ForgetPush(id forge.Repo) error {
 	if err := os.Remove(s.pendingPath(id)); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -38,28 +38,30 @@ func (s *Store) ForgetPush(id forge.Repo) error {
 	return nil
 }
 
-// A CutPush is one that a crash cut short, with those of its updates that happened.
-type CutPush struct {
+// An InterruptedPush was cut short by a crash. It lists only the updates that happened.
+type InterruptedPush struct {
 	forge.Push
 	Logged bool
 }
 
-// CutPushes finds them. Call it before any ref can move again.
-func (s *Store) CutPushes(ctx context.Context) (pushes []CutPush, failures error) {
+// InterruptedPushes lists the pushes that are still pending. Call it before any ref can move again.
+func (s *Store) InterruptedPushes(ctx context.Context) (pushes []InterruptedPush, failures error) {
 	const pattern = "project-data/*/pending/*.json"
 	files, failures := fs.Glob(os.DirFS(s.root), pattern)
 	for _, file := range files {
-		push, err := s.cutPush(ctx, filepath.Join(s.root, file))
-		if failures = errors.Join(failures, err); err == nil {
-			pushes = append(pushes, push)
+		push, err := s.interruptedPush(ctx, filepath.Join(s.root, file))
+		if err != nil {
+			failures = errors.Join(failures, err)
+			continue
 		}
+		pushes = append(pushes, push)
 	}
 	return pushes, failures
 }
 
-func (s *Store) cutPush(ctx context.Context, path string) (CutPush, error) {
+func (s *Store) interruptedPush(ctx context.Context, path string) (InterruptedPush, error) {
 	pending, err := state.ReadJSON[pendingPush](path)
-	push := CutPush{Push: pending.Push}
+	push := InterruptedPush{Push: pending.Push}
 	if err != nil {
 		return push, err
 	}

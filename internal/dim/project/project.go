@@ -39,7 +39,8 @@ type Status struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 }
 
-func (s *Status) enter(phase Phase, failure string) {
+// setPhase moves to phase, or to Failed if a failure is given.
+func (s *Status) setPhase(phase Phase, failure string) {
 	s.Phase, s.Error, s.UpdatedAt = phase, failure, time.Now().UTC()
 	if failure != "" {
 		s.Phase = Failed
@@ -94,12 +95,21 @@ func (r *Repository) setProtect(patterns []string) {
 	r.ProtectedPatterns, r.OpenDefault = append([]string{}, patterns...), patterns != nil && len(patterns) == 0
 }
 
-// Protect returns the setting as a Spec has it.
+// Protect returns the protected patterns as a Spec has them: nil if unset, and empty for `protect: []`.
 func (r Repository) Protect() []string {
 	if len(r.ProtectedPatterns) == 0 && !r.OpenDefault {
 		return nil
 	}
 	return r.ProtectedPatterns
+}
+
+// Protection returns the part of a repository's rules that forge.Host.Protect reads.
+func (r Repository) Protection() forge.Rules {
+	return forge.Rules{Protected: r.ProtectedPatterns, Default: r.DefaultRef, OpenDefault: r.OpenDefault}
+}
+
+func (r Repository) hasProtectionOf(other Repository) bool {
+	return r.DefaultRef == other.DefaultRef && r.OpenDefault == other.OpenDefault && slices.Equal(r.ProtectedPatterns, other.ProtectedPatterns)
 }
 
 func (p *Project) find(alias string) *Repository {

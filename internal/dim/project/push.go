@@ -32,20 +32,15 @@ func (s *Store) owners(id forge.Repo) (map[string]string, error) {
 
 // Rules returns the push rules of a repository as they stand.
 func (s *Store) Rules(id forge.Repo) (forge.Rules, error) {
-	p, err := s.Get(id.Project)
+	repo, err := s.Repository(id)
 	if err != nil {
 		return forge.Rules{}, err
 	}
-	repo, err := p.Repository(id.Alias)
-	if err != nil {
-		return forge.Rules{}, err
-	}
-	owners, err := s.owners(id)
-	return forge.Rules{
-		Protected: repo.ProtectedPatterns, Default: repo.DefaultRef, OpenDefault: repo.OpenDefault, Owners: owners,
-		Importing: repo.Phase == Importing,
-		Seeding:   repo.Origin().URL == "" && repo.ProtectionPhase == ProtectionPending,
-	}, err
+	rules := repo.Protection()
+	rules.Importing = repo.Phase == Importing
+	rules.Seeding = repo.Origin().URL == "" && repo.ProtectionPhase == ProtectionPending
+	rules.Owners, err = s.owners(id)
+	return rules, err
 }
 
 // RecordPush logs a push that has landed, and who made its new branches.
@@ -78,5 +73,8 @@ func (s *Store) RecordPush(ctx context.Context, push forge.Push) error {
 	if changed {
 		err = state.WriteJSON(s.ownersPath(push.Repo), owners{recordVersion, branches})
 	}
-	return errors.Join(err, s.Log(push.Repo.Project, events...), s.adoptDefault(ctx, push))
+	// The refs have moved, so each step is tried whatever became of the others.
+	logErr := s.Log(push.Repo.Project, events...)
+	defaultErr := s.adoptDefault(ctx, push)
+	return errors.Join(err, logErr, defaultErr)
 }

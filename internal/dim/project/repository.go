@@ -3,7 +3,6 @@ package project
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -33,7 +32,7 @@ func (s *Store) Declare(ctx context.Context, name string, spec Spec) (Repository
 		}
 		repo := p.find(spec.Alias)
 		repo.setProtect(spec.Protect)
-		// Kept branches stay protected until someone says otherwise.
+		// Branches that `project remove` kept stay protected, unless the spec says otherwise.
 		if kept, _ := s.kept(name).Repository(spec.Alias); step.Action != Update && spec.Protect == nil && len(kept.ProtectedPatterns) > 0 {
 			repo.setProtect(kept.ProtectedPatterns)
 		}
@@ -41,7 +40,7 @@ func (s *Store) Declare(ctx context.Context, name string, spec Spec) (Repository
 			repo.Connections = []Connection{{"origin", spec.URL, spec.Mapping}}
 		}
 		if step.Action == Update {
-			repo.enter(Ready, "")
+			repo.setPhase(Ready, "")
 			return s.Log(name, Event{Kind: "configure", Repo: spec.Alias, Detail: step.Detail})
 		}
 		if spec.Root {
@@ -49,10 +48,10 @@ func (s *Store) Declare(ctx context.Context, name string, spec Spec) (Repository
 		}
 		repo.DefaultRef = cmp.Or(spec.Ref, repo.DefaultRef)
 		if spec.URL != "" {
-			repo.enter(Importing, "")
+			repo.setPhase(Importing, "")
 			return nil
 		}
-		repo.enter(Ready, "")
+		repo.setPhase(Ready, "")
 		return s.host.SetDefault(ctx, forge.Repo{Project: name, Alias: spec.Alias}, repo.DefaultRef)
 	})
 	if err != nil {
@@ -84,7 +83,7 @@ func (s *Store) changeRepository(id forge.Repo, edit func(*Repository) error) (R
 			return err
 		}
 		repo := p.find(id.Alias)
-		repo.enter(repo.Phase, repo.Error)
+		repo.setPhase(repo.Phase, repo.Error)
 		return edit(repo)
 	})
 	if err != nil {
@@ -93,14 +92,15 @@ func (s *Store) changeRepository(id forge.Repo, edit func(*Repository) error) (R
 	return p.Repository(id.Alias)
 }
 
-// Imported ends an import, well unless a failure is given. From then on the
+// Imported ends an import, which succeeded unless a failure is given. From then on the
 // repository's protection applies.
 func (s *Store) Imported(ctx context.Context, id forge.Repo, defaultRef, failure string) (Repository, error) {
 	return s.changeRepository(id, func(repo *Repository) error {
 		if repo.Phase == Ready {
 			return nil
 		}
-		if repo.enter(Ready, failure); failure != "" {
+		repo.setPhase(Ready, failure)
+		if failure != "" {
 			return nil
 		}
 		repo.DefaultRef, repo.ProtectionPhase = cmp.Or(defaultRef, repo.DefaultRef), ProtectionApplied
@@ -149,7 +149,13 @@ func (s *Store) Delete(id forge.Repo) error {
 		if err := s.host.Delete(id); err != nil {
 			return err
 		}
-		return errors.Join(os.RemoveAll(s.ownersPath(id)), s.ForgetPush(id), s.Log(p.Name, Event{Kind: "delete", Repo: id.Alias}))
+		if err := os.RemoveAll(s.ownersPath(id)); err != nil {
+			return err
+		}
+		if err := s.ForgetPush(id); err != nil {
+			return err
+		}
+		return s.Log(p.Name, Event{Kind: "delete", Repo: id.Alias})
 	})
 	return err
 }

@@ -56,7 +56,7 @@ func NewTransfer(root string, login Login, progress io.Writer) (*Transfer, error
 // Close removes the scratch folder.
 func (t *Transfer) Close() { t.scratch.Close() }
 
-// run is for the commands that may take long.
+// run runs a Git command that may take long, and shows its progress if that is wanted.
 func (t *Transfer) run(ctx context.Context, repo git.Repo, verb string, args ...string) error {
 	if t.progress == nil {
 		_, err := repo.Run(ctx, append([]string{verb, "--quiet"}, args...)...)
@@ -82,8 +82,8 @@ type Source struct {
 
 // Open copies an origin, once however many repositories share it. Objects that
 // the repository at reference already has are not downloaded.
-func (t *Transfer) Open(ctx context.Context, url string, mirror bool, reference string) (*Source, error) {
-	key := strconv.FormatBool(mirror) + url
+func (t *Transfer) Open(ctx context.Context, url string, allRefs bool, reference string) (*Source, error) {
+	key := strconv.FormatBool(allRefs) + url
 	if source := t.sources[key]; source != nil {
 		return source, nil
 	}
@@ -96,7 +96,7 @@ func (t *Transfer) Open(ctx context.Context, url string, mirror bool, reference 
 		return nil, err
 	}
 	args := []string{"--bare", "--shared", "--template="}
-	if mirror {
+	if allRefs {
 		args[0] = "--mirror"
 	}
 	if reference != "" {

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,7 +25,7 @@ type Store struct {
 	host   forge.Host
 	origin string // of the Git host, as this machine reaches it
 
-	mu    sync.Mutex // held while a record changes
+	mu    sync.Mutex // locked while a record changes
 	logMu sync.Mutex
 }
 
@@ -36,7 +37,7 @@ func NewStore(root string, host forge.Host, origin string) *Store {
 // Root is the state root.
 func (s *Store) Root() string { return s.root }
 
-// DataDir holds what outlives `project remove`: the log and the reviews.
+// DataDir is the folder of what outlives `project remove`: the log and the reviews.
 func (s *Store) DataDir(name string) string { return filepath.Join(s.root, "project-data", name) }
 
 func (s *Store) path(name string) string { return filepath.Join(s.root, "projects", name+".json") }
@@ -59,12 +60,32 @@ func (s *Store) Get(name string) (Project, error) {
 	case p.Version > recordVersion:
 		return p, fmt.Errorf("project %s was saved by a newer dim: upgrade this one", name)
 	}
-	s.locate(&p)
+	s.fillURLs(&p)
 	return p, nil
 }
 
-// locate fills in the URLs, which follow the Git host's port.
-func (s *Store) locate(p *Project) {
+// Repository returns one repository of a project.
+func (s *Store) Repository(id forge.Repo) (Repository, error) {
+	p, err := s.Get(id.Project)
+	if err != nil {
+		return Repository{}, err
+	}
+	return p.Repository(id.Alias)
+}
+
+// Open returns a repository with the refs that match patterns, by default all.
+func (s *Store) Open(ctx context.Context, id forge.Repo, patterns ...string) (Managed, error) {
+	repo, err := s.Repository(id)
+	if err != nil {
+		return Managed{}, err
+	}
+	local := s.host.Local(id)
+	refs, err := local.Refs(ctx, patterns...)
+	return Managed{Repository: repo, GitDir: local.Dir, Refs: refs}, err
+}
+
+// fillURLs fills in the URLs, which follow the Git host's port.
+func (s *Store) fillURLs(p *Project) {
 	for i := range p.Repositories {
 		repo := &p.Repositories[i]
 		path := forge.Repo{Project: p.Name, Alias: repo.Alias}.Path()
@@ -74,7 +95,7 @@ func (s *Store) locate(p *Project) {
 
 // List returns every project. One whose record is damaged is in phase error.
 func (s *Store) List() ([]Project, error) {
-	names, err := recordNames(filepath.Join(s.root, "projects"), ".json")
+	names, err := RecordNames(filepath.Join(s.root, "projects"), ".json")
 	var projects []Project
 	for _, name := range names {
 		p, err := s.Get(name)
@@ -86,20 +107,7 @@ func (s *Store) List() ([]Project, error) {
 	return projects, err
 }
 
-func recordNames(dir, suffix string) ([]string, error) {
-	files, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var names []string
-	for _, file := range files {
-		if name, ok := strings.CutSuffix(file.Name(), suffix); ok && CheckName("", name) == nil {
-			names = append(names, name)
-		}
-	}
-	return names, err
-}
-
+// change edits a project and saves it, under the lock.
 func (s *Store) change(name string, edit func(*Project) error) (Project, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -111,11 +119,17 @@ func (s *Store) change(name string, edit func(*Project) error) (Project, error) 
 	if err := edit(&p); err != nil {
 		return p, err
 	}
-	if err := s.protectChanged(before, p); err != nil {
-		return p, err
+	// The Git host is told first, so that protection which it cannot enforce is refused.
+	for _, repo := range p.Repositories {
+		if was := before.find(repo.Alias); was != nil && was.hasProtectionOf(repo) {
+			continue
+		}
+		if err := s.host.Protect(context.Background(), forge.Repo{Project: name, Alias: repo.Alias}, repo.Protection()); err != nil {
+			return p, err
+		}
 	}
-	p.enter(p.Phase, p.Error)
-	s.locate(&p)
+	p.setPhase(p.Phase, p.Error)
+	s.fillURLs(&p)
 	return p, state.WriteJSON(s.path(name), p)
 }
 
@@ -135,21 +149,24 @@ func (s *Store) Begin(name string) (Project, error) {
 	if IsMissing(err) {
 		p, err = Project{Version: recordVersion, ID: uuid.NewString(), Name: name, GitNamespace: forge.Namespace(name), Repositories: []Repository{}}, nil
 	}
-	if err = errors.Join(err, p.CheckNew()); err != nil {
+	if err != nil {
 		return p, err
 	}
-	p.enter(Creating, "")
+	if err := p.CheckNew(); err != nil {
+		return p, err
+	}
+	p.setPhase(Creating, "")
 	return p, state.WriteJSON(s.path(name), p)
 }
 
 // IsMissing reports whether err says that there is no such thing.
 func IsMissing(err error) bool { return refusal.Status(err) == http.StatusNotFound }
 
-// Finish ends a project's creation, well unless a failure is given.
+// Finish ends a project's creation, which succeeded unless a failure is given.
 func (s *Store) Finish(name, failure string) (Project, error) {
 	return s.change(name, func(p *Project) error {
 		if p.Phase != Ready {
-			p.enter(Ready, failure)
+			p.setPhase(Ready, failure)
 		}
 		return nil
 	})

@@ -2,11 +2,9 @@ package project
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,7 +24,7 @@ type Managed struct {
 // Import copies the origin's refs that the repository lacks, and returns its
 // default branch. It moves none, so it is safe to repeat and over kept data.
 func (t *Transfer) Import(ctx context.Context, to Managed, spec Spec) (string, error) {
-	source, err := t.Open(ctx, spec.URL, spec.Mirror, "")
+	source, err := t.Open(ctx, spec.URL, spec.AllRefs, "")
 	if err != nil {
 		return "", err
 	}
@@ -37,7 +35,7 @@ func (t *Transfer) Import(ctx context.Context, to Managed, spec Spec) (string, e
 	var branches []string
 	for _, external := range slices.Sorted(maps.Keys(source.refs)) {
 		name, ok := spec.Mapping.Managed(external)
-		if spec.Mirror {
+		if spec.AllRefs {
 			name, ok = external, !strings.HasPrefix(external, forge.Private)
 		}
 		if ok && to.Refs[name] == "" {
@@ -195,7 +193,8 @@ func (t *Transfer) send(ctx context.Context, repo git.Repo, to string, updates [
 	if err := copyLFS(ctx, repo, updates); err != nil {
 		return fmt.Errorf("copy LFS objects (GIT_LFS_SKIP_PUSH=1 goes on without them): %w", err)
 	}
-	// Git compares each refspec with every local ref, and we name only objects.
+	// Git compares each refspec with every local ref, which is slow with thousands of
+	// both. Ours name only objects, so the refs are hidden meanwhile.
 	packed := filepath.Join(repo.Dir, "packed-refs")
 	if os.Rename(packed, packed+".aside") == nil {
 		defer func() { _ = os.Rename(packed+".aside", packed) }()
@@ -215,20 +214,17 @@ func copyLFS(ctx context.Context, repo git.Repo, updates []forge.Update) error {
 	}
 	slices.Sort(tips)
 	for batch := range slices.Chunk(slices.Compact(tips), 1000) {
-		_, err := repo.Run(ctx, slices.Concat([]string{"grep", "--quiet", "-F", "filter=lfs"}, batch, []string{"--", ":(glob)**/.gitattributes"})...)
-		if git.ExitedWith(err, 1) {
-			continue
-		}
-		if _, missing := exec.LookPath("git-lfs"); err == nil && missing != nil {
-			return errors.New("the repository uses Git LFS: install git-lfs and run this again")
-		}
-		for _, args := range [][]string{{"lfs", "fetch", "--all", "origin"}, {"lfs", "push", "--all", "dim-destination"}} {
-			if err == nil {
-				_, err = repo.Run(ctx, append(args, batch...)...)
-			}
-		}
+		uses, err := forge.UsesLFS(ctx, repo, batch...)
 		if err != nil {
 			return err
+		}
+		if !uses {
+			continue
+		}
+		for _, args := range [][]string{{"fetch", "--all", "origin"}, {"push", "--all", "dim-destination"}} {
+			if err := forge.RunLFS(ctx, repo, "run this again", append(args, batch...)...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

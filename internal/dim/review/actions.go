@@ -24,18 +24,18 @@ type Proposal struct {
 }
 
 // Create opens a review, or returns the active one between the same branches.
-func (s *Service) Create(ctx context.Context, actor forge.Actor, p Proposal) (Review, error) {
-	b, err := s.open(ctx, p.Project)
+func (s *Service) Create(ctx context.Context, actor forge.Actor, q Proposal) (Review, error) {
+	p, err := s.open(ctx, q.Project)
 	if err != nil {
 		return Review{}, err
 	}
-	defer b.Unlock()
-	repo, err := b.project.ReadyRepository(cmp.Or(p.Repository, b.project.RootAlias))
+	defer p.Unlock()
+	repo, err := p.project.ReadyRepository(cmp.Or(q.Repository, p.project.RootAlias))
 	if err != nil {
 		return Review{}, err
 	}
-	branch, branchErr := project.BranchRef(p.Branch)
-	into, intoErr := project.BranchRef(cmp.Or(p.Into, repo.DefaultRef))
+	branch, branchErr := project.BranchRef(q.Branch)
+	into, intoErr := project.BranchRef(cmp.Or(q.Into, repo.DefaultRef))
 	switch err := errors.Join(branchErr, intoErr); {
 	case err != nil:
 		return Review{}, err
@@ -43,45 +43,51 @@ func (s *Service) Create(ctx context.Context, actor forge.Actor, p Proposal) (Re
 		return Review{}, refusal.New("cannot merge %s into itself: push your commits to another branch", forge.Short(into))
 	case strings.HasPrefix(into+"/", forge.Upstream):
 		return Review{}, refusal.New("only `dim repo fetch` writes upstream/*")
-	case utf8.RuneCountInString(p.Title) > MaxTitle:
+	case utf8.RuneCountInString(q.Title) > MaxTitle:
 		return Review{}, refusal.New("the title is longer than %d characters", MaxTitle)
 	}
 	r := Review{
-		Version: recordVersion, ID: ID{p.Project, b.last + 1}, Repository: repo.Alias, Branch: forge.Short(branch), Into: forge.Short(into),
-		Title: strings.TrimSpace(p.Title), Author: actor.String(), State: Open, Comments: []Comment{}, CreatedAt: time.Now().UTC(),
+		Version: recordVersion, ID: ID{q.Project, p.last + 1}, Repository: repo.Alias, Branch: forge.Short(branch), Into: forge.Short(into),
+		Title: strings.TrimSpace(q.Title), Author: actor.String(), State: Open, Comments: []Comment{}, CreatedAt: time.Now().UTC(),
 	}
 	active := 0
-	for _, other := range b.reviews {
+	for _, other := range p.reviews {
 		if !other.State.Active() {
 			continue
 		}
-		if active++; other.Repository == r.Repository && other.Branch == r.Branch && other.Into == r.Into {
+		active++
+		if other.Repository == r.Repository && other.Branch == r.Branch && other.Into == r.Into {
 			return other, nil
 		}
 	}
 	if active >= MaxOpen {
-		return Review{}, refusal.New("project %s has %d open reviews: merge or close some first", p.Project, MaxOpen)
+		return Review{}, refusal.New("project %s has %d open reviews: merge or close some first", q.Project, MaxOpen)
 	}
-	if err := b.describe(ctx, &r); err != nil {
+	if err := p.describe(ctx, &r); err != nil {
 		return Review{}, err
 	}
-	b.last++
-	return r, b.saveAndLog(&r, actor, "review", "into "+r.Into+": "+r.Title)
+	p.last++
+	return r, p.saveAndLog(&r, actor, "review", "into "+r.Into+": "+r.Title)
 }
 
 // describe fills in a new review from its branch.
-func (b *book) describe(ctx context.Context, r *Review) error {
-	local := b.host.Local(r.Repo())
-	refs, err := local.Refs(ctx, forge.Heads+r.Branch, forge.Heads+r.Into)
+func (p *projectReviews) describe(ctx context.Context, r *Review) error {
+	now, err := p.readTips(ctx, *r)
 	if err != nil {
 		return err
 	}
-	if r.Head = refs[forge.Heads+r.Branch]; r.Head == "" {
+	if now.head == "" {
 		return refusal.New("%s has no branch %s: push it first", r.Repository, r.Branch)
 	}
-	if target := refs[forge.Heads+r.Into]; target != "" {
-		if contained, err := local.IsAncestor(ctx, r.Head, target); err != nil || contained {
-			return cmp.Or(err, refusal.New("%s has no commit that %s lacks", r.Branch, r.Into))
+	r.Head = now.head
+	local := p.host.Local(r.Repo())
+	if now.target != "" {
+		contained, err := local.IsAncestor(ctx, r.Head, now.target)
+		if err != nil {
+			return err
+		}
+		if contained {
+			return refusal.New("%s has no commit that %s lacks", r.Branch, r.Into)
 		}
 	}
 	if r.Title == "" {
@@ -104,11 +110,21 @@ type Request struct {
 	IgnoreChecks bool `json:"ignoreChecks,omitempty"`
 }
 
-func (s *Service) act(ctx context.Context, q Request, do func(*book, *Review, tips) error) (Review, error) {
+func (s *Service) act(ctx context.Context, q Request, do func(*projectReviews, *Review, tips) error) (Review, error) {
 	if len(q.Body) > MaxComment {
 		return Review{}, refusal.New("the comment is longer than %d KiB", MaxComment>>10)
 	}
 	return s.with(ctx, q.ID, do)
+}
+
+// actOnActive is act for what cannot be done to a review that has ended.
+func (s *Service) actOnActive(ctx context.Context, q Request, do func(*projectReviews, *Review, tips) error) (Review, error) {
+	return s.act(ctx, q, func(p *projectReviews, r *Review, now tips) error {
+		if err := r.checkActive(); err != nil {
+			return err
+		}
+		return do(p, r, now)
+	})
 }
 
 func (r Review) checkActive() error {
@@ -118,33 +134,30 @@ func (r Review) checkActive() error {
 	return nil
 }
 
-// Comment adds a remark.
+// Comment adds a comment, also to a review that has ended.
 func (s *Service) Comment(ctx context.Context, actor forge.Actor, q Request) (Review, error) {
-	return s.act(ctx, q, func(b *book, r *Review, _ tips) error {
+	return s.act(ctx, q, func(p *projectReviews, r *Review, _ tips) error {
 		switch {
 		case strings.TrimSpace(q.Body) == "":
 			return refusal.New("the comment is empty")
 		case len(r.Comments) >= MaxComments:
 			return refusal.New("review %d has %d comments, which is the limit", r.Number, MaxComments)
 		}
-		r.remark(actor, "", q.Body)
-		return b.save(r)
+		r.addComment(actor, "", q.Body)
+		return p.save(r)
 	})
 }
 
 // Approve lets the host's chosen commit be merged: the one that is named, or
 // else the one last displayed. It must still be the branch's.
 func (s *Service) Approve(ctx context.Context, q Request) (Review, error) {
-	return s.act(ctx, q, func(b *book, r *Review, now tips) error {
-		if err := r.checkActive(); err != nil {
-			return err
-		}
+	return s.actOnActive(ctx, q, func(p *projectReviews, r *Review, now tips) error {
 		commit := cmp.Or(q.Commit, r.Displayed)
 		if commit == "" {
 			return refusal.New("an approval names one commit: read `dim review diff %s %d` first, or give --commit SHA", r.Project, r.Number)
 		}
-		if err := b.checkIsHead(ctx, *r, commit); err != nil {
-			return b.refused(*r, "approve", err)
+		if err := p.checkIsHead(ctx, *r, commit); err != nil {
+			return p.logRefusal(*r, "approve", err)
 		}
 		if strings.Trim(q.On, "0123456789abcdef") != "" {
 			return refusal.New("%q is not a commit ID", q.On)
@@ -153,19 +166,21 @@ func (s *Service) Approve(ctx context.Context, q Request) (Review, error) {
 			q.On = r.DisplayedOn
 		}
 		r.State, r.ApprovedOn = Approved, cmp.Or(q.On, now.target)
-		r.remark(forge.Actor{}, Approved, q.Body)
-		return b.saveAndLog(r, forge.Actor{}, "approve", "")
+		r.addComment(forge.Actor{}, Approved, q.Body)
+		return p.saveAndLog(r, forge.Actor{}, "approve", "")
 	})
 }
 
-func (b *book) refused(r Review, verb string, err error) error {
+// logRefusal adds a refusal to the project's log, and returns it. Other errors pass through.
+func (p *projectReviews) logRefusal(r Review, verb string, err error) error {
 	if !refusal.Is(err) {
 		return err
 	}
-	return errors.Join(err, b.log(r, forge.Actor{}, "refusal", verb+": "+err.Error()))
+	logErr := p.log(r, forge.Actor{}, "refusal", verb+": "+err.Error())
+	return errors.Join(err, logErr)
 }
 
-func (b *book) checkIsHead(ctx context.Context, r Review, commit string) error {
+func (p *projectReviews) checkIsHead(ctx context.Context, r Review, commit string) error {
 	commit = strings.ToLower(commit)
 	switch {
 	case commit == r.Head:
@@ -175,8 +190,9 @@ func (b *book) checkIsHead(ctx context.Context, r Review, commit string) error {
 	case !strings.HasPrefix(r.Head, commit):
 		return refusal.New("%s is at %s, not %s: it has moved, so read `dim review diff %s %d` again", r.Branch, forge.Abbrev(r.Head), forge.Abbrev(commit), r.Project, r.Number)
 	}
-	// A short ID is cheap to forge, but the commit that was read is still here.
-	matches, err := b.host.Local(r.Repo()).Run(ctx, "rev-parse", "--disambiguate="+commit)
+	// A second commit with the same short ID is cheap to make. The one that was read
+	// would still be in the repository, so the ID must match only one object.
+	matches, err := p.host.Local(r.Repo()).Run(ctx, "rev-parse", "--disambiguate="+commit)
 	if err == nil && matches != r.Head {
 		err = refusal.New("several objects start with %s: give the full ID of the commit that you read", commit)
 	}
@@ -185,46 +201,51 @@ func (b *book) checkIsHead(ctx context.Context, r Review, commit string) error {
 
 // Reject asks for changes, and withdraws any approval.
 func (s *Service) Reject(ctx context.Context, q Request) (Review, error) {
-	return s.act(ctx, q, func(b *book, r *Review, _ tips) error {
-		if err := r.checkActive(); err != nil {
-			return err
-		}
+	return s.actOnActive(ctx, q, func(p *projectReviews, r *Review, _ tips) error {
 		r.State = Rejected
-		r.remark(forge.Actor{}, Rejected, q.Body)
-		return b.saveAndLog(r, forge.Actor{}, "reject", q.Body)
+		r.addComment(forge.Actor{}, Rejected, q.Body)
+		return p.saveAndLog(r, forge.Actor{}, "reject", q.Body)
 	})
 }
 
 // Close ends a review unmerged. Its branch stays.
 func (s *Service) Close(ctx context.Context, q Request) (Review, error) {
-	return s.act(ctx, q, func(b *book, r *Review, _ tips) error {
-		if err := r.checkActive(); err != nil {
-			return err
-		}
-		return b.close(ctx, r, forge.Actor{}, q.Body)
+	return s.actOnActive(ctx, q, func(p *projectReviews, r *Review, _ tips) error {
+		return p.close(ctx, r, forge.Actor{}, q.Body)
 	})
 }
 
-func (b *book) close(ctx context.Context, r *Review, actor forge.Actor, body string) error {
-	refs, err := b.host.Local(r.Repo()).Refs(ctx, forge.Heads+r.Into, r.pin())
+// CloseAs is Close for someone who closed the review on the Git host's own pages.
+// It does nothing if the review has ended meanwhile.
+func (s *Service) CloseAs(ctx context.Context, actor forge.Actor, q Request) (Review, error) {
+	return s.act(ctx, q, func(p *projectReviews, r *Review, _ tips) error {
+		if !r.State.Active() {
+			return nil
+		}
+		return p.close(ctx, r, actor, q.Body)
+	})
+}
+
+func (p *projectReviews) close(ctx context.Context, r *Review, actor forge.Actor, body string) error {
+	refs, err := p.host.Local(r.Repo()).Refs(ctx, forge.Heads+r.Into, r.keepRef())
 	if err != nil {
 		return err
 	}
-	if err := b.host.Move(ctx, r.Repo(), forge.Update{Ref: r.pin(), Old: refs[r.pin()], New: r.Head}); err != nil {
+	if err := p.host.Move(ctx, r.Repo(), forge.Update{Ref: r.keepRef(), Old: refs[r.keepRef()], New: r.Head}); err != nil {
 		return err
 	}
 	r.State, r.Target = Closed, refs[forge.Heads+r.Into]
-	r.remark(actor, Closed, body)
-	return b.saveAndLog(r, actor, "close", body)
+	r.addComment(actor, Closed, body)
+	return p.saveAndLog(r, actor, "close", body)
 }
 
-// pin is the ref that keeps an ended review readable once its branch is gone.
-func (r Review) pin() string { return forge.ReviewRef(r.Number) }
+// keepRef is the ref that keeps an ended review readable once its branch is gone.
+func (r Review) keepRef() string { return forge.ReviewRef(r.Number) }
 
-// saveAndLog keeps a change that was not saved out of the log.
-func (b *book) saveAndLog(r *Review, actor forge.Actor, kind, detail string) error {
-	if err := b.save(r); err != nil {
+// saveAndLog logs a change only once it is saved.
+func (p *projectReviews) saveAndLog(r *Review, actor forge.Actor, kind, detail string) error {
+	if err := p.save(r); err != nil {
 		return err
 	}
-	return b.log(*r, actor, kind, detail)
+	return p.log(*r, actor, kind, detail)
 }

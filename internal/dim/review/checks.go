@@ -28,22 +28,24 @@ const (
 
 const approvalName = "Approval"
 
-// checks and ciChecks are the lists that both show and merge go by.
-func checks(ctx context.Context, local git.Repo, r Review, now tips, m change.Merge) ([]Check, error) {
-	if !r.State.Active() {
-		return []Check{}, nil
+// tryMerge works out what merging a review would give, and the conditions other
+// than CI's that it must meet. Show and Merge both go by it.
+func tryMerge(ctx context.Context, local git.Repo, r Review, now tips) (change.Merge, []Check, error) {
+	m, err := change.TryMerge(ctx, local, change.Proposal{Base: now.target, Head: r.Head})
+	if err != nil || !r.State.Active() {
+		return m, []Check{}, err
 	}
 	approval := approvalCheck(r)
 	unseen, err := unseenPaths(ctx, local, r, m)
 	if len(unseen) > 0 {
 		approval.Status = Pending
-		approval.Detail = fmt.Sprintf("%s has moved, and the merge now changes %s, which the approval did not cover; read the diff and approve again", r.Into, some(unseen))
+		approval.Detail = fmt.Sprintf("%s has moved, and the merge now changes %s, which the approval did not cover; read the diff and approve again", r.Into, listSome(unseen))
 	}
-	return []Check{approval, mergeCheck(r, now, m)}, err
+	return m, []Check{approval, mergeCheck(r, now, m)}, err
 }
 
 // unseenPaths lists the files that an approved review's merge changes now and
-// did not when it was shown. A rename on the target carries a change elsewhere.
+// did not when it was shown. That happens when the target renames a file.
 func unseenPaths(ctx context.Context, local git.Repo, r Review, m change.Merge) ([]string, error) {
 	if r.State != Approved || r.ApprovedOn == "" || r.ApprovedOn == m.Base || m.Tree == "" {
 		return nil, nil
@@ -54,7 +56,7 @@ func unseenPaths(ctx context.Context, local git.Repo, r Review, m change.Merge) 
 	}
 	shown, err := change.TryMerge(ctx, local, change.Proposal{Base: r.ApprovedOn, Head: r.Head})
 	if err != nil {
-		// A forced push and a collection have taken that commit, so nothing is known to be covered.
+		// A forced push and garbage collection have removed that commit, so nothing is known to be covered.
 		return paths, ctx.Err()
 	}
 	shownPaths, err := shown.ChangedPaths(ctx, local)
@@ -65,8 +67,8 @@ func unseenPaths(ctx context.Context, local git.Repo, r Review, m change.Merge) 
 	}), err
 }
 
-// some lists the first few of many files.
-func some(paths []string) string {
+// listSome lists the first few of many files.
+func listSome(paths []string) string {
 	const most = 10
 	text := visible.Line(strings.Join(paths[:min(len(paths), most)], ", "))
 	if len(paths) > most {
@@ -84,8 +86,8 @@ func approvalCheck(r Review) Check {
 	case Rejected:
 		return Check{name, Failed, head + " was rejected"}
 	}
-	for i := len(r.Comments) - 1; i >= 0; i-- {
-		if c := r.Comments[i]; c.Verdict == Approved {
+	for _, c := range slices.Backward(r.Comments) {
+		if c.Verdict == Approved {
 			return Check{name, Pending, fmt.Sprintf("new commits voided the approval of %s; %s is not approved", forge.Abbrev(c.Commit), head)}
 		}
 	}
@@ -106,7 +108,7 @@ func mergeCheck(r Review, now tips, m change.Merge) Check {
 	case m.Kind == change.Unrelated:
 		return Check{name, Failed, r.Branch + " shares no history with " + r.Into}
 	case len(m.Conflicts) > 0:
-		return Check{name, Failed, fmt.Sprintf("conflicts with %s in %s; merge %[1]s into %[3]s and push again", r.Into, some(m.Conflicts), r.Branch)}
+		return Check{name, Failed, fmt.Sprintf("conflicts with %s in %s; merge %[1]s into %[3]s and push again", r.Into, listSome(m.Conflicts), r.Branch)}
 	}
 	return Check{name, Passed, "no conflicts with " + r.Into}
 }

@@ -39,25 +39,24 @@ func (d Detail) NeedsApproval() bool {
 func (s *Service) Show(ctx context.Context, id ID) (Detail, error) {
 	var now tips
 	var fromCI []Check
-	r, err := s.with(ctx, id, func(_ *book, r *Review, t tips) error {
-		now, fromCI = t, s.ciChecks(ctx, *r, t)
+	r, err := s.with(ctx, id, func(_ *projectReviews, r *Review, t tips) error {
+		now = t
+		if r.State.Active() {
+			fromCI = s.ci.Checks(ctx, *r, now.target)
+		}
 		return nil
 	})
 	if err != nil {
 		return Detail{}, err
 	}
 	local := s.host.Local(r.Repo())
-	m, err := change.TryMerge(ctx, local, change.Proposal{Base: now.target, Head: r.Head})
-	if err != nil {
-		return Detail{}, err
-	}
-	conditions, err := checks(ctx, local, r, now, m)
+	m, conditions, err := tryMerge(ctx, local, r, now)
 	if err != nil {
 		return Detail{}, err
 	}
 	host := change.Host{LargeFiles: []string{filepath.Join(local.Dir, "lfs", "objects")}}
 	if now.target != "" {
-		// A bare repository has no setting that says so, but its last commit does.
+		// A bare repository has no setting for signing, so the target's last commit decides.
 		if host.Signs, err = change.AreSigned(ctx, local, now.target); err != nil {
 			return Detail{}, err
 		}
@@ -78,9 +77,9 @@ func (s *Service) Displayed(ctx context.Context, d Detail) error {
 	if (d.Displayed == d.Head && d.DisplayedOn == d.On) || !d.State.Active() {
 		return nil
 	}
-	_, err := s.with(ctx, d.ID, func(b *book, r *Review, _ tips) error {
+	_, err := s.with(ctx, d.ID, func(p *projectReviews, r *Review, _ tips) error {
 		r.Displayed, r.DisplayedOn = d.Head, d.On
-		return b.save(r)
+		return p.save(r)
 	})
 	return err
 }
@@ -105,7 +104,8 @@ type limitedBuffer struct {
 
 func (b *limitedBuffer) Write(more []byte) (int, error) {
 	room := b.limit - b.data.Len()
-	if b.full = len(more) > room; b.full {
+	if len(more) > room {
+		b.full = true
 		b.data.Write(more[:room])
 		return room, errors.New("the diff is too long")
 	}

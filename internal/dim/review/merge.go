@@ -15,35 +15,34 @@ import (
 	"paddock/internal/sys/visible"
 )
 
-// mergeAttempts bounds the retries when pushes keep moving an open target.
+// mergeAttempts bounds the retries when pushes keep moving an unprotected target.
 const mergeAttempts = 5
 
-var errOvertaken = errors.New("a branch kept moving during the merge: try again")
+var errBranchMoved = errors.New("a branch kept moving during the merge: try again")
 
 // Merge lands the approved commit, all at once or not at all.
 func (s *Service) Merge(ctx context.Context, q Request) (r Review, err error) {
 	ctx = context.WithoutCancel(ctx)
 	for range mergeAttempts {
-		r, err = s.act(ctx, q, func(b *book, r *Review, now tips) error {
-			return b.refused(*r, "merge", b.merge(ctx, r, now, q))
+		r, err = s.act(ctx, q, func(p *projectReviews, r *Review, now tips) error {
+			return p.logRefusal(*r, "merge", p.merge(ctx, r, now, q))
 		})
-		if !errors.Is(err, errOvertaken) {
+		if !errors.Is(err, errBranchMoved) {
 			break
 		}
 	}
 	return r, err
 }
 
-func (b *book) merge(ctx context.Context, r *Review, now tips, q Request) error {
-	if err := cmp.Or(r.checkActive(), b.checkIsHead(ctx, *r, cmp.Or(q.Commit, r.Head))); err != nil {
+func (p *projectReviews) merge(ctx context.Context, r *Review, now tips, q Request) error {
+	if err := r.checkActive(); err != nil {
 		return err
 	}
-	local := b.host.Local(r.Repo())
-	m, err := change.TryMerge(ctx, local, change.Proposal{Base: now.target, Head: r.Head})
-	if err != nil {
+	if err := p.checkIsHead(ctx, *r, cmp.Or(q.Commit, r.Head)); err != nil {
 		return err
 	}
-	conditions, err := checks(ctx, local, *r, now, m)
+	local := p.host.Local(r.Repo())
+	m, conditions, err := tryMerge(ctx, local, *r, now)
 	if err != nil {
 		return err
 	}
@@ -53,7 +52,7 @@ func (b *book) merge(ctx context.Context, r *Review, now tips, q Request) error 
 		}
 	}
 	ignored := ""
-	for _, check := range b.ciChecks(ctx, *r, now) {
+	for _, check := range p.ci.Checks(ctx, *r, now.target) {
 		if check.Status == Passed {
 			continue
 		}
@@ -68,54 +67,59 @@ func (b *book) merge(ctx context.Context, r *Review, now tips, q Request) error 
 			return err
 		}
 	}
-	pinned, err := local.Refs(ctx, r.pin())
+	kept, err := local.Refs(ctx, r.keepRef())
 	if err != nil {
 		return err
 	}
 	plan.Ignored, r.Merging = ignored, &plan
-	if err := b.save(r); err != nil {
+	if err := p.save(r); err != nil {
 		return err
 	}
+	// The first update moves nothing: it fails the transaction if the branch has moved.
 	branch, into := forge.Heads+r.Branch, forge.Heads+r.Into
-	moveErr := b.host.Move(ctx, r.Repo(), forge.Update{Ref: branch, Old: r.Head, New: r.Head},
-		forge.Update{Ref: into, Old: plan.Old, New: plan.New}, forge.Update{Ref: r.pin(), Old: pinned[r.pin()], New: r.Head})
-	if err := b.settle(ctx, r); err != nil || r.State == Merged {
+	moveErr := p.host.Move(ctx, r.Repo(), forge.Update{Ref: branch, Old: r.Head, New: r.Head},
+		forge.Update{Ref: into, Old: plan.Old, New: plan.New}, forge.Update{Ref: r.keepRef(), Old: kept[r.keepRef()], New: r.Head})
+	if err := p.finishMerge(ctx, r); err != nil || r.State == Merged {
 		return err
 	}
-	if refs, err := local.Refs(ctx, branch, into); err == nil && now != (tips{refs[branch], refs[into]}) {
-		return errOvertaken
+	if after, err := p.readTips(ctx, *r); err == nil && after != now {
+		return errBranchMoved
 	}
 	return moveErr
 }
 
-// settle finds out from the repository whether an attempted merge happened.
-func (b *book) settle(ctx context.Context, r *Review) error {
+// finishMerge finds out from the repository whether an attempted merge happened, and records
+// the answer. It follows every attempt, and is repeated after a crash.
+func (p *projectReviews) finishMerge(ctx context.Context, r *Review) error {
 	plan, into := *r.Merging, forge.Heads+r.Into
-	landed, err := b.host.Local(r.Repo()).Run(ctx, "for-each-ref", "--format=%(refname)", "--contains="+plan.New, into)
+	landed, err := p.host.Local(r.Repo()).Run(ctx, "for-each-ref", "--format=%(refname)", "--contains="+plan.New, into)
 	// An unknown commit is one that never landed, and has been collected since.
 	if err != nil && !git.ExitedWith(err, 129) {
 		return err
 	}
 	r.Merging = nil
 	if landed != into {
-		return b.save(r)
+		return p.save(r)
 	}
 	r.State, r.Target, r.MergeCommit = Merged, plan.Old, plan.New
-	r.remark(forge.Actor{}, Merged, plan.Ignored)
+	r.addComment(forge.Actor{}, Merged, plan.Ignored)
 	event := project.Event{
 		Kind: "merge", Repo: r.Repository, Review: r.Number, Ref: into, Old: plan.Old, Commit: plan.New,
 		Detail: strings.TrimSpace(fmt.Sprintf("%s of %s at %s %s", plan.Method, r.Branch, forge.Abbrev(r.Head), plan.Ignored)),
 	}
 	push := forge.Push{Repo: r.Repo(), Updates: []forge.Update{{Ref: into, Old: plan.Old, New: plan.New}}}
 	// Before the record is saved, so that a crash cannot lose the target's run.
-	b.ci.Pushed(ctx, push)
-	err = errors.Join(b.projects.Log(r.Project, event), b.save(r), b.moved(ctx, push))
-	if b.holds(*r) {
-		// A repository that has begun to take merges is past its seeding.
-		_, protectErr := b.projects.Protect(r.Repo(), nil)
-		err = errors.Join(err, protectErr)
+	p.ci.Pushed(ctx, push)
+	// The branch has moved, so each step is tried whatever became of the others.
+	logErr := p.projects.Log(r.Project, event)
+	saveErr := p.save(r)
+	movedErr := p.moved(ctx, push)
+	var protectErr error
+	if p.hasRepository(*r) {
+		// After its first merge, a repository that began empty takes no more direct pushes.
+		_, protectErr = p.projects.Protect(r.Repo(), nil)
 	}
-	return err
+	return errors.Join(logErr, saveErr, movedErr, protectErr)
 }
 
 func commitMerge(ctx context.Context, local git.Repo, r Review, now tips, tree string, squash bool) (_ Merging, err error) {

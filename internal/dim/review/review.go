@@ -65,7 +65,7 @@ type Review struct {
 	UpdatedAt   time.Time `json:"updatedAt"`
 }
 
-// Merging is written before a merge, so that one cut short can be settled.
+// Merging is written before a merge, so that one which a crash cuts short can be finished.
 type Merging struct {
 	Old    string `json:"old"`
 	New    string `json:"new"`
@@ -74,7 +74,7 @@ type Merging struct {
 	Ignored string `json:"ignored,omitempty"`
 }
 
-// A Comment is a remark or, with a Verdict, a turn in the review.
+// A Comment is something said on a review or, with a Verdict, a change of its state.
 type Comment struct {
 	Author  string    `json:"author"`
 	Time    time.Time `json:"time"`
@@ -86,6 +86,6 @@ type Comment struct {
 // Repo names the review's repository.
 func (r Review) Repo() forge.Repo { return forge.Repo{Project: r.Project, Alias: r.Repository} }
 
-func (r *Review) remark(actor forge.Actor, verdict State, body string) {
+func (r *Review) addComment(actor forge.Actor, verdict State, body string) {
 	r.Comments = append(r.Comments, Comment{actor.String(), time.Now().UTC(), r.Head, verdict, body})
 }

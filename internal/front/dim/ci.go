@@ -88,19 +88,19 @@ func (a *app) ciLogCommand() *cobra.Command {
 	return cmd
 }
 
-// printLog returns the last piece that it read.
-func (a *app) printLog(at ci.Cursor) (ci.Piece, error) {
+// printLog returns the last chunk that it read.
+func (a *app) printLog(at ci.Cursor) (ci.LogChunk, error) {
 	out := term.Safe(a.Out)
 	for {
 		route := fmt.Sprintf("/api/ci/runs/%d/log?offset=%d&wait=%t", at.Number, at.Offset, at.Wait)
-		piece, err := hostOrWorkspace(a, controller.RunLog, at, http.MethodGet, route)
+		chunk, err := hostOrWorkspace(a, controller.RunLog, at, http.MethodGet, route)
 		if err == nil {
-			_, err = out.Write(piece.Text)
+			_, err = out.Write(chunk.Text)
 		}
-		if err != nil || piece.Last || !at.Wait && len(piece.Text) == 0 {
-			return piece, err
+		if err != nil || chunk.Last || !at.Wait && len(chunk.Text) == 0 {
+			return chunk, err
 		}
-		at = piece.Next
+		at = chunk.Next
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/project"
 	"paddock/internal/front/command"
+	"paddock/internal/front/web"
 	"paddock/internal/sys/refusal"
 )
 
@@ -43,7 +44,7 @@ func (a *app) serveCommand() *cobra.Command {
 			address = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
 		}
 		a.CatchSignals()
-		return controller.Serve(a.Ctx, paths, address)
+		return controller.Serve(a.Ctx, paths, address, web.New)
 	})
 	cmd.Flags().StringVar(&socket, "socket", "", "the workspace API's socket")
 	cmd.Flags().StringVar(&adminSocket, "admin-socket", "", "the admin API's socket, in another folder")

@@ -116,7 +116,7 @@ func (o *specOptions) addFlags(cmd *cobra.Command) {
 }
 
 func (o specOptions) spec(alias, url string, root bool) (spec project.Spec, err error) {
-	spec = project.Spec{Alias: alias, Root: root, Protect: o.protect.list, Mirror: o.mirror}
+	spec = project.Spec{Alias: alias, Root: root, Protect: o.protect.list, AllRefs: o.mirror}
 	switch {
 	case o.apply && o.skip:
 		return spec, refusal.New("give --apply-repos or --no-apply-repos, not both")

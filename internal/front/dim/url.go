@@ -17,14 +17,14 @@ import (
 )
 
 func (a *app) urlCommands() *cobra.Command {
-	var order controller.URLOrder
+	var call controller.URLCall
 	commands := []*cobra.Command{
-		a.urlRequestCommand(&order), a.urlRevokeCommand(&order),
-		a.record("discover", "List the ingresses that a workspace may use", func([]string) error { return a.discover(order) }),
-		a.record("list", "List a workspace's URLs; on the host, everyone's by default", func([]string) error { return a.listURLs(order) }),
+		a.urlRequestCommand(&call), a.urlRevokeCommand(&call),
+		a.record("discover", "List the ingresses that a workspace may use", func([]string) error { return a.discover(call) }),
+		a.record("list", "List a workspace's URLs; on the host, everyone's by default", func([]string) error { return a.listURLs(call) }),
 	}
 	for _, cmd := range commands {
-		cmd.Flags().StringVar(&order.Workspace, "workspace", "", "on the host, the workspace to act for")
+		cmd.Flags().StringVar(&call.Workspace, "workspace", "", "on the host, the workspace to act for")
 	}
 	cmd := command.Group("external-url", "Give a server in a workspace a URL", append(commands, a.ingressCommands(), a.providerCommands())...)
 	cmd.Example = "  dim external-url request --port 5173\n  dim external-url request --workspace feature-123 --container web --port 80"
@@ -33,14 +33,14 @@ func (a *app) urlCommands() *cobra.Command {
 
 // askAbout goes to the workspace API with this process's grant, or from the
 // host to the admin API.
-func askAbout[Out any](a *app, order controller.URLOrder, call controller.Call[controller.URLOrder, Out], method, path string) (out Out, err error) {
+func askAbout[Out any](a *app, call controller.URLCall, admin controller.Call[controller.URLCall, Out], method, path string) (out Out, err error) {
 	if !controller.InWorkspace() {
-		return call.Do(a.Ctx, order)
+		return admin.Do(a.Ctx, call)
 	}
-	if err := a.checkOwn(order.Workspace); err != nil {
+	if err := a.checkOwn(call.Workspace); err != nil {
 		return out, err
 	}
-	return controller.Ask[Out](a.Ctx, method, path, order.Request)
+	return controller.Ask[Out](a.Ctx, method, path, call.Request)
 }
 
 // checkOwn refuses, in a workspace, the name of any other.
@@ -55,23 +55,23 @@ func (a *app) checkOwn(workspace string) error {
 	return err
 }
 
-func needWorkspace(order controller.URLOrder) error {
-	if order.Workspace == "" && !controller.InWorkspace() {
+func needWorkspace(call controller.URLCall) error {
+	if call.Workspace == "" && !controller.InWorkspace() {
 		return refusal.New("on the host, name the workspace with --workspace")
 	}
 	return nil
 }
 
-func (a *app) discover(order controller.URLOrder) (err error) {
+func (a *app) discover(call controller.URLCall) (err error) {
 	var offers controller.Offers
 	if controller.InWorkspace() {
 		var d controller.Discovery
-		if err = a.checkOwn(order.Workspace); err == nil {
+		if err = a.checkOwn(call.Workspace); err == nil {
 			d, err = controller.Ask[controller.Discovery](a.Ctx, http.MethodGet, "/api", controller.None{})
 		}
 		offers = d.Offers()
 	} else {
-		offers, err = controller.URLDiscover.Do(a.Ctx, order)
+		offers, err = controller.URLDiscover.Do(a.Ctx, call)
 	}
 	if err != nil {
 		return err
@@ -81,12 +81,12 @@ func (a *app) discover(order controller.URLOrder) (err error) {
 	})
 }
 
-func (a *app) urlRequestCommand(order *controller.URLOrder) *cobra.Command {
+func (a *app) urlRequestCommand(call *controller.URLCall) *cobra.Command {
 	cmd := a.record("request", "Get a URL for a port, and print it", func([]string) error {
-		if err := needWorkspace(*order); err != nil {
+		if err := needWorkspace(*call); err != nil {
 			return err
 		}
-		made, err := askAbout(a, *order, controller.URLRequest, http.MethodPost, controller.URLsPath)
+		made, err := askAbout(a, *call, controller.URLRequest, http.MethodPost, controller.URLsPath)
 		if err != nil {
 			return err
 		}
@@ -99,18 +99,18 @@ func (a *app) urlRequestCommand(order *controller.URLOrder) *cobra.Command {
 		return nil
 	})
 	flags := cmd.Flags()
-	flags.StringVar(&order.Ingress, "ingress", "", "the ingress, if there are several")
-	flags.IntVar(&order.Target.Port, "port", 0, "the server's port")
-	flags.StringArrayVar(&order.Target.Containers, "container", nil, "a nested container or Compose service; again for a container inside that")
-	flags.StringVar(&order.Target.Protocol, "protocol", "http", "what the server speaks: http or https")
-	flags.StringVar(&order.Subdomain, "subdomain", "", "instead of WORKSPACE--N")
-	flags.StringVar(&order.Path, "path", "", "a path to add to the printed URL")
+	flags.StringVar(&call.Ingress, "ingress", "", "the ingress, if there are several")
+	flags.IntVar(&call.Target.Port, "port", 0, "the server's port")
+	flags.StringArrayVar(&call.Target.Containers, "container", nil, "a nested container or Compose service; again for a container inside that")
+	flags.StringVar(&call.Target.Protocol, "protocol", "http", "what the server speaks: http or https")
+	flags.StringVar(&call.Subdomain, "subdomain", "", "instead of WORKSPACE--N")
+	flags.StringVar(&call.Path, "path", "", "a path to add to the printed URL")
 	_ = cmd.MarkFlagRequired("port")
 	return cmd
 }
 
-func (a *app) listURLs(order controller.URLOrder) error {
-	list, err := askAbout(a, order, controller.URLList, http.MethodGet, controller.URLsPath)
+func (a *app) listURLs(call controller.URLCall) error {
+	list, err := askAbout(a, call, controller.URLList, http.MethodGet, controller.URLsPath)
 	if err != nil {
 		return err
 	}
@@ -125,25 +125,25 @@ func (a *app) listURLs(order controller.URLOrder) error {
 	})
 }
 
-func (a *app) urlRevokeCommand(order *controller.URLOrder) *cobra.Command {
+func (a *app) urlRevokeCommand(call *controller.URLCall) *cobra.Command {
 	var all bool
 	cmd := a.Command("revoke [ID]", "End a URL and its open connections", func(args []string) error {
 		path := controller.URLsPath
 		if len(args) == 1 {
-			order.ID = args[0]
-			path += "/" + url.PathEscape(order.ID)
+			call.ID = args[0]
+			path += "/" + url.PathEscape(call.ID)
 		}
-		if all == (len(args) == 1) || !all && order.ID == "" {
+		if all == (len(args) == 1) || !all && call.ID == "" {
 			return refusal.New("give either an id from `dim external-url list`, or --all")
 		}
-		err := needWorkspace(*order)
+		err := needWorkspace(*call)
 		if err != nil && !all {
-			order.Workspace, err = a.ownerOfURL(order.ID)
+			call.Workspace, err = a.ownerOfURL(call.ID)
 		}
 		if err != nil {
 			return err
 		}
-		_, err = askAbout(a, *order, controller.URLRevoke, http.MethodDelete, path)
+		_, err = askAbout(a, *call, controller.URLRevoke, http.MethodDelete, path)
 		return err
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "every URL of the workspace")
@@ -152,7 +152,7 @@ func (a *app) urlRevokeCommand(order *controller.URLOrder) *cobra.Command {
 
 // ownerOfURL lets the host revoke whatever its list shows.
 func (a *app) ownerOfURL(id string) (string, error) {
-	list, err := controller.URLList.Do(a.Ctx, controller.URLOrder{})
+	list, err := controller.URLList.Do(a.Ctx, controller.URLCall{})
 	if err != nil {
 		return "", err
 	}

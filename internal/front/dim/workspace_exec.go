@@ -63,7 +63,7 @@ func (a *app) execIn(m *workspace.Manager, w *workspace.Workspace, argv []string
 		return refusal.New("give a command to run in workspace %s", w.Name)
 	}
 	// The command may well need no Git host, so it runs in any case.
-	if err := controller.Revive(a.Ctx); err != nil {
+	if err := controller.EnsureRunning(a.Ctx); err != nil {
 		a.Logf("%v", err)
 	}
 	status, err := a.Attach(func(streams driver.Streams) (int, error) {

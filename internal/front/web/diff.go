@@ -48,9 +48,10 @@ type fileView struct {
 
 type row struct{ Class, Old, New, Text string }
 
-func (s *Site) layOut(ctx context.Context, d review.Detail, query url.Values) (reviewPage, error) {
+// layOut splits the files into pages, and reads the diff of the page that query asks for.
+func layOut(ctx context.Context, d review.Detail, query url.Values) (reviewPage, error) {
 	p := reviewPage{Detail: d, Pages: 1}
-	// Pages of different commits must never pass for one diff.
+	// Pages of different commits must never be mistaken for one diff.
 	if commit := query.Get("commit"); commit != "" && commit != d.Head {
 		p.Failure = fmt.Sprintf("The branch moved from %s to %s while you were reading. This is the first page of the new diff.", forge.Abbrev(commit), forge.Abbrev(d.Head))
 	} else {
@@ -101,14 +102,14 @@ func (s *Site) layOut(ctx context.Context, d review.Detail, query url.Values) (r
 	if paths == nil {
 		return p, nil
 	}
-	return p, s.fill(ctx, d, p.Shown, paths)
+	return p, addRows(ctx, d, p.Shown, paths)
 }
 
 func tooLarge(d review.Detail) string {
 	return fmt.Sprintf("Too large to show here. Read it with: dim review diff %s %d", d.Project, d.Number)
 }
 
-func (s *Site) fill(ctx context.Context, d review.Detail, views []*fileView, paths []string) error {
+func addRows(ctx context.Context, d review.Detail, views []*fileView, paths []string) error {
 	patch, whole, err := d.Patch(ctx, maxPageBytes, paths...)
 	if err != nil {
 		return err

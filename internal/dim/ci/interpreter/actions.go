@@ -23,7 +23,8 @@ import (
 
 const (
 	checkoutAction = "actions/checkout"
-	// targetAction stands for the review's target. Its ref is the action's path.
+	// targetAction is a made-up repository that means the review's target. The ref
+	// that goes with it is the action's path.
 	targetAction = "_target/local"
 	actionsHost  = "https://github.com/"
 )
@@ -49,7 +50,7 @@ func (a *actions) pin(step model.Step) *model.Step {
 	return &step
 }
 
-// needsImage stands in for an action that act would run through Docker.
+// needsImage replaces an action that act would run through Docker.
 const needsImage = `runs:
   using: composite
   steps:
@@ -60,7 +61,8 @@ func isDefinition(name string) bool {
 	return path.Base(name) == "action.yml" || path.Base(name) == "action.yaml"
 }
 
-// adapt pins the local actions within an action, and fails one that needs an image.
+// adapt rewrites an action's definition: its own local actions are pinned, and
+// one that needs an image is made to fail.
 func (a *actions) adapt(definition []byte) []byte {
 	var document yaml.Node
 	if err := yaml.Unmarshal(definition, &document); err != nil || len(document.Content) == 0 {
@@ -72,7 +74,8 @@ func (a *actions) adapt(definition []byte) []byte {
 	}
 	for _, step := range items(child(runs, "steps")) {
 		if uses := child(step, "uses"); uses != nil {
-			if uses.Value = a.pinned(uses.Value); strings.HasPrefix(uses.Value, "docker://") {
+			uses.Value = a.pinned(uses.Value)
+			if strings.HasPrefix(uses.Value, "docker://") {
 				return []byte(needsImage)
 			}
 		}
@@ -88,7 +91,7 @@ func (a *actions) open() error {
 	dir := path.Join(a.Scratch, "actions.git")
 	a.store = bare(dir)
 	a.store.Dir = a.Scratch
-	return borrow(dir, a.repository(a.Alias), map[string]string{"info/attributes": "* -export-ignore -export-subst\n"})
+	return initWithAlternate(dir, a.repository(a.Alias), map[string]string{"info/attributes": "* -export-ignore -export-subst\n"})
 }
 
 // Fetch implements runner.ActionCache. It returns a tree, and after a colon the
@@ -149,7 +152,9 @@ func (a *actions) GetTarArchive(ctx context.Context, _, fetched, name string) (i
 func archiveOf(name string, text []byte) (io.ReadCloser, error) {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
-	err := w.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(text))})
-	_, _ = w.Write(text)
-	return io.NopCloser(&archive), cmp.Or(err, w.Close())
+	if err := w.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(text))}); err != nil {
+		return nil, err
+	}
+	_, _ = w.Write(text) // Close reports a failure
+	return io.NopCloser(&archive), w.Close()
 }

@@ -38,8 +38,8 @@ runs:
         CHECKOUT_LFS: ${{ inputs.lfs }}
 `
 
-// checkout gives the whole history and copies none of it, by borrowing the
-// objects of the read-only repository.
+// checkout is our actions/checkout. It gives the whole history and copies none of
+// it, since the read-only repository serves as an alternate object store.
 func (in *interpreter) checkout(ctx context.Context, workspace string, env variables) error {
 	alias, ref, namespace := in.Alias, env["CHECKOUT_REF"], forge.Namespace(in.Project)
 	if name := env["CHECKOUT_REPOSITORY"]; name != "" {
@@ -72,7 +72,7 @@ func (in *interpreter) checkout(ctx context.Context, workspace string, env varia
 		fmt.Fprintf(&packed, "%s %s\n", refs[name], strings.Replace(name, forge.Heads, "refs/remotes/origin/", 1))
 	}
 	work := git.User(path.Join(workspace, env["CHECKOUT_PATH"])).WithConfig("checkout.workers=0", "protocol.file.allow=always")
-	err = borrow(path.Join(work.Dir, ".git"), source, map[string]string{
+	err = initWithAlternate(path.Join(work.Dir, ".git"), source, map[string]string{
 		"packed-refs": packed.String(),
 		"config":      "[core]\nbare = false\n[remote \"origin\"]\nurl = file://" + source + "\nfetch = +refs/heads/*:refs/remotes/origin/*\n",
 	})

@@ -5,7 +5,6 @@ package interpreter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -61,11 +60,14 @@ func Run(ctx context.Context, request workflow.Request, log io.Writer) (workflow
 		return in.Report, nil
 	}
 	files, err := in.load(ctx, request.Definition(), "")
-	if err == nil {
-		// Act names the tool cache to steps, and does not make it.
-		err = errors.Join(in.readHead(ctx), os.MkdirAll(path.Join(in.Scratch, "tool_cache"), 0o755))
-	}
 	if err != nil {
+		return in.Report, err
+	}
+	if err := in.readHead(ctx); err != nil {
+		return in.Report, err
+	}
+	// Act gives steps the path of the tool cache, but does not make it.
+	if err := os.MkdirAll(path.Join(in.Scratch, "tool_cache"), 0o755); err != nil {
 		return in.Report, err
 	}
 	err = in.runFiles(ctx, files)
@@ -136,14 +138,18 @@ func (in *interpreter) load(ctx context.Context, commit, where string) ([]*file,
 	return files, nil
 }
 
-// borrow makes gitDir a repository that reads the objects of source.
-func borrow(gitDir, source string, files map[string]string) error {
+// initWithAlternate makes gitDir a repository that reads the objects of source.
+func initWithAlternate(gitDir, source string, files map[string]string) error {
 	files["objects/info/alternates"] = path.Join(source, "objects") + "\n"
 	files["HEAD"] = "ref: refs/heads/unborn\n"
-	err := os.MkdirAll(path.Join(gitDir, "refs", "heads"), 0o755)
 	for name, text := range files {
 		name = path.Join(gitDir, name)
-		err = errors.Join(err, os.MkdirAll(path.Dir(name), 0o755), os.WriteFile(name, []byte(text), 0o644))
+		if err := os.MkdirAll(path.Dir(name), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
+			return err
+		}
 	}
-	return err
+	return os.MkdirAll(path.Join(gitDir, "refs", "heads"), 0o755)
 }

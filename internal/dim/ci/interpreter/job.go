@@ -57,7 +57,8 @@ func (in *interpreter) runFile(ctx context.Context, f *file, events []string) {
 				result = r.runJob(ctx, id)
 			}
 		}
-		if f.model.Jobs[id].Result = result; result == skipped {
+		f.model.Jobs[id].Result = result
+		if result == skipped {
 			in.record(workflow.Job{Name: f.model.File + " / " + id, Status: workflow.Skipped})
 		}
 	}
@@ -94,13 +95,16 @@ func (r fileRun) context(ctx context.Context, id string, values matrix) *runner.
 func (r fileRun) runJob(ctx context.Context, id string) string {
 	job, name := r.model.Jobs[id], r.model.File+" / "+id
 	wanted, err := runner.EvalBool(ctx, r.context(ctx, id, nil).ExprEval, job.If.Value, exprparser.DefaultStatusCheckSuccess)
-	if err != nil {
-		err = r.fault(&job.If, "%v", err)
-	} else if !wanted {
+	switch {
+	case err != nil:
+		err = r.errorAt(&job.If, "%v", err)
+	case !wanted:
 		return skipped
+	default:
+		err = r.unsupported(id)
 	}
 	var combinations []matrix
-	if err = cmp.Or(err, r.unsupported(id)); err == nil {
+	if err == nil {
 		combinations, err = r.combinations(ctx, id)
 	}
 	if err != nil {
@@ -171,7 +175,8 @@ func (r fileRun) describe(id string, values matrix) string {
 		for key := range pairs(mapping) {
 			if value, found := values[key.Value]; found {
 				text, isText := value.(string)
-				if encoded, _ := json.Marshal(value); !isText {
+				if !isText {
+					encoded, _ := json.Marshal(value)
 					text = string(encoded)
 				}
 				parts = append(parts, text)
@@ -203,20 +208,24 @@ func (r fileRun) combinations(ctx context.Context, id string) ([]matrix, error) 
 		Values           map[string][]yaml.Node `yaml:",inline"`
 	}
 	err := r.context(ctx, id, nil).ExprEval.EvaluateYamlNode(ctx, &job.Strategy.RawMatrix)
-	if err = cmp.Or(err, job.Strategy.RawMatrix.Decode(&shape)); err != nil {
-		return nil, r.fault(at, "the matrix: %s", strings.Join(strings.Fields(err.Error()), " "))
+	if err == nil {
+		err = job.Strategy.RawMatrix.Decode(&shape)
+	}
+	if err != nil {
+		return nil, r.errorAt(at, "the matrix: %s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 	count := 1
 	for key, values := range shape.Values {
-		if count *= len(values); count == 0 {
-			return nil, r.fault(at, "the matrix has no value for %s", key)
+		count *= len(values)
+		if count == 0 {
+			return nil, r.errorAt(at, "the matrix has no value for %s", key)
 		} else if count > maxCombinations {
-			return nil, r.fault(at, "the matrix has over %d combinations", maxCombinations)
+			return nil, r.errorAt(at, "the matrix has over %d combinations", maxCombinations)
 		}
 	}
 	all, err := job.GetMatrixes()
 	if err != nil {
-		return nil, r.fault(at, "%v", err)
+		return nil, r.errorAt(at, "%v", err)
 	}
 	slices.SortStableFunc(all, func(a, b matrix) int { return cmp.Compare(r.describe(id, a), r.describe(id, b)) })
 	return all, nil
@@ -232,33 +241,33 @@ func (r fileRun) runCombination(ctx context.Context, rc *runner.RunContext) (ran
 	job, node := rc.Run.Job(), child(r.root, "jobs", rc.Run.JobID)
 	err = rc.ExprEval.EvaluateYamlNode(ctx, &job.RawRunsOn)
 	if err != nil || !slices.ContainsFunc(job.RunsOn(), runsHere) {
-		return false, r.fault(child(node, "runs-on"), "no runner has the label %q: use dim or ubuntu-*", strings.Join(job.RunsOn(), ", "))
+		return false, r.errorAt(child(node, "runs-on"), "no runner has the label %q: use dim or ubuntu-*", strings.Join(job.RunsOn(), ", "))
 	}
 	job.RawRunsOn = yaml.Node{Kind: yaml.ScalarNode, Value: ownLabel}
 	limit := cmp.Or(r.setting(ctx, rc, "timeout-minutes"), defaultMinutes)
 	timeout, err := time.ParseDuration(limit + "m")
 	if err != nil || timeout <= 0 {
-		return false, r.fault(cmp.Or(child(node, "timeout-minutes"), node), "timeout-minutes must be a number above 0, not %q", limit)
+		return false, r.errorAt(cmp.Or(child(node, "timeout-minutes"), node), "timeout-minutes must be a number above 0, not %q", limit)
 	}
 	if _, err := exec.LookPath("bash"); err != nil {
 		job.Defaults.Run.Shell = cmp.Or(job.Defaults.Run.Shell, r.model.Defaults.Run.Shell, "sh")
 	}
 	execute, err := rc.Executor()
 	if err != nil {
-		return false, r.fault(node, "%v", err)
+		return false, r.errorAt(node, "%v", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	watch := newWatch(r.interpreter, rc)
-	defer watch.close()
-	ctx = runner.WithJobLogger(runner.WithJobLoggerFactory(ctx, watch), rc.Run.JobID, rc.Name, r.config, &rc.Masks, rc.Matrix)
+	logger := newJobLogger(r.interpreter, rc)
+	defer logger.close()
+	ctx = runner.WithJobLogger(runner.WithJobLoggerFactory(ctx, logger), rc.Run.JobID, rc.Name, r.config, &rc.Masks, rc.Matrix)
 	err = execute(common.WithJobErrorContainer(ctx))
-	ran = watch.processes != nil && watch.processes.started
+	ran = logger.processes != nil && logger.processes.started
 	switch {
 	case ctx.Err() != nil:
 		return ran, fmt.Errorf("stopped after %v (timeout-minutes)", timeout)
 	case err != nil || job.Result != "success":
-		return ran, cmp.Or(watch.failure, err, errors.New("it did not finish"))
+		return ran, cmp.Or(logger.failure, err, errors.New("it did not finish"))
 	}
-	return ran, watch.unevaluated()
+	return ran, logger.expressionError()
 }

@@ -34,7 +34,7 @@ type file struct {
 	triggers map[string]filters
 }
 
-func (f *file) fault(at *yaml.Node, format string, args ...any) error {
+func (f *file) errorAt(at *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %s", f.path, at.Line, fmt.Sprintf(format, args...))
 }
 
@@ -73,8 +73,10 @@ func items(node *yaml.Node) []*yaml.Node {
 	return []*yaml.Node{node}
 }
 
+// fits counts a document's values against budget, with aliases expanded.
 func fits(node *yaml.Node, budget *int) bool {
-	if *budget--; *budget < 0 || node.Alias != nil && !fits(node.Alias, budget) {
+	*budget--
+	if *budget < 0 || node.Alias != nil && !fits(node.Alias, budget) {
 		return false
 	}
 	return !slices.ContainsFunc(node.Content, func(c *yaml.Node) bool { return !fits(c, budget) })
@@ -88,20 +90,21 @@ func parse(name string, text []byte) (*file, error) {
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
-		return nil, f.locate(text, err)
+		return nil, f.withLine(text, err)
 	}
 	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("%s:1: a workflow is a mapping with the keys on and jobs", name)
 	}
-	if f.root = document.Content[0]; !fits(f.root, new(maxNodes)) {
-		return nil, f.fault(f.root, "its aliases expand to over %d values", maxNodes)
+	f.root = document.Content[0]
+	if !fits(f.root, new(maxNodes)) {
+		return nil, f.errorAt(f.root, "its aliases expand to over %d values", maxNodes)
 	}
 	if err := f.model.UnmarshalYAML(f.root); err != nil {
-		return nil, f.locate(text, err)
+		return nil, f.withLine(text, err)
 	}
 	// Act decodes parts of the file late, and ends the process on a repeated key.
 	if err := f.root.Decode(new(any)); err != nil {
-		return nil, f.locate(text, err)
+		return nil, f.withLine(text, err)
 	}
 	if f.model.Name == "" {
 		f.model.Name = f.model.File
@@ -110,19 +113,19 @@ func parse(name string, text []byte) (*file, error) {
 		return nil, err
 	}
 	if len(f.model.Jobs) == 0 {
-		return nil, f.fault(f.root, "the workflow has no jobs")
+		return nil, f.errorAt(f.root, "the workflow has no jobs")
 	}
 	for id := range pairs(child(f.root, "jobs")) {
-		if err := f.place(id, nil); err != nil {
+		if err := f.orderJob(id, nil); err != nil {
 			return nil, err
 		}
 	}
 	return f, nil
 }
 
-// locate gives a library's error as FILE:LINE. Act's schema lists every form
-// that a value failed to match, so the parser that knows which one was meant is asked first.
-func (f *file) locate(text []byte, err error) error {
+// withLine gives a library's error as FILE:LINE. Act's own message lists every form
+// that a value failed to match, so actionlint, which names just the mistake, is asked first.
+func (f *file) withLine(text []byte, err error) error {
 	if _, faults := actionlint.Parse(text); len(faults) > 0 && f.root != nil {
 		return fmt.Errorf("%s:%d: %s", f.path, max(faults[0].Line, 1), faults[0].Message)
 	}
@@ -147,19 +150,19 @@ func firstToFail(text []byte, err error) int {
 	})
 }
 
-// place checks a job and puts it in order. Above are the jobs that need it.
-func (f *file) place(id *yaml.Node, above []string) error {
+// orderJob checks a job and puts it in order. Dependents are the jobs that need it.
+func (f *file) orderJob(id *yaml.Node, dependents []string) error {
 	node := child(f.root, "jobs", id.Value)
 	switch {
 	case node == nil:
-		return f.fault(id, "there is no job %q", id.Value)
-	case slices.Contains(above, id.Value):
-		return f.fault(id, "job %q needs itself", id.Value)
+		return f.errorAt(id, "there is no job %q", id.Value)
+	case slices.Contains(dependents, id.Value):
+		return f.errorAt(id, "job %q needs itself", id.Value)
 	case slices.Contains(f.order, id.Value):
 		return nil
 	}
 	for _, need := range items(child(node, "needs")) {
-		if err := f.place(need, append(above, id.Value)); err != nil {
+		if err := f.orderJob(need, append(dependents, id.Value)); err != nil {
 			return err
 		}
 	}
@@ -172,15 +175,15 @@ func (f *file) checkJob(node *yaml.Node, job *model.Job) error {
 		return nil
 	}
 	if job == nil || len(job.Steps) == 0 || child(node, "runs-on") == nil {
-		return f.fault(node, "a job needs runs-on and steps")
+		return f.errorAt(node, "a job needs runs-on and steps")
 	}
 	for i, at := range child(node, "steps").Content {
 		step := job.Steps[i]
 		if step == nil || step.Type() == model.StepTypeInvalid {
-			return f.fault(at, "a step needs either run or uses")
+			return f.errorAt(at, "a step needs either run or uses")
 		}
 		if step.Type() == model.StepTypeUsesActionRemote && !regexp.MustCompile(`^[^/@]+/[^/@][^@]*@.`).MatchString(step.Uses) {
-			return f.fault(cmp.Or(child(at, "uses"), at), "uses takes ./PATH or OWNER/REPOSITORY@REF, not %q", step.Uses)
+			return f.errorAt(cmp.Or(child(at, "uses"), at), "uses takes ./PATH or OWNER/REPOSITORY@REF, not %q", step.Uses)
 		}
 		// Act would drop a step's limit unless it is a whole number.
 		if minutes, err := strconv.ParseFloat(step.TimeoutMinutes, 64); err == nil {
@@ -196,12 +199,12 @@ const useDocker = "start containers in a step, with docker run or docker compose
 func (f *file) unsupported(id string) error {
 	for key := range pairs(child(f.root, "jobs", id)) {
 		if instead, found := map[string]string{"container": useDocker, "services": useDocker, "uses": "share steps through a composite action"}[key.Value]; found {
-			return f.fault(key, "a job cannot have %s: %s", key.Value, instead)
+			return f.errorAt(key, "a job cannot have %s: %s", key.Value, instead)
 		}
 	}
 	for _, step := range items(child(f.root, "jobs", id, "steps")) {
 		if uses := child(step, "uses"); uses != nil && strings.HasPrefix(uses.Value, "docker://") {
-			return f.fault(uses, "a step cannot use an image: %s", useDocker)
+			return f.errorAt(uses, "a step cannot use an image: %s", useDocker)
 		}
 	}
 	return nil

@@ -30,8 +30,8 @@ type processes struct {
 	groups []int
 	// started is set once a step has started a program. A checkout and hashFiles do not count.
 	started bool
-	// unhashed is why hashFiles could not run, which act does not report.
-	unhashed error
+	// hashErr is why hashFiles could not run, which act does not report.
+	hashErr error
 	// lastError is for continue-on-error, under which act drops it.
 	lastError error
 }
@@ -69,7 +69,7 @@ func (p *processes) Exec(command []string, env map[string]string, _, dir string)
 		if err != nil {
 			err = fmt.Errorf("%s is not on PATH: add it to the workspace image", command[0])
 			if strings.HasSuffix(command[len(command)-1], hashScript) {
-				p.unhashed = fmt.Errorf("hashFiles: %w", err)
+				p.hashErr = fmt.Errorf("hashFiles: %w", err)
 			}
 			return err
 		}

@@ -9,10 +9,10 @@ import (
 const (
 	// maxLine is where a line of output is broken.
 	maxLine = 1 << 20
-	// lineJoint stands for the newlines within a batch. Act spends microseconds
+	// lineSeparator replaces the newlines within a batch. Act spends microseconds
 	// on each line that it sees, so it gets ordinary lines many at a time, as one.
-	lineJoint = "\x00"
-	pipeSize  = 64 << 10
+	lineSeparator = "\x00"
+	pipeSize      = 64 << 10
 )
 
 // relay passes a step's output to act, and closes drained at the line that ends in mark.
@@ -55,7 +55,7 @@ func writeLines(act io.Writer, text []byte) {
 			flush()
 		}
 		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
-		batch = append(append(batch, line...), lineJoint...)
+		batch = append(append(batch, line...), lineSeparator...)
 		if isCommand {
 			flush()
 		}

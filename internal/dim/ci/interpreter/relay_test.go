@@ -33,11 +33,11 @@ func TestRelayKeepsLinesAndSetsCommandsApart(t *testing.T) {
 		want, input := strings.ReplaceAll(text, "\r", "")+"unended\nlate\n", text+"unendedMARK\nlate"
 		for _, pipe := range []io.Reader{strings.NewReader(input), iotest.OneByteReader(strings.NewReader(input))} {
 			got := relayed(pipe)
-			if all := strings.ReplaceAll(strings.Join(got, ""), lineJoint, "\n"); all != want {
+			if all := strings.ReplaceAll(strings.Join(got, ""), lineSeparator, "\n"); all != want {
 				t.Fatalf("%q became %q", input, all)
 			}
 			for _, line := range got {
-				if strings.Contains(line, lineJoint) && (strings.Contains(line, "::warning") || strings.Contains(line, "##[")) {
+				if strings.Contains(line, lineSeparator) && (strings.Contains(line, "::warning") || strings.Contains(line, "##[")) {
 					t.Fatalf("a command is joined to another line: %q", line)
 				}
 			}

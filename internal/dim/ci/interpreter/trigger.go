@@ -21,7 +21,7 @@ type filters map[string][]*workflowpattern.WorkflowPattern
 func (f *file) readTriggers() error {
 	on := child(f.root, "on")
 	if len(items(on)) == 0 {
-		return f.fault(f.root, "the workflow does not say when it runs: add on: [push, pull_request]")
+		return f.errorAt(f.root, "the workflow does not say when it runs: add on: [push, pull_request]")
 	}
 	f.triggers = map[string]filters{}
 	events := items(on)
@@ -33,7 +33,7 @@ func (f *file) readTriggers() error {
 	}
 	for _, event := range events {
 		if !knownEvent(event.Value) {
-			return f.fault(event, "unknown event %q: runs start on push and pull_request", event.Value)
+			return f.errorAt(event, "unknown event %q: runs start on push and pull_request", event.Value)
 		}
 		if event.Value != workflow.Push && event.Value != workflow.PullRequest {
 			continue
@@ -41,15 +41,15 @@ func (f *file) readTriggers() error {
 		set := filters{}
 		for key, value := range pairs(child(on, event.Value)) {
 			if !slices.Contains([]string{"branches", "tags", "paths", "types"}, strings.TrimSuffix(key.Value, "-ignore")) {
-				return f.fault(key, "unknown filter %q: use branches, tags or paths, or their -ignore forms", key.Value)
+				return f.errorAt(key, "unknown filter %q: use branches, tags or paths, or their -ignore forms", key.Value)
 			}
 			for _, item := range items(value) {
 				if item.Value == "" {
-					return f.fault(item, "a pattern is a text that is not empty")
+					return f.errorAt(item, "a pattern is a text that is not empty")
 				}
 				pattern, err := workflowpattern.CompilePattern(item.Value)
 				if err != nil {
-					return f.fault(item, "%v", err)
+					return f.errorAt(item, "%v", err)
 				}
 				set[key.Value] = append(set[key.Value], pattern)
 			}
@@ -158,13 +158,13 @@ type (
 		Email string `json:"email"`
 	}
 	pullRequest struct {
-		Number int    `json:"number"`
-		Title  string `json:"title"`
-		Draft  bool   `json:"draft"`
-		Head   side   `json:"head"`
-		Base   side   `json:"base"`
+		Number int       `json:"number"`
+		Title  string    `json:"title"`
+		Draft  bool      `json:"draft"`
+		Head   branchTip `json:"head"`
+		Base   branchTip `json:"base"`
 	}
-	side struct {
+	branchTip struct {
 		Ref  string     `json:"ref"`
 		SHA  string     `json:"sha"`
 		Repo repository `json:"repo"`
@@ -191,6 +191,6 @@ func (in *interpreter) payload(event string) payload {
 		return payload{Ref: in.Ref, Before: cmp.Or(in.Before, in.Target, strings.Repeat("0", len(in.Commit))), After: in.Commit, HeadCommit: in.head, Repository: repo}
 	}
 	return payload{Action: "synchronize", Number: in.Review, Repository: repo, PullRequest: &pullRequest{
-		Number: in.Review, Title: in.Title, Head: side{forge.Short(in.Ref), in.Commit, repo}, Base: side{in.Into, in.Target, repo},
+		Number: in.Review, Title: in.Title, Head: branchTip{forge.Short(in.Ref), in.Commit, repo}, Base: branchTip{in.Into, in.Target, repo},
 	}}
 }

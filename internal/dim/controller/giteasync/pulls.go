@@ -21,21 +21,21 @@ const accountPrefix = "gitea"
 // A link ties a review to its pull request.
 type link struct {
 	Pull  int            `json:"pull"`
-	Sent  int            `json:"sent"`  // comments of the review
-	Taken []string       `json:"taken"` // remarks on the pull request
+	Sent  int            `json:"sent"`  // how many of the review's comments went to Gitea
+	Taken []string       `json:"taken"` // the keys of the pull request's comments that came here
 	Seen  gitea.Activity `json:"seen"`
 	Ended bool           `json:"ended"`
-	// Gitea's times are whole seconds, and hide a second change within one. So
-	// Seen is trusted only once the pull request was read again after that.
+	// Gitea's times are whole seconds, so a second change within one leaves Seen as it
+	// is. Seen is trusted only after a read that is over a second later than SeenSince.
 	SeenSince time.Time `json:"seenSince,omitzero"`
-	Settled   bool      `json:"settled,omitempty"`
+	Confirmed bool      `json:"settled,omitempty"`
 }
 
 func actorOf(user gitea.User) forge.Actor {
 	return forge.Actor{Account: accountPrefix + " " + user.Login}
 }
 
-func (p *pass) pulls(ctx context.Context) error {
+func (p *pass) syncPulls(ctx context.Context) error {
 	open, err := p.api.OpenPulls(ctx, p.repo)
 	if err != nil {
 		return err
@@ -46,8 +46,10 @@ func (p *pass) pulls(ctx context.Context) error {
 	}
 	activity := map[int]gitea.Activity{}
 	for _, a := range slices.Backward(open) {
-		if activity[a.Number] = a; !linked[a.Number] {
-			err = errors.Join(err, p.adopt(ctx, a.Number))
+		activity[a.Number] = a
+		if !linked[a.Number] {
+			openErr := p.openReview(ctx, a.Number)
+			err = errors.Join(err, openErr)
 		}
 	}
 	reviews, listErr := p.Reviews.List(ctx, p.repo.Project, true)
@@ -55,21 +57,21 @@ func (p *pass) pulls(ctx context.Context) error {
 		if r.Repo() != p.repo {
 			continue
 		}
-		if failure := p.pull(ctx, r, activity); failure != nil {
+		if failure := p.syncPull(ctx, r, activity); failure != nil {
 			err = errors.Join(err, fmt.Errorf("review %d: %w", r.Number, failure))
 		}
 	}
 	return errors.Join(err, listErr)
 }
 
-// adopt makes a review of a pull request that was opened, or reopened, on Gitea.
+// openReview makes a review of a pull request that was opened, or reopened, on Gitea.
 // One that cannot be a review is closed with the reason.
-func (p *pass) adopt(ctx context.Context, number int) error {
+func (p *pass) openReview(ctx context.Context, number int) error {
 	pull, err := p.api.Pull(ctx, p.repo, number)
 	if err != nil || !pull.IsOpen() {
 		return err
 	}
-	behind := p.Host.Refresh(ctx, p.repo, p.Gate) // the branch may be newer than our last look
+	refreshErr := p.Host.Refresh(ctx, p.repo, p.Gate) // the branch may be newer than the last sync
 	var r review.Review
 	err = refusal.New("dim reviews only the branches of this repository: push yours here, and open a pull request for it")
 	if pull.Head.Repo == pull.Base.Repo && pull.Head.Branch != "" {
@@ -77,8 +79,8 @@ func (p *pass) adopt(ctx context.Context, number int) error {
 			Project: p.repo.Project, Repository: p.repo.Alias, Branch: pull.Head.Branch, Into: pull.Base.Branch, Title: pull.Title,
 		})
 	}
-	if refusal.Is(err) && behind == nil {
-		if err := p.api.Comment(ctx, p.repo, number, "dim opened no review:\n"+quoted(err.Error())); err != nil {
+	if refusal.Is(err) && refreshErr == nil {
+		if err := p.api.AddComment(ctx, p.repo, number, "dim opened no review:\n"+quoted(err.Error())); err != nil {
 			return err
 		}
 		return p.api.ClosePull(ctx, p.repo, number)
@@ -90,7 +92,7 @@ func (p *pass) adopt(ctx context.Context, number int) error {
 	if err := p.save(); err != nil || pull.User.Login == p.api.Account {
 		return err
 	}
-	return p.api.Comment(ctx, p.repo, number, introduction(r))
+	return p.api.AddComment(ctx, p.repo, number, introduction(r))
 }
 
 func introduction(r review.Review) string {
@@ -102,7 +104,8 @@ func introduction(r review.Review) string {
 func quoted(text string) string {
 	fence, run := 3, 0
 	for _, c := range text {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		fence = max(fence, run+1)
@@ -111,11 +114,11 @@ func quoted(text string) string {
 	return marks + "text\n" + visible.Text(text) + "\n" + marks
 }
 
-// pull brings one review and its pull request in step.
-func (p *pass) pull(ctx context.Context, r review.Review, open map[int]gitea.Activity) (err error) {
+// syncPull brings one review and its pull request in step.
+func (p *pass) syncPull(ctx context.Context, r review.Review, open map[int]gitea.Activity) (err error) {
 	l := p.Links[r.Number]
 	if l == nil {
-		if l, err = p.propose(ctx, r); l == nil || err != nil {
+		if l, err = p.openPull(ctx, r); l == nil || err != nil {
 			return err
 		}
 		open[l.Pull] = l.Seen
@@ -123,12 +126,12 @@ func (p *pass) pull(ctx context.Context, r review.Review, open map[int]gitea.Act
 	now, isOpen := open[l.Pull]
 	var pull gitea.Pull
 	changed := l.SeenSince.IsZero() || now.Comments != l.Seen.Comments || !now.Updated.Equal(l.Seen.Updated)
-	if !l.Ended && (!isOpen || !r.State.Active() || changed || !l.Settled) {
+	if !l.Ended && (!isOpen || !r.State.Active() || changed || !l.Confirmed) {
 		reading := time.Now().UTC()
 		if pull, err = p.api.Pull(ctx, p.repo, l.Pull); err != nil {
 			return err
 		}
-		if r, err = p.listen(ctx, r, l, pull); err != nil {
+		if r, err = p.readPull(ctx, r, l, pull); err != nil {
 			return err
 		}
 		if pull.Merged && r.State.Active() {
@@ -139,12 +142,12 @@ func (p *pass) pull(ctx context.Context, r review.Review, open map[int]gitea.Act
 		if changed {
 			l.Seen, l.SeenSince = now, reading
 		}
-		l.Settled = reading.Sub(l.SeenSince) > time.Second
+		l.Confirmed = reading.Sub(l.SeenSince) > time.Second
 		if err := p.save(); err != nil {
 			return err
 		}
 	}
-	if err := p.tell(ctx, r, l); err != nil || l.Ended || r.State.Active() {
+	if err := p.sendComments(ctx, r, l); err != nil || l.Ended || r.State.Active() {
 		return err
 	}
 	switch {
@@ -161,9 +164,9 @@ func (p *pass) pull(ctx context.Context, r review.Review, open map[int]gitea.Act
 	return p.save()
 }
 
-// propose opens an active review's pull request. Gitea has none for a target
+// openPull opens an active review's pull request. Gitea has none for a target
 // that is missing or shares no history.
-func (p *pass) propose(ctx context.Context, r review.Review) (*link, error) {
+func (p *pass) openPull(ctx context.Context, r review.Review) (*link, error) {
 	if !r.State.Active() {
 		return nil, nil
 	}
@@ -178,29 +181,29 @@ func (p *pass) propose(ctx context.Context, r review.Review) (*link, error) {
 	return p.Links[r.Number], p.save()
 }
 
-// listen takes in what people have done to a pull request. Their verdicts are
+// readPull takes in what people have done to a pull request. Their verdicts are
 // comments: only the host approves.
-func (p *pass) listen(ctx context.Context, r review.Review, l *link, pull gitea.Pull) (_ review.Review, err error) {
-	var remarks []gitea.Remark
+func (p *pass) readPull(ctx context.Context, r review.Review, l *link, pull gitea.Pull) (_ review.Review, err error) {
+	var comments []gitea.Comment
 	if pull.Number != 0 {
-		if remarks, err = p.api.Remarks(ctx, p.repo, l.Pull); err != nil {
+		if comments, err = p.api.Comments(ctx, p.repo, l.Pull); err != nil {
 			return r, err
 		}
 	}
-	for _, remark := range remarks {
-		if remark.User.Login == p.api.Account || slices.Contains(l.Taken, remark.Key) {
+	for _, comment := range comments {
+		if comment.User.Login == p.api.Account || slices.Contains(l.Taken, comment.Key) {
 			continue
 		}
-		body := remark.Body
-		if remark.Path != "" {
-			body = fmt.Sprintf("%s:%d: %s", remark.Path, remark.Line, body)
+		body := comment.Body
+		if comment.Path != "" {
+			body = fmt.Sprintf("%s:%d: %s", comment.Path, comment.Line, body)
 		}
 		body = strings.ToValidUTF8(body[:min(len(body), review.MaxComment)], "")
-		// An empty remark, or one past the limit, is left on Gitea.
-		if _, err := p.Reviews.Comment(ctx, actorOf(remark.User), review.Request{ID: r.ID, Body: body}); err != nil && !refusal.Is(err) {
+		// An empty comment, or one past the limit, is left on Gitea.
+		if _, err := p.Reviews.Comment(ctx, actorOf(comment.User), review.Request{ID: r.ID, Body: body}); err != nil && !refusal.Is(err) {
 			return r, err
 		}
-		l.Taken = append(l.Taken, remark.Key)
+		l.Taken = append(l.Taken, comment.Key)
 		if err := p.save(); err != nil {
 			return r, err
 		}
@@ -209,19 +212,19 @@ func (p *pass) listen(ctx context.Context, r review.Review, l *link, pull gitea.
 	switch {
 	case !r.State.Active() || pull.Merged:
 	case pull.Number == 0:
-		return p.Reviews.Withdraw(ctx, someone, review.Request{ID: r.ID, Body: "The pull request was deleted."})
+		return p.Reviews.CloseAs(ctx, someone, review.Request{ID: r.ID, Body: "The pull request was deleted."})
 	case !pull.IsOpen():
-		return p.Reviews.Withdraw(ctx, someone, review.Request{ID: r.ID, Body: "The pull request was closed."})
+		return p.Reviews.CloseAs(ctx, someone, review.Request{ID: r.ID, Body: "The pull request was closed."})
 	case pull.Base.Branch != r.Into:
 		// An approval is for one target. The next pass opens a review for the new one.
 		l.Ended = true
-		return p.Reviews.Withdraw(ctx, someone, review.Request{ID: r.ID, Body: "The pull request was given another target."})
+		return p.Reviews.CloseAs(ctx, someone, review.Request{ID: r.ID, Body: "The pull request was given another target."})
 	}
 	return r, nil
 }
 
-// tell sends the comments and verdicts that Gitea has not had.
-func (p *pass) tell(ctx context.Context, r review.Review, l *link) error {
+// sendComments sends the comments and verdicts that Gitea has not had.
+func (p *pass) sendComments(ctx context.Context, r review.Review, l *link) error {
 	for l.Sent < len(r.Comments) {
 		if c := r.Comments[l.Sent]; !strings.HasPrefix(c.Author, accountPrefix) {
 			text := fmt.Sprintf("`%s` commented on %s", c.Author, c.Commit)
@@ -231,7 +234,7 @@ func (p *pass) tell(ctx context.Context, r review.Review, l *link) error {
 			if c.Body != "" {
 				text += "\n" + quoted(c.Body)
 			}
-			if err := p.api.Comment(ctx, p.repo, l.Pull, text); err != nil && !gitea.IsMissing(err) {
+			if err := p.api.AddComment(ctx, p.repo, l.Pull, text); err != nil && !gitea.IsMissing(err) {
 				return err
 			}
 		}

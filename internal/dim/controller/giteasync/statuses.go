@@ -16,8 +16,8 @@ import (
 // recentRuns bounds what a move to Gitea sends of a long history.
 const recentRuns = 200
 
-// statuses shows the latest run for each commit and subject.
-func (p *pass) statuses(ctx context.Context) error {
+// syncStatuses shows the latest run for each commit and subject.
+func (p *pass) syncStatuses(ctx context.Context) error {
 	runs, err := p.CI.Runs(p.repo.Project)
 	if project.IsMissing(err) {
 		return nil // no runner

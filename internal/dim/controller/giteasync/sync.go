@@ -27,7 +27,7 @@ import (
 
 const (
 	pollInterval = 15 * time.Second
-	atOnce       = 4
+	maxParallel  = 4
 )
 
 // A Sync works on all projects. Only the controller has one.
@@ -38,22 +38,23 @@ type Sync struct {
 	Reviews  *review.Service
 	CI       *ci.Service
 
+	busy forge.PerRepo[sync.Mutex]
+
 	mu       sync.Mutex
-	busy     map[forge.Repo]*sync.Mutex
 	problems map[forge.Repo]string
 	due      map[forge.Repo]bool
 	wake     chan struct{}
 }
 
-// Watch starts to note what changes. It comes before any use of the Sync, the
+// Watch subscribes to changes of reviews and runs. Call it before any use of the Sync, the
 // reviews or CI.
 func (s *Sync) Watch() {
-	s.busy, s.problems, s.due, s.wake = map[forge.Repo]*sync.Mutex{}, map[forge.Repo]string{}, map[forge.Repo]bool{}, make(chan struct{}, 1)
-	s.Reviews.Watch(func(r review.Review) { s.soon(r.Repo()) })
-	s.CI.Watch(func(run ci.Run) { s.soon(run.Repo) })
+	s.problems, s.due, s.wake = map[forge.Repo]string{}, map[forge.Repo]bool{}, make(chan struct{}, 1)
+	s.Reviews.Watch(func(r review.Review) { s.markDue(r.Repo()) })
+	s.CI.Watch(func(run ci.Run) { s.markDue(run.Repo) })
 }
 
-func (s *Sync) soon(repo forge.Repo) {
+func (s *Sync) markDue(repo forge.Repo) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.due[repo] = true
@@ -103,11 +104,11 @@ func (s *Sync) Repos(name string) (repos []forge.Repo, err error) {
 // Now brings repositories in step.
 func (s *Sync) Now(ctx context.Context, repos ...forge.Repo) error {
 	var all errgroup.Group
-	all.SetLimit(atOnce)
+	all.SetLimit(maxParallel)
 	failures := make([]error, len(repos))
 	for i, repo := range repos {
 		all.Go(func() error {
-			failures[i] = s.one(ctx, repo)
+			failures[i] = s.syncRepo(ctx, repo)
 			return nil
 		})
 	}
@@ -115,13 +116,8 @@ func (s *Sync) Now(ctx context.Context, repos ...forge.Repo) error {
 	return errors.Join(failures...)
 }
 
-func (s *Sync) one(ctx context.Context, repo forge.Repo) error {
-	s.mu.Lock()
-	if s.busy[repo] == nil {
-		s.busy[repo] = &sync.Mutex{}
-	}
-	busy := s.busy[repo]
-	s.mu.Unlock()
+func (s *Sync) syncRepo(ctx context.Context, repo forge.Repo) error {
+	busy := s.busy.Of(repo)
 	busy.Lock()
 	defer busy.Unlock()
 	err := s.compare(ctx, repo)
@@ -148,10 +144,10 @@ func (s *Sync) Problems() []string {
 	return slices.Sorted(maps.Values(s.problems))
 }
 
-// A record is what Gitea has been told about one repository, and has told.
+// A record is what has been sent to Gitea about one repository, and read from it.
 type record struct {
 	Version  int                     `json:"schemaVersion"`
-	Twin     string                  `json:"twin"`
+	Replica  string                  `json:"twin"`     // the key of the replica that the rest is about
 	Links    map[int]*link           `json:"links"`    // by review
 	Statuses map[string]gitea.Status `json:"statuses"` // by commit and name
 }
@@ -169,7 +165,7 @@ func (p *pass) path() string { return filepath.Join(p.Host.Dir(p.repo), "pages.j
 func (p *pass) save() error { return state.WriteJSON(p.path(), p.record) }
 
 func (s *Sync) compare(ctx context.Context, repo forge.Repo) error {
-	twin, err := s.Host.Verify(ctx, repo)
+	replica, err := s.Host.Verify(ctx, repo)
 	if err != nil {
 		return err
 	}
@@ -180,8 +176,12 @@ func (s *Sync) compare(ctx context.Context, repo forge.Repo) error {
 	if p.record, err = state.ReadJSON[record](p.path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if p.Twin != twin {
-		p.record = record{1, twin, map[int]*link{}, map[string]gitea.Status{}}
+	if p.Replica != replica {
+		p.record = record{1, replica, map[int]*link{}, map[string]gitea.Status{}}
 	}
-	return errors.Join(s.Host.Refresh(ctx, repo, s.Gate), p.pulls(ctx), p.statuses(ctx))
+	// A failure of one part must not keep the others out of date.
+	refsErr := s.Host.Refresh(ctx, repo, s.Gate)
+	pullsErr := p.syncPulls(ctx)
+	statusesErr := p.syncStatuses(ctx)
+	return errors.Join(refsErr, pullsErr, statusesErr)
 }

@@ -18,7 +18,7 @@ import (
 // content of objects and refs, but not the folders in which it names them.
 func (h *Host) syncUpdates(repo forge.Repo, updates []forge.Update) error {
 	gitDir := h.Local(repo).Dir
-	if err := h.activity(repo).syncObjectFolders(filepath.Join(gitDir, "objects")); err != nil {
+	if err := h.repos.Of(repo).syncObjectFolders(filepath.Join(gitDir, "objects")); err != nil {
 		return err
 	}
 	folders := map[string]bool{".": true}
@@ -37,7 +37,7 @@ func (h *Host) syncUpdates(repo forge.Repo, updates []forge.Update) error {
 }
 
 // syncObjectFolders syncs those that have changed since it last did.
-func (a *activity) syncObjectFolders(objects string) error {
+func (a *repoState) syncObjectFolders(objects string) error {
 	a.syncing.Lock()
 	defer a.syncing.Unlock()
 	// Some filesystems round times down.

@@ -13,9 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 
 	"paddock/internal/dim/forge"
 	"paddock/internal/git"
@@ -32,19 +31,20 @@ type Host struct {
 	maxPush int64
 	writers *os.File // see lockWriters
 
-	closed context.Context
-	close  context.CancelFunc
-	chores sync.WaitGroup
+	closed     context.Context
+	close      context.CancelFunc
+	background sync.WaitGroup
+
+	repos forge.PerRepo[repoState]
 
 	mu           sync.Mutex
-	repos        map[forge.Repo]*activity
-	capabilities []byte // protocol v2's greeting, the same for every repository
+	capabilities []byte // protocol v2's advertisement, the same for every repository
 }
 
-type activity struct {
-	sync.Mutex // held from the judging of a push until it has landed
-	pushes     int
-	tidying    sync.Mutex
+type repoState struct {
+	sync.Mutex  // locked from the Gate's Judge until its Landed
+	pushes      int
+	maintaining sync.Mutex
 
 	syncing sync.Mutex
 	synced  time.Time // folders of objects that are older are on disk
@@ -52,19 +52,27 @@ type activity struct {
 
 // Open prepares dir. Only one Host may use it at a time.
 func Open(dir string, maxPush int64) (*Host, error) {
-	h := &Host{dir: dir, maxPush: maxPush, repos: map[forge.Repo]*activity{}}
+	h := &Host{dir: dir, maxPush: maxPush}
 	h.closed, h.close = context.WithCancel(context.Background())
-	if err := errors.Join(os.RemoveAll(h.scratch()), os.MkdirAll(h.scratch(), state.DirMode), os.MkdirAll(h.hooks(), state.DirMode)); err != nil {
+	if err := os.RemoveAll(h.scratch()); err != nil {
 		return nil, err
+	}
+	for _, folder := range []string{h.scratch(), h.hooks()} {
+		if err := os.MkdirAll(folder, state.DirMode); err != nil {
+			return nil, err
+		}
 	}
 	for _, name := range []string{beforeHook, afterHook} {
 		if err := renameio.WriteFile(filepath.Join(h.hooks(), name), []byte(hookScript), 0o700, renameio.WithTempDir(h.scratch())); err != nil {
 			return nil, err
 		}
 	}
+	if err := h.checkHooks(); err != nil {
+		return nil, err
+	}
 	var err error
 	h.writers, err = lockWriters(dir)
-	return h, errors.Join(err, h.checkHooks())
+	return h, err
 }
 
 // checkHooks fails closed: git skips a hook that it cannot run.
@@ -79,15 +87,6 @@ func (h *Host) checkHooks() error {
 
 func (h *Host) hooks() string   { return filepath.Join(h.dir, "hooks") }
 func (h *Host) scratch() string { return filepath.Join(h.dir, "scratch") }
-
-func (h *Host) activity(repo forge.Repo) *activity {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.repos[repo] == nil {
-		h.repos[repo] = &activity{}
-	}
-	return h.repos[repo]
-}
 
 // Local implements forge.Host. The user's own Git settings do not apply to it.
 func (h *Host) Local(repo forge.Repo) git.Repo {
@@ -143,6 +142,9 @@ func (h *Host) SetDefault(ctx context.Context, repo forge.Repo, ref string) erro
 	return state.SyncDir(local.Dir)
 }
 
+// Protect implements forge.Host. There is no way in that the Gate does not judge.
+func (*Host) Protect(context.Context, forge.Repo, forge.Rules) error { return nil }
+
 // Move implements forge.Host.
 func (h *Host) Move(ctx context.Context, repo forge.Repo, updates ...forge.Update) error {
 	var script strings.Builder
@@ -156,7 +158,7 @@ func (h *Host) Move(ctx context.Context, repo forge.Repo, updates ...forge.Updat
 			fmt.Fprintf(&script, "update %s %s %s\n", u.Ref, u.New, u.Old)
 		}
 	}
-	// A git that is killed here would leave lock files.
+	// It is never cancelled, since a git that is killed here would leave lock files.
 	local := h.Local(repo).WithConfig("core.filesRefLockTimeout=5000")
 	cmd := local.Command(context.WithoutCancel(ctx), "update-ref", "--stdin")
 	cmd.Stdin, cmd.ExtraFiles = strings.NewReader(script.String()), []*os.File{h.writers}
@@ -176,15 +178,15 @@ func (h *Host) Purge(project string) error {
 
 // discard moves dir away first, so that no crash leaves half a repository.
 func (h *Host) discard(dir string) error {
-	bin, err := os.MkdirTemp(h.scratch(), "deleted-")
+	deleted, err := os.MkdirTemp(h.scratch(), "deleted-")
 	if err != nil {
 		return err
 	}
-	if err := os.Rename(dir, filepath.Join(bin, "data")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Rename(dir, filepath.Join(deleted, "data")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := state.SyncDir(filepath.Dir(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.RemoveAll(bin)
+	return os.RemoveAll(deleted)
 }

@@ -16,8 +16,8 @@ import (
 // maxCommands limits what a client may send besides a pack.
 const maxCommands = 64 << 20
 
-// An exchange is one request whose token opens its repository.
-type exchange struct {
+// A request is one HTTP request from a Git or LFS client.
+type request struct {
 	*Host
 	w     http.ResponseWriter
 	r     *http.Request
@@ -30,9 +30,9 @@ type exchange struct {
 // Handler implements forge.Host.
 func (h *Host) Handler(gate forge.Gate) http.Handler {
 	mux := http.NewServeMux()
-	route := func(method, path string, serve func(*exchange) error) {
+	route := func(method, path string, serve func(*request) error) {
 		mux.HandleFunc(method+" /{namespace}/{repo}/"+path, func(w http.ResponseWriter, r *http.Request) {
-			x := &exchange{Host: h, w: w, r: r, gate: gate}
+			x := &request{Host: h, w: w, r: r, gate: gate}
 			err := x.admit()
 			if err == nil {
 				err = serve(x)
@@ -46,32 +46,29 @@ func (h *Host) Handler(gate forge.Gate) http.Handler {
 			http.Error(w, err.Error(), refusal.Status(err))
 		})
 	}
-	route("GET", "info/refs", (*exchange).advertise)
-	route("POST", "git-upload-pack", (*exchange).upload)
-	route("POST", "git-receive-pack", (*exchange).receive)
-	route("POST", "info/lfs/objects/batch", (*exchange).lfsBatch)
-	route("GET", "info/lfs/objects/{oid}", (*exchange).lfsDownload)
-	route("PUT", "info/lfs/objects/{oid}", (*exchange).lfsUpload)
-	route("POST", "info/lfs/locks/verify", (*exchange).lfsNoLocks)
+	route("GET", "info/refs", (*request).advertise)
+	route("POST", "git-upload-pack", (*request).upload)
+	route("POST", "git-receive-pack", (*request).receive)
+	route("POST", "info/lfs/objects/batch", (*request).lfsBatch)
+	route("GET", "info/lfs/objects/{oid}", (*request).lfsDownload)
+	route("PUT", "info/lfs/objects/{oid}", (*request).lfsUpload)
+	route("POST", "info/lfs/locks/verify", (*request).lfsNoLocks)
 	return mux
 }
 
-func (x *exchange) admit() (err error) {
-	project, ok := strings.CutPrefix(x.r.PathValue("namespace"), forge.Namespace(""))
-	if !ok {
-		return refusal.NotFound("repositories are at /dim-PROJECT/ALIAS.git")
+func (x *request) admit() (err error) {
+	if x.repo, x.token, err = forge.RepoOf(x.r); err != nil {
+		return err
 	}
-	x.repo = forge.Repo{Project: project, Alias: strings.TrimSuffix(x.r.PathValue("repo"), ".git")}
-	_, x.token, _ = x.r.BasicAuth()
 	x.actor, err = x.gate.Admit(x.repo, x.token)
 	return err
 }
 
-func (x *exchange) wantsV2() bool {
+func (x *request) wantsV2() bool {
 	return strings.Contains(x.r.Header.Get("Git-Protocol"), "version=2")
 }
 
-func (x *exchange) uploader() git.Repo {
+func (x *request) uploader() git.Repo {
 	local := x.Local(x.repo).WithConfig("uploadpack.allowFilter=true", "uploadpack.allowReachableSHA1InWant=true")
 	if x.wantsV2() {
 		return local.WithEnv("GIT_PROTOCOL=version=2")
@@ -79,18 +76,18 @@ func (x *exchange) uploader() git.Repo {
 	return local
 }
 
-func (x *exchange) reply(kind string) {
+func (x *request) reply(kind string) {
 	x.w.Header().Set("Content-Type", "application/x-"+kind)
 	x.w.Header().Set("Cache-Control", "no-cache")
 }
 
-func (x *exchange) advertise() error {
+func (x *request) advertise() error {
 	service := x.r.URL.Query().Get("service")
 	var local git.Repo
 	switch service {
 	case "git-upload-pack":
 		if x.wantsV2() {
-			return x.greet()
+			return x.advertiseCapabilities()
 		}
 		local = x.uploader()
 	case "git-receive-pack":
@@ -108,8 +105,8 @@ func (x *exchange) advertise() error {
 	return nil
 }
 
-// greet saves each clone and fetch a run of git.
-func (x *exchange) greet() (err error) {
+// advertiseCapabilities answers from a cache, which saves each clone and fetch a run of git.
+func (x *request) advertiseCapabilities() (err error) {
 	x.mu.Lock()
 	if len(x.capabilities) == 0 {
 		x.capabilities, err = x.uploader().Output(x.r.Context(), nil, "upload-pack", "--stateless-rpc", "--advertise-refs", ".")
@@ -123,7 +120,7 @@ func (x *exchange) greet() (err error) {
 	return err
 }
 
-func (x *exchange) body(limit int64) (io.Reader, error) {
+func (x *request) body(limit int64) (io.Reader, error) {
 	if x.r.Header.Get("Content-Encoding") != "gzip" {
 		return io.LimitReader(x.r.Body, limit), nil
 	}
@@ -131,7 +128,7 @@ func (x *exchange) body(limit int64) (io.Reader, error) {
 	return io.LimitReader(plain, limit), refusal.Wrap(err)
 }
 
-func (x *exchange) upload() error {
+func (x *request) upload() error {
 	body, err := x.body(maxCommands)
 	if err != nil {
 		return err

@@ -42,18 +42,18 @@ type lfsError struct {
 }
 
 // lfsPath keeps each repository's objects apart: knowing a hash grants nothing.
-func (x *exchange) lfsPath(oid string) (string, error) {
+func (x *request) lfsPath(oid string) (string, error) {
 	if len(oid) != 2*sha256.Size || strings.Trim(oid, "0123456789abcdef") != "" {
 		return "", refusal.New("%q is not a SHA-256 object ID", oid)
 	}
 	return filepath.Join(x.Local(x.repo).Dir, "lfs", "objects", oid[:2], oid[2:4], oid), nil
 }
 
-func (x *exchange) lfsTooLarge() error {
+func (x *request) lfsTooLarge() error {
 	return refusal.New("the object is over the limit of %s (DIM_MAX_PUSH_SIZE)", units.BytesSize(float64(x.maxPush)))
 }
 
-func (x *exchange) lfsBatch() error {
+func (x *request) lfsBatch() error {
 	var batch lfsBatch
 	if err := json.NewDecoder(io.LimitReader(x.r.Body, 4<<20)).Decode(&batch); err != nil {
 		return refusal.New("read the LFS batch: %w", err)
@@ -87,7 +87,7 @@ func (x *exchange) lfsBatch() error {
 	return json.NewEncoder(x.w).Encode(reply)
 }
 
-func (x *exchange) lfsDownload() error {
+func (x *request) lfsDownload() error {
 	path, err := x.lfsPath(x.r.PathValue("oid"))
 	if err == nil {
 		x.w.Header().Set("Content-Type", "application/octet-stream")
@@ -96,7 +96,7 @@ func (x *exchange) lfsDownload() error {
 	return err
 }
 
-func (x *exchange) lfsUpload() error {
+func (x *request) lfsUpload() error {
 	oid := x.r.PathValue("oid")
 	path, err := x.lfsPath(oid)
 	if err != nil {
@@ -128,7 +128,7 @@ func (x *exchange) lfsUpload() error {
 }
 
 // lfsNoLocks answers the question that git-lfs asks before each push.
-func (x *exchange) lfsNoLocks() error {
+func (x *request) lfsNoLocks() error {
 	x.w.Header().Set("Content-Type", lfsType)
 	_, err := io.WriteString(x.w, `{"ours":[],"theirs":[]}`)
 	return err

@@ -24,9 +24,9 @@ const (
 	afterHook  = "post-receive"
 )
 
-// hookScript decides nothing. It passes git's question to the controller on
-// descriptor 3 and relays the answer; without one it refuses. The pusher's
-// text is prefixed, so that it can never end the question early.
+// hookScript decides nothing. It passes the hook's input to the controller on
+// descriptor 3 and relays the answer; without an answer it refuses. The pusher's
+// text is prefixed, so that it can never end the message early.
 const hookScript = `#!/bin/sh
 {
 	printf '%s\n' "${0##*/}" "$GIT_QUARANTINE_PATH"
@@ -49,29 +49,32 @@ done
 exit 1
 `
 
-func (x *exchange) receiver() git.Repo {
+func (x *request) receiver() git.Repo {
 	local := x.Local(x.repo).WithConfig("core.hooksPath="+x.hooks(), "receive.fsckObjects=true", "receive.advertisePushOptions=true",
 		"receive.maxInputSize="+strconv.FormatInt(x.maxPush, 10), "receive.unpackLimit=1", "receive.autogc=false")
-	return Forgiving(local, "receive")
+	return LenientFsck(local, "receive")
 }
 
-// Forgiving lets the object checks of "receive" or "fetch" pass the harmless
-// blemishes that are found in the early history of many real projects.
-func Forgiving(local git.Repo, verb string) git.Repo {
-	for _, blemish := range []string{
+// LenientFsck lets the object checks of "receive" or "fetch" pass the harmless
+// defects that are found in the early history of many real projects.
+func LenientFsck(local git.Repo, verb string) git.Repo {
+	for _, defect := range []string{
 		"zeroPaddedFilemode", "zeroPaddedDate", "badTimezone", "badEmail", "missingEmail",
 		"missingNameBeforeEmail", "missingSpaceBeforeEmail", "missingSpaceBeforeDate", "missingTaggerEntry",
 	} {
-		local = local.WithConfig(verb + ".fsck." + blemish + "=ignore")
+		local = local.WithConfig(verb + ".fsck." + defect + "=ignore")
 	}
 	return local
 }
 
-// receive runs a push. The reply is held back until the refs are on disk and
-// the Gate has heard of them, so what a client was told is never lost.
-func (x *exchange) receive() error {
+// receive runs a push. The reply waits until the refs are on disk and
+// the Gate has been told, so what a client was told is never lost.
+func (x *request) receive() error {
+	if err := x.checkHooks(); err != nil {
+		return err
+	}
 	body, err := x.body(x.maxPush + maxCommands)
-	if err = errors.Join(err, x.checkHooks()); err != nil {
+	if err != nil {
 		return err
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -79,7 +82,7 @@ func (x *exchange) receive() error {
 		return err
 	}
 	ours, theirs := os.NewFile(uintptr(pair[0]), "hooks"), os.NewFile(uintptr(pair[1]), "hooks")
-	// A git that is killed leaves lock files. It ends with its input anyway.
+	// Git is never cancelled, since that would leave lock files. It ends when its input does.
 	ctx := context.WithoutCancel(x.r.Context())
 	var report, stderr bytes.Buffer
 	cmd := x.receiver().Command(ctx, "receive-pack", "--stateless-rpc", ".")
@@ -108,13 +111,13 @@ func (x *exchange) receive() error {
 }
 
 // answerHooks serves the hooks of one push until git exits.
-func (x *exchange) answerHooks(ctx context.Context, conn io.ReadWriter) error {
+func (x *request) answerHooks(ctx context.Context, conn io.ReadWriter) error {
 	lines := bufio.NewReader(conn)
-	before, err := readQuestion(lines)
+	before, err := readHookCall(lines)
 	if err != nil || before.hook != beforeHook {
 		return nil // nothing to update, or git turned the objects down
 	}
-	repo := x.activity(x.repo)
+	repo := x.repos.Of(x.repo)
 	repo.Lock()
 	defer repo.Unlock()
 	push, err := x.judge(ctx, before)
@@ -124,7 +127,7 @@ func (x *exchange) answerHooks(ctx context.Context, conn io.ReadWriter) error {
 	}
 	answer(conn, "yes", "")
 
-	after, _ := readQuestion(lines) // git asks nothing if no ref moved
+	after, _ := readHookCall(lines) // git runs no post-receive hook if no ref moved
 	moved := map[forge.Update]bool{}
 	for _, update := range after.updates {
 		moved[update] = true
@@ -142,13 +145,14 @@ func (x *exchange) answerHooks(ctx context.Context, conn io.ReadWriter) error {
 	answer(conn, "yes", message)
 	repo.pushes++
 	// Git sends no length with a push of over a megabyte.
-	if large := x.r.ContentLength < 0 || x.r.ContentLength > largePush; large || repo.pushes%pushesPerTidy == 2 {
-		x.chores.Go(func() { x.tidy(x.repo, large) })
+	large := x.r.ContentLength < 0 || x.r.ContentLength > largePush
+	if large || repo.pushes%pushesPerMaintenance == 2 {
+		x.background.Go(func() { x.maintain(x.repo, large) })
 	}
 	return err
 }
 
-func (x *exchange) judge(ctx context.Context, q question) (forge.Push, error) {
+func (x *request) judge(ctx context.Context, q hookCall) (forge.Push, error) {
 	push := forge.Push{Repo: x.repo, Actor: x.actor, Updates: q.updates, Options: q.options}
 	// The token may have been revoked during the upload.
 	if _, err := x.gate.Admit(x.repo, x.token); err != nil {
@@ -159,25 +163,22 @@ func (x *exchange) judge(ctx context.Context, q question) (forge.Push, error) {
 		local = local.WithEnv("GIT_OBJECT_DIRECTORY="+q.quarantine, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+strconv.Quote(filepath.Join(local.Dir, "objects")))
 	}
 	for i, update := range push.Updates {
-		if update.Old != "" && update.New != "" {
-			// What cannot be shown to be a fast-forward counts as forced.
-			forward, _ := local.IsAncestor(ctx, update.Old, update.New)
-			push.Updates[i].Forced = !forward
-		}
+		push.Updates[i].Forced = update.IsForced(ctx, local)
 	}
 	judged := push
 	judged.Objects = local
 	return push, x.gate.Judge(judged)
 }
 
-type question struct {
+// A hookCall is what hookScript sends.
+type hookCall struct {
 	hook, quarantine string
 	options          []string
 	updates          []forge.Update
 }
 
-func readQuestion(lines *bufio.Reader) (question, error) {
-	var q question
+func readHookCall(lines *bufio.Reader) (hookCall, error) {
+	var q hookCall
 	for n := 0; ; n++ {
 		line, err := lines.ReadString('\n')
 		if err != nil {

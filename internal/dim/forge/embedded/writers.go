@@ -11,9 +11,9 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// orphanPatience bounds the wait: a git that is this slow is still checking
-// objects, and its hook will find nobody to let a ref move.
-const orphanPatience = 5 * time.Second
+// orphanTimeout bounds the wait for the gits of a killed controller. One that takes
+// longer is still checking objects, and its hook will refuse for lack of an answer.
+const orphanTimeout = 5 * time.Second
 
 // lockWriters returns a locked file for every git that moves refs to inherit.
 // Those of a killed controller run on for a moment, so it first waits for them:
@@ -24,7 +24,7 @@ func lockWriters(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	for began := time.Now(); time.Since(began) < orphanPatience; time.Sleep(2 * time.Millisecond) {
+	for began := time.Now(); time.Since(began) < orphanTimeout; time.Sleep(2 * time.Millisecond) {
 		if !errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 			break
 		}

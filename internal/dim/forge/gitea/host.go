@@ -1,7 +1,7 @@
-// Package gitea is the Git host for teams. Gitea cannot express dim's push
-// rules, so the embedded host stands in front of it, with a whole copy of each
-// repository: a ref moves there only once Gitea has taken the move, and what
-// people push straight to Gitea is judged by the same Gate when it is found.
+// Package gitea is the Git host for teams. Gitea cannot express dim's push rules,
+// so clients still talk to the embedded host, which has a whole copy of each
+// repository: the local one. A local ref moves only once Gitea has taken the move,
+// and what people push straight to Gitea is judged by the same Gate when it is found.
 package gitea
 
 import (
@@ -23,44 +23,33 @@ type Options struct {
 	Dir string
 	// Owner marks this installation's organisations.
 	Owner string
-	// Term changes whenever the repositories were used without Gitea, after
+	// Epoch changes whenever the repositories were used without Gitea, after
 	// which they are copied there afresh.
-	Term string
+	Epoch string
 	// Ready, if set, waits for a server that is starting.
 	Ready func(context.Context) error
 }
 
-// A Host keeps repositories on Gitea and in front of it.
+// A Host keeps each repository both on Gitea and locally.
 type Host struct {
-	forge.Host // the front
+	forge.Host // keeps the local repositories
 	options    Options
-
-	mu    sync.Mutex
-	lines map[forge.Repo]*line
+	repos      forge.PerRepo[repoState]
 }
 
-// A line is what orders the work on one repository.
-type line struct {
-	pushing sync.Mutex // held from Judge until Landed has returned
-	// moving is held while Gitea and the front may differ by our own doing, and
-	// guards the rest. It is never held during Landed, which may call Move.
+// A repoState orders the work on one repository.
+type repoState struct {
+	pushing sync.Mutex // locked from Judge until Landed has returned
+	// moving is locked while we make Gitea's refs differ from the local ones, and
+	// guards the maps. It is never locked during Landed, which may call Move.
 	moving   sync.Mutex
 	uploaded map[string]bool       // LFS objects
-	refused  map[forge.Update]bool // judged, and not put back yet
+	refused  map[forge.Update]bool // by the Gate, and not yet reverted
 }
 
-// New puts front before a Gitea server.
-func New(front forge.Host, options Options) *Host {
-	return &Host{Host: front, options: options, lines: map[forge.Repo]*line{}}
-}
-
-func (h *Host) line(repo forge.Repo) *line {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.lines[repo] == nil {
-		h.lines[repo] = &line{uploaded: map[string]bool{}, refused: map[forge.Update]bool{}}
-	}
-	return h.lines[repo]
+// New returns a Host that keeps the repositories of local on a Gitea server too.
+func New(local forge.Host, options Options) *Host {
+	return &Host{Host: local, options: options}
 }
 
 // Login returns dim's login, once the server is up.
@@ -71,93 +60,97 @@ func (h *Host) Login(ctx context.Context) (Login, error) {
 	return h.options.Login, h.options.Ready(ctx)
 }
 
-// A record ties a repository to its twin on Gitea.
+// A record ties a repository to its replica on Gitea.
 type record struct {
 	Version int `json:"schemaVersion"`
-	// Key is in the twin's description, and is new with each twin.
-	Key     string   `json:"key"`
-	Term    string   `json:"term,omitempty"` // in which the twin was filled
-	Guarded []string `json:"guarded"`
-	// Sent went to Gitea, and may not have reached the front.
-	Sent *sending `json:"sent,omitempty"`
+	// Key is in the replica's description, and is new with each replica.
+	Key string `json:"key"`
+	// Epoch is the one in which all local refs were copied to the replica.
+	Epoch     string   `json:"term,omitempty"`
+	Protected []string `json:"guarded"` // the patterns of the protected branches
+	// Sent went to Gitea, and may not have been applied locally.
+	Sent *pendingPush `json:"sent,omitempty"`
 }
 
-type sending struct {
+type pendingPush struct {
 	forge.Push
-	Judged bool `json:"judged"` // a push, and not a Move
+	Judged bool `json:"judged"` // it came from a client's push, and not from Move
 }
 
-// Dir is the folder of all records about a repository's twin.
+// Dir is the folder of all records about a repository's replica.
 func (h *Host) Dir(repo forge.Repo) string {
 	return filepath.Join(h.options.Dir, repo.Project, repo.Alias)
 }
 
-// A twin is one repository on both sides. Its user holds line.moving.
-type twin struct {
-	*line
+// A replica is a repository's copy on Gitea. Whoever uses one has locked moving.
+type replica struct {
+	*repoState
 	record
 	host *Host
 	api  Login
 	repo forge.Repo
 }
 
-// open returns a twin, with line.moving held.
-func (h *Host) open(ctx context.Context, repo forge.Repo) (*twin, error) {
+// open returns a replica with moving locked.
+func (h *Host) open(ctx context.Context, repo forge.Repo) (*replica, error) {
 	if _, err := h.Login(ctx); err != nil {
 		return nil, err
 	}
-	line := h.line(repo)
-	line.moving.Lock()
-	t, err := h.read(line, repo)
-	if err != nil {
-		line.moving.Unlock()
+	shared := h.repos.Of(repo)
+	shared.moving.Lock()
+	if shared.uploaded == nil {
+		shared.uploaded, shared.refused = map[string]bool{}, map[forge.Update]bool{}
 	}
-	return t, err
+	r, err := h.read(repo)
+	if err != nil {
+		shared.moving.Unlock()
+	}
+	return r, err
 }
 
-func (h *Host) read(line *line, repo forge.Repo) (t *twin, err error) {
-	t = &twin{line: line, host: h, api: h.options.Login, repo: repo}
-	if t.record, err = state.ReadJSON[record](t.path()); errors.Is(err, fs.ErrNotExist) {
+func (h *Host) read(repo forge.Repo) (r *replica, err error) {
+	r = &replica{repoState: h.repos.Of(repo), host: h, api: h.options.Login, repo: repo}
+	if r.record, err = state.ReadJSON[record](r.path()); errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	return t, err
+	return r, err
 }
 
-func (h *Host) with(ctx context.Context, repo forge.Repo, use func(*twin) error) error {
-	t, err := h.open(ctx, repo)
+func (h *Host) with(ctx context.Context, repo forge.Repo, use func(*replica) error) error {
+	r, err := h.open(ctx, repo)
 	if err != nil {
 		return err
 	}
-	defer t.moving.Unlock()
-	return use(t)
+	defer r.moving.Unlock()
+	return use(r)
 }
 
-func (t *twin) path() string { return filepath.Join(t.host.Dir(t.repo), "twin.json") }
+func (r *replica) path() string { return filepath.Join(r.host.Dir(r.repo), "twin.json") }
 
-func (t *twin) save() error {
-	t.Version = 1
-	return state.WriteJSON(t.path(), t.record)
+func (r *replica) save() error {
+	r.Version = 1
+	return state.WriteJSON(r.path(), r.record)
 }
 
-func (t *twin) name() string { return forge.Namespace(t.repo.Project) + "/" + t.repo.Alias }
+func (r *replica) name() string { return forge.Namespace(r.repo.Project) + "/" + r.repo.Alias }
 
-// Ensure implements forge.Host. Refs that the front already has go to Gitea.
+// Ensure implements forge.Host. Local refs that exist already go to Gitea.
 func (h *Host) Ensure(ctx context.Context, repo forge.Repo) error {
 	if err := h.Host.Ensure(ctx, repo); err != nil {
 		return err
 	}
-	return h.with(ctx, repo, func(t *twin) error { return t.establish(ctx) })
+	return h.with(ctx, repo, func(r *replica) error { return r.reconcile(ctx) })
 }
 
 // Verify reads back a repository's settings and protection on Gitea, and
-// restores what was changed, or deleted. It returns the twin's key.
+// restores what was changed, or deleted. It returns the replica's key.
 func (h *Host) Verify(ctx context.Context, repo forge.Repo) (key string, err error) {
-	err = h.with(ctx, repo, func(t *twin) error {
-		if t.Key == "" { // or it is being deleted
-			return fmt.Errorf("%s is not on Gitea: run `dim forge use gitea` again", t.name())
+	err = h.with(ctx, repo, func(r *replica) error {
+		if r.Key == "" { // it was never created, or is being deleted
+			return fmt.Errorf("%s is not on Gitea: run `dim forge use gitea` again", r.name())
 		}
-		err := t.establish(ctx)
-		key = t.Key
+		err := r.reconcile(ctx)
+		key = r.Key
 		return err
 	})
 	return key, err
@@ -165,19 +158,19 @@ func (h *Host) Verify(ctx context.Context, repo forge.Repo) (key string, err err
 
 // SetDefault implements forge.Host.
 func (h *Host) SetDefault(ctx context.Context, repo forge.Repo, ref string) error {
-	return h.with(ctx, repo, func(t *twin) error {
+	return h.with(ctx, repo, func(r *replica) error {
 		if err := h.Host.SetDefault(ctx, repo, ref); err != nil {
 			return err
 		}
-		return t.establish(ctx)
+		return r.reconcile(ctx)
 	})
 }
 
 // Delete implements forge.Host.
 func (h *Host) Delete(repo forge.Repo) error {
 	ctx := context.Background()
-	return h.with(ctx, repo, func(t *twin) error {
-		if err := t.discard(ctx); err != nil {
+	return h.with(ctx, repo, func(r *replica) error {
+		if err := r.discard(ctx); err != nil {
 			return err
 		}
 		return h.Host.Delete(repo)
@@ -186,7 +179,7 @@ func (h *Host) Delete(repo forge.Repo) error {
 
 // Purge implements forge.Host.
 func (h *Host) Purge(project string) error {
-	if err := h.Withdraw(context.Background(), project); err != nil {
+	if err := h.DeleteReplicas(context.Background(), project); err != nil {
 		return err
 	}
 	return h.Host.Purge(project)

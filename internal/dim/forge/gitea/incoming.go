@@ -11,15 +11,12 @@ import (
 	"paddock/internal/dim/forge"
 )
 
-// readPatience is how long a read waits for news from Gitea.
-const readPatience = 15 * time.Second
+// readTimeout is how long a read waits for the latest changes from Gitea.
+const readTimeout = 15 * time.Second
 
-// people is whoever pushes straight to Gitea, which does not say who it was.
-func people() forge.Actor { return forge.Actor{Account: "gitea", ID: "gitea"} }
-
-// Briefly waits a while for refresh, which then goes on by itself. The caller
-// can do without it, as no ref moves unless Gitea agrees.
-func Briefly(ctx context.Context, refresh func(context.Context) error) {
+// WaitBriefly waits a while for refresh, which then goes on in the background. The
+// caller can do without it, as no ref moves unless Gitea agrees.
+func WaitBriefly(ctx context.Context, refresh func(context.Context) error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -30,71 +27,66 @@ func Briefly(ctx context.Context, refresh func(context.Context) error) {
 	select {
 	case <-done:
 	case <-ctx.Done():
-	case <-time.After(readPatience):
+	case <-time.After(readTimeout):
 	}
 }
 
-// Resume finishes in front what a crash left done only on Gitea. It asks
+// Resume finishes locally what a crash left done only on Gitea. It asks
 // nothing of Gitea if nothing was under way.
 func (h *Host) Resume(ctx context.Context, repo forge.Repo) error {
-	if t, err := h.read(nil, repo); err != nil || t.Sent == nil {
+	if r, err := h.read(repo); err != nil || r.Sent == nil {
 		return err
 	}
-	return h.with(ctx, repo, func(t *twin) error {
-		_, err := t.finish(ctx)
+	return h.with(ctx, repo, func(r *replica) error {
+		_, err := r.finish(ctx)
 		return err
 	})
 }
 
-// finish returns the part of what was sent that it had to complete.
-func (t *twin) finish(ctx context.Context) (sending, error) {
-	if t.Sent == nil {
-		return sending{}, nil
+// finish applies locally the part of a pending push that Gitea took, and returns that part.
+func (r *replica) finish(ctx context.Context) (pendingPush, error) {
+	if r.Sent == nil {
+		return pendingPush{}, nil
 	}
-	found, err := t.differences(ctx)
+	found, err := r.differences(ctx)
 	if err != nil {
-		return sending{}, err
+		return pendingPush{}, err
 	}
-	done := *t.Sent
+	done := *r.Sent
 	done.Updates = slices.DeleteFunc(slices.Clone(done.Updates), func(u forge.Update) bool {
 		return !slices.Contains(found, forge.Update{Ref: u.Ref, Old: u.Old, New: u.New})
 	})
-	if err := t.fetch(ctx, done.Updates...); err != nil {
-		return sending{}, err
+	if err := r.fetch(ctx, done.Updates...); err != nil {
+		return pendingPush{}, err
 	}
-	if err := t.take(ctx, done.Updates...); err != nil {
-		return sending{}, err
+	if err := r.host.Host.Move(ctx, r.repo, done.Updates...); err != nil {
+		return pendingPush{}, err
 	}
-	return done, t.arrived()
-}
-
-// take moves the front's refs.
-func (t *twin) take(ctx context.Context, updates ...forge.Update) error {
-	return t.host.Host.Move(ctx, t.repo, updates...)
+	return done, r.clearPending()
 }
 
 // Refresh shows gate each ref that people have changed on Gitea, as a push.
-// What it accepts comes to the front, and what its rules refuse is put back.
+// What it accepts is applied locally, and what its rules refuse is reverted on Gitea.
 func (h *Host) Refresh(ctx context.Context, repo forge.Repo, gate forge.Gate) error {
-	line := h.line(repo)
-	line.pushing.Lock()
-	defer line.pushing.Unlock()
+	locks := h.repos.Of(repo)
+	locks.pushing.Lock()
+	defer locks.pushing.Unlock()
 	var found []forge.Update
-	var late sending
+	var late pendingPush
 	fetched := false
-	err := h.with(ctx, repo, func(t *twin) (err error) {
-		if t.Term != h.options.Term {
-			return fmt.Errorf("%s is not on Gitea yet: run `dim forge sync`", t.name())
+	err := h.with(ctx, repo, func(r *replica) (err error) {
+		if r.Epoch != h.options.Epoch {
+			return fmt.Errorf("%s is not on Gitea yet: run `dim forge sync`", r.name())
 		}
-		if late, err = t.finish(ctx); err != nil {
+		if late, err = r.finish(ctx); err != nil {
 			return err
 		}
-		if found, err = t.differences(ctx); err != nil || len(found) == 0 {
+		if found, err = r.differences(ctx); err != nil || len(found) == 0 {
 			return err
 		}
-		fetched = t.fetch(ctx, found...) == nil
-		// A twin that was replaced by another repository says nothing about ours.
-		return t.establish(ctx)
+		fetched = r.fetch(ctx, found...) == nil
+		// A replica that was replaced by another repository says nothing about ours.
+		return r.reconcile(ctx)
 	})
 	if late.Judged && len(late.Updates) > 0 {
 		_, landedErr := gate.Landed(context.WithoutCancel(ctx), late.Push)
@@ -104,46 +96,43 @@ func (h *Host) Refresh(ctx context.Context, repo forge.Repo, gate forge.Gate) er
 		return err
 	}
 	for _, update := range found {
-		if failure := h.consider(ctx, repo, gate, update, fetched); failure != nil {
+		if failure := h.importUpdate(ctx, repo, gate, update, fetched); failure != nil {
 			err = errors.Join(err, fmt.Errorf("take %s from Gitea: %w", forge.Short(update.Ref), failure))
 		}
 	}
 	return err
 }
 
-func (h *Host) consider(ctx context.Context, repo forge.Repo, gate forge.Gate, update forge.Update, fetched bool) error {
-	push, accepted := forge.Push{Repo: repo, Actor: people()}, false
-	err := h.with(ctx, repo, func(t *twin) error {
-		// One ref's malformed objects must not hold up the others.
+// importUpdate has the Gate judge one ref that moved on Gitea.
+func (h *Host) importUpdate(ctx context.Context, repo forge.Repo, gate forge.Gate, update forge.Update, fetched bool) error {
+	// Gitea does not say who pushed.
+	push := forge.Push{Repo: repo, Actor: forge.Actor{Account: "gitea", ID: "gitea"}}
+	accepted := false
+	err := h.with(ctx, repo, func(r *replica) error {
+		// If the refs could not be fetched together, one ref's malformed objects must not hold up the others.
 		if !fetched {
-			if err := t.fetch(ctx, update); err != nil {
+			if err := r.fetch(ctx, update); err != nil {
 				return err
 			}
 		}
 		local := h.Local(repo)
-		if update.Old != "" && update.New != "" {
-			forward, _ := local.IsAncestor(ctx, update.Old, update.New)
-			update.Forced = !forward
-		}
-		if !t.refused[update] {
+		update.Forced = update.IsForced(ctx, local)
+		if !r.refused[update] {
 			err := gate.Judge(forge.Push{Repo: repo, Actor: push.Actor, Updates: []forge.Update{update}, Objects: local})
-			if accepted = err == nil; accepted {
-				if err := t.downloadLFS(ctx, update.New); err != nil {
-					return err
-				}
-				if err = t.take(ctx, update); err == nil {
-					push.Updates = []forge.Update{update}
-				}
+			if err == nil {
+				accepted = true
+				return r.accept(ctx, update, &push)
 			}
 			if _, byRules := errors.AsType[*forge.Refused](err); !byRules {
 				return err
 			}
 		}
-		t.refused[update] = true
-		if err := t.putBack(ctx, update); err != nil {
+		// The refusal is remembered, so that it is logged once however often reverting fails.
+		r.refused[update] = true
+		if err := r.revert(ctx, update); err != nil {
 			return err
 		}
-		delete(t.refused, update)
+		delete(r.refused, update)
 		return nil
 	})
 	if accepted {
@@ -151,4 +140,16 @@ func (h *Host) consider(ctx context.Context, repo forge.Repo, gate forge.Gate, u
 		err = errors.Join(err, landedErr)
 	}
 	return err
+}
+
+// accept applies an update from Gitea locally, and adds it to landed.
+func (r *replica) accept(ctx context.Context, update forge.Update, landed *forge.Push) error {
+	if err := r.downloadLFS(ctx, update.New); err != nil {
+		return err
+	}
+	if err := r.host.Host.Move(ctx, r.repo, update); err != nil {
+		return err
+	}
+	landed.Updates = append(landed.Updates, update)
+	return nil
 }

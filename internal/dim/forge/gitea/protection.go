@@ -34,8 +34,8 @@ type switches struct {
 }
 
 // onlyDim lets no account but dim's push or merge, and none force or delete.
-func (t *twin) onlyDim(pattern string) rule {
-	dim := []string{t.api.Account}
+func (r *replica) onlyDim(pattern string) rule {
+	dim := []string{r.api.Account}
 	return rule{Pattern: pattern, switches: switches{Push: true, PushList: true, MergeList: true, BindsAdmins: true}, Pushers: dim, Mergers: dim}
 }
 
@@ -52,62 +52,65 @@ func (h *Host) Protect(ctx context.Context, repo forge.Repo, rules forge.Rules) 
 		patterns = append(patterns, glob.QuoteMeta(forge.Short(rules.Default)))
 	}
 	slices.Sort(patterns)
-	return h.with(ctx, repo, func(t *twin) error {
+	return h.with(ctx, repo, func(r *replica) error {
 		patterns = slices.Compact(patterns)
-		if err := t.guard(ctx, patterns); err != nil {
+		if err := r.setProtection(ctx, patterns); err != nil {
 			return err
 		}
-		t.Guarded = patterns
-		return t.save()
+		r.Protected = patterns
+		return r.save()
 	})
 }
 
-// guard makes Gitea's rules exactly those for patterns, and reads them back.
+// setProtection makes Gitea's rules exactly those for patterns, and reads them back.
 // Any other rule goes, as Gitea applies only the first that matches a branch.
-func (t *twin) guard(ctx context.Context, patterns []string) error {
-	path := repoPath(t.repo) + "/branch_protections"
+func (r *replica) setProtection(ctx context.Context, patterns []string) error {
+	path := repoPath(r.repo) + "/branch_protections"
 	for repaired := false; ; repaired = true {
-		found, err := get[[]rule](ctx, t.api, path)
+		found, err := get[[]rule](ctx, r.api, path)
 		if err != nil {
 			return err
 		}
-		missing := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return slices.ContainsFunc(found, t.onlyDim(pattern).equal) })
-		wrong := slices.DeleteFunc(found, func(r rule) bool { return slices.Contains(patterns, r.Pattern) && r.equal(t.onlyDim(r.Pattern)) })
+		missing := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return slices.ContainsFunc(found, r.onlyDim(pattern).equal) })
+		wrong := slices.DeleteFunc(found, func(other rule) bool {
+			return slices.Contains(patterns, other.Pattern) && other.equal(r.onlyDim(other.Pattern))
+		})
 		switch {
 		case len(missing)+len(wrong) == 0:
 			return nil
 		case repaired:
-			return refusal.New("the branch protection of %s did not read back from Gitea as it was set (missing %q, unwanted %+v): dim needs Gitea 1.23 or later", t.name(), missing, wrong)
+			return refusal.New("the branch protection of %s did not read back from Gitea as it was set (missing %q, unwanted %+v): dim needs Gitea 1.23 or later", r.name(), missing, wrong)
 		}
-		for _, r := range wrong {
-			if err := remove(ctx, t.api, path+"/"+url.PathEscape(r.Pattern)); err != nil {
+		for _, unwanted := range wrong {
+			if err := remove(ctx, r.api, path+"/"+url.PathEscape(unwanted.Pattern)); err != nil {
 				return err
 			}
 		}
 		for _, pattern := range missing {
-			if err := send(ctx, t.api, http.MethodPost, path, t.onlyDim(pattern)); err != nil {
+			if err := send(ctx, r.api, http.MethodPost, path, r.onlyDim(pattern)); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// unguarded runs push without the rules that would stop updates from forcing or
+// withoutProtection runs push without the rules that would stop updates from forcing or
 // deleting a branch, which Gitea allows to nobody. What others slip through
-// meanwhile is put back like any other push that the Gate refuses.
-func (t *twin) unguarded(ctx context.Context, updates []forge.Update, push func() error) error {
-	kept := slices.DeleteFunc(slices.Clone(t.Guarded), func(pattern string) bool {
+// meanwhile is reverted like any other push that the Gate refuses.
+func (r *replica) withoutProtection(ctx context.Context, updates []forge.Update, push func() error) error {
+	kept := slices.DeleteFunc(slices.Clone(r.Protected), func(pattern string) bool {
 		return slices.ContainsFunc(updates, func(u forge.Update) bool {
 			branch := forge.Short(u.Ref)
 			return (u.Forced || u.New == "") && branch != u.Ref && forge.Rules{Protected: []string{pattern}}.Protects(branch)
 		})
 	})
-	if len(kept) == len(t.Guarded) {
+	if len(kept) == len(r.Protected) {
 		return push()
 	}
-	err := t.guard(ctx, kept)
+	err := r.setProtection(ctx, kept)
 	if err == nil {
 		err = push()
 	}
-	return errors.Join(err, t.guard(context.WithoutCancel(ctx), t.Guarded))
+	restoreErr := r.setProtection(context.WithoutCancel(ctx), r.Protected)
+	return errors.Join(err, restoreErr)
 }

@@ -20,17 +20,17 @@ type Activity struct {
 
 // A Pull is a pull request.
 type Pull struct {
-	Number int    `json:"number"`
-	Title  string `json:"title"`
-	State  string `json:"state"`
-	Merged bool   `json:"merged"`
-	User   User   `json:"user"`
-	Head   End    `json:"head"`
-	Base   End    `json:"base"`
+	Number int        `json:"number"`
+	Title  string     `json:"title"`
+	State  string     `json:"state"`
+	Merged bool       `json:"merged"`
+	User   User       `json:"user"`
+	Head   PullBranch `json:"head"`
+	Base   PullBranch `json:"base"`
 }
 
-// An End is the source or the target of a pull request.
-type End struct {
+// A PullBranch is the source or the target of a pull request.
+type PullBranch struct {
 	Branch string `json:"label"`
 	Repo   int64  `json:"repo_id"`
 }
@@ -38,8 +38,8 @@ type End struct {
 // IsOpen reports whether the pull request is neither merged nor closed.
 func (p Pull) IsOpen() bool { return p.State == "open" }
 
-// A Remark is a comment, the text of a review, or a note on a line.
-type Remark struct {
+// A Comment is a comment, the text of a review, or a note on a line.
+type Comment struct {
 	ID   int64  `json:"id"`
 	User User   `json:"user"`
 	Body string `json:"body"`
@@ -62,7 +62,7 @@ func (l Login) OpenPulls(ctx context.Context, repo forge.Repo) ([]Activity, erro
 	return list[Activity](ctx, l, repoPath(repo)+"/issues", "&type=pulls&state=open")
 }
 
-// Pull returns one pull request. One that was deleted comes back closed.
+// Pull returns one pull request. One that was deleted comes back as the zero value, which is not open.
 func (l Login) Pull(ctx context.Context, repo forge.Repo, number int) (Pull, error) {
 	pull, err := get[Pull](ctx, l, pullPath(repo, number))
 	if IsMissing(err) {
@@ -87,19 +87,19 @@ func (l Login) MarkMerged(ctx context.Context, repo forge.Repo, number int, comm
 	return send(ctx, l, http.MethodPost, pullPath(repo, number)+"/merge", map[string]string{"Do": "manually-merged", "MergeCommitID": commit})
 }
 
-// Comment adds Markdown to a pull request's conversation.
-func (l Login) Comment(ctx context.Context, repo forge.Repo, number int, body string) error {
+// AddComment adds Markdown to a pull request's conversation.
+func (l Login) AddComment(ctx context.Context, repo forge.Repo, number int, body string) error {
 	return send(ctx, l, http.MethodPost, commentsPath(repo, number), map[string]string{"body": body})
 }
 
-// Remarks lists what has been said on a pull request. Drafts are left out.
-func (l Login) Remarks(ctx context.Context, repo forge.Repo, number int) ([]Remark, error) {
+// Comments lists what has been said on a pull request. Drafts are left out.
+func (l Login) Comments(ctx context.Context, repo forge.Repo, number int) ([]Comment, error) {
 	type verdict struct {
-		Remark
+		Comment
 		State string `json:"state"`
 		Notes int    `json:"comments_count"`
 	}
-	remarks, err := get[[]Remark](ctx, l, commentsPath(repo, number))
+	comments, err := get[[]Comment](ctx, l, commentsPath(repo, number))
 	if err != nil {
 		return nil, err
 	}
@@ -110,21 +110,21 @@ func (l Login) Remarks(ctx context.Context, repo forge.Repo, number int) ([]Rema
 			continue
 		}
 		v.Key, v.Body = fmt.Sprint("review ", v.ID), strings.TrimSpace(said+"\n"+v.Body)
-		remarks = append(remarks, v.Remark)
+		comments = append(comments, v.Comment)
 		if v.Notes > 0 {
-			notes, err := get[[]Remark](ctx, l, fmt.Sprintf("%s/reviews/%d/comments", pullPath(repo, number), v.ID))
+			notes, err := get[[]Comment](ctx, l, fmt.Sprintf("%s/reviews/%d/comments", pullPath(repo, number), v.ID))
 			if err != nil {
 				return nil, err
 			}
-			remarks = append(remarks, notes...)
+			comments = append(comments, notes...)
 		}
 	}
-	for i, remark := range remarks {
-		if remark.Key == "" {
-			remarks[i].Key = fmt.Sprint("comment ", remark.ID)
+	for i, comment := range comments {
+		if comment.Key == "" {
+			comments[i].Key = fmt.Sprint("comment ", comment.ID)
 		}
 	}
-	return remarks, err
+	return comments, err
 }
 
 // A Status is what one check says of one commit.

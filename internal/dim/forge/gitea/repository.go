@@ -24,7 +24,7 @@ type organisation struct {
 	Visibility  string `json:"visibility"`
 }
 
-// settings leave Gitea no way to merge, and no workflows to run, by itself.
+// settings are the ones that dim enforces, so that Gitea neither merges nor runs workflows by itself.
 type settings struct {
 	Private      bool `json:"private"`
 	Actions      bool `json:"has_actions"`
@@ -46,13 +46,13 @@ type repository struct {
 	Empty         bool   `json:"empty,omitempty"`
 }
 
-func mark(key string) string { return "Managed by dim (" + key + ")" }
+func marker(key string) string { return "Managed by dim (" + key + ")" }
 
-func marked(description, key string) bool { return strings.Contains(description, mark(key)) }
+func hasMarker(description, key string) bool { return strings.Contains(description, marker(key)) }
 
-// Holds reports whether Gitea has an organisation for a project, and refuses
+// HasOrganisation reports whether Gitea has an organisation for a project, and refuses
 // one that is not this installation's.
-func (h *Host) Holds(ctx context.Context, project string) (bool, error) {
+func (h *Host) HasOrganisation(ctx context.Context, project string) (bool, error) {
 	api, err := h.Login(ctx)
 	if err != nil {
 		return false, err
@@ -70,26 +70,26 @@ func (h *Host) organisation(ctx context.Context, api Login, project string) (org
 	switch {
 	case IsMissing(err):
 		return org, nil
-	case err == nil && !marked(org.Description, h.options.Owner):
-		return org, refusal.New("the organisation %s on Gitea is not this dim's, as its description lacks %q: rename or delete it there", name, mark(h.options.Owner))
+	case err == nil && !hasMarker(org.Description, h.options.Owner):
+		return org, refusal.New("the organisation %s on Gitea is not this dim's, as its description lacks %q: rename or delete it there", name, marker(h.options.Owner))
 	}
 	return org, err
 }
 
-func (t *twin) establishOrganisation(ctx context.Context) error {
+func (r *replica) reconcileOrganisation(ctx context.Context) error {
 	const private = "private"
-	project := t.repo.Project
-	org, err := t.host.organisation(ctx, t.api, project)
+	project := r.repo.Project
+	org, err := r.host.organisation(ctx, r.api, project)
 	switch {
 	case err != nil:
 		return err
 	case org.Name == "":
-		if org, err = call[organisation](ctx, t.api, http.MethodPost, "/orgs", organisation{forge.Namespace(project), mark(t.host.options.Owner), private}); err != nil {
+		if org, err = call[organisation](ctx, r.api, http.MethodPost, "/orgs", organisation{forge.Namespace(project), marker(r.host.options.Owner), private}); err != nil {
 			return fmt.Errorf("create the organisation %s: %w", forge.Namespace(project), err)
 		}
-		err = t.createTeam(ctx)
+		err = r.createTeam(ctx)
 	case org.Visibility != private:
-		org, err = call[organisation](ctx, t.api, http.MethodPatch, orgPath(project), organisation{Description: org.Description, Visibility: private})
+		org, err = call[organisation](ctx, r.api, http.MethodPatch, orgPath(project), organisation{Description: org.Description, Visibility: private})
 	}
 	if err == nil && org.Visibility != private {
 		return refusal.New("the organisation %s does not stay private on Gitea", org.Name)
@@ -97,8 +97,8 @@ func (t *twin) establishOrganisation(ctx context.Context) error {
 	return err
 }
 
-// createTeam makes a place for people that gives them no say over protection.
-func (t *twin) createTeam(ctx context.Context) error {
+// createTeam makes a team for people, who can write but cannot change protection.
+func (r *replica) createTeam(ctx context.Context) error {
 	type team struct {
 		Name       string            `json:"name"`
 		Permission string            `json:"permission"`
@@ -106,107 +106,108 @@ func (t *twin) createTeam(ctx context.Context) error {
 		Units      map[string]string `json:"units_map"`
 	}
 	const write = "write"
-	return send(ctx, t.api, http.MethodPost, orgPath(t.repo.Project)+"/teams",
+	return send(ctx, r.api, http.MethodPost, orgPath(r.repo.Project)+"/teams",
 		team{"developers", write, true, map[string]string{"repo.code": write, "repo.pulls": write, "repo.issues": write}})
 }
 
-// establish leaves a private, protected and filled twin, from any start.
-func (t *twin) establish(ctx context.Context) error {
-	if err := t.establishOrganisation(ctx); err != nil {
+// reconcile creates or repairs the replica, so that it is private, protected and filled.
+func (r *replica) reconcile(ctx context.Context) error {
+	if err := r.reconcileOrganisation(ctx); err != nil {
 		return err
 	}
-	found, err := get[repository](ctx, t.api, repoPath(t.repo))
+	found, err := get[repository](ctx, r.api, repoPath(r.repo))
 	if IsMissing(err) || answered(err, http.StatusMovedPermanently) {
-		found, err = t.create(ctx)
+		found, err = r.create(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	if !marked(found.Description, t.Key) {
-		return refusal.New("the repository %s on Gitea is not this dim's, or its description has lost %q: rename or delete it there", t.name(), mark(t.Key))
+	if !hasMarker(found.Description, r.Key) {
+		return refusal.New("the repository %s on Gitea is not this dim's, or its description has lost %q: rename or delete it there", r.name(), marker(r.Key))
 	}
-	if _, err := os.Stat(t.tag()); err != nil {
-		return refusal.New("the repository %s on Gitea is left from one that was deleted here: rename or delete it there", t.name())
+	if _, err := os.Stat(r.keyFile()); err != nil {
+		return refusal.New("the repository %s on Gitea is left from one that was deleted here: rename or delete it there", r.name())
 	}
 	if wanted := (settings{Private: true, PullRequests: true, ManualMerge: true}); found.settings != wanted {
-		if found, err = call[repository](ctx, t.api, http.MethodPatch, repoPath(t.repo), wanted); err != nil {
+		if found, err = call[repository](ctx, r.api, http.MethodPatch, repoPath(r.repo), wanted); err != nil {
 			return err
 		}
 		if found.settings != wanted {
-			return refusal.New("%s does not keep its settings on Gitea: it has %+v, and needs %+v", t.name(), found.settings, wanted)
+			return refusal.New("%s does not keep its settings on Gitea: it has %+v, and needs %+v", r.name(), found.settings, wanted)
 		}
 	}
-	if err := t.guard(ctx, t.Guarded); err != nil {
+	if err := r.setProtection(ctx, r.Protected); err != nil {
 		return err
 	}
-	if t.Term != t.host.options.Term {
-		if err := t.fill(ctx); err != nil {
+	if r.Epoch != r.host.options.Epoch {
+		if err := r.copyRefs(ctx); err != nil {
 			return err
 		}
 	}
-	return t.showDefault(ctx, found)
+	return r.copyDefault(ctx, found)
 }
 
-// tag is a file that goes with the front's repository, even if that is deleted
-// while another Git host is in use.
-func (t *twin) tag() string { return filepath.Join(t.host.Local(t.repo).Dir, "twins", t.Key) }
+// keyFile is a file inside the local repository that names its replica. If that
+// repository is deleted and made again while another Git host is in use, the file
+// is gone, and the old replica is not mistaken for the new repository's.
+func (r *replica) keyFile() string { return filepath.Join(r.host.Local(r.repo).Dir, "twins", r.Key) }
 
-func (t *twin) create(ctx context.Context) (repository, error) {
-	t.Key, t.Term, t.Sent = rand.Text()[:12], "", nil
-	clear(t.uploaded)
-	if err := state.WriteFile(t.tag(), nil); err != nil {
+func (r *replica) create(ctx context.Context) (repository, error) {
+	r.Key, r.Epoch, r.Sent = rand.Text()[:12], "", nil
+	clear(r.uploaded)
+	if err := state.WriteFile(r.keyFile(), nil); err != nil {
 		return repository{}, err
 	}
-	if err := t.save(); err != nil {
+	if err := r.save(); err != nil {
 		return repository{}, err
 	}
-	made, err := call[repository](ctx, t.api, http.MethodPost, orgPath(t.repo.Project)+"/repos",
-		repository{settings{Private: true}, t.repo.Alias, mark(t.Key), "main", false})
+	made, err := call[repository](ctx, r.api, http.MethodPost, orgPath(r.repo.Project)+"/repos",
+		repository{settings{Private: true}, r.repo.Alias, marker(r.Key), "main", false})
 	if err != nil {
-		err = fmt.Errorf("create the repository %s: %w", t.name(), err)
+		err = fmt.Errorf("create the repository %s: %w", r.name(), err)
 	}
 	return made, err
 }
 
-// showDefault gives Gitea the front's default branch, once that exists.
-func (t *twin) showDefault(ctx context.Context, shown repository) error {
-	head, err := t.host.Local(t.repo).Run(ctx, "for-each-ref", "--format=%(if)%(HEAD)%(then)%(refname)%(end)", forge.Heads)
+// copyDefault gives Gitea the local default branch, once that exists.
+func (r *replica) copyDefault(ctx context.Context, shown repository) error {
+	head, err := r.host.Local(r.repo).Run(ctx, "for-each-ref", "--format=%(if)%(HEAD)%(then)%(refname)%(end)", forge.Heads)
 	branch := forge.Short(strings.TrimSpace(head))
 	if err != nil || branch == "" {
 		return err
 	}
 	// Gitea notices a first push a little later. Until then it opens no pull
 	// request, and may yet choose a default of its own.
-	for began := time.Now(); shown.Empty && err == nil && time.Since(began) < readPatience; time.Sleep(100 * time.Millisecond) {
-		shown, err = get[repository](ctx, t.api, repoPath(t.repo))
+	for began := time.Now(); shown.Empty && err == nil && time.Since(began) < readTimeout; time.Sleep(100 * time.Millisecond) {
+		shown, err = get[repository](ctx, r.api, repoPath(r.repo))
 	}
 	if err != nil || branch == shown.DefaultBranch {
 		return err
 	}
-	return send(ctx, t.api, http.MethodPatch, repoPath(t.repo), map[string]string{"default_branch": branch})
+	return send(ctx, r.api, http.MethodPatch, repoPath(r.repo), map[string]string{"default_branch": branch})
 }
 
-// discard deletes the twin, unless something else has taken its name.
-func (t *twin) discard(ctx context.Context) error {
-	found, err := get[repository](ctx, t.api, repoPath(t.repo))
+// discard deletes the replica, unless something else has taken its name.
+func (r *replica) discard(ctx context.Context) error {
+	found, err := get[repository](ctx, r.api, repoPath(r.repo))
 	switch {
-	case err == nil && marked(found.Description, t.Key):
-		err = remove(ctx, t.api, repoPath(t.repo))
+	case err == nil && hasMarker(found.Description, r.Key):
+		err = remove(ctx, r.api, repoPath(r.repo))
 	case IsMissing(err) || answered(err, http.StatusMovedPermanently):
 		err = nil
 	}
 	if err != nil {
 		return err
 	}
-	return os.RemoveAll(t.host.Dir(t.repo))
+	return os.RemoveAll(r.host.Dir(r.repo))
 }
 
-// Withdraw deletes a project's twins from Gitea, and its organisation unless
-// people keep other repositories there. The front is left as it is.
-func (h *Host) Withdraw(ctx context.Context, project string) error {
-	held, err := h.Holds(ctx, project)
-	_, unanswered := errors.AsType[*Error](err)
-	if refusal.Is(err) && !unanswered || err == nil && !held { // nothing there is ours
+// DeleteReplicas deletes a project's replicas from Gitea, and its organisation unless
+// people keep other repositories there. The local repositories stay.
+func (h *Host) DeleteReplicas(ctx context.Context, project string) error {
+	exists, err := h.HasOrganisation(ctx, project)
+	_, fromGitea := errors.AsType[*Error](err)
+	if refusal.Is(err) && !fromGitea || err == nil && !exists { // nothing there is ours
 		return os.RemoveAll(filepath.Join(h.options.Dir, project))
 	}
 	if err != nil {
@@ -215,7 +216,8 @@ func (h *Host) Withdraw(ctx context.Context, project string) error {
 	api := h.options.Login
 	repos, err := list[repository](ctx, api, orgPath(project)+"/repos", "")
 	for _, found := range repos {
-		err = errors.Join(err, h.with(ctx, forge.Repo{Project: project, Alias: found.Name}, func(t *twin) error { return t.discard(ctx) }))
+		discardErr := h.with(ctx, forge.Repo{Project: project, Alias: found.Name}, func(r *replica) error { return r.discard(ctx) })
+		err = errors.Join(err, discardErr)
 	}
 	if err != nil {
 		return err

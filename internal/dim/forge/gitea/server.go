@@ -30,7 +30,7 @@ const (
 	ownAccount   = "dim"
 	startTimeout = 2 * time.Minute
 	restartPause = 2 * time.Second
-	portPatience = 3 * time.Second
+	portTimeout  = 3 * time.Second
 	// Gitea does not run as root, so root runs it as nobody. That account cannot
 	// enter the state root, and sees the server's folder at rootlessHome instead.
 	nobody       = 65534
@@ -97,10 +97,13 @@ func (s Server) configure() error {
 	if err := state.WriteFile(path, settings); err != nil || os.Geteuid() != 0 {
 		return err
 	}
-	return errors.Join(os.Lchown(s.Dir, nobody, nobody), os.Lchown(path, nobody, nobody))
+	if err := os.Lchown(s.Dir, nobody, nobody); err != nil {
+		return err
+	}
+	return os.Lchown(path, nobody, nobody)
 }
 
-// run runs the program to its end, and never beyond that of this process.
+// run runs the program and waits for it. It is killed if this process dies.
 func (s Server) run(ctx context.Context, prepare func(*exec.Cmd), args ...string) error {
 	home, attributes := s.Dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	if os.Geteuid() == 0 {
@@ -113,10 +116,10 @@ func (s Server) run(ctx context.Context, prepare func(*exec.Cmd), args ...string
 	prepare(cmd)
 	ended := make(chan error)
 	go func() {
-		// The thread ends with this goroutine, and its mounts with it.
+		// The thread stays locked, so it ends with this goroutine, and its mount namespace with it.
 		runtime.LockOSThread()
 		if home != s.Dir {
-			if err := showAt(s.Dir, home); err != nil {
+			if err := bindPrivately(s.Dir, home); err != nil {
 				ended <- fmt.Errorf("root needs a mount namespace to run Gitea as nobody (%w): run dim as an ordinary user, or give --url", err)
 				return
 			}
@@ -126,29 +129,36 @@ func (s Server) run(ctx context.Context, prepare func(*exec.Cmd), args ...string
 	return <-ended
 }
 
-func showAt(dir, place string) error {
+func bindPrivately(dir, target string) error {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return err
 	}
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
 		return err
 	}
-	return unix.Mount(dir, place, "", unix.MS_BIND, "")
+	return unix.Mount(dir, target, "", unix.MS_BIND, "")
 }
 
-// serve runs the server, and calls up once it answers.
-func (s Server) serve(ctx context.Context, up func()) error {
-	// Whatever else listened there would be sent the token.
+// checkPortIsFree fails if another program listens on the port, since that would be sent the token.
+func (s Server) checkPortIsFree() error {
 	probe, err := net.Listen("tcp", s.address())
 	// The Gitea of a killed controller may still be on its way out.
-	for began := time.Now(); errors.Is(err, unix.EADDRINUSE) && time.Since(began) < portPatience; {
+	for began := time.Now(); errors.Is(err, unix.EADDRINUSE) && time.Since(began) < portTimeout; {
 		time.Sleep(20 * time.Millisecond)
 		probe, err = net.Listen("tcp", s.address())
 	}
 	if err != nil {
 		return refusal.New("start Gitea: %w; free the port, or run `dim forge use gitea --port N`", err)
 	}
-	if err := errors.Join(probe.Close(), s.configure()); err != nil {
+	return probe.Close()
+}
+
+// serve runs the server, and calls up once it answers.
+func (s Server) serve(ctx context.Context, up func()) error {
+	if err := s.checkPortIsFree(); err != nil {
+		return err
+	}
+	if err := s.configure(); err != nil {
 		return err
 	}
 	_ = os.Rename(s.Log(), s.Log()+".old")

@@ -3,12 +3,10 @@ package gitea
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -24,7 +22,7 @@ const refusedRefs = "refs/refused/"
 // refsPerCommand keeps a command line within the kernel's limit.
 const refsPerCommand = 2000
 
-// shared reports whether both sides hold a ref. Each keeps some for itself.
+// shared reports whether a ref is kept both here and on Gitea. Each has some of its own.
 func shared(ref string) bool {
 	own := []string{forge.Private, refusedRefs, "refs/pull/", "refs/for/"}
 	return strings.HasPrefix(ref, "refs/") && !slices.ContainsFunc(own, func(prefix string) bool { return strings.HasPrefix(ref, prefix) })
@@ -34,78 +32,78 @@ func onlyShared(updates []forge.Update) []forge.Update {
 	return slices.DeleteFunc(slices.Clone(updates), func(u forge.Update) bool { return !shared(u.Ref) || u.Old+u.New == "" })
 }
 
-func (t *twin) url() string { return t.api.URL + t.repo.Path() }
+func (r *replica) url() string { return r.api.URL + r.repo.Path() }
 
-// client logs local in to Gitea. The token is in no argument and no file, and
+// client makes Git in local authenticate to Gitea. The token is in no argument and no file, and
 // nothing that a repository contains can send it elsewhere.
-func (t *twin) client(local git.Repo) git.Repo {
-	login := base64.StdEncoding.EncodeToString([]byte(t.api.Account + ":" + t.api.Token))
-	lfs := t.url() + "/info/lfs"
+func (r *replica) client(local git.Repo) git.Repo {
+	login := base64.StdEncoding.EncodeToString([]byte(r.api.Account + ":" + r.api.Token))
+	lfs := r.url() + "/info/lfs"
 	return local.WithEnv("GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "GIT_CONFIG_COUNT=1",
-		"GIT_CONFIG_KEY_0=http."+t.api.URL+"/.extraHeader", "GIT_CONFIG_VALUE_0=Authorization: Basic "+login).
+		"GIT_CONFIG_KEY_0=http."+r.api.URL+"/.extraHeader", "GIT_CONFIG_VALUE_0=Authorization: Basic "+login).
 		WithConfig("http.followRedirects=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=300", "core.hooksPath=/dev/null",
 			"lfs.url="+lfs, "lfs.pushurl="+lfs, "lfs.locksverify=false", "gc.auto=0", "maintenance.auto=false")
 }
 
-func (t *twin) explain(err error) error {
+func (r *replica) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case strings.Contains(err.Error(), "could not read Username") || strings.Contains(err.Error(), "Authentication failed"):
-		return fmt.Errorf("%s: Gitea does not accept dim's token; %s", t.name(), newTokenAdvice)
+		return fmt.Errorf("%s: Gitea does not accept dim's token; %s", r.name(), newTokenAdvice)
 	}
-	return fmt.Errorf("%s on Gitea: %w", t.name(), err)
+	return fmt.Errorf("%s on Gitea: %w", r.name(), err)
 }
 
-// theirs lists the shared refs on Gitea.
-func (t *twin) theirs(ctx context.Context) (map[string]string, error) {
+// remoteRefs lists the shared refs on Gitea.
+func (r *replica) remoteRefs(ctx context.Context) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	listing, err := t.client(t.host.Local(t.repo)).WithConfig("protocol.version=0").Run(ctx, "ls-remote", "--refs", t.url())
+	listing, err := r.client(r.host.Local(r.repo)).WithConfig("protocol.version=0").Run(ctx, "ls-remote", "--refs", r.url())
 	refs := map[string]string{}
 	for line := range strings.Lines(listing) {
 		if object, name, _ := strings.Cut(strings.TrimSpace(line), "\t"); shared(name) {
 			refs[name] = object
 		}
 	}
-	return refs, t.explain(err)
+	return refs, r.explain(err)
 }
 
-// differences lists what would make the front's refs Gitea's. Deletions come
+// differences lists what would make the local refs equal Gitea's. Deletions come
 // first, as a new ref may need the name of an old one for a folder.
-func (t *twin) differences(ctx context.Context) ([]forge.Update, error) {
-	theirs, err := t.theirs(ctx)
+func (r *replica) differences(ctx context.Context) ([]forge.Update, error) {
+	remoteRefs, err := r.remoteRefs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ours, err := t.host.Local(t.repo).Refs(ctx)
+	ours, err := r.host.Local(r.repo).Refs(ctx)
 	var updates []forge.Update
 	for _, ref := range slices.Sorted(maps.Keys(ours)) {
-		if shared(ref) && theirs[ref] == "" {
+		if shared(ref) && remoteRefs[ref] == "" {
 			updates = append(updates, forge.Update{Ref: ref, Old: ours[ref]})
 		}
 	}
-	for _, ref := range slices.Sorted(maps.Keys(theirs)) {
-		if theirs[ref] != ours[ref] {
-			updates = append(updates, forge.Update{Ref: ref, Old: ours[ref], New: theirs[ref]})
+	for _, ref := range slices.Sorted(maps.Keys(remoteRefs)) {
+		if remoteRefs[ref] != ours[ref] {
+			updates = append(updates, forge.Update{Ref: ref, Old: ours[ref], New: remoteRefs[ref]})
 		}
 	}
 	return updates, err
 }
 
 // push moves refs on Gitea, each only if it is at Old there.
-func (t *twin) push(ctx context.Context, objects git.Repo, updates []forge.Update) error {
-	if err := t.uploadLFS(ctx); err != nil {
-		return t.explain(err)
+func (r *replica) push(ctx context.Context, objects git.Repo, updates []forge.Update) error {
+	if err := r.uploadLFS(ctx); err != nil {
+		return r.explain(err)
 	}
-	return t.unguarded(ctx, updates, func() error {
+	return r.withoutProtection(ctx, updates, func() error {
 		for batch := range slices.Chunk(updates, refsPerCommand) {
-			args := []string{"push", "--atomic", "--quiet", t.url()}
+			args := []string{"push", "--atomic", "--quiet", r.url()}
 			for _, u := range batch {
 				args = append(args, "--force-with-lease="+u.Ref+":"+u.Old, u.New+":"+u.Ref)
 			}
-			if _, err := t.client(objects).Run(ctx, args...); err != nil {
-				return t.explain(err)
+			if _, err := r.client(objects).Run(ctx, args...); err != nil {
+				return r.explain(err)
 			}
 		}
 		return nil
@@ -113,7 +111,7 @@ func (t *twin) push(ctx context.Context, objects git.Repo, updates []forge.Updat
 }
 
 // fetch brings in the objects of updates, checked as those of a push are.
-func (t *twin) fetch(ctx context.Context, updates ...forge.Update) error {
+func (r *replica) fetch(ctx context.Context, updates ...forge.Update) error {
 	var wanted strings.Builder
 	for _, u := range updates {
 		if u.New != "" {
@@ -123,58 +121,51 @@ func (t *twin) fetch(ctx context.Context, updates ...forge.Update) error {
 	if wanted.Len() == 0 {
 		return nil
 	}
-	local := embedded.Forgiving(t.client(t.host.Local(t.repo)), "fetch").WithConfig("fetch.fsckObjects=true", "fetch.unpackLimit=1")
-	_, err := local.Output(ctx, strings.NewReader(wanted.String()), "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--stdin", t.url())
-	return t.explain(err)
+	local := embedded.LenientFsck(r.client(r.host.Local(r.repo)), "fetch").WithConfig("fetch.fsckObjects=true", "fetch.unpackLimit=1")
+	_, err := local.Output(ctx, strings.NewReader(wanted.String()), "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--stdin", r.url())
+	return r.explain(err)
 }
 
-// uploadLFS gives Gitea the LFS objects that have reached the front.
-func (t *twin) uploadLFS(ctx context.Context) error {
-	local := t.host.Local(t.repo)
+// uploadLFS gives Gitea the LFS objects that have been pushed here.
+func (r *replica) uploadLFS(ctx context.Context) error {
+	local := r.host.Local(r.repo)
 	files, err := fs.Glob(os.DirFS(local.Dir), "lfs/objects/*/*/*")
 	var fresh []string
 	for _, file := range files {
-		if object := path.Base(file); !t.uploaded[object] {
+		if object := path.Base(file); !r.uploaded[object] {
 			fresh = append(fresh, object)
 		}
 	}
 	for batch := range slices.Chunk(fresh, refsPerCommand) {
-		if err := t.lfs(ctx, append([]string{"push", "--object-id", t.url()}, batch...)); err != nil {
+		if err := r.lfs(ctx, append([]string{"push", "--object-id", r.url()}, batch...)); err != nil {
 			return err
 		}
 		for _, object := range batch {
-			t.uploaded[object] = true
+			r.uploaded[object] = true
 		}
 	}
 	return err
 }
 
 // downloadLFS gets the LFS objects of a commit that has LFS attributes.
-func (t *twin) downloadLFS(ctx context.Context, commit string) error {
+func (r *replica) downloadLFS(ctx context.Context, commit string) error {
 	if commit == "" {
 		return nil
 	}
-	_, err := t.host.Local(t.repo).Run(ctx, "grep", "--quiet", "-F", "filter=lfs", commit, "--", ":(glob)**/.gitattributes")
-	if err == nil {
-		return t.explain(t.lfs(ctx, []string{"fetch", "--all", t.url(), commit}))
+	uses, err := forge.UsesLFS(ctx, r.host.Local(r.repo), commit)
+	if !uses {
+		return err
 	}
-	if git.ExitedWith(err, 1) {
-		return nil
-	}
-	return err
+	return r.explain(r.lfs(ctx, []string{"fetch", "--all", r.url(), commit}))
 }
 
-func (t *twin) lfs(ctx context.Context, args []string) error {
-	if _, err := exec.LookPath("git-lfs"); err != nil {
-		return errors.New("the repository uses Git LFS: install git-lfs and run `dim controller restart`")
-	}
-	_, err := t.client(t.host.Local(t.repo)).Run(ctx, append([]string{"lfs"}, args...)...)
-	return err
+func (r *replica) lfs(ctx context.Context, args []string) error {
+	return forge.RunLFS(ctx, r.client(r.host.Local(r.repo)), "run `dim controller restart`", args...)
 }
 
-// putBack undoes on Gitea the changes in found, whose objects have been
+// revert undoes on Gitea the changes in found, whose objects have been
 // fetched. It loses no commit.
-func (t *twin) putBack(ctx context.Context, found ...forge.Update) error {
+func (r *replica) revert(ctx context.Context, found ...forge.Update) error {
 	var updates []forge.Update
 	kept := map[string]bool{"": true}
 	for _, u := range found {
@@ -183,14 +174,14 @@ func (t *twin) putBack(ctx context.Context, found ...forge.Update) error {
 			updates, kept[u.New] = append(updates, forge.Update{Ref: refusedRefs + u.New, New: u.New}), true
 		}
 	}
-	return t.push(ctx, t.host.Local(t.repo), updates)
+	return r.push(ctx, r.host.Local(r.repo), updates)
 }
 
-// fill gives the twin every ref of the front. Refs that only the twin has stay,
+// copyRefs gives the replica every local ref. Refs that only the replica has stay,
 // to be judged like any push.
-func (t *twin) fill(ctx context.Context) error {
+func (r *replica) copyRefs(ctx context.Context) error {
 	lacking := func() ([]forge.Update, error) {
-		found, err := t.differences(ctx)
+		found, err := r.differences(ctx)
 		return slices.DeleteFunc(found, func(u forge.Update) bool { return u.Old == "" }), err
 	}
 	found, err := lacking()
@@ -198,10 +189,10 @@ func (t *twin) fill(ctx context.Context) error {
 		return err
 	}
 	if len(found) > 0 {
-		if err := t.fetch(ctx, found...); err != nil {
+		if err := r.fetch(ctx, found...); err != nil {
 			return err
 		}
-		if err := t.putBack(ctx, found...); err != nil {
+		if err := r.revert(ctx, found...); err != nil {
 			return err
 		}
 		if found, err = lacking(); err != nil {
@@ -209,8 +200,8 @@ func (t *twin) fill(ctx context.Context) error {
 		}
 	}
 	if len(found) > 0 {
-		return fmt.Errorf("%s did not arrive in %s on Gitea", found[0].Ref, t.name())
+		return fmt.Errorf("%s did not arrive in %s on Gitea", found[0].Ref, r.name())
 	}
-	t.Term, t.Sent = t.host.options.Term, nil
-	return t.save()
+	r.Epoch, r.Sent = r.host.options.Epoch, nil
+	return r.save()
 }

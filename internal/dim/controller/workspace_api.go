@@ -57,17 +57,12 @@ type caller struct {
 func route[In, Out any](api *workspaceRoutes, r Route, status int, do func(caller, In) (Out, error)) {
 	api.routes = append(api.routes, r)
 	api.mux.HandleFunc(r.Method+" "+r.Path, func(w http.ResponseWriter, r *http.Request) {
-		var out Out
 		grant, ok := api.projects.ByControllerToken(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 		if !ok {
-			reply(w, 0, out, refusal.Unauthorized("this needs a workspace's valid grant, as Authorization: Bearer $DIM_CONTROLLER_TOKEN"))
+			replyError(w, refusal.Unauthorized("this needs a workspace's valid grant, as Authorization: Bearer $DIM_CONTROLLER_TOKEN"))
 			return
 		}
-		in, err := decode[In](w, r)
-		if err == nil {
-			out, err = do(caller{r, grant}, in)
-		}
-		reply(w, status, out, err)
+		serveJSON(status, func(r *http.Request, in In) (Out, error) { return do(caller{r, grant}, in) })(w, r)
 	})
 }
 

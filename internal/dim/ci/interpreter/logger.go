@@ -16,9 +16,9 @@ import (
 	"github.com/sirupsen/logrus"
 )
 
-// A watch is a job's logger, which is the only account that act gives of a
-// job's course. It writes the log, and keeps what went wrong.
-type watch struct {
+// A jobLogger receives act's log entries for one job, which are the only way that act
+// reports a job's progress. It writes our log, and keeps what went wrong.
+type jobLogger struct {
 	in   *interpreter
 	rc   *runner.RunContext
 	path string
@@ -31,16 +31,16 @@ type watch struct {
 	badExpression error
 }
 
-func newWatch(in *interpreter, rc *runner.RunContext) *watch {
-	w := &watch{in: in, rc: rc, path: os.Getenv("PATH")}
+func newJobLogger(in *interpreter, rc *runner.RunContext) *jobLogger {
+	w := &jobLogger{in: in, rc: rc, path: os.Getenv("PATH")}
 	// Act starts Node for every job, only to learn its path. Until the job is
-	// set up it finds none, and settles for whichever is on a step's PATH.
+	// set up it finds none, and uses whichever is on a step's PATH.
 	rc.Env["PATH"] = cmp.Or(rc.GetEnv()["PATH"], w.path)
 	_ = os.Unsetenv("PATH")
 	return w
 }
 
-func (w *watch) close() {
+func (w *jobLogger) close() {
 	_ = os.Setenv("PATH", w.path)
 	if w.processes != nil {
 		w.processes.end()
@@ -48,18 +48,18 @@ func (w *watch) close() {
 }
 
 // WithJobLogger implements runner.JobLoggerFactory.
-func (w *watch) WithJobLogger() *logrus.Logger {
+func (w *jobLogger) WithJobLogger() *logrus.Logger {
 	logger := logrus.New()
 	logger.Out, logger.Formatter = io.Discard, w
 	return logger
 }
 
 // Format implements logrus.Formatter. Act has masked the message by now.
-func (w *watch) Format(entry *logrus.Entry) ([]byte, error) {
+func (w *jobLogger) Format(entry *logrus.Entry) ([]byte, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if entry.Data["raw_output"] == true {
-		w.printf("%s", strings.ReplaceAll(strings.TrimSuffix(entry.Message, "\n"), lineJoint, "\n"))
+		w.printf("%s", strings.ReplaceAll(strings.TrimSuffix(entry.Message, "\n"), lineSeparator, "\n"))
 		return nil, nil
 	}
 	message := strings.TrimSpace(strings.TrimLeftFunc(entry.Message, func(r rune) bool { return r > unicode.MaxASCII || r == ' ' }))
@@ -108,8 +108,8 @@ func isSilent(command string) bool {
 	}, command)
 }
 
-// printf logs a line, under the heading that waits for one.
-func (w *watch) printf(format string, args ...any) {
+// printf logs a line, after the heading of its stage if that is not printed yet.
+func (w *jobLogger) printf(format string, args ...any) {
 	if w.heading != "" {
 		w.in.printf("-- %s", w.heading)
 		w.heading = ""
@@ -118,7 +118,7 @@ func (w *watch) printf(format string, args ...any) {
 }
 
 // begin announces a step. Most stages before and after an action do nothing, so those wait for output.
-func (w *watch) begin(stage string) {
+func (w *jobLogger) begin(stage string) {
 	w.inStep, w.heading = true, ""
 	if name, isMain := strings.CutPrefix(stage, "Main "); !isMain {
 		w.heading = stage
@@ -128,7 +128,7 @@ func (w *watch) begin(stage string) {
 }
 
 // stepName is the name as written, in which no secret is filled in.
-func (w *watch) stepName() string {
+func (w *jobLogger) stepName() string {
 	for _, step := range w.rc.Run.Job().Steps {
 		if step.ID == w.rc.CurrentStep {
 			return cmp.Or(firstLine(step.Name), shorten(firstLine(step.String())))
@@ -137,12 +137,12 @@ func (w *watch) stepName() string {
 	return "set-up"
 }
 
-// unevaluated is the first expression that act took for an empty text, as it could not work it out.
-func (w *watch) unevaluated() error {
+// expressionError is the first expression that act took for an empty text, as it could not work it out.
+func (w *jobLogger) expressionError() error {
 	if w.processes == nil {
 		return w.badExpression
 	}
-	return cmp.Or(w.badExpression, w.processes.unhashed)
+	return cmp.Or(w.badExpression, w.processes.hashErr)
 }
 
 // shorten leaves room for the cause, after a step that is named by its script.

@@ -10,23 +10,23 @@ import (
 
 const (
 	// Each push adds a pack, and git repacks once there are fifty.
-	pushesPerTidy = 25
-	largePush     = 32 << 10
+	pushesPerMaintenance = 25
+	largePush            = 32 << 10
 )
 
-// tidy keeps a repository quick to serve. After a large push it writes a
+// maintain keeps a repository quick to serve. After a large push it writes a
 // bitmap, with which a clone streams the pack without walking its history.
-func (h *Host) tidy(repo forge.Repo, large bool) {
-	busy := &h.activity(repo).tidying
+func (h *Host) maintain(repo forge.Repo, large bool) {
+	busy := &h.repos.Of(repo).maintaining
 	if !busy.TryLock() {
 		return
 	}
 	defer busy.Unlock()
-	chores := [][]string{{"gc", "--auto", "--quiet"}}
+	commands := [][]string{{"gc", "--auto", "--quiet"}}
 	if large {
-		chores = append(chores, []string{"multi-pack-index", "write", "--bitmap"})
+		commands = append(commands, []string{"multi-pack-index", "write", "--bitmap"})
 	}
-	for _, args := range chores {
+	for _, args := range commands {
 		cmd := h.Local(repo).WithConfig("gc.autoDetach=false").Command(h.closed, args...)
 		// On SIGTERM, git and its children remove their lock files.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -39,8 +39,8 @@ func (h *Host) tidy(repo forge.Repo, large bool) {
 
 // Close implements forge.Host.
 func (h *Host) Close() {
-	impatience := time.AfterFunc(2*time.Second, h.close)
-	defer impatience.Stop()
-	h.chores.Wait()
+	timeout := time.AfterFunc(2*time.Second, h.close)
+	defer timeout.Stop()
+	h.background.Wait()
 	_ = h.writers.Close()
 }
