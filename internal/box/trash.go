@@ -22,8 +22,8 @@ const intentName = "intent.json"
 // An intent says what a removal takes. It is written before anything moves, so
 // that another command can finish the removal after a crash.
 type intent struct {
-	Version int          `json:"version"`
-	Spaces  []node.Space `json:"spaces"`
+	Version state.Version `json:"version"`
+	Spaces  []node.Space  `json:"spaces"`
 	// Git says that the node's place, or its box's Git directories, go too.
 	Git        bool `json:"git"`
 	KeepRecord bool `json:"keepRecord"`
@@ -76,7 +76,6 @@ func (e *Engine) beginEntry(n node.Node, what intent) (_ *trash.Locked, err erro
 }
 
 func writeIntent(entry *trash.Locked, what intent) error {
-	what.Version = 1
 	return state.WriteJSON(filepath.Join(entry.Dir, intentName), what)
 }
 

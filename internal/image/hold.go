@@ -16,9 +16,9 @@ const holdFile = "image.json"
 
 // A hold says which layers a box uses.
 type hold struct {
-	Version int      `json:"version"`
-	Box     string   `json:"box"`
-	Layers  []string `json:"layers"`
+	Version state.Version `json:"version"`
+	Box     string        `json:"box"`
+	Layers  []string      `json:"layers"`
 }
 
 // Hold keeps layers from being pruned for as long as the folder nodes/box/sub
@@ -31,7 +31,7 @@ func (s *Store) Hold(nodes, box, sub string, layers []string) error {
 	if err := os.MkdirAll(folder, state.DirMode); err != nil {
 		return err
 	}
-	return state.WriteJSONUnsynced(filepath.Join(folder, holdFile), hold{recordVersion, box, layers})
+	return state.WriteJSONUnsynced(filepath.Join(folder, holdFile), hold{state.CurrentVersion, box, layers})
 }
 
 // HoldIn tells the store to look for holds in nodes/*/sub, where they may also

@@ -28,8 +28,6 @@ const (
 	workDir     = "tmp"
 )
 
-const recordVersion = 1
-
 // A Store is the images of one user, which dabs and dim share. Nothing is
 // pruned while it is open.
 type Store struct {
@@ -137,22 +135,20 @@ func (s *Store) Explain(err error) error {
 
 // A record is the image that a name last stood for.
 type record struct {
-	Version int    `json:"version"`
-	Image   Image  `json:"image"`
-	Seen    string `json:"seen,omitempty"` // the version of a local origin
+	Version state.Version `json:"version"`
+	Image   Image         `json:"image"`
+	Seen    string        `json:"seen,omitempty"` // the version of a local origin
 }
 
 // read gives a record whose layers are all there. Any other is as good as
 // none, since everything in the store can be made again.
 func (s *Store) read(key string) (record, bool) {
 	r, err := state.ReadJSON[record](s.path(namesDir, key+".json"))
-	return r, err == nil && r.Version == recordVersion &&
-		!slices.ContainsFunc(r.Image.Layers, func(id string) bool { return !s.hasLayer(id) })
+	return r, err == nil && !slices.ContainsFunc(r.Image.Layers, func(id string) bool { return !s.hasLayer(id) })
 }
 
 // write stores a record. The caller holds the lock on key.
 func (s *Store) write(key string, r record) error {
-	r.Version = recordVersion
 	if err := os.MkdirAll(s.path(namesDir), state.DirMode); err != nil {
 		return err
 	}

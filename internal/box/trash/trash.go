@@ -40,9 +40,9 @@ type Entry struct {
 
 // A seal is the file that marks an entry as complete.
 type seal struct {
-	Version int    `json:"version"`
-	Kind    string `json:"kind"`
-	Bytes   int64  `json:"bytes"`
+	Version state.Version `json:"version"`
+	Kind    string        `json:"kind"`
+	Bytes   int64         `json:"bytes"`
 }
 
 func (s Store) entry(id string) (Entry, bool) {

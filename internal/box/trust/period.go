@@ -60,7 +60,7 @@ func (w WritePeriod) had(rules policy.Rules) bool {
 
 // An openPeriod is one that has not ended.
 type openPeriod struct {
-	Version int `json:"version"`
+	Version state.Version `json:"version"`
 	WritePeriod
 	// Owner is a folder that exists for as long as the period can last.
 	Owner string `json:"owner"`
@@ -75,7 +75,7 @@ func (s Store) openPath(owner string) string { return filepath.Join(s.openDir(),
 // Begin records that a period starts now. It notes what the watched files in its
 // folders hold, and the further ones given. End must follow, with the same owner.
 func (s Store) Begin(owner string, period WritePeriod, further ...string) error {
-	open := openPeriod{Version: recordVersion, WritePeriod: period, Owner: owner, Digests: map[string]string{}}
+	open := openPeriod{WritePeriod: period, Owner: owner, Digests: map[string]string{}}
 	open.Since = time.Now().UnixNano()
 	for _, path := range append(s.watched(), further...) {
 		if _, noted := open.Digests[path]; !noted && period.covers(path) {

@@ -15,8 +15,6 @@ import (
 	"paddock/internal/sys/state"
 )
 
-const recordVersion = 1
-
 // A Request is everything that one subject asks for beyond its own project.
 type Request struct {
 	// Subject says who asks, such as a recipe of a file.
@@ -26,7 +24,7 @@ type Request struct {
 }
 
 type approval struct {
-	Version int `json:"version"`
+	Version state.Version `json:"version"`
 	Request
 }
 
@@ -52,7 +50,7 @@ func (s Store) Approved(request Request) bool {
 
 // Approve allows the request, in place of what its subject had before.
 func (s Store) Approve(request Request) error {
-	return state.WriteJSON(s.path(request.Subject), approval{recordVersion, request})
+	return state.WriteJSON(s.path(request.Subject), approval{state.CurrentVersion, request})
 }
 
 // Revoke forgets a subject's approval, and reports whether there was one.

@@ -46,7 +46,7 @@ type Baseline struct {
 const defaultName = ""
 
 type scopeRecord struct {
-	Version int                 `json:"version"`
+	Version state.Version       `json:"version"`
 	Scope   string              `json:"scope"`
 	Recipes map[string]Baseline `json:"recipes"`
 }
@@ -226,7 +226,7 @@ func (s Store) accept(scope string, definitions []Definition, write func(string,
 		return err
 	}
 	defer lock.Unlock()
-	record := scopeRecord{Version: recordVersion, Scope: scope, Recipes: s.baselines(scope)}
+	record := scopeRecord{Scope: scope, Recipes: s.baselines(scope)}
 	var files []string
 	for _, d := range definitions {
 		files = append(files, d.Files...)

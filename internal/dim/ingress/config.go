@@ -18,11 +18,9 @@ import (
 	"paddock/internal/sys/textfile"
 )
 
-const recordVersion = 1
-
 // config is the user's file of ingresses and DNS providers.
 type config struct {
-	Version      int                 `json:"schemaVersion"`
+	Version      state.Version       `json:"schemaVersion"`
 	DNSProviders map[string]Provider `json:"dnsProviders"`
 	Ingresses    map[string]Spec     `json:"ingresses"`
 }
@@ -109,12 +107,12 @@ func readConfig(path string) (c config, err error) {
 	data, err := textfile.Read(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), err == nil && len(bytes.TrimSpace(data)) == 0:
-		c.Version, err = recordVersion, nil
+		c.Version, err = state.CurrentVersion, nil
 	case err == nil:
 		c, err = decodeStrictly[config](path, Argument(data))
 	}
-	if err == nil && c.Version != recordVersion {
-		err = refusal.New("%s: schemaVersion must be %d", path, recordVersion)
+	if err == nil && c.Version != state.CurrentVersion {
+		err = refusal.New("%s: schemaVersion must be %d", path, state.CurrentVersion)
 	}
 	if c.DNSProviders == nil {
 		c.DNSProviders = map[string]Provider{}

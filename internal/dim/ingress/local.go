@@ -18,8 +18,8 @@ func localSpec(port listenPort) Spec {
 
 // A localRecord exists only while the URLs on "local" are the built-in ingress's.
 type localRecord struct {
-	Version int `json:"schemaVersion"`
-	Port    int `json:"port"`
+	Version state.Version `json:"schemaVersion"`
+	Port    int           `json:"port"`
 }
 
 func (s *Service) localPath() string { return filepath.Join(s.dir, "local.json") }
@@ -51,7 +51,7 @@ func (s *Service) openLocal() error {
 			continue
 		}
 		if int(p.ListenPort) != saved.Port {
-			if err := state.WriteJSON(s.localPath(), localRecord{recordVersion, int(p.ListenPort)}); err != nil {
+			if err := state.WriteJSON(s.localPath(), localRecord{state.CurrentVersion, int(p.ListenPort)}); err != nil {
 				return errors.Join(err, listener.Close())
 			}
 		}

@@ -27,8 +27,8 @@ type binding struct {
 
 // bindingsRecord is the file of one workspace.
 type bindingsRecord struct {
-	Version int       `json:"schemaVersion"`
-	URLs    []binding `json:"urls"`
+	Version state.Version `json:"schemaVersion"`
+	URLs    []binding     `json:"urls"`
 }
 
 type routeKey struct{ ingress, label string }
@@ -76,7 +76,7 @@ func (s *Service) loadBindings() {
 // store replaces a workspace's bindings, on disk first.
 func (s *Service) store(workspace string, list []binding) error {
 	if len(list) > 0 {
-		if err := state.WriteJSON(s.bindingsPath(workspace), bindingsRecord{recordVersion, list}); err != nil {
+		if err := state.WriteJSON(s.bindingsPath(workspace), bindingsRecord{state.CurrentVersion, list}); err != nil {
 			return err
 		}
 		s.bindings[workspace] = list

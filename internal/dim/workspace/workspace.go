@@ -30,8 +30,6 @@ import (
 	"paddock/internal/sys/state"
 )
 
-const recordVersion = 1
-
 // A Phase is where a workspace stands.
 type Phase string
 
@@ -55,13 +53,13 @@ const (
 
 // A Record is what is stored of a workspace.
 type Record struct {
-	Version     int    `json:"schemaVersion"`
-	ID          string `json:"id"`
-	Name        string `json:"name"`
-	ProjectName string `json:"projectName"`
-	ProjectID   string `json:"projectId"`
-	RootAlias   string `json:"rootRepositoryAlias"`
-	RootRef     string `json:"rootRef"`
+	Version     state.Version `json:"schemaVersion"`
+	ID          string        `json:"id"`
+	Name        string        `json:"name"`
+	ProjectName string        `json:"projectName"`
+	ProjectID   string        `json:"projectId"`
+	RootAlias   string        `json:"rootRepositoryAlias"`
+	RootRef     string        `json:"rootRef"`
 	// RootCommit is the reviewed commit of the last refresh, whose hooks run.
 	RootCommit string `json:"rootCommit"`
 	Phase      Phase  `json:"phase"`
@@ -171,7 +169,7 @@ func (w *Workspace) enter(phase Phase, failure string) error {
 }
 
 func (w *Workspace) save() error {
-	w.Version, w.UpdatedAt = recordVersion, time.Now().UTC()
+	w.UpdatedAt = time.Now().UTC()
 	return state.WriteJSON(w.path(recordName), w.Record)
 }
 
@@ -179,11 +177,8 @@ func load(n node.Node) *Workspace {
 	w := &Workspace{node: n}
 	w.node.Persistent = true // even if its record is damaged
 	w.Record, w.damage = state.ReadJSON[Record](w.path(recordName))
-	switch {
-	case n.Damage != nil:
+	if n.Damage != nil {
 		w.damage = n.Damage
-	case w.Version > recordVersion:
-		w.damage = errors.New("it was saved by a newer dim")
 	}
 	w.Name = n.ID
 	if w.damage != nil {

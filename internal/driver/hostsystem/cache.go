@@ -3,6 +3,8 @@
 package hostsystem
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/version"
 )
@@ -28,13 +31,12 @@ const (
 	ownName   = "settings"       // a copy in a box's folder, for that box alone
 )
 
-// An index file is this as a line of JSON, and then the paths of the originals with NULs between.
+// An index file is this as a line of JSON, and then the record of the originals.
 type index struct {
 	Copy settingsCopy
 	// Era changes with the release, whose rules may differ, and with each start
 	// of the machine: a copy is never synced, so a power cut may have torn it.
-	Era    string
-	Digest uint64 // of the originals
+	Era string
 }
 
 func currentEra() string {
@@ -111,7 +113,8 @@ func sharedCopy(cache string, p programs, hold string) (settingsCopy, error) {
 	if err := unix.Unlink(hold); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return settingsCopy{}, &fs.PathError{Op: "remove", Path: hold, Err: err}
 	}
-	prefix := fmt.Sprintf("%016x-", digest(fmt.Appendf(nil, "%q %q", p.Folders, p.Private)))
+	key := sha256.Sum256(fmt.Appendf(nil, "%q %q", p.Folders, p.Private))
+	prefix := fmt.Sprintf("%x-", key[:8])
 	found, exists := findCopy(cache, prefix)
 	if !exists {
 		removeOutdated(cache)
@@ -139,12 +142,12 @@ func findCopy(cache, prefix string) (settingsCopy, bool) {
 
 func readCopy(dir string) (found settingsCopy, upToDate bool) {
 	text, _ := os.ReadFile(filepath.Join(dir, indexName))
-	head, paths, _ := strings.Cut(string(text), "\n")
+	head, record, _ := bytes.Cut(text, []byte("\n"))
 	read := index{Copy: settingsCopy{dir: dir}}
-	if json.Unmarshal([]byte(head), &read) != nil || read.Era != currentEra() {
+	if json.Unmarshal(head, &read) != nil || read.Era != currentEra() {
 		return settingsCopy{}, false
 	}
-	return read.Copy, digestNow(strings.Split(paths, "\x00")) == read.Digest
+	return read.Copy, filestamp.Unchanged("/", record)
 }
 
 func addCopy(cache, prefix string, p programs) (settingsCopy, error) {
@@ -164,12 +167,12 @@ func addCopy(cache, prefix string, p programs) (settingsCopy, error) {
 }
 
 func (c *copier) writeIndex() error {
-	head, err := json.Marshal(index{c.settingsCopy, currentEra(), digest(c.stamps)})
+	head, err := json.Marshal(index{c.settingsCopy, currentEra()})
 	if err != nil {
 		return err
 	}
-	text := string(head) + "\n" + strings.Join(c.paths, "\x00")
-	return state.WriteFileUnsynced(filepath.Join(c.dir, indexName), []byte(text))
+	text := slices.Concat(head, []byte("\n"), c.inputs.Record())
+	return state.WriteFileUnsynced(filepath.Join(c.dir, indexName), text)
 }
 
 // removeOutdated deletes the copies that no box uses and no boot would take.

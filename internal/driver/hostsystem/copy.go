@@ -51,7 +51,7 @@ type copier struct {
 
 // makeCopy fills dir, which must be free of links.
 func makeCopy(dir string, p programs) (*copier, error) {
-	c := &copier{settingsCopy: settingsCopy{dir: dir}}
+	c := &copier{settingsCopy: settingsCopy{dir: dir}, originals: newOriginals()}
 	if err := c.copyFolder("/etc", c.layer()+"/etc"); err != nil {
 		return nil, err
 	}

@@ -19,8 +19,8 @@ import (
 
 	"paddock/internal/guest"
 	"paddock/internal/guest/rootfs"
-	"paddock/internal/image/layer"
 	"paddock/internal/sys/authority"
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/portable"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/version"
@@ -37,10 +37,9 @@ const mostPacks = 64
 type pack struct {
 	Files []guest.ArchivedFile
 	Added rootfs.Span // the host's added authorities, in PEM
-	// Sources are the host's paths that it was made from, and Stamp their state then.
-	Sources []wire.Text
-	Stamp   []byte
-	file    *os.File
+	// Inputs is the record of the host's files that it was made from.
+	Inputs []byte
+	file   *os.File
 }
 
 func entryOf(f guest.ArchivedFile) rootfs.Entry {
@@ -138,7 +137,7 @@ func (p pack) withAuthority(own authority.Certificate) (_ pack, err error) {
 	return p, nil
 }
 
-// packName covers all that a pack depends on, besides its sources. It changes
+// packName covers all that a pack depends on, besides its inputs. It changes
 // with each start of the machine, since a power cut may have torn the file.
 func packName(image bootImage, request authority.Request) string {
 	hash := sha256.New()
@@ -160,11 +159,7 @@ func openCachedPack(path string) (cached pack, upToDate bool) {
 	if cached, err = readPack(file); err != nil {
 		return pack{}, false
 	}
-	var now sources
-	for _, path := range cached.Sources {
-		now.add(string(path))
-	}
-	if !slices.Equal(now.stamp(), cached.Stamp) {
+	if !filestamp.Unchanged("/", cached.Inputs) {
 		_ = file.Close()
 		return pack{}, false
 	}
@@ -191,13 +186,13 @@ func readPack(file *os.File) (pack, error) {
 }
 
 func makePack(image bootImage, request authority.Request) ([]byte, error) {
-	var read sources
-	root, err := image.open(read.add)
+	inputs := filestamp.Begin()
+	root, err := image.open(inputs.AddTarget)
 	if err != nil {
 		return nil, err
 	}
 	defer root.close()
-	request.Host = authority.OfHost(read.add)
+	request.Host = authority.OfHost(inputs.AddTarget)
 
 	var contents []byte
 	add := func(content []byte) rootfs.Span {
@@ -218,30 +213,9 @@ func makePack(image bootImage, request authority.Request) ([]byte, error) {
 		}
 		made.Files = append(made.Files, file)
 	}
-	made.Sources, made.Stamp = read.paths, read.stamp()
+	made.Inputs = inputs.Record()
 	line, err := json.Marshal(made)
 	return slices.Concat(line, []byte("\n"), contents), err
-}
-
-// sources are files and folders of the host, with the state of each before it was read.
-type sources struct {
-	paths  []wire.Text
-	states []byte
-}
-
-func (s *sources) add(path string) {
-	if slices.Contains(s.paths, wire.Text(path)) {
-		return
-	}
-	var stat unix.Stat_t
-	_ = unix.Stat(path, &stat) // to be missing is a state too
-	s.paths = append(s.paths, wire.Text(path))
-	s.states = fmt.Append(s.states, layer.StampOf(&stat))
-}
-
-func (s *sources) stamp() []byte {
-	sum := sha256.Sum256(s.states)
-	return sum[:]
 }
 
 // trimCache makes room for one more pack by deleting the oldest.

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/userns"
 )
 
@@ -37,10 +38,10 @@ func TestARepairTakesOnlyWhatTheBoxLeft(t *testing.T) {
 	create(folder, "edited", visitor, 0o644)
 	// Files are stamped by a clock that moves in steps.
 	created := time.Now()
-	for !fileClock().After(created) {
+	for !time.Unix(0, filestamp.Now()).After(created) {
 		time.Sleep(time.Millisecond)
 	}
-	since := fileClock()
+	since := time.Unix(0, filestamp.Now())
 	check(os.WriteFile(filepath.Join(folder, "edited"), []byte("more"), 0))
 	create(folder, "stray", boxUser, 0o6755)
 	create(folder, "in use", server, 0o600)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"paddock/internal/sys/filestamp"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -52,16 +54,9 @@ func (s *repairSchedule) alwaysSuspect() bool {
 	return s.mediator.listener == noFile || s.mediator.Nested
 }
 
-// fileClock is the time that a file would be stamped with now, or a little earlier.
-func fileClock() time.Time {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
-	return time.Unix(now.Unix())
-}
-
 // openRecord notes on the host that a repair is due, in case the box is killed before it.
 func (s *repairSchedule) openRecord() {
-	s.since = fileClock()
+	s.since = time.Unix(0, filestamp.Now())
 	order := pendingRepair{Since: s.since, ByRoot: s.mediator.ByRoot}
 	for _, folder := range s.mediator.UsersFolders {
 		order.Folders = append(order.Folders, folder.Source)

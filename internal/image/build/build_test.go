@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"paddock/internal/image/layer"
+	"paddock/internal/sys/filestamp"
 )
 
 func TestMain(m *testing.M) {
@@ -60,10 +61,10 @@ func TestTheIndexNeverHidesAChange(t *testing.T) {
 
 func TestADamagedIndexKnowsNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "index")
-	next := draft{began: time.Now(), complete: true}
-	next.add(layer.Witness{Path: "file", Stamp: layer.Stamp{Inode: 1}}, sum{2})
+	next := draft{began: filestamp.Now(), complete: true}
+	next.add(layer.Stamped{Path: "file", Stamp: filestamp.Stamp{Inode: 1}}, sum{2})
 	next.save(path, sum{3})
-	if x := readIndex(path); x.digest != (sum{3}) || x.contents()[pack(layer.Stamp{Inode: 1})] != (sum{2}) {
+	if x := readIndex(path); x.digest != (sum{3}) || x.contents()[filestamp.Stamp{Inode: 1}.Bytes()] != (sum{2}) {
 		t.Fatalf("read back %v", x)
 	}
 	whole, _ := os.ReadFile(path)

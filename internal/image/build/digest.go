@@ -10,11 +10,11 @@ import (
 	"io"
 	"runtime"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"paddock/internal/image/layer"
+	"paddock/internal/sys/filestamp"
 )
 
 var errChanged = errors.New("files of the context changed while they were copied: run the command again")
@@ -22,7 +22,7 @@ var errChanged = errors.New("files of the context changed while they were copied
 // digestOf stands for the names, modes and contents that patterns select in a
 // folder. The file indexPath remembers what it can for the next time.
 func digestOf(ctx context.Context, folder layer.Source, patterns []string, indexPath string) (string, error) {
-	next := draft{began: time.Now()}
+	next := draft{began: filestamp.Now()}
 	view, err := folder.Open()
 	if err != nil {
 		return "", err
@@ -49,13 +49,13 @@ func digestOf(ctx context.Context, folder layer.Source, patterns []string, index
 		return "", err
 	}
 	digest := sumTrees(matches, contents)
-	var dirs []layer.Witness
+	var dirs []layer.Stamped
 	dirs, next.complete = view.Consulted()
 	for _, dir := range dirs {
 		next.add(dir, sum{})
 	}
 	for i, file := range files {
-		next.add(layer.Witness{Path: file.Path, Stamp: file.Stamp}, contents[i])
+		next.add(layer.Stamped{Path: file.Path, Stamp: file.Stamp}, contents[i])
 	}
 	next.save(indexPath, digest)
 	return hex.EncodeToString(digest[:]), nil
@@ -66,7 +66,7 @@ func sumTrees(matches []layer.Match, contents []sum) sum {
 	hash := sha256.New()
 	buffered := bufio.NewWriter(hash)
 	var record []byte
-	earlierName := map[layer.Stamp]string{}
+	earlierName := map[filestamp.Stamp]string{}
 	for _, match := range matches {
 		_, _ = buffered.WriteString("\x00" + match.Name + "\x00")
 		for node := range match.Node.All() {
@@ -91,7 +91,7 @@ func sumContents(ctx context.Context, files []*layer.Node, known map[stamp]sum) 
 		var buffer []byte
 		for i := first; i < end; i++ {
 			var ok bool
-			if sums[i], ok = known[pack(files[i].Stamp)]; ok {
+			if sums[i], ok = known[files[i].Stamp.Bytes()]; ok {
 				continue
 			}
 			if buffer == nil {

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"os"
 	"path/filepath"
-	"time"
 
 	"paddock/internal/image/layer"
 	"paddock/internal/sys/state"
@@ -15,7 +15,7 @@ import (
 
 type (
 	sum   = [sha256.Size]byte
-	stamp [40]byte
+	stamp = [40]byte
 )
 
 // An index spares listing directories and reading files whose stamps are as
@@ -37,13 +37,6 @@ const (
 	pathAt     = len(stamp{}) + sha256.Size
 )
 
-func pack(s layer.Stamp) (packed stamp) {
-	for i, field := range [...]uint64{s.Device, s.Inode, uint64(s.Size), uint64(s.Modified), uint64(s.Changed)} {
-		binary.LittleEndian.PutUint64(packed[8*i:], field)
-	}
-	return packed
-}
-
 func readIndex(path string) (x index) {
 	data, _ := os.ReadFile(path)
 	if len(data) < entriesAt || !bytes.HasPrefix(data, []byte(indexMagic)) ||
@@ -62,7 +55,7 @@ func readIndex(path string) (x index) {
 func (x index) holds(view *layer.View) bool {
 	return x.digest != sum{} && inParallel(len(x.entries), func(first, end int) error {
 		for _, entry := range x.entries[first:end] {
-			if pack(view.Restat(string(entry[pathAt:]))) != stamp(entry) {
+			if view.Restat(string(entry[pathAt:])).Bytes() != stamp(entry) {
 				return errChanged
 			}
 		}
@@ -80,24 +73,19 @@ func (x index) contents() map[stamp]sum {
 
 // A draft is the next index.
 type draft struct {
-	began    time.Time // before anything was looked at
+	began    int64 // before anything was looked at
 	complete bool
 	entries  []byte
 }
 
-// add leaves out what changed so lately that another change could leave the
-// same stamp. Clocks of filesystems tick in milliseconds, or in seconds.
-func (d *draft) add(seen layer.Witness, content sum) {
-	tick := 20 * time.Millisecond
-	if seen.Stamp.Changed%int64(10*time.Millisecond) == 0 {
-		tick = 2 * time.Second
-	}
-	if !time.Unix(0, seen.Stamp.Changed).Add(tick).Before(d.began) {
+// add leaves out a file whose stamp is not reliable.
+func (d *draft) add(seen layer.Stamped, content sum) {
+	if !seen.Stamp.Reliable(d.began) {
 		d.complete = false
 		return
 	}
-	packed := pack(seen.Stamp)
-	d.entries = append(append(append(append(d.entries, packed[:]...), content[:]...), seen.Path...), 0)
+	packed := seen.Stamp.Bytes()
+	d.entries = fmt.Appendf(d.entries, "%s%s%s\x00", packed[:], content[:], seen.Path)
 }
 
 func (d *draft) save(path string, digest sum) {

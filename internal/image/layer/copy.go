@@ -16,6 +16,7 @@ import (
 	mode "github.com/tonistiigi/dchapes-mode"
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/portable"
 	"paddock/internal/sys/userns"
 )
@@ -60,11 +61,11 @@ type copier struct {
 	ctx    context.Context
 	source *View
 	chmod  *mode.Set
-	copied map[Stamp]string // files with several names, and where they went
+	copied map[filestamp.Stamp]string // files with several names, and where they went
 }
 
 func (change Change) apply(ctx context.Context) (err error) {
-	c := copier{Change: change, ctx: ctx, copied: map[Stamp]string{}}
+	c := copier{Change: change, ctx: ctx, copied: map[filestamp.Stamp]string{}}
 	if c.Mode != "" {
 		set, err := mode.ParseWithUmask(c.Mode, 0)
 		if err != nil {

@@ -3,6 +3,7 @@ package layer
 import (
 	"os"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/userns"
 )
 
@@ -27,7 +28,7 @@ func measure(dir string) (size int64) {
 	defer view.Close()
 	root := view.Root()
 	_ = view.Load(&root)
-	counted := map[Stamp]bool{}
+	counted := map[filestamp.Stamp]bool{}
 	for node := range root.All() {
 		if node.IsRegular() && !counted[node.Stamp] {
 			size += node.Stamp.Size

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 
+	"paddock/internal/sys/filestamp"
+
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
@@ -120,11 +122,11 @@ func TestNoEntryLandsOutsideItsLayer(t *testing.T) {
 		outside := filepath.Join(top, "outside")
 		must(t, os.Mkdir(outside, 0o700))
 		must(t, os.WriteFile(filepath.Join(outside, "b"), []byte("mine"), 0o600))
-		stamps := func() (all []Stamp) {
+		stamps := func() (all []filestamp.Stamp) {
 			for _, name := range []string{outside, outside + "/b"} {
 				var stat unix.Stat_t
 				must(t, unix.Lstat(name, &stat))
-				all = append(all, StampOf(&stat))
+				all = append(all, filestamp.Of(&stat))
 			}
 			return all
 		}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/portable"
 
 	"golang.org/x/sys/unix"
@@ -25,8 +26,8 @@ const (
 // A View shows directories as an overlay mount would, without mounting them.
 // No link leads out of it, even if someone swaps files while it is read.
 type View struct {
-	roots     []int // topmost first
-	top       Stamp // of the topmost root
+	roots     []int           // topmost first
+	top       filestamp.Stamp // of the topmost root
 	ignore    *rules
 	consulted consulted
 }
@@ -36,24 +37,13 @@ type Node struct {
 	Path     string // from the root, which is "."
 	Mode     uint32 // type and permissions
 	UID, GID uint32
-	Stamp    Stamp
+	Stamp    filestamp.Stamp
 	Children []Node // after Load, sorted
 
 	roots    []int // the layers that hold it: one, unless it is a merged directory
 	lastRule int32 // how many rules lead up to the last that matches it or a parent
 	linked   bool
 	ignored  bool // a directory that is there only for what a "!" rule brings back
-}
-
-// A Stamp changes whenever its file does. Times are in nanoseconds.
-type Stamp struct {
-	Device, Inode           uint64
-	Size, Modified, Changed int64
-}
-
-// StampOf returns the Stamp of a file's status.
-func StampOf(stat *unix.Stat_t) Stamp {
-	return Stamp{portable.Device(stat), stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}
 }
 
 // IsDir reports whether n is a directory.
@@ -184,7 +174,7 @@ func (v *View) lookUp(dir *Node, fds []int, name string, child *Node) (found boo
 			return false, nil // a whiteout, or something that images do without
 		default:
 			found = true
-			child.Mode, child.UID, child.GID, child.Stamp = portable.Mode(&stat), stat.Uid, stat.Gid, StampOf(&stat)
+			child.Mode, child.UID, child.GID, child.Stamp = portable.Mode(&stat), stat.Uid, stat.Gid, filestamp.Of(&stat)
 			child.roots = dir.roots[i : i+1 : i+1]
 		}
 		if kind != unix.S_IFDIR {

@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/sys/filestamp"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sys/unix"
-
-	"paddock/internal/image/layer"
 )
 
 const indexFile = "index.json"
@@ -26,7 +26,7 @@ func fileVersion(file string) (string, error) {
 	if err := unix.Stat(file, &stat); err != nil {
 		return "", &fs.PathError{Op: "read", Path: file, Err: err}
 	}
-	return fmt.Sprint(layer.StampOf(&stat)), nil
+	return fmt.Sprint(filestamp.Of(&stat)), nil
 }
 
 // A layout opens the files of an OCI image layout.

@@ -77,7 +77,7 @@ func assignAddresses(dir string, offers []Offer) (listings []Listing, err error)
 }
 
 type portRecord struct {
-	Version int               `json:"version"`
+	Version state.Version     `json:"version"`
 	Ports   map[string]uint16 `json:"ports"`
 }
 

@@ -23,7 +23,7 @@ const period = 100_000
 
 // A group is the record of a box's control groups.
 type group struct {
-	Version int               `json:"version"`
+	Version state.Version     `json:"version"`
 	Limits  Limits            `json:"limits"`
 	Unified bool              `json:"unified"`
 	Dirs    map[string]string `json:"dirs"` // by controller
@@ -48,7 +48,7 @@ type Request struct {
 // ceilings that are in force. The limit on processes holds only after Settle.
 func Apply(ctx context.Context, r Request) (defaults Limits, err error) {
 	defaults = Enforceable(r.Ceilings.Without(r.Given))
-	g := group{Version: 1, Limits: r.Given.Or(defaults), Defaults: defaults}
+	g := group{Limits: r.Given.Or(defaults), Defaults: defaults}
 	// With version 2 the groups are made in a scope, which outlives a logout too.
 	if r.Stays && (g.Limits.IsZero() || !IsUnified()) {
 		_ = Shelter(ctx, r.PID) // a manager that fails is no reason to have no box

@@ -3,11 +3,13 @@ package filestamp
 import (
 	"encoding/binary"
 	"hash/fnv"
-	"runtime"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"paddock/internal/sys/parallel"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,8 +22,8 @@ type Inputs struct {
 	mutex      sync.Mutex
 	sum        uint64
 	unreliable bool
-	// entries has, for each input, one of the letters below, its path and a zero byte.
-	entries []byte
+	// entries has, for each input, one of the letters below and its path.
+	entries map[string]bool
 }
 
 // These say whether a link at an input's path is followed.
@@ -31,7 +33,7 @@ const (
 )
 
 // Begin must be called before any of the inputs is read.
-func Begin() *Inputs { return &Inputs{began: Now()} }
+func Begin() *Inputs { return &Inputs{began: Now(), entries: map[string]bool{}} }
 
 // Add adds a file with the stamp that lstat gave. Its path is absolute, or from
 // the folder that Unchanged will be given.
@@ -45,9 +47,12 @@ func (in *Inputs) AddTarget(path string) {
 func (in *Inputs) add(entry string, stamp Stamp) {
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
+	if in.entries[entry] {
+		return
+	}
+	in.entries[entry] = true
 	in.sum += hashOf(entry, stamp)
 	in.unreliable = in.unreliable || !stamp.Reliable(in.began)
-	in.entries = append(append(in.entries, entry...), 0)
 }
 
 // Sum stands for all paths and stamps, in whatever order they were added. It
@@ -60,13 +65,15 @@ func (in *Inputs) Record() []byte {
 	if in.unreliable {
 		return nil
 	}
-	return append(binary.LittleEndian.AppendUint64(nil, in.sum), in.entries...)
+	// In order, since the kernel finds the files of one folder sooner in a row.
+	entries := strings.Join(slices.Sorted(maps.Keys(in.entries)), "\x00")
+	return append(binary.LittleEndian.AppendUint64(nil, in.sum), entries...)
 }
 
 // Unchanged reports whether all the inputs in a record are as they were. It is
 // false for a record that is empty or damaged. It reads no file or folder.
 func Unchanged(folder string, record []byte) bool {
-	const sumSize, smallestBatch = 8, 2048
+	const sumSize, batch = 8, 512
 	if len(record) < sumSize {
 		return false
 	}
@@ -77,17 +84,7 @@ func Unchanged(folder string, record []byte) bool {
 	defer unix.Close(dir)
 	entries := strings.FieldsFunc(string(record[sumSize:]), func(r rune) bool { return r == 0 })
 	var sum atomic.Uint64
-	var group sync.WaitGroup
-	for batch := range slices.Chunk(entries, max(smallestBatch, len(entries)/runtime.GOMAXPROCS(0)+1)) {
-		group.Go(func() {
-			var part uint64
-			for _, entry := range batch {
-				part += hashOf(entry, stampAt(dir, entry))
-			}
-			sum.Add(part)
-		})
-	}
-	group.Wait()
+	parallel.For(len(entries), batch, func(i int) { sum.Add(hashOf(entries[i], stampAt(dir, entries[i]))) })
 	return sum.Load() == binary.LittleEndian.Uint64(record)
 }
 

@@ -34,7 +34,7 @@ func Inside() (driver.Driver, error) {
 
 // A container is a booted box.
 type container struct {
-	Version int `json:"version"`
+	Version state.Version `json:"version"`
 	// Started tells the container from one that has taken its place.
 	Started string        `json:"started"`
 	Env     []mirror.Text `json:"env"`
@@ -58,7 +58,7 @@ func (inside) Name() string { return "pod" }
 func (inside) Warm()        {}
 
 func (inside) Boot(_ context.Context, spec driver.Spec) (driver.Booted, error) {
-	c := &container{Version: 1, Workdir: spec.Workdir, ref: spec.Ref}
+	c := &container{Workdir: spec.Workdir, ref: spec.Ref}
 	_, _, c.Started = statusOf(1)
 	env := driver.SettlePath(spec.Env, cmp.Or(os.Getenv("PATH"), driver.StandardPath))
 	if os.Geteuid() != 0 && !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "GIT_CONFIG_COUNT=") }) {

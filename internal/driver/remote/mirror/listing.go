@@ -20,10 +20,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 )
 
@@ -139,7 +139,7 @@ func (t Tree) hides(name string) bool {
 
 // List reads the tree. Files that are as an earlier listing has them are not read again.
 func (t Tree) List(earlier Listing) (Listing, error) {
-	listing, started := make(Listing, len(earlier)), time.Now()
+	listing, started := make(Listing, len(earlier)), filestamp.Now()
 	var adding sync.Mutex
 	add := func(e Entry) {
 		adding.Lock()
@@ -166,7 +166,7 @@ func (t Tree) List(earlier Listing) (Listing, error) {
 	return listing, filetree.Walk(t.Root, visit)
 }
 
-func (t Tree) describe(dir *filetree.Dir, name string, earlier Entry, now time.Time) Entry {
+func (t Tree) describe(dir *filetree.Dir, name string, earlier Entry, started int64) Entry {
 	e := Entry{Path: Text(dir.Path + name)}
 	stat, err := dir.Stat(name)
 	if !filetree.IsDir(&stat) {
@@ -188,11 +188,8 @@ func (t Tree) describe(dir *filetree.Dir, name string, earlier Entry, now time.T
 	case earlier.Kind == File && earlier.describes(&stat) && !earlier.Recent:
 		return earlier
 	default:
-		tick := 20 * time.Millisecond
-		if stat.Ctim.Nsec == 0 {
-			tick = 2 * time.Second // this filesystem keeps whole seconds
-		}
-		e.Kind, e.Mode, e.Recent = File, fs.FileMode(stat.Mode).Perm(), e.Changed > now.Add(-tick).UnixNano()
+		e.Kind, e.Mode = File, fs.FileMode(stat.Mode).Perm()
+		e.Recent = !filestamp.Of(&stat).Reliable(started)
 		if e.Content = earlier.Content; earlier.Changed != justWritten || earlier.Size != e.Size {
 			e.Content, err = t.sum(dir, name, e)
 		}
