@@ -13,30 +13,18 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// TrashEntries returns what can be restored, oldest first, and deletes nothing.
-func (e *Engine) TrashEntries() ([]trash.Entry, error) {
-	e.finishRemovals()
-	return e.Bin().List()
-}
-
-// ListTrash is TrashEntries, less those that have expired. The cap is left to the
-// next removal, which can name beforehand what it will cost.
+// ListTrash returns what can be restored, oldest first, and changes nothing. An
+// entry that has expired stays until the next removal, which names it beforehand.
 func (e *Engine) ListTrash() ([]trash.Entry, error) {
-	entries, err := e.TrashEntries()
-	if err != nil {
-		return nil, err
-	}
-	now := time.Now()
-	expired := slices.DeleteFunc(entries, func(entry trash.Entry) bool { return !entry.Expired(now) || e.isProtected(entry) })
-	if err := e.evictEntries(expired, now); err != nil {
-		return nil, err
-	}
-	return e.TrashEntries()
+	entries, err := e.Bin().List()
+	// A removal or a restore that was cut short can leave an entry with no files.
+	return slices.DeleteFunc(entries, func(entry trash.Entry) bool { return !entry.Sealed() && holdsNothing(entry) }), err
 }
 
 // EmptyTrash deletes every entry, and returns those that are gone.
 func (e *Engine) EmptyTrash() ([]trash.Entry, error) {
-	entries, err := e.TrashEntries()
+	e.finishRemovals()
+	entries, err := e.ListTrash()
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +72,8 @@ func (e *Engine) PreviewEviction(trees []*Tree, consent Consent) ([]string, erro
 
 // FindInTrash returns the entries that a name or an ID means, oldest first.
 func (e *Engine) FindInTrash(handle string) ([]trash.Entry, error) {
-	entries, err := e.TrashEntries()
+	e.finishRemovals()
+	entries, err := e.ListTrash()
 	if err != nil {
 		return nil, err
 	}

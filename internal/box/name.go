@@ -50,6 +50,9 @@ func (e *Engine) freeName(id string) error {
 	if err != nil {
 		return nil // gone by itself
 	}
+	if holder.Kind != node.Box {
+		e.Repair() // the holder may be a place that a killed command left half made
+	}
 	trees, err := e.Subtrees(holder)
 	if err != nil || len(trees) == 0 {
 		return err

@@ -44,8 +44,8 @@ type Removal struct {
 	Work    *checkout.Work // a worktree's, as last seen
 }
 
-// Select returns the subtrees that the handles ask to remove.
-func (e *Engine) Select(handles []string, multiple bool) ([]*Tree, error) {
+// Select returns the nodes that the handles ask to remove.
+func (e *Engine) Select(handles []string, multiple bool) ([]node.Node, error) {
 	var nodes []node.Node
 	list := sync.OnceValues(e.Nodes.List)
 	for _, handle := range handles {
@@ -63,7 +63,7 @@ func (e *Engine) Select(handles []string, multiple bool) ([]*Tree, error) {
 		}
 		nodes = append(nodes, matches...)
 	}
-	return e.Subtrees(nodes...)
+	return nodes, nil
 }
 
 // meantBy is stricter than the lookup of other commands, as a wrong guess removes something.
@@ -275,7 +275,7 @@ func (e *Engine) endBox(n node.Node, consent Consent, what *intent) error {
 	}
 	if err := e.unshare(n); err != nil {
 		if !consent.Held {
-			return fmt.Errorf("%w\nthe box's Git work stays with its node; dabs ls tries again, and dabs rm %s -y gives up", err, n.ID)
+			return fmt.Errorf("%w\nthe box's Git work stays with its node; dabs rm %s tries again, and with -y gives up", err, n.ID)
 		}
 		e.Note(err.Error())
 		what.Git = true
@@ -346,33 +346,4 @@ func (e *Engine) purge(sweep *checkout.Sweep, n *node.Locked, what intent) error
 		}
 	}
 	return dropNode(n, what)
-}
-
-// repair finishes what a killed command left undone on a node, and reports
-// whether it changed anything.
-func (e *Engine) repair(t *Tree) bool {
-	halfMade := ownsFiles(t.Node) && !isReady(t.Node)
-	// A server keeps a stopped box's files, which may yet come back.
-	if !halfMade && (t.State != StateGone || t.Server != "" || !checkout.IsShared(gitDirOf(t.Node))) {
-		return false
-	}
-	// A command that is still at work holds the lock.
-	n, err := e.Nodes.TryLock(t.Node)
-	if err != nil {
-		return false
-	}
-	defer n.Unlock()
-	if halfMade && !isReady(n.Node) {
-		// To the trash, as a power cut can also take the mark of a finished one.
-		if _, err = e.removeLocked(n, Consent{Held: true, Volume: placeSpace(n.Node) == node.Volume}); err == nil {
-			e.Note(fmt.Sprintf("an interrupted command left %s unfinished; it is now in the trash", n.ID))
-		}
-	} else if !halfMade && e.stateOf(n.Node) == StateGone {
-		err = e.unshare(n.Node)
-	}
-	if err != nil {
-		t.Active = true
-		e.Note(fmt.Sprintf("warning: %s: %v", n.ID, err))
-	}
-	return err == nil && halfMade
 }

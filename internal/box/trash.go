@@ -169,7 +169,7 @@ func (e *Engine) finishRemoval(sweep *checkout.Sweep, entry *trash.Locked) error
 	}
 	if locked != nil {
 		defer locked.Unlock()
-	} else if holdsNothing(entry) {
+	} else if holdsNothing(entry.Entry) {
 		return entry.Delete()
 	}
 	if err := e.moveInto(sweep, entry, locked, what); err != nil {
@@ -188,7 +188,7 @@ func (e *Engine) leftOnRecord(record node.Record) (node.Node, bool) {
 	return n, err == nil && n.Created.Equal(record.Created)
 }
 
-func holdsNothing(entry *trash.Locked) bool {
+func holdsNothing(entry trash.Entry) bool {
 	files, err := os.ReadDir(entry.Dir)
 	return err == nil && !slices.ContainsFunc(files, os.DirEntry.IsDir)
 }

@@ -27,9 +27,11 @@ type Tree struct {
 	Server string       // of a box on another machine
 	Holds  []node.Space // the spaces that hold files
 	// Active says that it, or a descendant, runs, holds files or needs a look.
-	Active   bool
-	Orphan   bool    // its parent is not on record
-	Children []*Tree // oldest first
+	Active bool
+	// NeedsRepair says that a killed command left it unfinished: see Repair.
+	NeedsRepair bool
+	Orphan      bool    // its parent is not on record
+	Children    []*Tree // oldest first
 	// Work and Unmanaged cost a look at files: see LookAtWorktrees and LookOutside.
 	Work      *checkout.Work
 	Unmanaged []checkout.Outside
@@ -67,6 +69,7 @@ func (e *Engine) Inspect(n node.Node) *Tree {
 	if e.Targets.Syncs(n) {
 		t.Server = n.Target
 	}
+	t.NeedsRepair = t.State != StateLive && e.needsRepair(n)
 	_, onServer := e.Targets.holder(n)
 	t.Active = t.State == StateLive || t.State == StateUnknown || len(t.Holds) > 0 || n.Kind == node.Damaged || onServer
 	return t
@@ -93,9 +96,8 @@ func InParallel(count int, work func(i int)) {
 	group.Wait()
 }
 
-// Forest returns every node. Its roots are those with no parent on record.
+// Forest returns every node as it is, and changes none. Its roots are those with no parent on record.
 func (e *Engine) Forest() ([]*Tree, error) {
-	e.finishRemovals()
 	ids, err := e.Nodes.IDs()
 	trees := make([]*Tree, len(ids))
 	InParallel(len(ids), func(i int) {
@@ -106,7 +108,10 @@ func (e *Engine) Forest() ([]*Tree, error) {
 		}
 	})
 	e.Targets.inspectRemote(trees, e.Inspect)
-	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil || e.repair(t) })
+	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil })
+	for _, t := range trees {
+		t.Active = t.Active || t.NeedsRepair
+	}
 	slices.SortFunc(trees, func(a, b *Tree) int { return node.ByAge(a.Node, b.Node) })
 	return link(trees), err
 }

@@ -45,11 +45,22 @@ func (s Store) Get(id string) (Node, error) {
 	}
 	defer lock.Unlock()
 	if isBlank(n.Folder) {
-		_ = os.RemoveAll(n.Folder)
 		return Node{}, fs.ErrNotExist
 	}
 	n, _ = s.read(id)
 	return n, nil
+}
+
+// RemoveIfBlank deletes a folder that a killed command left without a record.
+func (s Store) RemoveIfBlank(id string) {
+	lock, err := state.TryLockDir(s.Folder(id))
+	if err != nil {
+		return
+	}
+	defer lock.Unlock()
+	if isBlank(s.Folder(id)) {
+		_ = os.RemoveAll(s.Folder(id))
+	}
 }
 
 // read returns a Damaged node along with any error.

@@ -7,6 +7,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/box/query"
 	"paddock/internal/box/recipe"
 	"paddock/internal/front/command"
 )
@@ -50,20 +51,20 @@ func completions() command.Sources {
 }
 
 func recipeNames(engine *box.Engine, typed string) []string {
-	registry, err := engine.Recipes()
+	list, err := query.Recipes(engine)
 	if err != nil || recipe.IsPath(typed) || strings.HasPrefix(typed, ".") {
 		return nil
 	}
 	var names []string
-	for _, entry := range registry.All() {
-		names = append(names, entry.Name+"\t"+entry.Description)
+	for _, r := range list.Recipes {
+		names = append(names, r.Name+"\t"+r.Description)
 	}
 	return names
 }
 
 func trashedNames(engine *box.Engine) []string {
 	names := []string{}
-	entries, _ := engine.Bin().List()
+	entries, _ := engine.ListTrash()
 	for _, entry := range entries {
 		names = append(names, entry.Name)
 	}

@@ -1,45 +1,16 @@
 package dabs
 
 import (
+	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"strconv"
+	"strings"
 
-	"paddock/internal/box"
-	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
 	"paddock/internal/front/term"
+	"paddock/internal/sys/cgroup"
 )
-
-// nodeJSON is a node in every --json output.
-type nodeJSON struct {
-	ID       string       `json:"id"`
-	Kind     node.Kind    `json:"kind"`
-	Parent   string       `json:"parent"`
-	State    string       `json:"state"`
-	Active   bool         `json:"active"`
-	Location string       `json:"location"`
-	Holds    []node.Space `json:"holds"`
-	Created  time.Time    `json:"created,omitzero"`
-	Recipe   string       `json:"recipe,omitempty"`
-	Instance string       `json:"instance,omitempty"`
-	Driver   string       `json:"driver,omitempty"`
-	Server   string       `json:"server,omitempty"`
-	Git      string       `json:"git,omitempty"`
-}
-
-func describeNode(t *box.Tree) nodeJSON {
-	n := nodeJSON{
-		ID: t.ID, Kind: t.Kind, Parent: t.Parent, State: string(t.State), Active: t.Active, Location: box.Location(t.Node),
-		Holds: append([]node.Space{}, t.Holds...), Created: t.Created, Recipe: t.Recipe, Instance: t.Instance, Driver: t.Driver,
-	}
-	if t.Server != "" {
-		if n.Server = t.Target; t.State == box.StateUnknown {
-			n.State = "unreachable"
-		}
-	}
-	return n
-}
 
 // describeRecipe adds a row for each thing that a recipe sets.
 func describeRecipe(table *term.Table, r recipe.Recipe) {
@@ -69,4 +40,42 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 	}
 	describeConfinement(table, r.Confinement)
 	table.Field("command", term.Quote(r.Command...))
+}
+
+// describeConfinement gives a row for each secret, port and limit of a recipe.
+func describeConfinement(table *term.Table, c recipe.Confinement) {
+	for _, name := range slices.Sorted(maps.Keys(c.Secrets)) {
+		s := c.Secrets[name]
+		source := s.FromFile + term.Quote(s.FromCommand...)
+		if s.FromEnv != "" {
+			source = "$" + s.FromEnv
+		}
+		table.Field("secret", fmt.Sprintf("%s from %s, for %s", name, source, strings.Join(s.Hosts, ", ")))
+	}
+	table.Field("ports", strings.Join(c.Ports, " "))
+	table.Field("host_ports", strings.Trim(fmt.Sprint(c.HostPorts), "[]"))
+	if c.Publish {
+		table.Field("publish", "true")
+	}
+	table.Field("nested", c.Nested)
+	var limits []string
+	eachLimit(cgroup.Usage{Limits: c.Resources}, func(key, _, limit string) { limits = append(limits, key+" "+limit) })
+	table.Field("resources", strings.Join(limits, ", "))
+}
+
+// describeUsage gives a row for each thing that is limited.
+func describeUsage(table *term.Table, usage cgroup.Usage) {
+	eachLimit(usage, func(key, used, limit string) { table.Field(key, used+" "+limit) })
+}
+
+func eachLimit(u cgroup.Usage, visit func(key, used, limit string)) {
+	if u.Limits.CPUs > 0 {
+		visit("cpus", fmt.Sprintf("%.2f s used, at most", u.CPUSeconds), fmt.Sprint(u.Limits.CPUs))
+	}
+	if u.Limits.Memory > 0 {
+		visit("memory", cgroup.Size(u.Memory)+" of", cgroup.Size(u.Limits.Memory))
+	}
+	if u.Limits.Pids > 0 {
+		visit("pids", fmt.Sprint(u.Pids, " of"), strconv.FormatInt(u.Limits.Pids, 10))
+	}
 }

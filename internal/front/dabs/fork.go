@@ -7,6 +7,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/box/query"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 )
@@ -15,6 +16,7 @@ func (a *app) forkCommand() *cobra.Command {
 	var name string
 	cmd := a.command("fork [flags] <node>", "Make a second worktree, copy or box with the same files", func(args []string) error {
 		a.CatchSignals()
+		a.engine.Repair()
 		return a.fork(args[0], name)
 	})
 	cmd.Long = "Uncommitted and ignored files come along, and a worktree gets a branch of its own.\n" +
@@ -55,9 +57,9 @@ func (a *app) fork(handle, name string) error {
 
 // announcePlaces tells where new places are. As JSON, several make an array.
 func (a *app) announcePlaces(places ...node.Node) error {
-	var described []nodeJSON
+	var described []*query.Node
 	for _, place := range places {
-		described = append(described, describeNode(a.engine.Inspect(place)))
+		described = append(described, query.Brief(a.engine, place))
 		if a.JSON {
 			continue
 		}

@@ -1,37 +1,24 @@
 package dabs
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"paddock/internal/box"
 	"paddock/internal/box/node"
-	"paddock/internal/box/recipe"
+	"paddock/internal/box/query"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
-	"paddock/internal/sys/cgroup"
 )
-
-type infoJSON struct {
-	nodeJSON
-	Appended []string `json:"appended,omitempty"`
-	// Detached is "running" or "ended" for a box booted with --detach.
-	Detached   string         `json:"detached,omitempty"`
-	RecipeSpec *recipe.Recipe `json:"recipeSpec,omitempty"`
-	RecipeNote string         `json:"recipeNote,omitempty"`
-	Usage      cgroup.Usage   `json:"usage,omitzero"`
-}
 
 func (a *app) infoCommand() *cobra.Command {
 	cmd := a.command("info [flags] <node>", "Show one node in full", func(args []string) error {
-		n, err := a.engine.Nodes.Find(args[0])
+		info, err := query.Info(a.Ctx, a.engine, args[0])
 		if err != nil {
 			return err
 		}
-		info := a.gatherInfo(n)
+		a.warnAbout(info.Node)
 		if a.JSON {
 			return command.WriteJSON(a.Out, info)
 		}
@@ -40,34 +27,10 @@ func (a *app) infoCommand() *cobra.Command {
 	return a.JSONFlag(cmd, "print it as JSON")
 }
 
-func (a *app) gatherInfo(n node.Node) infoJSON {
-	if n.Damage != nil {
-		a.Logf("warning: %v", n.Damage)
-	}
-	trees := []*box.Tree{a.engine.Inspect(n)}
-	a.engine.LookAtWorktrees(a.Ctx, trees)
-	info := infoJSON{nodeJSON: describeTrees(a.Ctx, trees)[0], Appended: n.Extra, Usage: a.engine.Usage(n)}
-	if running, err := a.engine.IsLogging(a.Ctx, n); err == nil {
-		if info.Detached = "ended"; running {
-			info.Detached = "running"
-		}
-	}
-	if n.Recipe == "" || (json.Unmarshal(n.RecipeSpec, &info.RecipeSpec) == nil && info.RecipeSpec != nil) {
-		return info
-	}
-	info.RecipeSpec, info.RecipeNote = nil, "no snapshot, and the name is unknown here"
-	if registry, err := a.engine.Recipes(); err == nil {
-		if entry, err := registry.Find(n.Recipe); err == nil {
-			info.RecipeSpec, info.RecipeNote = &entry.Recipe, "no snapshot; this is its current definition"
-		}
-	}
-	return info
-}
-
-func (a *app) printInfo(info infoJSON) error {
+func (a *app) printInfo(info query.Detail) error {
 	table := term.NewTable()
 	table.Field("id", info.ID)
-	table.Field("kind", kindLabel(info.nodeJSON))
+	table.Field("kind", kindLabel(info.Node))
 	table.Field("state", info.State)
 	table.Field("git", info.Git)
 	table.Field("parent", info.Parent)

@@ -30,6 +30,7 @@ func (a *app) landCommand() *cobra.Command {
 
 func (a *app) land(handle string, f landFlags) error {
 	a.CatchSignals()
+	a.engine.Repair()
 	proposal, err := a.engine.ReviewToLand(a.Ctx, handle)
 	if err != nil {
 		return err

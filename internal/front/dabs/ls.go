@@ -1,7 +1,7 @@
 package dabs
 
 import (
-	"context"
+	"cmp"
 	"io"
 	"maps"
 	"slices"
@@ -10,9 +10,9 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/box/query"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
-	"paddock/internal/place/checkout"
 )
 
 type lsFlags struct{ inactive, all bool }
@@ -28,32 +28,26 @@ func (a *app) lsCommand() *cobra.Command {
 }
 
 func (a *app) ls(flags lsFlags) error {
-	if flags.inactive && flags.all {
+	scope := query.Active
+	switch {
+	case flags.inactive && flags.all:
 		return command.Usagef("--inactive and --all exclude each other")
+	case flags.inactive:
+		scope = query.Inactive
+	case flags.all:
+		scope = query.All
 	}
-	trees, err := a.engine.Forest()
+	shown, hidden, err := query.Nodes(a.Ctx, a.engine, scope)
 	if err != nil {
 		return err
 	}
-	a.engine.LookOutside(a.Ctx, trees)
-	shown, hidden := trees, 0
-	switch {
-	case flags.inactive:
-		shown = box.Inactive(trees)
-	case !flags.all:
-		shown = slices.DeleteFunc(slices.Clone(trees), func(t *box.Tree) bool { return !t.Active })
-		hidden = len(trees) - len(shown)
+	for _, n := range query.Flatten(shown) {
+		a.warnAbout(n)
 	}
-	a.engine.GlanceAtWorktrees(a.Ctx, shown)
-	box.Walk(shown, func(t *box.Tree) {
-		if t.Damage != nil {
-			a.Logf("warning: %v; remove the node with: dabs rm %s", t.Damage, term.Quote(t.ID))
-		}
-	})
 	if a.JSON {
-		return command.WriteJSONList(a.Out, describeTrees(a.Ctx, shown))
+		return command.WriteJSONList(a.Out, query.Flatten(shown))
 	}
-	if err := printForest(a.Ctx, a.Out, shown); err != nil {
+	if err := printForest(a.Out, shown); err != nil {
 		return err
 	}
 	switch {
@@ -68,99 +62,77 @@ func (a *app) ls(flags lsFlags) error {
 	return nil
 }
 
-// describeTrees lists the nodes in the order of box.Walk.
-func describeTrees(ctx context.Context, trees []*box.Tree) []nodeJSON {
-	var nodes []nodeJSON
-	box.Walk(trees, func(t *box.Tree) {
-		n := describeNode(t)
-		if t.Work != nil {
-			n.State, n.Git = t.Work.State, t.Work.Signal
-		}
-		nodes = append(nodes, n)
-	})
-	box.InParallel(len(nodes), func(i int) {
-		if nodes[i].Kind == node.Project {
-			nodes[i].Git = checkout.Signal(ctx, nodes[i].Location)
-		}
-	})
-	return nodes
+// warnAbout names what is wrong with a node, since a listing mends nothing.
+func (a *app) warnAbout(n *query.Node) {
+	if n.Damage != nil {
+		a.Logf("warning: %v; remove the node with: dabs rm %s", n.Damage, term.Quote(n.ID))
+	}
+	if n.NeedsRepair {
+		a.Logf("warning: an interrupted command left %s unfinished; any dabs rm finishes that, as in: dabs rm --inactive", n.ID)
+	}
 }
 
-func printForest(ctx context.Context, w io.Writer, trees []*box.Tree) error {
-	if len(trees) == 0 {
+// printForest draws the trees. Boxes without a place, and those of each server,
+// come last under a heading.
+func printForest(w io.Writer, roots []*query.Node) error {
+	if len(roots) == 0 {
 		return nil
 	}
-	var placed, placeless []*box.Tree
-	onServers := map[string][]*box.Tree{}
-	for _, t := range takeRemote(trees, onServers) {
-		if t.Orphan && t.Kind == node.Box {
-			placeless = append(placeless, t)
-		} else {
-			placed = append(placed, t)
+	sections := map[string][]*query.Node{}
+	for _, n := range query.Flatten(roots) {
+		if heading := headingOf(n); heading != "" {
+			sections[heading] = append(sections[heading], n)
 		}
 	}
 	table := term.NewTable("NODE", "KIND", "VOL", "HELD", "TMP", "STATE", "INFO")
-	addTrees(ctx, table, placed)
-	if len(placeless) > 0 {
-		table.Row("no place")
-		addTrees(ctx, table, placeless)
+	for _, root := range withoutHeading(roots) {
+		addTree(table, root, "", "")
 	}
-	for _, server := range slices.Sorted(maps.Keys(onServers)) {
-		table.Row("server " + server)
-		addTrees(ctx, table, onServers[server])
+	for _, heading := range slices.Sorted(maps.Keys(sections)) {
+		table.Row(heading)
+		for _, n := range sections[heading] {
+			addTree(table, n, "", "")
+		}
 	}
 	return table.Print(w)
 }
 
-// takeRemote copies trees without their boxes on servers, which it sorts into onServers.
-func takeRemote(trees []*box.Tree, onServers map[string][]*box.Tree) (local []*box.Tree) {
-	for _, t := range trees {
-		if t.Server != "" {
-			onServers[t.Target] = append(onServers[t.Target], t)
-			continue
-		}
-		rest := *t
-		rest.Children = takeRemote(t.Children, onServers)
-		local = append(local, &rest)
+func headingOf(n *query.Node) string {
+	switch {
+	case n.Server != "":
+		return "server " + n.Server
+	case n.Orphan && n.Kind == node.Box:
+		return "no place"
 	}
-	return local
+	return ""
 }
 
-func addTrees(ctx context.Context, table *term.Table, roots []*box.Tree) {
-	nodes := describeTrees(ctx, roots)
-	var add func(t *box.Tree, branch, stem string)
-	add = func(t *box.Tree, branch, stem string) {
-		table.Row(nodeRow(nodes[0], branch)...)
-		nodes = nodes[1:]
-		for i, outside := range t.Unmanaged {
-			twig := "├─ "
-			if i == len(t.Unmanaged)-1 && len(t.Children) == 0 {
-				twig = "└─ "
-			}
-			table.Row(nodeRow(nodeJSON{ID: "(unmanaged)", Kind: node.Worktree, State: outside.State, Git: outside.Signal, Location: outside.Path}, stem+twig)...)
+func withoutHeading(nodes []*query.Node) []*query.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *query.Node) bool { return headingOf(n) != "" })
+}
+
+// addTree draws branch before the node's name, and indent before the branches of its children.
+func addTree(table *term.Table, n *query.Node, branch, indent string) {
+	table.Row(nodeRow(n, branch)...)
+	children := slices.Concat(n.Unmanaged, withoutHeading(n.Children))
+	for i, child := range children {
+		if i == len(children)-1 {
+			addTree(table, child, indent+"└─ ", indent+"   ")
+		} else {
+			addTree(table, child, indent+"├─ ", indent+"│  ")
 		}
-		for i, child := range t.Children {
-			if i == len(t.Children)-1 {
-				add(child, stem+"└─ ", stem+"   ")
-			} else {
-				add(child, stem+"├─ ", stem+"│  ")
-			}
-		}
-	}
-	for _, root := range roots {
-		add(root, "", "")
 	}
 }
 
-func kindLabel(n nodeJSON) string {
+func kindLabel(n *query.Node) string {
 	if n.Kind == node.Box && n.Driver != "" {
 		return "box (" + n.Driver + ")"
 	}
 	return string(n.Kind)
 }
 
-func nodeRow(n nodeJSON, branch string) []string {
-	row := []string{branch + n.ID, kindLabel(n)}
+func nodeRow(n *query.Node, branch string) []string {
+	row := []string{branch + cmp.Or(n.ID, "(unmanaged)"), kindLabel(n)}
 	for _, space := range node.Spaces() {
 		mark := ""
 		if slices.Contains(n.Holds, space) {
@@ -175,8 +147,9 @@ func nodeRow(n nodeJSON, branch string) []string {
 	if n.Server != "" {
 		info += " (on " + n.Parent + ")"
 	}
+	state := n.State + n.Git
 	if n.State != "" && n.Git != "" {
-		n.Git = " (" + n.Git + ")"
+		state = n.State + " (" + n.Git + ")"
 	}
-	return append(row, n.State+n.Git, info)
+	return append(row, state, info)
 }

@@ -14,8 +14,8 @@ func (a *app) mcpCommand() *cobra.Command {
 		server.TrustAll = command.TrustsAll()
 		a.CatchSignals()
 		left, err := server.Serve(a.Ctx, a.engine, a.In, a.Out)
-		for _, t := range left {
-			a.Notef("kept: %s %s", t.Kind, t.ID)
+		for _, n := range left {
+			a.Notef("kept: %s %s", n.Kind, n.ID)
 		}
 		return err
 	})

@@ -13,6 +13,9 @@ import (
 func (a *app) pruneCommand() *cobra.Command {
 	var options image.PruneOptions
 	cmd := a.command("prune [flags]", "Delete the images that no box uses, and build caches", func([]string) error {
+		if !options.Dry {
+			a.engine.Repair()
+		}
 		pruned, err := image.Prune(a.Ctx, a.engine.Dir, a.engine.Progress, options)
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/box/query"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/front/command"
@@ -117,7 +118,7 @@ func (a *app) confirmRecipe(plan *box.Plan) bool {
 
 // runJSON is printed when a foreground run has ended.
 type runJSON struct {
-	nodeJSON
+	*query.Node
 	Status  int      `json:"status"`
 	Removed bool     `json:"removed"`
 	Denied  []string `json:"denied,omitempty"`
@@ -147,7 +148,7 @@ func (a *app) runInForeground(booted *box.Booted, plan *box.Plan) error {
 	printDenied(lines, denied)
 	if a.JSON {
 		// Stdout is the command's alone.
-		_ = command.WriteJSON(a.Err, runJSON{describeNode(a.engine.Inspect(booted.Node)), status, removal.Removed, denied})
+		_ = command.WriteJSON(a.Err, runJSON{query.Brief(a.engine, booted.Node), status, removal.Removed, denied})
 	}
 	if err := errors.Join(runErr, err); err != nil {
 		return err
@@ -158,7 +159,7 @@ func (a *app) runInForeground(booted *box.Booted, plan *box.Plan) error {
 // announce tells how to use a box that stays.
 func (a *app) announce(booted *box.Booted, plan *box.Plan) error {
 	if a.JSON {
-		return command.WriteJSON(a.Out, describeNode(a.engine.Inspect(booted.Node)))
+		return command.WriteJSON(a.Out, query.Brief(a.engine, booted.Node))
 	}
 	a.Printf("recipe booted: %s\nid: %s\ninstance: %s\nreap: dabs rm %[2]s\n", plan.Name, booted.ID, booted.Instance)
 	printKept(a.Out, plan)

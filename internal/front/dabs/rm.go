@@ -11,6 +11,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/box/query"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/place/checkout"
@@ -45,15 +46,28 @@ func (a *app) rm(args []string, f rmFlags) error {
 		return command.Usagef("--inactive takes no node and no --keep")
 	case f.clean && (len(args) > 0 || f.keep || f.inactive):
 		return command.Usagef("--clean-worktrees takes no node, no --keep and no --inactive")
+	case len(args) == 0 && !f.clean && !f.inactive:
+		return command.Usagef("rm needs a node, --inactive or --clean-worktrees")
+	}
+	// Names are looked up first, so that it is no error if the repair itself takes the node.
+	nodes, err := a.engine.Select(args, f.multiple)
+	if err != nil {
+		return err
+	}
+	if !f.dry {
+		a.engine.Repair()
+	}
+	switch {
 	case f.clean:
 		return a.removeCleanWorktrees(f)
 	case f.inactive:
 		return a.removeInactive(f.dry)
-	case len(args) == 0:
-		return command.Usagef("rm needs a node, --inactive or --clean-worktrees")
 	}
-	named := strings.Join(args, ", ")
-	trees, err := a.engine.Select(args, f.multiple)
+	return a.removeNamed(strings.Join(args, ", "), nodes, f)
+}
+
+func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
+	trees, err := a.engine.Subtrees(nodes...)
 	if err != nil {
 		return err
 	}
@@ -61,9 +75,10 @@ func (a *app) rm(args []string, f rmFlags) error {
 		return fmt.Errorf("--keep stops boxes, and %s is a %s", trees[i].ID, trees[i].Kind)
 	}
 	consent := box.Consent{Stop: true, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge, KeepRecord: f.keep}
-	var refusal error
-	if unreviewed := a.engine.CheckReviewed(a.Ctx, trees); !f.force {
-		refusal = unreviewed
+	// Even with --force it has to look, so that the work can be named as it goes.
+	refusal := a.engine.CheckReviewed(a.Ctx, trees)
+	if f.force {
+		refusal = nil
 	}
 	a.engine.LookAtCopies(a.Ctx, trees)
 	if f.dry {
@@ -83,7 +98,7 @@ func (a *app) rm(args []string, f rmFlags) error {
 	return a.remove(trees, consent)
 }
 
-// lookAgain is for after a question, which may have stood open for long.
+// lookAgain finds the work anew after a question, which may have stood open for long.
 func (a *app) lookAgain(trees []*box.Tree) {
 	box.Walk(trees, func(t *box.Tree) { t.Work = nil })
 	a.engine.LookAtWorktrees(a.Ctx, trees)
@@ -103,7 +118,8 @@ func (a *app) askConsent(handle string, trees []*box.Tree, wanted box.Consent) (
 		return unasked, nil
 	}
 	if !a.Interactive() {
-		return unasked, errors.Join(a.previewRemoval(a.Out, handle, trees, wanted), errors.New("nothing was removed: add -y to confirm"))
+		err := a.previewRemoval(a.Out, handle, trees, wanted)
+		return unasked, errors.Join(err, errors.New("nothing was removed: add -y to confirm"))
 	}
 	if err := a.previewRemoval(a.Err, handle, trees, wanted); err != nil {
 		return unasked, err
@@ -171,14 +187,14 @@ func (a *app) remove(trees []*box.Tree, consent box.Consent) error {
 }
 
 func (a *app) previewRemoval(w io.Writer, what string, trees []*box.Tree, consent box.Consent) error {
-	count := 0
-	box.Walk(trees, func(*box.Tree) { count++ })
+	roots := query.FromTrees(a.Ctx, trees)
+	count := len(query.Flatten(roots))
 	if consent.KeepRecord {
 		term.Printf(w, "Stopping %s keeps %d node(s) on record:\n", what, count)
 	} else {
 		term.Printf(w, "Removing %s reaps %d node(s):\n", what, count)
 	}
-	err := printForest(a.Ctx, w, trees)
+	err := printForest(w, roots)
 	box.Walk(trees, func(t *box.Tree) {
 		for _, space := range t.Holds {
 			fate := "deleted"

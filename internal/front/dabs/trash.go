@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/box/query"
 	"paddock/internal/box/trash"
 	"paddock/internal/front/command"
 	"paddock/internal/sys/cgroup"
@@ -56,11 +57,12 @@ func (a *app) emptyTrash() error {
 func (a *app) restoreCommand() *cobra.Command {
 	cmd := a.command("restore [flags] <id or name>", "Bring a node back from the trash", func(args []string) error {
 		a.CatchSignals()
+		a.engine.Repair()
 		n, err := a.engine.Restore(a.Ctx, args[0])
 		if err != nil {
 			return err
 		}
-		return command.Result(a.Frame, describeNode(a.engine.Inspect(n)), "%s restored: %s\n", n.ID, box.Location(n))
+		return command.Result(a.Frame, query.Brief(a.engine, n), "%s restored: %s\n", n.ID, box.Location(n))
 	})
 	cmd.Long = "A name means its newest entry. A box comes back stopped, with the files of its spaces."
 	return a.JSONFlag(cmd, "describe the node as JSON")

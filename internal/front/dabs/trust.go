@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
-	"paddock/internal/box/recipe"
+	"paddock/internal/box/query"
 	"paddock/internal/box/trust"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
@@ -16,13 +16,13 @@ import (
 func (a *app) trustCommand() *cobra.Command {
 	var revoke bool
 	cmd := a.command("trust [flags] [name|path]", "Show what recipes ask for beyond their project, and allow it", func(args []string) error {
-		_, entries, err := a.chooseRecipes(args)
+		list, err := query.Recipes(a.engine, args...)
 		if err != nil {
 			return err
 		} else if revoke {
-			return a.revokeTrust(entries)
+			return a.revokeTrust(list.Recipes)
 		}
-		return a.giveTrust(entries)
+		return a.giveTrust(list.Recipes)
 	})
 	cmd.Long = "Without an argument it covers every recipe that applies here. A recipe that later asks for more asks again,\n" +
 		"as does one whose network a box could have widened."
@@ -30,11 +30,11 @@ func (a *app) trustCommand() *cobra.Command {
 	return a.JSONFlag(cmd, "print an array of what was allowed")
 }
 
-func (a *app) giveTrust(entries []recipe.Entry) error {
+func (a *app) giveTrust(recipes []query.Recipe) error {
 	var given []trust.Request
-	for _, entry := range entries {
-		plan, err := box.Resolve(entry, box.Options{})
-		if err != nil && len(entries) == 1 {
+	for _, r := range recipes {
+		plan, err := box.Resolve(r.Entry, box.Options{})
+		if err != nil && len(recipes) == 1 {
 			return err
 		} else if err != nil {
 			a.Logf("left out: %v", err)
@@ -59,10 +59,10 @@ func (a *app) giveTrust(entries []recipe.Entry) error {
 	return nil
 }
 
-func (a *app) revokeTrust(entries []recipe.Entry) error {
+func (a *app) revokeTrust(recipes []query.Recipe) error {
 	count := 0
-	for _, entry := range entries {
-		subject := box.TrustSubject(entry)
+	for _, r := range recipes {
+		subject := box.TrustSubject(r.Entry)
 		if revoked, err := a.engine.Trust.Revoke(subject); err != nil {
 			return err
 		} else if revoked {

@@ -1,14 +1,13 @@
 package dabs
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"paddock/internal/box"
+	"paddock/internal/box/query"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/place/checkout"
@@ -40,52 +39,30 @@ func (a *app) worktreesCommand() *cobra.Command {
 	return a.JSONFlag(cmd, "print JSON: for diff, the changed files and those to look at first")
 }
 
-type worktreeJSON struct {
-	ID       string `json:"id"`
-	Location string `json:"location"`
-	Branch   string `json:"branch"`
-	Repo     string `json:"repo"`
-	Recipe   string `json:"recipe"`
-	checkout.Work
-	Boxes []string `json:"boxes"` // instances of those that may be live
-	// states has each of them with its state.
-	states []string
-}
-
 func (a *app) listWorktrees() error {
-	forest, err := a.engine.Forest()
+	all, err := query.Worktrees(a.Ctx, a.engine)
 	if err != nil {
 		return err
 	}
-	var all []worktreeJSON
-	for _, t := range a.engine.LookAtWorktrees(a.Ctx, forest) {
-		w := worktreeJSON{t.ID, box.Location(t.Node), cmp.Or(t.Work.Branch, t.Worktree.Branch), t.Worktree.Repo, t.Recipe, *t.Work, []string{}, nil}
-		for _, live := range t.LiveBoxes() {
-			w.Boxes, w.states = append(w.Boxes, live.Instance), append(w.states, live.Instance+" "+describeNode(live).State)
-		}
-		all = append(all, w)
+	return command.ListOr(a.Frame, all, "no worktrees", []string{"NAME", "WORKTREE", "STATE", "DETAIL"}, worktreeRow)
+}
+
+func worktreeRow(w query.Worktree) []string {
+	detail := fmt.Sprintf("branch %s · recipe %s · uncommitted=%t ahead=%d", w.Branch, w.Recipe, w.Uncommitted, w.Ahead)
+	if len(w.Unreadable) > 0 {
+		detail += " · cannot read " + checkout.Some(w.Unreadable)
 	}
-	if a.JSON {
-		return command.WriteJSONList(a.Out, all)
-	} else if len(all) == 0 {
-		a.Printf("no worktrees\n")
-		return nil
+	var boxes []string
+	for _, b := range w.Boxes {
+		boxes = append(boxes, b.Instance+" "+b.State)
 	}
-	table := term.NewTable("NAME", "WORKTREE", "STATE", "DETAIL")
-	for _, w := range all {
-		boxes := "no box"
-		if len(w.Boxes) > 0 {
-			boxes = "box " + strings.Join(w.states, ", ")
-		}
-		detail := fmt.Sprintf("branch %s · recipe %s · uncommitted=%t ahead=%d", w.Branch, w.Recipe, w.Uncommitted, w.Ahead)
-		if len(w.Unreadable) > 0 {
-			detail += " · cannot read " + checkout.Some(w.Unreadable)
-		}
-		detail += " · " + boxes
-		if other := slices.Concat(w.Side, w.Nested); len(other) > 0 {
-			detail += " · also " + checkout.Some(other)
-		}
-		table.Row(w.ID, term.Tilde(w.Location), w.State, detail)
+	if len(boxes) > 0 {
+		detail += " · box " + strings.Join(boxes, ", ")
+	} else {
+		detail += " · no box"
 	}
-	return table.Print(a.Out)
+	if other := slices.Concat(w.Side, w.Nested); len(other) > 0 {
+		detail += " · also " + checkout.Some(other)
+	}
+	return []string{w.ID, term.Tilde(w.Location), w.State, detail}
 }

@@ -116,7 +116,8 @@ func (c call) readFile(args readArgs) (outcome readResult, err error) {
 		}
 		data, outcome.Next = data[:end], args.Offset+uint(end)
 	}
-	if outcome.Content, outcome.Base64 = string(data), !utf8.Valid(data); outcome.Base64 {
+	outcome.Content, outcome.Base64 = string(data), !utf8.Valid(data)
+	if outcome.Base64 {
 		outcome.Content = base64.StdEncoding.EncodeToString(data)
 	}
 	return outcome, err

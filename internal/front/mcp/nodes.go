@@ -1,13 +1,13 @@
 package mcp
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/box/query"
 	"paddock/internal/box/recipe"
 	"paddock/internal/change"
 	"paddock/internal/place/checkout"
@@ -22,14 +22,14 @@ type recipeInfo struct {
 }
 
 func (c call) listRecipes(struct{}) (map[string][]recipeInfo, error) {
-	registry, err := c.engine.Recipes()
+	list, err := query.Recipes(c.engine)
 	if err != nil {
 		return nil, err
 	}
 	var recipes []recipeInfo
-	for _, entry := range registry.All() {
-		info := recipeInfo{Name: entry.Name, Description: entry.Description, Default: entry.Name == registry.Default}
-		if _, err := c.plan(entry, box.Options{Mode: box.Idle}); err != nil {
+	for _, r := range list.Recipes {
+		info := recipeInfo{Name: r.Name, Description: r.Description, Default: r.Default}
+		if _, err := c.plan(r.Entry, box.Options{Mode: box.Idle}); err != nil {
 			info.Refused = err.Error()
 		}
 		recipes = append(recipes, info)
@@ -72,31 +72,26 @@ type nodeInfo struct {
 	Workdir string    `json:"workdir,omitempty"`
 }
 
-func (c call) describe(t *box.Tree) nodeInfo {
-	info := nodeInfo{ID: t.ID, Kind: t.Kind, State: string(t.State), Recipe: t.Recipe}
-	if place, err := c.ownPlace(t.ID); err == nil && place.ID != t.ID {
+// describe keeps what an agent needs of a node. It is not told the host's paths.
+func (c call) describe(n *query.Node) nodeInfo {
+	info := nodeInfo{ID: n.ID, Kind: n.Kind, State: n.State, Recipe: n.Recipe, Branch: n.Branch}
+	if place, err := c.ownPlace(n.ID); err == nil && place.ID != n.ID {
 		info.Place = place.ID
-	}
-	if t.Worktree != nil {
-		info.Branch = t.Worktree.Branch
-	}
-	if t.Work != nil {
-		info.State = t.Work.State
 	}
 	return info
 }
 
 func (c call) listNodes(struct{}) (map[string][]nodeInfo, error) {
 	ours, err := c.ownNodes()
-	c.engine.GlanceAtWorktrees(c.ctx, ours)
 	nodes := []nodeInfo{}
-	for _, t := range ours {
-		nodes = append(nodes, c.describe(t))
+	for _, n := range query.Each(c.ctx, c.engine, ours...) {
+		nodes = append(nodes, c.describe(n))
 	}
 	return map[string][]nodeInfo{"nodes": nodes}, err
 }
 
-// checkName matters because the engine takes a name from a holder that is inactive.
+// checkName refuses the name of another session's node, which the engine would
+// take over if that node were inactive.
 func (c call) checkName(name string) error {
 	if holder, err := c.engine.Nodes.Get(name); err == nil && !c.owns(holder) {
 		return fmt.Errorf("the name %q is in use: choose another", name)
@@ -132,7 +127,10 @@ func (c call) boot(args bootArgs) (info nodeInfo, err error) {
 		return info, err
 	}
 	plan, err := c.plan(entry, options)
-	if err = cmp.Or(err, c.checkName(args.Name)); err != nil {
+	if err != nil {
+		return info, err
+	}
+	if err := c.checkName(args.Name); err != nil {
 		return info, err
 	}
 	if !plan.HasBox() {
@@ -153,7 +151,7 @@ func (c call) adopt(nodes ...node.Node) (nodeInfo, error) {
 	if err := c.claim(nodes...); err != nil {
 		return nodeInfo{}, err
 	}
-	return c.describe(c.engine.Inspect(nodes[len(nodes)-1])), nil
+	return c.describe(query.Brief(c.engine, nodes[len(nodes)-1])), nil
 }
 
 func (c call) adoptBox(booted *box.Booted, plan *box.Plan) (nodeInfo, error) {
@@ -170,7 +168,10 @@ type forkArgs struct {
 
 func (c call) fork(args forkArgs) (info nodeInfo, err error) {
 	place, err := c.ownPlace(args.Node)
-	if err = cmp.Or(err, c.checkName(args.Name)); err != nil {
+	if err != nil {
+		return info, err
+	}
+	if err := c.checkName(args.Name); err != nil {
 		return info, err
 	}
 	if place.ID == args.Node {
@@ -245,11 +246,14 @@ func (c call) remove(args removeArgs) (outcome removeResult, err error) {
 	if err != nil {
 		return outcome, err
 	}
+	c.engine.Repair()
 	trees, err := c.engine.Subtrees(n)
+	if err != nil {
+		return outcome, err
+	}
 	c.engine.LookAtWorktrees(c.ctx, trees)
 	c.engine.LookAtCopies(c.ctx, trees)
-	box.Walk(trees, func(t *box.Tree) { err = cmp.Or(err, c.checkRemovable(t)) })
-	if err != nil {
+	if err := c.checkRemovable(trees); err != nil {
 		return outcome, err
 	}
 	err = c.engine.Remove(trees, box.Consent{Stop: true, Held: true}, func(r box.Removal) {
@@ -262,12 +266,17 @@ func (c call) remove(args removeArgs) (outcome removeResult, err error) {
 	return outcome, err
 }
 
-func (c call) checkRemovable(t *box.Tree) error {
-	if !c.owns(t.Node) {
-		return fmt.Errorf("%s stands on it, and this session did not make that", t.ID)
-	}
-	if t.HasWork() {
-		return fmt.Errorf("%s has work that nobody has reviewed: leave it for a person to land or discard", t.ID)
+func (c call) checkRemovable(trees []*box.Tree) error {
+	for _, t := range trees {
+		if !c.owns(t.Node) {
+			return fmt.Errorf("%s stands on it, and this session did not make that", t.ID)
+		}
+		if t.HasWork() {
+			return fmt.Errorf("%s has work that nobody has reviewed: leave it for a person to land or discard", t.ID)
+		}
+		if err := c.checkRemovable(t.Children); err != nil {
+			return err
+		}
 	}
 	return nil
 }

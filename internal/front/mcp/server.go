@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
@@ -35,14 +36,14 @@ type Server struct {
 
 // Serve answers a client until it hangs up or ctx ends, and returns the
 // session's nodes that are left.
-func (s Server) Serve(ctx context.Context, engine *box.Engine, in io.Reader, out io.Writer) ([]*box.Tree, error) {
-	passing := s.Session == ""
-	if passing {
+func (s Server) Serve(ctx context.Context, engine *box.Engine, in io.Reader, out io.Writer) ([]node.Node, error) {
+	temporary := s.Session == ""
+	if temporary {
 		s.Session = rand.Text()
 	}
 	err := serve(ctx, s.tools(), in, out)
 	last := call{&s, context.WithoutCancel(ctx), engine}
-	if passing {
+	if temporary {
 		err = errors.Join(err, last.endBoxes())
 	}
 	left, listErr := last.ownNodes()
@@ -79,7 +80,8 @@ func (c call) claim(nodes ...node.Node) error {
 			return fmt.Errorf("%s was removed in the meantime: %w", n.ID, err)
 		}
 		err = state.WriteJSONUnsynced(claimPath(n), claim{1, c.Session})
-		if locked.Unlock(); err != nil {
+		locked.Unlock()
+		if err != nil {
 			return err
 		}
 	}
@@ -111,26 +113,22 @@ func (c call) ownPlace(id string) (place node.Node, err error) {
 	return c.own(place.ID)
 }
 
-// ownNodes lists ours, parents first.
-func (c call) ownNodes() (ours []*box.Tree, err error) {
+// ownNodes lists ours, oldest first.
+func (c call) ownNodes() ([]node.Node, error) {
 	nodes, err := c.engine.Nodes.List()
-	for _, n := range nodes {
-		if c.owns(n) {
-			ours = append(ours, c.engine.Inspect(n))
-		}
-	}
-	return ours, err
+	return slices.DeleteFunc(nodes, func(n node.Node) bool { return !c.owns(n) }), err
 }
 
 // endBoxes does what the end of a run does: places, held files and kept boxes stay.
 func (c call) endBoxes() error {
 	ours, err := c.ownNodes()
 	var boxes []*box.Tree
-	for _, t := range ours {
+	for _, n := range ours {
 		var spec recipe.Recipe
-		if t.Kind == node.Box && json.Unmarshal(t.RecipeSpec, &spec) == nil && !spec.Keep {
-			boxes = append(boxes, t)
+		if n.Kind == node.Box && json.Unmarshal(n.RecipeSpec, &spec) == nil && !spec.Keep {
+			boxes = append(boxes, c.engine.Inspect(n))
 		}
 	}
-	return errors.Join(err, c.engine.Remove(boxes, box.Consent{Stop: true}, func(box.Removal) {}))
+	removeErr := c.engine.Remove(boxes, box.Consent{Stop: true}, func(box.Removal) {})
+	return errors.Join(err, removeErr)
 }

@@ -1,0 +1,131 @@
+// Package query answers questions about nodes and recipes with typed rows, from
+// which tables, JSON and the MCP tools are all made.
+//
+// Nothing here changes a node, the trash or a repository. What a killed command
+// left undone is reported as it is, and stays for box.Engine.Repair.
+package query
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"paddock/internal/box"
+	"paddock/internal/box/node"
+	"paddock/internal/place/checkout"
+)
+
+// A Node is a project, place or box as it is now. Its JSON is what --json prints.
+type Node struct {
+	ID     string    `json:"id"`
+	Kind   node.Kind `json:"kind"`
+	Parent string    `json:"parent"`
+	// State says whether a box runs, or what work a worktree holds.
+	State    string       `json:"state"`
+	Active   bool         `json:"active"`
+	Location string       `json:"location"`
+	Holds    []node.Space `json:"holds"`
+	Created  time.Time    `json:"created,omitzero"`
+	Recipe   string       `json:"recipe,omitempty"`
+	Instance string       `json:"instance,omitempty"`
+	Driver   string       `json:"driver,omitempty"`
+	Server   string       `json:"server,omitempty"`
+	// Git is the branch, with the marks of a shell's prompt.
+	Git string `json:"git,omitempty"`
+
+	// Branch is the one that a worktree was cut on.
+	Branch string `json:"-"`
+	// Damage says why the node's record cannot be read.
+	Damage error `json:"-"`
+	// NeedsRepair says that a killed command left work on the node undone.
+	NeedsRepair bool `json:"-"`
+	// Orphan says that the node's parent is not on record.
+	Orphan   bool    `json:"-"`
+	Children []*Node `json:"-"`
+	// Unmanaged are the user's own linked worktrees that have work. They have no ID.
+	Unmanaged []*Node `json:"-"`
+}
+
+// A Scope chooses the nodes of a listing.
+type Scope int
+
+// The scopes. A node is active while it, or one that stands on it, runs or holds files.
+const (
+	Active Scope = iota
+	Inactive
+	All
+)
+
+// Nodes returns the trees in a scope, and how many inactive ones Active left out.
+func Nodes(ctx context.Context, e *box.Engine, scope Scope) (roots []*Node, hidden int, err error) {
+	trees, err := e.Forest()
+	if err != nil {
+		return nil, 0, err
+	}
+	e.LookOutside(ctx, trees)
+	switch count := len(trees); scope {
+	case Inactive:
+		trees = box.Inactive(trees)
+	case Active:
+		trees = slices.DeleteFunc(trees, func(t *box.Tree) bool { return !t.Active })
+		hidden = count - len(trees)
+	}
+	e.GlanceAtWorktrees(ctx, trees)
+	return FromTrees(ctx, trees), hidden, nil
+}
+
+// Each describes the given nodes, with the work in worktrees but without children.
+func Each(ctx context.Context, e *box.Engine, nodes ...node.Node) []*Node {
+	trees := make([]*box.Tree, len(nodes))
+	for i, n := range nodes {
+		trees[i] = e.Inspect(n)
+	}
+	e.GlanceAtWorktrees(ctx, trees)
+	return FromTrees(ctx, trees)
+}
+
+// Brief describes a node that was just made or restored, without running Git.
+func Brief(e *box.Engine, n node.Node) *Node { return fromTree(e.Inspect(n)) }
+
+// FromTrees describes trees that the caller has inspected, as a removal does.
+func FromTrees(ctx context.Context, trees []*box.Tree) (roots []*Node) {
+	for _, t := range trees {
+		roots = append(roots, fromTree(t))
+	}
+	projects := slices.DeleteFunc(Flatten(roots), func(n *Node) bool { return n.Kind != node.Project })
+	box.InParallel(len(projects), func(i int) { projects[i].Git = checkout.Signal(ctx, projects[i].Location) })
+	return roots
+}
+
+// Flatten lists the nodes of trees, parents before their children.
+func Flatten(roots []*Node) (all []*Node) {
+	for _, n := range roots {
+		all = append(all, n)
+		all = append(all, Flatten(n.Children)...)
+	}
+	return all
+}
+
+func fromTree(t *box.Tree) *Node {
+	n := &Node{
+		ID: t.ID, Kind: t.Kind, Parent: t.Parent, State: string(t.State), Active: t.Active, Location: box.Location(t.Node),
+		Holds: append([]node.Space{}, t.Holds...), Created: t.Created, Recipe: t.Recipe, Instance: t.Instance, Driver: t.Driver,
+		Server: t.Server, Damage: t.Damage, NeedsRepair: t.NeedsRepair, Orphan: t.Orphan,
+	}
+	if n.Server != "" && t.State == box.StateUnknown {
+		n.State = "unreachable"
+	}
+	if t.Worktree != nil {
+		n.Branch = t.Worktree.Branch
+	}
+	if t.Work != nil {
+		n.State, n.Git = t.Work.State, t.Work.Signal
+	}
+	for _, outside := range t.Unmanaged {
+		n.Unmanaged = append(n.Unmanaged, &Node{Kind: node.Worktree, State: outside.State, Git: outside.Signal, Location: outside.Path})
+	}
+	for _, child := range t.Children {
+		n.Children = append(n.Children, fromTree(child))
+	}
+	return n
+}

@@ -1,0 +1,42 @@
+package query
+
+import (
+	"cmp"
+	"context"
+
+	"paddock/internal/box"
+	"paddock/internal/place/checkout"
+)
+
+// A Worktree is one that we cut, with the work in it.
+type Worktree struct {
+	ID       string `json:"id"`
+	Location string `json:"location"`
+	Branch   string `json:"branch"`
+	Repo     string `json:"repo"`
+	Recipe   string `json:"recipe"`
+	checkout.Work
+	// Boxes are those on the worktree that may be live. JSON has only their Instances.
+	Boxes     []*Node  `json:"-"`
+	Instances []string `json:"boxes"`
+}
+
+// Worktrees lists the worktrees of every project.
+func Worktrees(ctx context.Context, e *box.Engine) (all []Worktree, err error) {
+	forest, err := e.Forest()
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range e.GlanceAtWorktrees(ctx, forest) {
+		w := Worktree{
+			ID: t.ID, Location: box.Location(t.Node), Branch: cmp.Or(t.Work.Branch, t.Worktree.Branch), Repo: t.Worktree.Repo,
+			Recipe: t.Recipe, Work: *t.Work, Instances: []string{},
+		}
+		for _, live := range t.LiveBoxes() {
+			w.Boxes = append(w.Boxes, fromTree(live))
+			w.Instances = append(w.Instances, live.Instance)
+		}
+		all = append(all, w)
+	}
+	return all, nil
+}
