@@ -23,7 +23,6 @@ import (
 
 const (
 	chunkSize      = 256 << 10
-	chunksAhead    = 16
 	whiteoutPrefix = ".wh."
 	opaqueMarker   = ".wh..wh..opq"
 )
@@ -178,57 +177,19 @@ func Decompress(stream io.Reader) (io.ReadCloser, error) {
 	return readAhead(plain), nil
 }
 
-// A prefetcher hands out chunks that another goroutine has read.
-type prefetcher struct {
-	full, spare     chan []byte
-	closed          chan struct{}
-	current, unread []byte
-	err             error // set before full is closed
-}
-
-func readAhead(source io.Reader) *prefetcher {
-	a := &prefetcher{full: make(chan []byte, chunksAhead), spare: make(chan []byte, chunksAhead+2), closed: make(chan struct{})}
+// readAhead reads source on another goroutine, which fills one buffer while the
+// caller empties the other.
+func readAhead(source io.Reader) io.ReadCloser {
+	const bufferSize = 4 * chunkSize
+	r, w := io.Pipe()
 	go func() {
-		defer close(a.full)
-		for a.err == nil {
-			var chunk []byte
-			select {
-			case chunk = <-a.spare:
-			default:
-				chunk = make([]byte, 0, chunkSize)
-			}
-			for len(chunk) < chunkSize && a.err == nil {
-				var size int
-				size, a.err = source.Read(chunk[len(chunk):chunkSize])
-				chunk = chunk[:len(chunk)+size]
-			}
-			select {
-			case a.full <- chunk:
-			case <-a.closed:
-				a.err = io.ErrClosedPipe
-			}
-		}
+		buffered := bufio.NewWriterSize(w, bufferSize)
+		_, err := buffered.ReadFrom(source)
+		_ = buffered.Flush() // fails only if the reader is gone
+		_ = w.CloseWithError(err)
 	}()
-	return a
-}
-
-func (a *prefetcher) Read(data []byte) (int, error) {
-	for len(a.unread) == 0 {
-		next, ok := <-a.full
-		if !ok {
-			return 0, a.err
-		}
-		if a.current != nil {
-			a.spare <- a.current[:0]
-		}
-		a.current, a.unread = next, next
-	}
-	size := copy(data, a.unread)
-	a.unread = a.unread[size:]
-	return size, nil
-}
-
-func (a *prefetcher) Close() error {
-	close(a.closed)
-	return nil
+	return struct {
+		io.Reader
+		io.Closer
+	}{bufio.NewReaderSize(r, bufferSize), r}
 }
