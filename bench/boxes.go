@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"paddock/test/harness"
 )
 
 const boxRecipes = `recipes:
@@ -78,23 +80,22 @@ func benchIdleMemory() error {
 	return nil
 }
 
-// boxProcesses finds the inits and supervisors of the dabs under test.
-func boxProcesses() map[string]bool {
-	found := map[string]bool{}
+// boxProcesses finds the inits and supervisors of the dabs and dim under test.
+func boxProcesses() map[int]bool {
+	found := map[int]bool{}
 	ours := strings.Split(os.Getenv("PATH"), ":")[0]
-	processes, _ := filepath.Glob("/proc/[0-9]*")
-	for _, process := range processes {
-		name, _ := os.ReadFile(process + "/cmdline")
-		program, _ := os.Readlink(process + "/exe")
-		if strings.HasPrefix(string(name), "paddock-") && strings.HasPrefix(program, ours) {
-			found[process] = true
+	for _, program := range []string{"dabs", "dim"} {
+		for pid, arguments := range harness.ProcessesOf(filepath.Join(ours, program)) {
+			if strings.HasPrefix(arguments, "paddock-") {
+				found[pid] = true
+			}
 		}
 	}
 	return found
 }
 
-func proportionalKB(process string) (int, error) {
-	rollup, err := os.ReadFile(process + "/smaps_rollup")
+func proportionalKB(pid int) (int, error) {
+	rollup, err := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
 	if err != nil {
 		return 0, err
 	}

@@ -136,8 +136,8 @@ func (b *workspacesBench) fifty() error {
 		return err
 	}
 	kilobytes := 0
-	for process := range boxProcesses() {
-		if size, _ := proportionalKB(process); !before[process] {
+	for pid := range boxProcesses() {
+		if size, _ := proportionalKB(pid); !before[pid] {
 			kilobytes += size
 		}
 	}

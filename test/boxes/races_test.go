@@ -2,12 +2,12 @@ package boxes
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -69,18 +69,14 @@ func ownDabs(u user) string {
 }
 
 // processesOf finds those that run a program or name it among their arguments.
-func processesOf(program string) (pids []int) {
-	all, _ := filepath.Glob("/proc/[0-9]*")
-	binary, _ := os.Stat(program)
-	for _, process := range all {
-		running, err := os.Stat(process + "/exe")
-		arguments, _ := os.ReadFile(process + "/cmdline")
-		if (err == nil && os.SameFile(running, binary)) || strings.Contains(string(arguments), program) {
-			pid, _ := strconv.Atoi(filepath.Base(process))
-			pids = append(pids, pid)
+func processesOf(program string) []int {
+	found := harness.ProcessesOf(program)
+	for pid, arguments := range harness.Processes() {
+		if strings.Contains(arguments, program) {
+			found[pid] = arguments
 		}
 	}
-	return pids
+	return slices.Sorted(maps.Keys(found))
 }
 
 func TestKillAtRandomMoments(t *testing.T) {

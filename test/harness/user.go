@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,15 +102,23 @@ func Decode[T any](u User, argv ...string) (value T) {
 
 // ProcessesOf gives the arguments of each process that runs a program, by PID.
 func ProcessesOf(program string) map[int]string {
+	binary, _ := os.Stat(program)
+	found := Processes()
+	maps.DeleteFunc(found, func(pid int, _ string) bool {
+		running, err := os.Stat(fmt.Sprintf("/proc/%d/exe", pid))
+		return err != nil || !os.SameFile(running, binary)
+	})
+	return found
+}
+
+// Processes gives the arguments of every process, by PID.
+func Processes() map[int]string {
 	found := map[int]string{}
 	all, _ := filepath.Glob("/proc/[0-9]*")
-	binary, _ := os.Stat(program)
 	for _, process := range all {
-		if running, err := os.Stat(process + "/exe"); err == nil && os.SameFile(running, binary) {
-			pid, _ := strconv.Atoi(filepath.Base(process))
-			arguments, _ := os.ReadFile(process + "/cmdline")
-			found[pid] = strings.ReplaceAll(strings.TrimSuffix(string(arguments), "\x00"), "\x00", " ")
-		}
+		pid, _ := strconv.Atoi(filepath.Base(process))
+		arguments, _ := os.ReadFile(process + "/cmdline")
+		found[pid] = strings.ReplaceAll(strings.TrimSuffix(string(arguments), "\x00"), "\x00", " ")
 	}
 	return found
 }
