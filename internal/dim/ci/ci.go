@@ -15,13 +15,11 @@ import (
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
 )
 
-const (
-	recordVersion = 1
-	// A push of more than maxTags tags is a transfer of history, not a release.
-	maxTags = 3
-)
+// A push of more than maxTags tags is a transfer of history, not a release.
+const maxTags = 3
 
 // An ID names a run. Numbers run through a whole project; 0 is the newest.
 type ID struct {
@@ -31,8 +29,8 @@ type ID struct {
 
 // A Run is all the workflows of one trigger, in one box.
 type Run struct {
-	Version int `json:"schemaVersion"`
-	Number  int `json:"number"`
+	Version state.Version `json:"schemaVersion"`
+	Number  int           `json:"number"`
 	workflow.Trigger
 	// Protected is set if the ref was a protected branch when the commit reached it.
 	Protected bool            `json:"protected"`

@@ -62,7 +62,7 @@ func (q *queue) load() {
 		q.last = number
 		if run, err := state.ReadJSON[Run](q.path(number, ".json")); err != nil {
 			log.Print(err)
-		} else if run.Version == recordVersion {
+		} else if run.Version != 0 {
 			q.runs = append(q.runs, run)
 		}
 	}
@@ -110,7 +110,7 @@ func (q *queue) add(trigger workflow.Trigger, protected bool) (Run, error) {
 		return Run{}, refusal.New("%d runs are waiting, which is the limit", maxQueued)
 	}
 	run := Run{
-		Version: recordVersion, Number: q.last + 1, Trigger: trigger, Protected: protected, Status: workflow.Queued,
+		Number: q.last + 1, Trigger: trigger, Protected: protected, Status: workflow.Queued,
 		Report: workflow.Report{Jobs: []workflow.Job{}}, CreatedAt: time.Now().UTC(),
 	}
 	if err := state.WriteJSON(q.path(run.Number, ".json"), run); err != nil {

@@ -22,8 +22,8 @@ const Stopped project.Phase = "stopped"
 
 // A Runner carries out one project's runs, one at a time.
 type Runner struct {
-	Version int    `json:"schemaVersion"`
-	Project string `json:"projectName"`
+	Version state.Version `json:"schemaVersion"`
+	Project string        `json:"projectName"`
 	project.Status
 	Runtime string   `json:"runtime"`
 	Labels  []string `json:"labels"`
@@ -59,10 +59,8 @@ func (s *Service) Runner(name string) (Runner, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = refusal.NotFound("project %s has no CI runner: `dim ci runner enable %[1]s` gives it one", name)
-	case err != nil:
+	case errors.Is(err, state.ErrDamaged):
 		err = fmt.Errorf("%w; `dim ci runner enable %s` replaces it", err, name)
-	case r.Version > recordVersion:
-		err = fmt.Errorf("the runner of %s was saved by a newer dim: upgrade this one", name)
 	}
 	return r, err
 }
@@ -99,7 +97,7 @@ func (s *Service) Enable(settings Settings) (Runner, error) {
 	if err := program.CheckHelper(); err != nil {
 		return r, refusal.Wrap(err)
 	}
-	r.Version, r.Project, r.Runtime, r.Labels, r.Image = recordVersion, p.Name, targets.Local().Name(), []string{"dim", "ubuntu-*"}, settings.Image
+	r.Project, r.Runtime, r.Labels, r.Image = p.Name, targets.Local().Name(), []string{"dim", "ubuntu-*"}, settings.Image
 	r.SearchPath, r.Override = settings.SearchPath, settings.Flags.Or(r.Override)
 	chosen := r.Override.Or(settings.Defaults)
 	if err := cgroup.Check(chosen); err != nil {

@@ -25,7 +25,7 @@ type Secret struct {
 }
 
 type secretsRecord struct {
-	Version int               `json:"schemaVersion"`
+	Version state.Version     `json:"schemaVersion"`
 	Values  map[string]string `json:"secrets"`
 }
 
@@ -89,7 +89,7 @@ func (s *Service) changeSecrets(secret Secret, verb string, edit func(values map
 	if err != nil {
 		return err
 	}
-	if err := state.WriteJSON(s.secretsPath(secret.Project), secretsRecord{recordVersion, values}); err != nil {
+	if err := state.WriteJSON(s.secretsPath(secret.Project), secretsRecord{Values: values}); err != nil {
 		return err
 	}
 	return s.projects.Log(secret.Project, project.Event{Kind: "ci", Detail: "secret " + name + " " + verb})

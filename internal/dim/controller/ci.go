@@ -17,9 +17,9 @@ const (
 	RunnerStop    Call[Named, ci.Runner]       = "runner.stop"
 	RunnerDisable Call[Named, None]            = "runner.disable"
 
-	RunList  Call[Named, []ci.Run]     = "run.list"
+	RunList  Call[Named, []ci.Run]        = "run.list"
 	RunLog   Call[ci.Cursor, ci.LogChunk] = "run.log"
-	RunAgain Call[ci.ID, ci.Run]       = "run.again"
+	RunAgain Call[ci.ID, ci.Run]          = "run.again"
 
 	SecretSet    Call[ci.Secret, None] = "secret.set"
 	SecretList   Call[Named, []string] = "secret.list"

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"log"
@@ -51,13 +50,13 @@ type Forge struct {
 // A forgeChoice is the record of `dim forge use`. What it says of Gitea stays
 // while the embedded host is in use, so that the user can switch back.
 type forgeChoice struct {
-	Version    int          `json:"schemaVersion"`
-	Name       string       `json:"forge"`
-	Owner      string       `json:"owner"`
-	Epoch      string       `json:"term"`
-	Login      gitea.Login  `json:"login"`
-	Supervised bool         `json:"supervised"`
-	Server     gitea.Server `json:"server"`
+	Version    state.Version `json:"schemaVersion"`
+	Name       string        `json:"forge"`
+	Owner      string        `json:"owner"`
+	Epoch      string        `json:"term"`
+	Login      gitea.Login   `json:"login"`
+	Supervised bool          `json:"supervised"`
+	Server     gitea.Server  `json:"server"`
 }
 
 func forgePath(root string) string { return filepath.Join(root, "services", "forge.json") }
@@ -65,11 +64,8 @@ func forgePath(root string) string { return filepath.Join(root, "services", "for
 func readForgeChoice(root string) (forgeChoice, error) {
 	choice, err := state.ReadJSON[forgeChoice](forgePath(root))
 	choice.Name, choice.Server.Dir = cmp.Or(choice.Name, Embedded), filepath.Join(root, "gitea")
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	if errors.Is(err, fs.ErrNotExist) {
 		return choice, nil
-	case choice.Version > 1:
-		return choice, fmt.Errorf("%s was saved by a newer dim: upgrade this one", forgePath(root))
 	}
 	return choice, err
 }

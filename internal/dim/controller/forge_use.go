@@ -72,7 +72,7 @@ func UseForge(ctx context.Context, q ForgeRequest) (Forge, error) {
 // choose checks all that can be checked while the controller runs.
 func (q ForgeRequest) choose(ctx context.Context, was forgeChoice) (next forgeChoice, err error) {
 	next = was
-	next.Version, next.Name, next.Owner = 1, q.Name, cmp.Or(was.Owner, rand.Text()[:12])
+	next.Name, next.Owner = q.Name, cmp.Or(was.Owner, rand.Text()[:12])
 	if was.Name == Embedded {
 		next.Epoch = rand.Text()[:12]
 	}
@@ -175,7 +175,7 @@ func (q ForgeRequest) move(ctx context.Context, paths Paths, service Service, ne
 	if err != nil {
 		return err
 	}
-	was.Version, was.Owner = 1, cmp.Or(was.Owner, next.Owner)
+	was.Owner = cmp.Or(was.Owner, next.Owner)
 	next.Owner = was.Owner
 	if err := state.WriteJSON(forgePath(paths.Root), was); err != nil {
 		return err

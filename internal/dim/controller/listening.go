@@ -12,10 +12,10 @@ import (
 // listening is where a state root's controller serves its APIs. It is
 // stored, so that shells with different socket variables find the same one.
 type listening struct {
-	Version         int    `json:"schemaVersion"`
-	AdminSocket     string `json:"adminSocket"`
-	WorkspaceSocket string `json:"workspaceSocket"`
-	Address         string `json:"address,omitempty"` // instead of the sockets
+	Version         state.Version `json:"schemaVersion"`
+	AdminSocket     string        `json:"adminSocket"`
+	WorkspaceSocket string        `json:"workspaceSocket"`
+	Address         string        `json:"address,omitempty"` // instead of the sockets
 }
 
 func listeningPath(root string) string { return filepath.Join(root, "run", "listening.json") }
@@ -35,7 +35,7 @@ func (p Paths) recordListening(address string) error {
 	if err := os.MkdirAll(filepath.Dir(path), state.DirMode); err != nil {
 		return err
 	}
-	return state.WriteJSONUnsynced(path, listening{1, absolute(p.AdminSocket), absolute(p.WorkspaceSocket), address})
+	return state.WriteJSONUnsynced(path, listening{AdminSocket: absolute(p.AdminSocket), WorkspaceSocket: absolute(p.WorkspaceSocket), Address: address})
 }
 
 // checkListening refuses if a running controller would not answer at p.

@@ -21,9 +21,9 @@ import (
 // A Service is the Git host's address and the host's logins, which are fixed
 // at first use because clones remember them.
 type Service struct {
-	Version int    `json:"schemaVersion"`
-	Host    string `json:"host"`
-	Port    int    `json:"port"`
+	Version state.Version `json:"schemaVersion"`
+	Host    string        `json:"host"`
+	Port    int           `json:"port"`
 	Credentials
 }
 
@@ -50,7 +50,7 @@ func newService() (Service, error) {
 	if err != nil {
 		return Service{}, refusal.New("DIM_GITEA_PORT must be a port number, not %q", os.Getenv("DIM_GITEA_PORT"))
 	}
-	return Service{1, setting("DIM_GITEA_HOST", "127.0.0.1"), int(port), Credentials{
+	return Service{Host: setting("DIM_GITEA_HOST", "127.0.0.1"), Port: int(port), Credentials: Credentials{
 		setting("DIM_GITEA_ADMIN_USERNAME", "dim-admin"), setting("DIM_GITEA_ADMIN_PASSWORD", project.NewSecret()),
 		setting("DIM_GIT_USERNAME", "dim-workspace"), setting("DIM_GIT_TOKEN", project.NewSecret()),
 	}}, nil

@@ -19,10 +19,10 @@ const (
 	ProviderAdd    Call[ingress.NamedProvider, ingress.Notes] = urlCalls + "dns-provider-add"
 	ProviderList   Call[None, []ingress.ProviderInfo]         = urlCalls + "dns-provider-list"
 	ProviderRemove Call[Named, ingress.Notes]                 = urlCalls + "dns-provider-remove"
-	URLDiscover    Call[URLCall, Offers]                     = urlCalls + "discover"
-	URLRequest     Call[URLCall, URLs]                       = urlCalls + "request"
-	URLList        Call[URLCall, URLs]                       = urlCalls + "list"
-	URLRevoke      Call[URLCall, None]                       = urlCalls + "revoke"
+	URLDiscover    Call[URLCall, Offers]                      = urlCalls + "discover"
+	URLRequest     Call[URLCall, URLs]                        = urlCalls + "request"
+	URLList        Call[URLCall, URLs]                        = urlCalls + "list"
+	URLRevoke      Call[URLCall, None]                        = urlCalls + "revoke"
 
 	PluginList Call[None, Plugins] = "plugin.list"
 )

@@ -19,8 +19,8 @@ import (
 
 // A Grant is one workspace's credentials, good for one project until revoked.
 type Grant struct {
-	Version   int    `json:"schemaVersion"`
-	Workspace string `json:"workspace"`
+	Version   state.Version `json:"schemaVersion"`
+	Workspace string        `json:"workspace"`
 	// ID owns the branches that the workspace makes.
 	ID              string `json:"workspaceId"`
 	Project         string `json:"project"`
@@ -72,7 +72,10 @@ func (s *Store) Issue(name, workspace, id string) (Grant, error) {
 	if !IsMissing(err) {
 		return grant, err
 	}
-	grant = Grant{recordVersion, workspace, cmp.Or(id, uuid.NewString()), name, workspace + "." + NewSecret(), workspace + "." + NewSecret()}
+	grant = Grant{
+		Workspace: workspace, ID: cmp.Or(id, uuid.NewString()), Project: name,
+		GitToken: workspace + "." + NewSecret(), ControllerToken: workspace + "." + NewSecret(),
+	}
 	if err := state.WriteJSON(filepath.Join(s.grantsDir(), workspace), grant); err != nil {
 		return Grant{}, err
 	}

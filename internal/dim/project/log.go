@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,16 +20,16 @@ const maxDetail = 1000
 
 // An Event is one entry of a project's log.
 type Event struct {
-	Version int       `json:"schemaVersion"`
-	Time    time.Time `json:"time"`
-	Kind    string    `json:"event"`
-	Actor   string    `json:"actor"` // the host, if left empty
-	Repo    string    `json:"repository,omitempty"`
-	Review  int       `json:"review,omitempty"`
-	Ref     string    `json:"ref,omitempty"`
-	Old     string    `json:"old,omitempty"`
-	Commit  string    `json:"commit,omitempty"`
-	Detail  string    `json:"detail,omitempty"`
+	Version state.Version `json:"schemaVersion"`
+	Time    time.Time     `json:"time"`
+	Kind    string        `json:"event"`
+	Actor   string        `json:"actor"` // the host, if left empty
+	Repo    string        `json:"repository,omitempty"`
+	Review  int           `json:"review,omitempty"`
+	Ref     string        `json:"ref,omitempty"`
+	Old     string        `json:"old,omitempty"`
+	Commit  string        `json:"commit,omitempty"`
+	Detail  string        `json:"detail,omitempty"`
 }
 
 func (s *Store) logPath(name string) string { return filepath.Join(s.DataDir(name), "log.jsonl") }
@@ -39,7 +40,7 @@ func (s *Store) Log(name string, events ...Event) error {
 	defer s.logMu.Unlock()
 	var lines bytes.Buffer
 	for _, event := range events {
-		event.Version, event.Time, event.Actor = recordVersion, time.Now().UTC(), cmp.Or(event.Actor, forge.Actor{}.String())
+		event.Time, event.Actor = time.Now().UTC(), cmp.Or(event.Actor, forge.Actor{}.String())
 		event.Detail = event.Detail[:min(len(event.Detail), maxDetail)]
 		if err := json.NewEncoder(&lines).Encode(event); err != nil {
 			return err
@@ -80,7 +81,9 @@ func (s *Store) Events(name string) ([]Event, error) {
 	var events []Event
 	for line := range bytes.Lines(data) {
 		var event Event
-		if json.Unmarshal(line, &event) != nil {
+		if err := json.Unmarshal(line, &event); errors.Is(err, state.ErrNewer) {
+			return nil, fmt.Errorf("%s %w", s.logPath(name), err)
+		} else if err != nil {
 			event = Event{Kind: "damaged", Detail: string(line)}
 		}
 		events = append(events, event)

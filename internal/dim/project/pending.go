@@ -16,9 +16,9 @@ import (
 // A pendingPush was accepted, but its log entry, reviews or runs may not exist yet.
 // A repository has at most one, as its pushes land one at a time.
 type pendingPush struct {
-	Version  int        `json:"schemaVersion"`
-	Accepted time.Time  `json:"accepted"`
-	Push     forge.Push `json:"push"`
+	Version  state.Version `json:"schemaVersion"`
+	Accepted time.Time     `json:"accepted"`
+	Push     forge.Push    `json:"push"`
 }
 
 func (s *Store) pendingPath(id forge.Repo) string {
@@ -27,7 +27,7 @@ func (s *Store) pendingPath(id forge.Repo) string {
 
 // ExpectPush records a push before its refs move, so that it can be finished after a crash.
 func (s *Store) ExpectPush(push forge.Push) error {
-	return state.WriteJSON(s.pendingPath(push.Repo), pendingPush{recordVersion, time.Now().UTC(), push})
+	return state.WriteJSON(s.pendingPath(push.Repo), pendingPush{Accepted: time.Now().UTC(), Push: push})
 }
 
 // ForgetPush deletes that record, once the push is in the log, and its reviews and runs exist.

@@ -9,10 +9,8 @@ import (
 
 	"paddock/internal/dim/forge"
 	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/state"
 )
-
-// recordVersion is the version of every record that this package stores.
-const recordVersion = 1
 
 // A Phase is how far a project or a repository has come.
 type Phase string
@@ -52,12 +50,12 @@ func (s *Status) setPhase(phase Phase, failure string) {
 
 // A Project is a namespace of repositories, one of which is its root.
 type Project struct {
-	Version      int    `json:"schemaVersion"`
-	ID           string `json:"id"`
-	Name         string `json:"name"`
-	GitNamespace string `json:"gitNamespace"`
-	RootAlias    string `json:"rootRepositoryAlias,omitempty"`
-	RootRef      string `json:"rootRef,omitempty"`
+	Version      state.Version `json:"schemaVersion"`
+	ID           string        `json:"id"`
+	Name         string        `json:"name"`
+	GitNamespace string        `json:"gitNamespace"`
+	RootAlias    string        `json:"rootRepositoryAlias,omitempty"`
+	RootRef      string        `json:"rootRef,omitempty"`
 	Status
 	Repositories []Repository `json:"repositories"`
 }

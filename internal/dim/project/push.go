@@ -13,7 +13,7 @@ import (
 
 // owners records which workspace made each branch of a repository.
 type owners struct {
-	Version  int               `json:"schemaVersion"`
+	Version  state.Version     `json:"schemaVersion"`
 	Branches map[string]string `json:"branches"`
 }
 
@@ -71,7 +71,7 @@ func (s *Store) RecordPush(ctx context.Context, push forge.Push) error {
 		}
 	}
 	if changed {
-		err = state.WriteJSON(s.ownersPath(push.Repo), owners{recordVersion, branches})
+		err = state.WriteJSON(s.ownersPath(push.Repo), owners{Branches: branches})
 	}
 	// The refs have moved, so each step is tried whatever became of the others.
 	logErr := s.Log(push.Repo.Project, events...)

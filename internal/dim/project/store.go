@@ -55,10 +55,10 @@ func (s *Store) Get(name string) (Project, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return p, refusal.NotFound("there is no project %q: see `dim project list`", name)
-	case err != nil:
+	case errors.Is(err, state.ErrDamaged):
 		return p, fmt.Errorf("%w; `dim project remove %s` drops it and keeps the repositories", err, name)
-	case p.Version > recordVersion:
-		return p, fmt.Errorf("project %s was saved by a newer dim: upgrade this one", name)
+	case err != nil:
+		return p, err
 	}
 	s.fillURLs(&p)
 	return p, nil
@@ -147,7 +147,7 @@ func (s *Store) Begin(name string) (Project, error) {
 	defer s.mu.Unlock()
 	p, err := s.Get(name)
 	if IsMissing(err) {
-		p, err = Project{Version: recordVersion, ID: uuid.NewString(), Name: name, GitNamespace: forge.Namespace(name), Repositories: []Repository{}}, nil
+		p, err = Project{ID: uuid.NewString(), Name: name, GitNamespace: forge.Namespace(name), Repositories: []Repository{}}, nil
 	}
 	if err != nil {
 		return p, err

@@ -47,7 +47,7 @@ func (s *Service) Create(ctx context.Context, actor forge.Actor, q Proposal) (Re
 		return Review{}, refusal.New("the title is longer than %d characters", MaxTitle)
 	}
 	r := Review{
-		Version: recordVersion, ID: ID{q.Project, p.last + 1}, Repository: repo.Alias, Branch: forge.Short(branch), Into: forge.Short(into),
+		ID: ID{q.Project, p.last + 1}, Repository: repo.Alias, Branch: forge.Short(branch), Into: forge.Short(into),
 		Title: strings.TrimSpace(q.Title), Author: actor.String(), State: Open, Comments: []Comment{}, CreatedAt: time.Now().UTC(),
 	}
 	active := 0

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"paddock/internal/dim/forge"
+	"paddock/internal/sys/state"
 )
 
 // Limits on what one review, and one project, may hold.
@@ -15,8 +16,6 @@ const (
 	MaxComments = 1000
 	MaxOpen     = 1000
 )
-
-const recordVersion = 1
 
 // A State is where a review stands. New commits take it back to Open.
 type State string
@@ -41,7 +40,7 @@ type ID struct {
 
 // A Review asks for one branch to be merged into another.
 type Review struct {
-	Version int `json:"schemaVersion"`
+	Version state.Version `json:"schemaVersion"`
 	ID
 	Repository string `json:"repository"`
 	Branch     string `json:"branch"`

@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"maps"
 	"path/filepath"
@@ -101,9 +100,6 @@ func (p *projectReviews) load(ctx context.Context) error {
 	for _, number := range numbers {
 		p.last = max(p.last, number)
 		r, err := state.ReadJSON[Review](p.path(number))
-		if err == nil && r.Version > recordVersion {
-			err = fmt.Errorf("review %d was saved by a newer dim: upgrade this one", number)
-		}
 		if err != nil {
 			log.Print(err)
 			p.damaged[number] = err
@@ -251,7 +247,7 @@ func (s *Service) Forget(ctx context.Context, repo forge.Repo) error {
 	for number, r := range p.reviews {
 		if r.Repository == repo.Alias {
 			// An empty record stays, so that its number is not used again.
-			err := p.save(&Review{Version: recordVersion, ID: ID{repo.Project, number}, State: Closed})
+			err := p.save(&Review{ID: ID{repo.Project, number}, State: Closed})
 			failures = errors.Join(failures, err)
 		}
 	}

@@ -146,7 +146,7 @@ func (s *Sync) Problems() []string {
 
 // A record is what has been sent to Gitea about one repository, and read from it.
 type record struct {
-	Version  int                     `json:"schemaVersion"`
+	Version  state.Version           `json:"schemaVersion"`
 	Replica  string                  `json:"twin"`     // the key of the replica that the rest is about
 	Links    map[int]*link           `json:"links"`    // by review
 	Statuses map[string]gitea.Status `json:"statuses"` // by commit and name
@@ -177,7 +177,7 @@ func (s *Sync) compare(ctx context.Context, repo forge.Repo) error {
 		return err
 	}
 	if p.Replica != replica {
-		p.record = record{1, replica, map[int]*link{}, map[string]gitea.Status{}}
+		p.record = record{Replica: replica, Links: map[int]*link{}, Statuses: map[string]gitea.Status{}}
 	}
 	// A failure of one part must not keep the others out of date.
 	refsErr := s.Host.Refresh(ctx, repo, s.Gate)

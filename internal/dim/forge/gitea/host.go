@@ -62,7 +62,7 @@ func (h *Host) Login(ctx context.Context) (Login, error) {
 
 // A record ties a repository to its replica on Gitea.
 type record struct {
-	Version int `json:"schemaVersion"`
+	Version state.Version `json:"schemaVersion"`
 	// Key is in the replica's description, and is new with each replica.
 	Key string `json:"key"`
 	// Epoch is the one in which all local refs were copied to the replica.
@@ -127,10 +127,7 @@ func (h *Host) with(ctx context.Context, repo forge.Repo, use func(*replica) err
 
 func (r *replica) path() string { return filepath.Join(r.host.Dir(r.repo), "twin.json") }
 
-func (r *replica) save() error {
-	r.Version = 1
-	return state.WriteJSON(r.path(), r.record)
-}
+func (r *replica) save() error { return state.WriteJSON(r.path(), r.record) }
 
 func (r *replica) name() string { return forge.Namespace(r.repo.Project) + "/" + r.repo.Alias }
 
