@@ -2,8 +2,13 @@ package driver
 
 import (
 	"context"
+	"crypto/sha256"
 	_ "embed" // for the bundled Dockerfile
+	"fmt"
+	"io/fs"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"paddock/internal/image"
 	"paddock/internal/image/build"
@@ -85,4 +90,21 @@ func ShellBuild(stateDir string) (*build.Request, error) {
 	dir := filepath.Join(stateDir, "bundled", ShellImage)
 	request := &build.Request{Name: ShellImage, Dockerfile: filepath.Join(dir, "Dockerfile"), Context: dir}
 	return request, state.WriteFile(request.Dockerfile, []byte(ShellDockerfile))
+}
+
+// LayerKey changes whenever a layer's files do. A layer in the image store is only
+// ever replaced whole, so its top folder is enough; a staged root may have been edited.
+func LayerKey(dir string) string {
+	inStore := len(filepath.Base(filepath.Dir(dir))) == 2*sha256.Size
+	sum := sha256.New()
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		var stat unix.Stat_t
+		_ = unix.Lstat(path, &stat)
+		fmt.Fprintln(sum, path, stat.Ino, stat.Size, stat.Ctim.Nano())
+		if inStore {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }

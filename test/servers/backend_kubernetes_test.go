@@ -72,7 +72,7 @@ func TestBackendKubernetes(t *testing.T) {
 			t.Parallel()
 			config, err := kube.Pin("far", kube.Config{})
 			must(t, err)
-			conformance.Run(t, openPods{driverAt(t, &kube.Site{Server: "far", Config: config, Note: func(string) {}})}, driver.Image{Name: image}, "Persistent")
+			conformance.Run(t, openPods{driverAt(t, &kube.Transport{Server: "far", Config: config, Note: func(string) {}})}, driver.Image{Name: image}, "Persistent")
 		})
 		for _, dir := range []string{"anywhere", "kubernetes"} {
 			params := farScripts(dir, "--via", "kubernetes", "--registry", registry.Host+"/team")

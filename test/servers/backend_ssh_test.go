@@ -40,15 +40,15 @@ func startSSHD(t *testing.T) *fixture.SSHD {
 	return sshd
 }
 
-func driverAt(t *testing.T, site remote.Site) *remote.Driver {
-	return &remote.Driver{Site: site, Server: "far", Program: harness.NeedProgram(t, "dabs"), Note: func(message string) { t.Log(message) }}
+func driverAt(t *testing.T, transport remote.Transport) *remote.Driver {
+	return &remote.Driver{Transport: transport, Server: "far", Program: harness.NeedProgram(t, "dabs"), Note: func(message string) { t.Log(message) }}
 }
 
 func TestBackendSSHConformance(t *testing.T) {
 	startSSHD(t)
 	root := filepath.Join(t.TempDir(), "root")
 	must(t, harness.BusyboxRoot(root))
-	conformance.Run(t, driverAt(t, ssh.Site{Host: fixture.Host}), driver.Image{Layers: []string{root}})
+	conformance.Run(t, driverAt(t, ssh.Transport{Host: fixture.Host}), driver.Image{Layers: []string{root}})
 }
 
 // farScripts run with a server named far, and may use:

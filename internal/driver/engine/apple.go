@@ -14,7 +14,7 @@ const (
 	appleLeastMemory   = 200 << 20
 )
 
-// appleOptions spell what Apple's container takes otherwise than Docker.
+// appleOptions returns the arguments in which Apple's container differs from Docker.
 func appleOptions(spec driver.Spec, mounts []driver.Mount) ([]string, error) {
 	var options []string
 	if spec.Limits.Memory == 0 {

@@ -113,10 +113,10 @@ func (d Driver) probe(ctx context.Context, limits cgroup.Limits) (abilities, err
 
 func (d Driver) abilities(ctx context.Context) (can abilities, err error) {
 	if d.program == apple {
-		_, err := d.ask(ctx, questionPatience, "system", "status")
+		_, err := d.ask(ctx, queryTimeout, "system", "status")
 		return abilities{controllers: []string{"memory"}}, err
 	}
-	output, err := d.ask(ctx, questionPatience, "info", "--format", "{{json .}}")
+	output, err := d.ask(ctx, queryTimeout, "info", "--format", "{{json .}}")
 	var info struct {
 		// Docker's.
 		NCPU                                           float64

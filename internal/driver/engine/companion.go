@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"time"
 
+	"paddock/internal/sys/filetree"
+
 	"paddock/internal/driver"
 	"paddock/internal/sys/environ"
 	"paddock/internal/sys/userns"
@@ -21,7 +23,7 @@ func companionRole(job driver.CompanionJob) userns.Role {
 	return userns.Role{Name: companionRoleName, Main: func(*wire.Conn) error {
 		record, dir := os.Args[1], os.Args[2]
 		defer job.Start(dir)()
-		for exists(record) {
+		for filetree.Exists(record) {
 			time.Sleep(250 * time.Millisecond)
 		}
 		return nil
@@ -51,9 +53,4 @@ func startCompanion(spec driver.Spec) error {
 	}
 	go func() { _ = companion.Wait() }()
 	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return !os.IsNotExist(err)
 }

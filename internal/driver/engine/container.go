@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -26,11 +27,11 @@ const boxLabel = "paddock.box"
 // A record says that a container may exist. It is written before the container
 // is made, and deleted once that is known to be gone.
 type record struct {
-	Version    int      `json:"version"`
-	Name       string   `json:"name"`
-	Persistent bool     `json:"persistent,omitempty"`
-	Options    []string `json:"options,omitempty"` // what a persistent one was made with
-	Image      string   `json:"image"`             // the first that it was booted from
+	Version    state.Version `json:"version"`
+	Name       string        `json:"name"`
+	Persistent bool          `json:"persistent,omitempty"`
+	Options    []string      `json:"options,omitempty"` // what a persistent one was made with
+	Image      string        `json:"image"`             // the first that it was booted from
 	// Saved is an image of a persistent box's files, from when its options last changed.
 	Saved string `json:"saved,omitempty"`
 	// Volumes are the paths that its image declares as such, which no saved image would hold.
@@ -73,60 +74,66 @@ type launch struct {
 // prepare returns the command that starts a box's container, with the given
 // program as its first process. A persistent box gets its files back.
 func (d Driver) prepare(ctx context.Context, spec driver.Spec, options []string, program string) (*launch, error) {
-	options = append(options, "--entrypoint", program)
-	r, found, err := readRecord(spec.Ref)
-	var existing []string
-	if found {
-		existing, err = d.containers(ctx, r.Name, false)
-	} else {
-		r = record{Version: 1, Name: "paddock-" + strings.ToLower(rand.Text()[:16]), Persistent: spec.Persistent, Image: spec.Image.Name}
-	}
-	if !found && r.Persistent {
-		var image inspected
-		image, err = d.inspect(ctx, spec.Image.Name)
-		r.Volumes = slices.Sorted(maps.Keys(image.Config.Volumes))
-	}
-	for i, path := range r.Volumes {
-		if !slices.ContainsFunc(spec.Mounts, func(m driver.Mount) bool { return state.Within(path, m.Target) }) {
-			options = append(options, "--mount", csvLine("type=volume", "source="+r.volume(i), "target="+path))
-		}
-	}
+	r, existing, err := d.recordFor(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
-	args := []string{"start", "--attach", "--interactive", r.Name}
-	if len(existing) == 0 || !slices.Equal(r.Options, options) {
-		if len(existing) > 0 {
-			if err := d.saveFiles(ctx, spec.Ref, &r, existing); err != nil {
-				return nil, err
-			}
+	options = append(options, "--entrypoint", program)
+	for i, path := range r.Volumes {
+		if !driver.IsMounted(path, spec.Mounts) {
+			options = append(options, "--mount", csvLine("type=volume", "source="+r.volume(i), "target="+path))
 		}
-		image, write := spec.Image.Name, state.WriteJSONUnsynced[record]
-		args = append([]string{"run", "--interactive", "--name", r.Name, "--label", boxLabel + "=" + r.Name}, options...)
-		if r.Persistent {
-			r.Options, write = options, state.WriteJSON[record]
-		} else {
-			args = append(args, "--rm")
-		}
-		if r.Saved != "" {
-			image = r.Saved
-		}
-		if args, err = append(args, image), write(recordPath(spec.Ref), r); err != nil {
+	}
+	if len(existing) > 0 && slices.Equal(r.Options, options) {
+		return d.newLaunch(spec.Ref, r, []string{"start", "--attach", "--interactive", r.Name}), nil
+	}
+	if len(existing) > 0 {
+		if err := d.saveFiles(ctx, spec.Ref, &r, existing); err != nil {
 			return nil, err
 		}
 	}
-	l := &launch{driver: d, ref: spec.Ref, record: r, Cmd: exec.Command(d.program, args...), ended: make(chan struct{})}
-	// The terminal's signals are for the box's command.
-	l.Dir, l.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
-	return l, nil
+	args := append([]string{"run", "--interactive", "--name", r.Name, "--label", boxLabel + "=" + r.Name}, options...)
+	if r.Persistent {
+		r.Options = options
+		err = state.WriteJSON(recordPath(spec.Ref), r)
+	} else {
+		args = append(args, "--rm")
+		err = state.WriteJSONUnsynced(recordPath(spec.Ref), r)
+	}
+	return d.newLaunch(spec.Ref, r, append(args, cmp.Or(r.Saved, spec.Image.Name))), err
+}
+
+// recordFor returns a box's record with the containers that it has, or a new record.
+func (d Driver) recordFor(ctx context.Context, spec driver.Spec) (r record, existing []string, err error) {
+	r, found, err := readRecord(spec.Ref)
+	if found {
+		existing, err = d.containers(ctx, r.Name, false)
+	}
+	if found || err != nil {
+		return r, existing, err
+	}
+	r = record{Name: "paddock-" + strings.ToLower(rand.Text()[:16]), Persistent: spec.Persistent, Image: spec.Image.Name}
+	if !r.Persistent {
+		return r, nil, nil
+	}
+	image, err := d.inspect(ctx, spec.Image.Name)
+	r.Volumes = slices.Sorted(maps.Keys(image.Config.Volumes))
+	return r, nil, err
+}
+
+func (d Driver) newLaunch(ref driver.Ref, r record, args []string) *launch {
+	cmd := exec.Command(d.program, args...)
+	// In a session of its own, as the terminal's signals are for the box's command.
+	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	return &launch{driver: d, ref: ref, record: r, Cmd: cmd, ended: make(chan struct{})}
 }
 
 // saveFiles moves a container's files into an image, since no engine can change
 // the mounts of a container.
 func (d Driver) saveFiles(ctx context.Context, ref driver.Ref, r *record, existing []string) error {
-	const patience = time.Hour
+	const timeout = time.Hour
 	r.Saved = "localhost/" + r.Name + ":saved"
-	if _, err := d.ask(ctx, patience, "commit", existing[0], r.Saved); err != nil {
+	if _, err := d.ask(ctx, timeout, "commit", existing[0], r.Saved); err != nil {
 		return err
 	}
 	if err := state.WriteJSON(recordPath(ref), *r); err != nil {
@@ -159,11 +166,11 @@ func (l *launch) start() error {
 // bootContext ends when the boot cannot succeed any more.
 func (l *launch) bootContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	// Rootless Podman may first have to copy an image for another ID map.
-	patience := time.Minute
+	timeout := time.Minute
 	if l.driver.program == podman {
-		patience *= 10
+		timeout *= 10
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	go func() {
 		select {
 		case <-l.ended:
@@ -175,7 +182,7 @@ func (l *launch) bootContext(ctx context.Context) (context.Context, context.Canc
 }
 
 // abandon clears up after a boot that failed, and returns the best explanation.
-// The caller has cut the container's line to us, so one that starts late ends by itself.
+// The caller has closed its connection, so a container that starts late ends by itself.
 func (l *launch) abandon(cause error) error {
 	const grace = 5 * time.Second
 	if !l.await(grace) {
@@ -187,24 +194,25 @@ func (l *launch) abandon(cause error) error {
 		return cause
 	}
 	said, _ := os.ReadFile(l.logPath())
-	if l.forget(); l.ProcessState.Success() || len(said) == 0 {
+	l.forget()
+	if l.ProcessState.Success() || len(said) == 0 {
 		return cause
 	}
 	return l.driver.failed("run", string(said), nil)
 }
 
-func (l *launch) await(patience time.Duration) bool {
+func (l *launch) await(timeout time.Duration) bool {
 	select {
 	case <-l.ended:
 		return true
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return false
 	}
 }
 
 // finish waits for a container whose first process was told to end.
 func (l *launch) finish() {
-	if !l.await(questionPatience) {
+	if !l.await(queryTimeout) {
 		_ = l.driver.Stop(l.ref)
 		_ = l.Process.Kill()
 	} else if l.ProcessState.Success() {
@@ -212,7 +220,8 @@ func (l *launch) finish() {
 	}
 }
 
-// forget spares a later Remove its questions, once the engine has removed the container itself.
+// forget deletes the record of a container that the engine has removed by itself,
+// so that a later Remove need not ask the engine.
 func (l *launch) forget() {
 	if !l.record.Persistent {
 		_ = os.Remove(recordPath(l.ref))
@@ -224,12 +233,12 @@ func (d Driver) containers(ctx context.Context, name string, running bool) ([]st
 	if d.program == apple {
 		return d.appleContainers(ctx, name, running)
 	}
-	output, err := d.ask(ctx, questionPatience, "ps", "--quiet", fmt.Sprint("--all=", !running), "--filter", "label="+boxLabel+"="+name)
+	output, err := d.ask(ctx, queryTimeout, "ps", "--quiet", fmt.Sprint("--all=", !running), "--filter", "label="+boxLabel+"="+name)
 	return strings.Fields(output), err
 }
 
 func (d Driver) appleContainers(ctx context.Context, name string, running bool) (ids []string, err error) {
-	output, err := d.ask(ctx, questionPatience, "ls", "--all", "--format", "json")
+	output, err := d.ask(ctx, queryTimeout, "ls", "--all", "--format", "json")
 	if err != nil {
 		return nil, err
 	}
@@ -246,15 +255,15 @@ func (d Driver) appleContainers(ctx context.Context, name string, running bool) 
 	return ids, err
 }
 
-// clear repeats a verb until no container is listed: the engine may be removing
+// applyToContainers repeats a verb until no container is listed: the engine may be removing
 // one by itself, and then refuses.
-func (d Driver) clear(ctx context.Context, name string, running bool, verb ...string) error {
+func (d Driver) applyToContainers(ctx context.Context, name string, running bool, verb ...string) error {
 	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
 		ids, err := d.containers(ctx, name, running)
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		if _, err = d.ask(ctx, removalPatience, slices.Concat(verb, ids)...); err == nil || time.Since(start) > questionPatience {
+		if _, err = d.ask(ctx, removalTimeout, slices.Concat(verb, ids)...); err == nil || time.Since(start) > queryTimeout {
 			return err
 		}
 	}
@@ -263,11 +272,11 @@ func (d Driver) clear(ctx context.Context, name string, running bool, verb ...st
 func (d Driver) removeContainer(ctx context.Context, name string) error {
 	switch d.program {
 	case apple:
-		return d.clear(ctx, name, false, "rm", "--force")
+		return d.applyToContainers(ctx, name, false, "rm", "--force")
 	case podman:
-		return d.clear(ctx, name, false, "rm", "--force", "--volumes", "--time", "0")
+		return d.applyToContainers(ctx, name, false, "rm", "--force", "--volumes", "--time", "0")
 	}
-	return d.clear(ctx, name, false, "rm", "--force", "--volumes")
+	return d.applyToContainers(ctx, name, false, "rm", "--force", "--volumes")
 }
 
 // Stop implements driver.Driver.
@@ -276,7 +285,7 @@ func (d Driver) Stop(ref driver.Ref) error {
 	switch {
 	case !found:
 	case r.Persistent:
-		err = d.clear(context.Background(), r.Name, true, "stop", "-t", "0")
+		err = d.applyToContainers(context.Background(), r.Name, true, "stop", "-t", "0")
 	default:
 		err = d.removeContainer(context.Background(), r.Name)
 		// An engine that is down removes an ended container when it is back.
@@ -303,10 +312,10 @@ func (d Driver) Remove(ref driver.Ref) error {
 			return err
 		}
 		if r.Saved != "" {
-			_, _ = d.ask(context.Background(), removalPatience, "image", "rm", r.Saved)
+			_, _ = d.ask(context.Background(), removalTimeout, "image", "rm", r.Saved)
 		}
 		for i := range r.Volumes {
-			_, _ = d.ask(context.Background(), removalPatience, "volume", "rm", r.volume(i))
+			_, _ = d.ask(context.Background(), removalTimeout, "volume", "rm", r.volume(i))
 		}
 	}
 	return os.RemoveAll(ref.Dir)

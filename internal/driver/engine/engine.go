@@ -2,17 +2,14 @@
 // container program. It touches only what carries its label.
 //
 // Where the container shares our kernel, this binary is its first process, and
-// the box then works as a native one does: see guest_linux.go. Elsewhere every
+// the box then works as a native one does: see init_linux.go. Elsewhere every
 // command is an exec of the engine: see shell.go.
 package engine
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os/exec"
-	"strings"
 	"time"
 
 	"paddock/internal/driver"
@@ -29,8 +26,8 @@ const gvisorRuntime = "runsc"
 
 // How long an engine may take over a question, and over a removal.
 const (
-	questionPatience = 10 * time.Second
-	removalPatience  = time.Minute
+	queryTimeout   = 10 * time.Second
+	removalTimeout = time.Minute
 )
 
 // A Driver is one way to use one engine.
@@ -123,40 +120,4 @@ func (d Driver) Alive(ref driver.Ref) (bool, error) {
 		return d.shellAlive(ref)
 	}
 	return guests().Alive(ref)
-}
-
-// A failure is what an engine's program said as it failed.
-type failure struct {
-	program, verb, said string
-}
-
-func (f failure) Error() string { return fmt.Sprintf("%s %s: %s", f.program, f.verb, f.said) }
-
-// ask runs the program for its output, and gives up on an engine that hangs.
-func (d Driver) ask(ctx context.Context, patience time.Duration, args ...string) (string, error) {
-	brief, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	cmd := exec.CommandContext(brief, d.program, args...)
-	cmd.WaitDelay = time.Second
-	output, err := cmd.Output()
-	var exit *exec.ExitError
-	switch {
-	case err == nil:
-	case ctx.Err() != nil:
-		err = ctx.Err()
-	case brief.Err() != nil:
-		err = fmt.Errorf("%s did not answer within %s: restart its engine", d.program, patience)
-	case errors.As(err, &exit):
-		err = d.failed(args[0], string(exit.Stderr), err)
-	default:
-		err = d.failed(args[0], "", err)
-	}
-	return strings.TrimSpace(string(output)), err
-}
-
-func (d Driver) failed(verb, said string, err error) error {
-	if errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("%s needs the program %s, which is not on PATH: install it", d.name, d.program)
-	}
-	return failure{d.program, verb, cmp.Or(strings.TrimSpace(said), fmt.Sprint(err))}
 }

@@ -4,18 +4,22 @@ import (
 	"context"
 	"errors"
 
+	"golang.org/x/sys/unix"
+
 	"paddock/internal/driver"
-	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/userns"
 )
 
-// A macOS binary cannot run in a container, so there is neither a guest nor a
-// relay, and onLinux keeps every caller from what follows it.
-const (
-	onLinux      = false
-	relayProgram = ""
-)
+// A macOS binary cannot run in a container, so it can be neither a box's init nor
+// its relay. Callers test onLinux, and never reach the stubs in this file.
+const onLinux = false
+
+// machineMemory is in bytes, and 0 if unknown.
+func machineMemory() uint64 {
+	size, _ := unix.SysctlUint64("hw.memsize")
+	return size
+}
 
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles(job driver.CompanionJob) []userns.Role { return []userns.Role{companionRole(job)} }
@@ -23,10 +27,7 @@ func Roles(job driver.CompanionJob) []userns.Role { return []userns.Role{compani
 func guests() driver.Driver                             { return nil }
 func (Driver) openGuest(driver.Ref) (driver.Box, error) { return nil, checkGuest() }
 func checkGuest() error                                 { return errors.ErrUnsupported }
-func proxyEnv(policy.Policy) []string                   { return nil }
 func (Driver) bootGuest(context.Context, driver.Spec, cgroup.Limits) (driver.Booted, error) {
 	return nil, checkGuest()
 }
 func (*shellMachine) startRelay(context.Context, driver.Spec, string) error { return checkGuest() }
-func (m *shellMachine) withRelay() driver.Booted                            { return m }
-func (b shellBox) withRelay() driver.Box                                    { return b }

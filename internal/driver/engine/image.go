@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"archive/tar"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -9,16 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
-	"time"
+
+	"paddock/internal/sys/filetree"
 
 	"paddock/internal/driver"
 	"paddock/internal/image"
@@ -63,7 +60,7 @@ func (d Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (ma
 	if request.Progress.Done != nil {
 		defer request.Progress.Done()
 	}
-	if mark := d.usedMark(request.StateDir); request.Reference == nil && !exists(mark) {
+	if mark := d.usedMark(request.StateDir); request.Reference == nil && !filetree.Exists(mark) {
 		_ = state.WriteFile(mark, nil) // only a prune would miss it
 	}
 	var found inspected
@@ -103,7 +100,7 @@ func tagFor(key string) string {
 
 // inspect describes an image that the engine already has.
 func (d Driver) inspect(ctx context.Context, name string) (inspected, error) {
-	output, err := d.ask(ctx, questionPatience, "image", "inspect", name)
+	output, err := d.ask(ctx, queryTimeout, "image", "inspect", name)
 	if err != nil {
 		return inspected{}, err
 	}
@@ -120,7 +117,7 @@ func (d Driver) inspect(ctx context.Context, name string) (inspected, error) {
 	return found[0].inspected, nil
 }
 
-// ensure makes an image unless the engine has it.
+// ensure makes an image unless the engine has it, or always if again is set.
 func (d Driver) ensure(ctx context.Context, name string, again bool, create func() error) (inspected, error) {
 	probe := sync.OnceValue(func() error {
 		_, err := d.probe(ctx, cgroup.Limits{})
@@ -134,7 +131,8 @@ func (d Driver) ensure(ctx context.Context, name string, again bool, create func
 			asking.Go(func() { runtimeErr = probe() })
 		}
 		image, err := d.inspect(ctx, name)
-		if asking.Wait(); runtimeErr != nil || !errors.As(err, new(failure)) {
+		asking.Wait()
+		if runtimeErr != nil || !errors.As(err, new(failure)) {
 			return image, cmp.Or(runtimeErr, err)
 		}
 	}
@@ -209,163 +207,32 @@ func (d Driver) build(ctx context.Context, b build.Request, tag string, progress
 	return d.work(ctx, cmd, progress)
 }
 
-// importRoot makes an image of a root filesystem, again whenever a file of it changes.
-func (d Driver) importRoot(ctx context.Context, root string, progress io.Writer) (inspected, error) {
-	if d.program == apple {
-		return inspected{}, d.refuse("a staged image")
-	}
-	root, err := filepath.EvalSymlinks(root)
-	if err != nil {
-		return inspected{}, err
-	}
-	stamps := sha256.New()
-	err = walk(root, func(path string, h *tar.Header) error {
-		_, err := fmt.Fprintln(stamps, path, h.Linkname, h.Mode, h.Uid, h.Gid, h.Size, h.ModTime.UnixNano())
-		return err
-	})
-	if err != nil {
-		return inspected{}, err
-	}
-	tag := tagFor(string(stamps.Sum(nil)))
-	return d.ensure(ctx, tag, false, func() error {
-		// An engine takes a stream that stops between two files for a whole one.
-		packing, cancel := context.WithCancelCause(ctx)
-		defer cancel(nil)
-		cmd := exec.CommandContext(packing, d.program, "import", "--change", "LABEL "+imageLabel+"=1", "-", tag)
-		input, err := cmd.StdinPipe()
-		if err != nil {
-			return err
-		}
-		go func() {
-			if err := packRoot(input, root); err == nil {
-				_ = input.Close()
-			} else if !errors.Is(err, syscall.EPIPE) {
-				cancel(err)
-			}
-		}()
-		return d.work(packing, cmd, progress)
-	})
-}
-
-// walk describes each file of a root filesystem. The invoking user's are root's.
-func walk(root string, visit func(path string, header *tar.Header) error) error {
-	return filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-		if err != nil || info.Mode()&(fs.ModeSocket|fs.ModeDevice) != 0 {
-			return err
-		}
-		var target string
-		if info.Mode()&fs.ModeSymlink != 0 {
-			target, _ = os.Readlink(path)
-		}
-		header, err := tar.FileInfoHeader(nameless{info}, target)
-		if err != nil {
-			return err
-		}
-		if header.Name = "." + strings.TrimPrefix(path, root); header.Uid == os.Geteuid() {
-			header.Uid, header.Gid = 0, 0
-		}
-		return visit(path, header)
-	})
-}
-
-// nameless spares tar a look-up of each owner among the host's accounts.
-type nameless struct{ fs.FileInfo }
-
-func (nameless) Uname() (string, error) { return "", nil }
-func (nameless) Gname() (string, error) { return "", nil }
-
-func packRoot(to io.Writer, root string) error {
-	archive := tar.NewWriter(to)
-	err := walk(root, func(path string, header *tar.Header) error {
-		if err := archive.WriteHeader(header); err != nil || header.Typeflag != tar.TypeReg {
-			return err
-		}
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		_, err = io.Copy(archive, file)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return archive.Close()
-}
-
-// work runs a long command. Its output shows only if it takes a while or fails,
-// so that a build from the cache is silent.
-func (d Driver) work(ctx context.Context, cmd *exec.Cmd, progress io.Writer) error {
-	output := &heldBack{}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, time.Second
-	defer time.AfterFunc(2*time.Second, func() { output.release(progress) }).Stop()
-	err := cmd.Run()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if err != nil {
-		return d.failed(cmd.Args[1], output.take(), err)
-	}
-	return nil
-}
-
-// heldBack keeps what is written until it is released.
-type heldBack struct {
-	mutex sync.Mutex
-	held  []byte
-	to    io.Writer
-}
-
-func (h *heldBack) Write(data []byte) (int, error) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if h.to != nil {
-		return h.to.Write(data)
-	}
-	h.held = append(h.held, data...)
-	return len(data), nil
-}
-
-func (h *heldBack) release(to io.Writer) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if h.to = to; to != nil {
-		_, _ = to.Write(h.held)
-		h.held = nil
-	}
-}
-
-func (h *heldBack) take() string {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	return string(h.held)
-}
-
 // PruneImages implements driver.ImageOwner.
 func (d Driver) PruneImages(ctx context.Context, stateDir string, dry bool) (removed []string, err error) {
-	if !exists(d.usedMark(stateDir)) {
+	if !filetree.Exists(d.usedMark(stateDir)) {
 		return nil, nil
 	}
 	if d.program == apple {
 		return nil, errors.New("container cannot choose images by label: use container image ls and container image rm")
 	}
 	// Labels are inherited, so the name must be ours too.
-	listed, err := d.ask(ctx, questionPatience, "image", "ls", "--filter", "label="+imageLabel, "--format", "{{.Repository}}:{{.Tag}}")
+	listed, err := d.ask(ctx, queryTimeout, "image", "ls", "--filter", "label="+imageLabel, "--format", "{{.Repository}}:{{.Tag}}")
 	for name := range strings.FieldsSeq(listed) {
 		if !strings.HasPrefix(name, repository+":") {
 			continue
 		}
-		users, failure := d.ask(ctx, questionPatience, "ps", "--all", "--quiet", "--filter", "ancestor="+name)
+		users, failure := d.ask(ctx, queryTimeout, "ps", "--all", "--quiet", "--filter", "ancestor="+name)
 		if failure == nil && users == "" && !dry {
-			_, failure = d.ask(ctx, removalPatience, "image", "rm", name)
+			_, failure = d.ask(ctx, removalTimeout, "image", "rm", name)
 		}
-		if err = errors.Join(err, failure); failure == nil && users == "" {
+		err = errors.Join(err, failure)
+		if failure == nil && users == "" {
 			removed = append(removed, name)
 		}
 	}
 	if err == nil && !dry {
 		// Earlier builds, which have lost their name.
-		_, err = d.ask(ctx, removalPatience, "image", "prune", "--force", "--filter", "label="+imageLabel)
+		_, err = d.ask(ctx, removalTimeout, "image", "prune", "--force", "--filter", "label="+imageLabel)
 	}
 	return removed, err
 }

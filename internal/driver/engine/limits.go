@@ -31,8 +31,8 @@ func (d Driver) limitOptions(limits cgroup.Limits) (options []string) {
 	return options
 }
 
-// ceilings returns the limits that stand in for those that a spec lacks. Without
-// abilities, the engine was not asked, as that would slow a foreground boot.
+// ceilings returns the default limits for the resources that a spec leaves open.
+// Can is nil if the engine was not asked, which would slow a foreground boot.
 func (d Driver) ceilings(spec driver.Spec, can *abilities) (ceilings cgroup.Limits) {
 	if d.program == apple {
 		return ceilings // each box is a machine of its own, with a fixed size
@@ -61,7 +61,7 @@ func (d Driver) confinementOptions(spec driver.Spec, ceilings cgroup.Limits) []s
 	if size := spec.SharedMemorySize(cmp.Or(ceilings.Memory, cgroup.Ceilings().Memory)); size > 0 {
 		options = append(options, "--shm-size", fmt.Sprint(size))
 	}
-	// A guest does this for its commands, and spares itself.
+	// Where this binary is the box's init, it sets this for each command and not for itself.
 	if d.foreignKernel {
 		options = append(options, "--oom-score-adj", "1000")
 	}
@@ -104,11 +104,11 @@ func (r resizer) SetLimits(limits cgroup.Limits) error {
 	if !found {
 		return cmp.Or(err, driver.ErrGone)
 	}
-	// The container stops being what they say.
+	// The recorded options no longer describe the container, so the next boot must make a new one.
 	kept.Options = nil
 	if err := state.WriteJSON(recordPath(r.ref), kept); err != nil {
 		return err
 	}
-	_, err = r.driver.ask(ctx, questionPatience, slices.Concat([]string{"update"}, r.driver.limitOptions(limits), []string{kept.Name})...)
+	_, err = r.driver.ask(ctx, queryTimeout, slices.Concat([]string{"update"}, r.driver.limitOptions(limits), []string{kept.Name})...)
 	return err
 }

@@ -13,8 +13,8 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// options spells a spec's container for the engine's run. Ours are mounts that
-// the driver adds.
+// options returns the arguments of the engine's run for a spec. Ours are the mounts
+// that the driver adds.
 func (d Driver) options(spec driver.Spec, ceilings cgroup.Limits, ours ...driver.Mount) ([]string, error) {
 	options := []string{"--user", "0:0", "--workdir", "/"}
 	if d.program != apple {

@@ -38,12 +38,12 @@ const (
 
 // settings are what later commands need to know of a box.
 type settings struct {
-	Version   int    `json:"version"`
-	Container string `json:"container"`
-	User      string `json:"user"` // UID:GID
-	Name      string `json:"name"`
-	Home      string `json:"home"`
-	Workdir   string `json:"workdir"`
+	Version   state.Version `json:"version"`
+	Container string        `json:"container"`
+	User      string        `json:"user"` // UID:GID
+	Name      string        `json:"name"`
+	Home      string        `json:"home"`
+	Workdir   string        `json:"workdir"`
 }
 
 func settingsPath(ref driver.Ref) string { return filepath.Join(ref.Dir, "settings.json") }
@@ -100,9 +100,10 @@ func (d Driver) bootShell(ctx context.Context, spec driver.Spec, ceilings cgroup
 	booting, cancel := m.launch.bootContext(ctx)
 	defer cancel()
 	disarm := context.AfterFunc(booting, func() { _ = m.launch.Process.Kill() })
-	err = m.furnish(booting, spec)
-	if disarm(); err != nil {
-		m.letGo()
+	err = m.setUp(booting, spec)
+	disarm()
+	if err != nil {
+		m.release()
 		return nil, m.launch.abandon(cmp.Or(booting.Err(), err))
 	}
 	if d.relayed() {
@@ -164,15 +165,16 @@ func (d Driver) startShell(ctx context.Context, spec driver.Spec, ceilings cgrou
 	return m, nil
 }
 
-// letGo ends a box that was not told to stay.
-func (m *shellMachine) letGo() {
-	if _ = m.scripts.Close(); m.supervisor != nil {
+// release closes our lines to the box, which ends it unless it was told to stay.
+func (m *shellMachine) release() {
+	_ = m.scripts.Close()
+	if m.supervisor != nil {
 		m.supervisor.Release()
 	}
 }
 
-// tell has the first process run a script, and returns its output.
-func (m *shellMachine) tell(script string) (string, error) {
+// runScript has the first process run a script, and returns its output.
+func (m *shellMachine) runScript(script string) (string, error) {
 	if _, err := io.WriteString(m.scripts, script+"\n"); err != nil {
 		return "", driver.ErrGone
 	}
@@ -190,16 +192,16 @@ func (m *shellMachine) tell(script string) (string, error) {
 
 const done = "\necho; echo " + endOfAnswer
 
-// furnish settles the account, writes what the image lacks, and starts the relay.
-func (m *shellMachine) furnish(ctx context.Context, spec driver.Spec) error {
+// setUp adds the box's user, writes what the image lacks, and starts the relay.
+func (m *shellMachine) setUp(ctx context.Context, spec driver.Spec) error {
 	// The container is still starting, so this question costs no time.
 	owner, err := m.driver.mountOwner(ctx, spec)
 	if err != nil {
 		return err
 	}
-	// A process is dear here, so one cat reads both files.
+	// Starting a process is slow here, so one cat reads both files.
 	const divider = "paddock: groups\n"
-	files, err := m.tell("cat /etc/passwd - /etc/group 2>/dev/null <<END\n" + divider + "END" + done)
+	files, err := m.runScript("cat /etc/passwd - /etc/group 2>/dev/null <<END\n" + divider + "END" + done)
 	if err != nil {
 		return err
 	}
@@ -209,7 +211,9 @@ func (m *shellMachine) furnish(ctx context.Context, spec driver.Spec) error {
 	if err != nil {
 		return err
 	}
-	m.settings = settings{1, m.launch.record.Name, fmt.Sprintf("%d:%d", user.UID, user.GID), user.Name, user.Home, cmp.Or(spec.Workdir, "/")}
+	m.settings = settings{
+		Container: m.launch.record.Name, User: fmt.Sprintf("%d:%d", user.UID, user.GID), Name: user.Name, Home: user.Home, Workdir: cmp.Or(spec.Workdir, "/"),
+	}
 	if len(spec.Network.Secrets) > 0 {
 		if spec.Network.Authority, err = secret.NewAuthority(); err != nil {
 			return err
@@ -219,9 +223,9 @@ func (m *shellMachine) furnish(ctx context.Context, spec driver.Spec) error {
 	if m.driver.relayed() {
 		err = m.startRelay(ctx, spec, script)
 	} else {
-		// From here on it waits, and so reaps orphans.
+		// From here on the shell only waits, which also reaps orphans. It exits unless it reads a line.
 		const wait = "exec 3<&0; read -r word <&3 & wait $! && echo paddock: done && while :; do sleep 86400; done; exit 0"
-		_, err = m.tell("{ " + script + done + wait + "; }")
+		_, err = m.runScript("{ " + script + done + wait + "; }")
 		if err == nil {
 			err = startCompanion(spec)
 		}
@@ -230,7 +234,7 @@ func (m *shellMachine) furnish(ctx context.Context, spec driver.Spec) error {
 		return err
 	}
 	if spec.Persistent && m.driver.runtime != "" {
-		if _, err := m.driver.ask(ctx, questionPatience, "cp", m.Container+":"+envPath, "-"); err != nil {
+		if _, err := m.driver.ask(ctx, queryTimeout, "cp", m.Container+":"+envPath, "-"); err != nil {
 			return fmt.Errorf("%s would lose the box's files when it stops: add --overlay2=none to its runtimeArgs in /etc/docker/daemon.json (%w)", m.driver.runtime, err)
 		}
 	}
@@ -265,10 +269,10 @@ func (m *shellMachine) Detach() error {
 		if wire.Send(m.supervisor.Conn, struct{}{}) != nil {
 			return driver.ErrGone
 		}
-	} else if _, err := m.tell("stay"); err != nil {
+	} else if _, err := m.runScript("stay"); err != nil {
 		return err
 	}
-	m.letGo()
+	m.release()
 	m.launch = nil
 	return nil
 }
@@ -276,7 +280,7 @@ func (m *shellMachine) Detach() error {
 // Close implements driver.Booted.
 func (m *shellMachine) Close() {
 	if m.launch != nil {
-		m.letGo()
+		m.release()
 		m.launch.finish()
 		_ = awaitHelpers(m.ref)
 		m.launch = nil
@@ -328,7 +332,7 @@ func isLocked(ref driver.Ref, name string) bool {
 // awaitHelpers waits for the processes that end with a box's container.
 func awaitHelpers(ref driver.Ref) error {
 	for start := time.Now(); isLocked(ref, attachedLock) || isLocked(ref, relayLock); time.Sleep(2 * time.Millisecond) {
-		if time.Since(start) > questionPatience {
+		if time.Since(start) > queryTimeout {
 			return fmt.Errorf("%s still runs on another engine: set DOCKER_HOST or the context as it was at boot", ref.Instance)
 		}
 	}

@@ -179,7 +179,7 @@ func (b shellBox) outcome(err error, note string) (int, error) {
 	}
 	// runsc gives 128 for a sandbox that was killed, before the engine knows of that.
 	if (status == 128 || status < 0) && b.driver.runtime == gvisorRuntime {
-		if _, err := b.driver.ask(context.Background(), questionPatience, "exec", b.Container, "/bin/sh", "-c", ":"); errors.As(err, new(failure)) {
+		if _, err := b.driver.ask(context.Background(), queryTimeout, "exec", b.Container, "/bin/sh", "-c", ":"); errors.As(err, new(failure)) {
 			return 128 + int(syscall.SIGKILL), driver.ErrGone
 		}
 	}

@@ -15,7 +15,7 @@ import (
 func (m *shellMachine) setUpScript(spec driver.Spec, before, after accounts.Files) string {
 	var script strings.Builder
 	line := func(parts ...string) { script.WriteString(strings.Join(parts, " ") + "\n") }
-	// A process is dear here, so none starts without need.
+	// Starting a process is slow here, so the shell tests first whether one is needed.
 	line("[ ! -e " + runDir + " ] || rm -rf " + runDir + "; [ -d /etc ] || mkdir /etc; mkdir -p -m 1777 /tmp " + runDir)
 	if after != before {
 		line("printf %s", quote(after.Passwd), ">/etc/passwd; printf %s", quote(after.Group), ">/etc/group")
@@ -25,7 +25,7 @@ func (m *shellMachine) setUpScript(spec driver.Spec, before, after accounts.File
 	}
 	script.WriteString(m.homeScript(spec))
 	if original, _ := before.Find(spec.User); !strings.HasPrefix(m.User, fmt.Sprint(original.UID, ":")) && m.Home != "/" {
-		// Not what is mounted there.
+		// The user has a new ID, so the home must change hands, but not what is mounted in it.
 		prune := ""
 		for _, mount := range spec.Mounts {
 			prune += " -path " + quote(strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(mount.Target)) + " -prune -o"

@@ -68,8 +68,8 @@ func relayKeys(keys *os.File, to io.Writer, over <-chan struct{}) {
 		// Not poll, which macOS does not offer for terminals.
 		var readable unix.FdSet
 		readable.Set(fd)
-		patience := unix.NsecToTimeval(int64(50 * time.Millisecond))
-		ready, _ := unix.Select(fd+1, &readable, nil, nil, &patience)
+		timeout := unix.NsecToTimeval(int64(50 * time.Millisecond))
+		ready, _ := unix.Select(fd+1, &readable, nil, nil, &timeout)
 		select {
 		case <-over:
 			return

@@ -86,7 +86,7 @@ func supervise(d duties, companion driver.Companion, files []*os.File) (*supervi
 		}
 		s.listeners = append(s.listeners, listener)
 		// It dials anew for each connection, so the host's server may restart.
-		go gateway.ServeForward(listener, func() (net.Conn, error) { return dialSocket(string(source)) })
+		go gateway.ServeForward(listener, func() (net.Conn, error) { return DialSocket(string(source)) })
 	}
 	if d.Publish {
 		inbound.Publish = next()
@@ -109,7 +109,9 @@ func (s *supervision) close() {
 	}
 }
 
-func dialSocket(path string) (net.Conn, error) {
+// DialSocket connects to a socket of the host. It follows no link: one in an
+// approved path was planted since.
+func DialSocket(path string) (net.Conn, error) {
 	fd, err := rootfs.OpenWithoutLinks(path)
 	if err != nil {
 		return nil, err

@@ -14,12 +14,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/hashicorp/yamux"
+	"paddock/internal/driver/mux"
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
 	"paddock/internal/net/gateway"
-	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/filetree"
 )
 
 // The arguments of "dabs agent".
@@ -36,8 +36,6 @@ type Agent struct {
 	Driver driver.Driver
 	// Keeps says that what was sent is worth keeping for later boxes.
 	Keeps bool
-	// CheckLimits, if set, refuses limits before anything is sent for the box.
-	CheckLimits func(cgroup.Limits) error
 
 	mutex    sync.Mutex
 	attached map[string]driver.Booted // the boxes that end with the connection
@@ -51,7 +49,7 @@ func (a *Agent) Serve(in io.Reader, out io.WriteCloser) error {
 	if _, err := io.WriteString(out, "\n"+greeting+protocolVersion+"\n"); err != nil {
 		return err
 	}
-	streams, err := yamux.Server(duplex{in, out}, streamSettings())
+	streams, err := mux.Server(in, out, window)
 	if err != nil {
 		return err
 	}
@@ -114,7 +112,7 @@ func (a *Agent) answer(ctx context.Context, s *stream, r request) (answer reply,
 	case opAlive:
 		answer.Alive, err = a.Driver.Alive(a.ref(r.Instance))
 	case opPrepare:
-		answer.Layers, err = a.prepare(r.Instance, r.Spec)
+		answer.Layers, err = a.prepare(ctx, r.Instance, r.Spec)
 	case opLayer:
 		err = a.receiveLayer(ctx, string(r.Name), s)
 	case opBoot:
@@ -138,10 +136,7 @@ func (a *Agent) answer(ctx context.Context, s *stream, r request) (answer reply,
 	case opListen:
 		answer.Port, err = listen()
 	case opReach:
-		conn, failure := net.DialTimeout("tcp", string(r.Name), time.Second)
-		if answer.Alive = failure == nil; answer.Alive {
-			_ = conn.Close()
-		}
+		answer.Alive = canConnect(string(r.Name))
 	default:
 		return a.answerInBox(ctx, s, r)
 	}
@@ -173,9 +168,10 @@ func (a *Agent) answerInBox(ctx context.Context, s *stream, r request) (answer r
 			*answer.Report, err = connected.Report()
 		}
 	case opAllow:
-		if err = errors.New("the cluster carries this box's network, so dabs cannot change it"); isConnected {
-			err = connected.Allow(r.Pattern)
+		if !isConnected {
+			return answer, errors.New("the cluster carries this box's network, so dabs cannot change it")
 		}
+		err = connected.Allow(r.Pattern)
 	default:
 		err = fmt.Errorf("the dabs there does not know the request %q: install the same release on both", r.Op)
 	}
@@ -193,7 +189,8 @@ func (a *Agent) mirror(s *stream, r request) (answer reply, err error) {
 		return answer, r.Tree.Send(frameWriter{s, outFrame}, r.Files)
 	case opList:
 		listing, err := r.Tree.Relist(listed)
-		if answer.Same = listing.Digest() == r.Digest; !answer.Same {
+		answer.Same = listing.Digest() == r.Digest
+		if !answer.Same {
 			answer.Entries = listing.Entries()
 		}
 		return answer, err
@@ -209,14 +206,15 @@ func (a *Agent) mirror(s *stream, r request) (answer reply, err error) {
 	if err == nil {
 		answer.Made, err = r.Tree.Apply(r.Changes, store)
 	}
-	// Before the first boot only we write here, so the first command need not read it all back.
-	if _, unbooted := os.Lstat(a.ref(r.Instance).Dir); err == nil && !r.Tree.ReadOnly && errors.Is(unbooted, fs.ErrNotExist) {
+	// Before the first boot only the agent has written here. It saves what it wrote
+	// as the listing, so that the first command need not read every file back.
+	if err == nil && !r.Tree.ReadOnly && !filetree.Exists(a.ref(r.Instance).Dir) {
 		err = r.Tree.ListApplied(listed, r.Changes, answer.Made)
 	}
 	return answer, err
 }
 
-// dial replies first, and then carries the connection's bytes bare.
+// dial replies first. After that the stream carries the connection's bytes, without frames.
 func (a *Agent) dial(ctx context.Context, s *stream, r request) {
 	var conn net.Conn
 	box, err := a.Driver.Open(a.ref(r.Instance))
@@ -225,10 +223,10 @@ func (a *Agent) dial(ctx context.Context, s *stream, r request) {
 	}); err == nil && ok {
 		conn, err = dialer.Dial(r.Port)
 	}
-	if _ = send(s, reply{}.failing(err)); conn != nil {
-		defer conn.Close()
+	_ = send(s, reply{}.failing(err))
+	if conn != nil {
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-		relay(conn, s)
+		gateway.Join(conn, mux.Conn{Conn: s.Stream})
 	}
 }
 
@@ -244,4 +242,12 @@ func listen() (uint16, error) {
 		}
 	}()
 	return listener.Addr().(*net.TCPAddr).AddrPort().Port(), nil
+}
+
+func canConnect(address string) bool {
+	conn, err := net.DialTimeout("tcp", address, time.Second)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
 }

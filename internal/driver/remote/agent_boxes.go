@@ -24,38 +24,48 @@ const (
 	filesName  = "files"
 	layersName = "layers"
 	// ProgramsName holds the copies of dabs that clients have sent.
-	ProgramsName = "bin"
-	tidiedName   = "tidied"
-	heldName     = "layers.json" // in a box's folder
+	ProgramsName   = "bin"
+	prunedName     = "tidied"
+	usedLayersName = "layers.json" // in a box's folder
 )
 
 func (a *Agent) layerPath(key string) string { return filepath.Join(a.Dir, layersName, key) }
 
 // prepare makes a box's folders, and lists the layers that are missing.
-func (a *Agent) prepare(instance string, spec *boxSpec) (missing []string, err error) {
+func (a *Agent) prepare(ctx context.Context, instance string, spec *boxSpec) (missing []string, err error) {
 	if len(spec.Layers) > 0 && spec.Architecture != runtime.GOARCH {
 		return nil, fmt.Errorf("the image is for %s, and this machine is %s: use image: shell", spec.Architecture, runtime.GOARCH)
 	}
-	if a.CheckLimits != nil {
-		if err := a.CheckLimits(spec.Limits); err != nil {
+	// A refusal now saves sending the layers and the files.
+	if target, can := a.Driver.(driver.Target); can {
+		if err := target.Check(ctx, driver.Needs{Limits: spec.Limits}); err != nil {
 			return nil, err
 		}
 	}
-	err = errors.Join(os.MkdirAll(a.path(instance, "mounts"), state.DirMode), state.WriteJSONUnsynced(a.path(instance, heldName), spec.Layers))
+	if err := os.MkdirAll(a.path(instance, "mounts"), state.DirMode); err != nil {
+		return nil, err
+	}
+	if err := state.WriteJSONUnsynced(a.path(instance, usedLayersName), spec.Layers); err != nil {
+		return nil, err
+	}
 	for i, m := range spec.Mounts {
 		if path := filepath.Join(a.Dir, mountPath(instance, i)); m.IsFile {
-			err = errors.Join(err, os.WriteFile(path, m.FileData, 0o644))
+			err = os.WriteFile(path, m.FileData, 0o644)
 		} else {
-			err = errors.Join(err, os.MkdirAll(path, 0o755))
+			err = os.MkdirAll(path, 0o755)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
+	// A layer's time says when a box last needed it.
 	now := time.Now()
 	for _, key := range spec.Layers {
 		if os.Chtimes(a.layerPath(key), now, now) != nil {
 			missing = append(missing, key)
 		}
 	}
-	return missing, err
+	return missing, nil
 }
 
 func (a *Agent) receiveLayer(ctx context.Context, key string, archive io.Reader) error {
@@ -66,7 +76,7 @@ func (a *Agent) receiveLayer(ctx context.Context, key string, archive io.Reader)
 	if err := os.MkdirAll(partial, state.DirMode); err != nil {
 		return err
 	}
-	defer filetree.Remove(partial) //nolint:errcheck // tidy takes what is left
+	defer filetree.Remove(partial) //nolint:errcheck // prune takes what is left
 	r, w, err := os.Pipe()
 	if err != nil {
 		return err
@@ -138,31 +148,34 @@ func (a *Agent) remove(instance string) error {
 	if err := a.Driver.Remove(a.ref(instance)); err != nil {
 		return err
 	}
-	defer a.tidy()
+	defer a.prune()
 	return filetree.Remove(a.path(instance, ""))
 }
 
-// tidy deletes, once a day, what no box has needed for a week.
-func (a *Agent) tidy() {
+// prune deletes, once a day, what no box has needed for a week.
+func (a *Agent) prune() {
 	const day = 24 * time.Hour
-	mark := filepath.Join(a.Dir, tidiedName)
-	if info, err := os.Stat(mark); (err == nil && time.Since(info.ModTime()) < day) || os.WriteFile(mark, []byte("\n"), state.FileMode) != nil {
+	mark := filepath.Join(a.Dir, prunedName)
+	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()) < day {
+		return
+	}
+	if err := os.WriteFile(mark, []byte("\n"), state.FileMode); err != nil {
 		return
 	}
 	self, _ := os.Executable()
-	held := []string{filepath.Base(self)}
+	inUse := []string{filepath.Base(self)}
 	boxes, _ := os.ReadDir(filepath.Join(a.Dir, boxPath("")))
 	for _, box := range boxes {
-		layers, err := state.ReadJSON[[]string](a.path(box.Name(), heldName))
+		layers, err := state.ReadJSON[[]string](a.path(box.Name(), usedLayersName))
 		if err != nil {
 			return
 		}
-		held = append(held, layers...)
+		inUse = append(inUse, layers...)
 	}
 	for _, name := range []string{filesName, layersName, ProgramsName} {
 		entries, _ := os.ReadDir(filepath.Join(a.Dir, name))
 		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 7*day && !slices.Contains(held, entry.Name()) {
+			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 7*day && !slices.Contains(inUse, entry.Name()) {
 				// Renamed first, so that half a layer is never taken for a whole one.
 				doomed := filepath.Join(a.Dir, name, fmt.Sprintf("partial-%x", rand.Uint64()))
 				if os.Rename(filepath.Join(a.Dir, name, entry.Name()), doomed) == nil {

@@ -2,14 +2,11 @@ package remote
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -17,7 +14,6 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
@@ -38,7 +34,7 @@ func (d *Driver) Check(_ context.Context, needs driver.Needs) error {
 	case needs.Publish:
 		return fmt.Errorf("publish does not work on the server %s: use ports instead", d.Server)
 	}
-	return d.Site.Check(needs)
+	return d.Transport.Check(needs)
 }
 
 // Boot implements driver.Driver.
@@ -51,14 +47,14 @@ func (d *Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, err
 		err = os.MkdirAll(spec.Dir, state.DirMode)
 	}
 	if err == nil && !isKnown(spec.Ref) {
-		err = state.WriteJSON(recordPath(spec.Ref), record{Version: recordVersion, Mounts: mounts})
+		err = state.WriteJSON(recordPath(spec.Ref), record{Mounts: mounts})
 	}
 	if err != nil {
 		return nil, err
 	}
 	if err := d.boot(ctx, spec, mounts); err != nil {
 		if ctx.Err() != nil {
-			d.Disconnect(spec.Ref)
+			d.disconnect(spec.Ref)
 			return nil, ctx.Err()
 		}
 		return nil, err
@@ -81,26 +77,31 @@ func (d *Driver) boot(ctx context.Context, spec driver.Spec, mounts []mount) err
 	sent.Network.Proxy = policy.Proxy{} // this machine's, and it may hold a password
 	var volumes []Volume
 	for i, m := range mounts {
-		if m.Source = ""; !m.IsFile {
+		if !m.IsFile {
 			volumes = append(volumes, Volume{mountPath(spec.Instance, i), m.Target, m.Tree.ReadOnly})
 		}
+		m.Source = ""
 		sent.Mounts = append(sent.Mounts, m)
 	}
-	if d.Site.Route(spec.Ref).Mode == ServerMode {
-		for _, dir := range spec.Image.Layers {
-			sent.Layers = append(sent.Layers, LayerKey(dir))
+	provisioner, provisions := d.Transport.(Provisioner)
+	if provisions {
+		if err := provisioner.Provision(ctx, spec, volumes); err != nil {
+			return err
 		}
-	}
-	if err := d.Site.Provide(ctx, spec, volumes); err != nil {
-		return err
+	} else {
+		for _, dir := range spec.Image.Layers {
+			sent.Layers = append(sent.Layers, driver.LayerKey(dir))
+		}
 	}
 	c, err := d.connection(ctx, spec.Ref)
 	if err != nil {
 		return err
 	}
 	defer context.AfterFunc(ctx, c.close)()
-	if err := d.Site.Confine(ctx, d, spec); err != nil {
-		return err
+	if provisions {
+		if err := provisioner.Confine(ctx, d, spec); err != nil {
+			return err
+		}
 	}
 	if err := d.prepare(ctx, spec, sent); err != nil {
 		return d.refusal(err)
@@ -111,7 +112,7 @@ func (d *Driver) boot(ctx context.Context, spec driver.Spec, mounts []mount) err
 	if _, err := d.ask(ctx, spec.Ref, request{Op: opBoot, Spec: sent}); err != nil {
 		return d.refusal(err)
 	}
-	return state.WriteJSON(recordPath(spec.Ref), record{recordVersion, mounts, true, !spec.Limits.IsZero()})
+	return state.WriteJSON(recordPath(spec.Ref), record{Mounts: mounts, Booted: true, Limited: !spec.Limits.IsZero()})
 }
 
 func (d *Driver) refusal(err error) error {
@@ -151,33 +152,18 @@ func PackLayer(ctx context.Context, dir string, w io.Writer) error {
 	return compressed.Close()
 }
 
-// LayerKey changes when a layer does. Those of the image store are only ever
-// replaced whole, while a staged root may have been edited.
-func LayerKey(dir string) string {
-	sum, stored := sha256.New(), len(filepath.Base(filepath.Dir(dir))) == 2*sha256.Size
-	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-		var stat unix.Stat_t
-		_ = unix.Lstat(path, &stat)
-		if fmt.Fprintln(sum, path, stat.Ino, stat.Size, stat.Ctim.Nano()); stored {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return fmt.Sprintf("%x", sum.Sum(nil))
-}
-
 func boxPath(instance string) string { return path.Join("boxes", instance) }
 
 func mountPath(instance string, i int) string {
 	return path.Join(boxPath(instance), "mounts", strconv.Itoa(i))
 }
 
-// mountsOf hides from each mount what others cover. That keeps the host's own
-// .git at home, and out of reach of what comes back.
+// mountsOf hides from each mount what other mounts cover. A local box cannot see
+// those files either, so they are neither sent nor overwritten by what comes back.
 func mountsOf(spec driver.Spec) (mounts []mount, err error) {
 	const largestFile = 1 << 20
 	for _, given := range spec.Mounts {
-		m := mount{Source: mirror.Text(given.Source), Target: path.Clean(given.Target), Tree: mirror.Tree{ReadOnly: given.ReadOnly}}
+		m := mount{Source: mirror.Text(given.Source), Target: path.Clean(given.Target), Tree: mirror.Tree{ReadOnly: given.ReadOnly}, Internal: given.Internal}
 		info, err := os.Lstat(given.Source)
 		switch {
 		case err != nil:
@@ -204,21 +190,21 @@ func mountsOf(spec driver.Spec) (mounts []mount, err error) {
 // booted is a box that ends with our connection, until it is detached.
 type booted struct {
 	box
-	letGo sync.Once
+	ended sync.Once // used up by Detach or Close, whichever is first
 }
 
 // Detach implements driver.Booted.
 func (b *booted) Detach() error {
 	_, err := b.driver.ask(context.Background(), b.ref, request{Op: opDetach})
 	if err == nil {
-		b.letGo.Do(func() {})
+		b.ended.Do(func() {})
 	}
 	return err
 }
 
 // Close implements driver.Booted.
 func (b *booted) Close() {
-	b.letGo.Do(func() {
+	b.ended.Do(func() {
 		if isKnown(b.ref) {
 			closePorts(b.ref)
 			_, _ = b.driver.ask(context.Background(), b.ref, request{Op: opStop})

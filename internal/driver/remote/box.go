@@ -29,10 +29,10 @@ type box struct {
 
 func (b box) ask(r request) (reply, error) { return b.driver.ask(context.Background(), b.ref, r) }
 
-// catchUp lets a command run even if some file cannot be copied: it may be the
+// syncMounts lets a command run even if some file cannot be copied: it may be the
 // one that mends that.
-func (b box) catchUp(alsoSend bool) error {
-	err := b.driver.catchUp(context.Background(), b.ref, alsoSend)
+func (b box) syncMounts(alsoSend bool) error {
+	err := b.driver.syncMounts(context.Background(), b.ref, alsoSend)
 	if err != nil && !errors.As(err, new(*driver.UnreachableError)) {
 		b.driver.Note("warning: " + err.Error())
 		return nil
@@ -45,13 +45,13 @@ func (b box) catchUp(alsoSend bool) error {
 func (b box) Run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
 	if !isKnown(b.ref) {
 		return 0, driver.ErrGone
-	} else if err := b.catchUp(true); err != nil {
+	} else if err := b.syncMounts(true); err != nil {
 		return 0, err
 	}
 	status, err := b.run(ctx, command, streams)
 	if err != nil {
 		return status, err
-	} else if err := b.catchUp(false); err != nil {
+	} else if err := b.syncMounts(false); err != nil {
 		return status, fmt.Errorf("the command ended with status %d, and its work has yet to come back: %w", status, err)
 	}
 	return status, nil

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"paddock/internal/driver/mux"
+
 	"github.com/hashicorp/yamux"
 
 	"paddock/internal/sys/capped"
@@ -26,13 +28,13 @@ type Route struct {
 	// Key is equal for routes that can share a connection.
 	Key string
 	// Shell prepares a program that runs a script for sh at the far end, on its own streams.
-	Shell func(script string) (*exec.Cmd, error)
+	Shell func(script string) *exec.Cmd
 	// Folder is where the agent's program is kept there, as a word for sh.
 	Folder string
 	// Mode is the argument of "dabs agent".
 	Mode string
-	// Patience is how long the far end may stay silent.
-	Patience time.Duration
+	// Timeout is how long the far end may stay silent.
+	Timeout time.Duration
 }
 
 // A connection is one agent, reached through one ssh or kubectl.
@@ -50,8 +52,8 @@ type connection struct {
 
 const askForProgram = "dabs-send"
 
-// LongPatience is how much silence a running command outlasts. Giving up kills it.
-const LongPatience = time.Minute
+// LongTimeout is how long the far end may stay silent while a command runs, since giving up kills the command.
+const LongTimeout = time.Minute
 
 // ErrSilent is a far end that has said nothing for too long.
 var ErrSilent = errors.New("it does not answer")
@@ -74,10 +76,7 @@ func connect(ctx context.Context, route Route, program string) (*connection, err
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{ended: make(chan struct{}), stderr: capped.Tail{Limit: 600}}
-	if c.process, err = route.Shell(bootstrap(route, info)); err != nil {
-		return nil, err
-	}
+	c := &connection{process: route.Shell(bootstrap(route, info)), ended: make(chan struct{}), stderr: capped.Tail{Limit: 600}}
 	out, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -88,47 +87,44 @@ func connect(ctx context.Context, route Route, program string) (*connection, err
 	if c.in, err = c.process.StdinPipe(); err == nil {
 		err = c.process.Start()
 	}
-	if _ = theirs.Close(); err != nil {
+	_ = theirs.Close()
+	if err != nil {
 		return nil, errors.Join(err, out.Close())
 	}
-	c.out = bufio.NewReaderSize(heard{out, c}, 64<<10)
+	c.out = bufio.NewReaderSize(activityReader{out, c}, 64<<10)
 	go func() {
 		_ = c.process.Wait()
 		// A shared ssh connection may hold the other end open.
 		_ = out.Close()
 		close(c.ended)
 	}()
-	go c.watch(route.Patience)
+	go c.watch(route.Timeout)
 	defer context.AfterFunc(ctx, c.close)()
 	if err = c.greet(program); err == nil {
-		c.streams, err = yamux.Client(duplex{c.out, c.in}, streamSettings())
+		c.streams, err = mux.Client(c.out, c.in, window)
 	}
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), c.explain(err))
+		err = c.explain(err)
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return c, nil
 }
 
-type duplex struct {
-	io.Reader
-	io.WriteCloser
-}
-
-// heard counts every read as a sign of life.
-type heard struct {
+// An activityReader counts every read as a sign of life.
+type activityReader struct {
 	io.Reader
 	connection *connection
 }
 
-func (h heard) Read(p []byte) (int, error) {
+func (h activityReader) Read(p []byte) (int, error) {
 	n, err := h.Reader.Read(p)
 	h.connection.silence.Store(0)
 	return n, err
 }
 
-// watch ends a connection that has gone quiet; an agent speaks every second. It
-// counts ticks and not time, which also passes while we are suspended.
-func (c *connection) watch(patience time.Duration) {
+// watch ends a connection that has gone quiet; an agent sends a ping every second.
+// It counts ticks and not time, as time also passes while this machine sleeps.
+func (c *connection) watch(timeout time.Duration) {
 	ticks := time.NewTicker(time.Second)
 	defer ticks.Stop()
 	for {
@@ -137,7 +133,7 @@ func (c *connection) watch(patience time.Duration) {
 			return
 		case <-ticks.C:
 			silence := time.Duration(c.silence.Add(1)) * time.Second
-			if silence > patience && (c.commands.Load() == 0 || silence > LongPatience) {
+			if silence > timeout && (c.commands.Load() == 0 || silence > LongTimeout) {
 				c.timedOut.Store(true)
 				c.close()
 			}
@@ -145,7 +141,7 @@ func (c *connection) watch(patience time.Duration) {
 	}
 }
 
-// greet passes over whatever the far end's shell prints at login.
+// greet waits for the agent's first line, and skips whatever the far end's shell prints at login.
 func (c *connection) greet(program string) error {
 	const mostLines = 1000
 	for range mostLines {
@@ -174,7 +170,7 @@ func (c *connection) upload(program string) error {
 		return err
 	}
 	defer file.Close()
-	if _, err := io.Copy(c.in, heard{file, c}); err != nil {
+	if _, err := io.Copy(c.in, activityReader{file, c}); err != nil {
 		return errCut
 	}
 	return nil

@@ -22,7 +22,7 @@ func (d *Driver) Fetch(ctx context.Context, ref driver.Ref) error {
 	return d.exchangeRecorded(ctx, ref, false)
 }
 
-func (d *Driver) catchUp(ctx context.Context, ref driver.Ref, alsoSend bool) error {
+func (d *Driver) syncMounts(ctx context.Context, ref driver.Ref, alsoSend bool) error {
 	return unlessGone(d.exchangeRecorded(ctx, ref, alsoSend))
 }
 
@@ -46,11 +46,12 @@ func (d *Driver) exchange(ctx context.Context, ref driver.Ref, mounts []mount, a
 	}
 	defer lock.Unlock()
 	failures := make([]error, len(mounts))
-	// Read-only mounts first: they hold the objects that a moved branch needs.
+	// Read-only mounts go first, as files in the others may refer to theirs.
 	for _, readOnly := range []bool{true, false} {
 		var group sync.WaitGroup
 		for i, m := range mounts {
-			if m.Tree.Root = string(m.Source); !m.IsFile && m.Tree.ReadOnly == readOnly && (alsoSend || !readOnly) {
+			m.Tree.Root = string(m.Source)
+			if !m.IsFile && m.Tree.ReadOnly == readOnly && (alsoSend || !readOnly) {
 				group.Go(func() { failures[i] = (&pair{driver: d, ref: ref, index: i, mount: m}).exchange(ctx, alsoSend) })
 			}
 		}
@@ -72,8 +73,9 @@ func (p *pair) path(what string) string {
 	return filepath.Join(p.ref.Dir, fmt.Sprintf("mount-%d.%s", p.index, what))
 }
 
-// exchange looks first at the side whose changes are wanted, which is this one if
-// it is to send. Mostly there are none, and the other side is spared.
+// exchange fetches the far end's changes, and with alsoSend sends ours. It first
+// lists the side whose changes are wanted. Usually that has none, and the other
+// side need not be listed.
 func (p *pair) exchange(ctx context.Context, alsoSend bool) (err error) {
 	p.agreed = mirror.Load(p.path("agreed"))
 	var here, there mirror.Listing
@@ -88,7 +90,13 @@ func (p *pair) exchange(ctx context.Context, alsoSend bool) (err error) {
 	if err != nil || there == nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, p.agreed.Save(p.path("agreed"))) }()
+	err = p.reconcile(ctx, here, there, alsoSend)
+	// Also after a failure, as some changes may have been made.
+	saveErr := p.agreed.Save(p.path("agreed"))
+	return errors.Join(err, saveErr)
+}
+
+func (p *pair) reconcile(ctx context.Context, here, there mirror.Listing, alsoSend bool) (err error) {
 	if p.Tree.ReadOnly {
 		return p.send(ctx, mirror.Overwrite(p.agreed, here, there))
 	}
@@ -96,7 +104,8 @@ func (p *pair) exchange(ctx context.Context, alsoSend bool) (err error) {
 	if len(plan.Fetch) > 0 {
 		if err := p.fetch(ctx, plan.Fetch); err != nil {
 			return err
-		} else if here, err = p.Tree.Relist(p.path("here")); err != nil {
+		}
+		if here, err = p.Tree.Relist(p.path("here")); err != nil {
 			return err
 		}
 		plan = mirror.Compare(p.agreed, here, there)
@@ -136,15 +145,15 @@ func (p *pair) fetch(ctx context.Context, changes []mirror.Change) error {
 		}()
 		_, err = c.reply(w, nil)
 		_ = w.Close()
-		if err = cmp.Or(err, <-stored); err != nil {
-			return err
+		storeErr := <-stored
+		if err != nil || storeErr != nil {
+			return cmp.Or(err, storeErr)
 		}
 	}
 	made, err := p.Tree.Apply(changes, store)
 	p.agreed.Settle(changes, made)
 	for i, c := range changes {
-		// In a Git directory, a branch that is kept aside shows as one.
-		if c.From != "" && made[i] && !strings.HasSuffix(p.Target, ".git") && !strings.HasSuffix(p.Target, "/dot-git") {
+		if c.From != "" && made[i] && !p.Internal {
 			p.driver.Note(fmt.Sprintf("%s changed both here and in the box: the box's is kept as %s", c.From, c.New.Path))
 		}
 	}

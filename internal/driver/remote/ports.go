@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"paddock/internal/driver/mux"
 
 	"golang.org/x/sys/unix"
 
@@ -33,13 +34,15 @@ func (b box) Dial(port uint16) (net.Conn, error) {
 	if _, err := c.reply(nil, nil); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return c.Stream, nil
+	return mux.Conn{Conn: c.Stream}, nil
 }
 
 // Report implements driver.Connected.
 func (b box) Report() (report gateway.Report, err error) {
 	answer, err := b.ask(request{Op: opReport})
-	if report.Unwatched = answer.Report == nil; !report.Unwatched {
+	if answer.Report == nil {
+		report.Unwatched = true
+	} else {
 		report = *answer.Report
 	}
 	report.Ports = b.ports()
@@ -52,7 +55,7 @@ func (b box) ports() (open []policy.Port) {
 	for _, entry := range entries {
 		lock, busy := state.TryLockFile(filepath.Join(portsDir(b.ref), entry.Name()))
 		if busy == nil {
-			lock.Unlock() // it did not outlast a reboot of this machine
+			lock.Unlock() // its process is gone, as after a reboot of this machine
 		} else if port, err := policy.ParseForward(entry.Name()); err == nil {
 			open = append(open, port)
 		}
@@ -125,42 +128,15 @@ func (d *Driver) CarryPort(ref driver.Ref, name string) error {
 			}
 		}
 	}()
-	for {
-		client, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return nil
-		} else if err != nil {
-			return err
+	gateway.ServeForward(listener, func() (net.Conn, error) {
+		far, err := box{d, ref}.Dial(port.Box)
+		if errors.As(err, new(*driver.UnreachableError)) {
+			d.disconnect(ref)
+			return box{d, ref}.Dial(port.Box)
 		}
-		go func() {
-			defer client.Close()
-			far, err := box{d, ref}.Dial(port.Box)
-			if errors.As(err, new(*driver.UnreachableError)) {
-				d.Disconnect(ref)
-				far, err = box{d, ref}.Dial(port.Box)
-			}
-			if err == nil {
-				relay(client, far)
-			}
-		}()
-	}
-}
-
-// relay copies both ways until both have ended. Closing a stream ends only its writing.
-func relay(socket net.Conn, stream io.ReadWriteCloser) {
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
-		_, _ = io.Copy(stream, socket)
-		_ = stream.Close()
-	}()
-	_, err := io.Copy(socket, stream)
-	if tcp, ok := socket.(*net.TCPConn); ok && err == nil {
-		_ = tcp.CloseWrite()
-	} else {
-		_ = socket.Close()
-	}
-	<-sent
+		return far, err
+	})
+	return nil
 }
 
 // closePorts returns once a box's ports are free.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"time"
 
 	"github.com/hashicorp/yamux"
 
@@ -26,14 +25,8 @@ const (
 	protocolVersion = "1"
 )
 
-func streamSettings() *yamux.Config {
-	config := yamux.DefaultConfig()
-	config.LogOutput, config.MaxStreamWindowSize = io.Discard, 4<<20
-	// A slow link is not a dead one: the client watches for silence instead.
-	config.EnableKeepAlive, config.ConnectionWriteTimeout = false, time.Hour
-	config.StreamOpenTimeout, config.StreamCloseTimeout = 0, 0
-	return config
-}
+// window is large so that a distant server can fill its link.
+const window = 4 << 20
 
 type operation string
 
@@ -113,6 +106,7 @@ type mount struct {
 	Tree     mirror.Tree `json:"tree"`
 	IsFile   bool        `json:"isFile,omitempty"`
 	FileData []byte      `json:"fileData,omitempty"`
+	Internal bool        `json:"internal,omitempty"` // see driver.Mount
 }
 
 type command struct {

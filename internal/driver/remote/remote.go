@@ -2,8 +2,8 @@
 // an agent, behind ssh or kubectl, and boots the box on copies of its mounts.
 //
 // What the box writes is fetched into the mounts' own folders, as if it had
-// written there. So all that guards a repository from a local box, its private
-// Git directory above all, guards it from a remote one, and from the agent too.
+// written there. So whatever protects the host from a local box's writes also
+// protects it from a remote box, and from the agent too.
 package remote
 
 import (
@@ -12,11 +12,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
+
+	"paddock/internal/sys/filetree"
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
@@ -25,22 +25,28 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// A Site is a place where agents run.
-type Site interface {
-	// Images makes what the site's boxes boot.
+// A Transport is a way to the machine on which agents run.
+type Transport interface {
+	// Images makes what its boxes boot.
 	Images() driver.Images
-	// Check refuses what the site cannot enforce. It contacts nothing.
+	// Check refuses what cannot be enforced there. It contacts nothing.
 	Check(needs driver.Needs) error
-	// Try finds out whether boxes can run at the site, and leaves none behind.
+	// Try finds out whether boxes can run there, and leaves none behind.
 	Try(ctx context.Context, d *Driver) error
-	// Provide makes what a box's agent runs in, with the given volumes.
-	Provide(ctx context.Context, spec driver.Spec, volumes []Volume) error
-	// Confine holds a provided box to its network policy, where the agent cannot.
-	Confine(ctx context.Context, d *Driver, spec driver.Spec) error
+	// Route says how to start the agent for a box.
 	Route(ref driver.Ref) Route
-	// Explain says why a route failed. It wraps driver.ErrGone if the box's files are no more.
+	// Explain says why a route failed. It wraps driver.ErrGone if the box's files are lost.
 	Explain(ref driver.Ref, failure error) error
-	// Release undoes Provide.
+}
+
+// A Provisioner is a Transport that makes a machine for each box, from the box's
+// image. The agent then runs inside the box, and not beside it.
+type Provisioner interface {
+	// Provision makes the machine, with the given volumes.
+	Provision(ctx context.Context, spec driver.Spec, volumes []Volume) error
+	// Confine holds the machine to the box's network policy, which an agent inside it cannot do.
+	Confine(ctx context.Context, d *Driver, spec driver.Spec) error
+	// Release deletes the machine.
 	Release(ref driver.Ref) error
 }
 
@@ -50,15 +56,15 @@ type Volume struct {
 	ReadOnly     bool
 }
 
-// A Driver runs boxes at one site.
+// A Driver runs boxes on one server or cluster.
 type Driver struct {
-	Site Site
-	// Server is the user's name for the site.
+	Transport Transport
+	// Server is the user's name for it.
 	Server string
 	// Program is the dabs that becomes the agent; empty is this one.
 	Program string
 	Note    func(message string)
-	// Unusable, if set, is the answer to every request that needs the site.
+	// Unusable, if set, is the answer to every request that needs the far end.
 	Unusable error
 
 	attempts      sync.Map // by the key of their route
@@ -67,122 +73,21 @@ type Driver struct {
 
 // A record is what a box's folder keeps of it.
 type record struct {
-	Version int     `json:"version"`
-	Mounts  []mount `json:"mounts"`
+	Version state.Version `json:"version"`
+	Mounts  []mount       `json:"mounts"`
 	// Booted is false while the far end can hold no work.
 	Booted  bool `json:"booted"`
 	Limited bool `json:"limited,omitempty"`
 }
 
-const recordVersion = 1
-
 func recordPath(ref driver.Ref) string { return filepath.Join(ref.Dir, "remote.json") }
 
 // isKnown is false for a box of which the far end has nothing.
-func isKnown(ref driver.Ref) bool {
-	_, err := os.Lstat(recordPath(ref))
-	return !errors.Is(err, fs.ErrNotExist)
-}
+func isKnown(ref driver.Ref) bool { return filetree.Exists(recordPath(ref)) }
 
 func (d *Driver) program() string {
 	self, _ := os.Executable()
 	return cmp.Or(d.Program, self)
-}
-
-// An attempt is a connection, or the failure to make it.
-type attempt struct {
-	result func() (*connection, error)
-}
-
-// connection gives the one connection of a route. A failure stands for a few
-// seconds, so that a command waits for a dead server once.
-func (d *Driver) connection(ctx context.Context, ref driver.Ref) (*connection, error) {
-	if d.Unusable != nil {
-		return nil, d.Unusable
-	}
-	route, fresh := d.Site.Route(ref), &attempt{}
-	fresh.result = sync.OnceValues(func() (*connection, error) {
-		c, err := connect(ctx, route, d.program())
-		if err != nil && ctx.Err() == nil {
-			err = d.explain(ref, err)
-		}
-		go func() {
-			if c != nil {
-				<-c.ended
-			}
-			time.Sleep(5 * time.Second)
-			d.attempts.CompareAndDelete(route.Key, fresh)
-		}()
-		return c, err
-	})
-	current, _ := d.attempts.LoadOrStore(route.Key, fresh)
-	return current.(*attempt).result()
-}
-
-func (d *Driver) explain(ref driver.Ref, failure error) error {
-	err := d.Site.Explain(ref, failure)
-	if errors.Is(err, driver.ErrGone) {
-		return err
-	}
-	return &driver.UnreachableError{Server: d.Server, Cause: err}
-}
-
-// Disconnect makes the next request for a box connect afresh.
-func (d *Driver) Disconnect(ref driver.Ref) { d.attempts.Delete(d.Site.Route(ref).Key) }
-
-// A call is a request under way.
-type call struct {
-	*stream
-	driver     *Driver
-	connection *connection
-	ref        driver.Ref
-}
-
-func (d *Driver) begin(ctx context.Context, ref driver.Ref, r request) (*call, error) {
-	connection, err := d.connection(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	c := &call{stream: &stream{}, driver: d, connection: connection, ref: ref}
-	r.Instance = ref.Instance
-	if c.Stream, err = connection.streams.OpenStream(); err != nil || send(c.stream, r) != nil {
-		return nil, c.cut()
-	}
-	return c, nil
-}
-
-func (c *call) cut() error { return c.driver.explain(c.ref, c.connection.explain(errCut)) }
-
-// reply waits for the next reply; see receive.
-func (c *call) reply(out, errs io.Writer) (reply, error) {
-	answer, err := receive[reply](c.stream, out, errs)
-	if errors.Is(err, errCut) {
-		return answer, c.cut()
-	}
-	return answer, cmp.Or(err, answer.failure())
-}
-
-// finish sends the request's data, if there is any, and waits for the last reply.
-func (c *call) finish(data func(io.Writer) error) (reply, error) {
-	var failure error
-	if data != nil {
-		failure = data(c.Stream)
-	}
-	_ = c.Close()
-	answer, err := c.reply(nil, nil)
-	if failure != nil && !c.connection.streams.IsClosed() {
-		return answer, failure
-	}
-	return answer, err
-}
-
-// ask makes a request that has one reply and no data.
-func (d *Driver) ask(ctx context.Context, ref driver.Ref, r request) (reply, error) {
-	c, err := d.begin(ctx, ref, r)
-	if err != nil {
-		return reply{}, err
-	}
-	return c.finish(nil)
 }
 
 // Name implements driver.Target.
@@ -193,17 +98,17 @@ func (*Driver) Traits() driver.Traits { return driver.Traits{ForeignKernel: true
 
 // Enforceable implements driver.Target. Only the boot finds out what the server can do.
 func (d *Driver) Enforceable(_ context.Context, needed, _ cgroup.Limits) (cgroup.Limits, error) {
-	return cgroup.Limits{}, d.Site.Check(driver.Needs{Limits: needed})
+	return cgroup.Limits{}, d.Transport.Check(driver.Needs{Limits: needed})
 }
 
 // BuildImage implements driver.Images.
 func (d *Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (image.Image, error) {
-	return d.Site.Images().BuildImage(ctx, request)
+	return d.Transport.Images().BuildImage(ctx, request)
 }
 
 // OpenImage implements driver.Images.
 func (d *Driver) OpenImage(ctx context.Context, request driver.ImageRequest) (driver.BootImage, error) {
-	return d.Site.Images().OpenImage(ctx, request)
+	return d.Transport.Images().OpenImage(ctx, request)
 }
 
 // HoldsFiles implements driver.Syncer.
@@ -252,7 +157,7 @@ func (d *Driver) Stop(ref driver.Ref) error {
 	if _, err := d.ask(context.Background(), ref, request{Op: opStop}); err != nil {
 		return unlessGone(err)
 	}
-	return d.catchUp(context.Background(), ref, false)
+	return d.syncMounts(context.Background(), ref, false)
 }
 
 // Remove implements driver.Driver. It removes nothing until all work is fetched.
@@ -276,19 +181,20 @@ func (d *Driver) Remove(ref driver.Ref) error {
 // Abandon implements driver.Syncer.
 func (d *Driver) Abandon(ref driver.Ref) error {
 	closePorts(ref)
-	return errors.Join(d.release(ref), os.RemoveAll(ref.Dir))
+	err := d.release(ref)
+	return errors.Join(err, os.RemoveAll(ref.Dir))
 }
 
 func (d *Driver) release(ref driver.Ref) error {
 	if !isKnown(ref) {
 		return nil
 	}
-	if d.Site.Route(ref).Mode == ServerMode {
-		_, err := d.ask(context.Background(), ref, request{Op: opRemove})
-		return err
+	if provisioner, provisions := d.Transport.(Provisioner); provisions {
+		defer d.disconnect(ref)
+		return provisioner.Release(ref)
 	}
-	defer d.Disconnect(ref)
-	return d.Site.Release(ref)
+	_, err := d.ask(context.Background(), ref, request{Op: opRemove})
+	return err
 }
 
 // Log writes the output of a box's detached command so far or, if following, until it ends.
@@ -314,8 +220,8 @@ func (d *Driver) Listen(ctx context.Context, ref driver.Ref) (uint16, error) {
 	return answer.Port, err
 }
 
-// Reaches reports whether a box's agent can connect to an address.
-func (d *Driver) Reaches(ctx context.Context, ref driver.Ref, address string) (bool, error) {
+// CanConnect reports whether a box's agent can connect to an address.
+func (d *Driver) CanConnect(ctx context.Context, ref driver.Ref, address string) (bool, error) {
 	answer, err := d.ask(ctx, ref, request{Op: opReach, Name: mirror.Text(address)})
 	return answer.Alive, err
 }

@@ -14,7 +14,6 @@ import (
 	"paddock/internal/driver/remote"
 	"paddock/internal/driver/remote/kube"
 	"paddock/internal/driver/remote/ssh"
-	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 )
 
@@ -26,7 +25,7 @@ type remoteTarget struct {
 }
 
 type serverRecord struct {
-	Version int `json:"version"`
+	Version state.Version `json:"version"`
 	Server
 }
 
@@ -34,7 +33,7 @@ func serverPath(ref driver.Ref) string { return filepath.Join(ref.Dir, "server.j
 
 // Boot implements driver.Driver.
 func (t remoteTarget) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
-	if err := state.WriteJSON(serverPath(spec.Ref), serverRecord{1, t.server}); err != nil {
+	if err := state.WriteJSON(serverPath(spec.Ref), serverRecord{Server: t.server}); err != nil {
 		return nil, err
 	}
 	return t.Driver.Boot(ctx, spec)
@@ -42,11 +41,11 @@ func (t remoteTarget) Boot(ctx context.Context, spec driver.Spec) (driver.Booted
 
 // Diagnose implements driver.Diagnoser.
 func (t remoteTarget) Diagnose(ctx context.Context) (string, error) {
-	return fmt.Sprintf("%s answers over %s", t.server.Destination(), t.server.Via), t.Site.Try(ctx, t.Driver)
+	return fmt.Sprintf("%s answers over %s", t.server.Destination(), t.server.Via), t.Transport.Try(ctx, t.Driver)
 }
 
 func (r *Registry) newRemote(server Server) remoteTarget {
-	return remoteTarget{&remote.Driver{Site: server.site(r.note), Server: server.Name, Note: r.note}, server}
+	return remoteTarget{&remote.Driver{Transport: server.transport(r.note), Server: server.Name, Note: r.note}, server}
 }
 
 func (r *Registry) remote(server Server) remoteTarget {
@@ -102,6 +101,6 @@ func serveOnServer(in io.Reader, out io.WriteCloser) error {
 	if err != nil {
 		return err
 	}
-	agent := &remote.Agent{Dir: dir, Driver: native.Driver{}, Keeps: true, CheckLimits: cgroup.Check}
+	agent := &remote.Agent{Dir: dir, Driver: native.Driver{}, Keeps: true}
 	return agent.Serve(in, out)
 }

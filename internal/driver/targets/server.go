@@ -53,11 +53,11 @@ func (s Server) Destination() string {
 	return strings.TrimSuffix(cmp.Or(s.Context, "(current context)")+"/"+s.Namespace, "/")
 }
 
-func (s Server) site(note func(message string)) remote.Site {
+func (s Server) transport(note func(message string)) remote.Transport {
 	if s.Via == viaKubernetes {
-		return &kube.Site{Server: s.Name, Config: s.Config, Note: note}
+		return &kube.Transport{Server: s.Name, Config: s.Config, Note: note}
 	}
-	return ssh.Site{Host: s.Host}
+	return ssh.Transport{Host: s.Host}
 }
 
 // pinned fills in what depends on the user's settings of the moment, so that a

@@ -7,13 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/text/encoding"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"paddock/internal/sys/textfile"
 
 	"paddock/internal/sys/state"
 )
@@ -26,12 +23,13 @@ func (l ServerList) path() string { return filepath.Join(l.dir, "config.json") }
 type object map[string]json.RawMessage
 
 func (l ServerList) read() (config, entries object, err error) {
-	data, err := os.ReadFile(l.path())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	data, err := textfile.Read(l.path())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	} else if err != nil {
 		return nil, nil, err
 	}
-	data, _, err = transform.Bytes(textunicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err == nil && len(bytes.TrimSpace(data)) > 0 {
+	if len(bytes.TrimSpace(data)) > 0 {
 		err = json.Unmarshal(data, &config)
 	}
 	if err == nil && config["servers"] != nil {

@@ -25,7 +25,7 @@ const ProbeFlag = "probe"
 
 // Probe runs in a box, and asks that box's resolver for a name over each transport.
 func Probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience/3)
+	ctx, cancel := context.WithTimeout(ctx, timeout/3)
 	defer cancel()
 	for _, transport := range transports() {
 		resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, server string) (net.Conn, error) {

@@ -17,7 +17,7 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 // A trial boots a box of this machine's own system for each check, on the filesystem that real boxes use.
 type trial struct {
@@ -35,7 +35,7 @@ func (t *trial) inBox(ctx context.Context, spec driver.Spec, use func(context.Co
 }
 
 func (t *trial) try(ctx context.Context, spec driver.Spec, use func(context.Context, driver.Box) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// One folder for every run, so that the next clears what a killed one left.
 	dir, err := state.RealPath(filepath.Join(t.stateDir, "doctor"))

@@ -23,8 +23,8 @@ import (
 	"paddock/internal/image/origin"
 )
 
-// Images implements remote.Site.
-func (*Site) Images() driver.Images { return images{} }
+// Images implements remote.Transport.
+func (*Transport) Images() driver.Images { return images{} }
 
 // images leaves to the cluster what it can pull, and makes the rest here.
 type images struct{}
@@ -61,49 +61,49 @@ func buildShellToo(request *driver.ImageRequest) (err error) {
 	return err
 }
 
-func (s *Site) checkImage(pulled bool, user string) error {
+func (t *Transport) checkImage(pulled bool, user string) error {
 	if _, _, numeric := numericUser(user); pulled && user != "" && !numeric {
-		return s.refuse(fmt.Sprintf("the user %q of a pulled image", user), "give its number")
+		return t.refuse(fmt.Sprintf("the user %q of a pulled image", user), "give its number")
 	}
-	if !pulled && s.Registry == "" {
-		return fmt.Errorf("an image made here reaches the cluster through a registry: set one with dabs servers add %s --via kubernetes --registry HOST/PATH", s.Server)
+	if !pulled && t.Registry == "" {
+		return fmt.Errorf("an image made here reaches the cluster through a registry: set one with dabs servers add %s --via kubernetes --registry HOST/PATH", t.Server)
 	}
 	return nil
 }
 
 // imageOf returns what the cluster should pull. Layers from here go to the registry.
-func (s *Site) imageOf(ctx context.Context, spec driver.Spec) (reference string, err error) {
+func (t *Transport) imageOf(ctx context.Context, spec driver.Spec) (reference string, err error) {
 	if spec.Image.Host {
-		return "", fmt.Errorf("a Pod cannot use this machine's system as its image: name an image that the cluster %s can pull", s.Server)
+		return "", fmt.Errorf("a Pod cannot use this machine's system as its image: name an image that the cluster %s can pull", t.Server)
 	}
-	if err := s.checkImage(spec.Image.Name != "", spec.User); err != nil {
+	if err := t.checkImage(spec.Image.Name != "", spec.User); err != nil {
 		return "", err
 	}
 	if spec.Image.Name != "" {
 		return spec.Image.Name, nil
 	}
-	// Only the image can name a Pod's user. Variables travel with the box.
+	// A manifest takes a user only by number, so a name must go into the image.
 	var config v1.Config
 	if _, _, numeric := numericUser(spec.User); !numeric {
 		config.User = spec.User
 	}
 	key := config.User
 	for _, dir := range spec.Image.Layers {
-		key += " " + remote.LayerKey(dir)
+		key += " " + driver.LayerKey(dir)
 	}
-	tag := fmt.Sprintf("%s/dabs:%x", strings.TrimSuffix(s.Registry, "/"), sha256.Sum256([]byte(key)))
-	s.publishing.Lock()
-	defer s.publishing.Unlock()
-	if s.published[tag] != "" {
-		return s.published[tag], nil
+	tag := fmt.Sprintf("%s/dabs:%x", strings.TrimSuffix(t.Registry, "/"), sha256.Sum256([]byte(key)))
+	t.publishing.Lock()
+	defer t.publishing.Unlock()
+	if t.published[tag] != "" {
+		return t.published[tag], nil
 	}
 	scratch := filepath.Join(spec.Dir, "outgoing")
 	defer os.RemoveAll(scratch)
 	reference, err = origin.Publish(ctx, tag, func() (v1.Image, error) {
-		s.Note("pushing the image to " + s.Registry)
+		t.Note("pushing the image to " + t.Registry)
 		return assemble(ctx, config, spec.Image.Layers, scratch)
 	})
-	s.published = map[string]string{tag: reference}
+	t.published = map[string]string{tag: reference}
 	return reference, err
 }
 
@@ -117,9 +117,11 @@ func assemble(ctx context.Context, config v1.Config, dirs []string, scratch stri
 		if err != nil {
 			return nil, err
 		}
-		if err = errors.Join(remote.PackLayer(ctx, dir, file), file.Close()); err == nil {
-			layers[i], err = tarball.LayerFromFile(file.Name())
+		err = remote.PackLayer(ctx, dir, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return nil, err
 		}
+		layers[i], err = tarball.LayerFromFile(file.Name())
 		if err != nil {
 			return nil, err
 		}

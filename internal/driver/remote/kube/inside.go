@@ -112,7 +112,7 @@ func (d inside) Alive(ref driver.Ref) (bool, error) {
 // Stop spares the container's idle shell and the agents, so that the files can be fetched.
 func (inside) Stop(ref driver.Ref) error {
 	_ = os.Remove(recordOf(ref))
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		entries, err := os.ReadDir("/proc")
 		left := false
 		for _, entry := range entries {

@@ -28,8 +28,8 @@ type Config struct {
 	Cluster string `json:"cluster,omitempty"`
 }
 
-// A Site is a namespace of a cluster.
-type Site struct {
+// A Transport is a namespace of a cluster.
+type Transport struct {
 	Server string // the user's name for it
 	Config
 	Note func(message string)
@@ -49,7 +49,7 @@ func Pin(name string, server Config) (Config, error) {
 		}
 		Clusters []struct{ Cluster struct{ Server string } }
 	}
-	c, err := query[config](context.Background(), &Site{Config: server}, nil, "config", "view", "--minify")
+	c, err := query[config](context.Background(), &Transport{Config: server}, nil, "config", "view", "--minify")
 	if err != nil || len(c.Contexts) == 0 || len(c.Clusters) == 0 {
 		return server, fmt.Errorf("the server %s has no usable kubectl context: %w", name, cmp.Or(err, errors.New("none is set")))
 	}
@@ -58,21 +58,21 @@ func Pin(name string, server Config) (Config, error) {
 	return server, nil
 }
 
-func (s *Site) kubectl(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "kubectl", append([]string{"--context=" + s.Context, "--namespace=" + s.Namespace}, args...)...)
+func (t *Transport) kubectl(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "kubectl", append([]string{"--context=" + t.Context, "--namespace=" + t.Namespace}, args...)...)
 	// Ctrl-C is ours to handle: a Pod half made or half deleted would be left behind.
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
 	return cmd
 }
 
-// patience bounds a request, with kubectl's own repeats of it.
-const patience = 15 * time.Second
+// timeout bounds a request, with kubectl's own repeats of it.
+const timeout = 15 * time.Second
 
-func (s *Site) run(ctx context.Context, limit time.Duration, stdin []byte, args ...string) ([]byte, error) {
+func (t *Transport) run(ctx context.Context, limit time.Duration, stdin []byte, args ...string) ([]byte, error) {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var stderr strings.Builder
-	cmd := s.kubectl(limited, args...)
+	cmd := t.kubectl(limited, args...)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), &stderr
 	stdout, err := cmd.Output()
 	switch {
@@ -86,50 +86,50 @@ func (s *Site) run(ctx context.Context, limit time.Duration, stdin []byte, args 
 	return stdout, fmt.Errorf("kubectl %s: %s", args[0], cmp.Or(lastLine(stderr.String()), err.Error()))
 }
 
-// lastLine is kubectl's verdict, after its log of attempts.
+// lastLine skips kubectl's log of its attempts, which comes before the error.
 func lastLine(text string) string {
 	text = strings.TrimSpace(text)
 	return text[strings.LastIndex(text, "\n")+1:]
 }
 
 // query decodes kubectl's answer. No answer is the zero T.
-func query[T any](ctx context.Context, s *Site, stdin []byte, args ...string) (answer T, err error) {
-	stdout, err := s.run(ctx, patience, stdin, append(args, "--output=json")...)
+func query[T any](ctx context.Context, t *Transport, stdin []byte, args ...string) (answer T, err error) {
+	stdout, err := t.run(ctx, timeout, stdin, append(args, "--output=json")...)
 	if err == nil && len(stdout) > 0 {
 		err = json.Unmarshal(stdout, &answer)
 	}
 	return answer, err
 }
 
-// Check implements remote.Site.
-func (s *Site) Check(needs driver.Needs) error {
+// Check implements remote.Transport.
+func (t *Transport) Check(needs driver.Needs) error {
 	switch {
 	case needs.FiltersEgress():
-		return s.refuse("an egress list", "a NetworkPolicy knows no host names; use open or none, or a server over SSH")
+		return t.refuse("an egress list", "a NetworkPolicy knows no host names; use open or none, or a server over SSH")
 	case needs.Secrets:
-		return s.refuse("secrets", "a Pod's traffic does not pass through dabs; use a server over SSH")
+		return t.refuse("secrets", "a Pod's traffic does not pass through dabs; use a server over SSH")
 	case needs.Limits.Pids > 0:
-		return s.refuse("a pids limit", "Kubernetes sets it for a whole node; remove it")
+		return t.refuse("a pids limit", "Kubernetes sets it for a whole node; remove it")
 	case needs.Persistent:
-		return s.refuse("a persistent box", "a Pod's files go with it")
+		return t.refuse("a persistent box", "a Pod's files go with it")
 	case needs.Links:
-		return s.refuse("a mount of a repository's subfolder", "use worktree: or copy:")
+		return t.refuse("a mount of a repository's subfolder", "use worktree: or copy:")
 	case needs.Image != nil:
-		return s.checkImage(clusterPulls(*needs.Image), needs.User)
+		return t.checkImage(clusterPulls(*needs.Image), needs.User)
 	}
 	return nil
 }
 
-func (s *Site) refuse(what, why string) error {
-	return fmt.Errorf("%s cannot be enforced on the cluster %s: %s", what, s.Server, why)
+func (t *Transport) refuse(what, why string) error {
+	return fmt.Errorf("%s cannot be enforced on the cluster %s: %s", what, t.Server, why)
 }
 
-// Try implements remote.Site, by asking whether the user may do all that a box takes.
-func (s *Site) Try(ctx context.Context, _ *remote.Driver) error {
+// Try implements remote.Transport, by asking whether the user may do all that a box takes.
+func (t *Transport) Try(ctx context.Context, _ *remote.Driver) error {
 	for _, right := range []string{"create pods", "watch pods", "create pods --subresource=exec", "delete pods"} {
-		answer, err := s.run(ctx, patience, nil, append([]string{"auth", "can-i"}, strings.Fields(right)...)...)
+		answer, err := t.run(ctx, timeout, nil, append([]string{"auth", "can-i"}, strings.Fields(right)...)...)
 		if bytes.HasPrefix(answer, []byte("no")) {
-			return fmt.Errorf("you may not %s in the namespace %s: ask the cluster's administrator", right, s.Namespace)
+			return fmt.Errorf("you may not %s in the namespace %s: ask the cluster's administrator", right, t.Namespace)
 		} else if err != nil {
 			return err
 		}
@@ -137,16 +137,16 @@ func (s *Site) Try(ctx context.Context, _ *remote.Driver) error {
 	return nil
 }
 
-// Route implements remote.Site.
-func (s *Site) Route(ref driver.Ref) remote.Route {
-	wait := patience
-	if _, isNew := s.started.Load(ref.Instance); isNew {
-		wait = remote.LongPatience // its node is there, if busy with the rest of a fleet
+// Route implements remote.Transport.
+func (t *Transport) Route(ref driver.Ref) remote.Route {
+	wait := timeout
+	if _, isNew := t.started.Load(ref.Instance); isNew {
+		wait = remote.LongTimeout // its node is up, but may be busy starting other Pods
 	}
 	return remote.Route{
-		Key: ref.Instance, Folder: AgentDir + "/" + remote.ProgramsName, Mode: remote.PodMode, Patience: wait,
-		Shell: func(script string) (*exec.Cmd, error) {
-			return s.kubectl(context.Background(), "exec", "--stdin", podName(ref), "--container="+containerName, "--", "sh", "-c", script), nil
+		Key: ref.Instance, Folder: AgentDir + "/" + remote.ProgramsName, Mode: remote.PodMode, Timeout: wait,
+		Shell: func(script string) *exec.Cmd {
+			return t.kubectl(context.Background(), "exec", "--stdin", podName(ref), "--container="+containerName, "--", "sh", "-c", script)
 		},
 	}
 }
@@ -157,18 +157,18 @@ type lostError string
 func (e lostError) Error() string { return string(e) }
 func (lostError) Unwrap() error   { return driver.ErrGone }
 
-// Explain implements remote.Site.
-func (s *Site) Explain(ref driver.Ref, failure error) error {
+// Explain implements remote.Transport.
+func (t *Transport) Explain(ref driver.Ref, failure error) error {
 	if errors.Is(failure, remote.ErrSilent) {
 		return failure // asking again would double the wait
 	}
-	p, err := query[pod](context.Background(), s, nil, "get", "pod", podName(ref), "--ignore-not-found")
+	p, err := query[pod](context.Background(), t, nil, "get", "pod", podName(ref), "--ignore-not-found")
 	switch {
 	case err != nil:
 		return err
 	case p.Metadata.UID == "":
-		if now, err := Pin(s.Server, s.Config); err != nil || (s.Cluster != "" && now.Cluster != s.Cluster) {
-			return fmt.Errorf("the context %s no longer leads to %s: check KUBECONFIG", s.Context, s.Cluster)
+		if now, err := Pin(t.Server, t.Config); err != nil || (t.Cluster != "" && now.Cluster != t.Cluster) {
+			return fmt.Errorf("the context %s no longer leads to %s: check KUBECONFIG", t.Context, t.Cluster)
 		}
 		return lostError(fmt.Sprintf("the Pod %s was deleted or evicted", podName(ref)))
 	case p.hasEnded():
@@ -179,8 +179,8 @@ func (s *Site) Explain(ref driver.Ref, failure error) error {
 	return failure
 }
 
-// Release implements remote.Site. A Pod's NetworkPolicy goes with it.
-func (s *Site) Release(ref driver.Ref) error {
-	_, err := s.run(context.Background(), 3*patience, nil, "delete", "pod", podName(ref), podName(witnessOf(ref)), "--ignore-not-found")
+// Release implements remote.Provisioner. A Pod's NetworkPolicy goes with it.
+func (t *Transport) Release(ref driver.Ref) error {
+	_, err := t.run(context.Background(), 3*timeout, nil, "delete", "pod", podName(ref), podName(peerOf(ref)), "--ignore-not-found")
 	return err
 }

@@ -29,7 +29,7 @@ const (
 	idle = `trap "exit 0" TERM; while :; do sleep 86400 & wait; done`
 )
 
-// An object is a piece of a manifest.
+// An object is a piece of a manifest, which is only ever written.
 type object = map[string]any
 
 // hostname makes an instance's name a DNS label, and keeps its unique end.
@@ -68,7 +68,7 @@ func resources(l cgroup.Limits) object {
 
 // manifest leaves out the box's variables, which the agent is given instead:
 // anyone who may list Pods could read them here.
-func (s *Site) manifest(spec driver.Spec, image string, volumes []remote.Volume) object {
+func (t *Transport) manifest(spec driver.Spec, image string, volumes []remote.Volume) object {
 	security := object{
 		"privileged": false, "allowPrivilegeEscalation": false, "seccompProfile": object{"type": "RuntimeDefault"},
 	}
@@ -97,8 +97,8 @@ func (s *Site) manifest(spec driver.Spec, image string, volumes []remote.Volume)
 			"resources": resources(spec.Limits), "securityContext": security, "volumeMounts": mounts,
 		}},
 	}
-	if s.RuntimeClass != "" {
-		pod["runtimeClassName"] = s.RuntimeClass
+	if t.RuntimeClass != "" {
+		pod["runtimeClassName"] = t.RuntimeClass
 	}
 	return object{"apiVersion": "v1", "kind": "Pod", "spec": pod, "metadata": object{
 		"name": podName(spec.Ref), "labels": labelsOf(spec.Ref),
@@ -166,44 +166,44 @@ func (p pod) pending() string {
 	return ""
 }
 
-// Provide implements remote.Site.
-func (s *Site) Provide(ctx context.Context, spec driver.Spec, volumes []remote.Volume) error {
+// Provision implements remote.Provisioner.
+func (t *Transport) Provision(ctx context.Context, spec driver.Spec, volumes []remote.Volume) error {
 	if spec.Network.Mode != policy.Open {
-		if err := s.checkPolicies(ctx, spec.Ref); err != nil {
+		if err := t.checkPolicies(ctx, spec.Ref); err != nil {
 			return err
 		}
 	}
-	image, err := s.imageOf(ctx, spec)
+	image, err := t.imageOf(ctx, spec)
 	if err != nil {
 		return err
 	}
-	if err := s.create(ctx, s.manifest(spec, image, volumes)); err != nil {
+	if err := t.create(ctx, t.manifest(spec, image, volumes)); err != nil {
 		return err
 	}
-	if _, err = s.await(ctx, spec.Ref); err == nil {
-		s.started.Store(spec.Instance, true)
+	if _, err = t.await(ctx, spec.Ref); err == nil {
+		t.started.Store(spec.Instance, true)
 	}
 	return err
 }
 
 // create is not interrupted, so that whoever cleans up finds the object.
-func (s *Site) create(ctx context.Context, manifest object) error {
+func (t *Transport) create(ctx context.Context, manifest object) error {
 	text, err := json.Marshal(manifest)
 	if err == nil {
-		_, err = s.run(context.WithoutCancel(ctx), patience, text, "create", "--validate=false", "--filename=-")
+		_, err = t.run(context.WithoutCancel(ctx), timeout, text, "create", "--validate=false", "--filename=-")
 	}
 	if err != nil {
-		return fmt.Errorf("on the cluster %s: %w", s.Server, err)
+		return fmt.Errorf("on the cluster %s: %w", t.Server, err)
 	}
 	return ctx.Err()
 }
 
 // await watches a Pod until it runs. A full cluster may yet make room.
-func (s *Site) await(ctx context.Context, ref driver.Ref) (p pod, err error) {
+func (t *Transport) await(ctx context.Context, ref driver.Ref) (p pod, err error) {
 	const longestWait = 10 * time.Minute
 	watching, cancel := context.WithTimeout(ctx, longestWait)
 	var stderr strings.Builder
-	watch := s.kubectl(watching, "get", "pod", podName(ref), "--watch", "--output=json", "--output-watch-events")
+	watch := t.kubectl(watching, "get", "pod", podName(ref), "--watch", "--output=json", "--output-watch-events")
 	watch.Stderr = &stderr
 	stdout, err := watch.StdoutPipe()
 	if err == nil {
@@ -215,7 +215,7 @@ func (s *Site) await(ctx context.Context, ref driver.Ref) (p pod, err error) {
 	}
 	stop := func() { cancel(); _ = watch.Wait() }
 	defer stop()
-	slow := time.AfterFunc(10*time.Second, func() { s.Note(fmt.Sprintf("still waiting for the Pod %s; Ctrl-C gives up", podName(ref))) })
+	slow := time.AfterFunc(10*time.Second, func() { t.Note(fmt.Sprintf("still waiting for the Pod %s; Ctrl-C gives up", podName(ref))) })
 	defer slow.Stop()
 	told := ""
 	for events := json.NewDecoder(stdout); ; {
@@ -236,7 +236,7 @@ func (s *Site) await(ctx context.Context, ref driver.Ref) (p pod, err error) {
 			return p, nil
 		case p.pending() != "" && p.pending() != told:
 			told = p.pending()
-			s.Note(told)
+			t.Note(told)
 		}
 	}
 	if watching.Err() != nil {

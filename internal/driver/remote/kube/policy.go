@@ -11,77 +11,82 @@ import (
 	"paddock/internal/net/policy"
 )
 
-// witnessOf is a second Pod, which a box's own must be unable to reach.
-func witnessOf(ref driver.Ref) driver.Ref { return driver.Ref{Instance: ref.Instance + "-w"} }
+// peerOf is a second Pod, which a box's own must be unable to reach.
+func peerOf(ref driver.Ref) driver.Ref { return driver.Ref{Instance: ref.Instance + "-w"} }
 
-// Confine implements remote.Site. Every cluster accepts a NetworkPolicy and many
+// Confine implements remote.Provisioner. Every cluster accepts a NetworkPolicy and many
 // ignore it, so before anything runs in the Pod, the policy must be seen to cut
 // a connection that worked without it.
-func (s *Site) Confine(ctx context.Context, d *remote.Driver, spec driver.Spec) error {
+func (t *Transport) Confine(ctx context.Context, d *remote.Driver, spec driver.Spec) error {
 	if spec.Network.Mode == policy.Open {
 		return nil
 	}
-	witness := driver.Spec{Ref: witnessOf(spec.Ref), Image: spec.Image, User: spec.User, Network: policy.Policy{Mode: policy.Open}}
-	witness.Dir = spec.Dir
-	defer s.run(context.WithoutCancel(ctx), patience, nil, "delete", "pod", podName(witness.Ref), "--ignore-not-found", "--wait=false") //nolint:errcheck // Release tries again
-	address, err := s.startWitness(ctx, d, witness)
+	peer := driver.Spec{Ref: peerOf(spec.Ref), Image: spec.Image, User: spec.User, Network: policy.Policy{Mode: policy.Open}}
+	peer.Dir = spec.Dir
+	defer t.run(context.WithoutCancel(ctx), timeout, nil, "delete", "pod", podName(peer.Ref), "--ignore-not-found", "--wait=false") //nolint:errcheck // Release tries again
+	address, err := t.startPeer(ctx, d, peer)
 	if err != nil {
 		return err
 	}
-	if seen, err := awaitReach(ctx, d, spec.Ref, address, true); err != nil {
+	if seen, err := awaitConnectivity(ctx, d, spec.Ref, address, true); err != nil {
 		return err
 	} else if !seen {
-		return s.refuse("egress: none", "its Pods cannot reach each other, so there is no way to see that a NetworkPolicy works")
+		return t.refuse("egress: none", "its Pods cannot reach each other, so there is no way to see that a NetworkPolicy works")
 	}
-	if err := s.denyAll(ctx, spec.Ref); err != nil {
+	if err := t.denyAll(ctx, spec.Ref); err != nil {
 		return err
 	}
-	if seen, err := awaitReach(ctx, d, spec.Ref, address, false); err != nil {
+	if seen, err := awaitConnectivity(ctx, d, spec.Ref, address, false); err != nil {
 		return err
 	} else if !seen {
-		return s.refuse("egress: none", "it accepts a NetworkPolicy but does not enforce it; give it a network plugin that does, or use a server over SSH")
+		return t.refuse("egress: none", "it accepts a NetworkPolicy but does not enforce it; give it a network plugin that does, or use a server over SSH")
 	}
-	// A witness that has died proves nothing.
-	if alive, err := d.Reaches(ctx, witness.Ref, address); err != nil || !alive {
-		return s.refuse("egress: none", "the Pod that checks the NetworkPolicy has ended; try again")
+	// A peer that has died proves nothing.
+	if alive, err := d.CanConnect(ctx, peer.Ref, address); err != nil || !alive {
+		return t.refuse("egress: none", "the Pod that checks the NetworkPolicy has ended; try again")
 	}
 	return nil
 }
 
-func (s *Site) startWitness(ctx context.Context, d *remote.Driver, witness driver.Spec) (address string, err error) {
-	if err := s.Provide(ctx, witness, nil); err != nil {
+func (t *Transport) startPeer(ctx context.Context, d *remote.Driver, peer driver.Spec) (address string, err error) {
+	if err := t.Provision(ctx, peer, nil); err != nil {
 		return "", err
 	}
-	p, err := query[pod](ctx, s, nil, "get", "pod", podName(witness.Ref))
+	p, err := query[pod](ctx, t, nil, "get", "pod", podName(peer.Ref))
 	if err != nil {
 		return "", err
 	}
-	port, err := d.Listen(ctx, witness.Ref)
+	port, err := d.Listen(ctx, peer.Ref)
 	return net.JoinHostPort(p.Status.PodIP, strconv.Itoa(int(port))), err
 }
 
-// awaitReach reports whether a Pod's reach comes to be as wanted, twice in a row.
-func awaitReach(ctx context.Context, d *remote.Driver, ref driver.Ref, address string, want bool) (bool, error) {
+// awaitConnectivity reports whether, within a few seconds, a Pod's attempts to
+// connect to an address give the wanted result twice in a row.
+func awaitConnectivity(ctx context.Context, d *remote.Driver, ref driver.Ref, address string, want bool) (bool, error) {
 	inARow := 0
 	for deadline := time.Now().Add(10 * time.Second); inARow > 0 || time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		reaches, err := d.Reaches(ctx, ref, address)
+		connects, err := d.CanConnect(ctx, ref, address)
 		if err != nil {
 			return false, err
-		} else if inARow++; reaches != want {
+		}
+		if connects != want {
 			inARow = 0
-		} else if inARow == 2 {
+			continue
+		}
+		inARow++
+		if inARow == 2 {
 			return true, nil
 		}
 	}
 	return false, nil
 }
 
-func (s *Site) denyAll(ctx context.Context, ref driver.Ref) error {
-	p, err := query[pod](ctx, s, nil, "get", "pod", podName(ref))
+func (t *Transport) denyAll(ctx context.Context, ref driver.Ref) error {
+	p, err := query[pod](ctx, t, nil, "get", "pod", podName(ref))
 	if err != nil {
 		return err
 	}
-	return s.create(ctx, object{
+	return t.create(ctx, object{
 		"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
 		"metadata": object{
 			"name": podName(ref), "labels": labelsOf(ref),
@@ -92,7 +97,7 @@ func (s *Site) denyAll(ctx context.Context, ref driver.Ref) error {
 }
 
 // checkPolicies refuses a policy that may allow the Pod some egress: policies add up.
-func (s *Site) checkPolicies(ctx context.Context, ref driver.Ref) error {
+func (t *Transport) checkPolicies(ctx context.Context, ref driver.Ref) error {
 	type policies struct {
 		Items []struct {
 			Metadata struct{ Name string }
@@ -102,14 +107,14 @@ func (s *Site) checkPolicies(ctx context.Context, ref driver.Ref) error {
 			}
 		}
 	}
-	all, err := query[policies](ctx, s, nil, "get", "networkpolicies")
+	all, err := query[policies](ctx, t, nil, "get", "networkpolicies")
 	for _, policy := range all.Items {
 		applies := len(policy.Spec.Egress) > 0
 		for key, value := range policy.Spec.PodSelector.MatchLabels {
 			applies = applies && labelsOf(ref)[key] == value
 		}
 		if applies {
-			return s.refuse("egress: none", "its NetworkPolicy "+policy.Metadata.Name+" would let the Pod out; use a namespace without it")
+			return t.refuse("egress: none", "its NetworkPolicy "+policy.Metadata.Name+" would let the Pod out; use a namespace without it")
 		}
 	}
 	return err

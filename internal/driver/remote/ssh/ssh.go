@@ -24,22 +24,22 @@ import (
 // AgentDir is the agent's folder, below the home directory on a server.
 const AgentDir = ".dabs/remote"
 
-// A Site is a destination for ssh.
-type Site struct{ Host string }
+// A Transport is a destination for ssh.
+type Transport struct{ Host string }
 
-// Images implements remote.Site. Layers are made here, and sent with the box.
-func (Site) Images() driver.Images { return native.Driver{} }
+// Images implements remote.Transport. Layers are made here, and sent with the box.
+func (Transport) Images() driver.Images { return native.Driver{} }
 
-// Check implements remote.Site. The server's driver judges the rest.
-func (Site) Check(driver.Needs) error {
+// Check implements remote.Transport. The agent checks the rest.
+func (Transport) Check(driver.Needs) error {
 	if _, err := exec.LookPath("ssh"); err != nil {
 		return errors.New("ssh is not on PATH: install an OpenSSH client")
 	}
 	return nil
 }
 
-// Try implements remote.Site, by booting an empty box.
-func (Site) Try(ctx context.Context, d *remote.Driver) error {
+// Try implements remote.Transport, by booting an empty box.
+func (Transport) Try(ctx context.Context, d *remote.Driver) error {
 	dir, err := os.MkdirTemp("", "dabs-trial-")
 	if err != nil {
 		return err
@@ -53,54 +53,45 @@ func (Site) Try(ctx context.Context, d *remote.Driver) error {
 	return err
 }
 
-// Provide implements remote.Site.
-func (Site) Provide(context.Context, driver.Spec, []remote.Volume) error { return nil }
-
-// Confine implements remote.Site.
-func (Site) Confine(context.Context, *remote.Driver, driver.Spec) error { return nil }
-
-// Release implements remote.Site.
-func (Site) Release(driver.Ref) error { return nil }
-
-// Explain implements remote.Site.
-func (s Site) Explain(_ driver.Ref, failure error) error {
+// Explain implements remote.Transport.
+func (t Transport) Explain(_ driver.Ref, failure error) error {
 	if errors.Is(failure, remote.ErrSilent) {
-		// The kept login may be what is dead. Those who still use it keep it.
+		// The shared login may be what is dead. This ends it for new commands, and leaves it to running ones.
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		_ = exec.CommandContext(ctx, "ssh", s.arguments("-O", "stop")...).Run()
+		_ = exec.CommandContext(ctx, "ssh", t.arguments("-O", "stop")...).Run()
 	}
 	if said := failure.Error(); strings.Contains(said, "Permission denied (") || strings.Contains(said, "Host key verification") {
-		return fmt.Errorf("%w\nssh %s must log in without a question: try it once by hand", failure, s.Host)
+		return fmt.Errorf("%w\nssh %s must log in without a question: try it once by hand", failure, t.Host)
 	}
 	return failure
 }
 
-// Route implements remote.Site.
-func (s Site) Route(driver.Ref) remote.Route {
+// Route implements remote.Transport.
+func (t Transport) Route(driver.Ref) remote.Route {
 	return remote.Route{
-		Shell: s.shell, Folder: `"$HOME/` + AgentDir + "/" + remote.ProgramsName + `"`, Mode: remote.ServerMode, Patience: 10 * time.Second,
+		Shell: t.shell, Folder: `"$HOME/` + AgentDir + "/" + remote.ProgramsName + `"`, Mode: remote.ServerMode, Timeout: 10 * time.Second,
 	}
 }
 
-func (s Site) shell(script string) (*exec.Cmd, error) {
-	return exec.Command("ssh", append(s.arguments("-T"), "sh -c '"+script+"'")...), nil
+func (t Transport) shell(script string) *exec.Cmd {
+	return exec.Command("ssh", append(t.arguments("-T"), "sh -c '"+script+"'")...)
 }
 
 // arguments adds our options and the host to the given ones.
-func (s Site) arguments(args ...string) []string {
+func (t Transport) arguments(args ...string) []string {
 	for _, option := range append([]string{
 		"BatchMode=yes", "ConnectTimeout=6", "ServerAliveInterval=15", "ServerAliveCountMax=4",
 		"ForwardAgent=no", "ForwardX11=no", "ClearAllForwardings=yes", "RemoteCommand=none",
-	}, sharing()...) {
+	}, sharingOptions()...) {
 		args = append(args, "-o", option)
 	}
-	return append(args, "--", s.Host)
+	return append(args, "--", t.Host)
 }
 
-// sharing keeps one login for later commands, if there is a folder for its
+// sharingOptions keep one login for later commands, if there is a folder for its
 // socket that is ours alone and whose path is short enough.
-func sharing() []string {
+func sharingOptions() []string {
 	const longestFolder = 45
 	dir := filepath.Join(cmp.Or(os.Getenv("XDG_RUNTIME_DIR"), "/tmp"), "dabs-ssh-"+strconv.Itoa(os.Geteuid()))
 	_ = os.Mkdir(dir, 0o700)

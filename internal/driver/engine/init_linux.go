@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"paddock/internal/driver"
 	"paddock/internal/driver/native"
 	"paddock/internal/guest"
@@ -17,10 +19,17 @@ import (
 
 const onLinux = true
 
-// guests reaches running guests, with no word to their engine.
+// machineMemory is in bytes, and 0 if unknown.
+func machineMemory() uint64 {
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info)
+	return info.Totalram * uint64(info.Unit)
+}
+
+// guests reaches the init of a running box directly, which is much faster than asking its engine.
 func guests() driver.Driver { return native.Driver{} }
 
-// openGuest hides what a native box can do with its own cgroups: a guest's are the engine's.
+// openGuest hides what a native box can do with its own cgroups: a container's are the engine's.
 func (d Driver) openGuest(ref driver.Ref) (driver.Box, error) {
 	box, err := guests().Open(ref)
 	return struct {
@@ -67,7 +76,8 @@ func (d Driver) bootGuest(ctx context.Context, spec driver.Spec, ceilings cgroup
 	defer context.AfterFunc(booting, func() { _ = listener.Close() })()
 	conn, err := wire.Accept(listener)
 	// The first to call is init, before any command of the box exists. There is no second.
-	if _ = listener.Close(); err != nil {
+	_ = listener.Close()
+	if err != nil {
 		return nil, l.abandon(cmp.Or(booting.Err(), err))
 	}
 	box, err := native.Adopt(ctx, spec, ceilings, conn)
@@ -114,7 +124,8 @@ func (g *initBox) Detach() error {
 
 // Close implements driver.Booted.
 func (g *initBox) Close() {
-	if g.Adopted.Close(); g.launch != nil {
+	g.Adopted.Close()
+	if g.launch != nil {
 		g.launch.finish()
 		g.launch = nil
 	}
