@@ -11,7 +11,6 @@ import (
 
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/guest/accounts"
 )
 
 // homeIn says what ~ means in a plan's box: what $HOME will be there. It is not
@@ -21,12 +20,8 @@ func (p *Plan) homeIn(image driver.BootImage) (home string, certain bool, err er
 	if home != "" {
 		return home, true, nil
 	}
-	user := cmp.Or(p.User, image.Config.User, p.Options.Fittings.User)
-	// A group has no say in the home.
-	name, _, _ := strings.Cut(user, ":")
-	files := accounts.Files{Passwd: accounts.ReadLayered(image.Root.Layers, "etc/passwd")}
-	found, err := files.With(name).Find(name)
-	return found.Home, !image.OpaqueUsers, err
+	home, err = image.HomeOf(cmp.Or(p.User, image.Config.User, p.Options.Fittings.User))
+	return home, !image.OpaqueUsers, err
 }
 
 // settleHome fills in the ~ of the plan's box paths and PATH, which takes the

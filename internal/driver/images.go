@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
+
+	"paddock/internal/guest/accounts"
 
 	"golang.org/x/sys/unix"
 
@@ -75,6 +78,14 @@ func (i BootImage) Hold(ref Ref) error {
 	}
 	node := filepath.Dir(ref.Dir)
 	return i.Store.Hold(filepath.Dir(node), filepath.Base(node), filepath.Base(ref.Dir), i.LayerIDs)
+}
+
+// HomeOf returns the home that a user, given as in a Spec, has in a box of the image.
+func (i BootImage) HomeOf(user string) (string, error) {
+	name, _, _ := strings.Cut(user, ":") // the group has no say in it
+	files := accounts.Files{Passwd: accounts.ReadLayered(i.Root.Layers, "etc/passwd")}
+	account, err := files.With(name).Find(name)
+	return account.Home, err
 }
 
 // ShellImage is the name of the bundled image.

@@ -4,6 +4,7 @@ package conformance
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -14,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/tartree"
@@ -41,7 +41,7 @@ func Run(t *testing.T, d driver.Driver, image driver.Image, refused ...string) {
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			ref := driver.Ref{Instance: node.NewInstance("conformance"), Dir: filepath.Join(t.TempDir(), "box")}
+			ref := driver.Ref{Instance: "conformance-" + strings.ToLower(rand.Text()[:12]), Dir: filepath.Join(t.TempDir(), "box")}
 			s := subject{t, d, driver.Spec{Ref: ref, Image: image, Workdir: "/work", Network: policy.New(policy.None)}}
 			t.Cleanup(func() { s.must(d.Remove(ref)) })
 			check(s)
