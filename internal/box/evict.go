@@ -8,6 +8,7 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
+	"paddock/internal/place/worktree"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
@@ -28,7 +29,7 @@ func (e *Engine) EmptyTrash() ([]trash.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.checkouts().Tidy(true)
+	worktree.Tidy(e.checkouts(), 0)
 	return e.DeleteFromTrash(entries)
 }
 
@@ -145,6 +146,6 @@ func (e *Engine) evictEntries(due []trash.Entry, now time.Time) error {
 			e.Note("warning: " + failure.Error())
 		}
 	}
-	e.checkouts().Tidy(false)
+	worktree.Tidy(e.checkouts(), trash.Retention)
 	return nil
 }

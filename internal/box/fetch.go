@@ -10,7 +10,8 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/guard"
+	"paddock/internal/place/privategit"
 )
 
 // Syncs reports whether a node's box works on copies of its mounts, on another machine.
@@ -100,7 +101,7 @@ func (t *Targets) fetchEach(ctx context.Context, nodes []node.Node) []error {
 			return nil
 		}
 		// Also after a failure, as some files may have come.
-		defer checkout.GuardOnce(ctx, gitDirOf(n))
+		defer guard.RunOnce(ctx, gitDirOf(n))
 		err := syncer.Fetch(ctx, refOf(n))
 		// If Ping fails too, the target knows why, as of a Pod that was evicted.
 		if errors.Is(err, driver.ErrGone) && syncer.Ping(refOf(n)) == nil {
@@ -113,7 +114,7 @@ func (t *Targets) fetchEach(ctx context.Context, nodes []node.Node) []error {
 // fetchIfMoved fetches a box's commits if the repository has moved on here, so
 // that the coming sync sees both sides.
 func (t *Targets) fetchIfMoved(ctx context.Context, n node.Node) {
-	if t.Syncs(n) && !checkout.InStep(gitDirOf(n)) {
+	if t.Syncs(n) && !privategit.InSync(gitDirOf(n)) {
 		t.fetchWork(ctx, []node.Node{n})
 	}
 }

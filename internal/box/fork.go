@@ -11,7 +11,7 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
 	"paddock/internal/sys/state"
 )
 
@@ -31,15 +31,8 @@ func (e *Engine) ForkPlace(ctx context.Context, handle, name string) (node.Node,
 		return original, err
 	}
 	record := node.Record{Parent: original.Parent, Recipe: original.Recipe, RecipeSpec: original.RecipeSpec}
-	var fork placeRecord
-	at := defaultAt(recipe.Copy)
-	switch files := files.(type) {
-	case *checkout.Worktree:
-		fork, at = worktreeRecord(record, name, files.Origin), defaultAt(recipe.Worktree)
-	case *checkout.Copy:
-		fork = copyRecord(record, name, files.Origin)
-	}
-	return e.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, site checkout.Site) (checkout.Notes, error) {
+	fork, at := newPlaceRecord(record, original.Kind, name, files.Info().Origin), defaultAt(original.Kind)
+	return e.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, site place.Layout) (place.Notes, error) {
 		locked, err := e.Nodes.Lock(original)
 		if err != nil {
 			return nil, fmt.Errorf("%s was removed in the meantime: %w", original.ID, err)

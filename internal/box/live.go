@@ -12,7 +12,7 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/guard"
 	"paddock/internal/sys/locale"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/tartree"
@@ -98,7 +98,7 @@ func (l Live) Run(ctx context.Context, command driver.Command, streams driver.St
 	before := l.usage()
 	status, err := l.box.Run(ctx, command, streams)
 	if !l.passing && l.engine.Targets.Syncs(l.Node) {
-		checkout.GuardOnce(context.WithoutCancel(ctx), gitDirOf(l.Node))
+		guard.RunOnce(context.WithoutCancel(ctx), gitDirOf(l.Node))
 	}
 	if !before.Limits.IsZero() {
 		l.noteLimitsMet(before)

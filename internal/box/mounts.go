@@ -9,21 +9,21 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/privategit"
 	"paddock/internal/sys/state"
 )
 
 // addMounts turns the plan's sources into binds behind which each repository has
 // a private Git directory, and creates what mkmount names.
 func (e *Engine) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box, place node.Node) error {
-	var grants []checkout.Grant
+	var grants []privategit.Grant
 	for _, s := range p.sources {
 		path, err := s.hostPath(box, place)
 		if err != nil {
 			return p.fault(s.Position, err)
 		}
-		grants = append(grants, checkout.Grant{
-			Bind: checkout.Bind{Source: path, Target: s.target, ReadOnly: s.ReadOnly},
+		grants = append(grants, privategit.Grant{
+			Bind: privategit.Bind{Source: path, Target: s.target, ReadOnly: s.ReadOnly},
 			// Spaces and mkmounts are the boxes' own, and often caches full of clones.
 			Deep:     (s.kind == recipe.Mount && s.origin.Space == "") || (ownsFiles(place) && state.Within(placePath(place), path)),
 			Enclosed: s.kind == recipe.Mount && filepath.Clean(s.Mount) == ".",
@@ -32,7 +32,7 @@ func (e *Engine) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box,
 	if err := e.beginWrites(p, box, grants); err != nil {
 		return err
 	}
-	exposure, err := e.checkouts().Share(ctx, gitDirOf(box), box.ID, grants)
+	exposure, err := privategit.Begin(ctx, e.checkouts(), gitDirOf(box), box.ID, grants)
 	e.tell(exposure.Notes)
 	spec.GitConfig = exposure.Identity.Config(box.ID)
 	spec.UsersFolders = len(grants) > 0
@@ -95,8 +95,9 @@ func (l Live) syncGit(ctx context.Context) {
 	if l.passing {
 		return
 	}
-	notes, err := l.engine.checkouts().Sync(context.WithoutCancel(ctx), gitDirOf(l.Node))
-	if l.engine.tell(notes); err != nil {
+	notes, err := privategit.Sync(context.WithoutCancel(ctx), l.engine.checkouts(), gitDirOf(l.Node))
+	l.engine.tell(notes)
+	if err != nil {
 		l.engine.Note("the box's Git work has not reached your repository yet: " + err.Error())
 	}
 }

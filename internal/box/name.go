@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"paddock/internal/box/node"
+	"paddock/internal/place/catalog"
 )
 
 // claim creates a node. A chosen name is taken from a holder that is inactive.
@@ -62,7 +63,7 @@ func (e *Engine) freeName(id string) error {
 		return inUse
 	}
 	stayed := false
-	_, err = e.removeAll(e.checkouts().Sweep(), trees, Consent{}, func(r Removal) { stayed = stayed || !r.Removed })
+	_, err = e.removeAll(catalog.NewBatch(e.checkouts()), trees, Consent{}, func(r Removal) { stayed = stayed || !r.Removed })
 	if err == nil && stayed {
 		return inUse
 	}

@@ -13,7 +13,13 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
+	"paddock/internal/place/access"
+	"paddock/internal/place/catalog"
+	"paddock/internal/place/dircopy"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/worktree"
+	"paddock/internal/place/worktree/record"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -36,24 +42,33 @@ type sourcePlace struct {
 func (s source) isPlace() bool    { return s.kind == recipe.Copy || s.kind == recipe.Worktree }
 func (s source) makesPlace() bool { return s.isPlace() && !s.bound }
 
+// placeKind is the kind of node that a copy or worktree source makes.
+func (s source) placeKind() node.Kind {
+	if s.kind == recipe.Copy {
+		return node.Workdir
+	}
+	return node.Worktree
+}
+
 // resolveAt works out where a copy or worktree goes.
 func (s *source) resolveAt(base string) (err error) {
-	if s.at = defaultAt(s.kind); s.At != "" {
+	s.at = defaultAt(s.placeKind())
+	if s.At != "" {
 		s.at, err = recipe.ExpandHostPath(s.At, base)
 	}
 	return err
 }
 
-func defaultAt(kind recipe.SourceKind) recipe.HostPath {
-	if kind == recipe.Copy {
+func defaultAt(kind node.Kind) recipe.HostPath {
+	if kind == node.Workdir {
 		return recipe.HostPath{Space: string(node.Held), Path: "work"}
 	}
 	return recipe.HostPath{Space: string(node.Held), Path: "worktree"}
 }
 
-func (e *Engine) checkouts() checkout.Store { return checkout.Store{Dir: e.Dir} }
+func (e *Engine) checkouts() gitrepo.Store { return gitrepo.Store{Dir: e.Dir} }
 
-func (e *Engine) tell(notes checkout.Notes) {
+func (e *Engine) tell(notes place.Notes) {
 	for _, note := range notes {
 		e.Note(note)
 	}
@@ -133,8 +148,9 @@ func (e *Engine) bindPlace(p *Plan) error {
 // worktreeAround returns the node of the checkout that holds dir, if we cut it.
 func (e *Engine) worktreeAround(dir string) *node.Node {
 	id, inState := strings.CutPrefix(dir, e.Nodes.Dir+"/")
-	if id, _, _ = strings.Cut(id, "/"); !inState {
-		id = e.checkouts().NodeAround(dir)
+	id, _, _ = strings.Cut(id, "/")
+	if !inState {
+		id = record.NodeAround(e.checkouts(), dir)
 	}
 	if n, err := e.Nodes.Get(id); err == nil && isOurWorktree(n) && state.Within(dir, placePath(n)) {
 		return &n
@@ -160,16 +176,20 @@ func (e *Engine) checkPlace(p *Plan, s source) (err error) {
 	} else if err := s.checkOrigin(s.origin.Path); err != nil {
 		return err
 	}
+	_, err = e.planPlace(context.Background(), s)
+	return err
+}
+
+// planPlace checks that the place of a source can be made, and changes nothing.
+func (e *Engine) planPlace(ctx context.Context, s source) (place.Planned, error) {
 	if s.kind == recipe.Worktree {
-		_, err = e.checkouts().PlanWorktree(context.Background(), s.origin.Path)
-		return err
+		return worktree.Plan(ctx, e.checkouts(), s.origin.Path)
 	}
 	destination := s.at.Path
 	if s.at.Space != "" {
 		destination = e.Nodes.Dir
 	}
-	_, err = e.checkouts().PlanCopy(s.origin.Path, destination, s.Exclude)
-	return err
+	return dircopy.Plan(e.checkouts(), s.origin.Path, destination, s.Exclude)
 }
 
 // placeFor makes the plan's places, and returns the node that its box stands on.
@@ -180,7 +200,7 @@ func (e *Engine) placeFor(ctx context.Context, p *Plan) (place node.Node, err er
 	if p.on == nil {
 		place, err = e.projectAt(p.Base)
 	} else if place = *p.on; isOurWorktree(place) {
-		var w *checkout.Worktree
+		var w *worktree.Worktree
 		if w, err = e.worktree(place); err == nil {
 			err = w.Check(ctx)
 		}
@@ -219,18 +239,11 @@ func (e *Engine) placeFrom(ctx context.Context, p *Plan, s source, parent node.N
 	if !p.HasBox() {
 		name = p.Options.Name
 	}
-	if s.kind == recipe.Copy {
-		c, err := e.checkouts().PlanCopy(s.origin.Path, "", s.Exclude)
-		if err != nil {
-			return parent, err
-		}
-		return e.makePlace(ctx, copyRecord(record, name, c.Origin), s.at, parent, c.Make)
-	}
-	w, err := e.checkouts().PlanWorktree(ctx, s.origin.Path)
+	planned, err := e.planPlace(ctx, s)
 	if err != nil {
 		return parent, err
 	}
-	return e.makePlace(ctx, worktreeRecord(record, name, w.Origin), s.at, parent, w.Cut)
+	return e.makePlace(ctx, newPlaceRecord(record, s.placeKind(), name, planned.Info().Origin), s.at, parent, planned.Make)
 }
 
 // A placeRecord is a new place's record, and whether the user chose its id.
@@ -239,22 +252,20 @@ type placeRecord struct {
 	chosen bool
 }
 
-func copyRecord(record node.Record, name, origin string) placeRecord {
-	record.Kind, record.ID = node.Workdir, cmp.Or(name, node.NewID(filepath.Base(origin)))
+// newPlaceRecord completes the record of a place from origin. An empty name makes one up.
+func newPlaceRecord(record node.Record, kind node.Kind, name, origin string) placeRecord {
+	record.Kind, record.ID = kind, cmp.Or(name, node.NewID(filepath.Base(origin)))
+	if kind == node.Worktree {
+		branch := "dabs/" + cmp.Or(name, record.ID[strings.LastIndex(record.ID, "-")+1:])
+		record.Worktree = &node.WorktreeRecord{Branch: branch, Repo: origin}
+	}
 	return placeRecord{record, name != ""}
-}
-
-func worktreeRecord(record node.Record, name, origin string) placeRecord {
-	place := copyRecord(record, name, origin)
-	branch := "dabs/" + cmp.Or(name, place.ID[strings.LastIndex(place.ID, "-")+1:])
-	place.Kind, place.Worktree = node.Worktree, &node.WorktreeRecord{Branch: branch, Repo: origin}
-	return place
 }
 
 // makePlace records a place, then fills it. Until it is marked as ready, a
 // crash leaves it for the next command to clear away.
 func (e *Engine) makePlace(ctx context.Context, record placeRecord, at recipe.HostPath, parent node.Node,
-	fill func(context.Context, checkout.Site) (checkout.Notes, error),
+	fill func(context.Context, place.Layout) (place.Notes, error),
 ) (_ node.Node, err error) {
 	record.Dir = at.Path
 	if at.OfParent {
@@ -265,30 +276,33 @@ func (e *Engine) makePlace(ctx context.Context, record placeRecord, at recipe.Ho
 	if err != nil {
 		return parent, err
 	}
-	place, err := e.claim(record.Record, record.chosen)
+	n, err := e.claim(record.Record, record.chosen)
 	if err != nil {
 		return parent, err
 	}
-	defer place.Unlock()
-	var notes checkout.Notes
-	if err = place.MakeSpaces(); err == nil {
-		notes, err = fill(ctx, siteOf(place.Node))
+	defer n.Unlock()
+	var notes place.Notes
+	if err = n.MakeSpaces(); err == nil {
+		notes, err = fill(ctx, layoutOf(n.Node))
 	}
-	if err = cmp.Or(err, ctx.Err()); err == nil {
-		err = markReady(place.Node)
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err == nil {
+		err = markReady(n.Node)
 	}
 	if err != nil {
-		_, cleanup := e.removeLocked(place, Consent{Held: true, Volume: true, Purge: true})
+		_, cleanup := e.removeLocked(n, Consent{Held: true, Volume: true, Purge: true})
 		return parent, errors.Join(err, cleanup)
 	}
 	e.tell(notes)
-	return place.Node, nil
+	return n.Node, nil
 }
 
 // unmake removes new places that no box came to stand on.
 func (e *Engine) unmake(places ...node.Node) (failures error) {
 	for _, place := range places {
-		_, err := e.remove(e.checkouts().Sweep(), place, Consent{Held: true, Volume: true, Purge: true})
+		_, err := e.remove(catalog.NewBatch(e.checkouts()), place, Consent{Held: true, Volume: true, Purge: true})
 		failures = errors.Join(failures, err)
 	}
 	return failures
@@ -303,7 +317,7 @@ func (e *Engine) projectAt(dir string) (node.Node, error) {
 			// Even a damaged one keeps its spaces, and its children stay listed.
 			return project, nil
 		}
-		if root, ok := checkout.RepoRoot(dir); ok && checkout.IsLinkedWorktree(root) {
+		if root, ok := gitrepo.Root(dir); ok && gitrepo.IsLinkedWorktree(root) {
 			record.Kind = node.Worktree
 		}
 		created, err := e.Nodes.Create(record)
@@ -316,11 +330,14 @@ func (e *Engine) projectAt(dir string) (node.Node, error) {
 	}
 }
 
-func gitDirOf(n node.Node) string  { return filepath.Join(n.Folder, checkout.DirName) }
+func gitDirOf(n node.Node) string  { return filepath.Join(n.Folder, access.DirName) }
 func readyPath(n node.Node) string { return filepath.Join(gitDirOf(n), "ready") }
 
 func markReady(n node.Node) error {
-	return errors.Join(os.MkdirAll(gitDirOf(n), state.DirMode), os.WriteFile(readyPath(n), nil, state.FileMode))
+	if err := os.MkdirAll(gitDirOf(n), state.DirMode); err != nil {
+		return err
+	}
+	return os.WriteFile(readyPath(n), nil, state.FileMode)
 }
 
 // isReady is false for a place that is half made or half removed. Those of dabs
@@ -342,7 +359,7 @@ func ownsFiles(n node.Node) bool {
 
 // placePath is where a place's files are, free of links.
 func placePath(n node.Node) string {
-	return checkout.ResolveParents(cmp.Or(n.Dir, filepath.Join(n.Path(node.Held), "worktree")))
+	return state.ResolveParents(cmp.Or(n.Dir, filepath.Join(n.Path(node.Held), "worktree")))
 }
 
 // placeSpace is the space whose rule at removal holds for a place's files.
@@ -353,16 +370,16 @@ func placeSpace(n node.Node) node.Space {
 	return node.Held
 }
 
-func siteOf(n node.Node) checkout.Site {
-	site := checkout.Site{Node: n.ID, Dir: gitDirOf(n), Path: placePath(n)}
+func layoutOf(n node.Node) place.Layout {
+	layout := place.Layout{Node: n.ID, Dir: gitDirOf(n), Path: placePath(n)}
 	if n.Worktree != nil {
-		site.Branch = n.Worktree.Branch
+		layout.Branch = n.Worktree.Branch
 	}
-	return site
+	return layout
 }
 
-func (e *Engine) worktree(n node.Node) (*checkout.Worktree, error) {
-	return e.checkouts().OpenWorktree(siteOf(n), n.Worktree.Repo)
+func (e *Engine) worktree(n node.Node) (*worktree.Worktree, error) {
+	return worktree.Open(e.checkouts(), layoutOf(n), n.Worktree.Repo)
 }
 
 // PlaceOf returns the copy or worktree that a handle names, or that its box stands on.

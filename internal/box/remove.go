@@ -11,7 +11,9 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
+	"paddock/internal/place/catalog"
+	"paddock/internal/place/privategit"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -41,7 +43,7 @@ type Removal struct {
 	Kept    []node.Space // spaces whose files remain
 	// Trashed is the entry of the trash that has what was taken. It has no ID if nothing was.
 	Trashed trash.Entry
-	Work    *checkout.Work // a worktree's, as last seen
+	Work    *place.Work // a worktree's, as last seen
 }
 
 // Select returns the nodes that the handles ask to remove.
@@ -120,7 +122,7 @@ func (e *Engine) RemoveLocked(n *node.Locked, consent Consent) (done Removal, er
 // the disk serves many of them.
 type flushingReporter struct {
 	engine   *Engine
-	sweep    *checkout.Sweep
+	sweep    *catalog.Batch
 	report   func(Removal)
 	pending  []Removal
 	began    time.Time
@@ -131,7 +133,7 @@ type flushingReporter struct {
 
 func (e *Engine) newReporter(report func(Removal)) *flushingReporter {
 	now := time.Now()
-	return &flushingReporter{engine: e, sweep: e.checkouts().Sweep(), report: report, began: now, flushed: now}
+	return &flushingReporter{engine: e, sweep: catalog.NewBatch(e.checkouts()), report: report, began: now, flushed: now}
 }
 
 // close reports the rest, and then applies the trash's limits.
@@ -174,7 +176,7 @@ func (r *flushingReporter) flush() {
 }
 
 // removeAll goes on after a failure. It reports whether nothing runs in the trees any more.
-func (e *Engine) removeAll(sweep *checkout.Sweep, trees []*Tree, consent Consent, report func(Removal)) (allStopped bool, failures error) {
+func (e *Engine) removeAll(sweep *catalog.Batch, trees []*Tree, consent Consent, report func(Removal)) (allStopped bool, failures error) {
 	allStopped = true
 	for _, t := range trees {
 		stopped, err := e.removeTree(sweep, t, consent, report)
@@ -184,7 +186,7 @@ func (e *Engine) removeAll(sweep *checkout.Sweep, trees []*Tree, consent Consent
 	return allStopped, failures
 }
 
-func (e *Engine) removeTree(sweep *checkout.Sweep, t *Tree, consent Consent, report func(Removal)) (stopped bool, err error) {
+func (e *Engine) removeTree(sweep *catalog.Batch, t *Tree, consent Consent, report func(Removal)) (stopped bool, err error) {
 	stopped, err = e.removeAll(sweep, t.Children, consent, report)
 	if !stopped || err != nil {
 		return stopped, err
@@ -210,7 +212,7 @@ func (e *Engine) removeTree(sweep *checkout.Sweep, t *Tree, consent Consent, rep
 	return stopped, nil
 }
 
-func (e *Engine) remove(sweep *checkout.Sweep, n node.Node, consent Consent) (Removal, error) {
+func (e *Engine) remove(sweep *catalog.Batch, n node.Node, consent Consent) (Removal, error) {
 	locked, err := e.Nodes.Lock(n)
 	if err != nil {
 		return Removal{Node: n, Removed: true}, ignoreMissing(err)
@@ -221,11 +223,11 @@ func (e *Engine) remove(sweep *checkout.Sweep, n node.Node, consent Consent) (Re
 
 // removeLocked removes one node, and does not wait for the disk.
 func (e *Engine) removeLocked(n *node.Locked, consent Consent) (Removal, error) {
-	return e.removeWith(e.checkouts().Sweep(), n, consent)
+	return e.removeWith(catalog.NewBatch(e.checkouts()), n, consent)
 }
 
 // removeWith is the one way in which a node goes.
-func (e *Engine) removeWith(sweep *checkout.Sweep, n *node.Locked, consent Consent) (removal Removal, err error) {
+func (e *Engine) removeWith(sweep *catalog.Batch, n *node.Locked, consent Consent) (removal Removal, err error) {
 	removal.Node = n.Node
 	what := intent{KeepRecord: consent.KeepRecord}
 	if n.MayRun() {
@@ -310,14 +312,14 @@ func (e *Engine) endPersistentBox(n node.Node, consent Consent, what *intent) er
 
 func (e *Engine) unshare(n node.Node) error {
 	e.endWrites(n)
-	notes, err := e.checkouts().Unshare(context.Background(), gitDirOf(n))
+	notes, err := privategit.End(context.Background(), e.checkouts(), gitDirOf(n))
 	e.tell(notes)
 	return err
 }
 
 // checkUnused makes sure that a place can be taken away. It also finds the
 // registration of a worktree that dabs 0.6 cut.
-func (e *Engine) checkUnused(sweep *checkout.Sweep, place node.Node) (err error) {
+func (e *Engine) checkUnused(sweep *catalog.Batch, place node.Node) (err error) {
 	if box := sweep.WriterIn(placePath(place)); box != "" && isReady(place) {
 		return fmt.Errorf("the box %s is using its files: remove that first", box)
 	} else if isOurWorktree(place) && isReady(place) {
@@ -326,7 +328,7 @@ func (e *Engine) checkUnused(sweep *checkout.Sweep, place node.Node) (err error)
 	return err
 }
 
-func (e *Engine) purge(sweep *checkout.Sweep, n *node.Locked, what intent) error {
+func (e *Engine) purge(sweep *catalog.Batch, n *node.Locked, what intent) error {
 	var doomed []string
 	if what.Git {
 		_ = os.Remove(readyPath(n.Node))

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"paddock/internal/box/node"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/access"
 )
 
 // Repair finishes or undoes what killed commands have left. The commands that
@@ -29,7 +29,7 @@ func isHalfMade(n node.Node) bool { return ownsFiles(n) && !isReady(n) }
 // been carried over. A stopped box on a server does not count: its files are
 // still there, and may yet come back.
 func (e *Engine) stoppedUnsynced(n node.Node) bool {
-	return n.MayRun() && checkout.IsShared(gitDirOf(n)) && !e.Targets.Syncs(n) && e.stateOf(n) == StateGone
+	return n.MayRun() && access.IsOpen(gitDirOf(n)) && !e.Targets.Syncs(n) && e.stateOf(n) == StateGone
 }
 
 // lockUnfinished locks a node that a killed command left unfinished, and returns

@@ -9,7 +9,8 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/access"
+	"paddock/internal/place/catalog"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/userns"
 )
@@ -31,7 +32,7 @@ func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) 
 		return node.Node{}, err
 	}
 	defer n.Unlock()
-	sweep := e.checkouts().Sweep()
+	sweep := catalog.NewBatch(e.checkouts())
 	err = e.moveBack(ctx, sweep, entry, n, record, what)
 	if err == nil {
 		// The entry ends only once the node is on disk.
@@ -55,10 +56,10 @@ func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) 
 func (e *Engine) contentsOf(entry *trash.Locked) (node.Record, intent) {
 	record := recordIn(entry)
 	removed, _ := readIntent(entry)
-	gitDir := filepath.Join(entry.Dir, checkout.DirName)
+	gitDir := filepath.Join(entry.Dir, access.DirName)
 	what := intent{Project: removed.Project, Git: isThere(gitDir)}
 	// Where the record was damaged, the place's own files say what it was.
-	if site, origin, ok := e.checkouts().Recall(gitDir); ok && record.Parent == "" {
+	if site, origin, ok := catalog.Recall(e.checkouts(), gitDir); ok && record.Parent == "" {
 		record.Dir, record.Parent, what.Project = site.Path, node.ProjectID(origin), origin
 		if site.Branch != "" {
 			record.Kind, record.Worktree = node.Worktree, &node.WorktreeRecord{Branch: site.Branch, Repo: origin}
@@ -126,7 +127,7 @@ func reopen(entry *trash.Locked, what intent) error {
 	return entry.Unseal()
 }
 
-func (e *Engine) moveBack(ctx context.Context, sweep *checkout.Sweep, entry *trash.Locked, n *node.Locked, record node.Record, what intent) error {
+func (e *Engine) moveBack(ctx context.Context, sweep *catalog.Batch, entry *trash.Locked, n *node.Locked, record node.Record, what intent) error {
 	back := func(name string) error {
 		to := filepath.Join(n.Folder, name)
 		if err := filetree.Remove(to); err != nil {
@@ -140,13 +141,13 @@ func (e *Engine) moveBack(ctx context.Context, sweep *checkout.Sweep, entry *tra
 		}
 	}
 	if what.Git {
-		notes, err := sweep.Revive(ctx, filepath.Join(entry.Dir, checkout.DirName))
+		notes, err := sweep.Restore(ctx, filepath.Join(entry.Dir, access.DirName))
 		e.tell(notes)
 		if err != nil {
 			return err
 		}
 		n.Dir, n.Worktree = record.Dir, record.Worktree
-		if err := back(checkout.DirName); err != nil {
+		if err := back(access.DirName); err != nil {
 			return err
 		}
 		if err := markReady(n.Node); err != nil {

@@ -5,16 +5,14 @@ import (
 	"fmt"
 
 	"paddock/internal/box/node"
-	"paddock/internal/place/checkout"
+	"paddock/internal/change/land"
 )
 
 // A Proposal is a place's work under review. The caller must Close it.
 type Proposal struct {
-	*checkout.Review
+	*land.Review
 	Place  node.Node
 	engine *Engine
-	// turn is set for a proposal that may land.
-	turn *checkout.Turn
 }
 
 // Review freezes the work of the place that a handle means.
@@ -39,35 +37,19 @@ func (e *Engine) review(ctx context.Context, handle string, toLand bool) (*Propo
 	}
 	p := &Proposal{Place: place, engine: e}
 	if toLand {
-		if p.turn, err = files.TakeTurn(ctx, e.Note); err != nil {
-			return nil, err
-		}
+		p.Review, err = land.NewLandable(ctx, e.checkouts(), files, e.Note)
+	} else {
+		p.Review, err = land.NewReview(ctx, e.checkouts(), files)
 	}
-	if p.Review, err = files.Review(ctx); err != nil {
-		p.Close()
+	if err != nil {
 		return nil, err
 	}
 	e.tell(p.Notes)
 	return p, nil
 }
 
-// Close ends the review.
-func (p *Proposal) Close() {
-	if p.Review != nil {
-		p.Review.Close()
-	}
-	if p.turn != nil {
-		p.turn.End()
-	}
-}
-
-// Prepare checks that a proposal from ReviewToLand can land, and changes nothing.
-func (p *Proposal) Prepare(ctx context.Context, squash checkout.Squash) (checkout.Landing, error) {
-	return p.Review.Prepare(ctx, p.turn, squash)
-}
-
 // Land carries out a prepared landing, while nothing else changes the place.
-func (p *Proposal) Land(ctx context.Context, landing checkout.Landing) error {
+func (p *Proposal) Land(ctx context.Context, landing land.Landing) error {
 	locked, err := p.engine.Nodes.Lock(p.Place)
 	if err != nil {
 		return fmt.Errorf("%s was removed in the meantime, so nothing was landed: %w", p.Place.ID, err)

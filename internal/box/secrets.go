@@ -15,7 +15,7 @@ import (
 	"paddock/internal/box/recipe"
 	"paddock/internal/net/policy"
 	"paddock/internal/net/secret"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/dircopy"
 	"paddock/internal/sys/state"
 )
 
@@ -61,7 +61,7 @@ func (s source) shows(file string) bool {
 		return false
 	}
 	inside, _ := filepath.Rel(s.origin.Path, file)
-	excluded, err := checkout.Excluder(s.Exclude)
+	excluded, err := dircopy.Excluder(s.Exclude)
 	return err != nil || !excluded(inside)
 }
 

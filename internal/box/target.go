@@ -11,7 +11,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
 	"paddock/internal/image"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/privategit"
 	"paddock/internal/sys/userns"
 )
 
@@ -21,7 +21,7 @@ func Roles() []userns.Role { return append(targets.Roles(gitCompanion()), image.
 // gitCompanion carries a running box's Git work to the repositories that it
 // shares, and disarms those that it makes.
 func gitCompanion() driver.CompanionJob {
-	return driver.CompanionJob{Start: checkout.Watch, Finish: checkout.CarryLast}
+	return driver.CompanionJob{Start: privategit.Watch, Finish: privategit.SyncLast}
 }
 
 // A Registry finds targets by their recorded names. Tests put a fake in place of targets.Registry.

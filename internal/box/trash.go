@@ -10,7 +10,8 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/access"
+	"paddock/internal/place/catalog"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
@@ -37,7 +38,7 @@ func (e *Engine) Bin() trash.Store {
 }
 
 // toTrash moves part of a node into a new entry, which is on disk after flush.
-func (e *Engine) toTrash(sweep *checkout.Sweep, n *node.Locked, what intent) (trash.Entry, error) {
+func (e *Engine) toTrash(sweep *catalog.Batch, n *node.Locked, what intent) (trash.Entry, error) {
 	if _, err := trash.Cap(); err != nil {
 		return trash.Entry{}, err
 	}
@@ -84,13 +85,13 @@ func readIntent(entry *trash.Locked) (intent, error) {
 }
 
 // flush waits until what a sweep has moved, to the trash or from it, is on disk.
-func (e *Engine) flush(sweep *checkout.Sweep) error {
+func (e *Engine) flush(sweep *catalog.Batch) error {
 	return sweep.Flush(e.Nodes.Dir)
 }
 
 // moveInto carries out an intent and seals the entry. It can be repeated after a
 // crash, and n is nil if the node had gone by then.
-func (e *Engine) moveInto(sweep *checkout.Sweep, entry *trash.Locked, n *node.Locked, what intent) error {
+func (e *Engine) moveInto(sweep *catalog.Batch, entry *trash.Locked, n *node.Locked, what intent) error {
 	e.protected.Store(entry.ID, true)
 	move := func(name string) error {
 		to := filepath.Join(entry.Dir, name)
@@ -100,11 +101,11 @@ func (e *Engine) moveInto(sweep *checkout.Sweep, entry *trash.Locked, n *node.Lo
 		return ignoreMissing(userns.Rename(filepath.Join(n.Folder, name), to))
 	}
 	if what.Git {
-		if err := move(checkout.DirName); err != nil {
+		if err := move(access.DirName); err != nil {
 			return err
 		}
 	}
-	notes, err := sweep.Retire(context.Background(), filepath.Join(entry.Dir, checkout.DirName), true)
+	notes, err := sweep.Retire(context.Background(), filepath.Join(entry.Dir, access.DirName), true)
 	e.tell(notes)
 	if err != nil {
 		return err
@@ -151,7 +152,7 @@ func recordIn(entry *trash.Locked) node.Record {
 
 // finishRemovals completes the removals, and undoes the restores, that were cut short.
 func (e *Engine) finishRemovals() {
-	sweep := e.checkouts().Sweep()
+	sweep := catalog.NewBatch(e.checkouts())
 	for _, entry := range e.Bin().Abandoned() {
 		if err := e.finishRemoval(sweep, entry); err != nil {
 			e.Note(fmt.Sprintf("cannot finish removing %s, whose files are in %s: %v", entry.Name, entry.Dir, err))
@@ -160,7 +161,7 @@ func (e *Engine) finishRemovals() {
 	}
 }
 
-func (e *Engine) finishRemoval(sweep *checkout.Sweep, entry *trash.Locked) error {
+func (e *Engine) finishRemoval(sweep *catalog.Batch, entry *trash.Locked) error {
 	// Without an intent nothing more is taken from the node.
 	what, err := readIntent(entry)
 	var locked *node.Locked

@@ -6,7 +6,8 @@ import (
 	"sync"
 
 	"paddock/internal/box/node"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
+	"paddock/internal/place/worktree"
 )
 
 // A State says whether a box runs. Other nodes have none.
@@ -33,8 +34,8 @@ type Tree struct {
 	Orphan      bool    // its parent is not on record
 	Children    []*Tree // oldest first
 	// Work and Unmanaged cost a look at files: see LookAtWorktrees and LookOutside.
-	Work      *checkout.Work
-	Unmanaged []checkout.Outside
+	Work      *place.Work
+	Unmanaged []worktree.Unmanaged
 }
 
 // Walk visits the trees' nodes, parents before children.

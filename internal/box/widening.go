@@ -13,7 +13,8 @@ import (
 	"paddock/internal/box/trust"
 	"paddock/internal/image/origin"
 	"paddock/internal/net/policy"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/privategit"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/textfile"
 )
@@ -49,7 +50,7 @@ func (e *Engine) definition(p *Plan) trust.Definition {
 		d.Periods = func(baseline trust.Baseline) []trust.WritePeriod { return history.Since(baseline.Revision) }
 		return d
 	}
-	if top, inRepository := checkout.RepoRoot(p.Base); inRepository {
+	if top, inRepository := gitrepo.Root(p.Base); inRepository {
 		for dir := d.Scope; dir != top && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			d.Outer = append(d.Outer, filepath.Dir(dir))
 		}
@@ -158,7 +159,7 @@ func (e *Engine) unwidenedBeside(p *Plan) []trust.Definition {
 }
 
 // beginWrites records what a box that is about to start can write.
-func (e *Engine) beginWrites(p *Plan, box node.Node, grants []checkout.Grant) error {
+func (e *Engine) beginWrites(p *Plan, box node.Node, grants []privategit.Grant) error {
 	period := trust.WritePeriod{Writer: "the box " + box.ID, Egress: []policy.Rules{p.access().Egress}}
 	var recipeFiles []string
 	for _, grant := range grants {

@@ -10,7 +10,10 @@ import (
 	"strings"
 
 	"paddock/internal/box/node"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
+	"paddock/internal/place/catalog"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/worktree"
 	"paddock/internal/sys/state"
 )
 
@@ -23,7 +26,7 @@ func (t *Tree) IsWorktree() bool { return isOurWorktree(t.Node) }
 // HasWork reports whether removing the node would take work that nobody has
 // reviewed. LookAtWorktrees must have run, or for a copy LookAtCopies.
 func (t *Tree) HasWork() bool {
-	return t.Work != nil && ownsFiles(t.Node) && t.Work.State != checkout.NoDiff
+	return t.Work != nil && ownsFiles(t.Node) && t.Work.State != place.NoDiff
 }
 
 // HeldBesideCheckout names a node, this worktree or one that stands on it, with
@@ -54,23 +57,23 @@ func (t *Tree) LiveBoxes() (live []*Tree) {
 }
 
 // A look finds the work in a place, given the folders of its boxes.
-type look func(ctx context.Context, place node.Node, boxes []string) (checkout.Work, error)
+type look func(ctx context.Context, n node.Node, boxes []string) (place.Work, error)
 
 // LookAtWorktrees fills in the Work of our worktrees by asking Git, and returns those.
 func (e *Engine) LookAtWorktrees(ctx context.Context, trees []*Tree) []*Tree {
-	return e.lookAt(ctx, trees, isOurWorktree, e.inWorktree((*checkout.Worktree).Work))
+	return e.lookAt(ctx, trees, isOurWorktree, e.findWork)
 }
 
 // GlanceAtWorktrees is LookAtWorktrees for a listing, which may remember that there is work.
 func (e *Engine) GlanceAtWorktrees(ctx context.Context, trees []*Tree) []*Tree {
-	return e.lookAt(ctx, trees, isOurWorktree, e.inWorktree((*checkout.Worktree).Glance))
+	return e.lookAt(ctx, trees, isOurWorktree, e.inWorktree((*worktree.Worktree).Glance))
 }
 
-func (e *Engine) inWorktree(find func(*checkout.Worktree, context.Context) (checkout.Work, error)) look {
-	return func(ctx context.Context, place node.Node, boxes []string) (checkout.Work, error) {
-		w, err := e.worktree(place)
+func (e *Engine) inWorktree(find func(*worktree.Worktree, context.Context) (place.Work, error)) look {
+	return func(ctx context.Context, n node.Node, boxes []string) (place.Work, error) {
+		w, err := e.worktree(n)
 		if err != nil {
-			return checkout.Work{}, err
+			return place.Work{}, err
 		}
 		w.Boxes = boxes
 		return find(w, ctx)
@@ -80,14 +83,7 @@ func (e *Engine) inWorktree(find func(*checkout.Worktree, context.Context) (chec
 // LookAtCopies fills in the Work of copies.
 func (e *Engine) LookAtCopies(ctx context.Context, trees []*Tree) {
 	isCopy := func(n node.Node) bool { return n.Kind == node.Workdir && ownsFiles(n) }
-	e.lookAt(ctx, trees, isCopy, func(ctx context.Context, place node.Node, boxes []string) (checkout.Work, error) {
-		c, err := e.openCopy(place)
-		if err != nil {
-			return checkout.Work{}, err
-		}
-		c.Boxes = boxes
-		return c.Work(ctx)
-	})
+	e.lookAt(ctx, trees, isCopy, e.findWork)
 }
 
 // lookAt returns the wanted places. It leaves alone those whose Work is filled in.
@@ -130,21 +126,21 @@ func gitDirsOf(boxes []node.Node) (dirs []string) {
 }
 
 // workOf turns every failure into work, as there is then no proof of the contrary.
-func workOf(ctx context.Context, place *Tree, find look, unfetched map[string]error) *checkout.Work {
-	var work checkout.Work
-	err := fmt.Errorf("%s is being made or removed", place.ID)
-	if isReady(place.Node) {
-		work, err = find(ctx, place.Node, gitDirsOf(place.boxes()))
+func workOf(ctx context.Context, t *Tree, find look, unfetched map[string]error) *place.Work {
+	var work place.Work
+	err := fmt.Errorf("%s is being made or removed", t.ID)
+	if isReady(t.Node) {
+		work, err = find(ctx, t.Node, gitDirsOf(t.boxes()))
 	}
 	if err != nil {
 		work.State, work.Notes = Unreadable, append(work.Notes, err.Error())
 	}
-	for _, box := range place.boxes() {
+	for _, box := range t.boxes() {
 		if unfetched[box.ID] == nil {
 			continue
 		}
 		work.Unreadable = append(work.Unreadable, fmt.Sprintf("the box %s on the server %s", box.ID, box.Target))
-		if work.State == checkout.NoDiff {
+		if work.State == place.NoDiff {
 			work.State = Unreadable
 		}
 	}
@@ -161,16 +157,16 @@ func (e *Engine) LookOutside(ctx context.Context, forest []*Tree) {
 		case t.IsWorktree():
 			ours[placePath(t.Node)] = true
 		case t.Kind == node.Worktree && t.Dir != "":
-			root, _ := checkout.RepoRoot(t.Dir)
+			root, _ := gitrepo.Root(t.Dir)
 			markers[root], projects = t, append(projects, t)
 		case t.Kind == node.Project:
 			projects = append(projects, t)
 		}
 	})
 	for _, project := range projects {
-		for _, outside := range e.checkouts().OutsideWork(ctx, project.Dir, func(path string) bool { return ours[path] }) {
+		for _, outside := range worktree.ListUnmanaged(ctx, e.checkouts(), project.Dir, func(path string) bool { return ours[path] }) {
 			ours[outside.Path] = true // each is shown once
-			busy := outside.State != checkout.NoDiff
+			busy := outside.State != place.NoDiff
 			if marker := markers[outside.Path]; marker != nil {
 				marker.Work, marker.Active = &outside.Work, marker.Active || busy
 			} else if busy {
@@ -193,65 +189,62 @@ func (e *Engine) CheckReviewed(ctx context.Context, trees []*Tree) error {
 		return ctx.Err()
 	}
 	return fmt.Errorf("unreviewed work in %s\nsee it: dabs worktrees diff %s; keep it: dabs land %[2]s; or add --force to remove it anyway",
-		checkout.Some(busy), first)
+		place.FirstFew(busy), first)
 }
 
 // DescribeWork says what a worktree's state consists of.
-func DescribeWork(work *checkout.Work) string {
+func DescribeWork(work *place.Work) string {
 	parts := []string{work.State}
-	if work.Ahead > 0 && work.State == checkout.Unmerged {
+	if work.Ahead > 0 && work.State == place.Unmerged {
 		parts = append(parts, fmt.Sprintf("%d commit(s)", work.Ahead))
 	}
 	if work.Uncommitted {
 		parts = append(parts, "uncommitted changes")
 	}
 	if beyond := work.Beyond(); len(beyond) > 0 {
-		parts = append(parts, checkout.Some(beyond))
+		parts = append(parts, place.FirstFew(beyond))
 	}
 	return strings.Join(parts, ", ")
 }
 
-// placeFiles is what worktrees and copies have in common.
-type placeFiles interface {
-	Review(ctx context.Context) (*checkout.Review, error)
-	TakeTurn(ctx context.Context, note func(string)) (*checkout.Turn, error)
-	Fork(ctx context.Context, site checkout.Site) (checkout.Notes, error)
-}
-
 // filesOf opens a place, once its boxes' work has come over. It fails if a
 // server cannot give that.
-func (e *Engine) filesOf(ctx context.Context, place node.Node) (placeFiles, error) {
+func (e *Engine) filesOf(ctx context.Context, n node.Node) (place.Place, error) {
 	nodes, err := e.Nodes.List()
 	if err != nil {
 		return nil, err
 	}
-	boxes := slices.DeleteFunc(nodes, func(n node.Node) bool { return n.Kind != node.Box || n.Parent != place.ID })
+	boxes := slices.DeleteFunc(nodes, func(box node.Node) bool { return box.Kind != node.Box || box.Parent != n.ID })
 	if err := e.Targets.fetchAllWork(ctx, boxes); err != nil {
 		return nil, err
 	}
 	for _, n := range boxes {
 		Live{Node: n, engine: e}.syncGit(ctx)
 	}
-	if isOurWorktree(place) {
-		w, err := e.worktree(place)
+	return e.openPlace(n, gitDirsOf(boxes))
+}
+
+// openPlace opens the copy or worktree of a node, given the folders of its boxes.
+func (e *Engine) openPlace(n node.Node, boxes []string) (place.Place, error) {
+	if isOurWorktree(n) {
+		w, err := e.worktree(n)
 		if err != nil {
 			return nil, err
 		}
-		w.Boxes = gitDirsOf(boxes)
+		w.Boxes = boxes
 		return w, nil
 	}
-	c, err := e.openCopy(place)
+	opened, err := catalog.Open(e.checkouts(), gitDirOf(n), boxes...)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(fmt.Errorf("cannot tell what %s was copied from: take its files from %s", n.ID, n.Dir), err)
 	}
-	c.Boxes = gitDirsOf(boxes)
-	return c, nil
+	return opened, nil
 }
 
-func (e *Engine) openCopy(place node.Node) (*checkout.Copy, error) {
-	c, err := e.checkouts().OpenCopy(gitDirOf(place))
+func (e *Engine) findWork(ctx context.Context, n node.Node, boxes []string) (place.Work, error) {
+	opened, err := e.openPlace(n, boxes)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot tell what %s was copied from: take its files from %s", place.ID, place.Dir), err)
+		return place.Work{}, err
 	}
-	return c, nil
+	return opened.Work(ctx)
 }

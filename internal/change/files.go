@@ -16,7 +16,7 @@ import (
 
 // LargestShown is the size of the largest file whose lines are compared. Git
 // holds both sides in memory for that, even to find that they are binary.
-const LargestShown = 16 << 20
+const LargestShown = git.LargestInMemory
 
 // sampleSize is as much of a file as Git looks at to call it binary.
 const sampleSize = 8000
@@ -108,9 +108,9 @@ func (s *Set) listFiles(ctx context.Context, differences []git.Difference, host 
 func (s *Set) sizesOf(ctx context.Context, differences []git.Difference) (map[string]int64, error) {
 	var ids []string
 	for _, d := range differences {
-		for _, side := range []git.Entry{d.Old, d.New} {
-			if side.Mode.IsBlob() {
-				ids = append(ids, side.ID)
+		for _, entry := range []git.Entry{d.Old, d.New} {
+			if entry.Mode.IsBlob() {
+				ids = append(ids, entry.ID)
 			}
 		}
 	}
@@ -148,28 +148,17 @@ func (s *Set) showInstead(ctx context.Context, replaced []git.Difference) (err e
 	return err
 }
 
+// treeWith returns a tree like the given one, with other entries at some paths.
 func (s *Set) treeWith(ctx context.Context, tree string, entries map[string]git.Entry) (edited string, err error) {
-	var removed, added strings.Builder
-	for path, entry := range entries {
-		if entry.Mode == git.Absent {
-			removed.WriteString(path + "\x00")
-		} else {
-			fmt.Fprintf(&added, "%o %s\t%s\x00", entry.Mode, entry.ID, path)
-		}
-	}
-	err = withScratch(func(scratch string) error {
-		repo := s.repo.WithTree(scratch).WithIndex(filepath.Join(scratch, "index")).
-			WithConfig("core.protectNTFS=false", "core.sparseCheckout=false")
+	err = s.repo.WithEmptyTree(func(repo git.Repo) error {
+		repo = repo.WithIndex(filepath.Join(repo.Dir, "index")).WithConfig("core.protectNTFS=false", "core.sparseCheckout=false")
 		if _, err := repo.Run(ctx, "read-tree", tree); err != nil {
 			return err
 		}
-		if _, err := repo.Output(ctx, strings.NewReader(removed.String()), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+		if err := repo.SetEntries(ctx, entries); err != nil {
 			return err
 		}
-		if _, err := repo.Output(ctx, strings.NewReader(added.String()), "update-index", "-z", "--index-info"); err != nil {
-			return err
-		}
-		edited, err = repo.Run(ctx, "write-tree")
+		edited, err = repo.WriteTree(ctx)
 		return err
 	})
 	return edited, err
@@ -188,9 +177,9 @@ func (s *Set) countLines(ctx context.Context) ([]File, error) {
 	}
 	var files []File
 	for strings.HasPrefix(listing, ":") {
-		raw := strings.Fields(next()[1:]) // both modes, both objects, status
-		file := newFile(git.Difference{Path: next(), Old: git.ParseEntry(raw[0], raw[2]), New: git.ParseEntry(raw[1], raw[3])})
-		if raw[4][0] == 'R' {
+		record := next()
+		file := newFile(git.ParseDifference(record, next()))
+		if strings.Contains(record, " R") {
 			file.Status, file.OldPath, file.Path = "renamed", file.Path, next()
 		}
 		files = append(files, file)

@@ -32,12 +32,8 @@ type Commit struct {
 
 func readHistory(ctx context.Context, repo git.Repo, m Merge, result []git.Difference, signs bool) (h History, err error) {
 	h = History{Commits: []Commit{}, HistoryOnly: []string{}}
-	span := []string{m.Head}
-	if m.Base != "" {
-		span = append(span, "^"+m.Base)
-	}
-	listing, err := repo.Run(ctx, append([]string{"rev-list"}, span...)...)
-	ids := strings.Fields(listing)
+	span := git.Revisions{Wanted: []string{m.Head}, Except: strings.Fields(m.Base)}
+	ids, err := repo.RevList(ctx, span)
 	if err != nil || len(ids) == 0 {
 		return h, err
 	}
@@ -56,9 +52,9 @@ func readHistory(ctx context.Context, repo git.Repo, m Merge, result []git.Diffe
 	return h, nil
 }
 
-func listCommits(ctx context.Context, repo git.Repo, span []string) ([]Commit, error) {
-	args := []string{"log", "-z", "--reverse", "--max-count=" + strconv.Itoa(MostCommitsListed), "--format=%H%n%<(80,trunc)%an%n%<(200,trunc)%s"}
-	entries, err := repo.Fields(ctx, nil, slices.Concat(args, span, []string{"--"})...)
+func listCommits(ctx context.Context, repo git.Repo, span git.Revisions) ([]Commit, error) {
+	entries, err := repo.Fields(ctx, strings.NewReader(span.String()),
+		"log", "--stdin", "-z", "--reverse", "--max-count="+strconv.Itoa(MostCommitsListed), "--format=%H%n%<(80,trunc)%an%n%<(200,trunc)%s")
 	commits := []Commit{}
 	for _, entry := range entries {
 		if fields := strings.SplitN(entry, "\n", 3); len(fields) == 3 {

@@ -2,8 +2,6 @@ package change
 
 import (
 	"context"
-	"encoding/hex"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,9 +12,6 @@ import (
 // Git LFS stores a pointer in place of a file's content. Anyone who can edit
 // .gitattributes could hide a script from review that way.
 
-// LargestPointer is the most that Git LFS reads of a pointer.
-const LargestPointer = 1024
-
 // expandPointers returns the differences whose new content is text in Git LFS,
 // with that text. It notes the other pointers in s.onlyPointers.
 func (s *Set) expandPointers(ctx context.Context, differences []git.Difference, sizes map[string]int64, host Host) ([]git.Difference, error) {
@@ -24,12 +19,12 @@ func (s *Set) expandPointers(ctx context.Context, differences []git.Difference, 
 	var ids []string
 	for _, d := range differences {
 		const smallestPointer = 100
-		if size := sizes[d.New.ID]; d.New.Mode != git.Link && d.New.ID != d.Old.ID && size >= smallestPointer && size <= LargestPointer {
+		if size := sizes[d.New.ID]; d.New.Mode != git.Link && d.New.ID != d.Old.ID && size >= smallestPointer && size <= git.LargestPointer {
 			candidates, ids = append(candidates, d), append(ids, d.New.ID)
 		}
 	}
 	pointers := make([]string, len(ids))
-	if err := s.repo.EachBlob(ctx, ids, LargestPointer, func(i int, text []byte) { pointers[i] = string(text) }); err != nil {
+	if err := s.repo.EachBlob(ctx, ids, git.LargestPointer, func(i int, text []byte) { pointers[i] = string(text) }); err != nil {
 		return nil, err
 	}
 	var expanded []git.Difference
@@ -58,10 +53,10 @@ func (s *Set) expandPointers(ctx context.Context, differences []git.Difference, 
 }
 
 func (s *Set) expandOld(ctx context.Context, old git.Entry, sizes map[string]int64, host Host) (git.Entry, error) {
-	if !old.Mode.IsBlob() || sizes[old.ID] > LargestPointer {
+	if !old.Mode.IsBlob() || sizes[old.ID] > git.LargestPointer {
 		return old, nil
 	}
-	pointer, err := s.repo.Output(ctx, nil, "cat-file", "blob", old.ID)
+	pointer, err := s.repo.Blob(ctx, old.ID)
 	if file, _ := host.findLargeFile(string(pointer)); file != "" {
 		old.ID, err = s.store(ctx, file)
 	}
@@ -72,26 +67,15 @@ func (s *Set) store(ctx context.Context, file string) (string, error) {
 	return s.repo.Run(ctx, "hash-object", "-w", "--no-filters", "--", file)
 }
 
-// ParsePointer returns the name and size of the content that a pointer in its
-// usual form stands for. Any other text gives nothing.
-func ParsePointer(text string) (name string, size int64) {
-	const form = "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n"
-	_, _ = fmt.Sscanf(text, form, &name, &size)
-	if sum, _ := hex.DecodeString(name); len(sum) != 32 || text != fmt.Sprintf(form, hex.EncodeToString(sum), size) {
-		return "", 0
-	}
-	return name, size
-}
-
 // findLargeFile returns the path and the first bytes of a pointer's content, if
 // that is on this machine and not too large.
 func (h Host) findLargeFile(pointer string) (path string, start []byte) {
-	name, size := ParsePointer(pointer)
+	name, size := git.ParsePointer(pointer)
 	if name == "" || size > LargestShown {
 		return "", nil
 	}
-	for _, store := range h.LargeFiles {
-		path = filepath.Join(store, name[:2], name[2:4], name)
+	for _, gitDir := range h.GitDirs {
+		path = filepath.Join(gitDir, git.LargeFilePath(name))
 		if info, err := os.Stat(path); err != nil || info.Size() != size {
 			continue
 		}

@@ -2,8 +2,6 @@ package change
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"paddock/internal/git"
@@ -53,7 +51,7 @@ func Between(from, to string) Merge { return Merge{Kind: Forward, Tree: to, from
 func TryMerge(ctx context.Context, repo git.Repo, p Proposal) (m Merge, err error) {
 	m = Merge{Proposal: p, Kind: Forward, from: git.EmptyTree(p.Head), to: p.Head}
 	if p.Uncommitted != "" {
-		m.to, err = standIn(ctx, repo, p.Uncommitted, p.Head)
+		m.to, err = repo.TrialCommit(ctx, p.Uncommitted, p.Head)
 		if err != nil {
 			return m, err
 		}
@@ -83,7 +81,7 @@ func TryMerge(ctx context.Context, repo git.Repo, p Proposal) (m Merge, err erro
 func (m *Merge) mergeDiverged(ctx context.Context, repo git.Repo) (err error) {
 	ours := m.Base
 	if m.Squashed != "" {
-		ours, err = standIn(ctx, repo, m.Base+"^{tree}", m.Base, m.Squashed)
+		ours, err = repo.TrialCommit(ctx, m.Base+"^{tree}", m.Base, m.Squashed)
 		if err != nil {
 			return err
 		}
@@ -95,74 +93,18 @@ func (m *Merge) mergeDiverged(ctx context.Context, repo git.Repo) (err error) {
 	return err
 }
 
-// standIn makes a commit that only serves a merge, and never lands. Its fixed
-// author and date make it the same object each time.
-func standIn(ctx context.Context, repo git.Repo, tree string, parents ...string) (string, error) {
-	for _, role := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_"} {
-		repo = repo.WithEnv(role+"NAME=paddock", role+"EMAIL=paddock@invalid", role+"DATE=@4000000000 +0000")
-	}
-	return repo.WriteCommit(ctx, git.Commit{Tree: tree, Parents: parents, Message: "stand-in"})
-}
-
 // MergeTrees gives what git merge would in a clean checkout of ours: the tree,
 // or else the files that conflict. It runs in a folder that has only the
 // attributes of ours, so a merge driver finds nothing there that a box wrote.
 func MergeTrees(ctx context.Context, repo git.Repo, ours, theirs string) (tree string, conflicts []string, err error) {
-	err = WithAttributes(ctx, repo, ours, func(scratch string) error {
-		tree, conflicts, err = withoutIndex(repo).WithTree(scratch).MergeTree(ctx, ours, theirs)
+	err = repo.WithAttributes(ctx, ours, func(repo git.Repo) error {
+		tree, conflicts, err = repo.MergeTree(ctx, ours, theirs)
 		return err
 	})
 	return tree, conflicts, err
 }
 
-// WithAttributes calls use with a temporary folder that has a commit's
-// .gitattributes files, and no others.
-func WithAttributes(ctx context.Context, repo git.Repo, commit string, use func(dir string) error) error {
-	return withScratch(func(scratch string) error {
-		if err := writeAttributes(ctx, repo, commit, scratch); err != nil {
-			return err
-		}
-		return use(scratch)
-	})
-}
-
-func writeAttributes(ctx context.Context, repo git.Repo, commit, dir string) error {
-	files, err := repo.Differences(ctx, git.EmptyTree(commit), commit, ":(glob)**/.gitattributes")
-	if err != nil {
-		return err
-	}
-	// Git follows no link to read attributes.
-	files = slices.DeleteFunc(files, func(d git.Difference) bool {
-		return (d.New.Mode != git.File && d.New.Mode != git.Executable) || !filepath.IsLocal(d.Path)
-	})
-	ids := make([]string, len(files))
-	for i, file := range files {
-		ids[i] = file.New.ID
-	}
-	var writeErr error
-	err = repo.EachBlob(ctx, ids, LargestShown, func(i int, text []byte) {
-		path := filepath.Join(dir, files[i].Path)
-		if writeErr == nil {
-			writeErr = os.MkdirAll(filepath.Dir(path), 0o700)
-		}
-		if writeErr == nil {
-			writeErr = os.WriteFile(path, text, 0o600)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return writeErr
-}
-
-// withoutIndex keeps Git from taking attributes out of a checkout's index.
-func withoutIndex(repo git.Repo) git.Repo { return repo.WithIndex("/nonexistent/index") }
-
-func withScratch(use func(dir string) error) error {
-	dir, err := os.MkdirTemp("", "paddock-change-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	return use(dir)
+// Differences lists what the merge changes in its base, and reads no file.
+func (m Merge) Differences(ctx context.Context, repo git.Repo) ([]git.Difference, error) {
+	return repo.Differences(ctx, m.from, m.to)
 }

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"paddock/internal/git"
 )
 
 // WritePatch writes the diff of the given files, by default all.
@@ -27,15 +29,15 @@ func (s *Set) diff(ctx context.Context, w io.Writer, paths []string, options ...
 	if len(s.asText) == 0 {
 		return repo.Stream(ctx, nil, w, args...)
 	}
-	return withScratch(func(scratch string) error {
+	return repo.WithEmptyTree(func(repo git.Repo) error {
 		var attributes []byte
 		for _, path := range s.asText {
 			attributes = fmt.Appendf(attributes, "%s diff\n", exactPattern(path))
 		}
-		if err := os.WriteFile(filepath.Join(scratch, ".gitattributes"), attributes, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(repo.Dir, ".gitattributes"), attributes, 0o600); err != nil {
 			return err
 		}
-		return repo.WithTree(scratch).Stream(ctx, nil, w, args...)
+		return repo.Stream(ctx, nil, w, args...)
 	})
 }
 

@@ -41,8 +41,8 @@ type Host struct {
 	Runs map[string]string
 	// Signs says that commits are expected to be signed.
 	Signs bool
-	// LargeFiles are the folders that hold the content of files in Git LFS.
-	LargeFiles []string
+	// GitDirs are the Git directories in which Git LFS may have the content of a file.
+	GitDirs []string
 	// CheckedOut, if set, returns those of the differences that look otherwise in
 	// a checkout than in the repository, as encrypted files do, in that form.
 	CheckedOut func(ctx context.Context, stored []git.Difference) ([]git.Difference, error)
@@ -51,8 +51,8 @@ type Host struct {
 // Describe lists what a merge changes. The repository must have no working
 // tree with attributes, which could make a file look binary.
 func Describe(ctx context.Context, repo git.Repo, m Merge, host Host) (*Set, error) {
-	s := &Set{Merge: m, repo: withoutIndex(repo)}
-	differences, err := s.repo.Differences(ctx, m.from, m.to)
+	s := &Set{Merge: m, repo: repo.WithoutIndex()}
+	differences, err := m.Differences(ctx, s.repo)
 	if err != nil {
 		return nil, err
 	}
@@ -63,16 +63,6 @@ func Describe(ctx context.Context, repo git.Repo, m Merge, host Host) (*Set, err
 		s.History, err = readHistory(ctx, s.repo, m, differences, host.Signs)
 	}
 	return s, err
-}
-
-// ChangedPaths lists the paths at which a merge changes its base.
-func (m Merge) ChangedPaths(ctx context.Context, repo git.Repo) ([]string, error) {
-	differences, err := repo.Differences(ctx, m.from, m.to)
-	paths := []string{}
-	for _, d := range differences {
-		paths = append(paths, d.Path)
-	}
-	return paths, err
 }
 
 // Paths lists the changed paths, with both names of a renamed file.

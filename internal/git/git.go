@@ -32,8 +32,8 @@ type Repo struct {
 	env    []string // NAME=value pairs
 	// inherits says which of this process's GIT_ variables git gets.
 	inherits func(name string) bool
-	// guard is set by the profile Guarded.
-	guard *guard
+	// common is set by the profile Guarded.
+	common *commonDir
 }
 
 // WithEnv returns a copy of r with further variables.
@@ -77,8 +77,8 @@ func (r Repo) Command(ctx context.Context, args ...string) *exec.Cmd {
 		cmd.Err = errors.New("git is not on PATH: install it and try again")
 	case r.inherits == nil:
 		cmd.Err = errors.New("git was run without a profile")
-	case r.guard != nil && cmd.Err == nil:
-		cmd.Err = r.guard.admit(args[0])
+	case r.common != nil && cmd.Err == nil:
+		cmd.Err = r.common.admit(args[0])
 	}
 	return cmd
 }
@@ -126,10 +126,7 @@ func (r Repo) Run(ctx context.Context, args ...string) (string, error) {
 // Fields runs a command that was given -z, and returns what it lists.
 func (r Repo) Fields(ctx context.Context, stdin io.Reader, args ...string) ([]string, error) {
 	stdout, err := r.Output(ctx, stdin, args...)
-	if len(stdout) == 0 {
-		return nil, err
-	}
-	return strings.Split(strings.TrimSuffix(string(stdout), "\x00"), "\x00"), err
+	return SplitFields(stdout), err
 }
 
 // An Error is a run of git that failed. It leaves out the arguments, which may
@@ -158,4 +155,10 @@ func ExitedWith(err error, status int) bool {
 func Said(err error, text string) bool {
 	var failure *Error
 	return errors.As(err, &failure) && strings.Contains(failure.Stderr, text)
+}
+
+// Feed is Run for a command that reads its stdin.
+func (r Repo) Feed(ctx context.Context, input string, args ...string) (string, error) {
+	stdout, err := r.Output(ctx, strings.NewReader(input), args...)
+	return strings.TrimSuffix(string(stdout), "\n"), err
 }

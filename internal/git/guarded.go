@@ -20,8 +20,8 @@ type Checkout struct {
 	Common string // refs, objects and config
 	// Settings are the user's, from every file. Only those that Applies admits are used.
 	Settings []Setting
-	// StandIns is a folder that no box can write, for the small folders that Guarded makes.
-	StandIns string
+	// CommonDirs is a folder that no box can write. Guarded keeps its own common directories there.
+	CommonDirs string
 }
 
 // FailingProgram takes the place of a program that must not run.
@@ -55,33 +55,33 @@ const (
 // Applies reports whether Guarded uses a setting.
 func Applies(s Setting) bool {
 	shape := s.Shape()
-	return among(shape, formatKeys) || among(shape, dataKeys) || among(shape, programKeys)
+	return OneOf(shape, formatKeys) || OneOf(shape, dataKeys) || OneOf(shape, programKeys)
 }
 
 // NamesProgram reports whether Guarded may run a setting's value.
-func NamesProgram(s Setting) bool { return among(s.Shape(), programKeys) }
+func NamesProgram(s Setting) bool { return OneOf(s.Shape(), programKeys) }
 
 // Guarded runs git on a checkout without its config file or hooks. Git has no
-// switch for that, so it gets a stand-in for the common directory: a config
-// file of ours, and links to the repository's data.
+// switch for that, so it is given another common directory, with a config
+// file of ours and links to the repository's data.
 func Guarded(c Checkout) Repo {
 	var format, settings []Setting
 	for _, s := range c.Settings {
 		switch shape := s.Shape(); {
-		case among(shape, formatKeys):
+		case OneOf(shape, formatKeys):
 			format = append(format, s)
-		case among(shape, filterKeys) && s.Value != "":
+		case OneOf(shape, filterKeys) && s.Value != "":
 			settings = append(settings, Setting{s.Key, c.outsideTree(s.Value)})
 		case Applies(s):
 			settings = append(settings, s)
 		}
 	}
-	g := &guard{common: c.Common, config: FormatSettings(format)}
+	g := &commonDir{common: c.Common, config: FormatSettings(format)}
 	sum := sha256.Sum256(append([]byte(c.Common), g.config...))
-	g.dir = filepath.Join(c.StandIns, hex.EncodeToString(sum[:8]))
+	g.dir = filepath.Join(c.CommonDirs, hex.EncodeToString(sum[:8]))
 
 	r := Plain(c.Tree)
-	r.guard = g
+	r.common = g
 	r.config = []string{
 		"core.hooksPath=" + os.DevNull, "gc.auto=0", "maintenance.auto=false",
 		"core.splitIndex=false", "core.untrackedCache=false", "core.fsync=reference",
@@ -144,15 +144,15 @@ func (c Checkout) searchPath() string {
 	return strings.Join(folders, string(filepath.ListSeparator))
 }
 
-// A guard is the stand-in for one repository's common directory.
-type guard struct {
+// A commonDir is the folder that Git is given in place of a repository's common directory.
+type commonDir struct {
 	dir, common string
 	config      []byte
 }
 
-// admit is called before each run. It makes the stand-in when it is first needed.
-func (g *guard) admit(verb string) error {
-	if !among(verb, guardedVerbs) {
+// admit is called before each run. It makes the folder when it is first needed.
+func (g *commonDir) admit(verb string) error {
+	if !OneOf(verb, guardedVerbs) {
 		return fmt.Errorf("git %s is not among the commands that run on a user's repository", verb)
 	}
 	if _, err := os.Stat(filepath.Join(g.dir, "config")); err == nil {
@@ -164,8 +164,9 @@ func (g *guard) admit(verb string) error {
 	return nil
 }
 
-// create may run in several commands at once. The config file comes last.
-func (g *guard) create() error {
+// create may run in several commands at once. The config file is written last,
+// so that its presence shows the folder to be complete.
+func (g *commonDir) create() error {
 	if err := os.MkdirAll(g.dir, 0o700); err != nil {
 		return err
 	}

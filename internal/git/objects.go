@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -25,6 +26,13 @@ const (
 // IsBlob reports whether an entry of this mode has content in the repository.
 func (m Mode) IsBlob() bool { return m != Absent && m != Submodule }
 
+// IsFile reports whether an entry of this mode is a plain file, executable or not.
+func (m Mode) IsFile() bool { return m == File || m == Executable }
+
+// LargestInMemory is the size of the largest file that is read whole, by us or
+// by Git, in order to compare or filter it.
+const LargestInMemory = 16 << 20
+
 // An Entry is what a tree has at a path. The zero Entry is nothing.
 type Entry struct {
 	Mode Mode
@@ -35,6 +43,15 @@ type Entry struct {
 type Difference struct {
 	Path     string
 	Old, New Entry
+}
+
+// Paths lists where the differences are.
+func Paths(differences []Difference) []string {
+	paths := make([]string, len(differences))
+	for i, d := range differences {
+		paths[i] = d.Path
+	}
+	return paths
 }
 
 // EmptyTree returns the tree with no files, in the hash of the given object.
@@ -56,38 +73,65 @@ func (r Repo) Differences(ctx context.Context, from, to string, pathspecs ...str
 // Introduced lists what each of the commits changes. For a merge, that is what
 // none of its parents has, and Old is the first parent's.
 func (r Repo) Introduced(ctx context.Context, commits []string) ([]Difference, error) {
-	fields, err := r.Fields(ctx, lines(commits),
+	fields, err := r.Fields(ctx, strings.NewReader(Lines(commits)),
 		"diff-tree", "--stdin", "-r", "-z", "--raw", "-c", "--root", "--no-commit-id", "--no-renames", "--ignore-submodules=none")
 	return parseDifferences(fields), err
 }
 
-// parseDifferences reads pairs of fields: modes, objects and a status, then the path.
+// parseDifferences reads pairs of fields: a record, then its path.
 func parseDifferences(fields []string) []Difference {
 	var all []Difference
 	for ; len(fields) >= 2; fields = fields[2:] {
-		words := strings.Fields(strings.TrimLeft(fields[0], ":"))
-		sides := len(words) / 2
-		modes, ids := words[:sides], words[sides:]
-		all = append(all, Difference{fields[1], ParseEntry(modes[0], ids[0]), ParseEntry(modes[sides-1], ids[sides-1])})
+		all = append(all, ParseDifference(fields[0], fields[1]))
 	}
 	return all
 }
 
-// ParseEntry takes a mode in octal and an object, as Git prints them.
-func ParseEntry(mode, id string) Entry {
+// ParseDifference reads one record of Git's raw diff format: a colon, the modes,
+// the objects and a status.
+func ParseDifference(record, path string) Difference {
+	words := strings.Fields(strings.TrimLeft(record, ":"))
+	count := len(words) / 2
+	modes, ids := words[:count], words[count:]
+	return Difference{path, parseEntry(modes[0], ids[0]), parseEntry(modes[count-1], ids[count-1])}
+}
+
+// TrialCommit stores a commit that only serves a merge, and never lands. Its
+// fixed author and date make it the same object each time.
+func (r Repo) TrialCommit(ctx context.Context, tree string, parents ...string) (string, error) {
+	for _, role := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_"} {
+		r = r.WithEnv(role+"NAME=paddock", role+"EMAIL=paddock@invalid", role+"DATE=@4000000000 +0000")
+	}
+	return r.WriteCommit(ctx, Commit{Tree: tree, Parents: parents, Message: "trial"})
+}
+
+// Present returns the IDs of those of the named objects that the repository has.
+func (r Repo) Present(ctx context.Context, names []string) ([]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	answers, err := r.Feed(ctx, Lines(names), "cat-file", "--batch-check=%(objectname)")
+	// The answer for any other is "NAME missing".
+	return slices.DeleteFunc(strings.Split(answers, "\n"), func(line string) bool { return !IsObjectID(line) }), err
+}
+
+// Blob returns a file's content as it is stored.
+func (r Repo) Blob(ctx context.Context, name string) ([]byte, error) {
+	return r.Output(ctx, nil, "cat-file", "blob", name)
+}
+
+// CheckedOutBlob returns a file's content as a checkout would have it at path.
+func (r Repo) CheckedOutBlob(ctx context.Context, path, id string) ([]byte, error) {
+	return r.Output(ctx, nil, "cat-file", "--filters", "--path="+path, id)
+}
+
+// parseEntry takes a mode in octal and an object, as Git prints them.
+func parseEntry(mode, id string) Entry {
 	number, _ := strconv.ParseUint(mode, 8, 32)
 	if number == 0 {
 		return Entry{}
 	}
 	return Entry{Mode(number), id}
-}
-
-func lines(items []string) io.Reader {
-	var text strings.Builder
-	for _, item := range items {
-		text.WriteString(item + "\n")
-	}
-	return strings.NewReader(text.String())
 }
 
 // Sizes gives the size in bytes of each of the objects that the repository has.
@@ -96,8 +140,8 @@ func (r Repo) Sizes(ctx context.Context, ids []string) (map[string]int64, error)
 	if len(ids) == 0 {
 		return sizes, nil
 	}
-	output, err := r.Output(ctx, lines(ids), "cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)")
-	for line := range strings.Lines(string(output)) {
+	output, err := r.Feed(ctx, Lines(ids), "cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)")
+	for line := range strings.Lines(output) {
 		id, text, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if size, err := strconv.ParseInt(text, 10, 64); err == nil {
 			sizes[id] = size
@@ -114,7 +158,7 @@ func (r Repo) EachBlob(ctx context.Context, ids []string, limit int64, read func
 	output, input := io.Pipe()
 	defer output.Close()
 	go func() {
-		input.CloseWithError(r.Stream(ctx, lines(ids), input, "cat-file", "--buffer", "--batch=%(objectsize)"))
+		input.CloseWithError(r.Stream(ctx, strings.NewReader(Lines(ids)), input, "cat-file", "--buffer", "--batch=%(objectsize)"))
 	}()
 	reader := bufio.NewReader(output)
 	for i, id := range ids {
@@ -197,6 +241,5 @@ func (r Repo) WriteCommit(ctx context.Context, c Commit) (string, error) {
 	if c.Sign {
 		args = append(args, "-S")
 	}
-	id, err := r.Output(ctx, strings.NewReader(strings.TrimRight(c.Message, "\n")+"\n"), args...)
-	return strings.TrimSpace(string(id)), err
+	return r.Feed(ctx, strings.TrimRight(c.Message, "\n")+"\n", args...)
 }

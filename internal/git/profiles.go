@@ -73,13 +73,10 @@ func Transport(ctx context.Context, path string) (Repo, error) {
 
 func reachesServer(key string) bool {
 	return hasPrefix(key, "credential.", "http.", "url.", "ssh.", "protocol.", "safe.", "lfs.", "transfer.", "fetch.fsck", "pack.", "gpg.") ||
-		among(key, "core.sshcommand core.askpass core.gitproxy core.compression push.gpgsign push.pushoption user.name user.email user.signingkey")
+		OneOf(key, "core.sshcommand core.askpass core.gitproxy core.compression push.gpgsign push.pushoption user.name user.email user.signingkey")
 }
 
 func isTransportVariable(name string) bool {
 	return isBasicVariable(name) || hasPrefix(name, "GIT_SSH", "GIT_SSL_", "GIT_HTTP_", "GIT_PROXY_", "GIT_LFS_", "GIT_CURL_") ||
-		among(name, "GIT_ASKPASS GIT_TERMINAL_PROMPT GIT_ALLOW_PROTOCOL GIT_PROTOCOL_FROM_USER")
+		OneOf(name, "GIT_ASKPASS GIT_TERMINAL_PROMPT GIT_ALLOW_PROTOCOL GIT_PROTOCOL_FROM_USER")
 }
-
-// among reports whether a list with spaces between its words has the word.
-func among(word, list string) bool { return slices.Contains(strings.Fields(list), word) }

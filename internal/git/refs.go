@@ -48,7 +48,8 @@ func (r Repo) MoveRefAfter(ctx context.Context, ref, old, value, reason string, 
 	}
 	_ = requests.Close()
 	err = cmd.Wait()
-	return errors.Join(workErr, explain(ctx, err, "update-ref", stderr.String()))
+	err = explain(ctx, err, "update-ref", stderr.String())
+	return errors.Join(workErr, err)
 }
 
 func awaitLine(from io.Reader, want string) bool {
@@ -58,4 +59,29 @@ func awaitLine(from io.Reader, want string) bool {
 		}
 	}
 	return false
+}
+
+// The prefixes of the refs that people work with, and of a symbolic ref's text.
+const (
+	Heads    = "refs/heads/"
+	Tags     = "refs/tags/"
+	Remotes  = "refs/remotes/"
+	Symbolic = "ref: "
+)
+
+// ShortName returns a branch's name without refs/heads/.
+func ShortName(ref string) string { return strings.TrimPrefix(ref, Heads) }
+
+// Head returns HEAD as its file would have it: Symbolic and a branch, or an object ID.
+func (r Repo) Head(ctx context.Context) (string, error) {
+	if branch, err := r.Run(ctx, "symbolic-ref", "--quiet", "HEAD"); err == nil {
+		return Symbolic + branch, nil
+	}
+	return r.Run(ctx, "rev-parse", "--verify", "HEAD")
+}
+
+// Reflog lists the commits that a ref has named, newest first.
+func (r Repo) Reflog(ctx context.Context, ref string) ([]string, error) {
+	text, err := r.Run(ctx, "rev-list", "--walk-reflogs", ref, "--")
+	return ObjectIDsIn(text), err
 }

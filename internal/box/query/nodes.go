@@ -12,7 +12,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/gitrepo"
 )
 
 // A Node is a project, place or box as it is now. Its JSON is what --json prints.
@@ -93,7 +93,7 @@ func FromTrees(ctx context.Context, trees []*box.Tree) (roots []*Node) {
 		roots = append(roots, fromTree(t))
 	}
 	projects := slices.DeleteFunc(Flatten(roots), func(n *Node) bool { return n.Kind != node.Project })
-	box.InParallel(len(projects), func(i int) { projects[i].Git = checkout.Signal(ctx, projects[i].Location) })
+	box.InParallel(len(projects), func(i int) { projects[i].Git = gitrepo.Signal(ctx, projects[i].Location) })
 	return roots
 }
 

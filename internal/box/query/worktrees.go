@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"paddock/internal/box"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
 )
 
 // A Worktree is one that we cut, with the work in it.
@@ -15,7 +15,7 @@ type Worktree struct {
 	Branch   string `json:"branch"`
 	Repo     string `json:"repo"`
 	Recipe   string `json:"recipe"`
-	checkout.Work
+	place.Work
 	// Boxes are those on the worktree that may be live. JSON has only their Instances.
 	Boxes     []*Node  `json:"-"`
 	Instances []string `json:"boxes"`

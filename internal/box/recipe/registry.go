@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/yamlfile"
 )
 
@@ -111,7 +111,7 @@ func (r *Registry) merge(file File, layer Layer, base string) {
 // findProjectFile looks upward as far as the repository's root. Outside a
 // repository only cwd counts: a file further up may be anyone's.
 func (r *Registry) findProjectFile(cwd string) (string, error) {
-	top, inRepository := checkout.RepoRoot(cwd)
+	top, inRepository := gitrepo.Root(cwd)
 	for dir := cwd; ; dir = filepath.Dir(dir) {
 		r.files = append(r.files, FilesIn(dir)...)
 		if file, err := fileIn(dir); file != "" || err != nil || !inRepository || dir == top {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/gitrepo"
 )
 
 //go:embed starter.yaml
@@ -16,7 +16,7 @@ var starter string
 
 // Starter returns a first recipe file for dir.
 func Starter(dir string) string {
-	if root, _ := checkout.RepoRoot(dir); root == dir {
+	if root, _ := gitrepo.Root(dir); root == dir {
 		return starter
 	}
 	return strings.Replace(starter, "{worktree: .", "{copy: .", 1)

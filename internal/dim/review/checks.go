@@ -50,7 +50,8 @@ func unseenPaths(ctx context.Context, local git.Repo, r Review, m change.Merge) 
 	if r.State != Approved || r.ApprovedOn == "" || r.ApprovedOn == m.Base || m.Tree == "" {
 		return nil, nil
 	}
-	paths, err := m.ChangedPaths(ctx, local)
+	changed, err := m.Differences(ctx, local)
+	paths := git.Paths(changed)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +60,8 @@ func unseenPaths(ctx context.Context, local git.Repo, r Review, m change.Merge) 
 		// A forced push and garbage collection have removed that commit, so nothing is known to be covered.
 		return paths, ctx.Err()
 	}
-	shownPaths, err := shown.ChangedPaths(ctx, local)
+	changed, err = shown.Differences(ctx, local)
+	shownPaths := git.Paths(changed)
 	slices.Sort(shownPaths)
 	return slices.DeleteFunc(paths, func(path string) bool {
 		_, found := slices.BinarySearch(shownPaths, path)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 
 	"paddock/internal/change"
@@ -54,7 +53,7 @@ func (s *Service) Show(ctx context.Context, id ID) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	host := change.Host{LargeFiles: []string{filepath.Join(local.Dir, "lfs", "objects")}}
+	host := change.Host{GitDirs: []string{local.Dir}}
 	if now.target != "" {
 		// A bare repository has no setting for signing, so the target's last commit decides.
 		if host.Signs, err = change.AreSigned(ctx, local, now.target); err != nil {

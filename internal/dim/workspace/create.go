@@ -21,7 +21,7 @@ import (
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/driver"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/clone"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/refusal"
@@ -197,7 +197,7 @@ func (w *Workspace) clone(ctx context.Context, root Root) error {
 	}
 	const firstOrdinaryID = 1000 // the user's, in most images
 	owner := userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID}
-	clone := checkout.Clone{URL: w.rootURL(), Branch: root.Ref, Commit: root.Commit, Owner: owner}
+	clone := clone.Clone{URL: w.rootURL(), Branch: root.Ref, Commit: root.Commit, Owner: owner}
 	return root.bare().CloneTo(ctx, w.path(filesName, filepath.Base(projectPath)), clone)
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"paddock/internal/dim/forge"
 	"paddock/internal/driver"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/clone"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
@@ -127,7 +127,7 @@ func (w *Workspace) unreviewed() (paths []string, err error) {
 	}
 	defer tree.Close()
 	// An index that cannot be read hides only added files, which no reviewed hook names.
-	added, _ := checkout.Tracked(tree, hooksFolder, len(w.RootCommit)/2)
+	added, _ := clone.Tracked(tree, hooksFolder, len(w.RootCommit)/2)
 	reviewed := w.path(runName, reviewedName, w.RootCommit)
 	if _, err := os.Stat(reviewed); err != nil {
 		return nil, refusal.New("the reviewed hooks of workspace %s are lost: `dim workspace update %[1]s` takes them again", w.Name)

@@ -15,7 +15,7 @@ import (
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/image/origin"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/clone"
 	"paddock/internal/sys/capped"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
@@ -46,7 +46,7 @@ func NewRoot(p project.Project, managed project.Managed) (Root, error) {
 	return root, nil
 }
 
-func (r Root) bare() checkout.Bare { return checkout.Bare{Dir: r.GitDir} }
+func (r Root) bare() clone.Bare { return clone.Bare{Dir: r.GitDir} }
 
 // Settings are a project's reviewed workspace.yml as a recipe.
 type Settings struct {
@@ -124,7 +124,7 @@ func (s Settings) follow(ctx context.Context, root Root) (*state.Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := checkout.Export{Bare: root.bare(), Tree: s.Base}
+	files := clone.Export{Bare: root.bare(), Tree: s.Base}
 	if err := files.Follow(ctx, root.Commit); err != nil {
 		lock.Unlock()
 		return nil, err

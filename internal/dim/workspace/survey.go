@@ -15,7 +15,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/driver"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place/clone"
 	"paddock/internal/sys/capped"
 	"paddock/internal/sys/cgroup"
 )
@@ -172,12 +172,12 @@ func AnswerSurvey(ctx context.Context, in io.Reader, out io.Writer) error {
 	if err := json.NewDecoder(in).Decode(&request); err != nil {
 		return fmt.Errorf("read what to survey: %w", err)
 	}
-	found, err := checkout.FindInBox(ctx, request.Folders, request.Hosted)
+	found, err := clone.FindWork(ctx, request.Folders, request.Hosted)
 	if err != nil {
 		return err
 	}
 	answer := Survey{Unreadable: found.Unreadable}
-	for _, h := range found.Holdings {
+	for _, h := range found.Repositories {
 		answer.Work = append(answer.Work, Work{
 			Path: h.Path, Branch: h.Branch, Commits: len(h.Commits), Files: len(h.Files), Stashes: len(h.Stashes), Refs: h.Refs,
 			Details: slices.Concat(firstFew(h.Commits), firstFew(h.Files), firstFew(h.Stashes)),

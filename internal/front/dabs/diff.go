@@ -7,9 +7,10 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/change"
+	"paddock/internal/change/land"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
 	"paddock/internal/sys/visible"
 )
 
@@ -26,7 +27,7 @@ type reviewJSON struct {
 	Warnings    []string        `json:"warnings"`
 }
 
-func describeReview(p *box.Proposal, squash checkout.Squash) reviewJSON {
+func describeReview(p *box.Proposal, squash land.Squash) reviewJSON {
 	described := reviewJSON{
 		ID: p.Place.ID, Onto: p.Onto, Files: p.Paths(), Risks: p.Risks(), Warnings: p.Warnings(squash),
 		Commits: []change.Commit{}, HistoryOnly: []string{}, Conflicts: append([]string{}, p.Conflicts...),
@@ -44,29 +45,29 @@ func (a *app) diff(handle string, stat bool) error {
 	}
 	defer proposal.Close()
 	if a.JSON {
-		return command.WriteJSON(a.Out, describeReview(proposal, checkout.Squash{}))
+		return command.WriteJSON(a.Out, describeReview(proposal, land.Squash{}))
 	}
 	if len(proposal.Files) == 0 {
 		a.Notef("%s has no changes for %s", proposal.Place.ID, term.Tilde(proposal.Onto))
-		if work := proposal.Work; work != nil && work.State != checkout.NoDiff {
+		if work := proposal.Work; work != nil && work.State != place.NoDiff {
 			a.Notef("it still holds work: %s", term.Line(box.DescribeWork(work)))
 		}
 	}
 	if stat {
-		return printSummary(a.Ctx, a.Out, proposal, checkout.Squash{})
+		return printSummary(a.Ctx, a.Out, proposal, land.Squash{})
 	}
 	// git apply passes over text before the first patch.
-	printPreface(a.Out, proposal, checkout.Squash{})
+	printPreface(a.Out, proposal, land.Squash{})
 	return proposal.WritePatch(a.Ctx, term.Visible(a.Out))
 }
 
-func printSummary(ctx context.Context, w io.Writer, proposal *box.Proposal, squash checkout.Squash) error {
+func printSummary(ctx context.Context, w io.Writer, proposal *box.Proposal, squash land.Squash) error {
 	printPreface(w, proposal, squash)
 	return proposal.WriteStat(ctx, visible.NewWriter(w))
 }
 
 // printPreface says what no diff shows: risks, warnings and commits.
-func printPreface(w io.Writer, p *box.Proposal, squash checkout.Squash) {
+func printPreface(w io.Writer, p *box.Proposal, squash land.Squash) {
 	var risks, warnings, commits [][]string
 	for _, risk := range p.Risks() {
 		risks = append(risks, []string{term.Quote(risk.Path), risk.Why})

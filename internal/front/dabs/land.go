@@ -6,13 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/change/land"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
 )
 
 type landFlags struct {
-	squash checkout.Squash
+	squash land.Squash
 	yes    bool
 }
 
@@ -38,12 +39,12 @@ func (a *app) land(handle string, f landFlags) error {
 	defer proposal.Close()
 	id, onto := proposal.Place.ID, term.Tilde(proposal.Onto)
 	landing, err := proposal.Prepare(a.Ctx, f.squash)
-	if errors.Is(err, checkout.ErrNothingToLand) {
+	if errors.Is(err, land.ErrNothingToLand) {
 		proposal.Files = nil
 		if a.JSON {
 			return command.WriteJSON(a.Out, describeReview(proposal, f.squash))
 		}
-		if work := proposal.Work; work != nil && work.State != checkout.NoDiff {
+		if work := proposal.Work; work != nil && work.State != place.NoDiff {
 			a.Printf("nothing to land: a merge would not change %s, but %s still holds work (%s)\n", onto, id, box.DescribeWork(work))
 		} else {
 			a.Printf("nothing to land: %s has all the work of %s\n", onto, id)

@@ -14,7 +14,7 @@ import (
 	"paddock/internal/box/query"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
 )
 
 type rmFlags struct{ yes, volume, force, multiple, dry, keep, inactive, clean, purge bool }
@@ -215,24 +215,24 @@ func (a *app) previewRemoval(w io.Writer, what string, trees []*box.Tree, consen
 }
 
 // printLosses names all that goes with a place and exists nowhere else.
-func printLosses(w io.Writer, id string, work *checkout.Work) {
+func printLosses(w io.Writer, id string, work *place.Work) {
 	if work == nil {
 		return
 	}
-	if work.State != checkout.NoDiff {
+	if work.State != place.NoDiff {
 		term.Printf(w, "unreviewed work goes with %s: %s\n", id, term.Line(box.DescribeWork(work)))
 	}
 	// That line has room only for the first few.
-	if beyond := work.Beyond(); checkout.Some(beyond) != strings.Join(beyond, ", ") {
+	if beyond := work.Beyond(); place.FirstFew(beyond) != strings.Join(beyond, ", ") {
 		for _, item := range beyond {
 			term.Printf(w, "  %s\n", term.Line(item))
 		}
 	}
 	if len(work.Changed) > 0 {
-		term.Printf(w, "changed files go with %s: %s\n", id, term.Line(checkout.Some(work.Changed)))
+		term.Printf(w, "changed files go with %s: %s\n", id, term.Line(place.FirstFew(work.Changed)))
 	}
 	if len(work.Ignored) > 0 {
-		term.Printf(w, "ignored files go with %s: %s\n", id, term.Line(checkout.Some(work.Ignored)))
+		term.Printf(w, "ignored files go with %s: %s\n", id, term.Line(place.FirstFew(work.Ignored)))
 	}
 }
 

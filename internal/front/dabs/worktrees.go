@@ -10,7 +10,7 @@ import (
 	"paddock/internal/box/query"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
-	"paddock/internal/place/checkout"
+	"paddock/internal/place"
 )
 
 func (a *app) worktreesCommand() *cobra.Command {
@@ -50,7 +50,7 @@ func (a *app) listWorktrees() error {
 func worktreeRow(w query.Worktree) []string {
 	detail := fmt.Sprintf("branch %s · recipe %s · uncommitted=%t ahead=%d", w.Branch, w.Recipe, w.Uncommitted, w.Ahead)
 	if len(w.Unreadable) > 0 {
-		detail += " · cannot read " + checkout.Some(w.Unreadable)
+		detail += " · cannot read " + place.FirstFew(w.Unreadable)
 	}
 	var boxes []string
 	for _, b := range w.Boxes {
@@ -61,8 +61,8 @@ func worktreeRow(w query.Worktree) []string {
 	} else {
 		detail += " · no box"
 	}
-	if other := slices.Concat(w.Side, w.Nested); len(other) > 0 {
-		detail += " · also " + checkout.Some(other)
+	if other := slices.Concat(w.OtherRefs, w.Nested); len(other) > 0 {
+		detail += " · also " + place.FirstFew(other)
 	}
 	return []string{w.ID, term.Tilde(w.Location), w.State, detail}
 }

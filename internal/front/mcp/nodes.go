@@ -10,7 +10,7 @@ import (
 	"paddock/internal/box/query"
 	"paddock/internal/box/recipe"
 	"paddock/internal/change"
-	"paddock/internal/place/checkout"
+	"paddock/internal/change/land"
 	"paddock/internal/sys/visible"
 )
 
@@ -228,7 +228,7 @@ func (c call) diff(args diffArgs) (diffResult, error) {
 	} else {
 		err = proposal.WritePatch(c.ctx, &text)
 	}
-	return diffResult{place.ID, proposal.Onto, len(proposal.Files), proposal.Risks(), proposal.Warnings(checkout.Squash{}), visible.Text(text.String())}, err
+	return diffResult{place.ID, proposal.Onto, len(proposal.Files), proposal.Risks(), proposal.Warnings(land.Squash{}), visible.Text(text.String())}, err
 }
 
 type removeArgs struct {

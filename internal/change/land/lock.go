@@ -1,0 +1,133 @@
+package land
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"paddock/internal/place"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/sys/state"
+)
+
+// A lock is the right to land on one repository or folder. Landings take turns,
+// so each sees the result of the one before. The caller must End it.
+type lock struct {
+	store gitrepo.Store
+	dir   string
+	file  *state.Lock
+}
+
+// A journal is the record of a landing that is changing the user's files.
+type journal struct {
+	Version state.Version
+	Swap    swap
+	// Checkout and Move are a worktree's landing, and Copy is the folder of a copy's.
+	Checkout gitrepo.Location
+	Move     branchMove
+	Copy     string
+}
+
+// destinationOf names what a place lands on: its repository, the repository
+// around a copy's origin, or else that folder.
+func destinationOf(info place.Info) string {
+	if info.Repository != "" {
+		return info.Repository
+	}
+	if l, found := gitrepo.LocateAround(info.Origin); found {
+		return l.Common
+	}
+	return info.Origin
+}
+
+// takeLock waits for the other landings with the same destination, and undoes one that was killed.
+func takeLock(ctx context.Context, store gitrepo.Store, info place.Info, note func(string)) (t *lock, err error) {
+	t = &lock{store: store, dir: filepath.Join(store.Dir, "landings", state.ShortHash(destinationOf(info)))}
+	t.file, err = state.Await(ctx,
+		func() (*state.Lock, error) { return state.TryLockFile(filepath.Join(t.dir, "lock")) },
+		func() { note("waiting for another dabs land on the same repository") })
+	if err != nil {
+		return nil, err
+	}
+	if err := t.recover(context.WithoutCancel(ctx), note); err != nil {
+		t.file.Unlock()
+		return nil, fmt.Errorf("undo the landing that was cut short (its record is %s): %w", t.journalPath(), err)
+	}
+	return t, nil
+}
+
+func (t *lock) journalPath() string { return filepath.Join(t.dir, "unfinished") }
+
+// withKeys respells paths, since JSON would spoil one that is not UTF-8.
+func withKeys(steps map[string]swapStep, respell func(string) string) map[string]swapStep {
+	respelled := map[string]swapStep{}
+	for path, step := range steps {
+		respelled[respell(path)] = step
+	}
+	return respelled
+}
+
+// forget ends the record, once the files are all new or all old.
+func (t *lock) forget() error {
+	if err := os.RemoveAll(t.journalPath()); err != nil {
+		return err
+	}
+	return state.SyncDir(t.dir)
+}
+
+// recover undoes the landing of a command that was killed.
+func (t *lock) recover(ctx context.Context, note func(string)) error {
+	landing, err := state.ReadJSON[journal](t.journalPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	landing.Swap.Steps = withKeys(landing.Swap.Steps, func(quoted string) string {
+		path, _ := strconv.Unquote(quoted)
+		return path
+	})
+	undone := true
+	if landing.Copy != "" {
+		err = t.undoCopyLanding(landing)
+	} else {
+		undone, err = t.undoUpdate(ctx, landing)
+	}
+	if err != nil {
+		return err
+	}
+	if undone {
+		note("an earlier landing was cut short, so its files in " + landing.Swap.Tree + " are now as they were before it")
+	}
+	return t.forget()
+}
+
+// undoUpdate leaves the files alone if the branch has moved: then the landing
+// had finished, or the user has built on it since.
+func (t *lock) undoUpdate(ctx context.Context, landing journal) (undone bool, err error) {
+	holder, err := t.store.Open(ctx, landing.Checkout)
+	if err != nil {
+		return false, landing.Swap.discard()
+	}
+	if tip, ref := holder.Tip(ctx); ref != landing.Move.Ref || tip != landing.Move.Base {
+		return false, landing.Swap.discard()
+	}
+	// This changes only entries that are the result's. It fails if the user has
+	// staged something else at those paths since, which then stays.
+	_ = moveIndex(ctx, holder, landing.Move.Result, landing.Move.Base)
+	return true, landing.Swap.undo()
+}
+
+// apply records a landing on disk, and only then changes the user's files.
+func (t *lock) apply(landing journal) error {
+	files := landing.Swap
+	landing.Swap.Steps = withKeys(files.Steps, strconv.Quote)
+	if err := state.WriteJSON(t.journalPath(), landing); err != nil {
+		return err
+	}
+	return files.apply()
+}

@@ -1,0 +1,157 @@
+package land
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"paddock/internal/change"
+	"paddock/internal/git"
+	"paddock/internal/place"
+	"paddock/internal/place/dircopy"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/worktree"
+	"paddock/internal/sys/state"
+)
+
+// A Review is a place's work at one moment, and what landing it would do. What a
+// person reads here is what lands, even while a box goes on writing. Making one
+// changes nothing of the user's. The caller must Close it.
+type Review struct {
+	*change.Set
+	// Onto is the branch or folder that the work would land on.
+	Onto  string
+	Notes place.Notes
+	// Work is all that a worktree holds, or a copy's commits. A landing may leave some behind.
+	Work *place.Work
+
+	snapshot place.Snapshot
+	scratch  *state.Scratch
+	// lock is held by a review that may land.
+	lock *lock
+}
+
+// NewReview takes a snapshot of a place, and merges it with what it would land on.
+func NewReview(ctx context.Context, store gitrepo.Store, p place.Place) (*Review, error) {
+	scratch, err := state.NewScratch(filepath.Join(store.Dir, "reviews"))
+	if err != nil {
+		return nil, err
+	}
+	r := &Review{scratch: scratch}
+	r.snapshot, err = p.Snapshot(ctx, scratch.Dir)
+	if err == nil {
+		c := r.snapshot.Contents()
+		r.Onto, r.Notes, r.Work = c.Onto, c.Notes, &c.Work
+		r.Set, err = describeChange(ctx, c, scratch.Dir)
+	}
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// NewLandable is NewReview for work that may then land. It first waits for other
+// landings on the same repository or folder, and keeps them waiting until Close.
+func NewLandable(ctx context.Context, store gitrepo.Store, p place.Place, note func(string)) (*Review, error) {
+	turn, err := takeLock(ctx, store, p.Info(), note)
+	if err != nil {
+		return nil, err
+	}
+	r, err := NewReview(ctx, store, p)
+	if err != nil {
+		turn.file.Unlock()
+		return nil, err
+	}
+	r.lock = turn
+	return r, nil
+}
+
+func describeChange(ctx context.Context, c *place.Contents, scratch string) (*change.Set, error) {
+	var host change.Host
+	if c.Origin != nil {
+		host = hostOf(*c.Origin)
+		host.Folder = c.Folder
+	}
+	if c.Head == "" {
+		return change.Describe(ctx, c.Git, change.Between(c.Base, c.Tree), host)
+	}
+	work := change.Proposal{Base: c.Base, Head: c.Head, Squashed: c.Squashed}
+	committed, err := c.Git.TreeOf(ctx, c.Head)
+	if err != nil {
+		return nil, err
+	}
+	if c.Tree != committed {
+		work.Uncommitted = c.Tree
+	}
+	merged, err := change.TryMerge(ctx, c.Git, work)
+	if err != nil {
+		return nil, err
+	}
+	host.GitDirs = []string{scratch, c.Origin.Common}
+	host.CheckedOut = func(ctx context.Context, stored []git.Difference) ([]git.Difference, error) {
+		return readableForms(ctx, *c.Origin, cmp.Or(merged.Tree, c.Head), stored)
+	}
+	return change.Describe(ctx, c.Git, merged, host)
+}
+
+// A Squash says whether a worktree lands as one commit. A message implies that.
+type Squash struct {
+	Wanted  bool
+	Message string
+}
+
+// IsOn reports whether the work lands as one commit.
+func (s Squash) IsOn() bool { return s.Wanted || s.Message != "" }
+
+// A Landing carries out a review that was found to fit. If it fails it has
+// changed nothing, and if it succeeds the result is on disk.
+type Landing func(ctx context.Context) (place.Notes, error)
+
+// ErrNothingToLand means that landing would change nothing.
+var ErrNothingToLand = errors.New("nothing to land")
+
+// Prepare checks that the work of a review from NewLandable can land, and changes nothing.
+func (r *Review) Prepare(ctx context.Context, squash Squash) (Landing, error) {
+	if unreadable := r.snapshot.Contents().Unreadable; len(unreadable) > 0 {
+		return nil, place.ExplainUnreadable(errors.New("nothing was landed, as some of the work cannot be read (permission denied): " + place.FirstFew(unreadable)))
+	}
+	switch snapshot := r.snapshot.(type) {
+	case *worktree.Snapshot:
+		return (&branchLanding{snapshot, r.Set}).prepare(ctx, r.lock, squash)
+	case *dircopy.Snapshot:
+		return folderLanding{snapshot}.prepare(r.lock)
+	}
+	return nil, errors.New("this kind of place does not land here: push its commits instead")
+}
+
+func notLanded(err error) error { return fmt.Errorf("nothing was landed: %w", err) }
+
+// Warnings says what a person should know that the diff does not show.
+func (r *Review) Warnings(squash Squash) []string {
+	warnings := r.Set.Warnings(squash.IsOn())
+	if len(r.Conflicts) > 0 {
+		warnings = append(warnings, "this conflicts with "+r.Onto+", so the work is shown by itself: "+place.FirstFew(r.Conflicts))
+	}
+	c := r.snapshot.Contents()
+	if len(c.Unreadable) > 0 {
+		warnings = append(warnings, "these cannot be read, so they are not shown and nothing can land: "+place.FirstFew(c.Unreadable))
+	}
+	if c.Head == "" || len(r.Files) == 0 {
+		return warnings
+	}
+	if skipped := commitHooks(*c.Origin); len(skipped) > 0 {
+		warnings = append(warnings, "your commit hooks were not run on what a box or a landing commits: "+place.FirstFew(skipped))
+	}
+	return warnings
+}
+
+// Close frees the review's scratch files, and lets the next landing begin.
+func (r *Review) Close() {
+	r.scratch.Close()
+	if r.lock != nil {
+		r.lock.file.Unlock()
+	}
+}

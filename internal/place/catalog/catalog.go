@@ -1,0 +1,104 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"paddock/internal/place"
+	"paddock/internal/place/access"
+	"paddock/internal/place/dircopy"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/worktree"
+	"paddock/internal/place/worktree/record"
+	"paddock/internal/sys/filetree"
+)
+
+// Open loads the place whose folder is dir, of whichever kind it is. The work
+// of the boxes with the given folders counts as its own.
+func Open(store gitrepo.Store, dir string, boxes ...string) (place.Place, error) {
+	return open(store, dir, boxes, nil)
+}
+
+func open(store gitrepo.Store, dir string, boxes []string, cache *worktree.Cache) (place.Place, error) {
+	c, copyErr := dircopy.Open(store, dir)
+	if copyErr == nil {
+		c.Boxes = boxes
+		return c, nil
+	}
+	stored, err := record.Load(store, dir)
+	if err == nil {
+		return &worktree.Worktree{Record: *stored, Boxes: boxes, Cache: cache}, nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, copyErr
+	}
+	return nil, err
+}
+
+// A Batch retires and restores the places of one command, and waits for the
+// disk once for all of them. It is for one goroutine.
+type Batch struct {
+	store   gitrepo.Store
+	cache   *worktree.Cache
+	writers access.Writers
+	// changed are the folders, outside the store, that Flush must wait for.
+	changed []string
+}
+
+// NewBatch starts a batch.
+func NewBatch(s gitrepo.Store) *Batch { return &Batch{store: s, cache: worktree.NewCache()} }
+
+// Retire retires the place whose folder is dir, if that has one. It cannot be interrupted.
+func (s *Batch) Retire(ctx context.Context, dir string, keep bool) (place.Notes, error) {
+	p, found := s.open(dir)
+	if !found {
+		return nil, nil
+	}
+	return p.Retire(context.WithoutCancel(ctx), keep)
+}
+
+// Restore restores the place whose folder is dir, if that has one. It cannot be
+// interrupted. The folder must then return to where it was.
+func (s *Batch) Restore(ctx context.Context, dir string) (place.Notes, error) {
+	p, found := s.open(dir)
+	if !found {
+		return nil, nil
+	}
+	return p.Restore(context.WithoutCancel(ctx))
+}
+
+func (s *Batch) open(dir string) (p place.Place, found bool) {
+	p, err := open(s.store, dir, nil, s.cache)
+	if err != nil {
+		return nil, false
+	}
+	info := p.Info()
+	s.changed = append(s.changed, filepath.Dir(info.Path))
+	if info.Repository != "" {
+		s.changed = append(s.changed, info.Repository)
+	}
+	return p, true
+}
+
+// Flush waits until all that the batch has done so far is on disk, together
+// with the filesystems of the given folders.
+func (s *Batch) Flush(folders ...string) error {
+	folders = append(folders, s.changed...)
+	s.changed = nil
+	return filetree.SyncFilesystems(folders...)
+}
+
+// WriterIn names a box that can write below dir, if any.
+func (s *Batch) WriterIn(dir string) string { return s.writers.In(s.store.Dir, dir) }
+
+// Recall reads a place's site, and where it came from, from its own folder, for
+// a node whose record is lost. A copy's site has no branch.
+func Recall(s gitrepo.Store, dir string) (site place.Layout, origin string, ok bool) {
+	p, err := Open(s, dir)
+	if err != nil {
+		return place.Layout{}, "", false
+	}
+	return p.Info().Layout, p.Info().Origin, true
+}

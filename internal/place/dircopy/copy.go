@@ -1,0 +1,181 @@
+package dircopy
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/git/gitindex"
+	"paddock/internal/place"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
+)
+
+const (
+	copyName     = "copy.json"
+	manifestName = "manifest"
+	// BaselineName is the origin's index as it was copied.
+	BaselineName = "baseline"
+)
+
+// A Copy is a folder that we copied for a box to work in.
+type Copy struct {
+	store gitrepo.Store
+	Dir   string `json:"-"`
+	// Boxes are the folders of the boxes on it, whose work is to count as its own.
+	Boxes []string `json:"-"`
+
+	Version state.Version `json:"version"`
+	Origin  string        `json:"origin"`
+	Path    string        `json:"path"`
+	Exclude []string      `json:"exclude,omitempty"`
+}
+
+// Open loads the copy whose folder is dir.
+func Open(s gitrepo.Store, dir string) (*Copy, error) {
+	c, err := state.ReadJSON[Copy](filepath.Join(dir, copyName))
+	c.store, c.Dir = s, dir
+	c.Origin, c.Path = state.RealPathOrSame(c.Origin), state.ResolveParents(c.Path)
+	return &c, err
+}
+
+// Plan checks that origin can be copied to somewhere below destination, if
+// that is known, and changes nothing.
+func Plan(s gitrepo.Store, origin, destination string, exclude []string) (*Copy, error) {
+	if !filetree.IsRealDir(origin) {
+		return nil, fmt.Errorf("cannot copy %s, which is not a folder", origin)
+	} else if destination != "" && state.Within(destination, origin) {
+		return nil, errIntoItself(origin, destination)
+	}
+	c := &Copy{store: s, Origin: origin, Exclude: exclude}
+	_, err := Excluder(exclude)
+	return c, err
+}
+
+func errIntoItself(origin, destination string) error {
+	return fmt.Errorf("cannot copy %s into itself, at %s: copy a folder below it, or put the copy elsewhere", origin, destination)
+}
+
+// Make makes a planned copy. After a failure, Retire removes what there is.
+func (c *Copy) Make(ctx context.Context, site place.Layout) (place.Notes, error) {
+	m := manifest{}
+	err := c.fill(ctx, site, c.Origin, func(path, original, duplicate string) { m[path] = fingerprints{original, duplicate} })
+	if err != nil {
+		return nil, err
+	}
+	if err := c.keepBaseline(); err != nil {
+		return nil, err
+	}
+	return c.exposed(ctx), c.saveManifest(m)
+}
+
+// fill copies source to the site, and calls note for one path at a time.
+func (c *Copy) fill(ctx context.Context, site place.Layout, source string, note func(path, original, duplicate string)) (err error) {
+	if c.Path, err = place.CheckVacant(site.Path); err != nil {
+		return err
+	} else if state.Within(c.Path, source) {
+		return errIntoItself(source, c.Path)
+	}
+	excluded, err := Excluder(c.Exclude)
+	if err != nil {
+		return err
+	}
+	c.Dir = site.Dir
+	if err := os.MkdirAll(c.Dir, state.DirMode); err != nil {
+		return err
+	}
+	if err := state.WriteJSONUnsynced(filepath.Join(c.Dir, copyName), c); err != nil {
+		return err
+	}
+	var mutex sync.Mutex
+	return filetree.Copier{
+		Skip: func(path string) bool {
+			// Patterns are about the user's files, not Git's.
+			return source == c.Origin && (!gitrepo.UnderGit(filepath.Dir(path))) && excluded(path)
+		},
+		Copied: func(path string, original, duplicate *unix.Stat_t) {
+			if gitrepo.UnderGit(path) {
+				return
+			}
+			originalMark, duplicateMark := filetree.Fingerprint(original), filetree.Fingerprint(duplicate)
+			mutex.Lock()
+			defer mutex.Unlock()
+			note(path, originalMark, duplicateMark)
+		},
+	}.Tree(ctx, source, c.Path)
+}
+
+// exposed warns of excluded files that the copied .git can give back.
+func (c *Copy) exposed(ctx context.Context) (notes place.Notes) {
+	if len(c.Exclude) == 0 || !filetree.IsRealDir(filepath.Join(c.Path, ".git")) {
+		return nil
+	}
+	excluded, _ := Excluder(c.Exclude)
+	var tracked []string
+	if r, err := c.store.Find(ctx, c.Origin); err == nil {
+		file, _ := r.Index(ctx)
+		for _, entry := range file.Entries {
+			if excluded(string(entry.Path)) {
+				tracked = append(tracked, string(entry.Path))
+			}
+		}
+	}
+	if len(tracked) > 0 {
+		notes.Add("excluded, but tracked and so readable in the copy's Git history unless you exclude .git too: %s", place.FirstFew(tracked))
+	}
+	return notes
+}
+
+// Fork makes a second copy with the same files, which lands on the same origin.
+func (c *Copy) Fork(ctx context.Context, site place.Layout) (place.Notes, error) {
+	m, err := c.loadManifest()
+	if err != nil {
+		return nil, err
+	}
+	fork := *c
+	if err := fork.fill(ctx, site, c.Path, func(path, original, duplicate string) {
+		if mark, known := m[path]; known && mark.copy == original {
+			m[path] = fingerprints{mark.origin, duplicate}
+		}
+	}); err != nil {
+		return nil, place.ExplainUnreadable(err)
+	}
+	if err := gitindex.Duplicate(filepath.Join(c.Dir, BaselineName), filepath.Join(fork.Dir, BaselineName)); err != nil {
+		return nil, err
+	}
+	return nil, fork.saveManifest(m)
+}
+
+// Info describes the copy.
+func (c *Copy) Info() place.Info {
+	return place.Info{Layout: place.Layout{Dir: c.Dir, Path: c.Path}, Origin: c.Origin}
+}
+
+// Retire takes the copy's files away.
+func (c *Copy) Retire(ctx context.Context, keep bool) (place.Notes, error) {
+	switch tree := filepath.Join(c.Dir, place.TreeName); {
+	case !keep:
+		return nil, filetree.Remove(c.Path)
+	case filetree.Exists(tree), !filetree.Exists(c.Path):
+		return nil, nil
+	default:
+		return nil, filetree.Move(ctx, c.Path, tree)
+	}
+}
+
+// Restore puts the copy's files back.
+func (c *Copy) Restore(ctx context.Context) (place.Notes, error) {
+	tree := filepath.Join(c.Dir, place.TreeName)
+	if !filetree.Exists(tree) {
+		return nil, nil
+	}
+	if _, err := place.CheckVacant(c.Path); err != nil {
+		return nil, err
+	}
+	return nil, filetree.Move(ctx, tree, c.Path)
+}

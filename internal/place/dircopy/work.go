@@ -1,0 +1,71 @@
+package dircopy
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"paddock/internal/place"
+	"paddock/internal/place/finder"
+	"paddock/internal/place/privategit"
+	"paddock/internal/sys/filetree"
+)
+
+// Work names what would go with the copy: changed files that the origin lacks,
+// and commits in any of its repositories.
+func (c *Copy) Work(ctx context.Context) (place.Work, error) {
+	work, err := c.Commits(ctx)
+	if err != nil {
+		return work, err
+	}
+	work.Changed, err = c.unlanded()
+	if err != nil && len(work.Unreadable) == 0 {
+		work.Unreadable = []string{c.Path + " (" + err.Error() + ")"}
+	}
+	work.Uncommitted = len(work.Changed) > 0
+	if work.State == place.NoDiff && (work.Uncommitted || err != nil) {
+		work.State = place.HasWork
+	}
+	return work, nil
+}
+
+// unlanded lists the files that have changed in the copy, and differ from the origin's.
+func (c *Copy) unlanded() (paths []string, err error) {
+	d := &Snapshot{Copy: c}
+	if d.known, err = c.loadManifest(); err != nil {
+		return nil, err
+	}
+	if err := d.findChanges(); err != nil {
+		return nil, err
+	}
+	err = filetree.Walk(c.Origin, func(origin *filetree.Dir) error {
+		return filetree.Walk(c.Path, func(own *filetree.Dir) error {
+			paths = slices.DeleteFunc(slices.Sorted(maps.Keys(d.Changed)), func(path string) bool {
+				ours, theirs := filetree.FingerprintAt(origin, path), d.Changed[path]
+				if filetree.IsFileFingerprint(ours) && filetree.IsFileFingerprint(theirs) {
+					return filetree.SameFile(origin, own, path)
+				}
+				return !filetree.IsFileFingerprint(ours) && !filetree.IsFileFingerprint(theirs)
+			})
+			return nil
+		})
+	})
+	return paths, err
+}
+
+// Commits is Work without a look at the files. A copy lands as files, so its
+// commits always stay behind.
+func (c *Copy) Commits(ctx context.Context) (place.Work, error) {
+	f := finder.New(c.store, c.Path)
+	defer f.Close()
+	f.CommitsOnly, f.SurvivorsOf = true, finder.Counterparts(ctx, c.store, c.Origin)
+	holders, err := privategit.GitDirsIn(c.Path, c.Boxes)
+	if err != nil {
+		return place.Work{}, err
+	}
+	f.GitDirs = holders
+	var work place.Work
+	found, err := f.Find(ctx)
+	work.Summarize(found, false)
+	return work, err
+}

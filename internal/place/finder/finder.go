@@ -1,0 +1,372 @@
+package finder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/git"
+	"paddock/internal/place"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
+)
+
+// A Finder looks for work in all that would go with one tree: a worktree, a
+// copy, a box's private Git directory or a workspace.
+type Finder struct {
+	// Root is the tree. It is empty if only the holders would go.
+	Root string
+	// Folders are the parts of root to search.
+	Folders []string
+	GitDirs []*GitDir
+	// Trees are the working trees, by their path from root.
+	Trees map[string]func(context.Context) (gitrepo.Status, error)
+	// CommitsOnly is for a caller that judges files by other means.
+	CommitsOnly bool
+	// SurvivorsOf names the Git directories that outlive one found at a path.
+	SurvivorsOf func(path string) []string
+	// AlsoGoing are the Git directories of a keeper's linked worktrees that go too.
+	AlsoGoing []string
+	// UsersRepository is the Git directory that the tree belongs to, if that stays.
+	UsersRepository string
+	// Safe are commits that exist elsewhere, whichever repository has them.
+	Safe []string
+	// InBox lets Git obey the repositories' own settings.
+	InBox      bool
+	scratchDir string
+
+	// What was found.
+	Statuses   map[string]gitrepo.Status
+	Losses     map[*GitDir]loss
+	Unreadable []string
+}
+
+func New(s gitrepo.Store, root string) *Finder {
+	return &Finder{Root: root, Folders: []string{"."}, scratchDir: s.CacheDir(), Trees: map[string]func(context.Context) (gitrepo.Status, error){}}
+}
+
+func (f *Finder) Close() {
+	for _, h := range f.GitDirs {
+		h.Close()
+	}
+}
+
+func (f *Finder) cannotRead(path string, why error) {
+	if pathErr, ok := errors.AsType[*fs.PathError](why); ok {
+		why = fmt.Errorf("%s: %w", filepath.Base(pathErr.Path), pathErr.Err)
+	}
+	reason, _, _ := strings.Cut(why.Error(), "\n")
+	if text := fmt.Sprintf("%s (%s)", path, reason); !slices.Contains(f.Unreadable, text) {
+		f.Unreadable = append(f.Unreadable, text)
+	}
+}
+
+// Find fails only if it is interrupted. Any other failure is a finding.
+func (f *Finder) Find(ctx context.Context) (place.Findings, error) {
+	met := &scan{}
+	if f.Root != "" {
+		met = scanTree(f.Root, f.Folders)
+		f.Unreadable = append(f.Unreadable, met.unreadable...)
+	}
+	f.addClones(met.clones)
+	f.addModules()
+	f.addPointers(met.pointers)
+	f.Statuses, f.Losses = map[string]gitrepo.Status{}, map[*GitDir]loss{}
+	for _, h := range f.GitDirs {
+		f.prepare(h)
+	}
+	if !f.CommitsOnly {
+		f.lookAtFiles(ctx)
+		f.addBare(met.bare)
+	}
+	for _, h := range f.GitDirs {
+		lost, err := h.loss(ctx, f.AlsoGoing)
+		if err != nil {
+			f.cannotRead(h.Name, err)
+		}
+		if len(h.damaged) > 0 {
+			f.cannotRead(h.Name, errors.New("damaged: "+place.FirstFew(h.damaged)))
+		}
+		f.Losses[h] = lost
+	}
+	return f.findings(), ctx.Err()
+}
+
+// prepare tells a holder what it needs to know, once its name is settled.
+func (f *Finder) prepare(h *GitDir) {
+	h.ScratchDir, h.Trusted = f.scratchDir, h.Trusted || f.InBox
+	h.Safe = append(h.Safe, f.Safe...)
+	h.Survivors = f.survivorsFor(h)
+	// A clone that a box made of its own checkout borrows the user's objects.
+	if f.UsersRepository != "" {
+		h.Survivors = place.Union(h.Survivors, []string{f.UsersRepository})
+	}
+}
+
+func (f *Finder) addClones(gitDirs []string) {
+	for _, gitDir := range gitDirs {
+		h := &GitDir{Name: filepath.Dir(gitDir), Root: f.Root, Path: gitDir}
+		// Without objects it can hold no commit, and Git takes its files for those of the tree around.
+		if errors.Is(h.open("objects", func(*filetree.Dir) error { return nil }), fs.ErrNotExist) {
+			continue
+		}
+		f.GitDirs = append(f.GitDirs, h)
+		f.addTree(h.Name, h, ".")
+	}
+}
+
+// addModules adds the submodules of every holder, checked out or not.
+func (f *Finder) addModules() {
+	known := map[string]bool{}
+	for _, h := range f.GitDirs {
+		known[h.dir()] = true
+	}
+	for i := 0; i < len(f.GitDirs); i++ {
+		outer := f.GitDirs[i]
+		paths, err := outer.modules()
+		if err != nil {
+			f.cannotRead(outer.Name, err)
+		}
+		for _, path := range paths {
+			_, name, _ := strings.Cut("/"+path, "/modules/")
+			h := &GitDir{Name: filepath.Join(outer.Name, name), Root: outer.Root, Path: filepath.Join(outer.Path, path)}
+			if known[h.dir()] {
+				continue
+			}
+			for _, keeper := range f.survivorsFor(outer) {
+				if filetree.Exists(filepath.Join(keeper, path, "HEAD")) {
+					h.Survivors = append(h.Survivors, filepath.Join(keeper, path))
+				}
+			}
+			f.GitDirs = append(f.GitDirs, h)
+		}
+	}
+}
+
+func (f *Finder) survivorsFor(h *GitDir) []string {
+	if f.SurvivorsOf == nil || h.IsTop {
+		return h.Survivors
+	}
+	return slices.Concat(h.Survivors, f.SurvivorsOf(h.Name))
+}
+
+// A treeGitDir is where a working tree's HEAD and index lie: in a holder, or below it.
+type treeGitDir struct {
+	*GitDir
+	below string
+}
+
+// addPointers finds the Git directory of each submodule and linked worktree.
+func (f *Finder) addPointers(pointers map[string]string) {
+	admins := map[string]treeGitDir{}
+	for _, h := range f.GitDirs {
+		admins[h.dir()] = treeGitDir{h, "."}
+		linked, _ := h.Linked() // a failure is named with its commits
+		for _, below := range linked {
+			admins[filepath.Join(h.dir(), below)] = treeGitDir{h, below}
+		}
+	}
+	for _, tree := range slices.Sorted(maps.Keys(pointers)) {
+		if f.Trees[tree] != nil {
+			continue
+		}
+		target := state.RealPathOrSame(state.PathFrom(filepath.Join(f.Root, tree), pointers[tree]))
+		admin, found := admins[target]
+		if !found && f.addUsersWorktree(tree) {
+			continue
+		}
+		if !found {
+			admin, found = matchFromBox(admins, pointers[tree])
+		}
+		if !found {
+			if !f.CommitsOnly {
+				f.cannotRead(tree, errors.New("its Git directory is gone"))
+			}
+			continue
+		}
+		if admin.below == "." && strings.Contains(admin.Path, "modules/") {
+			admin.Name = tree
+		}
+		f.addTree(tree, admin.GitDir, admin.below)
+		delete(admins, filepath.Join(admin.dir(), admin.below))
+	}
+	if f.InBox {
+		f.nameTreesOutside(admins)
+	}
+}
+
+// matchFromBox finds a Git directory by a path that a box wrote, which begins
+// otherwise here. A wrong match would only make more files look changed.
+func matchFromBox(admins map[string]treeGitDir, target string) (treeGitDir, bool) {
+	ending := endingOf(target)
+	for _, dir := range slices.Sorted(maps.Keys(admins)) {
+		if ending != "" && endingOf(dir) == ending {
+			return admins[dir], true
+		}
+	}
+	return treeGitDir{}, false
+}
+
+// endingOf is the part of a path below the last Git directory on its way.
+func endingOf(path string) string {
+	path = strings.ReplaceAll("/"+path, "/"+gitrepo.BoxGitName+"/", "/.git/")
+	if at := strings.LastIndex(path, "/.git/"); at >= 0 {
+		return path[at+len("/.git/"):]
+	}
+	return ""
+}
+
+// addUsersWorktree adds a linked worktree that the user added to their own
+// repository. The branches there stay, but its own HEAD and files would go.
+func (f *Finder) addUsersWorktree(tree string) bool {
+	l, err := gitrepo.Locate(filepath.Join(f.Root, tree))
+	if err != nil || l.Common != f.UsersRepository || !l.Registered() {
+		return false
+	}
+	common := &GitDir{Root: l.Common, Path: ".", Trusted: true}
+	below := filepath.Join("worktrees", filepath.Base(l.GitDir))
+	f.Trees[tree] = func(ctx context.Context) (gitrepo.Status, error) {
+		defer common.Close()
+		return common.status(ctx, below, l.Tree)
+	}
+	f.GitDirs = append(f.GitDirs, &GitDir{Name: tree, Root: l.GitDir, Path: ".", Trusted: true, Survivors: []string{l.Common}})
+	f.AlsoGoing = append(f.AlsoGoing, l.GitDir)
+	return true
+}
+
+// nameTreesOutside names the linked worktrees whose files were not searched.
+func (f *Finder) nameTreesOutside(unmatched map[string]treeGitDir) {
+	for _, dir := range slices.Sorted(maps.Keys(unmatched)) {
+		admin := unmatched[dir]
+		if admin.below == "." {
+			continue
+		}
+		dotGit, _ := admin.read(admin.below + "/gitdir")
+		tree := strings.TrimPrefix(filepath.Dir(state.PathFrom(dir, dotGit)), "/")
+		if !slices.ContainsFunc(f.Folders, func(folder string) bool { return state.Within(tree, folder) }) {
+			f.cannotRead(tree, errors.New("a linked worktree beyond the folders that were searched"))
+		}
+	}
+}
+
+func (f *Finder) addTree(path string, h *GitDir, below string) {
+	if f.Trees[path] != nil {
+		return
+	}
+	tree := filepath.Join(f.Root, path)
+	f.Trees[path] = func(ctx context.Context) (gitrepo.Status, error) {
+		if !f.InBox {
+			return h.status(ctx, below, tree)
+		}
+		// Here its filters may run, and they decide whether a file has changed.
+		view, err := h.Objects(ctx)
+		if err != nil {
+			return gitrepo.Status{}, err
+		}
+		gitDir := filepath.Join(h.dir(), below)
+		g := git.User(tree).WithEnv("GIT_DIR=" + gitDir).WithTree(tree)
+		return gitrepo.WholeStatus(ctx, g, tree, filepath.Join(gitDir, "index"), view.HashSize)
+	}
+}
+
+func (f *Finder) lookAtFiles(ctx context.Context) {
+	for _, path := range slices.Sorted(maps.Keys(f.Trees)) {
+		current, err := f.Trees[path](ctx)
+		if err != nil {
+			f.cannotRead(path, err)
+			continue
+		}
+		f.Statuses[path] = current
+		f.nameUnreadableFiles(path, current.Files)
+	}
+}
+
+func (f *Finder) nameUnreadableFiles(tree string, changed []string) {
+	_ = filetree.Walk(f.Root, func(root *filetree.Dir) error {
+		for _, line := range changed {
+			path := filepath.Join(tree, gitrepo.PathIn(line))
+			file, err := root.OpenFile(path)
+			if err == nil {
+				_ = file.Close()
+			} else if errors.Is(err, fs.ErrPermission) && !slices.Contains(f.Unreadable, path) {
+				f.Unreadable = append(f.Unreadable, path)
+			}
+		}
+		return nil
+	})
+}
+
+// addBare adds the bare repositories, but for those that a checkout tracks as
+// files, such as the fixtures of tests.
+func (f *Finder) addBare(paths []string) {
+	for _, path := range paths {
+		if !f.isTracked(path) {
+			h := &GitDir{Name: path, Root: f.Root, Path: path}
+			f.prepare(h)
+			f.GitDirs = append(f.GitDirs, h)
+		}
+	}
+}
+
+func (f *Finder) isTracked(folder string) bool {
+	tree := filepath.Dir(folder)
+	for f.Trees[tree] == nil && tree != "." {
+		tree = filepath.Dir(tree)
+	}
+	current, known := f.Statuses[tree]
+	covers := func(path string) bool { return state.Within(folder, filepath.Join(tree, path)) }
+	untracked := slices.ContainsFunc(current.Files, func(line string) bool { return covers(gitrepo.PathIn(line)) })
+	return known && !untracked && !slices.ContainsFunc(current.Ignored, covers)
+}
+
+func (f *Finder) findings() place.Findings {
+	byPath := map[string]*place.RepositoryWork{}
+	at := func(path string) *place.RepositoryWork {
+		if byPath[path] == nil {
+			byPath[path] = &place.RepositoryWork{Path: path}
+		}
+		return byPath[path]
+	}
+	for path, current := range f.Statuses {
+		holding := at(path)
+		holding.Branch, holding.Files = current.Branch, current.Files
+	}
+	// A repository and a box's private Git directory for it share a path, and often their work.
+	for _, h := range f.GitDirs {
+		holding, lost := at(h.Name), f.Losses[h]
+		var refs []string
+		for _, tip := range lost.Tips {
+			refs = append(refs, Describe(tip.Label))
+		}
+		holding.Refs = place.Union(holding.Refs, refs)
+		holding.Commits = place.Union(holding.Commits, lost.commits)
+		holding.Stashes = append(holding.Stashes, lost.stashes...)
+	}
+	found := place.Findings{Unreadable: f.Unreadable}
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		found.Repositories = append(found.Repositories, *byPath[path])
+	}
+	return found
+}
+
+// Counterparts gives, for a path in a place, the user's own repository at the
+// same path in the origin, if there is one.
+func Counterparts(ctx context.Context, s gitrepo.Store, origin string) func(path string) []string {
+	return func(path string) []string {
+		tree := filepath.Join(origin, path)
+		if !filetree.Exists(filepath.Join(tree, ".git")) {
+			return nil
+		}
+		r, err := s.FindOwn(ctx, tree)
+		if err != nil {
+			return nil
+		}
+		return []string{r.Common}
+	}
+}

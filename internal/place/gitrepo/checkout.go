@@ -1,0 +1,61 @@
+package gitrepo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/git"
+	"paddock/internal/sys/portable"
+	"paddock/internal/sys/userns"
+)
+
+// CheckOut writes a commit's files on every core. Git LFS gets only the local
+// store, and CheckOut reports whether that had everything.
+func CheckOut(ctx context.Context, g git.Repo, commit string) (complete bool, err error) {
+	return CheckOutAs(ctx, g, commit, nil)
+}
+
+// CheckOutAs leaves an index which says that the files are owner's, if there is
+// one. Git reads every file again whose owner is not the one in the index.
+func CheckOutAs(ctx context.Context, g git.Repo, commit string, owner *userns.Owner) (complete bool, err error) {
+	var stderr strings.Builder
+	cmd := g.WithConfig(fmt.Sprint("checkout.workers=", runtime.GOMAXPROCS(0)+1), "checkout.thresholdForParallelism=50",
+		"core.sparseCheckout=false", "index.sparse=false", "lfs.url=file:///dev/null", "lfs.skipdownloaderrors=true",
+	).Command(ctx, "read-tree", "--reset", "-u", commit)
+	cmd.Stderr = &stderr
+	// Left running, it would refill a folder that the next command has cleared away.
+	cmd.SysProcAttr = portable.EndsWithThread()
+	if owner != nil {
+		portable.AppearAs(cmd.SysProcAttr, owner.UID, owner.GID)
+	}
+	runtime.LockOSThread() // the signal comes when this thread ends
+	defer runtime.UnlockOSThread()
+	err = cmd.Run()
+	if owner != nil && cmd.Process == nil {
+		return CheckOutAs(ctx, g, commit, nil) // this machine allows no user namespace
+	}
+	if err != nil {
+		first, _, _ := strings.Cut(stderr.String(), "\n")
+		if ctx.Err() != nil {
+			return false, ctx.Err()
+		}
+		return false, ExplainFullDisk(g.Dir, fmt.Errorf("check out %s: %s", g.Dir, cmp.Or(first, err.Error())))
+	}
+	return !strings.Contains(stderr.String(), "Error downloading object"), nil
+}
+
+// ExplainFullDisk names the usual cause of a failed checkout, which Git hides.
+func ExplainFullDisk(dir string, err error) error {
+	var disk unix.Statfs_t
+	const nearlyFull = 1 << 20 // Git has given back what it could not finish
+	if err != nil && unix.Statfs(dir, &disk) == nil && (disk.Bavail*uint64(disk.Bsize) < nearlyFull || (disk.Files > 0 && disk.Ffree == 0)) {
+		return &os.PathError{Op: "write to", Path: dir, Err: unix.ENOSPC}
+	}
+	return err
+}

@@ -1,0 +1,111 @@
+package place
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"paddock/internal/git"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
+)
+
+// A Place is a source tree that was made for boxes to work in.
+type Place interface {
+	// Info says where the place is, and where it came from.
+	Info() Info
+	// Work names all that would be lost with the place. It trusts no cache, and
+	// counts as work whatever it cannot read.
+	Work(ctx context.Context) (Work, error)
+	// Snapshot fixes the place's work as Git trees, while a box may go on writing.
+	// It writes only to the empty folder scratch, and is valid as long as that exists.
+	Snapshot(ctx context.Context, scratch string) (Snapshot, error)
+	// Fork makes a second place with the same work, and the same origin.
+	Fork(ctx context.Context, at Layout) (Notes, error)
+	// Retire takes the place's files away, with all that a repository knows of it.
+	// With keep, all of that goes into the place's own folder. Each step is a rename
+	// or can be repeated, so after a crash Retire can run again.
+	Retire(ctx context.Context, keep bool) (Notes, error)
+	// Restore undoes a Retire with keep. After an error, Retire takes back
+	// whatever has left the folder.
+	Restore(ctx context.Context) (Notes, error)
+}
+
+// A Planned is a place that was found possible, and does not exist yet.
+type Planned interface {
+	// Info knows only where the place will come from.
+	Info() Info
+	// Make makes the place. After a failure, Retire removes what there is.
+	Make(ctx context.Context, at Layout) (Notes, error)
+}
+
+// TreeName is where a retired place's folder holds its files.
+const TreeName = "tree"
+
+// Info describes an existing place.
+type Info struct {
+	Layout
+	// Origin is the folder that it was made from.
+	Origin string
+	// Repository is the Git directory that a worktree is registered in.
+	Repository string
+}
+
+// A Snapshot is a place's work at one moment. Each kind of place has its own
+// type, with what it takes to land that kind.
+type Snapshot interface {
+	Contents() *Contents
+}
+
+// Contents are what the snapshots of all kinds have in common.
+type Contents struct {
+	// Git reads the objects that are named here, and writes only to the scratch folder.
+	Git git.Repo
+	// Onto is the branch or folder that the work would land on, and Base is the
+	// commit or tree that stands for it.
+	Onto, Base string
+	// Head is the commit that the files stand on. It is empty for a place whose
+	// work lands as files, and then Base and Tree have only the files that changed.
+	Head string
+	// Tree has the files as they are. It is empty if they are gone.
+	Tree string
+	// Squashed is the newest commit of the work whose changes Base has without its history.
+	Squashed string
+	// Origin is the user's repository, if there is one, and Folder is where the trees lie in that.
+	Origin *gitrepo.Repo
+	Folder string
+	// Work is all that a worktree holds, or a copy's commits. A landing may leave some behind.
+	Work Work
+	// Unreadable are the files and folders that Tree lacks because they cannot be read.
+	Unreadable []string
+	Notes      Notes
+}
+
+// ExplainUnreadable is for a failure, ours or git's, to read what a box wrote.
+func ExplainUnreadable(err error) error {
+	if err == nil || !strings.Contains(strings.ToLower(err.Error()), "permission denied") {
+		return err
+	}
+	return fmt.Errorf("%w\nin a box on this place, give that file back to the box's user with chown, or make it readable with chmod", err)
+}
+
+// A Layout says where a new place goes.
+type Layout struct {
+	Node   string
+	Dir    string // the node's folder for this package
+	Path   string // the place's files
+	Branch string // for a worktree
+}
+
+// CheckVacant resolves the path of a place to be.
+func CheckVacant(path string) (string, error) {
+	resolved, err := state.RealPath(path)
+	if err != nil {
+		return "", err
+	} else if entries, err := os.ReadDir(resolved); len(entries) > 0 || (err != nil && filetree.Exists(resolved)) {
+		return "", fmt.Errorf("%s already exists and is not an empty folder: move it, or choose another at:", path) //nolint:staticcheck // the colon is the key's
+	}
+	return resolved, nil
+}

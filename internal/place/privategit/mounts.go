@@ -1,0 +1,310 @@
+package privategit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/git/gitindex"
+	"paddock/internal/place"
+	"paddock/internal/place/access"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/guard"
+	"paddock/internal/place/worktree/record"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
+)
+
+// A Bind shows a host path in a box.
+type Bind struct {
+	Source, Target string
+	ReadOnly       bool
+}
+
+// A Grant is a bind that a recipe asks for. Its Source is free of links.
+type Grant struct {
+	Bind
+	// Deep asks to look for repositories below the source too.
+	Deep bool
+	// Enclosed lets a subfolder use the history of the repository around it.
+	Enclosed bool
+}
+
+// A Link is a symbolic link in a box.
+type Link struct{ Path, Target string }
+
+// A Mounts is what a box gets in place of its grants.
+type Mounts struct {
+	Binds []Bind
+	Links []Link
+	Notes place.Notes
+	// Identity is the user's, as the first of the shared repositories has it.
+	Identity Identity
+	// Shared says that there are private Git directories or writable folders for Watch.
+	Shared bool
+}
+
+// A builder builds one box's Exposure.
+type builder struct {
+	gitrepo.Store
+	dir    string
+	record access.Record
+	grants []Grant
+	Mounts
+}
+
+// Begin turns a box's grants into mounts behind which every Git directory is
+// private. dir is the box's folder for this package. Unshare must follow.
+func Begin(ctx context.Context, s gitrepo.Store, dir, box string, grants []Grant) (Mounts, error) {
+	b := &builder{Store: s, dir: dir, grants: grants, record: access.New(s.Dir, box)}
+	for _, grant := range grants {
+		before := len(b.Binds)
+		// A link inside another mount would be hidden by it.
+		grant.Enclosed = grant.Enclosed && !slices.ContainsFunc(grants, func(other Grant) bool {
+			return other.Target != grant.Target && state.Within(grant.Target, other.Target)
+		})
+		if err := b.grant(ctx, grant); err != nil {
+			return b.Mounts, err
+		}
+		// What another grant hides needs no cover.
+		b.Binds = append(b.Binds[:before], slices.DeleteFunc(b.Binds[before:], func(bind Bind) bool {
+			return slices.ContainsFunc(grants, func(other Grant) bool {
+				return len(other.Target) > len(grant.Target) && state.Within(other.Target, grant.Target) && state.Within(bind.Target, other.Target)
+			})
+		})...)
+	}
+	for _, link := range b.Links {
+		for i, bind := range b.Binds {
+			if below, ok := strings.CutPrefix(bind.Target, link.Path+"/"); ok {
+				b.Binds[i].Target = link.Target + "/" + below
+			}
+		}
+	}
+	b.Shared = len(b.record.Sources)+len(b.record.Privates) > 0
+	if !b.Shared {
+		return b.Mounts, nil
+	}
+	return b.Mounts, b.record.Save(dir)
+}
+
+func (b *builder) grant(ctx context.Context, g Grant) error {
+	if !g.ReadOnly && strings.Contains(g.Source+"/", "/.git/") {
+		return fmt.Errorf("cannot mount %s for writing, since Git on this machine runs what it finds there: mount the working tree, or add ro: true", g.Source)
+	}
+	if !filetree.IsRealDir(g.Source) {
+		b.Binds = append(b.Binds, g.Bind)
+		return nil
+	}
+	nested := make(chan []string, 1)
+	if g.Deep && !g.ReadOnly {
+		go func(source string) {
+			found, _ := guard.FindRepositories(b.Store, source, math.MaxInt64)
+			nested <- found
+		}(g.Source)
+	}
+	root, inRepo := gitrepo.Root(g.Source)
+	// A home directory under Git is not the project, nor is what lies above our state.
+	inRepo = inRepo && (root == g.Source || (!state.Within(b.Dir, root) && !g.ReadOnly))
+	var err error
+	switch {
+	case inRepo && root == g.Source:
+		b.Binds = append(b.Binds, g.Bind)
+		err = b.cover(ctx, root, g.Target, g.ReadOnly)
+	case inRepo:
+		g.Target, err = b.subfolder(ctx, root, g)
+	default:
+		b.Binds = append(b.Binds, g.Bind)
+	}
+	if err != nil || g.ReadOnly {
+		return err
+	}
+	b.record.Sources = append(b.record.Sources, g.Source)
+	if !g.Deep {
+		return nil
+	}
+	b.record.Deep = append(b.record.Deep, g.Source)
+	for _, path := range <-nested {
+		if tree := filepath.Join(g.Source, path); path != "" && !b.binds(filepath.Join(g.Target, path, ".git")) {
+			b.pin(g.Source, g.Target, path, false)
+			if err := b.cover(ctx, tree, filepath.Join(g.Target, path), false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *builder) binds(target string) bool {
+	return slices.ContainsFunc(b.Binds, func(bind Bind) bool { return bind.Target == target })
+}
+
+// pin makes a mount point of each folder down to path. A box cannot rename
+// those, so it cannot put a repository of its own where the host expects one.
+func (b *builder) pin(source, target, path string, readOnly bool) {
+	for ; path != "."; path, readOnly = filepath.Dir(path), false {
+		if at := filepath.Join(target, path); !b.binds(at) {
+			b.Binds = append(b.Binds, Bind{filepath.Join(source, path), at, readOnly})
+		}
+	}
+}
+
+// cover gives the tree at target a private Git directory, and its submodules too.
+func (b *builder) cover(ctx context.Context, tree, target string, readOnly bool) error {
+	dotGit := filepath.Join(tree, ".git")
+	info, err := os.Lstat(dotGit)
+	if err != nil || (readOnly && info.IsDir()) {
+		return err
+	} else if info.Mode().Type() == fs.ModeSymlink {
+		return fmt.Errorf("%s is a link, which a box could replace: use a worktree: or copy: source, or add ro: true", dotGit)
+	}
+	r, err := b.FindOwn(ctx, tree)
+	if err != nil && access.WriterOf(b.Dir, dotGit) != "" {
+		return nil // another box made it, and guards it
+	}
+	b.record.AddCover(tree)
+	if err != nil {
+		b.Notes.Add("Git cannot change %s from the box: %v", tree, err)
+		b.Binds = append(b.Binds, Bind{dotGit, target + "/.git", true})
+		return ctx.Err()
+	}
+	staged, err := b.addPrivateDir(ctx, r, target, syncState{ReadOnly: readOnly})
+	if err != nil {
+		return err
+	}
+	for _, path := range r.ConfigsInTree() {
+		if file := filepath.Join(tree, path); !readOnly && isRealFile(file) {
+			b.pin(tree, target, path, true)
+		}
+	}
+	return b.coverSubmodules(ctx, staged, tree, target, "", readOnly)
+}
+
+// addPrivateDir creates or reuses the repository's private directory, and binds it.
+func (b *builder) addPrivateDir(ctx context.Context, r gitrepo.Repo, target string, wanted syncState) (staged gitindex.Index, err error) {
+	wanted.Owner, b.Identity = b.record.Box, b.Identity.or(identity(r.Settings))
+	p := &Dir{folder: filepath.Join(b.dir, state.ShortHash(fmt.Sprint(r.Tree, wanted.Only, wanted.ReadOnly))), syncState: wanted}
+	// A worktree of ours keeps one for all its boxes, which outlives them.
+	w, err := record.At(b.Store, r.Location)
+	if err == nil {
+		err = w.FollowRename(ctx, r)
+	}
+	switch {
+	case errors.Is(err, record.ErrNotOurs):
+	case err != nil:
+		// Going on would give the box a live mount's rights.
+		return staged, err
+	case wanted.Only == "" && !wanted.ReadOnly:
+		p.folder, p.Owner, p.Branch = w.PrivateDir(), w.Node, w.Ref()
+	default:
+		p.Branch = w.Ref()
+	}
+	// A worktree's directory serves boxes with other mounts too.
+	if state.Within(p.folder, b.dir) {
+		p.Hidden = hiddenBy(b.grants, r.Tree, target)
+	}
+	if err := os.MkdirAll(p.folder, state.DirMode); err != nil {
+		return staged, err
+	}
+	lock, err := state.LockDir(p.folder)
+	if err != nil {
+		return staged, err
+	}
+	defer lock.Unlock()
+	if filetree.Exists(filepath.Join(p.folder, stateName)) {
+		var file gitindex.File
+		file, err = r.Index(ctx)
+		staged = file.Index
+		earlierTree, notes := syncLocked(ctx, b.Store, p.folder)
+		b.Notes = append(b.Notes, notes...)
+		// Its files name paths in the box that come from the tree's path at the time.
+		if state.ResolveParents(earlierTree) == r.Tree {
+			r.Tree = earlierTree
+		}
+	} else if err = filetree.Remove(p.boxGit()); err == nil {
+		staged, err = p.create(ctx, r)
+	}
+	if err != nil {
+		return staged, err
+	}
+	if !slices.Contains(b.record.Privates, p.folder) {
+		b.record.Privates = append(b.record.Privates, p.folder)
+	}
+	binds, err := p.binds(r, target)
+	b.Binds = append(b.Binds, binds...)
+	return staged, err
+}
+
+// coverSubmodules guards each gitlink below prefix, where source is that folder.
+func (b *builder) coverSubmodules(ctx context.Context, staged gitindex.Index, source, target, prefix string, readOnly bool) error {
+	for _, path := range staged.Submodules() {
+		path, below := strings.CutPrefix(path, prefix)
+		if !below || !filepath.IsLocal(path) {
+			continue
+		}
+		tree := filepath.Join(source, path)
+		present := filetree.Exists(filepath.Join(tree, ".git"))
+		if !readOnly {
+			err := filetree.Walk(source, func(d *filetree.Dir) error { return d.Make(path) })
+			if err != nil {
+				return fmt.Errorf("the index has a submodule at %s, which is not a folder: stage or undo that change first", tree)
+			}
+			// An empty submodule stays empty.
+			b.pin(source, target, path, !present)
+		}
+		if present {
+			if err := b.cover(ctx, tree, filepath.Join(target, path), readOnly); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// subfolder binds a folder below a repository's root, and returns where. Git
+// needs it at its real depth, so the grant's target becomes a link to there.
+func (b *builder) subfolder(ctx context.Context, root string, g Grant) (string, error) {
+	r, err := b.FindOwn(ctx, root)
+	if err != nil {
+		b.Binds = append(b.Binds, g.Bind)
+		return g.Target, ctx.Err()
+	}
+	only := strings.TrimPrefix(g.Source, root+"/")
+	var staged gitindex.Index
+	if g.Enclosed {
+		top := inside(r.Location) + "/tree"
+		b.Links = append(b.Links, Link{g.Target, top + "/" + only})
+		g.Target = top + "/" + only
+		// Git wants the top of the tree to be its user's own.
+		topFolder := filepath.Join(b.dir, "top-"+state.ShortHash(g.Source))
+		b.Binds = append(b.Binds, Bind{topFolder, top, false})
+		if err = os.MkdirAll(topFolder, state.DirMode); err == nil {
+			staged, err = b.addPrivateDir(ctx, r, top, syncState{Only: only})
+		}
+	} else {
+		var file gitindex.File
+		file, err = r.Index(ctx)
+		staged = file.Index
+	}
+	b.Binds = append(b.Binds, g.Bind)
+	if err != nil {
+		return g.Target, err
+	}
+	return g.Target, b.coverSubmodules(ctx, staged, g.Source, g.Target, only+"/", false)
+}
+
+// hiddenBy lists the paths of a tree at target that other grants cover or make read-only.
+func hiddenBy(grants []Grant, tree, target string) (hidden []string) {
+	for _, other := range grants {
+		path, inside := strings.CutPrefix(other.Target, target+"/")
+		if inside && (other.ReadOnly || other.Source != filepath.Join(tree, path)) {
+			hidden = append(hidden, path)
+		}
+	}
+	return hidden
+}

@@ -1,0 +1,231 @@
+package worktree
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"paddock/internal/git"
+	"paddock/internal/git/gitindex"
+	"paddock/internal/place"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/sys/filetree"
+)
+
+// populate writes the files of Start at tree, and an index of them.
+func (w *Worktree) populate(ctx context.Context, parent gitrepo.Repo, tree, index string) (notes place.Notes, err error) {
+	if err := os.MkdirAll(tree, 0o777); err != nil || w.Start == "" {
+		return nil, err
+	}
+	if err := fetchMissing(ctx, parent, w.Start); err != nil {
+		return nil, err
+	}
+	g := gitrepo.Repo{Location: gitrepo.Location{Tree: tree, GitDir: w.Common, Common: w.Common}, Settings: parent.Settings}.Git().WithEnv("GIT_INDEX_FILE=" + index)
+	complete, err := gitrepo.CheckOut(ctx, g, w.Start)
+	if err == nil && !complete {
+		notes.Add("some Git LFS files are not in the local store and are left as pointers: run git lfs pull in %s", w.Tree)
+	}
+	return notes, err
+}
+
+// fetchMissing gets a commit's files for a partial clone that lacks some, as a
+// sparse one does. Only the user's own Git can reach their server. Comparing
+// the files makes it fetch them all at once.
+func fetchMissing(ctx context.Context, r gitrepo.Repo, commit string) error {
+	isPartial := slices.ContainsFunc(r.Settings.Values, func(v gitrepo.Setting) bool {
+		return git.OneOf(v.Shape(), "remote.*.promisor extensions.partialclone")
+	})
+	if !isPartial {
+		return nil
+	}
+	listing, err := r.Bare().Run(ctx, "rev-list", "--objects", "--no-object-names", "--missing=print", commit+"^{tree}")
+	if err != nil || !strings.Contains(listing, "?") {
+		return err
+	}
+	user := git.User(r.Common).WithEnv("GIT_DIR="+r.Common).WithConfig("core.fsmonitor=false", "maintenance.auto=false")
+	_, err = user.WithIndex("/nonexistent/index").Run(ctx, "diff-tree", "-r", "--shortstat", git.EmptyTree(commit), commit)
+	return err
+}
+
+// addIncluded copies the untracked files that .worktreeinclude lists.
+func (w *Worktree) addIncluded(ctx context.Context, parent gitrepo.Repo) error {
+	list := filepath.Join(parent.Tree, ".worktreeinclude")
+	if !filetree.Exists(list) {
+		return nil
+	}
+	output, err := parent.Git().Output(ctx, nil, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+list)
+	if err != nil {
+		return err
+	}
+	paths := slices.DeleteFunc(git.SplitFields(bytes.ReplaceAll(output, []byte("/\x00"), []byte{0})), func(path string) bool {
+		return filetree.Exists(filepath.Join(w.Tree, path)) || filetree.Exists(filepath.Join(parent.Tree, path, ".git"))
+	})
+	return filetree.CopyPaths(ctx, parent.Tree, w.Tree, paths)
+}
+
+// Plan checks that a worktree can be cut from the repository around
+// origin, and changes nothing.
+func Plan(ctx context.Context, s gitrepo.Store, origin string) (*Worktree, error) {
+	parent, err := s.Find(ctx, origin)
+	if err != nil {
+		return nil, err
+	}
+	w := newWorktree(s, parent.Tree)
+	w.Common = parent.Common
+	if w.Start, w.Base = parent.Tip(ctx); !git.IsObjectID(w.Start) {
+		return nil, fmt.Errorf("%s has no commit yet: make one first, or use a copy: source", parent.Tree)
+	}
+	return w, nil
+}
+
+// Make makes a planned worktree. After a failure, Retire removes what there is.
+func (w *Worktree) Make(ctx context.Context, site place.Layout) (place.Notes, error) {
+	parent, err := w.parent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var origin gitrepo.Status
+	var group sync.WaitGroup
+	defer group.Wait()
+	group.Go(func() { origin, _ = parent.Status(ctx, w.Store.CachePath(parent.Tree, "status")) })
+	var notes place.Notes
+	err = w.make(ctx, parent, site, w.Start, func() (err error) {
+		notes, err = w.populate(ctx, parent, w.Tree, filepath.Join(w.GitDir, "index"))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	own := gitrepo.Repo{Location: w.Location, Settings: parent.Settings}
+	if err := w.addSubmodules(ctx, own, parent, &notes); err != nil {
+		return nil, err
+	}
+	if err := w.addIncluded(ctx, parent); err != nil {
+		return nil, err
+	}
+	if err := w.SaveAndMark(); err != nil {
+		return nil, err
+	}
+	group.Wait()
+	if origin.Dirty() {
+		notes.Add("the uncommitted changes in %s are left out of the worktree", parent.Tree)
+	}
+	return notes, nil
+}
+
+// make registers the worktree, with its branch at tip, and has fill write its files.
+func (w *Worktree) make(ctx context.Context, parent gitrepo.Repo, site place.Layout, tip string, fill func() error) error {
+	tree, err := place.CheckVacant(site.Path)
+	switch {
+	case err != nil:
+		return err
+	case !gitrepo.IsRefName(git.Heads + site.Branch):
+		return fmt.Errorf("%q cannot name a branch: choose another name", site.Branch)
+	case parent.Ref(ctx, git.Heads+site.Branch) != "":
+		return fmt.Errorf("%s already has a branch %s: choose another name, or delete that branch", parent.Tree, site.Branch)
+	}
+	w.Dir, w.Node, w.Branch, w.Tree = site.Dir, site.Node, site.Branch, tree
+	for w.GitDir = filepath.Join(w.Common, "worktrees", site.Node); filetree.Exists(w.GitDir); {
+		w.GitDir += "1"
+	}
+	if err := w.Save(); err != nil {
+		return err
+	}
+	// Once begun, a change to the repository is not interrupted.
+	branched := make(chan error, 1)
+	go func() {
+		branched <- parent.MoveRef(context.WithoutCancel(ctx), w.Ref(), "", tip, "dabs: cut for "+w.Node)
+	}()
+	// The tree gets its .git first, since Git prunes a registration whose tree has none.
+	err = os.MkdirAll(w.Tree, 0o777)
+	if err == nil {
+		err = gitrepo.Connect(w.Location)
+	}
+	if err == nil {
+		err = w.register(ctx, parent)
+	}
+	if err == nil {
+		err = fill()
+	}
+	if branchErr := <-branched; branchErr != nil {
+		if folder := filepath.Dir(w.Ref()); parent.Ref(ctx, folder) != "" {
+			branchErr = fmt.Errorf("%s has a branch %s, beside which Git allows no %s: rename it with git branch -m %[2]s NAME", parent.Tree, git.ShortName(folder), w.Branch)
+		}
+		w.Branch = "" // not ours to delete
+		saveErr := w.Save()
+		return errors.Join(branchErr, saveErr)
+	}
+	return err
+}
+
+// register writes what git worktree add would; see gitrepository-layout(5).
+func (w *Worktree) register(ctx context.Context, parent gitrepo.Repo) error {
+	if err := os.MkdirAll(w.GitDir, 0o777); err != nil {
+		return err
+	}
+	// git-crypt looks for its keys in each worktree's own Git directory.
+	if keys := filepath.Join(w.GitDir, "git-crypt"); filetree.Exists(filepath.Join(w.Common, "git-crypt")) && !filetree.Exists(keys) {
+		if err := os.Symlink("../../git-crypt", keys); err != nil {
+			return err
+		}
+	}
+	head := git.Symbolic + w.Ref()
+	if parent.Settings.HasReftable() {
+		head = git.Symbolic + git.Heads + ".invalid" // the real one is in the table
+	}
+	// The path of the tree comes first, as it shows whose registration this is.
+	for _, file := range [][2]string{{"gitdir", filepath.Join(w.Tree, ".git")}, {"commondir", "../.."}, {"HEAD", head}} {
+		if err := os.WriteFile(filepath.Join(w.GitDir, file[0]), []byte(file[1]+"\n"), 0o666); err != nil {
+			return err
+		}
+	}
+	if !parent.Settings.HasReftable() {
+		return nil
+	}
+	for _, folder := range []string{"refs", "reftable"} {
+		if err := os.Mkdir(filepath.Join(w.GitDir, folder), 0o777); err != nil {
+			return err
+		}
+	}
+	_, err := gitrepo.Repo{Location: w.Location, Settings: parent.Settings}.Bare().Run(ctx, "symbolic-ref", "HEAD", w.Ref())
+	return err
+}
+
+// Fork makes a second worktree with the same commits, index and files.
+func (w *Worktree) Fork(ctx context.Context, site place.Layout) (place.Notes, error) {
+	notes, err := w.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	own, parent, err := w.OpenRepos(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tip, _ := own.Tip(ctx)
+	if tip == "" {
+		return nil, fmt.Errorf("%s is on no commit", w.Node)
+	}
+	fork := *w
+	fork.Renamed = false
+	fork.Submodules = nil
+	err = fork.make(ctx, parent, site, tip, func() error {
+		files := filetree.Copier{Skip: func(path string) bool { return path == ".git" }}
+		return place.ExplainUnreadable(files.Tree(ctx, w.Tree, fork.Tree))
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := gitindex.Duplicate(own.IndexPath(), filepath.Join(fork.GitDir, "index")); err != nil {
+		return nil, err
+	}
+	if err := fork.copySubmodules(ctx, w); err != nil {
+		return nil, err
+	}
+	return notes, fork.SaveAndMark()
+}

@@ -1,0 +1,133 @@
+package filetree
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// SameFile reports whether a file or link is alike in two trees.
+func SameFile(a, b *Dir, path string) bool {
+	describe := func(root *Dir) (text string) {
+		_ = root.At(path, func(dir *Dir, name string) error {
+			stat, err := dir.Stat(name)
+			target, _ := dir.Readlink(name)
+			text = fmt.Sprint(stat.Mode&^0o7000, stat.Size, target)
+			return err
+		})
+		return text
+	}
+	if describe(a) != describe(b) {
+		return false
+	}
+	aFile, aErr := a.OpenFile(path)
+	bFile, bErr := b.OpenFile(path)
+	defer aFile.Close()
+	defer bFile.Close()
+	if aErr != nil || bErr != nil {
+		return Absent(aErr) && Absent(bErr)
+	}
+	aChunk, bChunk := make([]byte, 32<<10), make([]byte, 32<<10)
+	for {
+		n, _ := aFile.Read(aChunk)
+		if m, _ := bFile.Read(bChunk); !bytes.Equal(aChunk[:n], bChunk[:m]) {
+			return false
+		} else if n == 0 {
+			return true
+		}
+	}
+}
+
+// HasEntry reports whether a folder's entries include one of that name, of any type.
+func HasEntry(entries []Entry, name string) bool {
+	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == name })
+}
+
+// CopyPaths copies the given paths of one tree to the same paths in another.
+func CopyPaths(ctx context.Context, source, target string, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	return Between(source, target, func(from, to *Dir) error {
+		for _, path := range paths {
+			if err := from.At(path, func(from *Dir, name string) error {
+				return to.MakeAt(path, func(to *Dir, _ string) error {
+					return Copier{}.Entry(ctx, from, name, to, name)
+				})
+			}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func IsRealDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
+
+// EachFile visits every file below a folder of refs.
+func EachFile(parent *Dir, path string, visit func(*Dir, string) error) error {
+	dir, err := parent.Sub(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer dir.Close()
+	entries, err := dir.Read()
+	for _, entry := range entries {
+		switch {
+		case err != nil:
+		case entry.IsDir:
+			err = EachFile(dir, entry.Name, visit)
+		default:
+			err = visit(dir, entry.Name)
+		}
+	}
+	return err
+}
+
+// ReadText returns a small trusted file's text, or nothing.
+func ReadText(path string) string {
+	data, _ := os.ReadFile(path)
+	return strings.TrimRight(string(data), "\r\n")
+}
+
+func StatAt(root *Dir, path string) (stat unix.Stat_t) {
+	_ = root.At(path, func(dir *Dir, name string) (err error) {
+		stat, err = dir.Stat(name)
+		return err
+	})
+	return stat
+}
+
+func Has(dir *Dir, name string) bool {
+	_, err := dir.Stat(name)
+	return err == nil
+}
+
+// Subfolders lists the folders in one that may be missing.
+func Subfolders(parent *Dir, path string) ([]string, error) {
+	entries, err := parent.List(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var paths []string
+	for _, entry := range entries {
+		if entry.IsDir {
+			paths = append(paths, filepath.Join(path, entry.Name))
+		}
+	}
+	slices.Sort(paths)
+	return paths, err
+}
