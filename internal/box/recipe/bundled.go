@@ -1,9 +1,11 @@
 package recipe
 
+import "paddock/internal/driver"
+
 func bundled() []Entry {
 	shellOver := func(source Source, description string) Recipe {
 		source.Path = DefaultWorkdir
-		return Recipe{Description: description, Image: &Image{Name: ShellImage}, Command: []string{"sh"}, Sources: []Source{source}}
+		return Recipe{Description: description, Image: &Image{Name: driver.ShellImage}, Command: []string{"sh"}, Sources: []Source{source}}
 	}
 	return []Entry{
 		{Name: "sh", Recipe: shellOver(Source{Mount: "."}, "a shell in a box over this directory, live")},

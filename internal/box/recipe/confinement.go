@@ -7,22 +7,10 @@ import (
 	"strings"
 
 	"paddock/internal/driver"
-
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/yamlfile"
 )
-
-// Confinement holds the keys of a recipe that open single ways into and out of
-// its box, and that limit what it may use.
-type Confinement struct {
-	Secrets   map[string]Secret `json:"secrets,omitempty"`
-	Ports     []string          `json:"ports,omitempty"`
-	HostPorts []uint16          `json:"host_ports,omitempty"`
-	Publish   bool              `json:"publish,omitempty"`
-	Resources cgroup.Limits     `json:"resources,omitzero"`
-	Nested    string            `json:"nested,omitempty"` // docker, podman or AnyEngine
-}
 
 // AnyEngine is nested: true, which takes the engine that the image has, if any.
 const AnyEngine = "true"
@@ -38,17 +26,6 @@ type Secret struct {
 
 // maxPorts keeps the listeners of a box within one message between our processes.
 const maxPorts = 64
-
-func (c *Confinement) fields() []yamlfile.Field {
-	return []yamlfile.Field{
-		yamlfile.Into("secrets", &c.Secrets, readSecrets),
-		yamlfile.Into("ports", &c.Ports, readForwards),
-		yamlfile.Into("host_ports", &c.HostPorts, readHostPorts),
-		yamlfile.Into("publish", &c.Publish, (*yamlfile.Node).Bool),
-		yamlfile.Into("resources", &c.Resources, readResources),
-		yamlfile.Into("nested", &c.Nested, readNested),
-	}
-}
 
 func readNested(n *yamlfile.Node, what string) (string, error) {
 	if engine := driver.NestedEngine(n.Value); engine == driver.Docker || engine == driver.Podman {

@@ -6,9 +6,6 @@ import (
 	"paddock/internal/sys/yamlfile"
 )
 
-// ShellImage is the bundled image: this machine's own system directories.
-const ShellImage = "shell"
-
 // An Image is a name, a Dockerfile to build, or a devcontainer.json.
 type Image struct {
 	Name         string                 `json:"name,omitempty"`

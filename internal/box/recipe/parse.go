@@ -1,12 +1,13 @@
 package recipe
 
 import (
-	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 
+	"paddock/internal/driver"
 	"paddock/internal/sys/yamlfile"
 )
 
@@ -65,26 +66,31 @@ func readRecipes(n *yamlfile.Node, what string) ([]Entry, error) {
 
 func readRecipe(n *yamlfile.Node, what string) (Recipe, error) {
 	var r Recipe
-	err := n.Fields(what, append([]yamlfile.Field{
-		yamlfile.Into("description", &r.Description, (*yamlfile.Node).Text),
-		yamlfile.Into("image", &r.Image, readImage),
-		yamlfile.Into("command", &r.Command, readCommand),
-		yamlfile.Into("env", &r.Env, readEnv),
-		yamlfile.Into("workdir", &r.Workdir, readBoxPath),
-		yamlfile.Into("user", &r.User, readUser),
-		yamlfile.Into("keep", &r.Keep, (*yamlfile.Node).Bool),
-		yamlfile.Into("target", &r.Target, readLine),
-		yamlfile.Into("egress", &r.Egress, readEgress),
-		yamlfile.Into("sources", &r.Sources, listOf(readSource)),
-		yamlfile.Into("sockets", &r.Sockets, listOf(readSocket)),
-	}, r.fields()...)...)
-	if err != nil {
+	if err := n.Fields(what, r.keys()...); err != nil {
 		return r, err
 	}
 	if r.Image == nil && len(r.Sockets) > 0 {
 		return r, n.Errorf("%s has sockets but no image, so no box to put them in", what)
 	}
-	return r, cmp.Or(checkConfinement(r, n, what), checkDistinctPaths(r))
+	if err := checkConfinement(r, n, what); err != nil {
+		return r, err
+	}
+	return r, checkDistinctPaths(r)
+}
+
+// ParseWorkspace reads a project's workspace.yml, which has some of a recipe's
+// keys. Without an image it gets the shell image, and ownImage is false.
+func ParseWorkspace(n *yamlfile.Node) (r Recipe, ownImage bool, err error) {
+	const what = "the file"
+	keys := slices.DeleteFunc(r.keys(), func(f yamlfile.Field) bool { return !isWorkspaceKey(f.Key) })
+	if err := n.Fields(what, keys...); err != nil {
+		return r, false, err
+	}
+	ownImage = r.Image != nil
+	if !ownImage {
+		r.Image = &Image{Name: driver.ShellImage}
+	}
+	return r, ownImage, checkConfinement(r, n, what)
 }
 
 func listOf[T any](read func(*yamlfile.Node) (T, error)) func(*yamlfile.Node, string) ([]T, error) {

@@ -3,10 +3,17 @@ package recipe
 
 import (
 	"fmt"
+	"slices"
+
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/yamlfile"
 )
 
 // A Recipe is one definition, as written. Its JSON is what a node records, and
 // has the keys of the YAML.
+//
+// A new key needs a field here and a line in keys. Package plan then hands it to
+// the target, in spec.go, and asks for trust if it reaches the host, in grants.go.
 type Recipe struct {
 	Description string            `json:"description,omitempty"`
 	Image       *Image            `json:"image,omitempty"` // none makes only places
@@ -19,7 +26,40 @@ type Recipe struct {
 	Egress      *Egress           `json:"egress,omitempty"`
 	Sources     []Source          `json:"sources,omitempty"`
 	Sockets     []Socket          `json:"sockets,omitempty"`
-	Confinement
+	Secrets     map[string]Secret `json:"secrets,omitempty"`
+	Ports       []string          `json:"ports,omitempty"`
+	HostPorts   []uint16          `json:"host_ports,omitempty"`
+	Publish     bool              `json:"publish,omitempty"`
+	Resources   cgroup.Limits     `json:"resources,omitzero"`
+	Nested      string            `json:"nested,omitempty"` // docker, podman or AnyEngine
+}
+
+// keys says how each key of the YAML is read into the recipe.
+func (r *Recipe) keys() []yamlfile.Field {
+	return []yamlfile.Field{
+		yamlfile.Into("description", &r.Description, (*yamlfile.Node).Text),
+		yamlfile.Into("image", &r.Image, readImage),
+		yamlfile.Into("command", &r.Command, readCommand),
+		yamlfile.Into("env", &r.Env, readEnv),
+		yamlfile.Into("workdir", &r.Workdir, readBoxPath),
+		yamlfile.Into("user", &r.User, readUser),
+		yamlfile.Into("keep", &r.Keep, (*yamlfile.Node).Bool),
+		yamlfile.Into("target", &r.Target, readLine),
+		yamlfile.Into("egress", &r.Egress, readEgress),
+		yamlfile.Into("sources", &r.Sources, listOf(readSource)),
+		yamlfile.Into("sockets", &r.Sockets, listOf(readSocket)),
+		yamlfile.Into("secrets", &r.Secrets, readSecrets),
+		yamlfile.Into("ports", &r.Ports, readForwards),
+		yamlfile.Into("host_ports", &r.HostPorts, readHostPorts),
+		yamlfile.Into("publish", &r.Publish, (*yamlfile.Node).Bool),
+		yamlfile.Into("resources", &r.Resources, readResources),
+		yamlfile.Into("nested", &r.Nested, readNested),
+	}
+}
+
+// isWorkspaceKey reports whether a project's workspace.yml may have the key too.
+func isWorkspaceKey(key string) bool {
+	return slices.Contains([]string{"image", "env", "egress", "secrets", "host_ports", "resources", "nested"}, key)
 }
 
 // DefaultWorkdir is where commands start unless a recipe says otherwise.

@@ -179,7 +179,7 @@ func (e Entry) Sealed() bool {
 func (e *Locked) Seal(kind string) error {
 	e.Kind, e.Bytes = kind, filetree.Size(e.Dir)
 	path := filepath.Join(e.Dir, sealName)
-	err := state.WriteJSONUnsynced(path, seal{1, kind, e.Bytes})
+	err := state.WriteJSONUnsynced(path, seal{Kind: kind, Bytes: e.Bytes})
 	if errors.Is(err, syscall.ENOSPC) {
 		// The files have moved, so the removal has happened. An empty seal takes no room.
 		return os.WriteFile(path, nil, state.FileMode)
@@ -188,12 +188,7 @@ func (e *Locked) Seal(kind string) error {
 }
 
 // Unseal marks the entry as incomplete again, before things are taken out of it.
-func (e *Locked) Unseal() error {
-	if err := os.RemoveAll(filepath.Join(e.Dir, sealName)); err != nil {
-		return err
-	}
-	return state.SyncDir(e.Dir)
-}
+func (e *Locked) Unseal() error { return state.Remove(filepath.Join(e.Dir, sealName)) }
 
 // Delete ends the entry. It leaves the list at once, never by halves, and stays
 // off it after a power cut.

@@ -6,12 +6,11 @@ package trust
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
@@ -50,36 +49,28 @@ func (s Store) Approved(request Request) bool {
 
 // Approve allows the request, in place of what its subject had before.
 func (s Store) Approve(request Request) error {
-	return state.WriteJSON(s.path(request.Subject), approval{state.CurrentVersion, request})
+	return state.WriteJSON(s.path(request.Subject), approval{Request: request})
 }
 
 // Revoke forgets a subject's approval, and reports whether there was one.
 func (s Store) Revoke(subject string) (bool, error) {
-	err := os.Remove(s.path(subject))
-	if errors.Is(err, fs.ErrNotExist) {
+	if !filetree.Exists(s.path(subject)) {
 		return false, nil
 	}
-	if err != nil {
-		return false, err
-	}
-	return true, state.SyncDir(s.Dir)
+	return true, state.Remove(s.path(subject))
 }
 
 // RevokeAll forgets every approval, and reports whether there was one.
-func (s Store) RevokeAll() (bool, error) {
+func (s Store) RevokeAll() (revoked bool, err error) {
 	entries, _ := os.ReadDir(s.Dir)
-	revoked := false
 	for _, entry := range entries {
 		if entry.IsDir() {
 			continue
 		}
-		if err := os.Remove(filepath.Join(s.Dir, entry.Name())); err != nil {
+		if err := state.Remove(filepath.Join(s.Dir, entry.Name())); err != nil {
 			return revoked, err
 		}
 		revoked = true
 	}
-	if !revoked {
-		return false, nil
-	}
-	return true, state.SyncDir(s.Dir)
+	return revoked, nil
 }

@@ -80,15 +80,14 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, ord
 	if err := errors.Join(limitsErr, helperErr, gitErr); err != nil {
 		return nil, err
 	}
-	options := box.Options{History: s.History, NestIfAble: s.MayNest, NestedVariable: "DIM_NESTED_ENGINE", Fittings: box.Fittings{
-		ChosenImage: s.ChosenImage, HostSearchPath: runner.SearchPath, User: workspace.UserName,
-		// Files, not the Git host: there is no credential to steal, and nothing to push to.
-		Mounts: []driver.Mount{{Source: repositories, Target: order.Repositories, ReadOnly: true}, {Source: helper, Target: helperPath, ReadOnly: true}},
-		Env: append(s.EngineEnv(),
-			"DIM_PROJECT_ID="+p.ID, "DIM_PROJECT_NAME="+p.Name, "DIM_GIT_BASE_URL=file://"+order.Repositories, "GIT_TERMINAL_PROMPT=0",
-			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+gitRoot+"/.insteadOf", "GIT_CONFIG_VALUE_0="+forge.WorkspaceOrigin+"/"),
-	}}
-	plan, err := box.Resolve(s.Entry, options)
+	added := &s.Options.Fittings
+	added.HostSearchPath = runner.SearchPath
+	// Files, not the Git host: there is no credential to steal, and nothing to push to.
+	added.Mounts = []driver.Mount{{Source: repositories, Target: order.Repositories, ReadOnly: true}, {Source: helper, Target: helperPath, ReadOnly: true}}
+	added.Env = append(added.Env,
+		"DIM_PROJECT_ID="+p.ID, "DIM_PROJECT_NAME="+p.Name, "DIM_GIT_BASE_URL=file://"+order.Repositories, "GIT_TERMINAL_PROMPT=0",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+gitRoot+"/.insteadOf", "GIT_CONFIG_VALUE_0="+forge.WorkspaceOrigin+"/")
+	plan, err := box.Resolve(s.Entry, s.Options)
 	if err == nil {
 		err = engine.Check(plan)
 	}
@@ -126,11 +125,7 @@ func (q *queue) removeBoxes() error {
 	if err != nil {
 		return err
 	}
-	nodes, err := engine.Nodes.List()
-	if err != nil {
-		return err
-	}
-	trees, err := engine.Subtrees(nodes...)
+	trees, err := engine.Forest()
 	if err != nil {
 		return err
 	}

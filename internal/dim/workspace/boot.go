@@ -65,10 +65,8 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 			s.Release()
 		}
 	}()
-	options := box.Options{
-		Mode: box.Persistent, Target: r.Backend, Fittings: box.Fittings{ChosenImage: s.ChosenImage, Subject: r.subject(s)},
-		NestIfAble: s.MayNest, NestedVariable: "DIM_NESTED_ENGINE", TrustAll: m.TrustAll, History: s.History,
-	}
+	options := s.Options
+	options.Mode, options.Target, options.TrustAll, options.Fittings.Subject = box.Persistent, r.Backend, m.TrustAll, r.subject(s)
 	m.Boxes.Warm(s.Recipe, options)
 	for _, variable := range r.env(project.Grant{}) {
 		name, _, _ := strings.Cut(variable, "=")
@@ -93,7 +91,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 
 // subject names a workspace in errors, with an image that no file shows.
 func (r Record) subject(s Settings) string {
-	if s.ChosenImage && r.Image != "" {
+	if s.Options.Fittings.ChosenImage && r.Image != "" {
 		return fmt.Sprintf("workspace %s, with DIM_WORKSPACE_IMAGE=%s", r.Name, r.Image)
 	}
 	return "workspace " + r.Name
@@ -109,15 +107,20 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 	if err != nil {
 		return err
 	}
-	sockets, socketsErr := state.RealPath(filepath.Dir(socket))
-	self, selfErr := os.Executable()
-	if err := errors.Join(socketsErr, selfErr, h.writeRunFiles()); err != nil {
+	sockets, err := state.RealPath(filepath.Dir(socket))
+	if err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if err := h.writeRunFiles(); err != nil {
 		return err
 	}
 	fittings := &b.plan.Options.Fittings
-	fittings.User, fittings.Programs, fittings.Aliases = UserName, programsPath, []policy.Alias{GitAlias(gitAddress)}
-	fittings.Env = []string{"DIM_CONTROLLER_SOCKET=" + controllerPath + "/" + filepath.Base(socket)}
-	fittings.Env = append(fittings.Env, b.EngineEnv()...)
+	fittings.Programs, fittings.Aliases = programsPath, []policy.Alias{GitAlias(gitAddress)}
+	fittings.Env = append(fittings.Env, "DIM_CONTROLLER_SOCKET="+controllerPath+"/"+filepath.Base(socket))
 	fittings.Mounts = []driver.Mount{
 		{Source: h.path(filesName), Target: filesPath},
 		{Source: h.path(runName), Target: runPath, ReadOnly: true},
@@ -138,12 +141,6 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 	h.Limits.InForce = b.plan.Resources
 	_, err = booted.Finish()
 	return err
-}
-
-// EngineEnv passes the settings' flags on to a nested engine.
-func (s Settings) EngineEnv() []string {
-	flags := cmp.Or(s.Env["DIM_DOCKERD_FLAGS"], s.Env["DABS_ENGINE_FLAGS"])
-	return []string{"DIM_DOCKERD_FLAGS=" + flags, "DABS_ENGINE_FLAGS=" + flags}
 }
 
 func (h held) issue(ctx context.Context) error {
@@ -168,25 +165,42 @@ exit 2
 	}
 }
 
-// writeRunFiles fills the folder behind runPath, while no box has it.
+// writeRunFiles fills the folder behind runPath, while no box has it. It sets
+// each mode anew, since the umask must not keep the box's users from reading.
 func (w *Workspace) writeRunFiles() error {
-	manifest, failures := json.MarshalIndent(w.manifest(), "", "  ")
-	write := func(name, content string, mode os.FileMode) {
-		path := w.path(runName, name)
-		if now, err := os.ReadFile(path); err != nil || string(now) != content {
-			_ = os.Remove(path)
-			failures = errors.Join(failures, os.WriteFile(path, []byte(content), mode), os.Chmod(path, mode))
+	for _, dir := range []string{w.path(runName), w.path(runName, "bin"), w.path(runName, "controller")} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		if err := os.Chmod(dir, 0o755); err != nil {
+			return err
 		}
 	}
-	for _, dir := range []string{"", "bin", "controller"} {
-		failures = errors.Join(failures, os.MkdirAll(w.path(runName, dir), 0o755), os.Chmod(w.path(runName, dir), 0o755))
-	}
-	write(manifestName, string(manifest)+"\n", 0o444)
-	write("bin/dim", "", 0o755) // a mount point
 	for name, script := range programs() {
-		write("bin/"+name, "#!/bin/sh\n"+script, 0o755)
+		if err := writeIfChanged(w.path(runName, "bin", name), "#!/bin/sh\n"+script, 0o755); err != nil {
+			return err
+		}
 	}
-	return failures
+	// This one is only a mount point.
+	if err := writeIfChanged(w.path(runName, "bin", "dim"), "", 0o755); err != nil {
+		return err
+	}
+	manifest, err := json.MarshalIndent(w.manifest(), "", "  ")
+	if err != nil {
+		return err
+	}
+	return writeIfChanged(w.path(runName, manifestName), string(manifest)+"\n", 0o444)
+}
+
+func writeIfChanged(path, content string, mode os.FileMode) error {
+	if now, err := os.ReadFile(path); err == nil && string(now) == content {
+		return nil
+	}
+	_ = os.Remove(path) // it may be read-only
+	if err := os.WriteFile(path, []byte(content), mode); err != nil {
+		return err
+	}
+	return os.Chmod(path, mode)
 }
 
 // A manifest describes the project to hooks.

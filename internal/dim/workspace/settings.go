@@ -51,12 +51,8 @@ func (r Root) bare() clone.Bare { return clone.Bare{Dir: r.GitDir} }
 // Settings are a project's reviewed workspace.yml as a recipe.
 type Settings struct {
 	recipe.Entry
-	// ChosenImage is for box.Fittings.
-	ChosenImage bool
-	// MayNest is for box.Options.NestIfAble. It is false after nested: false.
-	MayNest bool
-	// History is for box.Options.
-	History *box.History
+	// Options have what a workspace's box and a CI run's have in common.
+	Options box.Options
 	lock    *state.Lock
 }
 
@@ -91,7 +87,7 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 		return s, err
 	}
 	s.Entry = recipe.Entry{Name: root.Project.Name, Layer: recipe.Project, Base: filepath.Join(data, "reviewed")}
-	s.Files, s.History = settingsPaths(s.Base), newHistory(ctx, stateRoot, root, s.Base)
+	s.Files = settingsPaths(s.Base)
 	text, found, err := root.settingsText(ctx)
 	if err != nil {
 		return s, err
@@ -104,12 +100,22 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 	if s.Recipe, ownImage, err = recipe.ParseWorkspace(tree); err != nil {
 		return s, refusal.Wrap(err)
 	}
-	s.MayNest = !slices.ContainsFunc(tree.Entries, func(e yamlfile.Entry) bool { return e.Key.Value == "nested" })
-	if s.Workdir = projectPath; found {
+	s.Workdir = projectPath
+	if found {
 		s.Position = recipe.Position{File: settingsFile, Line: 1}
 	}
-	if s.ChosenImage = !ownImage; s.ChosenImage && image != "" {
+	if !ownImage && image != "" {
 		s.Image.Name = image
+	}
+	engineFlags := cmp.Or(s.Env["DIM_DOCKERD_FLAGS"], s.Env["DABS_ENGINE_FLAGS"])
+	s.Options = box.Options{
+		History: newHistory(ctx, stateRoot, root, s.Base),
+		// The recipe alone cannot tell nested: false from no such key.
+		NestIfAble:     !slices.ContainsFunc(tree.Entries, func(e yamlfile.Entry) bool { return e.Key.Value == "nested" }),
+		NestedVariable: "DIM_NESTED_ENGINE",
+		Fittings: box.Fittings{
+			ChosenImage: !ownImage, User: UserName, Env: []string{"DIM_DOCKERD_FLAGS=" + engineFlags, "DABS_ENGINE_FLAGS=" + engineFlags},
+		},
 	}
 	if !s.anchorPaths() {
 		return s, nil
@@ -177,7 +183,7 @@ func (s *Settings) anchorPaths() (found bool) {
 		secret.FromFile = anchor(secret.FromFile)
 		s.Secrets[name] = secret
 	}
-	if s.ChosenImage {
+	if s.Options.Fittings.ChosenImage {
 		return found
 	}
 	image := s.Image
@@ -203,7 +209,7 @@ func (m *Manager) Trust(ctx context.Context, name string) (trust.Request, error)
 		return trust.Request{}, err
 	}
 	defer s.Release()
-	plan, err := box.Resolve(s.Entry, box.Options{History: s.History, Fittings: box.Fittings{ChosenImage: s.ChosenImage}})
+	plan, err := box.Resolve(s.Entry, s.Options)
 	if err != nil {
 		return trust.Request{}, refusal.Wrap(err)
 	}

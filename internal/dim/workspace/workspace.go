@@ -269,27 +269,21 @@ func (m *Manager) hold(ctx context.Context, name string) (held, error) {
 	if err != nil {
 		return held{}, err
 	}
-	const patience = time.Second
-	for began, told := time.Now(), false; ctx.Err() == nil; time.Sleep(time.Millisecond + min(time.Since(began), patience)/20) {
-		lock, err := m.Boxes.Nodes.TryLock(n)
-		switch {
-		case err == nil:
-			h := held{load(lock.Node), m, lock}
-			lock.Node = h.node
-			if h.Phase == SettingUp || h.Phase == Stopped {
-				m.Boxes.EndAbandoned(lock)
-			}
-			return h, nil
-		case errors.Is(err, fs.ErrNotExist):
-			return held{}, errMissing(name)
-		case !errors.Is(err, state.ErrLocked):
-			return held{}, err
-		case !told && time.Since(began) > patience:
-			m.Boxes.Note("waiting for another command on workspace " + name)
-			told = true
-		}
+	lock, err := state.Await(ctx,
+		func() (*node.Locked, error) { return m.Boxes.Nodes.TryLock(n) },
+		func() { m.Boxes.Note("waiting for another command on workspace " + name) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return held{}, errMissing(name)
+	} else if err != nil {
+		return held{}, err
 	}
-	return held{}, ctx.Err()
+	h := held{load(lock.Node), m, lock}
+	lock.Node = h.node
+	// A command that was killed while it booted has left one of these phases.
+	if h.Phase == SettingUp || h.Phase == Stopped {
+		m.Boxes.EndAbandoned(lock)
+	}
+	return h, nil
 }
 
 // change runs a verb on a workspace that was fully made.

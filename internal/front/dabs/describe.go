@@ -38,12 +38,12 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 	for _, socket := range r.Sockets {
 		table.Field("socket", socket.Socket+" -> "+socket.Path)
 	}
-	describeConfinement(table, r.Confinement)
+	describeConfinement(table, r)
 	table.Field("command", term.Quote(r.Command...))
 }
 
 // describeConfinement gives a row for each secret, port and limit of a recipe.
-func describeConfinement(table *term.Table, c recipe.Confinement) {
+func describeConfinement(table *term.Table, c recipe.Recipe) {
 	for _, name := range slices.Sorted(maps.Keys(c.Secrets)) {
 		s := c.Secrets[name]
 		source := s.FromFile + term.Quote(s.FromCommand...)
