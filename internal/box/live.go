@@ -15,7 +15,7 @@ import (
 	"paddock/internal/place/guard"
 	"paddock/internal/sys/locale"
 	"paddock/internal/sys/state"
-	"paddock/internal/sys/tartree"
+	"paddock/internal/sys/tarball"
 )
 
 // Live is a running box.
@@ -116,7 +116,7 @@ func (l Live) CopyOut(boxPath, hostPath string) error {
 	}
 	return pipe(
 		func(w io.Writer) error { return l.box.Archive(boxPath, w) },
-		func(r io.Reader) error { return tartree.Unpack(r, target, tartree.WantsDir(hostPath)) })
+		func(r io.Reader) error { return tarball.Unpack(r, target, tarball.WantsDir(hostPath)) })
 }
 
 // CopyIn copies a file or tree of the host into the box, as cp -r would.
@@ -125,9 +125,9 @@ func (l Live) CopyIn(hostPath, boxPath string) error {
 	if err != nil {
 		return err
 	}
-	name := tartree.NameOf(hostPath, filepath.Base(hostPath))
+	name := tarball.NameOf(hostPath, filepath.Base(hostPath))
 	return pipe(
-		func(w io.Writer) error { return tartree.Pack(w, source, name) },
+		func(w io.Writer) error { return tarball.Pack(w, source, name) },
 		func(r io.Reader) error { return l.box.Extract(boxPath, r) })
 }
 

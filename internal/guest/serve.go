@@ -15,7 +15,7 @@ import (
 
 	"paddock/internal/guest/process"
 	"paddock/internal/sys/capped"
-	"paddock/internal/sys/tartree"
+	"paddock/internal/sys/tarball"
 	"paddock/internal/sys/wire"
 )
 
@@ -162,12 +162,12 @@ func (s *server) copy(r request, pipe *os.File) error {
 		return err
 	}
 	if r.Op == opArchive {
-		return tartree.Pack(pipe, resolved, tartree.NameOf(string(r.Path), filepath.Base(path)))
+		return tarball.Pack(pipe, resolved, tarball.NameOf(string(r.Path), filepath.Base(path)))
 	}
 	if err := createAs(s.plan.Account.Owner); err != nil {
 		return err
 	}
-	return tartree.Unpack(pipe, resolved, tartree.WantsDir(string(r.Path)))
+	return tarball.Unpack(pipe, resolved, tarball.WantsDir(string(r.Path)))
 }
 
 func openSocket(domain int) ([]*os.File, error) {

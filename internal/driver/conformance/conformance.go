@@ -17,7 +17,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/net/policy"
-	"paddock/internal/sys/tartree"
+	"paddock/internal/sys/tarball"
 )
 
 // Run tests a driver, with an image that has a POSIX shell and its tools. It
@@ -204,7 +204,7 @@ func transfer(s subject) {
 	var tar bytes.Buffer
 	s.must(box.Archive("a", &tar))
 	host := s.TempDir()
-	s.must(tartree.Unpack(bytes.NewReader(tar.Bytes()), host, false))
+	s.must(tarball.Unpack(bytes.NewReader(tar.Bytes()), host, false))
 	if content, err := os.ReadFile(host + "/a/link"); string(content) != "deep\n" {
 		s.Fatalf("the host got %q: %v", content, err)
 	}

@@ -20,7 +20,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/portable"
-	"paddock/internal/sys/tartree"
+	"paddock/internal/sys/tarball"
 	"paddock/internal/sys/termfilter"
 )
 
@@ -243,7 +243,7 @@ func (b shellBox) Start(command driver.Command, log *os.File) error {
 func (b shellBox) Archive(name string, tar io.Writer) error {
 	whole := path.Clean(b.absolute(name))
 	dir, base := path.Split(whole)
-	if tartree.NameOf(name, path.Base(whole)) == "." {
+	if tarball.NameOf(name, path.Base(whole)) == "." {
 		dir, base = whole, "."
 	}
 	cmd := b.exec("", nil, `tar -cf - -C "$1" -- "$2"`, dir, base)
@@ -267,7 +267,7 @@ func (b shellBox) Extract(name string, tar io.Reader) error {
 	}
 	flag := map[bool]string{true: "yes"}
 	contents := string(first) == ".\x00" || string(first) == "./"
-	cmd := b.exec("", []string{"--interactive"}, unpack, b.absolute(name), flag[tartree.WantsDir(name)], flag[contents])
+	cmd := b.exec("", []string{"--interactive"}, unpack, b.absolute(name), flag[tarball.WantsDir(name)], flag[contents])
 	cmd.Stdin = io.MultiReader(strings.NewReader(string(first)), tar)
 	return b.transfer(cmd)
 }

@@ -151,7 +151,7 @@ func (p *pair) fetch(ctx context.Context, changes []mirror.Change) error {
 		}
 	}
 	made, err := p.Tree.Apply(changes, store)
-	p.agreed.Settle(changes, made)
+	p.agreed.Record(changes, made)
 	for i, c := range changes {
 		if c.From != "" && made[i] && !p.Internal {
 			p.driver.Note(fmt.Sprintf("%s changed both here and in the box: the box's is kept as %s", c.From, c.New.Path))
@@ -180,6 +180,6 @@ func (p *pair) send(ctx context.Context, changes []mirror.Change) error {
 		p.driver.Note(fmt.Sprintf("sending %d MiB of %s to %s", size>>20, p.Source, p.driver.Server))
 	}
 	answer, err := c.finish(func(w io.Writer) error { return p.Tree.Send(w, missing.Entries) })
-	p.agreed.Settle(changes, answer.Made)
+	p.agreed.Record(changes, answer.Made)
 	return err
 }

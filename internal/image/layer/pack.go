@@ -2,7 +2,6 @@ package layer
 
 import (
 	"archive/tar"
-	"bufio"
 	"context"
 	"io"
 	"io/fs"
@@ -12,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/sys/tarball"
 	"paddock/internal/sys/userns"
 )
 
@@ -27,16 +27,10 @@ func pack(dir string, to io.Writer) error {
 		return err
 	}
 	defer view.Close()
-	buffered := bufio.NewWriterSize(to, chunkSize)
-	p := packer{view, tar.NewWriter(buffered), map[uint64]string{}, make([]byte, chunkSize)}
 	root := view.Root()
-	if err := p.children(&root); err != nil {
-		return err
-	}
-	if err := p.archive.Close(); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	return tarball.Write(to, func(archive *tar.Writer) error {
+		return packer{view, archive, map[uint64]string{}, make([]byte, chunkSize)}.children(&root)
+	})
 }
 
 // Pack writes a layer as the archive that Unpack reads, always the same bytes.

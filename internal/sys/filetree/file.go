@@ -67,6 +67,25 @@ func (d *Dir) Create(name string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), filepath.Join(d.root, d.Path, name)), nil
 }
 
+// Overwrite empties a plain file in d itself, and opens it for writing.
+func (d *Dir) Overwrite(name string) (*os.File, error) {
+	fd, err := d.open(name, unix.O_WRONLY|unix.O_TRUNC|unix.O_NONBLOCK|unix.O_NOCTTY)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), filepath.Join(d.root, d.Path, name)), nil
+}
+
+// ChmodDir sets the permissions of a folder in d itself.
+func (d *Dir) ChmodDir(name string, mode fs.FileMode) error {
+	sub, err := d.Sub(name)
+	if err != nil {
+		return err
+	}
+	defer sub.Close()
+	return d.failure("set the mode of", name, unix.Fchmod(sub.fd, uint32(mode.Perm())))
+}
+
 // WriteFile makes a new file in d itself, with its content.
 func (d *Dir) WriteFile(name string, data []byte) error {
 	file, err := d.Create(name)

@@ -22,7 +22,7 @@ import (
 	"paddock/internal/driver/remote"
 	"paddock/internal/sys/locale"
 	"paddock/internal/sys/state"
-	"paddock/internal/sys/tartree"
+	"paddock/internal/sys/tarball"
 )
 
 func (c *container) absolute(path string) string {
@@ -178,7 +178,7 @@ func (c *container) Archive(path string, tar io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return tartree.Pack(tar, resolved, tartree.NameOf(path, filepath.Base(c.absolute(path))))
+	return tarball.Pack(tar, resolved, tarball.NameOf(path, filepath.Base(c.absolute(path))))
 }
 
 func (c *container) Extract(path string, tar io.Reader) error {
@@ -186,7 +186,7 @@ func (c *container) Extract(path string, tar io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return tartree.Unpack(tar, resolved, tartree.WantsDir(path))
+	return tarball.Unpack(tar, resolved, tarball.WantsDir(path))
 }
 
 // Dial connects to a port on the Pod's loopback.

@@ -4,29 +4,23 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"runtime"
 	"slices"
-	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/parallel"
+	"paddock/internal/sys/tarball"
 )
 
-// pendingPrefix starts the names of files that are still being written.
-const pendingPrefix = ".dabs-pending-"
-
-// errOvertaken is a change that a later one has made stale. The next comparison settles it.
-var errOvertaken = errors.New("changed meanwhile")
+// errStale means that a file has changed since it was listed. The next comparison sees that.
+var errStale = errors.New("changed meanwhile")
 
 func (t Tree) check(name Text) error {
-	// ValidPath wants UTF-8, which file names need not be.
-	if path := string(name); path == "." || !fs.ValidPath(strings.ToValidUTF8(path, "?")) || t.hides(path) {
+	if path := string(name); !tarball.IsBelow(path) || t.hides(path) {
 		return fmt.Errorf("%q is not a path that may be copied", path)
 	}
 	return nil
@@ -43,7 +37,8 @@ func (t Tree) Apply(changes []Change, store Store) (made []bool, err error) {
 	defer root.Close()
 	failures := make([]error, len(changes))
 	for i, c := range slices.Backward(changes) {
-		if failures[i] = t.check(c.New.Path); failures[i] == nil && c.clears() {
+		failures[i] = t.check(c.New.Path)
+		if failures[i] == nil && c.clears() {
 			failures[i] = root.At(string(c.New.Path), func(dir *filetree.Dir, name string) error { return remove(dir, name, c.Old) })
 			if filetree.Absent(failures[i]) {
 				failures[i] = nil
@@ -51,20 +46,15 @@ func (t Tree) Apply(changes []Change, store Store) (made []bool, err error) {
 			changes[i].Old = Entry{}
 		}
 	}
-	var group sync.WaitGroup
-	workers := runtime.GOMAXPROCS(0)
-	for worker := range workers {
-		group.Go(func() {
-			for i := worker * len(changes) / workers; i < (worker+1)*len(changes)/workers; i++ {
-				if c := changes[i]; failures[i] == nil && c.New.Kind != "" {
-					failures[i] = root.MakeAt(string(c.New.Path), func(dir *filetree.Dir, name string) error { return t.put(dir, name, c, store) })
-				}
-			}
-		})
-	}
-	group.Wait()
+	// Neighbours go to one core, since two that write in one folder wait for each other.
+	parallel.For(len(changes), 1+len(changes)/runtime.GOMAXPROCS(0), func(i int) {
+		if c := changes[i]; failures[i] == nil && c.New.Kind != "" {
+			failures[i] = root.MakeAt(string(c.New.Path), func(dir *filetree.Dir, name string) error { return t.put(dir, name, c, store) })
+		}
+	})
 	for i, failure := range failures {
-		if made[i] = failure == nil; !errors.Is(failure, errOvertaken) {
+		made[i] = failure == nil
+		if !errors.Is(failure, errStale) {
 			err = cmp.Or(err, failure)
 		}
 	}
@@ -82,7 +72,7 @@ func stillHas(dir *filetree.Dir, name string, old Entry) error {
 	if filetree.Absent(err) || (old.Kind == Folder && filetree.IsDir(&stat)) || (old.Kind != "" && old.describes(&stat)) {
 		return nil
 	}
-	return cmp.Or(err, errOvertaken)
+	return cmp.Or(err, errStale)
 }
 
 func remove(dir *filetree.Dir, name string, old Entry) error {
@@ -91,51 +81,38 @@ func remove(dir *filetree.Dir, name string, old Entry) error {
 		err = dir.Unlink(name)
 	}
 	if errors.Is(err, unix.ENOTEMPTY) {
-		return errOvertaken
+		return errStale
 	}
 	return err
 }
 
-func (t Tree) put(dir *filetree.Dir, name string, c Change, store Store) (err error) {
-	pending := fmt.Sprintf("%s%x", pendingPrefix, rand.Uint64())
-	switch c.New.Kind {
-	case Folder:
+func (t Tree) put(dir *filetree.Dir, name string, c Change, store Store) error {
+	if c.New.Kind == Folder {
 		return dir.Make(name)
-	case Link:
-		err = dir.Symlink(string(c.New.Content), pending)
-	default:
-		err = t.write(dir, pending, c.New, store)
 	}
-	if err == nil {
-		err = stillHas(dir, name, c.Old)
-	}
-	if err == nil {
-		err = dir.Rename(pending, dir, name)
-	}
-	// Renaming one name of a file to another leaves both.
-	if err != nil || t.ReadOnly {
-		_ = dir.Unlink(pending)
-	}
-	return err
+	return tarball.Replace(dir, name, func(pending string) error {
+		if err := t.create(dir, pending, c.New, store); err != nil {
+			return err
+		}
+		return stillHas(dir, name, c.Old)
+	})
 }
 
-func (t Tree) write(dir *filetree.Dir, name string, e Entry, store Store) error {
+func (t Tree) create(dir *filetree.Dir, name string, e Entry, store Store) error {
+	if e.Kind == Link {
+		return tarball.File{Target: string(e.Content)}.Create(dir, name)
+	}
 	stored, err := store.path(e.Content)
 	if err != nil || (t.ReadOnly && dir.LinkFrom(stored, name) == nil) {
 		return err
 	}
 	content, err := os.Open(stored)
 	if errors.Is(err, fs.ErrNotExist) {
-		return errOvertaken
+		return errStale
 	} else if err != nil {
 		return err
 	}
 	defer content.Close()
-	file, err := dir.Create(name)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	// Git's index knows files by their times.
-	return errors.Join(err, file.Chmod(e.Mode.Perm()), file.Close(), dir.SetModified(name, unix.NsecToTimespec(e.Modified)))
+	// The time matters, because Git's index knows files by their times.
+	return tarball.File{Content: content, Mode: e.Mode, Modified: e.Modified}.Create(dir, name)
 }

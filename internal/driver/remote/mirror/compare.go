@@ -19,7 +19,7 @@ type Change struct {
 // A Plan is what makes two sides alike.
 type Plan struct {
 	Fetch, Send []Change
-	// Stuck are the paths that only a person can settle.
+	// Stuck are the paths with a conflict that only a person can resolve.
 	Stuck []string
 }
 
@@ -88,9 +88,9 @@ func busyFolders(names, agreed, side Listing) map[Text]bool {
 	return busy
 }
 
-// Settle notes the changes that were made. A file that was fetched beside ours
+// Record notes the changes that were made. A file that was fetched beside ours
 // is safe, so the next plan sends ours over it.
-func (l Listing) Settle(changes []Change, made []bool) {
+func (l Listing) Record(changes []Change, made []bool) {
 	for i, change := range changes {
 		if i < len(made) && made[i] {
 			l.set(change.source())

@@ -25,6 +25,7 @@ import (
 
 	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/tarball"
 )
 
 // Text is a string that survives JSON even if it is not UTF-8.
@@ -102,7 +103,8 @@ func (l Listing) IsLike(other Listing) bool { return maps.EqualFunc(l, other, En
 
 // Digest is equal for trees that are alike.
 func (l Listing) Digest() string {
-	// Summed in no order, which spares a sort. Whoever could forge it could also just lie.
+	// The sums are combined in any order, which spares a sort. That is easy to forge,
+	// but the side that computes it could as well lie about its listing.
 	var total [sha256.Size]byte
 	var text []byte
 	for _, e := range l {
@@ -114,7 +116,8 @@ func (l Listing) Digest() string {
 }
 
 func (l Listing) set(e Entry) {
-	if l[e.Path] = e; e.Kind == "" {
+	l[e.Path] = e
+	if e.Kind == "" {
 		delete(l, e.Path)
 	}
 }
@@ -141,29 +144,18 @@ func (t Tree) hides(name string) bool {
 func (t Tree) List(earlier Listing) (Listing, error) {
 	listing, started := make(Listing, len(earlier)), filestamp.Now()
 	var adding sync.Mutex
-	add := func(e Entry) {
+	err := filetree.Descend(t.Root, func(dir *filetree.Dir, found filetree.Entry) (enter bool, _ error) {
+		name := dir.Path + found.Name
+		if t.hides(name) || strings.HasPrefix(found.Name, tarball.PendingPrefix) {
+			return false, nil
+		}
+		e := t.describe(dir, found.Name, earlier[Text(name)], started)
 		adding.Lock()
 		defer adding.Unlock()
 		listing.set(e)
-	}
-	var visit func(*filetree.Dir) error
-	visit = func(dir *filetree.Dir) error {
-		entries, err := dir.Read()
-		if err != nil {
-			return err
-		}
-		var folders []string
-		for _, found := range entries {
-			if name := dir.Path + found.Name; !t.hides(name) && !strings.HasPrefix(found.Name, pendingPrefix) {
-				e := t.describe(dir, found.Name, earlier[Text(name)], started)
-				if add(e); e.Kind == Folder {
-					folders = append(folders, found.Name)
-				}
-			}
-		}
-		return dir.Each(folders, visit)
-	}
-	return listing, filetree.Walk(t.Root, visit)
+		return e.Kind == Folder, nil
+	})
+	return listing, err
 }
 
 func (t Tree) describe(dir *filetree.Dir, name string, earlier Entry, started int64) Entry {
@@ -190,7 +182,8 @@ func (t Tree) describe(dir *filetree.Dir, name string, earlier Entry, started in
 	default:
 		e.Kind, e.Mode = File, fs.FileMode(stat.Mode).Perm()
 		e.Recent = !filestamp.Of(&stat).Reliable(started)
-		if e.Content = earlier.Content; earlier.Changed != justWritten || earlier.Size != e.Size {
+		e.Content = earlier.Content
+		if earlier.Changed != justWritten || earlier.Size != e.Size {
 			e.Content, err = t.sum(dir, name, e)
 		}
 	}
@@ -202,8 +195,8 @@ func (t Tree) describe(dir *filetree.Dir, name string, earlier Entry, started in
 	return e
 }
 
-// unreadMark starts the sums that are not of content.
-const unreadMark = "n"
+// unhashedMark starts the sums that are made from a file's name and times, not from its content.
+const unhashedMark = "n"
 
 func (t Tree) sum(dir *filetree.Dir, name string, e Entry) (Text, error) {
 	sum := sha256.New()
@@ -213,7 +206,7 @@ func (t Tree) sum(dir *filetree.Dir, name string, e Entry) (Text, error) {
 			e.Changed = 0
 		}
 		fmt.Fprintf(sum, "%s\x00%d %d %d", path.Join(t.Root, string(e.Path)), e.Size, e.Mode, e.Changed)
-		return Text(unreadMark + hex.EncodeToString(sum.Sum(nil))), nil
+		return Text(unhashedMark + hex.EncodeToString(sum.Sum(nil))), nil
 	}
 	file, err := dir.OpenFile(name)
 	if err != nil {

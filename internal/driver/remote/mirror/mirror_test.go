@@ -38,7 +38,7 @@ func carry(t failer, from, to Tree, changes []Change, agreed Listing, keep int) 
 	}
 	made, err := to.Apply(changes, store)
 	must(t, err)
-	agreed.Settle(changes, made)
+	agreed.Record(changes, made)
 }
 
 func TestNoChangeIsLostAndBothSidesMeet(t *testing.T) {

@@ -33,8 +33,8 @@ func (l Listing) Save(path string) error {
 	return state.WriteFileUnsynced(path, data)
 }
 
-// Load gives an empty listing for a missing or damaged one. Nothing is deleted
-// on the strength of that, and files that differ are both kept.
+// Load gives an empty listing for a missing or damaged one. That is safe: with
+// nothing agreed, a comparison deletes nothing, and keeps both of two files that differ.
 func Load(path string) Listing {
 	data, _ := os.ReadFile(path)
 	end := len(data) - crc32.Size
@@ -47,9 +47,10 @@ func Load(path string) Listing {
 		var numbers [8]int64
 		for i := range numbers {
 			number, size := binary.Varint(data[at:end])
-			if numbers[i], at = number, at+size; size <= 0 {
+			if size <= 0 {
 				return Listing{}
 			}
+			numbers[i], at = number, at+size
 		}
 		var texts [3]string
 		for i, length := range numbers[:len(texts)] {
@@ -73,7 +74,7 @@ func (t Tree) Relist(path string) (Listing, error) {
 	return listing, err
 }
 
-// justWritten stands in Changed for a file whose content is known without reading it.
+// justWritten is the value of Changed for a file whose content is known without reading it.
 const justWritten = math.MinInt64
 
 // ListApplied is Relist after Apply, and does not read the files that were made.

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"archive/tar"
-	"bufio"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -15,6 +14,7 @@ import (
 
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
+	"paddock/internal/sys/tarball"
 )
 
 // A Store holds the content of files by sum. All of it arrives there before a
@@ -22,7 +22,7 @@ import (
 type Store struct{ Dir string }
 
 func (s Store) path(sum Text) (string, error) {
-	if digits := strings.TrimPrefix(string(sum), unreadMark); len(digits) != 2*sha256.Size || !isHex(digits) {
+	if digits := strings.TrimPrefix(string(sum), unhashedMark); len(digits) != 2*sha256.Size || !isHex(digits) {
 		return "", fmt.Errorf("%q is no sum", sum)
 	}
 	return filepath.Join(s.Dir, string(sum)), nil
@@ -46,20 +46,16 @@ func (s Store) Missing(changes []Change) (missing []Entry) {
 
 // Send writes the content of files for Receive. Those that are gone are left out.
 func (t Tree) Send(w io.Writer, files []Entry) error {
-	buffered := bufio.NewWriterSize(w, 128<<10)
-	archive := tar.NewWriter(buffered)
-	err := filetree.Walk(t.Root, func(root *filetree.Dir) error {
-		for _, e := range files {
-			if err := t.sendFile(archive, root, e); err != nil {
-				return err
+	return filetree.Walk(t.Root, func(root *filetree.Dir) error {
+		return tarball.Write(w, func(archive *tar.Writer) error {
+			for _, e := range files {
+				if err := t.sendFile(archive, root, e); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
+			return nil
+		})
 	})
-	if err != nil {
-		return err
-	}
-	return errors.Join(archive.Close(), buffered.Flush())
 }
 
 func (t Tree) sendFile(archive *tar.Writer, root *filetree.Dir, e Entry) error {
@@ -71,12 +67,9 @@ func (t Tree) sendFile(archive *tar.Writer, root *filetree.Dir, e Entry) error {
 		return nil
 	}
 	defer file.Close()
-	if err := archive.WriteHeader(&tar.Header{Name: string(e.Content), Size: e.Size, Mode: int64(e.Mode), Format: tar.FormatGNU}); err != nil {
-		return err
-	}
+	header := &tar.Header{Name: string(e.Content), Size: e.Size, Mode: int64(e.Mode), Format: tar.FormatGNU}
 	// A file that has shrunk is padded, and then fails its sum.
-	_, err = io.CopyN(archive, io.MultiReader(file, zeros{}), e.Size)
-	return err
+	return tarball.AddFile(archive, header, io.MultiReader(file, zeros{}))
 }
 
 type zeros struct{}
@@ -91,18 +84,8 @@ func (s Store) Receive(r io.Reader) error {
 	if err := os.MkdirAll(s.Dir, state.DirMode); err != nil {
 		return err
 	}
-	archive, buffer := tar.NewReader(bufio.NewReaderSize(r, 128<<10)), make([]byte, 128<<10)
-	for {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := s.receiveFile(header, archive, buffer); err != nil {
-			return err
-		}
-	}
+	buffer := make([]byte, 128<<10)
+	return tarball.Read(r, func(header *tar.Header, content io.Reader) error { return s.receiveFile(header, content, buffer) })
 }
 
 func (s Store) receiveFile(header *tar.Header, content io.Reader, buffer []byte) error {
@@ -114,14 +97,15 @@ func (s Store) receiveFile(header *tar.Header, content io.Reader, buffer []byte)
 	if err != nil {
 		return err
 	}
-	sum, unread := sha256.New(), strings.HasPrefix(header.Name, unreadMark)
-	if unread {
+	sum, unhashed := sha256.New(), strings.HasPrefix(header.Name, unhashedMark)
+	if unhashed {
 		err = file.Chmod(os.FileMode(header.Mode).Perm() | 0o400)
 	} else {
 		content = io.TeeReader(content, sum)
 	}
 	_, copyErr := io.CopyBuffer(struct{ io.Writer }{file}, content, buffer)
-	if err = errors.Join(err, copyErr, file.Close()); err == nil && (unread || hex.EncodeToString(sum.Sum(nil)) == header.Name) {
+	err = errors.Join(err, copyErr, file.Close())
+	if err == nil && (unhashed || hex.EncodeToString(sum.Sum(nil)) == header.Name) {
 		return os.Rename(file.Name(), path)
 	}
 	return errors.Join(err, os.Remove(file.Name()))
