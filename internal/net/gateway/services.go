@@ -16,7 +16,7 @@ import (
 
 // The socket and the program with which a box publishes services, if it may.
 const (
-	PublishSocket = "/run/dabs/conn.sock"
+	PublishSocket = "/run/dabs/door.sock"
 	ForwardPath   = "/run/dabs/forward"
 )
 
