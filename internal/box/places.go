@@ -340,27 +340,24 @@ func markReady(n node.Node) error {
 	return os.WriteFile(readyPath(n), nil, state.FileMode)
 }
 
-// isReady is false for a place that is half made or half removed. Those of dabs
-// 0.6 have no mark.
+// isReady is false for a place that is half made or half removed.
 func isReady(n node.Node) bool {
 	_, err := os.Lstat(readyPath(n))
-	return n.Version == 0 || !filetree.Absent(err)
+	return n.AlwaysReady || !filetree.Absent(err)
 }
 
 // isOurWorktree tells a checkout that we cut from a marker of the user's own.
 func isOurWorktree(n node.Node) bool {
-	return n.Kind == node.Worktree && n.Worktree != nil && (n.Version > 0 || state.Within(placePath(n), n.Folder))
+	return n.Kind == node.Worktree && n.Worktree != nil && !n.External
 }
 
 // ownsFiles reports whether a node is a copy or a worktree that we made.
 func ownsFiles(n node.Node) bool {
-	return isOurWorktree(n) || (n.Kind == node.Workdir && n.Version > 0 && n.Dir != "")
+	return isOurWorktree(n) || (n.Kind == node.Workdir && !n.External && n.Dir != "")
 }
 
 // placePath is where a place's files are, free of links.
-func placePath(n node.Node) string {
-	return state.ResolveParents(cmp.Or(n.Dir, filepath.Join(n.Path(node.Held), "worktree")))
-}
+func placePath(n node.Node) string { return state.ResolveParents(n.Dir) }
 
 // placeSpace is the space whose rule at removal holds for a place's files.
 func placeSpace(n node.Node) node.Space {

@@ -317,8 +317,8 @@ func (e *Engine) unshare(n node.Node) error {
 	return err
 }
 
-// checkUnused makes sure that a place can be taken away. It also finds the
-// registration of a worktree that dabs 0.6 cut.
+// checkUnused makes sure that a place can be taken away. It also writes a
+// worktree's record again if that is lost, since retiring goes by the record.
 func (e *Engine) checkUnused(sweep *catalog.Batch, place node.Node) (err error) {
 	if box := sweep.WriterIn(placePath(place)); box != "" && isReady(place) {
 		return fmt.Errorf("the box %s is using its files: remove that first", box)

@@ -12,6 +12,7 @@ import (
 	"paddock/internal/place/access"
 	"paddock/internal/place/catalog"
 	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 )
 
@@ -26,6 +27,9 @@ func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) 
 		return node.Node{}, err
 	}
 	defer entry.Unlock()
+	if _, err := e.Nodes.ReadRecord(entry.Name, entry.Dir); errors.Is(err, state.ErrNewer) {
+		return node.Node{}, err
+	}
 	record, what := e.contentsOf(entry)
 	n, err := e.beginRestore(entry, record, what)
 	if err != nil {
@@ -54,7 +58,7 @@ func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) 
 // contentsOf returns the record that an entry's node comes back with, and the
 // intent that would remove it again. Both go by what the entry really holds.
 func (e *Engine) contentsOf(entry *trash.Locked) (node.Record, intent) {
-	record := recordIn(entry)
+	record := e.recordIn(entry)
 	removed, _ := readIntent(entry)
 	gitDir := filepath.Join(entry.Dir, access.DirName)
 	what := intent{Project: removed.Project, Git: isThere(gitDir)}

@@ -120,7 +120,7 @@ func (e *Engine) moveInto(sweep *catalog.Batch, entry *trash.Locked, n *node.Loc
 			return err
 		}
 	}
-	return entry.Seal(string(recordIn(entry).Kind))
+	return entry.Seal(string(e.recordIn(entry).Kind))
 }
 
 // dropNode ends a removal whose files have gone where they should. A node whose
@@ -142,9 +142,9 @@ func dropNode(n *node.Locked, what intent) error {
 }
 
 // recordIn returns the record of an entry's node, or makes one up if that is damaged.
-func recordIn(entry *trash.Locked) node.Record {
-	record, err := state.ReadJSON[node.Record](filepath.Join(entry.Dir, node.RecordName))
-	if err != nil || record.ID != entry.Name {
+func (e *Engine) recordIn(entry *trash.Locked) node.Record {
+	record, err := e.Nodes.ReadRecord(entry.Name, entry.Dir)
+	if err != nil {
 		return node.Record{ID: entry.Name, Kind: node.Workdir, Created: entry.Removed}
 	}
 	return record
@@ -165,7 +165,7 @@ func (e *Engine) finishRemoval(sweep *catalog.Batch, entry *trash.Locked) error 
 	// Without an intent nothing more is taken from the node.
 	what, err := readIntent(entry)
 	var locked *node.Locked
-	if n, found := e.leftOnRecord(recordIn(entry)); found && err == nil {
+	if n, found := e.leftOnRecord(e.recordIn(entry)); found && err == nil {
 		locked, _ = e.Nodes.Lock(n)
 	}
 	if locked != nil {

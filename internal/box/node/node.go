@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"paddock/internal/sys/state"
 )
 
 // A Kind is what a node stands for. A box's parent is a place or a project, and a place's is a project.
@@ -26,16 +28,13 @@ const (
 	Damaged Kind = "damaged"
 )
 
-// recordVersion is absent, and so 0, in the records of dabs 0.6.
-const recordVersion = 1
-
 // A Record is a node's dabs-node.json.
 type Record struct {
-	Version int    `json:"version"`
-	ID      string `json:"id"`
-	Kind    Kind   `json:"kind"`
-	Parent  string `json:"parent,omitempty"`
-	Recipe  string `json:"recipe,omitempty"`
+	Version state.Version `json:"version"`
+	ID      string        `json:"id"`
+	Kind    Kind          `json:"kind"`
+	Parent  string        `json:"parent,omitempty"`
+	Recipe  string        `json:"recipe,omitempty"`
 	// RecipeSpec is the recipe at creation. It stays undecoded until it is
 	// shown, so that listing is quick and no shape of it can hide a node.
 	RecipeSpec json.RawMessage `json:"recipeSpec,omitempty"`
@@ -47,6 +46,10 @@ type Record struct {
 	Worktree   *WorktreeRecord `json:"worktree,omitempty"`
 	// Persistent marks a box that keeps its files when it stops, and starts again.
 	Persistent bool `json:"persistent,omitempty"`
+	// External marks a place whose Dir is the user's own, and stays when the node goes.
+	External bool `json:"external,omitempty"`
+	// AlwaysReady marks a place that is finished without having the file which says so.
+	AlwaysReady bool `json:"-"`
 }
 
 // A WorktreeRecord ties a checkout to its repository.

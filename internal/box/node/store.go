@@ -66,19 +66,27 @@ func (s Store) RemoveIfBlank(id string) {
 // read returns a Damaged node along with any error.
 func (s Store) read(id string) (Node, error) {
 	folder := s.Folder(id)
-	path := filepath.Join(folder, RecordName)
-	record, err := state.ReadJSON[Record](path)
-	switch {
-	case err != nil:
-	case record.Version > recordVersion:
-		err = fmt.Errorf("%s is from a newer dabs: upgrade to read it", path)
-	case record.ID != id || !slices.Contains([]Kind{Project, Workdir, Worktree, Box}, record.Kind):
-		err = fmt.Errorf("%w %s: it lacks this node's id or a kind", state.ErrDamaged, path)
-	}
+	record, err := s.ReadRecord(id, folder)
 	if err != nil {
 		return Node{Record{ID: id, Kind: Damaged}, folder, err}, err
 	}
 	return Node{Record: record, Folder: folder}, nil
+}
+
+// ReadRecord reads a node's record from dir, which is its folder or an entry of the trash.
+func (s Store) ReadRecord(id, dir string) (Record, error) {
+	path := filepath.Join(dir, RecordName)
+	record, err := state.ReadJSON[Record](path)
+	if err != nil {
+		return Record{}, err
+	}
+	if record.ID != id || !slices.Contains([]Kind{Project, Workdir, Worktree, Box}, record.Kind) {
+		return Record{}, fmt.Errorf("%w %s: it lacks this node's id or a kind", state.ErrDamaged, path)
+	}
+	if record.Version == 0 {
+		record.convertFromDabs06(s.Folder(id))
+	}
+	return record, nil
 }
 
 // isBlank reports whether a folder holds at most an unfinished record.
@@ -199,7 +207,6 @@ func (s Store) lock(n Node, take func(path string) (*state.Lock, error)) (*Locke
 // Save writes the record. Only a place's and a persistent box's wait for the
 // disk: the rest know of nothing that outlasts a power cut.
 func (n *Locked) Save() error {
-	n.Version = recordVersion
 	path := filepath.Join(n.Folder, RecordName)
 	if (n.Kind == Box && !n.Persistent) || n.Kind == Project {
 		return state.WriteJSONUnsynced(path, n.Record)

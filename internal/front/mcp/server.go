@@ -67,8 +67,8 @@ func (s *Server) tools() []tool {
 
 // A claim lies in the folder of each node that a server made, out of any box's reach.
 type claim struct {
-	Version int    `json:"version"`
-	Session string `json:"session"`
+	Version state.Version `json:"version"`
+	Session string        `json:"session"`
 }
 
 func claimPath(n node.Node) string { return filepath.Join(n.Folder, "mcp.json") }
@@ -79,7 +79,7 @@ func (c call) claim(nodes ...node.Node) error {
 		if err != nil {
 			return fmt.Errorf("%s was removed in the meantime: %w", n.ID, err)
 		}
-		err = state.WriteJSONUnsynced(claimPath(n), claim{1, c.Session})
+		err = state.WriteJSONUnsynced(claimPath(n), claim{state.CurrentVersion, c.Session})
 		locked.Unlock()
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -41,8 +42,12 @@ func Open(s gitrepo.Store, site place.Layout, origin string) (*Worktree, error) 
 // Read loads a worktree, and writes nothing. One without a usable record
 // is found again through the repository that it was cut from.
 func Read(s gitrepo.Store, site place.Layout, origin string) (*Worktree, error) {
-	if stored, err := record.Load(s, site.Dir); err == nil {
+	stored, err := record.Load(s, site.Dir)
+	if err == nil {
 		return &Worktree{Record: *stored}, nil
+	}
+	if errors.Is(err, state.ErrNewer) {
+		return nil, err
 	}
 	tree, err := state.RealPath(site.Path)
 	if err != nil {
