@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/driver/targets"
-
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
+	"paddock/internal/driver/targets"
 	"paddock/internal/sys/state"
 )
 

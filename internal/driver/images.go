@@ -9,10 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"paddock/internal/guest/accounts"
-
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/guest/accounts"
 	"paddock/internal/image"
 	"paddock/internal/image/build"
 	"paddock/internal/image/origin"

@@ -66,6 +66,11 @@ func TestNothingAboveImportsADriver(t *testing.T) {
 
 func TestNothingAboveNamesADriver(t *testing.T) {
 	kinds := []string{"native", "docker", "podman", "gvisor", "runsc", "sysbox", "apple", "ssh", "kubernetes"}
+	type use struct{ file, word string }
+	excused := map[use]string{
+		{"dim/project/manifest.go", "ssh"}:   "is the scheme of a Git remote's URL",
+		{"place/gitrepo/settings.go", "ssh"}: "is the scheme of a Git remote's URL",
+	}
 	for name, file := range sources(t) {
 		if !isAboveDrivers(name) {
 			continue
@@ -75,7 +80,7 @@ func TestNothingAboveNamesADriver(t *testing.T) {
 			if !isLiteral || literal.Kind != token.STRING {
 				continue
 			}
-			if text, _ := strconv.Unquote(literal.Value); slices.Contains(kinds, text) {
+			if text, _ := strconv.Unquote(literal.Value); slices.Contains(kinds, text) && excused[use{name, text}] == "" {
 				t.Errorf("%s names the driver %q: ask the Target instead", name, text)
 			}
 		}

@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"paddock/internal/driver/targets"
-
 	"paddock/internal/dim/project"
+	"paddock/internal/driver/targets"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/program"
 	"paddock/internal/sys/refusal"

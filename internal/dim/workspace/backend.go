@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/driver/targets"
-
 	"paddock/internal/box"
 	"paddock/internal/driver"
+	"paddock/internal/driver/targets"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
 )

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"paddock/internal/driver/targets"
-
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/textfile"

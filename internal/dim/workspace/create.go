@@ -13,14 +13,13 @@ import (
 	"time"
 	"unicode"
 
-	"paddock/internal/driver/targets"
-
 	"github.com/google/uuid"
 
 	"paddock/internal/box/node"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/driver"
+	"paddock/internal/driver/targets"
 	"paddock/internal/place/clone"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/filetree"

@@ -7,10 +7,9 @@ import (
 	"syscall"
 	"time"
 
-	"paddock/internal/sys/filetree"
-
 	"paddock/internal/driver"
 	"paddock/internal/sys/environ"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )

@@ -15,13 +15,12 @@ import (
 	"strings"
 	"sync"
 
-	"paddock/internal/sys/filetree"
-
 	"paddock/internal/driver"
 	"paddock/internal/image"
 	"paddock/internal/image/build"
 	"paddock/internal/image/origin"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 

@@ -8,9 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"paddock/internal/driver/mux"
-
 	"paddock/internal/driver"
+	"paddock/internal/driver/mux"
 	"paddock/internal/guest"
 	"paddock/internal/net/gateway"
 	"paddock/internal/sys/wire"

@@ -14,13 +14,12 @@ import (
 	"syscall"
 	"time"
 
-	"paddock/internal/driver/mux"
-	"paddock/internal/driver/native"
-
 	"github.com/hashicorp/yamux"
 	"golang.org/x/net/netutil"
 
 	"paddock/internal/driver"
+	"paddock/internal/driver/mux"
+	"paddock/internal/driver/native"
 	"paddock/internal/guest"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"

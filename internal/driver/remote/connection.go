@@ -15,10 +15,9 @@ import (
 	"syscall"
 	"time"
 
-	"paddock/internal/driver/mux"
-
 	"github.com/hashicorp/yamux"
 
+	"paddock/internal/driver/mux"
 	"paddock/internal/sys/capped"
 	"paddock/internal/sys/version"
 )

@@ -11,11 +11,10 @@ import (
 	"syscall"
 	"time"
 
-	"paddock/internal/driver/mux"
-
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
+	"paddock/internal/driver/mux"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"

@@ -10,9 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"paddock/internal/sys/textfile"
-
 	"paddock/internal/sys/state"
+	"paddock/internal/sys/textfile"
 )
 
 // A ServerList is the servers in config.json. What else is in the file stays as it is.

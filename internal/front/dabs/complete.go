@@ -3,12 +3,11 @@ package dabs
 import (
 	"strings"
 
-	"paddock/internal/driver/targets"
-
 	"paddock/internal/box"
 	"paddock/internal/box/node"
 	"paddock/internal/box/query"
 	"paddock/internal/box/recipe"
+	"paddock/internal/driver/targets"
 	"paddock/internal/front/command"
 )
 

@@ -5,10 +5,9 @@ import (
 	"os"
 	"strings"
 
-	"paddock/internal/driver/targets"
-
 	"github.com/spf13/cobra"
 
+	"paddock/internal/driver/targets"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 )

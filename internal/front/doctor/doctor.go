@@ -6,16 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
-	"slices"
 	"strings"
 
-	"paddock/internal/driver/targets"
-
-	"golang.org/x/sys/unix"
-
 	"paddock/internal/box"
-	"paddock/internal/git"
+	"paddock/internal/driver/targets"
 )
 
 // A Verdict is how a check went.
@@ -60,15 +54,26 @@ func Checks(engine *box.Engine, stateDir string) []Check {
 	return append(checks, serverChecks(targets.New(engine.Dir, engine.Note))...)
 }
 
-// Run reports each finding as it is made, and then whether none was a failure.
+// Aligned lays out a finding so that those of all the checks line up.
+func (f Finding) Aligned(checks []Check) string {
+	width := 0
+	for _, check := range checks {
+		width = max(width, len(check.Name))
+	}
+	label := fmt.Sprintf("%-4s  %-*s  ", f.Verdict, width, f.Name)
+	return label + strings.ReplaceAll(f.Detail, "\n", "\n"+strings.Repeat(" ", len(label)))
+}
+
+// Run reports each finding as it is made. The machine is healthy if none is a failure.
 func Run(ctx context.Context, checks []Check, report func(Finding)) (healthy bool, err error) {
 	healthy = true
 	for _, check := range checks {
 		detail, err := check.Run(ctx)
-		finding := Finding{OK, check.Name, detail}
-		if _, minor := errors.AsType[warning](err); ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return false, ctx.Err()
-		} else if minor {
+		}
+		finding := Finding{OK, check.Name, detail}
+		if errors.As(err, new(warning)) {
 			finding.Verdict, finding.Detail = Warn, err.Error()
 		} else if err != nil {
 			finding.Verdict, finding.Detail, healthy = Fail, err.Error(), false
@@ -76,42 +81,4 @@ func Run(ctx context.Context, checks []Check, report func(Finding)) (healthy boo
 		report(finding)
 	}
 	return healthy, nil
-}
-
-// olderThan compares the first two numbers of a version.
-func olderThan(version string, major, minor int) bool {
-	have := make([]int, 2)
-	_, _ = fmt.Sscanf(version, "%d.%d", &have[0], &have[1])
-	return slices.Compare(have, []int{major, minor}) < 0
-}
-
-func checkKernel(context.Context) (string, error) {
-	var system unix.Utsname
-	if err := unix.Uname(&system); err != nil {
-		return "", err
-	}
-	return judgeKernel(unix.ByteSliceToString(system.Sysname[:]), unix.ByteSliceToString(system.Release[:]))
-}
-
-func judgeKernel(system, release string) (string, error) {
-	switch {
-	case system != "Linux":
-		return system + ", where boxes run on a container engine or a server", nil
-	case olderThan(release, 5, 12):
-		return "", fmt.Errorf("boxes need system calls that Linux %s lacks: upgrade to 6.1 or later", release)
-	case olderThan(release, 6, 1):
-		return "", warnf("Linux %s is older than any that Paddock is tested on: upgrade to 6.1 or later", release)
-	}
-	return "Linux " + release, nil
-}
-
-func checkGit(ctx context.Context) (string, error) {
-	if _, err := exec.LookPath("git"); err != nil {
-		return "", errors.New("git is not on PATH, and boxes over a repository need it; install it, as with:\n  " + thisSystem().installGit())
-	}
-	said, err := git.Plain("/").Run(ctx, "version")
-	if err == nil && olderThan(strings.TrimPrefix(said, "git version "), 2, 38) {
-		err = warnf("%s cannot merge without a checkout, as landing and reviews do: install Git 2.38 or later", said)
-	}
-	return said, err
 }

@@ -31,9 +31,9 @@ func TestRangeFixOverlapsNobody(t *testing.T) {
 	debian := system{family: "debian"}
 	own := []user.SubID{{Name: "1000", SubID: 100000, Count: 65536}}
 	for want, got := range map[string]string{
-		"sudo usermod --add-subuids 231072-296607 --add-subgids 231072-296607 ann":                            debian.spellRangeFix("ann", 1000, others, nil, true),
-		"sudo apt install uidmap && sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 ann": debian.spellRangeFix("ann", 1000, nil, nil, false),
-		"sudo apt install uidmap": debian.spellRangeFix("ann", 1000, own, own, false),
+		"sudo usermod --add-subuids 231072-296607 --add-subgids 231072-296607 ann":                            debian.rangeFixFor("ann", 1000, others, nil, true),
+		"sudo apt install uidmap && sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 ann": debian.rangeFixFor("ann", 1000, nil, nil, false),
+		"sudo apt install uidmap": debian.rangeFixFor("ann", 1000, own, own, false),
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -53,7 +53,7 @@ func TestAdviceFitsTheSystem(t *testing.T) {
 		{"", "6.12.0", "your package manager", "package that has newuidmap", "modprobe"},
 	} {
 		s := systemOf(c.osRelease, c.kernel)
-		for got, want := range map[string]string{s.installGit(): c.git, s.spellRangeFix("ann", 1000, nil, nil, false): c.ids, s.loadModules(): c.modules} {
+		for got, want := range map[string]string{s.installGit(): c.git, s.rangeFixFor("ann", 1000, nil, nil, false): c.ids, s.loadModules(): c.modules} {
 			if !strings.Contains(got, want) {
 				t.Errorf("for %q, %q lacks %q", c.osRelease, got, want)
 			}

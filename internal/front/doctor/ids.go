@@ -17,12 +17,12 @@ func rangeFix() string {
 	uids, _ := user.ParseSubIDFile("/etc/subuid")
 	gids, _ := user.ParseSubIDFile("/etc/subgid")
 	_, missing := exec.LookPath("newuidmap")
-	return thisSystem().spellRangeFix(cmp.Or(account.Name, os.Getenv("USER")), os.Geteuid(), uids, gids, missing == nil)
+	return thisSystem().rangeFixFor(cmp.Or(account.Name, os.Getenv("USER")), os.Geteuid(), uids, gids, missing == nil)
 }
 
-// spellRangeFix picks a range above all that are given out: accounts whose
+// rangeFixFor picks a range above all that are given out: accounts whose
 // ranges overlap can read each other's boxes.
-func (s system) spellRangeFix(name string, uid int, uids, gids []user.SubID, hasMapper bool) string {
+func (s system) rangeFixFor(name string, uid int, uids, gids []user.SubID, hasMapper bool) string {
 	if s.family == nixOS {
 		return inNixOS(fmt.Sprintf("users.users.%q.autoSubUidGidRange = true;", name))
 	}

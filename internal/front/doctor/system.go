@@ -61,7 +61,7 @@ func systemOf(osRelease, kernel string) system {
 	// Its own name, and then those that it derives from, closest first.
 	for id := range strings.FieldsSeq(fields["ID"] + " " + fields["ID_LIKE"]) {
 		if id == "ubuntu" {
-			id = "debian" // some of its offspring name only it
+			id = "debian" // some derivatives of Ubuntu do not name Debian
 		}
 		if _, known := installers()[id]; known || id == nixOS {
 			s.family = id
