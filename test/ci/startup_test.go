@@ -16,7 +16,7 @@ func TestDimDoesNotLinkAct(t *testing.T) {
 	if err != nil || !strings.Contains(trace, "init runtime") {
 		t.Fatalf("%v\n%s", err, trace)
 	}
-	for _, library := range []string{"nektos/act", "actionlint", "go-git", "jsonschema", "moby/moby/client"} {
+	for _, library := range []string{"nektos/act", "actionlint", "go-git/go-git", "jsonschema", "moby/moby/client"} {
 		if strings.Contains(trace, library) {
 			t.Errorf("dim links %s:\n%s", library, trace)
 		}

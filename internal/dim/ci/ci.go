@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"slices"
 	"strings"
@@ -61,6 +62,8 @@ type Service struct {
 	projects *project.Store
 	host     forge.Host
 	watchers []func(Run)
+	// runInBox is (*queue).interpret, except in tests.
+	runInBox func(*queue, context.Context, Runner, workflow.Request, io.Writer) ([]byte, error)
 
 	admin  sync.Mutex // locked while a runner or a secret changes
 	mu     sync.Mutex
@@ -69,7 +72,7 @@ type Service struct {
 
 // NewService starts no run yet.
 func NewService(projects *project.Store, host forge.Host) *Service {
-	return &Service{projects: projects, host: host, queues: map[string]*queue{}}
+	return &Service{projects: projects, host: host, runInBox: (*queue).interpret, queues: map[string]*queue{}}
 }
 
 // Watch has notify called, in order, when a run is queued, starts or ends. Notify

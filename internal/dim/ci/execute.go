@@ -45,7 +45,7 @@ func (q *queue) execute(ctx context.Context, runner Runner, run Run) (report wor
 	}
 	output := &runLog{queue: q, file: file, hide: secret.Hider(lines), onOverflow: stop}
 	defer func() { err = errors.Join(err, output.close(err)) }()
-	answer, err := q.interpret(ctx, runner, request, output)
+	answer, err := q.runInBox(q, ctx, runner, request, output)
 	if ctx.Err() != nil {
 		return report, context.Cause(ctx)
 	}
