@@ -146,7 +146,7 @@ func (e *Engine) Recipes() (*recipe.Registry, error) {
 }
 
 func refOf(n node.Node) driver.Ref {
-	return driver.Ref{Instance: n.Instance, Dir: filepath.Join(n.Folder, "box")}
+	return driver.Ref{Instance: n.Instance, Dir: filepath.Join(n.Folder, "box"), LogDir: n.Path(node.Tmp)}
 }
 
 // Location is the folder that a node stands for.

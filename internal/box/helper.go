@@ -44,7 +44,7 @@ func (e *Engine) RunHelper(ctx context.Context, owner node.Node, helper Helper) 
 	// What cannot be removed now goes with the owner.
 	defer func() { _, _ = booted.Finish() }()
 	said := &capped.Head{Limit: 4 << 10}
-	status, err := booted.machine.Run(ctx, driver.Command{Argv: helper.Argv}, driver.Streams{In: helper.In, Out: helper.Out, Err: said})
+	status, err := driver.Run(ctx, booted.machine, driver.Command{Argv: helper.Argv}, driver.Streams{In: helper.In, Out: helper.Out, Err: said})
 	if err != nil || ctx.Err() != nil {
 		return errors.Join(err, ctx.Err())
 	}

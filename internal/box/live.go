@@ -96,7 +96,7 @@ func (l Live) Run(ctx context.Context, command driver.Command, streams driver.St
 	l.syncGit(ctx)
 	defer l.syncGit(ctx)
 	before := l.usage()
-	status, err := l.box.Run(ctx, command, streams)
+	status, err := driver.Run(ctx, l.box, command, streams)
 	if !l.passing && l.engine.Targets.Syncs(l.Node) {
 		guard.RunOnce(context.WithoutCancel(ctx), gitDirOf(l.Node))
 	}

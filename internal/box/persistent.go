@@ -75,7 +75,7 @@ func askToEnd(ctx context.Context, target driver.Target, box driver.Box) {
 	if target.Traits().MapsIDs && !userns.HasRange() {
 		command.User = ""
 	}
-	_, _ = box.Run(ctx, command, driver.Streams{})
+	_, _ = driver.Run(ctx, box, command, driver.Streams{})
 }
 
 // WindDown gives the box's processes a moment to end by themselves, as at a shutdown.

@@ -1,11 +1,13 @@
 package box
 
 import (
+	"context"
 	"runtime"
 	"slices"
 	"sync"
 
 	"paddock/internal/box/node"
+	"paddock/internal/driver"
 	"paddock/internal/place"
 	"paddock/internal/place/worktree"
 )
@@ -24,9 +26,11 @@ const (
 type Tree struct {
 	node.Node
 	State  State
-	Driver string       // of a live box
-	Server string       // of a box on another machine
-	Holds  []node.Space // the spaces that hold files
+	Driver string // of a live box
+	Server string // of a box on another machine
+	// Detached is how the command of a box booted with --detach stands.
+	Detached *driver.State
+	Holds    []node.Space // the spaces that hold files
 	// Active says that it, or a descendant, runs, holds files or needs a look.
 	Active bool
 	// NeedsRepair says that a killed command left it unfinished: see Repair.
@@ -69,6 +73,11 @@ func (e *Engine) Inspect(n node.Node) *Tree {
 	}
 	if e.Targets.Syncs(n) {
 		t.Server = n.Target
+	}
+	if n.MayRun() && t.State != StateUnknown {
+		if detached, err := e.Targets.Detached(n).State(context.Background()); err == nil {
+			t.Detached = &detached
+		}
 	}
 	t.NeedsRepair = t.State != StateLive && e.needsRepair(n)
 	_, onServer := e.Targets.holder(n)

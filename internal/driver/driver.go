@@ -5,7 +5,6 @@ package driver
 import (
 	"context"
 	"io"
-	"os"
 	"slices"
 
 	"paddock/internal/net/gateway"
@@ -20,6 +19,9 @@ type Driver interface {
 	Boot(ctx context.Context, spec Spec) (Booted, error)
 	// Open reaches a running box, or gives ErrGone.
 	Open(ref Ref) (Box, error)
+	// Process finds a detached command by its name, whether or not the box still
+	// runs. If there is none, the result's methods give ErrNotFound.
+	Process(ref Ref, name string) Process
 	// Alive reports whether a box is running.
 	Alive(ref Ref) (bool, error)
 	// Stop ends a box, if it runs. None of its processes is left on return.
@@ -30,11 +32,9 @@ type Driver interface {
 
 // A Box is a running machine. Its commands run side by side.
 type Box interface {
-	// Run runs a command to its end and returns its status: 128+N after signal
-	// N. A command that cannot start gives a *StartError. Cancelling ctx kills it.
-	Run(ctx context.Context, command Command, streams Streams) (int, error)
-	// Start leaves a command running, with both outputs going to log.
-	Start(command Command, log *os.File) error
+	// Start starts a command. One that cannot start gives a *StartError, which for
+	// a foreground command may instead come from Wait. See also Run.
+	Start(command Command, streams Streams) (Process, error)
 	// Archive writes a file or tree of the box as a tar stream.
 	Archive(path string, tar io.Writer) error
 	// Extract puts the file or tree of a stream from Archive at path, or inside
@@ -61,6 +61,8 @@ type Booted interface {
 type Ref struct {
 	Instance string // unique, and the box's host name
 	Dir      string // a private folder that the driver creates, fills and removes
+	// LogDir is where a box on this machine logs its detached commands. Empty is Dir.
+	LogDir string
 }
 
 // GitConfigPath holds the settings that every other Git config overrides.

@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -14,21 +13,41 @@ import (
 	"time"
 
 	"paddock/internal/guest/process"
+	"paddock/internal/guest/session"
 	"paddock/internal/net/gateway"
 	"paddock/internal/sys/wire"
 )
 
-// A Client talks to the init of a running box.
+// A Client talks to the init of a running box. It is a driver.Box.
 type Client struct {
-	Dir string // the box's folder
+	Dir    string // the box's folder
+	LogDir string // see session.Detached
+}
+
+// Start implements driver.Box.
+func (c Client) Start(command process.Command, streams process.Streams) (process.Process, error) {
+	if command.Name == "" {
+		return c.startForeground(command, streams)
+	}
+	return session.Detached{Name: command.Name, Dir: c.Dir, LogDir: c.LogDir}.Start(func(files []*os.File) error {
+		_, err := c.call(commandRequest(opStart, command), files...)
+		return err
+	})
 }
 
 // send opens a connection with its request.
 func (c Client) send(r request, files ...*os.File) (*wire.Conn, error) {
 	conn, err := wire.Dial(filepath.Join(c.Dir, socketName))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// Another version of the protocol has another socket.
+		if alive, _ := Init.IsAlive(c.Dir); alive {
+			return nil, process.ErrOutdated
+		}
 		return nil, process.ErrGone
-	} else if err != nil {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return nil, process.ErrGone
+	case err != nil:
 		return nil, err
 	}
 	if err := wire.Send(conn, r, files...); err != nil {
@@ -43,10 +62,8 @@ func receiveReply(conn *wire.Conn) (reply, []*os.File, error) {
 	switch {
 	case errors.Is(err, io.EOF):
 		err = process.ErrGone
-	case answer.Error != "" && answer.Status != 0:
-		err = &process.StartError{Status: answer.Status, Message: answer.Error}
-	case answer.Error != "":
-		err = errors.New(answer.Error)
+	case err == nil:
+		err = answer.Err()
 	}
 	return answer, files, err
 }
@@ -62,57 +79,10 @@ func (c Client) call(r request, files ...*os.File) ([]*os.File, error) {
 	return files, err
 }
 
-// Run implements driver.Box.
-func (c Client) Run(ctx context.Context, command process.Command, streams process.Streams) (int, error) {
-	r := commandRequest(opRun, command)
-	links, err := c.connect(&r, streams)
-	var notes string
-	defer func() {
-		links.finish()
-		if notes != "" && streams.Err != nil {
-			_, _ = io.WriteString(streams.Err, notes)
-		}
-	}()
-	if err != nil {
-		return 0, err
-	}
-	conn, err := c.send(r, links.forBox...)
-	links.closeBoxEnds()
-	if err != nil {
-		return 0, err
-	}
-	defer conn.Close()
-	signal := func(s os.Signal) {
-		if number, ok := s.(syscall.Signal); ok {
-			_ = wire.Send(conn, request{Op: opSignal, Signal: int(number)})
-		}
-	}
-	defer context.AfterFunc(ctx, func() { signal(syscall.SIGKILL) })()
-	go links.forwardSignals(streams.Signals, signal)
-	for {
-		answer, _, err := receiveReply(conn)
-		if err != nil || !answer.Suspended {
-			links.cutOff = answer.Status == 128+int(syscall.SIGHUP) || answer.Status == 128+int(syscall.SIGKILL)
-			notes = answer.Notes
-			return answer.Status, err
-		}
-		links.terminal.suspend()
-		signal(syscall.SIGCONT)
-	}
-}
-
-// Start implements driver.Box.
-func (c Client) Start(command process.Command, log *os.File) error {
-	r := commandRequest(opStart, command)
-	r.Streams = [3]int{noFile, 0, 0}
-	_, err := c.call(r, log)
-	return err
-}
-
 // IsDetached implements driver.Lingering.
 func (c Client) IsDetached() bool {
 	_, err := c.call(request{Op: opDetached})
-	return err == nil
+	return err == nil || errors.Is(err, process.ErrOutdated)
 }
 
 // Archive implements driver.Box.
@@ -175,6 +145,10 @@ func (c Client) WindDown(grace time.Duration) error { return c.askToEnd(opWindDo
 
 func (c Client) askToEnd(op operation, grace time.Duration) error {
 	conn, err := c.send(request{Op: op, Grace: grace})
+	if errors.Is(err, process.ErrOutdated) {
+		// This is what init gets at a shutdown, which needs no protocol.
+		return Init.End(c.Dir, syscall.SIGTERM, ShutdownGrace+time.Second)
+	}
 	if err != nil {
 		return err
 	}

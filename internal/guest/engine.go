@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/guest/mediator"
+	"paddock/internal/guest/process"
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/wire"
@@ -63,7 +64,7 @@ func runLauncher(init *wire.Conn) error {
 		err = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	}
 	if err != nil {
-		return wire.Send(init, reply{Error: err.Error()})
+		return wire.Send(init, reply{Failure: process.FailureOf(err)})
 	}
 	_ = wire.Send(init, reply{})
 	init.Close()

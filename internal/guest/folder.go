@@ -19,8 +19,10 @@ import (
 // The entries of a box's folder by which its init is found.
 const (
 	// LockName is the lock file, in which init also records a pending repair.
-	LockName   = "lock"
-	socketName = "init.sock"
+	LockName = "lock"
+	// socketName holds the version of the protocol. Change it with any change to a
+	// message, so that a box which was left running gives process.ErrOutdated.
+	socketName = "init-2.sock"
 )
 
 // A Holder is a process that locks one byte of a box's lock file. The kernel then
@@ -40,12 +42,12 @@ func (h Holder) Hold(lock *os.File) error {
 
 // IsAlive reports whether the box in a folder has this process.
 func (h Holder) IsAlive(dir string) (bool, error) {
-	_, alive, err := h.find(dir)
+	_, alive, err := h.Find(dir)
 	return alive, err
 }
 
-// find gives a PID of 0 for a process outside our PID namespace.
-func (h Holder) find(dir string) (pid int, alive bool, err error) {
+// Find returns the process's PID, which is 0 if it is outside our PID namespace.
+func (h Holder) Find(dir string) (pid int, alive bool, err error) {
 	path := filepath.Join(dir, LockName)
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -62,7 +64,7 @@ func (h Holder) find(dir string) (pid int, alive bool, err error) {
 // End sends the process a first signal, which may be zero for none. It kills the
 // process if that outlasts the grace, and returns once it is gone.
 func (h Holder) End(dir string, first unix.Signal, grace time.Duration) error {
-	pid, alive, err := h.find(dir)
+	pid, alive, err := h.Find(dir)
 	if !alive {
 		return err
 	}
@@ -71,7 +73,7 @@ func (h Holder) End(dir string, first unix.Signal, grace time.Duration) error {
 		defer unix.Close(pidfd)
 	}
 	// Still holding the lock proves that the PID was not reused meanwhile.
-	if again, alive, err := h.find(dir); !alive || again != pid {
+	if again, alive, err := h.Find(dir); !alive || again != pid {
 		return err
 	}
 	if err != nil {

@@ -40,12 +40,12 @@ func FuzzProtocol(f *testing.F) {
 	f.Add(framed(commandRequest(opRun, process.Command{Argv: []string{"sh", "\xff\x00"}, Env: []string{"A=b", "A"}, Workdir: "/"})))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		if r, err := carry(t, raw); err == nil {
-			r.User = "" // it would be looked up in this machine's files
+			r.Command.User = "" // it would be looked up in this machine's files
 			_, _ = (&server{plan: Plan{Layout: rootfs.Layout{Workdir: "/nonexistent"}}}).resolve(r)
 		}
 		sent := commandRequest(opRun, process.Command{Argv: []string{string(raw)}})
-		if got, err := carry(t, framed(sent)); err != nil || !slices.Equal(got.Argv, sent.Argv) {
-			t.Fatalf("the argument %q arrived as %q: %v", raw, got.Argv, err)
+		if got, err := carry(t, framed(sent)); err != nil || !slices.Equal(got.Command.Argv, sent.Command.Argv) {
+			t.Fatalf("the argument %q arrived as %q: %v", raw, got.Command.Argv, err)
 		}
 	})
 }

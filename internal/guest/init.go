@@ -27,7 +27,8 @@ const InitRole = "paddock-init"
 // Roles lists the jobs for which this binary is started again.
 func Roles() []userns.Role {
 	return []userns.Role{
-		{Name: InitRole, Main: runInit}, {Name: ContainerProgram, Main: runInContainer}, {Name: launcherRole, Main: runLauncher}, mediator.Role(),
+		{Name: InitRole, Main: runInit}, {Name: ContainerProgram, Main: runInContainer}, {Name: launcherRole, Main: runLauncher}, {Name: podRole, Main: runInPod},
+		mediator.Role(),
 	}
 }
 
@@ -38,6 +39,7 @@ type server struct {
 	mediator mediator.Mediator
 	spawner  *spawn.Spawner
 	limiter  *limiter
+	inPod    bool
 	detached sync.WaitGroup
 	// delivering counts the statuses and logs that have yet to get where they go.
 	delivering  atomic.Int32

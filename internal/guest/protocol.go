@@ -4,6 +4,7 @@ package guest
 
 import (
 	"slices"
+	"syscall"
 	"time"
 
 	"paddock/internal/guest/process"
@@ -15,7 +16,7 @@ type operation int
 
 const (
 	opRun      operation = iota // files: the streams
-	opStart                     // files: the streams
+	opStart                     // files: those of a session
 	opTerminal                  // the reply's files: master and slave
 	opArchive                   // files: a pipe
 	opExtract                   // files: a pipe
@@ -32,38 +33,30 @@ const noFile = -1
 
 // A request asks init for one thing.
 type request struct {
-	Op                  operation
-	Argv, Env, Defaults []wire.Text
-	Zones               []locale.Zone `json:",omitempty"`
-	Path                wire.Text     // the working directory, or what to copy
-	User                string
-	Streams             [3]int // indexes of files
-	Terminal            int    // index of the controlling terminal
-	Signal              int
-	Domain              int           // of a socket
-	Grace               time.Duration `json:",omitempty"`
+	Op       operation
+	Command  process.Encoded
+	Zones    []locale.Zone `json:",omitempty"`
+	Streams  [3]int        // indexes of files
+	Terminal int           // index of the controlling terminal
+	Path     wire.Text     // what to copy
+	Signal   syscall.Signal
+	Domain   int           // of a socket
+	Grace    time.Duration `json:",omitempty"`
 }
 
+// commandRequest comes with the host's data for the command's time zone.
 func commandRequest(op operation, command process.Command) request {
-	return request{
-		Op: op, Argv: wire.Texts(command.Argv), Env: wire.Texts(command.Env), Defaults: wire.Texts(command.Defaults),
-		Path: wire.Text(command.Workdir), User: command.User, Streams: [3]int{noFile, noFile, noFile}, Terminal: noFile,
-		Zones: zonesFor(command),
+	r := request{Op: op, Command: command.Encode(), Streams: [3]int{noFile, noFile, noFile}, Terminal: noFile}
+	if zone, found := locale.ZoneIn(slices.Concat(command.Defaults, command.Env)); found {
+		r.Zones = []locale.Zone{zone}
 	}
+	return r
 }
 
 // A reply ends a request, unless it only says that the command is suspended.
 type reply struct {
+	process.Failure
 	Status    int
-	Error     string
 	Suspended bool
 	Notes     string `json:",omitempty"` // lines for the command's standard error
-}
-
-// zonesFor returns the host's data for a command's TZ.
-func zonesFor(command process.Command) []locale.Zone {
-	if zone, found := locale.ZoneIn(slices.Concat(command.Defaults, command.Env)); found {
-		return []locale.Zone{zone}
-	}
-	return nil
 }

@@ -31,10 +31,10 @@ var errNotOnPath = errors.New("command not found in the box")
 
 // resolve fills in a request from the plan and from the box's files.
 func (s *server) resolve(r request) (spawn.Program, error) {
-	if len(r.Argv) == 0 {
+	if len(r.Command.Argv) == 0 {
 		return spawn.Program{}, errors.New("no command was given")
 	}
-	user, err := s.account(r.User)
+	user, err := s.account(r.Command.User)
 	if err != nil {
 		return spawn.Program{}, err
 	}
@@ -44,9 +44,9 @@ func (s *server) resolve(r request) (spawn.Program, error) {
 	}
 	p := spawn.Program{
 		Terminal: spawn.NoTerminal,
-		Argv:     wire.Strings(r.Argv),
-		Env:      lastOfEachName(wire.Strings(slices.Concat(s.plan.fitLocale(r), identity, s.plan.Env, r.Env))),
-		Dir:      absolute(string(s.plan.Workdir), string(r.Path)),
+		Argv:     wire.Strings(r.Command.Argv),
+		Env:      lastOfEachName(wire.Strings(slices.Concat(s.plan.fitLocale(r), identity, s.plan.Env, r.Command.Env))),
+		Dir:      absolute(string(s.plan.Workdir), string(r.Command.Workdir)),
 		Credential: syscall.Credential{
 			Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: user.Groups, NoSetGroups: !s.plan.HasRange,
 		},
@@ -68,10 +68,15 @@ func (s *server) account(spec string) (accounts.Account, error) {
 		return s.plan.Account, nil
 	}
 	found, err := boxAccounts().Find(spec)
-	if err == nil && !s.plan.HasRange && found.Owner != s.plan.Account.Owner {
-		err = fmt.Errorf("cannot run as %s: %w", spec, userns.ErrNoRange)
+	switch {
+	case err != nil || s.plan.HasRange || found.Owner == s.plan.Account.Owner:
+		return found, err
+	case s.inPod && found.UID == s.plan.Account.UID:
+		return s.plan.Account, nil // the cluster chose the group
+	case s.inPod:
+		return found, fmt.Errorf("cannot run as %s, since the Pod does not run as root: set `user: root` in the recipe", spec)
 	}
-	return found, err
+	return found, fmt.Errorf("cannot run as %s: %w", spec, userns.ErrNoRange)
 }
 
 func absolute(dir, path string) string {
@@ -152,14 +157,14 @@ func startFailure(p spawn.Program, err error) error {
 // box lacks, and returns the command's default variables with locales that it has.
 func (p *Plan) fitLocale(r request) []wire.Text {
 	if !p.FitsLocale {
-		return r.Defaults
+		return r.Command.Defaults
 	}
 	for _, zone := range slices.Concat(p.Zones, r.Zones) {
 		if !p.InMount(zone.Path()) {
 			zone.Install()
 		}
 	}
-	return wire.Texts(locale.Usable("/", wire.Strings(r.Defaults)))
+	return wire.Texts(locale.Usable("/", wire.Strings(r.Command.Defaults)))
 }
 
 func boxAccounts() accounts.Files {

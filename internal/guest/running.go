@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"paddock/internal/guest/process"
 	"paddock/internal/guest/spawn"
 )
 
@@ -66,10 +67,12 @@ func (s *server) spawn(c *running, r request, files []*os.File) error {
 }
 
 // signal does nothing once the command is over, as its jobs are to run on.
-func (c *running) signal(signal syscall.Signal) {
-	if !c.isOver.Load() {
-		c.child.Signal(signal)
+func (c *running) signal(signal syscall.Signal) error {
+	if c.isOver.Load() {
+		return process.ErrEnded
 	}
+	c.child.Signal(signal)
+	return nil
 }
 
 // wait returns the command's status as a shell gives it, and a line for each
@@ -77,7 +80,7 @@ func (c *running) signal(signal syscall.Signal) {
 func (c *running) wait(suspended func()) (status int, notes string, err error) {
 	defer c.watch.ticker.Stop()
 	// No status comes only if the leader of the command's session is killed.
-	status = 128 + int(syscall.SIGKILL)
+	status = process.Killed
 	for {
 		select {
 		case <-c.watch.ticker.C:

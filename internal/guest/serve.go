@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/guest/process"
-	"paddock/internal/sys/capped"
+	"paddock/internal/guest/session"
 	"paddock/internal/sys/tarball"
 	"paddock/internal/sys/wire"
 )
@@ -32,16 +32,16 @@ func (s *server) serve(conn *wire.Conn) {
 	case r.Op == opRun:
 		s.delivering.Add(1)
 		defer s.delivering.Add(-1)
-		result = s.run(conn, r, files)
-	case r.Op == opStart && len(files) == 1:
-		result = s.runDetached(r, files[0])
+		result, err = s.run(conn, r, files)
+	case r.Op == opStart && len(files) == session.FileCount:
+		err = s.startDetached(r, files)
 	case r.Op == opWindDown:
 		s.windDown(r.Grace)
 	case r.Op == opShutDown:
 		s.windDown(r.Grace)
 		os.Exit(0) //nolint:gocritic // the box ends here, and all that is deferred with it
 	case r.Op == opTerminal:
-		handover, err = s.openTerminal(r.User)
+		handover, err = s.openTerminal(r.Command.User)
 	case r.Op == opDetached:
 		s.detached.Wait()
 	case r.Op == opSocket:
@@ -57,34 +57,21 @@ func (s *server) serve(conn *wire.Conn) {
 		wire.CloseAll(files)
 		err = errors.New("this box does not know that request: remove it and boot a new one")
 	}
-	if err != nil {
-		result.Error = err.Error()
-	}
+	result.Failure = process.FailureOf(err)
 	_ = wire.Send(conn, result, handover...)
 	wire.CloseAll(handover)
 }
 
-func (s *server) run(conn *wire.Conn, r request, files []*os.File) reply {
+// run runs a foreground command to its end.
+func (s *server) run(conn *wire.Conn, r request, files []*os.File) (result reply, err error) {
 	started, err := s.start(r, files)
 	wire.CloseAll(files)
 	if err != nil {
-		return failureReply(err)
+		return result, err
 	}
 	go passOnSignals(conn, started)
-	status, notes, err := started.wait(func() { _ = wire.Send(conn, reply{Suspended: true}) })
-	if err != nil {
-		return failureReply(err)
-	}
-	return reply{Status: status, Notes: notes}
-}
-
-func failureReply(err error) reply {
-	result := reply{Error: err.Error()}
-	var failure *process.StartError
-	if errors.As(err, &failure) {
-		result.Status = failure.Status
-	}
-	return result
+	result.Status, result.Notes, err = started.wait(func() { _ = wire.Send(conn, reply{Suspended: true}) })
+	return result, err
 }
 
 // passOnSignals passes on the client's signals. A client that vanishes is a
@@ -94,48 +81,12 @@ func passOnSignals(conn *wire.Conn, command *running) {
 		r, files, err := wire.Receive[request](conn)
 		wire.CloseAll(files)
 		if err != nil {
-			command.signal(syscall.SIGHUP)
-			command.signal(syscall.SIGCONT)
+			_ = command.signal(syscall.SIGHUP)
+			_ = command.signal(syscall.SIGCONT)
 			return
 		}
-		command.signal(syscall.Signal(r.Signal))
+		_ = command.signal(r.Signal)
 	}
-}
-
-// runDetached takes over a log, and leaves a command writing to it.
-func (s *server) runDetached(r request, log *os.File) reply {
-	output, err := s.pipeTo(log)
-	if err != nil {
-		return failureReply(err)
-	}
-	started, err := s.start(r, []*os.File{output})
-	if err != nil {
-		_ = output.Close()
-		return failureReply(err)
-	}
-	go func() {
-		defer output.Close()
-		_, notes, _ := started.wait(func() {})
-		_, _ = output.WriteString(notes)
-	}()
-	return reply{}
-}
-
-// pipeTo takes over a log, and returns a pipe that feeds it. Given the file
-// itself, `echo >/dev/stdout` would be refused, or else empty the log.
-func (s *server) pipeTo(log *os.File) (*os.File, error) {
-	from, to, err := os.Pipe()
-	if err != nil {
-		_ = log.Close()
-		return nil, err
-	}
-	s.delivering.Add(1)
-	go func() {
-		defer s.delivering.Add(-1)
-		defer wire.CloseAll([]*os.File{from, log})
-		_, _ = io.Copy(capped.NewLog(log), from)
-	}()
-	return openToAll(to), nil
 }
 
 func (s *server) openTerminal(user string) ([]*os.File, error) {

@@ -3,32 +3,17 @@
 package guest
 
 import (
-	"errors"
+	"cmp"
 	"io"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"paddock/internal/guest/process"
-	"paddock/internal/sys/wire"
+	"paddock/internal/guest/terminal"
+	"paddock/internal/sys/termfilter"
 )
-
-// links connect the caller's streams to one command. Only anonymous pipes are
-// handed over. Through any other descriptor the box could reopen, chmod or type
-// into something of the host's, so those are relayed.
-type links struct {
-	client   Client
-	forBox   []*os.File // the request's files
-	boxEnds  []*os.File // those of them that we made
-	outputs  []*output
-	terminal *terminal
-	done     chan struct{}
-	// cutOff says that the command was hung up on or killed. Its terminal then
-	// closes, or a shell that it started would wait there for ever.
-	cutOff bool
-}
 
 type streamKind int
 
@@ -64,46 +49,90 @@ func classify(file *os.File, absent bool) streamKind {
 	return otherStream
 }
 
-// connect fills in the request's streams. The caller must finish the links,
-// even after an error.
-func (c Client) connect(r *request, streams process.Streams) (*links, error) {
-	l := &links{client: c, done: make(chan struct{})}
+// connect fills in the request's streams. Only anonymous pipes are handed over.
+// Through any other descriptor the box could reopen, chmod or type into something
+// of the host's, so those are relayed.
+func (f *foreground) connect(r *request, streams process.Streams) error {
 	var files [3]*os.File
 	files[0], _ = streams.In.(*os.File)
 	files[1], _ = streams.Out.(*os.File)
 	files[2], _ = streams.Err.(*os.File)
 	var terminals [3]*os.File
 	writers := [3]io.Writer{nil, streams.Out, streams.Err}
+	isAskedFor := r.Command.Terminal != nil
 	for i, absent := range [3]bool{streams.In == nil, streams.Out == nil, streams.Err == nil} {
 		var err error
 		switch kind := classify(files[i], absent); {
+		case isAskedFor && (i < 2 || absent || streams.AreMerged()):
+			r.Streams[i] = onTerminal
 		case kind == nullStream:
 		case kind == pipeStream:
-			r.Streams[i] = l.give(openToAll(files[i]))
-		case kind == terminalStream:
-			terminals[i] = files[i]
+			r.Streams[i] = f.give(openToAll(files[i]))
+		case kind == terminalStream && !isAskedFor:
+			terminals[i], r.Streams[i] = files[i], onTerminal
 		case i == 0:
-			r.Streams[i], err = l.relayInput(streams.In)
-		case i == 2 && (streams.Out == streams.Err || sameFile(files[1], files[2])):
+			r.Streams[i], err = f.relayInput(streams.In)
+		case i == 2 && streams.AreMerged():
 			// One pipe keeps the two in order.
 			r.Streams[i] = r.Streams[1]
 		default:
-			r.Streams[i], err = l.relayOutput(writers[i])
+			r.Streams[i], err = f.relayOutput(termfilter.IfTerminal(writers[i], nil))
 		}
 		if err != nil {
-			return l, err
+			return err
 		}
 	}
-	if terminals == [3]*os.File{} {
-		return l, nil
+	switch {
+	case isAskedFor:
+		return f.relayToTerminal(r, streams)
+	case terminals != [3]*os.File{}:
+		return f.relayUsersTerminal(r, terminals)
 	}
-	return l, l.relayTerminal(r, terminals)
+	return nil
 }
 
-func sameFile(a, b *os.File) bool {
-	aInfo, aErr := a.Stat()
-	bInfo, bErr := b.Stat()
-	return aErr == nil && bErr == nil && os.SameFile(aInfo, bInfo)
+// onTerminal marks a request's stream until the box has opened that terminal.
+const onTerminal = noFile - 1
+
+// openTerminal has init make the command's terminal, and returns the command's end.
+func (f *foreground) openTerminal(r *request, size terminal.Size, screen io.Writer) (slave *os.File, err error) {
+	ends, err := f.client.call(request{Op: opTerminal, Command: process.Encoded{User: r.Command.User}})
+	if err != nil {
+		return nil, err
+	}
+	r.Terminal = f.giveAway(ends[1])
+	for i, index := range r.Streams {
+		if index == onTerminal {
+			r.Streams[i] = r.Terminal
+		}
+	}
+	f.master, err = terminal.Pollable(ends[0])
+	if err != nil {
+		return nil, err
+	}
+	f.outputs[f.master] = process.StartOutput(f.master, screen)
+	return ends[1], terminal.Resize(f.master, size)
+}
+
+func (f *foreground) relayUsersTerminal(r *request, terminals [3]*os.File) (err error) {
+	f.user, err = terminal.New(terminals)
+	if err != nil {
+		return err
+	}
+	slave, err := f.openTerminal(r, f.user.Size(), f.user.Screen)
+	if err != nil {
+		return err
+	}
+	return f.user.Configure(slave)
+}
+
+// relayToTerminal serves a Command.Terminal, with the streams as its keyboard and screen.
+func (f *foreground) relayToTerminal(r *request, streams process.Streams) error {
+	_, err := f.openTerminal(r, *r.Command.Terminal, termfilter.IfTerminal(cmp.Or(streams.Out, io.Discard), nil))
+	if err == nil && streams.In != nil {
+		go func() { _, _ = io.Copy(struct{ io.Writer }{f.master}, streams.In) }()
+	}
+	return err
 }
 
 // openToAll lets any of the box's users open /dev/stdout and the like. A pipe has no other name.
@@ -112,23 +141,20 @@ func openToAll(pipe *os.File) *os.File {
 	return pipe
 }
 
-func (l *links) give(file *os.File) int {
-	l.forBox = append(l.forBox, file)
-	return len(l.forBox) - 1
+// give adds a file to the request, and returns its index.
+func (f *foreground) give(file *os.File) int {
+	f.forBox = append(f.forBox, file)
+	return len(f.forBox) - 1
 }
 
-func (l *links) giveAway(file *os.File) int {
+// giveAway is give for a file that we close once the request is sent.
+func (f *foreground) giveAway(file *os.File) int {
 	_ = unix.SetNonblock(int(file.Fd()), false) // as programs expect of their streams
-	l.boxEnds = append(l.boxEnds, file)
-	return l.give(file)
+	f.boxEnds = append(f.boxEnds, file)
+	return f.give(file)
 }
 
-func (l *links) closeBoxEnds() {
-	wire.CloseAll(l.boxEnds)
-	l.boxEnds = nil
-}
-
-func (l *links) relayInput(from io.Reader) (int, error) {
+func (f *foreground) relayInput(from io.Reader) (int, error) {
 	theirs, ours, err := os.Pipe()
 	if err != nil {
 		return noFile, err
@@ -137,91 +163,14 @@ func (l *links) relayInput(from io.Reader) (int, error) {
 		_, _ = io.Copy(ours, from)
 		_ = ours.Close()
 	}()
-	return l.giveAway(openToAll(theirs)), nil
+	return f.giveAway(openToAll(theirs)), nil
 }
 
-func (l *links) relayOutput(to io.Writer) (int, error) {
+func (f *foreground) relayOutput(to io.Writer) (int, error) {
 	ours, theirs, err := os.Pipe()
 	if err != nil {
 		return noFile, err
 	}
-	l.outputs = append(l.outputs, startOutput(ours, to))
-	return l.giveAway(openToAll(theirs)), nil
-}
-
-func (l *links) forwardSignals(signals <-chan os.Signal, forward func(os.Signal)) {
-	for {
-		select {
-		case signal := <-signals:
-			forward(signal)
-		case signal := <-l.terminal.signals():
-			l.terminal.handle(signal, forward)
-		case <-l.done:
-			return
-		}
-	}
-}
-
-// finish delivers the last output and gives the terminal back.
-func (l *links) finish() {
-	close(l.done)
-	l.closeBoxEnds()
-	var unfinished []*os.File
-	for _, o := range l.outputs {
-		defer o.from.Close()
-		hangsUp := l.cutOff && l.terminal != nil && o.from == l.terminal.master
-		if !o.finish() && !hangsUp {
-			unfinished = append(unfinished, o.from)
-		}
-	}
-	l.terminal.release()
-	if len(unfinished) > 0 {
-		// A job that was left running would die at its next write.
-		_, _ = l.client.call(request{Op: opDiscard}, unfinished...)
-	}
-}
-
-// An output copies from a pipe or terminal of the box to the caller.
-type output struct {
-	from   *os.File
-	to     io.Writer
-	copied chan error
-}
-
-func startOutput(from *os.File, to io.Writer) *output {
-	o := &output{from, to, make(chan error, 1)}
-	go func() {
-		// The bare interfaces keep io.Copy from splicing, which fails on appended files.
-		_, err := io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			_ = from.Close() // as a broken pipe would tell the command
-		}
-		o.copied <- err
-	}()
-	return o
-}
-
-// finish copies what is written so far, without waiting for jobs that hold the
-// other end. It reports whether there are none.
-func (o *output) finish() bool {
-	_ = o.from.SetReadDeadline(time.Unix(1, 0))
-	if !errors.Is(<-o.copied, os.ErrDeadlineExceeded) {
-		return true
-	}
-	raw, err := o.from.SyscallConn()
-	if err != nil {
-		return true
-	}
-	const mostBuffered = 1 << 20 // the largest pipe
-	buffer := make([]byte, 16<<10)
-	for total := 0; total <= mostBuffered; {
-		var n int
-		_ = raw.Control(func(fd uintptr) { n, err = unix.Read(int(fd), buffer) })
-		if n <= 0 {
-			return !errors.Is(err, unix.EAGAIN)
-		}
-		_, _ = o.to.Write(buffer[:n])
-		total += n
-	}
-	return false
+	f.outputs[ours] = process.StartOutput(ours, to)
+	return f.giveAway(openToAll(theirs)), nil
 }

@@ -127,7 +127,7 @@ func keepsFilesWhenOptionsChange(t *testing.T) {
 	for _, script := range []string{"touch /file /data/file", "ls /file /data/file /added/Dockerfile"} {
 		box, err := d.Boot(t.Context(), spec)
 		must(t, err)
-		if status, err := box.Run(t.Context(), driver.Command{Argv: []string{"sh", "-c", script}}, driver.Streams{}); status != 0 || err != nil {
+		if status, err := driver.Run(t.Context(), box, driver.Command{Argv: []string{"sh", "-c", script}}, driver.Streams{}); status != 0 || err != nil {
 			t.Errorf("%s: status %d, %v", script, status, err)
 		}
 		box.Close()

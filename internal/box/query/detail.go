@@ -12,9 +12,7 @@ import (
 // A Detail is one node in full.
 type Detail struct {
 	*Node
-	Appended []string `json:"appended,omitempty"`
-	// Detached is "running" or "ended" for a box booted with --detach.
-	Detached   string         `json:"detached,omitempty"`
+	Appended   []string       `json:"appended,omitempty"`
 	RecipeSpec *recipe.Recipe `json:"recipeSpec,omitempty"`
 	// RecipeNote says why RecipeSpec is not the recipe as it was at the boot.
 	RecipeNote string       `json:"recipeNote,omitempty"`
@@ -28,13 +26,6 @@ func Info(ctx context.Context, e *box.Engine, handle string) (Detail, error) {
 		return Detail{}, err
 	}
 	d := Detail{Node: Each(ctx, e, n)[0], Appended: n.Extra, Usage: e.Usage(n)}
-	switch running, err := e.IsLogging(ctx, n); {
-	case err != nil:
-	case running:
-		d.Detached = "running"
-	default:
-		d.Detached = "ended"
-	}
 	if n.Recipe != "" && (json.Unmarshal(n.RecipeSpec, &d.RecipeSpec) != nil || d.RecipeSpec == nil) {
 		d.RecipeSpec, d.RecipeNote = currentRecipe(e, n.Recipe)
 	}

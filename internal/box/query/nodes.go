@@ -30,6 +30,10 @@ type Node struct {
 	Instance string       `json:"instance,omitempty"`
 	Driver   string       `json:"driver,omitempty"`
 	Server   string       `json:"server,omitempty"`
+	// Detached is "running" or "ended" for a box booted with --detach, and Exit is
+	// the status of its command. A job that the command left keeps it running.
+	Detached string `json:"detached,omitempty"`
+	Exit     *int   `json:"exit,omitempty"`
 	// Git is the branch, with the marks of a shell's prompt.
 	Git string `json:"git,omitempty"`
 
@@ -114,6 +118,12 @@ func fromTree(t *box.Tree) *Node {
 	}
 	if n.Server != "" && t.State == box.StateUnknown {
 		n.State = "unreachable"
+	}
+	if t.Detached != nil {
+		n.Detached, n.Exit = "ended", t.Detached.Exit
+		if t.Detached.Running {
+			n.Detached = "running"
+		}
 	}
 	if t.Worktree != nil {
 		n.Branch = t.Worktree.Branch

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"paddock/internal/driver"
 	"paddock/internal/net/policy"
@@ -35,6 +34,10 @@ func Run(t *testing.T, d driver.Driver, image driver.Image, refused ...string) {
 		"OneMachine": oneMachine,
 		"Transfer":   transfer,
 		"Persistent": persistent,
+
+		"Foreground": foregroundProcess,
+		"Detached":   detachedProcess,
+		"Attach":     attachLater,
 	} {
 		if slices.Contains(refused, name) {
 			continue
@@ -76,7 +79,7 @@ func script(text string) driver.Command { return driver.Command{Argv: []string{"
 func (s subject) expect(box driver.Box, command driver.Command, wantStatus int, wantOutput string) {
 	s.Helper()
 	var output strings.Builder
-	status, err := box.Run(s.Context(), command, driver.Streams{Out: &output})
+	status, err := driver.Run(s.Context(), box, command, driver.Streams{Out: &output})
 	if err != nil || status != wantStatus || output.String() != wantOutput {
 		s.Fatalf("%q: status %d, output %q, error %v; want %d, %q", command.Argv, status, &output, err, wantStatus, wantOutput)
 	}
@@ -111,7 +114,7 @@ func lifecycle(s subject) {
 	if _, err := os.Stat(s.spec.Dir); err == nil {
 		s.Fatal("the box's folder is left")
 	}
-	if _, err := reopened.Run(s.Context(), script("true"), driver.Streams{}); !errors.Is(err, driver.ErrGone) {
+	if _, err := driver.Run(s.Context(), reopened, script("true"), driver.Streams{}); !errors.Is(err, driver.ErrGone) {
 		s.Fatalf("a command in a removed box gave %v", err)
 	}
 }
@@ -122,7 +125,7 @@ func statuses(s subject) {
 	s.expect(box, script("kill -TERM $$"), 143, "")
 	for program, want := range map[string]int{"absent": 127, "/absent": 127, "/etc/passwd": 126} {
 		var failure *driver.StartError
-		if _, err := box.Run(s.Context(), driver.Command{Argv: []string{program}}, driver.Streams{}); !errors.As(err, &failure) || failure.Status != want {
+		if _, err := driver.Run(s.Context(), box, driver.Command{Argv: []string{program}}, driver.Streams{}); !errors.As(err, &failure) || failure.Status != want {
 			s.Errorf("%s gave %v, want a start error with status %d", program, err, want)
 		}
 	}
@@ -131,7 +134,7 @@ func statuses(s subject) {
 func streams(s subject) {
 	input := bytes.Repeat([]byte("\x00\xff\r\nbinary"), 300_000)
 	var stdout, stderr bytes.Buffer
-	_, err := s.boot().Run(s.Context(), script("cat; echo aside >&2"), driver.Streams{In: bytes.NewReader(input), Out: &stdout, Err: &stderr})
+	_, err := driver.Run(s.Context(), s.boot(), script("cat; echo aside >&2"), driver.Streams{In: bytes.NewReader(input), Out: &stdout, Err: &stderr})
 	if err != nil || !bytes.Equal(stdout.Bytes(), input) || stderr.String() != "aside\n" {
 		s.Fatalf("got %d of %d bytes and %q on stderr: %v", stdout.Len(), len(input), &stderr, err)
 	}
@@ -169,7 +172,7 @@ func signals(s subject) {
 			_, _ = ready.Read(make([]byte, 8))
 			interrupt(forwarded, cancel)
 		}()
-		status, err := box.Run(ctx, script("trap 'exit 5' INT; echo; while :; do sleep 0.02; done"), driver.Streams{Out: out, Signals: forwarded})
+		status, err := driver.Run(ctx, box, script("trap 'exit 5' INT; echo; while :; do sleep 0.02; done"), driver.Streams{Out: out, Signals: forwarded})
 		if cancel(); err != nil || status != want {
 			s.Errorf("status %d (%v), want %d", status, err, want)
 		}
@@ -183,19 +186,10 @@ func gitConfig(s subject) {
 
 func oneMachine(s subject) {
 	box := s.boot()
-	log, err := os.Create(filepath.Join(s.TempDir(), "log"))
-	s.must(err)
-	defer log.Close()
 	s.expect(box, script("mkfifo /tmp/there /tmp/back"), 0, "")
-	s.must(box.Start(script("cat /tmp/there >&2; echo answer >/tmp/back"), log))
+	job := s.detach(box, "job", script("cat /tmp/there >&2; echo answer >/tmp/back"))
 	s.expect(box, script("echo question >/tmp/there; cat /tmp/back"), 0, "answer\n")
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		if logged, _ := os.ReadFile(log.Name()); string(logged) == "question\n" {
-			return
-		} else if time.Now().After(deadline) {
-			s.Fatalf("the log holds %q", logged)
-		}
-	}
+	s.expectEnd(job, 0, "question\n")
 }
 
 func transfer(s subject) {

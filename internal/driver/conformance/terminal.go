@@ -36,7 +36,7 @@ func terminal(s subject) {
 		return strings.TrimSuffix(shown, ">")
 	}
 	run := func(text string, streams driver.Streams) {
-		if status, err := box.Run(s.Context(), script(text), streams); err != nil || status != 0 {
+		if status, err := driver.Run(s.Context(), box, script(text), streams); err != nil || status != 0 {
 			s.Errorf("%q: status %d, error %v", text, status, err)
 			_, _ = io.WriteString(slave, "<failed><failed>")
 		}

@@ -114,6 +114,9 @@ func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	return d.openGuest(ref)
 }
 
+// Process implements driver.Driver.
+func (Driver) Process(ref driver.Ref, name string) driver.Process { return ref.Detached(name) }
+
 // Alive implements driver.Driver.
 func (d Driver) Alive(ref driver.Ref) (bool, error) {
 	if d.foreignKernel {

@@ -22,7 +22,9 @@ func machineMemory() uint64 {
 }
 
 // Roles lists the jobs for which the driver starts this binary again.
-func Roles(job driver.CompanionJob) []userns.Role { return []userns.Role{companionRole(job)} }
+func Roles(job driver.CompanionJob) []userns.Role {
+	return []userns.Role{sessionRole(), companionRole(job)}
+}
 
 func guests() driver.Driver                             { return nil }
 func (Driver) openGuest(driver.Ref) (driver.Box, error) { return nil, checkGuest() }

@@ -30,7 +30,7 @@ func (BuildRunner) Run(ctx context.Context, c build.Command, keep func(changes s
 		return 0, err
 	}
 	command := driver.Command{Argv: c.Argv, Env: c.Env, Workdir: c.Workdir, User: c.User}
-	status, err := box.Run(ctx, command, driver.Streams{Out: c.Output, Err: c.Output})
+	status, err := driver.Run(ctx, box, command, driver.Streams{Out: c.Output, Err: c.Output})
 	box.Close()
 	if err != nil || status != 0 {
 		return status, err

@@ -16,6 +16,7 @@ import (
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/secret"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
@@ -113,7 +114,7 @@ func foldersOf(binds []rootfs.Bind) ([]uint64, error) {
 		if b.Source == "" || slices.ContainsFunc(binds[i+1:], func(later rootfs.Bind) bool { return later.Target == b.Target }) {
 			continue
 		}
-		fd, err := rootfs.OpenWithoutLinks(string(b.Source))
+		fd, err := portable.OpenNoLinks(string(b.Source), unix.O_PATH)
 		if err != nil {
 			return nil, fmt.Errorf("mount %s: %w", b.Source, err)
 		}

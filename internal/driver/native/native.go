@@ -44,7 +44,9 @@ type client struct {
 	ref driver.Ref
 }
 
-func clientOf(ref driver.Ref) client { return client{guest.Client{Dir: ref.Dir}, ref} }
+func clientOf(ref driver.Ref) client {
+	return client{guest.Client{Dir: ref.Dir, LogDir: ref.LogDir}, ref}
+}
 
 // ChangesDir holds what a box wrote over its image, as an overlay layer.
 func ChangesDir(ref driver.Ref) string { return filepath.Join(ref.Dir, rootfs.ChangesName) }
@@ -60,6 +62,9 @@ func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	}
 	return clientOf(ref), err
 }
+
+// Process implements driver.Driver.
+func (Driver) Process(ref driver.Ref, name string) driver.Process { return ref.Detached(name) }
 
 // Alive implements driver.Driver.
 func (Driver) Alive(ref driver.Ref) (bool, error) {

@@ -28,3 +28,5 @@ func (Driver) Remove(driver.Ref) error             { return nil }
 func (Driver) Boot(context.Context, driver.Spec) (driver.Booted, error) {
 	return nil, errors.New("native boxes need Linux: choose the target docker, podman or apple")
 }
+
+func (Driver) Process(ref driver.Ref, name string) driver.Process { return ref.Detached(name) }

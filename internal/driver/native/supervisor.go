@@ -16,11 +16,11 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/guest"
-	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/environ"
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
@@ -112,7 +112,7 @@ func (s *supervision) close() {
 // DialSocket connects to a socket of the host. It follows no link: one in an
 // approved path was planted since.
 func DialSocket(path string) (net.Conn, error) {
-	fd, err := rootfs.OpenWithoutLinks(path)
+	fd, err := portable.OpenNoLinks(path, unix.O_PATH)
 	if err != nil {
 		return nil, err
 	}

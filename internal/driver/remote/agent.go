@@ -39,7 +39,7 @@ type Agent struct {
 
 	mutex    sync.Mutex
 	attached map[string]driver.Booted // the boxes that end with the connection
-	runs     map[uint64]*run
+	runs     sync.Map                 // the foreground commands, by the numbers that the client gave them
 }
 
 // Serve answers one client until it goes.
@@ -53,7 +53,7 @@ func (a *Agent) Serve(in io.Reader, out io.WriteCloser) error {
 	if err != nil {
 		return err
 	}
-	a.attached, a.runs = map[string]driver.Booted{}, map[uint64]*run{}
+	a.attached = map[string]driver.Booted{}
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		for range time.Tick(time.Second) {
@@ -129,10 +129,8 @@ func (a *Agent) answer(ctx context.Context, s *stream, r request) (answer reply,
 		err = a.remove(r.Instance)
 	case opList, opGet, opPut:
 		return a.mirror(s, r)
-	case opSignal:
-		a.run(r.Run).signal(r)
-	case opLog, opLogging:
-		answer.Alive, err = a.log(ctx, r, frameWriter{s, outFrame})
+	case opAttach, opResize, opSignal, opWait, opState, opLog:
+		return a.answerForProcess(ctx, s, r)
 	case opListen:
 		answer.Port, err = listen()
 	case opReach:
@@ -153,7 +151,7 @@ func (a *Agent) answerInBox(ctx context.Context, s *stream, r request) (answer r
 	case opRun:
 		answer.Status, err = a.runCommand(ctx, box, s, r)
 	case opStart:
-		err = a.start(box, r)
+		_, err = box.Start(r.Command.Decode(), driver.Streams{})
 	case opArchive:
 		err = box.Archive(string(r.Name), frameWriter{s, outFrame})
 	case opExtract:

@@ -85,7 +85,7 @@ func (c *call) reply(out, errs io.Writer) (reply, error) {
 	if errors.Is(err, errCut) {
 		return answer, c.cut()
 	}
-	return answer, cmp.Or(err, answer.failure())
+	return answer, cmp.Or(err, answer.Err())
 }
 
 // finish sends the request's data, if there is any, and waits for the last reply.

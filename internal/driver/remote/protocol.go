@@ -13,6 +13,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
+	"paddock/internal/guest/process"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
@@ -22,7 +23,7 @@ import (
 // streams that each start with a request and end with a reply.
 const (
 	greeting        = "dabs-agent "
-	protocolVersion = "1"
+	protocolVersion = "2"
 )
 
 // window is large so that a distant server can fill its link.
@@ -45,7 +46,10 @@ const (
 	opSignal  operation = "signal"
 	opStart   operation = "start"
 	opLog     operation = "log"
-	opLogging operation = "logging"
+	opAttach  operation = "attach"
+	opResize  operation = "resize"
+	opWait    operation = "wait"
+	opState   operation = "state"
 	opArchive operation = "archive"
 	opExtract operation = "extract"
 	opDial    operation = "dial"
@@ -73,16 +77,15 @@ type request struct {
 	Files   []mirror.Entry  `json:"files,omitempty"`
 	Changes []mirror.Change `json:"changes,omitempty"`
 
-	Command command `json:"command,omitzero"`
-	Run     uint64  `json:"run,omitempty"`
+	// A foreground command goes by the number Run, and a detached one by Command.Name.
+	Command process.Encoded `json:"command,omitzero"`
+	Run     uint64          `json:"run,omitempty"`
 	// Signal goes by name, as numbers differ between systems.
-	Signal   string      `json:"signal,omitempty"`
-	Terminal *windowSize `json:"terminal,omitempty"`
+	Signal string      `json:"signal,omitempty"`
+	Size   driver.Size `json:"size,omitzero"`
 	// Merged asks for both outputs as one, in order.
 	Merged bool `json:"merged,omitempty"`
 }
-
-type windowSize struct{ Columns, Rows uint16 }
 
 // A boxSpec is a driver.Spec without what belongs to one machine.
 type boxSpec struct {
@@ -109,12 +112,6 @@ type mount struct {
 	Internal bool        `json:"internal,omitempty"` // see driver.Mount
 }
 
-type command struct {
-	Argv, Env, Defaults []mirror.Text
-	Workdir             mirror.Text
-	User                string
-}
-
 func retype[To, From ~string](words []From) []To {
 	converted := make([]To, len(words))
 	for i, word := range words {
@@ -123,18 +120,10 @@ func retype[To, From ~string](words []From) []To {
 	return converted
 }
 
-func commandOf(c driver.Command) command {
-	return command{retype[mirror.Text](c.Argv), retype[mirror.Text](c.Env), retype[mirror.Text](c.Defaults), mirror.Text(c.Workdir), c.User}
-}
-
-func (c command) plain() driver.Command {
-	return driver.Command{Argv: retype[string](c.Argv), Env: retype[string](c.Env), Defaults: retype[string](c.Defaults), Workdir: string(c.Workdir), User: c.User}
-}
-
 type reply struct {
-	Error  string `json:"error,omitempty"`
-	Gone   bool   `json:"gone,omitempty"`
-	Status int    `json:"status,omitempty"` // with an Error, that of a command that never ran
+	process.Failure
+	Status int          `json:"status,omitempty"`
+	State  driver.State `json:"state,omitzero"`
 
 	Alive   bool            `json:"alive,omitempty"`
 	Same    bool            `json:"same,omitempty"`
@@ -147,26 +136,8 @@ type reply struct {
 }
 
 func (r reply) failing(err error) reply {
-	var notStarted *driver.StartError
-	if errors.As(err, &notStarted) {
-		r.Status = notStarted.Status
-	}
-	if err != nil {
-		r.Error, r.Gone = err.Error(), errors.Is(err, driver.ErrGone)
-	}
+	r.Failure = process.FailureOf(err)
 	return r
-}
-
-func (r reply) failure() error {
-	switch {
-	case r.Gone:
-		return driver.ErrGone
-	case r.Error != "" && r.Status != 0:
-		return &driver.StartError{Status: r.Status, Message: r.Error}
-	case r.Error != "":
-		return errors.New(r.Error)
-	}
-	return nil
 }
 
 // The kinds of frame. The client's data follows its request bare, to the stream's end.

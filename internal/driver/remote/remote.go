@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -195,23 +194,6 @@ func (d *Driver) release(ref driver.Ref) error {
 	}
 	_, err := d.ask(context.Background(), ref, request{Op: opRemove})
 	return err
-}
-
-// Log writes the output of a box's detached command so far or, if following, until it ends.
-func (d *Driver) Log(ctx context.Context, ref driver.Ref, w io.Writer, follow bool) error {
-	c, err := d.begin(ctx, ref, request{Op: opLog, Follow: follow})
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	_, err = c.reply(w, nil)
-	return err
-}
-
-// IsLogging reports whether a box's detached command, or a job of it, still runs.
-func (d *Driver) IsLogging(ctx context.Context, ref driver.Ref) (bool, error) {
-	answer, err := d.ask(ctx, ref, request{Op: opLogging})
-	return answer.Alive, err
 }
 
 // Listen has a box's agent accept connections on every address, and returns the port.

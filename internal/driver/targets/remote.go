@@ -76,7 +76,7 @@ func RunAgent(args []string, in io.Reader, out io.WriteCloser) error {
 	case len(args) == 1 && args[0] == remote.ServerMode:
 		return serveOnServer(in, out)
 	case len(args) == 1 && args[0] == remote.PodMode:
-		inside, err := kube.Inside()
+		inside, err := kube.AgentDriver()
 		if err != nil {
 			return err
 		}

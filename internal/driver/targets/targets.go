@@ -37,7 +37,7 @@ func Backends() []string { return []string{"native", "sysbox", "gvisor", "rootle
 // Roles lists the jobs for which the drivers start this binary again. The given
 // job is that of every driver.Companion.
 func Roles(job driver.CompanionJob) []userns.Role {
-	return slices.Concat(native.Roles(job), engine.Roles(job), []userns.Role{driver.LogRole()})
+	return slices.Concat(native.Roles(job), engine.Roles(job))
 }
 
 // Local returns the target that LocalName means.

@@ -2,6 +2,7 @@ package dabs
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,6 +43,9 @@ func (a *app) printInfo(info query.Detail) error {
 	table.Field("instance", info.Instance)
 	table.Field("appended", term.Quote(info.Appended...))
 	table.Field("detached", info.Detached)
+	if info.Exit != nil {
+		table.Field("exit", strconv.Itoa(*info.Exit))
+	}
 	describeUsage(table, info.Usage)
 	for _, space := range node.Spaces() {
 		if slices.Contains(info.Holds, space) {

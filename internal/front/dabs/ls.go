@@ -2,6 +2,7 @@ package dabs
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -150,6 +151,9 @@ func nodeRow(n *query.Node, branch string) []string {
 	state := n.State + n.Git
 	if n.State != "" && n.Git != "" {
 		state = n.State + " (" + n.Git + ")"
+	}
+	if n.Exit != nil {
+		state += fmt.Sprintf(" (exit %d)", *n.Exit)
 	}
 	return append(row, state, info)
 }

@@ -70,7 +70,7 @@ func offline() driver.Spec { return driver.Spec{Network: policy.New(policy.None)
 func running(argv ...string) func(context.Context, driver.Box) error {
 	return func(ctx context.Context, b driver.Box) error {
 		var complaint strings.Builder
-		status, err := b.Run(ctx, driver.Command{Argv: argv}, driver.Streams{Err: &complaint})
+		status, err := driver.Run(ctx, b, driver.Command{Argv: argv}, driver.Streams{Err: &complaint})
 		if err == nil && status != 0 {
 			err = fmt.Errorf("exit status %d in the box: %s", status, strings.TrimSpace(complaint.String()))
 		}

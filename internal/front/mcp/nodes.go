@@ -63,18 +63,20 @@ func (c call) permit(plan *box.Plan) error {
 }
 
 type nodeInfo struct {
-	ID      string    `json:"id"`
-	Kind    node.Kind `json:"kind"`
-	State   string    `json:"state,omitempty"`
-	Recipe  string    `json:"recipe"`
-	Place   string    `json:"place,omitempty"`
-	Branch  string    `json:"branch,omitempty"`
-	Workdir string    `json:"workdir,omitempty"`
+	ID       string    `json:"id"`
+	Kind     node.Kind `json:"kind"`
+	State    string    `json:"state,omitempty"`
+	Detached string    `json:"detached,omitempty"`
+	Exit     *int      `json:"exit,omitempty"`
+	Recipe   string    `json:"recipe"`
+	Place    string    `json:"place,omitempty"`
+	Branch   string    `json:"branch,omitempty"`
+	Workdir  string    `json:"workdir,omitempty"`
 }
 
 // describe keeps what an agent needs of a node. It is not told the host's paths.
 func (c call) describe(n *query.Node) nodeInfo {
-	info := nodeInfo{ID: n.ID, Kind: n.Kind, State: n.State, Recipe: n.Recipe, Branch: n.Branch}
+	info := nodeInfo{ID: n.ID, Kind: n.Kind, State: n.State, Detached: n.Detached, Exit: n.Exit, Recipe: n.Recipe, Branch: n.Branch}
 	if place, err := c.ownPlace(n.ID); err == nil && place.ID != n.ID {
 		info.Place = place.ID
 	}

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/guest/rootfs"
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
@@ -125,7 +125,7 @@ var repairTask = userns.Task[pendingRepair, struct{}]{Name: "paddock-repair", Do
 	invoker := userns.Owner{UID: os.Geteuid(), GID: os.Getegid()}
 	for _, path := range order.Folders {
 		// A folder that has been moved or deleted since is out of our hands.
-		if folder, err := rootfs.OpenWithoutLinks(string(path)); err == nil {
+		if folder, err := portable.OpenNoLinks(string(path), unix.O_PATH); err == nil {
 			repair{proc: proc, user: invoker, since: order.Since, byRoot: order.ByRoot}.run(folder)
 			_ = unix.Close(folder)
 		}

@@ -12,6 +12,7 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/wire"
 )
@@ -25,12 +26,6 @@ type detachedMount struct {
 
 const noTree = -1
 
-// OpenWithoutLinks opens a host path that was resolved and approved earlier. A
-// link in it now was planted since, perhaps by a box.
-func OpenWithoutLinks(path string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-}
-
 func cloneBind(b Bind) (detachedMount, error) {
 	if b.Source == "" {
 		return detachedMount{noTree, string(b.Target), true}, nil
@@ -41,7 +36,8 @@ func cloneBind(b Bind) (detachedMount, error) {
 	}
 	m := detachedMount{target: string(b.Target)}
 	var stat unix.Stat_t
-	source, err := OpenWithoutLinks(string(b.Source))
+	// The path was resolved and approved earlier. A link in it now was planted since, perhaps by a box.
+	source, err := portable.OpenNoLinks(string(b.Source), unix.O_PATH)
 	if err == nil {
 		defer unix.Close(source)
 		err = unix.Fstat(source, &stat)

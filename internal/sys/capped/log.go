@@ -2,14 +2,10 @@ package capped
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // A log file holds a detached command's output. At its cap it starts over with
@@ -21,21 +17,7 @@ const (
 	dropNotice = "[paddock: this log met its cap of 64MiB, and its first %d bytes were dropped]\n"
 )
 
-// CreateLog makes a log for a Log to write to. It counts as growing for as long
-// as any process has the returned file open.
-func CreateLog(path string) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX); err != nil {
-		_ = file.Close()
-		return nil, err
-	}
-	return file, nil
-}
-
-// A Log writes to a file from CreateLog. A full disk loses some output, and
+// A Log writes to a file that starts empty. A full disk loses some output, and
 // neither blocks nor ends the command.
 type Log struct {
 	file      *os.File
@@ -50,7 +32,7 @@ func (l *Log) Write(data []byte) (int, error) {
 	if l.size+int64(len(data)) > l.cap {
 		l.startOver()
 	}
-	written, _ := l.file.Write(data)
+	written, _ := l.file.WriteAt(data, l.size)
 	l.size += int64(written)
 	return len(data), nil
 }
@@ -64,8 +46,8 @@ func (l *Log) startOver() {
 		return
 	}
 	notice = fmt.Appendf(nil, dropNotice, dropped+from-int64(len(notice)))
-	noticeLength, _ := l.file.Write(notice)
-	newestLength, _ := l.file.Write(newest[:length])
+	noticeLength, _ := l.file.WriteAt(notice, 0)
+	newestLength, _ := l.file.WriteAt(newest[:length], int64(noticeLength))
 	l.size = int64(noticeLength + newestLength)
 }
 
@@ -83,24 +65,8 @@ func readNotice(file *os.File) (dropped int64, line []byte) {
 	return dropped, line
 }
 
-// IsGrowing reports whether anything may still write to a log that was opened for reading.
-func IsGrowing(log *os.File) bool { return unix.Flock(int(log.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil }
-
-// CopyLog writes a log so far or, if following, until it stops growing.
-func CopyLog(ctx context.Context, w io.Writer, log *os.File, follow bool) error {
-	reader := &logReader{file: log}
-	for {
-		more := follow && IsGrowing(log)
-		if _, err := io.Copy(struct{ io.Writer }{w}, reader); err != nil || !more {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(25 * time.Millisecond):
-		}
-	}
-}
+// NewLogReader reads a log that may still grow. After io.EOF it can be read on.
+func NewLogReader(file *os.File) io.Reader { return &logReader{file: file} }
 
 // A logReader gives each byte of the output once, and the notice in place of those that it missed.
 type logReader struct {

@@ -16,8 +16,7 @@ import (
 func TestLogReaderFollowsALogThatStartsOver(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
 	rapid.Check(t, func(t *rapid.T) {
-		_ = os.Remove(path)
-		file, err := CreateLog(path)
+		file, err := os.Create(path)
 		if err != nil {
 			t.Fatal(err)
 		}

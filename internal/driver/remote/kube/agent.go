@@ -1,3 +1,5 @@
+//go:build linux
+
 package kube
 
 import (
@@ -16,30 +18,31 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
 	"paddock/internal/driver/remote/mirror"
+	"paddock/internal/guest"
 	"paddock/internal/sys/state"
 )
 
-// inside is the agent's driver in a Pod, where the box is the container that it runs in.
-type inside struct{}
+// podDriver is the agent's driver in a Pod, where the box is the container that it
+// runs in. An init from package guest starts the commands.
+type podDriver struct{}
 
-// Inside returns that driver. It stops a box by killing every other process, so
+// AgentDriver returns that driver. It stops a box by killing every other process, so
 // it exists only in a Pod of ours.
-func Inside() (driver.Driver, error) {
+func AgentDriver() (driver.Driver, error) {
 	first, _ := os.ReadFile("/proc/1/cmdline")
 	if os.Getenv(podVariable) == "" || !strings.Contains(string(first), idle) {
 		return nil, errors.New("this is not a Pod that dabs made, with a process namespace of its own")
 	}
-	return inside{}, nil
+	return podDriver{}, nil
 }
 
-// A container is a booted box.
-type container struct {
+// A boxRecord says that the container is a booted box.
+type boxRecord struct {
 	Version state.Version `json:"version"`
 	// Started tells the container from one that has taken its place.
 	Started string        `json:"started"`
 	Env     []mirror.Text `json:"env"`
 	Workdir string        `json:"workdir"`
-	ref     driver.Ref
 }
 
 func recordOf(ref driver.Ref) string { return filepath.Join(ref.Dir, "container.json") }
@@ -54,64 +57,90 @@ func statusOf(pid int) (runState, session, started string) {
 	return fields[0], fields[3], fields[19]
 }
 
-func (inside) Name() string { return "pod" }
-func (inside) Warm()        {}
-
-func (inside) Boot(_ context.Context, spec driver.Spec) (driver.Booted, error) {
-	c := &container{Workdir: spec.Workdir, ref: spec.Ref}
-	_, _, c.Started = statusOf(1)
+func (d podDriver) Boot(_ context.Context, spec driver.Spec) (driver.Booted, error) {
 	env := driver.SettlePath(spec.Env, cmp.Or(os.Getenv("PATH"), driver.StandardPath))
 	if os.Geteuid() != 0 && !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "GIT_CONFIG_COUNT=") }) {
 		// The cluster gives mount points to root, and Git would distrust them.
 		env = append(env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0=*")
 	}
+	record := boxRecord{Workdir: spec.Workdir}
+	_, _, record.Started = statusOf(1)
 	for _, variable := range env {
-		c.Env = append(c.Env, mirror.Text(variable))
+		record.Env = append(record.Env, mirror.Text(variable))
 	}
-	if _, missing := os.Lstat(driver.GitConfigPath); missing != nil && spec.GitConfig != "" {
-		_ = os.WriteFile(driver.GitConfigPath, []byte(spec.GitConfig), 0o644) // only root may
-	}
-	err := os.MkdirAll(spec.Dir, state.DirMode)
-	for _, m := range spec.Mounts {
-		// The Pod has mounted the folders. A file did not exist in time for that.
-		if data, isFolder := os.ReadFile(m.Source); isFolder == nil {
-			err = errors.Join(err, os.MkdirAll(filepath.Dir(m.Target), 0o755), os.WriteFile(m.Target, data, 0o644))
-		}
-	}
-	if err != nil {
+	if err := writeFiles(spec); err != nil {
 		return nil, err
 	}
-	writeHomeFiles(spec)
-	return &bootedContainer{container: c}, state.WriteJSONUnsynced(recordOf(spec.Ref), c)
+	if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
+		return nil, err
+	}
+	if err := state.WriteJSONUnsynced(recordOf(spec.Ref), record); err != nil {
+		return nil, err
+	}
+	box, err := d.Open(spec.Ref)
+	return &bootedBox{Box: box, ref: spec.Ref}, err
 }
 
-// writeHomeFiles adds those that the image lacks, where the Pod's user may.
-func writeHomeFiles(spec driver.Spec) {
-	home := driver.HomeIn(spec.Env, os.Getenv("HOME"))
-	for _, file := range driver.NewHomeFiles(home, spec.Mounts) {
+func writeFiles(spec driver.Spec) error {
+	// The Pod has mounted the folders. A file did not exist in time for that.
+	for _, m := range spec.Mounts {
+		data, err := os.ReadFile(m.Source)
+		if err != nil {
+			continue // a folder
+		}
+		if err := os.MkdirAll(filepath.Dir(m.Target), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(m.Target, data, 0o644); err != nil {
+			return err
+		}
+	}
+	// These are written where the image lacks them, and the Pod's user may.
+	defaults := driver.NewHomeFiles(guest.HomeIn(spec.Env, os.Getenv("HOME")), spec.Mounts)
+	if spec.GitConfig != "" {
+		defaults = append(defaults, guest.HomeFile{Path: driver.GitConfigPath, Content: spec.GitConfig})
+	}
+	for _, file := range defaults {
 		if _, missing := os.Lstat(file.Path); missing != nil && os.MkdirAll(filepath.Dir(file.Path), 0o755) == nil {
 			_ = os.WriteFile(file.Path, []byte(file.Content), 0o644)
 		}
 	}
+	return nil
 }
 
-func (inside) Open(ref driver.Ref) (driver.Box, error) {
-	c, err := state.ReadJSON[container](recordOf(ref))
-	if _, _, started := statusOf(1); err != nil || c.Started != started {
+func readRecord(ref driver.Ref) (record boxRecord, alive bool) {
+	record, err := state.ReadJSON[boxRecord](recordOf(ref))
+	_, _, started := statusOf(1)
+	return record, err == nil && record.Started == started
+}
+
+// Open starts init if need be. That is not process 1 here, so a command may have killed it.
+func (podDriver) Open(ref driver.Ref) (driver.Box, error) {
+	record, alive := readRecord(ref)
+	if !alive {
 		return nil, driver.ErrGone
 	}
-	c.ref = ref
-	return &c, nil
+	var env []string
+	for _, variable := range record.Env {
+		env = append(env, string(variable))
+	}
+	return guest.Client{Dir: ref.Dir}, guest.StartInPod(ref.Dir, env, record.Workdir)
 }
 
-func (d inside) Alive(ref driver.Ref) (bool, error) {
-	_, err := d.Open(ref)
-	return err == nil, nil
+func (podDriver) Alive(ref driver.Ref) (bool, error) {
+	_, alive := readRecord(ref)
+	return alive, nil
 }
+
+func (podDriver) Process(ref driver.Ref, name string) driver.Process { return ref.Detached(name) }
 
 // Stop spares the container's idle shell and the agents, so that the files can be fetched.
-func (inside) Stop(ref driver.Ref) error {
+func (podDriver) Stop(ref driver.Ref) error {
 	_ = os.Remove(recordOf(ref))
+	// Init goes first, so that its clients hear that the box is gone, and not that a command was killed.
+	if pid, alive, _ := guest.Init.Find(ref.Dir); alive && pid > 1 {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
 	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		entries, err := os.ReadDir("/proc")
 		left := false
@@ -138,20 +167,21 @@ func isAgent(pid int, program string) bool {
 	return state.Within(program, programs) || strings.HasPrefix(string(words), "sh\x00-c\x00d="+programs)
 }
 
-func (d inside) Remove(ref driver.Ref) error { return d.Stop(ref) }
+func (d podDriver) Remove(ref driver.Ref) error { return d.Stop(ref) }
 
-type bootedContainer struct {
-	*container
+type bootedBox struct {
+	driver.Box
+	ref      driver.Ref
 	detached bool
 }
 
-func (b *bootedContainer) Detach() error {
+func (b *bootedBox) Detach() error {
 	b.detached = true
 	return nil
 }
 
-func (b *bootedContainer) Close() {
+func (b *bootedBox) Close() {
 	if !b.detached {
-		_ = inside{}.Stop(b.ref)
+		_ = podDriver{}.Stop(b.ref)
 	}
 }

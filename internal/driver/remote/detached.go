@@ -1,0 +1,109 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"paddock/internal/driver"
+	"paddock/internal/guest/session"
+	"paddock/internal/sys/state"
+)
+
+// A detached command has its log and status at the far end.
+type detached struct {
+	box  box
+	name string
+}
+
+// Process implements driver.Driver.
+func (d *Driver) Process(ref driver.Ref, name string) driver.Process {
+	return detached{box{d, ref}, name}
+}
+
+// markPath is an empty file here. It spares a listing the round trip for a box without such a command.
+func (d detached) markPath() string { return filepath.Join(d.box.ref.Dir, d.name+".started") }
+
+func (b box) startDetached(command driver.Command) (driver.Process, error) {
+	if _, err := b.ask(request{Op: opStart, Command: command.Encode()}); err != nil {
+		return nil, err
+	}
+	d := detached{b, command.Name}
+	return d, os.WriteFile(d.markPath(), nil, state.FileMode)
+}
+
+func (d detached) begin(ctx context.Context, r request) (*call, error) {
+	if _, err := os.Lstat(d.markPath()); err != nil {
+		return nil, driver.ErrNotFound
+	}
+	r.Command.Name = d.name
+	return d.box.driver.begin(ctx, d.box.ref, r)
+}
+
+func (d detached) ask(ctx context.Context, r request, out io.Writer) (reply, error) {
+	c, err := d.begin(ctx, r)
+	if err != nil {
+		return reply{}, err
+	}
+	return awaitReply(ctx, c, out)
+}
+
+// awaitReply cancels the request by closing its stream.
+func awaitReply(ctx context.Context, c *call, out io.Writer) (reply, error) {
+	defer c.Close()
+	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	answer, err := c.reply(out, nil)
+	if err != nil {
+		return reply{}, cmp.Or(ctx.Err(), err)
+	}
+	return answer, nil
+}
+
+// Attach implements driver.Process.
+func (d detached) Attach(ctx context.Context, streams driver.Streams) error {
+	c, err := d.begin(ctx, request{Op: opAttach})
+	if err != nil {
+		return err
+	}
+	c.connection.commands.Add(1)
+	defer c.connection.commands.Add(-1)
+	ctx, screen, release := session.Connect(ctx, d, streams, c.Stream)
+	defer release()
+	_, err = awaitReply(ctx, c, screen)
+	return err
+}
+
+// Resize implements driver.Process.
+func (d detached) Resize(size driver.Size) error {
+	_, err := d.ask(context.Background(), request{Op: opResize, Size: size}, nil)
+	return err
+}
+
+// Signal implements driver.Process.
+func (d detached) Signal(signal syscall.Signal) error {
+	_, err := d.ask(context.Background(), request{Op: opSignal, Signal: unix.SignalName(signal)}, nil)
+	return err
+}
+
+// Wait implements driver.Process.
+func (d detached) Wait(ctx context.Context) (int, error) {
+	answer, err := d.ask(ctx, request{Op: opWait}, nil)
+	return answer.Status, err
+}
+
+// State implements driver.Process.
+func (d detached) State(ctx context.Context) (driver.State, error) {
+	answer, err := d.ask(ctx, request{Op: opState}, nil)
+	return answer.State, err
+}
+
+// Log implements driver.Process.
+func (d detached) Log(ctx context.Context, w io.Writer, follow bool) error {
+	_, err := d.ask(ctx, request{Op: opLog, Follow: follow}, w)
+	return err
+}

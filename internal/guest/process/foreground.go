@@ -1,0 +1,56 @@
+package process
+
+import (
+	"context"
+	"io"
+)
+
+// A Foreground is all of a foreground Process but Resize and Signal, which each driver adds.
+type Foreground struct {
+	ended  chan struct{}
+	status int
+	err    error
+}
+
+// NewForeground returns one that runs until End is called.
+func NewForeground() *Foreground { return &Foreground{ended: make(chan struct{})} }
+
+// End records the result, once the command's output has been delivered.
+func (f *Foreground) End(status int, err error) {
+	f.status, f.err = status, err
+	close(f.ended)
+}
+
+// HasEnded reports whether End was called.
+func (f *Foreground) HasEnded() bool {
+	select {
+	case <-f.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// Wait implements Process.
+func (f *Foreground) Wait(ctx context.Context) (int, error) {
+	select {
+	case <-f.ended:
+		return f.status, f.err
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+}
+
+// State implements Process.
+func (f *Foreground) State(context.Context) (State, error) {
+	if !f.HasEnded() {
+		return State{Running: true}, nil
+	}
+	return State{Exit: &f.status}, f.err
+}
+
+// Attach implements Process.
+func (*Foreground) Attach(context.Context, Streams) error { return ErrForeground }
+
+// Log implements Process.
+func (*Foreground) Log(context.Context, io.Writer, bool) error { return ErrForeground }

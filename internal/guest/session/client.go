@@ -1,0 +1,126 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"paddock/internal/guest/process"
+	"paddock/internal/guest/terminal"
+	"paddock/internal/sys/termfilter"
+	"paddock/internal/sys/wire"
+)
+
+// A request asks a session for one thing, and is answered with a process.Failure.
+// If it has neither field it asks to attach, and comes with a pipe for keys and
+// one for output. Then the answer comes when the client is detached.
+type request struct {
+	Resize *terminal.Size `json:",omitempty"`
+	Signal syscall.Signal `json:",omitempty"`
+}
+
+func (d Detached) send(r request, files ...*os.File) (*wire.Conn, error) {
+	conn, err := wire.Dial(d.socketPath())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, process.ErrNotFound
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return nil, process.ErrEnded
+	case err != nil:
+		return nil, err
+	}
+	if err := wire.Send(conn, r, files...); err != nil {
+		conn.Close()
+		return nil, process.ErrEnded
+	}
+	return conn, nil
+}
+
+func (d Detached) call(r request) error {
+	conn, err := d.send(r)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	failure, _, err := wire.Receive[process.Failure](conn)
+	if err != nil {
+		return process.ErrEnded
+	}
+	return failure.Err()
+}
+
+// Resize implements process.Process.
+func (d Detached) Resize(size terminal.Size) error { return d.call(request{Resize: &size}) }
+
+// Signal implements process.Process.
+func (d Detached) Signal(signal syscall.Signal) error { return d.call(request{Signal: signal}) }
+
+// Attach implements process.Process.
+func (d Detached) Attach(ctx context.Context, streams process.Streams) error {
+	theirKeys, keys, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer keys.Close()
+	defer theirKeys.Close()
+	output, theirOutput, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	conn, err := d.send(request{}, theirKeys, theirOutput)
+	_ = theirOutput.Close()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, screen, release := Connect(ctx, d, streams, keys)
+	defer release()
+	defer context.AfterFunc(ctx, func() { _ = output.Close() })()
+	_, err = io.Copy(struct{ io.Writer }{screen}, output)
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	// No answer comes if the box has ended, and the command with it.
+	failure, _, _ := wire.Receive[process.Failure](conn)
+	return failure.Err()
+}
+
+// Connect is the user's end of an Attach. It copies the input to keys, and returns
+// the writer for the output, and a context that also ends at a hang-up. A terminal
+// gives the command its size, and is in raw mode until release.
+func Connect(ctx context.Context, command process.Process, streams process.Streams, keys io.Writer) (
+	_ context.Context, screen io.Writer, release func(),
+) {
+	ctx, detach := context.WithCancel(ctx)
+	user := terminal.Interactive(streams.In, streams.Out)
+	if user == nil {
+		if streams.In != nil {
+			go func() { _, _ = io.Copy(keys, streams.In) }()
+		}
+		return ctx, termfilter.IfTerminal(cmp.Or(streams.Out, io.Discard), nil), detach
+	}
+	if errors.Is(command.Resize(user.Size()), process.ErrNoTerminal) {
+		return ctx, user.Screen, detach // it takes no keys, and its lines need the terminal's own translation
+	}
+	user.Start(keys, detachOnSignal{command, detach})
+	return ctx, user.Screen, func() {
+		user.Release()
+		detach()
+	}
+}
+
+// detachOnSignal keeps the hang-up of one client's terminal from reaching the command.
+type detachOnSignal struct {
+	process.Process
+	detach func()
+}
+
+func (d detachOnSignal) Signal(syscall.Signal) error {
+	d.detach()
+	return nil
+}

@@ -1,0 +1,7 @@
+package terminal
+
+import (
+	"golang.org/x/sys/unix"
+)
+
+const getSettings, setSettings = unix.TIOCGETA, unix.TIOCSETA

@@ -1,0 +1,47 @@
+// Package terminal relays between the user's terminal and one of a box's own. The
+// user's is never handed over, since a box could type into it.
+package terminal
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// A Size is that of a terminal. Its width and height in pixels may be zero.
+type Size struct{ Columns, Rows, Width, Height uint16 }
+
+// Resize sets the size of a terminal, which tells the programs on it.
+func Resize(master *os.File, size Size) error {
+	// Not Fd, which would make the file's reads block.
+	raw, err := master.SyscallConn()
+	if err != nil {
+		return err
+	}
+	window := unix.Winsize{Col: size.Columns, Row: size.Rows, Xpixel: size.Width, Ypixel: size.Height}
+	var resizeErr error
+	err = raw.Control(func(fd uintptr) { resizeErr = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &window) })
+	return errors.Join(err, resizeErr)
+}
+
+// Pollable takes over a terminal's master, and returns one whose reads can be interrupted.
+func Pollable(master *os.File) (*os.File, error) {
+	defer master.Close()
+	fd, err := unix.FcntlInt(master.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	_ = unix.SetNonblock(fd, true)
+	return os.NewFile(uintptr(fd), master.Name()), nil
+}
+
+// FileOf returns a stream's file if that is a terminal, and else nil.
+func FileOf[Stream any](stream Stream) *os.File {
+	file, isFile := any(stream).(*os.File)
+	if !isFile || !term.IsTerminal(int(file.Fd())) {
+		return nil
+	}
+	return file
+}
