@@ -118,6 +118,18 @@ func (c Call[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 	return c.try(ctx, paths, in)
 }
 
+// DoIfRunning is Do, but fails unless a controller of this build is running.
+func (c Call[In, Out]) DoIfRunning(ctx context.Context, in In) (out Out, err error) {
+	paths, err := hostPaths()
+	if err == nil {
+		err = paths.checkListening()
+	}
+	if err != nil {
+		return out, err
+	}
+	return c.try(ctx, paths, in)
+}
+
 func (c Call[In, Out]) try(ctx context.Context, paths Paths, in In) (Out, error) {
 	return exchange[In, Out](ctx, endpoint{socket: paths.AdminSocket, header: http.Header{buildHeader: {buildID()}}}, http.MethodPost, c.path(), in)
 }

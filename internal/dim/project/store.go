@@ -95,7 +95,7 @@ func (s *Store) fillURLs(p *Project) {
 
 // List returns every project. One whose record is damaged is in phase error.
 func (s *Store) List() ([]Project, error) {
-	names, err := RecordNames(filepath.Join(s.root, "projects"), ".json")
+	names, err := Names(s.root)
 	var projects []Project
 	for _, name := range names {
 		p, err := s.Get(name)
@@ -105,6 +105,11 @@ func (s *Store) List() ([]Project, error) {
 		projects = append(projects, p)
 	}
 	return projects, err
+}
+
+// Names lists the projects under a state root, without reading them.
+func Names(root string) ([]string, error) {
+	return RecordNames(filepath.Join(root, "projects"), ".json")
 }
 
 // change edits a project and saves it, under the lock.

@@ -36,6 +36,27 @@ func (d *Driver) exchangeRecorded(ctx context.Context, ref driver.Ref, alsoSend 
 	return d.exchange(ctx, ref, r.Mounts, alsoSend)
 }
 
+// HasUnfetched implements driver.Syncer.
+func (d *Driver) HasUnfetched(ctx context.Context, ref driver.Ref) (bool, error) {
+	r, err := state.ReadJSON[record](recordPath(ref))
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && !r.Booted) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	for i, m := range r.Mounts {
+		if m.IsFile || m.Tree.ReadOnly {
+			continue
+		}
+		p := pair{driver: d, ref: ref, index: i, mount: m}
+		there, err := p.listThere(ctx, mirror.Load(p.path("agreed")).Digest())
+		if err != nil || there != nil {
+			return there != nil, err
+		}
+	}
+	return false, nil
+}
+
 func (d *Driver) exchange(ctx context.Context, ref driver.Ref, mounts []mount, alsoSend bool) error {
 	if len(mounts) == 0 {
 		return nil

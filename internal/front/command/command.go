@@ -1,8 +1,10 @@
 package command
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -94,4 +96,24 @@ func RefuseBlank(flags *pflag.FlagSet, names ...string) error {
 		}
 	}
 	return nil
+}
+
+// explainValue replaces the parser's words for a flag's bad value with plain ones.
+func explainValue(err error) error {
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if !ok {
+		return err
+	}
+	flag, wanted := invalid.GetFlag(), "a whole number"
+	switch kind := flag.Value.Type(); {
+	case errors.Is(err, strconv.ErrRange):
+		wanted = "a smaller number"
+	case kind == "bool":
+		wanted = "true or false"
+	case kind == "duration":
+		wanted = "a duration such as 90s or 5m"
+	case !strings.Contains(kind, "int"):
+		return err
+	}
+	return fmt.Errorf("--%s takes %s, not %q", flag.Name, wanted, invalid.GetValue())
 }

@@ -80,7 +80,7 @@ func (f *Frame) report(cmd *cobra.Command, err error) int {
 		f.Logf("interrupted")
 		return f.StatusInterrupted
 	}
-	f.Logf("%v", err)
+	f.Logf("%v", explainValue(err))
 	if _, misused := errors.AsType[usageError](err); misused || !f.started {
 		term.Printf(f.Err, "%s", f.Hint(cmd))
 		return StatusUsage
@@ -114,6 +114,8 @@ func (e *ExitError) Error() string {
 func Exit(status int) error { return &ExitError{Status: status} }
 
 type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
 
 // Usagef reports a command line that makes no sense.
 func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }

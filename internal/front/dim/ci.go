@@ -28,7 +28,7 @@ func (a *app) ciCommands() *cobra.Command {
 
 func (a *app) listRuns(args []string) error {
 	name := controller.Named{Name: strings.Join(args, "")}
-	if err := a.checkOwnProject(name.Name); err != nil {
+	if err := a.checkOwn(name.Name, ""); err != nil {
 		return err
 	}
 	runs, err := hostOrWorkspace(a, controller.RunList, name, http.MethodGet, "/api/ci/runs")
@@ -45,14 +45,12 @@ func (a *app) listRuns(args []string) error {
 }
 
 // runID reads [PROJECT] RUN, where RUN is a number or the word last.
-func (a *app) runID(args []string) (id ci.ID, err error) {
-	run := args[len(args)-1]
-	if run != "last" && !isNumber(run) {
-		return id, refusal.New("%q is not a run: give its number, or last", run)
+func (a *app) runID(args []string) (ci.ID, error) {
+	name, run := splitProject(args)
+	if run != "last" && parseNumber(run) == 0 {
+		return ci.ID{}, refusal.New("%q is not a run: give its number, or last", run)
 	}
-	id.Number, _ = strconv.Atoi(strings.TrimPrefix(run, "#"))
-	id.Project = strings.Join(args[:len(args)-1], "")
-	return id, a.checkOwnProject(id.Project)
+	return ci.ID{Project: name, Number: parseNumber(run)}, a.checkOwn(name, "")
 }
 
 func (a *app) rerun(args []string) error {
@@ -114,11 +112,7 @@ func (a *app) ciSecretCommands() *cobra.Command {
 			return err
 		}),
 		a.record("list PROJECT", "List the secrets' names", func(args []string) error {
-			names, err := controller.SecretList.Do(a.Ctx, controller.Named{Name: args[0]})
-			if err != nil {
-				return err
-			}
-			return command.List(a.Frame, names, []string{"name"}, func(name string) []string { return []string{name} })
+			return printAll(a, controller.SecretList, controller.Named{Name: args[0]}, []string{"name"}, func(name string) []string { return []string{name} })
 		}),
 		a.Command("rm PROJECT NAME", "Delete a secret", func(args []string) error {
 			_, err := controller.SecretRemove.Do(a.Ctx, ci.Secret{Project: args[0], Name: args[1]})

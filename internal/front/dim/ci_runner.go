@@ -1,7 +1,6 @@
 package dim
 
 import (
-	"cmp"
 	"os"
 	"strconv"
 	"strings"
@@ -34,10 +33,16 @@ func (a *app) runnerCommands() *cobra.Command {
 func (a *app) startRunnerCommand(name, short string) *cobra.Command {
 	var limits func() (cgroup.Limits, error)
 	cmd := a.record(name+" PROJECT", short, func(args []string) error {
-		flags, flagsErr := limits()
-		image, imageErr := workspace.ChosenImage()
+		flags, err := limits()
+		if err != nil {
+			return err
+		}
+		image, err := workspace.ChosenImage()
+		if err != nil {
+			return err
+		}
 		defaults, err := ci.ReadDefaults()
-		if err = cmp.Or(flagsErr, imageErr, err); err != nil {
+		if err != nil {
 			return err
 		}
 		r, err := controller.RunnerEnable.Do(a.Ctx, ci.Settings{
@@ -62,11 +67,7 @@ func (a *app) printRunner(r ci.Runner, err error) error {
 }
 
 func (a *app) listRunners([]string) error {
-	runners, err := controller.RunnerList.Do(a.Ctx, controller.None{})
-	if err != nil {
-		return err
-	}
-	return command.List(a.Frame, runners, []string{"projectName", "phase", "cpus", "memory", "pidsLimit"}, func(r ci.Runner) []string {
+	return printAll(a, controller.RunnerList, controller.None{}, []string{"projectName", "phase", "cpus", "memory", "pidsLimit"}, func(r ci.Runner) []string {
 		return []string{r.Project, string(r.Phase), r.Resources.CPUs, r.Resources.Memory, r.Resources.Pids}
 	})
 }
@@ -82,15 +83,14 @@ func (a *app) runnerLogsCommand() *cobra.Command {
 }
 
 func (a *app) disableRunnerCommand() *cobra.Command {
-	var yes bool
 	cmd := a.Command("disable PROJECT", "Delete a runner with its runs, and stop gating merges", func(args []string) error {
-		err := a.confirm(yes, "delete the runner of "+args[0]+" with its runs and logs, and let reviews merge unchecked")
+		err := a.confirm(a.yes, "delete the runner of "+args[0]+" with its runs and logs, and let reviews merge unchecked")
 		if err == nil {
 			_, err = controller.RunnerDisable.Do(a.Ctx, controller.Named{Name: args[0]})
 		}
 		return err
 	})
-	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	cmd.Flags().BoolVar(&a.yes, "yes", false, "do not ask")
 	return cmd
 }
 
@@ -98,8 +98,11 @@ func (a *app) runnerDefaultsCommands() *cobra.Command {
 	var limits func() (cgroup.Limits, error)
 	set := a.Command("set", "Set all three limits", func([]string) error {
 		l, err := limits()
-		if err != nil || l.CPUs == 0 || l.Memory == 0 || l.Pids == 0 {
-			return cmp.Or(err, refusal.New("give all of --cpus, --memory and --pids-limit"))
+		if err != nil {
+			return err
+		}
+		if l.CPUs == 0 || l.Memory == 0 || l.Pids == 0 {
+			return refusal.New("give all of --cpus, --memory and --pids-limit")
 		}
 		return ci.WriteDefaults(l)
 	})

@@ -2,7 +2,6 @@ package dim
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"paddock/internal/box"
@@ -15,14 +14,17 @@ import (
 	"paddock/internal/sys/state"
 )
 
+// completions never start the controller, which would resume its queue of CI runs.
 func (a *app) completions() command.Sources {
-	projects := namesOf(func([]string) ([]project.Project, error) { return controller.ProjectList.Do(a.Ctx, controller.None{}) },
-		func(p project.Project) string { return p.Name })
-	aliases := namesOf(func(args []string) ([]project.Repository, error) {
-		if len(args) == 0 {
-			return nil, nil
+	projects := namesOf(func([]string) ([]string, error) {
+		root, err := state.DimDir()
+		if err != nil {
+			return nil, err
 		}
-		p, err := a.project(args[0])
+		return project.Names(root)
+	}, func(name string) string { return name })
+	aliases := namesOf(func(args []string) ([]project.Repository, error) {
+		p, err := controller.ProjectShow.DoIfRunning(a.Ctx, controller.Named{Name: strings.Join(args, "")})
 		return p.Repositories, err
 	}, func(r project.Repository) string { return r.Alias })
 	workspaces := namesOf(func([]string) ([]*workspace.Workspace, error) {
@@ -33,10 +35,10 @@ func (a *app) completions() command.Sources {
 		return m.List()
 	}, func(w *workspace.Workspace) string { return w.Name })
 	reviews := namesOf(func(args []string) ([]review.Review, error) {
-		return controller.ReviewList.Do(a.Ctx, controller.Listing{Project: strings.Join(args, "")})
+		return controller.ReviewList.DoIfRunning(a.Ctx, controller.Listing{Project: strings.Join(args, "")})
 	}, func(r review.Review) string { return fmt.Sprint(r.Number, "\t", r.Title) })
 	runs := namesOf(func(args []string) ([]ci.Run, error) {
-		return controller.RunList.Do(a.Ctx, controller.Named{Name: strings.Join(args, "")})
+		return controller.RunList.DoIfRunning(a.Ctx, controller.Named{Name: strings.Join(args, "")})
 	}, func(r ci.Run) string { return fmt.Sprint(r.Number, "\t", r.Status, " ", r.Subject()) })
 	unused := func([]string, string) []string { return []string{} }
 	return command.Sources{
@@ -49,11 +51,6 @@ func (a *app) completions() command.Sources {
 func namesOf[T any](list func(args []string) ([]T, error), name func(T) string) command.Source {
 	return func(args []string, _ string) []string {
 		names := []string{}
-		// A Tab starts no controller for someone who has never used dim.
-		root, _ := state.DimDir()
-		if _, err := os.Stat(root); err != nil {
-			return names
-		}
 		items, _ := list(args)
 		for _, item := range items {
 			names = append(names, name(item))

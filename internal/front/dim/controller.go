@@ -94,11 +94,7 @@ func (a *app) grantCommands() *cobra.Command {
 			return err
 		}),
 		a.record("list", "List who holds tokens", func([]string) error {
-			grants, err := controller.GrantList.Do(a.Ctx, controller.None{})
-			if err != nil {
-				return err
-			}
-			return command.List(a.Frame, grants, []string{"workspace", "project"}, func(g project.Grant) []string { return []string{g.Workspace, g.Project} })
+			return printAll(a, controller.GrantList, controller.None{}, []string{"workspace", "project"}, func(g project.Grant) []string { return []string{g.Workspace, g.Project} })
 		}))
 }
 

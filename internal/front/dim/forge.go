@@ -32,7 +32,8 @@ func (a *app) forgeUseCommand() *cobra.Command {
 	var port int
 	q := controller.ForgeRequest{Note: a.Notef}
 	cmd = a.record("use embedded|gitea", "Move every project to a Git host", func(args []string) (err error) {
-		if q.Name = args[0]; cmd.Flags().Changed("port") {
+		q.Name = args[0]
+		if cmd.Flags().Changed("port") {
 			q.Port = &port
 		}
 		if tokenFile != "" {
@@ -42,7 +43,8 @@ func (a *app) forgeUseCommand() *cobra.Command {
 		}
 		a.CatchSignals()
 		f, err := controller.UseForge(a.Ctx, q)
-		if err = a.printForge(f, err); err == nil && f.Supervised {
+		err = a.printForge(f, err)
+		if err == nil && f.Supervised {
 			a.Notef("Sign in at %s with the admin login from `dim admin service credentials --show-secrets`.", f.URL)
 		}
 		return err

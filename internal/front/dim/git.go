@@ -35,14 +35,14 @@ func (a *app) xCommands() *cobra.Command {
 			return child.Err
 		}
 		// Unlike dim's own runs of git, this one obeys the caller's GIT_DIR.
-		return syscall.Exec(child.Path, child.Args, append(child.Env, redirections(child.Env)...))
+		return syscall.Exec(child.Path, child.Args, append(child.Env, omittedFrom(child.Env)...))
 	})
 	cmd.DisableFlagParsing = true
 	return command.Group("x", "Run a tool with dim's credentials", cmd)
 }
 
-// redirections lists the caller's variables that env has left out.
-func redirections(env []string) []string {
+// omittedFrom lists the caller's variables that env has left out.
+func omittedFrom(env []string) []string {
 	return slices.DeleteFunc(syscall.Environ(), func(variable string) bool { return slices.Contains(env, variable) })
 }
 

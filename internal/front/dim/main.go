@@ -14,10 +14,13 @@ import (
 )
 
 // An app is what every command works with.
-type app struct{ *command.Frame }
+type app struct {
+	*command.Frame
+	yes bool // see yesFlag
+}
 
 func newApp() *app {
-	return &app{command.New(command.Program{Name: "dim", StatusRefused: command.StatusUsage, StatusInterrupted: command.StatusFailure, Hint: usage})}
+	return &app{Frame: command.New(command.Program{Name: "dim", StatusRefused: command.StatusUsage, StatusInterrupted: command.StatusFailure, Hint: usage})}
 }
 
 // Main runs dim and returns its exit status: 2 for a refusal, 1 for a failure.
@@ -90,6 +93,12 @@ func (a *app) helpCommand(root *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// yesFlag lets --yes answer a command's confirmation, and returns the command.
+func (a *app) yesFlag(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
+	return cmd
+}
+
 // confirm asks unless the answer was given with --yes. A script is refused.
 func (a *app) confirm(yes bool, what string) error {
 	if yes || a.Interactive() && a.Confirm("This will "+what+". Go on?") {
@@ -113,4 +122,13 @@ func printRecord[T any](a *app, value T, pairs ...string) error {
 		}
 	}
 	return nil
+}
+
+// printAll makes a call of the controller, and prints its answer as a list.
+func printAll[In, Item any](a *app, call controller.Call[In, []Item], in In, header []string, row func(Item) []string) error {
+	items, err := call.Do(a.Ctx, in)
+	if err != nil {
+		return err
+	}
+	return command.List(a.Frame, items, header, row)
 }

@@ -15,16 +15,14 @@ import (
 )
 
 func (a *app) projectCommands() *cobra.Command {
-	var yes bool
 	purge := a.Command("purge PROJECT", "Delete a project with its repositories, reviews and log", func(args []string) error {
-		if err := a.confirm(yes, "delete every repository of "+args[0]+" for good"); err != nil {
+		if err := a.confirm(a.yes, "delete every repository of "+args[0]+" for good"); err != nil {
 			return err
 		}
 		_, err := controller.ProjectPurge.Do(a.Ctx, controller.Named{Name: args[0]})
 		return err
 	})
-	purge.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	return command.Group("project", "Create and manage projects", a.projectCreateCommand(), a.projectTrustCommand(), purge,
+	return command.Group("project", "Create and manage projects", a.projectCreateCommand(), a.projectTrustCommand(), a.yesFlag(purge),
 		a.record("list", "List projects", a.listProjects),
 		a.record("show PROJECT", "Show a project", func(args []string) error { return a.showProject(args[0]) }),
 		a.record("log PROJECT", "Show every push, refusal, approval and merge", a.projectLog),
@@ -42,11 +40,7 @@ func (a *app) project(name string) (project.Project, error) {
 }
 
 func (a *app) listProjects([]string) error {
-	projects, err := controller.ProjectList.Do(a.Ctx, controller.None{})
-	if err != nil {
-		return err
-	}
-	return command.List(a.Frame, projects, []string{"name", "phase", "gitNamespace", "rootRepositoryAlias", "rootRef"}, func(p project.Project) []string {
+	return printAll(a, controller.ProjectList, controller.None{}, []string{"name", "phase", "gitNamespace", "rootRepositoryAlias", "rootRef"}, func(p project.Project) []string {
 		return []string{p.Name, string(p.Phase), p.GitNamespace, p.RootAlias, p.RootRef}
 	})
 }
@@ -66,11 +60,7 @@ func (a *app) showProject(name string) error {
 }
 
 func (a *app) projectLog(args []string) error {
-	events, err := controller.ProjectLog.Do(a.Ctx, controller.Named{Name: args[0]})
-	if err != nil {
-		return err
-	}
-	return command.List(a.Frame, events, []string{"time", "event", "actor", "repository", "what"}, func(e project.Event) []string {
+	return printAll(a, controller.ProjectLog, controller.Named{Name: args[0]}, []string{"time", "event", "actor", "repository", "what"}, func(e project.Event) []string {
 		var what []string
 		if e.Review != 0 {
 			what = append(what, fmt.Sprintf("#%d", e.Review))

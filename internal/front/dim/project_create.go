@@ -15,7 +15,6 @@ import (
 type createOptions struct {
 	specOptions
 	root, url, file string
-	yes             bool
 }
 
 func (a *app) projectCreateCommand() *cobra.Command {
@@ -28,8 +27,7 @@ func (a *app) projectCreateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&o.url, "url", "", "the root repository's origin")
 	cmd.Flags().StringVar(&o.root, "root", "", "the root's `alias`, instead of reading it from a manifest")
 	cmd.Flags().StringVar(&o.file, "repos", "", "create from this local manifest `file`")
-	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "do not ask")
-	return cmd
+	return a.yesFlag(cmd)
 }
 
 func (o createOptions) check() error {
@@ -46,7 +44,9 @@ func (o createOptions) check() error {
 
 func (a *app) createProject(name string, o createOptions) error {
 	root, err := o.spec(o.root, o.url, true)
-	if err = errors.Join(project.CheckName("project name", name), o.check(), err); err != nil {
+	badName := project.CheckName("project name", name)
+	badFlags := o.check()
+	if err := errors.Join(badName, badFlags, err); err != nil {
 		return err
 	}
 	existing, err := a.project(name)
@@ -107,7 +107,7 @@ func (a *app) initialManifest(transfer *project.Transfer, existing project.Proje
 		if _, err := manifest.Root(); err != nil {
 			return nil, err
 		}
-		return manifest, a.agree(plan(existing, manifest), o.yes)
+		return manifest, a.agree(plan(existing, manifest), a.yes)
 	case o.root != "":
 		return project.Manifest{root}, root.Check()
 	case root.URL == "":

@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) repoCommands() *cobra.Command {
-	var forWorkspace, yes bool
+	var forWorkspace bool
 	var patterns patternsFlag
 	url := a.Command("url PROJECT ALIAS", "Print a repository's URL", func(args []string) error {
 		repo, err := a.repository(args[0], args[1])
@@ -37,15 +37,14 @@ func (a *app) repoCommands() *cobra.Command {
 	})
 	protect.Flags().Var(&patterns, "protect", "replace the protected branches with these globs")
 	remove := a.Command("delete PROJECT ALIAS", "Delete a repository and its reviews", func(args []string) error {
-		if err := a.confirm(yes, "delete "+args[0]+"/"+args[1]+" for good"); err != nil {
+		if err := a.confirm(a.yes, "delete "+args[0]+"/"+args[1]+" for good"); err != nil {
 			return err
 		}
 		_, err := controller.RepoDelete.Do(a.Ctx, repoID(args))
 		return err
 	})
-	remove.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return command.Group("repo", "Manage a project's repositories and sync them with their origins",
-		a.repoAddCommand(), a.repoPlanCommand(), a.repoApplyCommand(), a.repoFetchCommand(), a.repoPushCommand(), url, protect, remove,
+		a.repoAddCommand(), a.repoPlanCommand(), a.repoApplyCommand(), a.repoFetchCommand(), a.repoPushCommand(), url, protect, a.yesFlag(remove),
 		a.record("list PROJECT", "List a project's repositories", a.listRepositories),
 		a.record("show PROJECT ALIAS", "Show a repository", a.showRepository))
 }

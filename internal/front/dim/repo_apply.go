@@ -33,13 +33,12 @@ func (a *app) repoPlanCommand() *cobra.Command {
 
 func (a *app) repoApplyCommand() *cobra.Command {
 	var file string
-	var yes bool
 	cmd := a.record("apply PROJECT", "Add and update repositories as the manifest says; deletes nothing", func(args []string) error {
 		steps, err := a.planProject(args[0], file)
 		if err != nil {
 			return err
 		}
-		if err := a.agree(steps, yes); err != nil {
+		if err := a.agree(steps, a.yes); err != nil {
 			return err
 		}
 		transfer, err := a.transfer()
@@ -53,8 +52,7 @@ func (a *app) repoApplyCommand() *cobra.Command {
 		return a.printPlan(steps)
 	})
 	cmd.Flags().StringVar(&file, "file", "", fileUsage)
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	return cmd
+	return a.yesFlag(cmd)
 }
 
 func (a *app) printPlan(steps []project.Step) error {
@@ -121,7 +119,10 @@ func (a *app) agree(steps []project.Step, yes bool) error {
 	for _, step := range steps {
 		table.Row(step.Alias, string(step.Action), step.Detail)
 	}
-	return errors.Join(table.Print(a.Err), a.confirm(false, "make the changes above"))
+	if err := table.Print(a.Err); err != nil {
+		return err
+	}
+	return a.confirm(false, "make the changes above")
 }
 
 // apply goes on past an origin that fails, so that one does not hold up the rest.
@@ -132,7 +133,8 @@ func (a *app) apply(transfer *project.Transfer, name string, steps []project.Ste
 	}
 	for _, step := range steps {
 		if step.Action != project.Unchanged {
-			failures = errors.Join(failures, a.addRepository(transfer, name, step.Spec))
+			err := a.addRepository(transfer, name, step.Spec)
+			failures = errors.Join(failures, err)
 		}
 	}
 	return failures

@@ -19,14 +19,6 @@ import (
 	"paddock/internal/sys/visible"
 )
 
-// Inside a workspace the grant names the project, so it may be left out.
-func projectArg() string {
-	if controller.InWorkspace() {
-		return "[PROJECT]"
-	}
-	return "PROJECT"
-}
-
 func (a *app) reviewCommands() *cobra.Command {
 	target := " " + projectArg() + " NUMBER"
 	var q review.Request
@@ -56,45 +48,13 @@ func (a *app) reviewCommands() *cobra.Command {
 		a.Command("web [PROJECT] [NUMBER]", "Print a private link to the review page", a.reviewWeb))
 }
 
-// either is hostOrWorkspace for the routes of reviews.
-func either[In, Out any](a *app, call controller.Call[In, Out], in In, method, route string) (Out, error) {
-	return hostOrWorkspace(a, call, in, method, "/api/reviews"+route)
-}
-
-// hostOrWorkspace makes a call as the host, or its counterpart with a workspace's grant.
-func hostOrWorkspace[In, Out any](a *app, call controller.Call[In, Out], in In, method, route string) (Out, error) {
-	if controller.InWorkspace() {
-		return controller.Ask[Out](a.Ctx, method, route, in)
+// reviewID reads [PROJECT] NUMBER.
+func (a *app) reviewID(args []string) (review.ID, error) {
+	name, last := splitProject(args)
+	if parseNumber(last) == 0 {
+		return review.ID{}, refusal.New("%q is not a review number", last)
 	}
-	return call.Do(a.Ctx, in)
-}
-
-// checkOwnProject stops a workspace from taking its own project's reviews for
-// those of another that it named.
-func (a *app) checkOwnProject(name string) error {
-	if name == "" || !controller.InWorkspace() {
-		return nil
-	}
-	api, err := controller.Ask[controller.Discovery](a.Ctx, http.MethodGet, "/api", controller.None{})
-	if err == nil && api.Workspace.Project != name {
-		err = refusal.New("this workspace belongs to project %s, not %s", api.Workspace.Project, name)
-	}
-	return err
-}
-
-func isNumber(arg string) bool {
-	number, err := strconv.Atoi(strings.TrimPrefix(arg, "#"))
-	return err == nil && number > 0
-}
-
-func (a *app) reviewID(args []string) (id review.ID, err error) {
-	last := args[len(args)-1]
-	if !isNumber(last) {
-		return id, refusal.New("%q is not a review number", last)
-	}
-	id.Number, _ = strconv.Atoi(strings.TrimPrefix(last, "#"))
-	id.Project = strings.Join(args[:len(args)-1], "")
-	return id, a.checkOwnProject(id.Project)
+	return review.ID{Project: name, Number: parseNumber(last)}, a.checkOwn(name, "")
 }
 
 func (a *app) reviewCreateCommand() *cobra.Command {
@@ -106,7 +66,7 @@ func (a *app) reviewCreateCommand() *cobra.Command {
 	cmd := a.record(use, "Ask for a pushed branch to be merged", func(args []string) (err error) {
 		args = append(make([]string, 3-len(args)), args...)
 		p.Project, p.Repository, p.Branch = args[0], args[1], args[2]
-		if err := a.checkOwnProject(p.Project); err != nil {
+		if err := a.checkOwn(p.Project, ""); err != nil {
 			return err
 		}
 		if controller.InWorkspace() {
@@ -114,7 +74,7 @@ func (a *app) reviewCreateCommand() *cobra.Command {
 				return err
 			}
 		}
-		return a.printOutcome(either(a, controller.ReviewCreate, p, http.MethodPost, ""))
+		return a.printOutcome(hostOrWorkspace(a, controller.ReviewCreate, p, http.MethodPost, "/api/reviews"))
 	})
 	cmd.Flags().StringVar(&p.Into, "into", "", "the target `branch` (default: the repository's default branch)")
 	cmd.Flags().StringVar(&p.Title, "title", "", "the title (default: the last commit's subject)")
@@ -140,14 +100,14 @@ func (a *app) proposeCheckout(p *review.Proposal) (err error) {
 func (a *app) reviewListCommand() *cobra.Command {
 	var all bool
 	cmd := a.record("list "+projectArg(), "List the reviews that are not yet merged or closed", func(args []string) error {
-		listing, route := controller.Listing{Project: strings.Join(args, ""), All: all}, ""
-		if err := a.checkOwnProject(listing.Project); err != nil {
+		listing, route := controller.Listing{Project: strings.Join(args, ""), All: all}, "/api/reviews"
+		if err := a.checkOwn(listing.Project, ""); err != nil {
 			return err
 		}
 		if all {
-			route = "?all"
+			route += "?all"
 		}
-		reviews, err := either(a, controller.ReviewList, listing, http.MethodGet, route)
+		reviews, err := hostOrWorkspace(a, controller.ReviewList, listing, http.MethodGet, route)
 		if err != nil {
 			return err
 		}
@@ -165,7 +125,7 @@ func (a *app) reviewCommentCommand() *cobra.Command {
 		if q.Body == "" && len(args) > 1 {
 			args, q.Body = args[:len(args)-1], args[len(args)-1]
 		}
-		if q.Body == "" || len(args) > 2 || len(args) == 1 && !isNumber(args[0]) {
+		if q.Body == "" || len(args) > 2 || len(args) == 1 && parseNumber(args[0]) == 0 {
 			return refusal.New("give the comment once, after the review's number")
 		}
 		if q.ID, err = a.reviewID(args); err != nil {
@@ -173,11 +133,12 @@ func (a *app) reviewCommentCommand() *cobra.Command {
 		}
 		if q.Body == "-" {
 			text, err := io.ReadAll(io.LimitReader(a.In, review.MaxComment+1))
-			if q.Body = string(text); err != nil {
+			if err != nil {
 				return err
 			}
+			q.Body = string(text)
 		}
-		return a.printOutcome(either(a, controller.ReviewComment, q, http.MethodPost, fmt.Sprintf("/%d/comments", q.Number)))
+		return a.printOutcome(hostOrWorkspace(a, controller.ReviewComment, q, http.MethodPost, fmt.Sprintf("/api/reviews/%d/comments", q.Number)))
 	})
 	cmd.Flags().StringVarP(&q.Body, "message", "m", "", "the text")
 	return cmd

@@ -30,7 +30,7 @@ func (a *app) showReview(args []string) error {
 	if err != nil {
 		return err
 	}
-	d, err := either(a, controller.ReviewShow, id, http.MethodGet, fmt.Sprintf("/%d", id.Number))
+	d, err := hostOrWorkspace(a, controller.ReviewShow, id, http.MethodGet, fmt.Sprintf("/api/reviews/%d", id.Number))
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (a *app) diffReview(args []string) error {
 	if err != nil {
 		return err
 	}
-	diff, err := either(a, controller.ReviewDiff, id, http.MethodGet, fmt.Sprintf("/%d/diff", id.Number))
+	diff, err := hostOrWorkspace(a, controller.ReviewDiff, id, http.MethodGet, fmt.Sprintf("/api/reviews/%d/diff", id.Number))
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,6 @@
 package dim
 
 import (
-	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -37,22 +35,10 @@ func askAbout[Out any](a *app, call controller.URLCall, admin controller.Call[co
 	if !controller.InWorkspace() {
 		return admin.Do(a.Ctx, call)
 	}
-	if err := a.checkOwn(call.Workspace); err != nil {
+	if err := a.checkOwn("", call.Workspace); err != nil {
 		return out, err
 	}
 	return controller.Ask[Out](a.Ctx, method, path, call.Request)
-}
-
-// checkOwn refuses, in a workspace, the name of any other.
-func (a *app) checkOwn(workspace string) error {
-	if workspace == "" {
-		return nil
-	}
-	d, err := controller.Ask[controller.Discovery](a.Ctx, http.MethodGet, "/api", controller.None{})
-	if err == nil && d.Workspace.Name != workspace {
-		return refusal.New("this is workspace %s, which cannot act for %s: leave out --workspace", d.Workspace.Name, workspace)
-	}
-	return err
 }
 
 func needWorkspace(call controller.URLCall) error {
@@ -66,7 +52,7 @@ func (a *app) discover(call controller.URLCall) (err error) {
 	var offers controller.Offers
 	if controller.InWorkspace() {
 		var d controller.Discovery
-		if err = a.checkOwn(call.Workspace); err == nil {
+		if err = a.checkOwn("", call.Workspace); err == nil {
 			d, err = controller.Ask[controller.Discovery](a.Ctx, http.MethodGet, "/api", controller.None{})
 		}
 		offers = d.Offers()
@@ -169,10 +155,13 @@ func (a *app) controllerProxyCommands() *cobra.Command {
 	var proxy controller.URLProxy
 	var socketMode, directoryMode string
 	var cmd *cobra.Command
-	cmd = a.Command("external-url", "Serve a socket on which nested containers get URLs without the grant", func([]string) error {
+	cmd = a.Command("external-url", "Serve a socket on which nested containers get URLs without the grant", func([]string) (err error) {
 		proxy.SetDirectoryMode = cmd.Flags().Changed("directory-mode")
-		if err := errors.Join(parseMode(&proxy.SocketMode, socketMode), parseMode(&proxy.DirectoryMode, directoryMode)); err != nil {
-			return refusal.Wrap(err)
+		if proxy.SocketMode, err = parseMode(socketMode); err != nil {
+			return err
+		}
+		if proxy.DirectoryMode, err = parseMode(directoryMode); err != nil {
+			return err
 		}
 		a.CatchSignals()
 		return proxy.Serve(a.Ctx)
@@ -187,11 +176,11 @@ func (a *app) controllerProxyCommands() *cobra.Command {
 	return proxies
 }
 
-func parseMode(into *fs.FileMode, text string) error {
+func parseMode(text string) (fs.FileMode, error) {
 	const permissionBits = 9
 	mode, err := strconv.ParseUint(text, 8, permissionBits)
-	if *into = fs.FileMode(mode); err != nil {
-		return fmt.Errorf("a mode is three octal digits, such as 660, not %q", text)
+	if err != nil {
+		return 0, refusal.New("a mode is three octal digits, such as 660, not %q", text)
 	}
-	return nil
+	return fs.FileMode(mode), nil
 }

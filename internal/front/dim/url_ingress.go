@@ -12,16 +12,16 @@ import (
 	"paddock/internal/sys/textfile"
 )
 
-// tell prints what a change has to say.
-func (a *app) tell(notes ingress.Notes, err error) error {
+// printNotes prints what a change to an ingress or a provider has to say.
+func (a *app) printNotes(notes ingress.Notes, err error) error {
 	for _, line := range notes {
 		a.Notef("%s", line)
 	}
 	return err
 }
 
-// withArgument is `add DRIVER --name NAME --argument JSON`.
-func (a *app) withArgument(short string, add func(driver, name string, argument ingress.Argument) error) *cobra.Command {
+// addCommand declares `add DRIVER --name NAME --argument JSON`, which ingresses and providers share.
+func (a *app) addCommand(short string, add func(driver, name string, argument ingress.Argument) error) *cobra.Command {
 	var name, argument string
 	cmd := a.Command("add DRIVER", short, func(args []string) error {
 		if argument == "-" {
@@ -41,14 +41,14 @@ func (a *app) withArgument(short string, add func(driver, name string, argument 
 
 func (a *app) ingressAddCommand() *cobra.Command {
 	var in ingress.Named
-	cmd := a.withArgument("Add or replace an ingress; DRIVER is http or caddy", func(driver, name string, argument ingress.Argument) error {
+	cmd := a.addCommand("Add or replace an ingress; DRIVER is http or caddy", func(driver, name string, argument ingress.Argument) error {
 		in.Driver, in.Name, in.Argument = driver, name, argument
 		if driver == ingress.DriverCaddy {
 			in.Scheme = cmp.Or(in.Scheme, "https")
 			a.Notef("Setting up DNS and the certificate, which can take a minute.")
 		}
 		in.Scheme = cmp.Or(in.Scheme, "http")
-		return a.tell(controller.IngressAdd.Do(a.Ctx, in))
+		return a.printNotes(controller.IngressAdd.Do(a.Ctx, in))
 	})
 	cmd.Flags().StringVar(&in.Description, "description", "", "what workspaces are told of it")
 	cmd.Flags().StringVar(&in.Scheme, "scheme", "", "http or https (default: https for caddy, otherwise http)")
@@ -60,7 +60,7 @@ func (a *app) ingressCommands() *cobra.Command {
 	var removal ingress.Removal
 	remove := a.Command("remove NAME", "Close an ingress, and revoke its URLs", func(args []string) error {
 		removal.Name = args[0]
-		return a.tell(controller.IngressRemove.Do(a.Ctx, removal))
+		return a.printNotes(controller.IngressRemove.Do(a.Ctx, removal))
 	})
 	remove.Flags().BoolVar(&removal.CleanupDNS, "cleanup-dns", false, "also delete its wildcard record")
 	return command.Group("ingress", "Manage where URLs are served", a.ingressAddCommand(), remove,
@@ -88,22 +88,18 @@ func (a *app) ingressCommands() *cobra.Command {
 }
 
 func (a *app) providerCommands() *cobra.Command {
-	add := a.withArgument("Add or replace a DNS provider; DRIVER is cloudflare", func(driver, name string, argument ingress.Argument) error {
-		return a.tell(controller.ProviderAdd.Do(a.Ctx, ingress.NamedProvider{Name: name, Provider: ingress.Provider{Driver: driver, Argument: argument}}))
+	add := a.addCommand("Add or replace a DNS provider; DRIVER is cloudflare", func(driver, name string, argument ingress.Argument) error {
+		return a.printNotes(controller.ProviderAdd.Do(a.Ctx, ingress.NamedProvider{Name: name, Provider: ingress.Provider{Driver: driver, Argument: argument}}))
 	})
 	add.Example = `  echo '{"credential":"TOKEN"}' | dim external-url dns-provider add cloudflare --name cf --argument -`
 	return command.Group("dns-provider", "Manage the DNS accounts of HTTPS ingresses", add,
 		a.record("list", "List DNS providers, without their credentials", func([]string) error {
-			all, err := controller.ProviderList.Do(a.Ctx, controller.None{})
-			if err != nil {
-				return err
-			}
-			return command.List(a.Frame, all, []string{"name", "driver", "ingresses"}, func(p ingress.ProviderInfo) []string {
+			return printAll(a, controller.ProviderList, controller.None{}, []string{"name", "driver", "ingresses"}, func(p ingress.ProviderInfo) []string {
 				return []string{p.Name, p.Driver, strings.Join(p.Ingresses, ", ")}
 			})
 		}),
 		a.Command("remove NAME", "Delete a DNS provider that no ingress uses", func(args []string) error {
-			return a.tell(controller.ProviderRemove.Do(a.Ctx, controller.Named{Name: args[0]}))
+			return a.printNotes(controller.ProviderRemove.Do(a.Ctx, controller.Named{Name: args[0]}))
 		}))
 }
 

@@ -113,19 +113,18 @@ func (a *app) updateCommand() *cobra.Command {
 }
 
 func (a *app) alignCommand() *cobra.Command {
-	var reset, yes bool
+	var reset bool
 	cmd := a.workspaceVerb("align WORKSPACE", "Switch a workspace to the root branch at the reviewed commit",
 		func(m *workspace.Manager, args []string) (*workspace.Workspace, error) {
 			if reset {
-				if err := a.confirm(yes, "drop the commits that only the root branch of "+args[0]+" has"); err != nil {
+				if err := a.confirm(a.yes, "drop the commits that only the root branch of "+args[0]+" has"); err != nil {
 					return nil, err
 				}
 			}
 			return m.Align(a.Ctx, args[0], reset)
 		})
 	cmd.Flags().BoolVar(&reset, "reset", false, "move the branch there even if it has commits of its own")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	return cmd
+	return a.yesFlag(cmd)
 }
 
 func (a *app) resourcesCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) discardCommand() *cobra.Command {
-	var yes, purge bool
+	var purge bool
 	cmd := a.Command("discard WORKSPACE", "End a workspace and its credentials, and move its files to the trash", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
 		name, what := args[0], "move workspace "+args[0]+" to the trash"
 		if purge {
@@ -22,7 +22,7 @@ func (a *app) discardCommand() *cobra.Command {
 		w, err := m.Get(name)
 		if err != nil && purge {
 			if entries, none := m.Boxes.FindInTrash(name); none == nil {
-				if err := a.confirm(yes, "delete what the trash has of "+name+" for good"); err != nil {
+				if err := a.confirm(a.yes, "delete what the trash has of "+name+" for good"); err != nil {
 					return err
 				}
 				_, err := m.Boxes.DeleteFromTrash(entries)
@@ -42,7 +42,7 @@ func (a *app) discardCommand() *cobra.Command {
 				a.Notef("%s", eviction)
 			}
 		}
-		if err := a.confirm(yes, what); err != nil {
+		if err := a.confirm(a.yes, what); err != nil {
 			return err
 		}
 		a.CatchSignals()
@@ -54,9 +54,8 @@ func (a *app) discardCommand() *cobra.Command {
 		}
 		return err
 	}))
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&purge, "purge", false, "delete it for good, or delete what the trash has of it")
-	return cmd
+	return a.yesFlag(cmd)
 }
 
 func (a *app) tellUnpushed(m *workspace.Manager, w *workspace.Workspace) {

@@ -71,7 +71,8 @@ func (p *Progress) Transfer(name string, done, total int64) {
 		i, p.bars = len(p.bars), append(p.bars, bar{name, -1, total})
 	}
 	wasFull := p.bars[i].done >= total
-	if p.bars[i].done = done; done < total {
+	p.bars[i].done = done
+	if done < total {
 		p.drawSoon()
 	} else if !wasFull {
 		p.draw(fmt.Sprintf("  %s  %s\n", Line(name), Size(total)))
@@ -84,7 +85,8 @@ func (p *Progress) Write(data []byte) (int, error) {
 	defer p.mutex.Unlock()
 	var kept strings.Builder
 	for line := range bytes.Lines(data) {
-		if p.partial = append(p.partial, line...); line[len(line)-1] == '\n' || len(p.partial) > longestLine {
+		p.partial = append(p.partial, line...)
+		if line[len(line)-1] == '\n' || len(p.partial) > longestLine {
 			kept.WriteString(p.endLine())
 		}
 	}
@@ -120,7 +122,8 @@ func (p *Progress) Done() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.endOutput()
-	if p.bars = nil; p.drawn > 0 {
+	p.bars = nil
+	if p.drawn > 0 {
 		p.draw("")
 	}
 }
