@@ -29,6 +29,7 @@ type ScriptCommand = func(ts *testscript.TestScript, negate bool, args []string)
 //	sh TEXT...                        run shell text on the host
 //	expand FILE                       replace the variables in a file
 //	stage NAME                        stage a busybox image, after "need busybox"
+//	reads PROGRAM ARGS...             exec, and fail if any file under $WORK changes
 func Scripts(dir string) testscript.Params {
 	return testscript.Params{
 		Dir: dir,
@@ -50,7 +51,7 @@ func Scripts(dir string) testscript.Params {
 			return false, errors.New("unknown condition " + name)
 		},
 		Cmds: map[string]ScriptCommand{
-			"status": status, "eventually": eventually, "capture": capture, "need": need, "sh": sh, "expand": expand, "stage": stage,
+			"status": status, "eventually": eventually, "capture": capture, "need": need, "sh": sh, "expand": expand, "stage": stage, "reads": reads,
 		},
 	}
 }
