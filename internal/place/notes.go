@@ -17,4 +17,5 @@ func FirstFew(names []string) string {
 // Notes are things that the user should hear although nothing failed.
 type Notes []string
 
+// Add formats one more note.
 func (n *Notes) Add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }

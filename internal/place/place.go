@@ -1,3 +1,14 @@
+// Package place defines the source trees that boxes work in. Its subpackages are:
+//
+//   - worktree, dircopy and clone: the kinds of place, and catalog, which opens one.
+//   - privategit: the Git directory that a box gets in place of the user's, and its syncing.
+//   - guard: making safe the repositories that a box creates.
+//   - finder: finding the work that would be lost with a tree.
+//   - gitrepo: the user's repository, and access: what each box can write.
+//
+// Two rules hold in all of them. Git runs only with a Git directory that no box
+// can write, and never looks into a nested repository. A box's own Git directory
+// is read as plain data, through package filetree.
 package place
 
 import (
@@ -83,7 +94,7 @@ type Contents struct {
 	Notes      Notes
 }
 
-// ExplainUnreadable is for a failure, ours or git's, to read what a box wrote.
+// ExplainUnreadable adds advice to a failure, ours or Git's, to read what a box wrote.
 func ExplainUnreadable(err error) error {
 	if err == nil || !strings.Contains(strings.ToLower(err.Error()), "permission denied") {
 		return err
@@ -91,15 +102,15 @@ func ExplainUnreadable(err error) error {
 	return fmt.Errorf("%w\nin a box on this place, give that file back to the box's user with chown, or make it readable with chmod", err)
 }
 
-// A Layout says where a new place goes.
+// A Layout says where the parts of a place are, or will be.
 type Layout struct {
 	Node   string
-	Dir    string // the node's folder for this package
+	Dir    string // the folder for its records; see access.DirName
 	Path   string // the place's files
 	Branch string // for a worktree
 }
 
-// CheckVacant resolves the path of a place to be.
+// CheckVacant makes sure that a new place can go at path, and returns that free of links.
 func CheckVacant(path string) (string, error) {
 	resolved, err := state.RealPath(path)
 	if err != nil {

@@ -73,23 +73,23 @@ func (w Work) Beyond() []string {
 	return beyond
 }
 
-// Summarize sums up the findings, and whether the branch itself is unmerged.
+// Summarize adds the findings, and sets State. unmerged says that the branch itself has work.
 func (w *Work) Summarize(found Findings, unmerged bool) {
-	for _, holding := range found.Repositories {
-		unmerged = unmerged || len(holding.Refs) > 0
-		w.Uncommitted = w.Uncommitted || len(holding.Files) > 0
-		if holding.Path == "." {
-			w.OtherRefs = Union(w.OtherRefs, holding.Refs)
-			for _, line := range holding.Files {
+	for _, repository := range found.Repositories {
+		unmerged = unmerged || len(repository.Refs) > 0
+		w.Uncommitted = w.Uncommitted || len(repository.Files) > 0
+		if repository.Path == "." {
+			w.OtherRefs = Union(w.OtherRefs, repository.Refs)
+			for _, line := range repository.Files {
 				w.Changed = append(w.Changed, gitrepo.PathIn(line))
 			}
 			continue
 		}
-		for _, ref := range holding.Refs {
-			w.Nested = append(w.Nested, ref+" in "+holding.Path)
+		for _, ref := range repository.Refs {
+			w.Nested = append(w.Nested, ref+" in "+repository.Path)
 		}
-		if len(holding.Files) > 0 {
-			w.Nested = append(w.Nested, "uncommitted changes in "+holding.Path)
+		if len(repository.Files) > 0 {
+			w.Nested = append(w.Nested, "uncommitted changes in "+repository.Path)
 		}
 	}
 	w.Unreadable = append(w.Unreadable, found.Unreadable...)

@@ -27,8 +27,8 @@ type branchLanding struct {
 	set *change.Set
 }
 
-// prepare builds the commits in the review's scratch folder.
-func (p *branchLanding) prepare(ctx context.Context, turn *lock, squash Squash) (Landing, error) {
+// prepare checks that the work can land, and builds its commits in the review's scratch folder.
+func (p *branchLanding) prepare(ctx context.Context, l *lock, squash Squash) (Landing, error) {
 	if err := p.checkLandable(ctx); err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (p *branchLanding) prepare(ctx context.Context, turn *lock, squash Squash) 
 	if _, err := planUpdate(ctx, p.ParentRepo, move); err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context) (place.Notes, error) { return p.land(context.WithoutCancel(ctx), turn, move) }, nil
+	return func(ctx context.Context) (place.Notes, error) { return p.land(context.WithoutCancel(ctx), l, move) }, nil
 }
 
 func (p *branchLanding) checkLandable(ctx context.Context) error {
@@ -101,12 +101,12 @@ func (p *branchLanding) squashMessage(ctx context.Context) string {
 	return text
 }
 
-func (p *branchLanding) land(ctx context.Context, turn *lock, move branchMove) (place.Notes, error) {
+func (p *branchLanding) land(ctx context.Context, l *lock, move branchMove) (place.Notes, error) {
 	own, parent, err := p.OpenRepos(ctx)
 	if err != nil {
 		return nil, err
 	}
-	notes, err := p.moveBranch(ctx, turn, parent, move)
+	notes, err := p.moveBranch(ctx, l, parent, move)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (p *branchLanding) land(ctx context.Context, turn *lock, move branchMove) (
 
 // moveBranch does first all that can fail for lack of space, and puts it on
 // disk. Then, with the branch locked, it only renames files and moves the branch.
-func (p *branchLanding) moveBranch(ctx context.Context, turn *lock, parent gitrepo.Repo, move branchMove) (notes place.Notes, err error) {
+func (p *branchLanding) moveBranch(ctx context.Context, l *lock, parent gitrepo.Repo, move branchMove) (notes place.Notes, err error) {
 	// The user may have changed something while the question was open.
 	update, err := planUpdate(ctx, p.ParentRepo, move)
 	if err != nil {
@@ -130,7 +130,7 @@ func (p *branchLanding) moveBranch(ctx context.Context, turn *lock, parent gitre
 	}
 	defer func() {
 		if err != nil {
-			err = errors.Join(notLanded(err), update.undo(ctx, turn))
+			err = errors.Join(notLanded(err), update.undo(ctx, l))
 		}
 	}()
 	if err := p.ParentRepo.KeepObjects(ctx, parent, move.work, move.Result); err != nil {
@@ -145,7 +145,7 @@ func (p *branchLanding) moveBranch(ctx context.Context, turn *lock, parent gitre
 		mover.Location = update.checkout.Location
 	}
 	err = mover.Bare().MoveRefAfter(ctx, move.Ref, move.Base, move.Result, "dabs land "+p.Node, func() error {
-		if err := update.apply(ctx, turn); err != nil {
+		if err := update.apply(ctx, l); err != nil {
 			return err
 		}
 		notes, err = p.LandSubmodules(ctx)
@@ -154,13 +154,13 @@ func (p *branchLanding) moveBranch(ctx context.Context, turn *lock, parent gitre
 	if err != nil {
 		return nil, err
 	}
-	if err := update.finish(ctx, turn); err != nil {
+	if err := update.finish(ctx, l); err != nil {
 		notes.Add("%v", err)
 	}
 	return notes, nil
 }
 
-// checkMovable finds a lock on the branch before anything is written.
+// checkMovable fails if the branch has moved or is locked, before anything is written.
 func checkMovable(ctx context.Context, r gitrepo.Repo, move branchMove) error {
 	if r.Ref(ctx, move.Ref) != move.Base {
 		return fmt.Errorf("%s moved in the meantime, so nothing was landed: try again", git.ShortName(move.Ref))

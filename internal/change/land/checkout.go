@@ -16,22 +16,22 @@ import (
 	"paddock/internal/sys/filetree"
 )
 
-// A update takes the checkout that has a branch along when the branch moves.
+// An update takes the checkout that has a branch along when the branch moves.
 // git merge writes into the checkout as it goes, and leaves what it has written
 // if it fails. So Git writes to a folder of ours, and a swap brings that in.
 type update struct {
 	swap
 	move branchMove
-	// isCheckedOut says that some checkout has the branch. Otherwise there is nothing to do.
+	// isCheckedOut says that some working tree has the branch. Otherwise there is nothing to do.
 	isCheckedOut bool
 	checkout     gitrepo.Repo
 	index        gitindex.File
-	// todo are the paths whose files change, and seen their marks before they were checked.
+	// todo are the paths whose files change, and seen their fingerprints before they were checked.
 	todo []git.Difference
 	seen map[string]string
 	// leftOut are the new entries that the user's sparse checkout has no files for.
 	leftOut []string
-	// indexMoved says that the holder's index has the result.
+	// indexMoved says that the checkout's index has the result.
 	indexMoved bool
 }
 
@@ -41,28 +41,28 @@ func planUpdate(ctx context.Context, r gitrepo.Repo, move branchMove) (u *update
 	if u.checkout, u.isCheckedOut = r.CheckoutOf(ctx, move.Ref); !u.isCheckedOut {
 		return u, nil
 	}
-	holder := u.checkout
-	if !filetree.IsRealDir(holder.Tree) {
-		return nil, fmt.Errorf("%s is checked out in %s, which is gone, so nothing was landed: run git worktree prune", git.ShortName(move.Ref), holder.Tree)
+	checkout := u.checkout
+	if !filetree.IsRealDir(checkout.Tree) {
+		return nil, fmt.Errorf("%s is checked out in %s, which is gone, so nothing was landed: run git worktree prune", git.ShortName(move.Ref), checkout.Tree)
 	}
-	if u.index, err = holder.Index(ctx); err != nil {
+	if u.index, err = checkout.Index(ctx); err != nil {
 		return nil, err
 	}
 	inConflict := slices.ContainsFunc(u.index.Entries, func(e gitindex.Entry) bool { return e.Stage() != 0 })
-	if inConflict || holder.Head(ctx) != git.Symbolic+move.Ref || filetree.Exists(filepath.Join(holder.GitDir, "MERGE_HEAD")) {
-		return nil, fmt.Errorf("%s is in the middle of a merge or rebase, so nothing was landed: finish or abort that first", holder.Tree)
+	if inConflict || checkout.Head(ctx) != git.Symbolic+move.Ref || filetree.Exists(filepath.Join(checkout.GitDir, "MERGE_HEAD")) {
+		return nil, fmt.Errorf("%s is in the middle of a merge or rebase, so nothing was landed: finish or abort that first", checkout.Tree)
 	}
-	incoming, err := holder.Bare().Differences(ctx, move.Base, move.Result)
+	incoming, err := checkout.Bare().Differences(ctx, move.Base, move.Result)
 	if err != nil {
 		return nil, err
 	}
 	var inTheWay []string
-	err = filetree.Walk(holder.Tree, func(root *filetree.Dir) error {
+	err = filetree.Walk(checkout.Tree, func(root *filetree.Dir) error {
 		inTheWay, err = u.compare(ctx, root, incoming)
 		return err
 	})
 	if len(inTheWay) > 0 {
-		return nil, fmt.Errorf("your own changes in %s are in the way, so nothing was landed: commit, stash or move %s", holder.Tree, place.FirstFew(inTheWay))
+		return nil, fmt.Errorf("your own changes in %s are in the way, so nothing was landed: commit, stash or move %s", checkout.Tree, place.FirstFew(inTheWay))
 	}
 	return u, err
 }
@@ -118,13 +118,13 @@ func entriesAt(x gitindex.Index, paths map[string]bool) map[string]gitindex.Entr
 	return found
 }
 
-// hashFiles has Git say what it would stage for each file that is about to
-// change. It sees through the flags with which a user hides edits from git status.
+// hashFiles asks Git what it would stage for each file that is about to change.
+// It ignores the index's flags, with which a user can hide edits from git status.
 func (u *update) hashFiles(ctx context.Context, root *filetree.Dir, staged map[string]gitindex.Entry) (map[string]gitindex.Entry, error) {
 	present := map[string]bool{}
 	var paths []string
-	for path, mark := range u.seen {
-		if filetree.IsFileFingerprint(mark) {
+	for path, fingerprint := range u.seen {
+		if filetree.IsFileFingerprint(fingerprint) {
 			present[path] = true
 			paths = append(paths, path)
 		}
@@ -155,29 +155,29 @@ func (u *update) hashFiles(ctx context.Context, root *filetree.Dir, staged map[s
 	return entriesAt(hashed.Index, present), err
 }
 
-// stage has Git write the new files into an empty folder. It takes the missing
-// files there for unchanged ones, and writes only those that the move changes.
+// stage has Git write the new files into an empty folder. Git takes the files
+// that are missing there for unchanged ones, and so writes only those that change.
 func (u *update) stage(ctx context.Context) error {
 	if !u.isCheckedOut {
 		return nil
 	}
-	holder := u.checkout
-	if filetree.Exists(holder.IndexPath() + ".lock") {
-		return fmt.Errorf("another Git command is running in %s: try again, or delete %s.lock if there is none", holder.Tree, holder.IndexPath())
+	checkout := u.checkout
+	if filetree.Exists(checkout.IndexPath() + ".lock") {
+		return fmt.Errorf("another Git command is running in %s: try again, or delete %s.lock if there is none", checkout.Tree, checkout.IndexPath())
 	}
 	// The stage must be on the tree's filesystem, and is best out of sight.
-	u.Tree, u.Stage = holder.Tree, filepath.Join(holder.Tree, stageName)
-	if filepath.Dir(holder.GitDir) == holder.Tree {
-		u.Stage = filepath.Join(holder.GitDir, stageName)
+	u.Tree, u.Stage = checkout.Tree, filepath.Join(checkout.Tree, stageName)
+	if filepath.Dir(checkout.GitDir) == checkout.Tree {
+		u.Stage = filepath.Join(checkout.GitDir, stageName)
 	}
 	if err := u.makeStage(); err != nil {
 		return err
 	}
-	path := filepath.Join(holder.Settings.Scratch, "stage-index")
+	path := filepath.Join(checkout.Settings.Scratch, "stage-index")
 	if err := gitindex.Write(path, u.index.Encode(), u.index.Modified); err != nil {
 		return err
 	}
-	if _, err := holder.Git().WithTree(u.newFiles()).WithIndex(path).Run(ctx, "read-tree", "-m", "-u", u.move.Base, u.move.Result); err != nil {
+	if _, err := checkout.Git().WithTree(u.newFiles()).WithIndex(path).Run(ctx, "read-tree", "-m", "-u", u.move.Base, u.move.Result); err != nil {
 		return gitrepo.ExplainFullDisk(u.Stage, err)
 	}
 	return filetree.Between(u.Tree, u.newFiles(), func(tree, staged *filetree.Dir) error {
@@ -199,11 +199,11 @@ func (u *update) stage(ctx context.Context) error {
 }
 
 // apply brings in the files, and then the index.
-func (u *update) apply(ctx context.Context, turn *lock) error {
+func (u *update) apply(ctx context.Context, l *lock) error {
 	if !u.isCheckedOut {
 		return nil
 	}
-	if err := turn.apply(journal{Swap: u.swap, Checkout: u.checkout.Location, Move: u.move}); err != nil {
+	if err := l.apply(journal{Swap: u.swap, Checkout: u.checkout.Location, Move: u.move}); err != nil {
 		return err
 	}
 	if err := moveIndex(ctx, u.checkout, u.move.Base, u.move.Result); err != nil {
@@ -219,7 +219,7 @@ func moveIndex(ctx context.Context, r gitrepo.Repo, from, to string) error {
 }
 
 // undo puts back whatever apply has changed.
-func (u *update) undo(ctx context.Context, turn *lock) error {
+func (u *update) undo(ctx context.Context, l *lock) error {
 	if !u.isCheckedOut {
 		return nil
 	}
@@ -231,11 +231,11 @@ func (u *update) undo(ctx context.Context, turn *lock) error {
 	if err := errors.Join(indexErr, filesErr); err != nil {
 		return fmt.Errorf("some files of %s are not as they were, and the next dabs land puts them back: %w", u.Tree, err)
 	}
-	return turn.forget()
+	return l.forget()
 }
 
 // finish tidies up once the branch has moved.
-func (u *update) finish(ctx context.Context, turn *lock) error {
+func (u *update) finish(ctx context.Context, l *lock) error {
 	if !u.isCheckedOut {
 		return nil
 	}
@@ -248,5 +248,5 @@ func (u *update) finish(ctx context.Context, turn *lock) error {
 	if err := u.discard(); err != nil {
 		return err
 	}
-	return turn.forget()
+	return l.forget()
 }

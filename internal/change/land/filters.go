@@ -46,7 +46,8 @@ func (p *branchLanding) checkFiltered(ctx context.Context) error {
 	return nil
 }
 
-// checkNotBuiltOnStored refuses a file that a box has added to while it was as it is stored.
+// checkNotBuiltOnStored refuses a file that a box has edited while it was in its
+// stored form, for example encrypted. The filter would encrypt that part again.
 func (p *branchLanding) checkNotBuiltOnStored(ctx context.Context, path string) error {
 	g := p.OwnRepo.Git()
 	id, err := g.Run(ctx, "rev-parse", "--quiet", "--verify", ":0:"+path)

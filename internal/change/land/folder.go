@@ -23,8 +23,8 @@ const replacedName = "replaced"
 // A folderLanding brings a copy's changed files to its origin.
 type folderLanding struct{ *dircopy.Snapshot }
 
-// pending returns the origin's marks of the changed paths that it does not have
-// yet. It fails if the origin has changes of its own there.
+// pending returns the changed paths at which the origin still differs from the
+// copy, each with the origin's fingerprint. It fails if the user has changed one too.
 func (d folderLanding) pending() (todo map[string]string, err error) {
 	todo = map[string]string{}
 	var conflicts []string
@@ -89,7 +89,7 @@ func (d folderLanding) stage(ctx context.Context, files *swap, todo map[string]s
 	return filetree.SyncFilesystems(files.Stage, d.Dir)
 }
 
-// stageOne stages a file or folder, with the folders above it as private as the copy's.
+// stageOne stages a file or folder. The folders above it get the permissions that they have in the copy.
 func (d folderLanding) stageOne(ctx context.Context, frozen, staged *filetree.Dir, path string) error {
 	if path == "." || filetree.FingerprintAt(staged, path) != "" {
 		return nil
@@ -110,15 +110,15 @@ func (d folderLanding) stageOne(ctx context.Context, frozen, staged *filetree.Di
 	})
 }
 
-func (d folderLanding) prepare(turn *lock) (Landing, error) {
+func (d folderLanding) prepare(l *lock) (Landing, error) {
 	if _, err := d.pending(); err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context) (place.Notes, error) { return nil, d.land(context.WithoutCancel(ctx), turn) }, nil
+	return func(ctx context.Context) (place.Notes, error) { return nil, d.land(context.WithoutCancel(ctx), l) }, nil
 }
 
 // land does first all that can fail for lack of space, and then only renames.
-func (d folderLanding) land(ctx context.Context, turn *lock) error {
+func (d folderLanding) land(ctx context.Context, l *lock) error {
 	// The user may have changed something while the question was open.
 	todo, err := d.pending()
 	if err != nil {
@@ -129,18 +129,18 @@ func (d folderLanding) land(ctx context.Context, turn *lock) error {
 		return errors.Join(notLanded(err), files.discard())
 	}
 	landing := journal{Swap: *files, Copy: d.Dir}
-	err = turn.apply(landing)
+	err = l.apply(landing)
 	if err == nil {
 		err = filetree.Flush(d.Origin)
 	}
 	if err != nil {
-		undoErr := turn.undoCopyLanding(landing)
+		undoErr := l.undoCopyLanding(landing)
 		if undoErr == nil {
-			undoErr = turn.forget()
+			undoErr = l.forget()
 		}
 		return errors.Join(notLanded(err), undoErr)
 	}
-	if err := turn.forget(); err != nil {
+	if err := l.forget(); err != nil {
 		return err
 	}
 	if err := files.discard(); err != nil {
@@ -150,7 +150,7 @@ func (d folderLanding) land(ctx context.Context, turn *lock) error {
 }
 
 // undoCopyLanding puts the origin's files back. Moving them has changed their
-// stamps, which must not pass for edits at the next landing.
+// fingerprints, which must not pass for edits at the next landing.
 func (t *lock) undoCopyLanding(landing journal) error {
 	files := landing.Swap
 	moved := map[string]string{}

@@ -89,7 +89,7 @@ func commitHooks(r gitrepo.Repo) (names []string) {
 	for _, name := range []string{"pre-commit", "prepare-commit-msg", "commit-msg", "pre-merge-commit"} {
 		info, err := os.Stat(filepath.Join(hooksDir(r), name))
 		inFolder := err == nil && info.Mode()&0o111 != 0
-		inConfig := slices.ContainsFunc(r.Settings.Values, func(v gitrepo.Setting) bool { return v.Shape() == "hook.*.event" && v.Value == name })
+		inConfig := slices.ContainsFunc(r.Settings.Values, func(v git.Setting) bool { return v.Shape() == "hook.*.event" && v.Value == name })
 		if inFolder || inConfig {
 			names = append(names, name)
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // A lock is the right to land on one repository or folder. Landings take turns,
-// so each sees the result of the one before. The caller must End it.
+// so each sees the result of the one before.
 type lock struct {
 	store gitrepo.Store
 	dir   string
@@ -62,7 +62,7 @@ func takeLock(ctx context.Context, store gitrepo.Store, info place.Info, note fu
 
 func (t *lock) journalPath() string { return filepath.Join(t.dir, "unfinished") }
 
-// withKeys respells paths, since JSON would spoil one that is not UTF-8.
+// withKeys quotes or unquotes the paths, since JSON would spoil one that is not UTF-8.
 func withKeys(steps map[string]swapStep, respell func(string) string) map[string]swapStep {
 	respelled := map[string]swapStep{}
 	for path, step := range steps {
@@ -71,7 +71,7 @@ func withKeys(steps map[string]swapStep, respell func(string) string) map[string
 	return respelled
 }
 
-// forget ends the record, once the files are all new or all old.
+// forget deletes the journal, once the files are all new or all old.
 func (t *lock) forget() error {
 	if err := os.RemoveAll(t.journalPath()); err != nil {
 		return err
@@ -106,19 +106,19 @@ func (t *lock) recover(ctx context.Context, note func(string)) error {
 	return t.forget()
 }
 
-// undoUpdate leaves the files alone if the branch has moved: then the landing
-// had finished, or the user has built on it since.
+// undoUpdate undoes a worktree's landing. It leaves the files alone if the branch
+// has moved: then the landing had finished, or the user has built on it since.
 func (t *lock) undoUpdate(ctx context.Context, landing journal) (undone bool, err error) {
-	holder, err := t.store.Open(ctx, landing.Checkout)
+	checkout, err := t.store.Open(ctx, landing.Checkout)
 	if err != nil {
 		return false, landing.Swap.discard()
 	}
-	if tip, ref := holder.Tip(ctx); ref != landing.Move.Ref || tip != landing.Move.Base {
+	if tip, ref := checkout.Tip(ctx); ref != landing.Move.Ref || tip != landing.Move.Base {
 		return false, landing.Swap.discard()
 	}
 	// This changes only entries that are the result's. It fails if the user has
 	// staged something else at those paths since, which then stays.
-	_ = moveIndex(ctx, holder, landing.Move.Result, landing.Move.Base)
+	_ = moveIndex(ctx, checkout, landing.Move.Result, landing.Move.Base)
 	return true, landing.Swap.undo()
 }
 

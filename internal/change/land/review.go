@@ -1,3 +1,10 @@
+// Package land shows what a place's work would change, and lands exactly that.
+//
+// A [Review] stands on a snapshot, so a box may go on writing meanwhile. A
+// worktree lands by moving a branch, along with the checkout that has it; a copy
+// lands as files. Either way all that can fail is done first, and the user's
+// files then change by renames alone. A journal of those lets this command or
+// the next one undo them.
 package land
 
 import (
@@ -56,16 +63,16 @@ func NewReview(ctx context.Context, store gitrepo.Store, p place.Place) (*Review
 // NewLandable is NewReview for work that may then land. It first waits for other
 // landings on the same repository or folder, and keeps them waiting until Close.
 func NewLandable(ctx context.Context, store gitrepo.Store, p place.Place, note func(string)) (*Review, error) {
-	turn, err := takeLock(ctx, store, p.Info(), note)
+	l, err := takeLock(ctx, store, p.Info(), note)
 	if err != nil {
 		return nil, err
 	}
 	r, err := NewReview(ctx, store, p)
 	if err != nil {
-		turn.file.Unlock()
+		l.file.Unlock()
 		return nil, err
 	}
-	r.lock = turn
+	r.lock = l
 	return r, nil
 }
 
@@ -106,8 +113,8 @@ type Squash struct {
 // IsOn reports whether the work lands as one commit.
 func (s Squash) IsOn() bool { return s.Wanted || s.Message != "" }
 
-// A Landing carries out a review that was found to fit. If it fails it has
-// changed nothing, and if it succeeds the result is on disk.
+// A Landing lands the work that Prepare has checked. If it fails it has changed
+// nothing, and if it succeeds the result is on disk.
 type Landing func(ctx context.Context) (place.Notes, error)
 
 // ErrNothingToLand means that landing would change nothing.

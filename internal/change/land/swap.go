@@ -26,7 +26,7 @@ type swap struct {
 }
 
 type swapStep struct {
-	// Old is the mark of what the tree has now, and empty for nothing.
+	// Old is the fingerprint of what the tree has now, and empty for nothing.
 	Old string
 	// New is the identity of the staged file, FolderFingerprint, or empty for nothing.
 	New string
@@ -40,7 +40,7 @@ func (s *swap) newFiles() string { return filepath.Join(s.Stage, "new") }
 
 func (s *swap) oldFiles() string { return filepath.Join(s.Stage, "old") }
 
-// makeStage starts afresh. The caller puts the new files below newFiles.
+// makeStage makes an empty stage. The caller puts the new files below newFiles.
 func (s *swap) makeStage() error {
 	s.Steps = map[string]swapStep{}
 	if err := s.discard(); err != nil {
@@ -61,7 +61,7 @@ func (s *swap) discard() error {
 	return filetree.Remove(s.Stage)
 }
 
-// identityAt is a mark that a rename does not change.
+// identityAt is like a fingerprint, but a rename does not change it.
 func identityAt(root *filetree.Dir, path string) string {
 	stat := filetree.StatAt(root, path)
 	if stat.Mode == 0 || filetree.IsDir(&stat) {
@@ -78,7 +78,8 @@ func (s *swap) stepAt(path string) swapStep {
 	return step
 }
 
-// put brings in the staged file or folder at path, in place of what has the mark old.
+// put plans to bring in the staged file or folder at path, with the folders above
+// it. old is the fingerprint of what it replaces.
 func (s *swap) put(staged *filetree.Dir, path, old string) {
 	for ; path != "."; path = filepath.Dir(path) {
 		step, stat := s.stepAt(path), filetree.StatAt(staged, path)
@@ -93,7 +94,7 @@ func (s *swap) put(staged *filetree.Dir, path, old string) {
 	}
 }
 
-// takeAway removes a file, or a folder if that is empty by then.
+// takeAway plans to remove a file, or a folder if that is empty by then.
 func (s *swap) takeAway(path, old string) {
 	if old != "" {
 		step := s.stepAt(path)
@@ -121,7 +122,7 @@ func (s *swap) open(use func(tree, staged, old *filetree.Dir) error) error {
 	})
 }
 
-// apply stops at the first failure. The caller then calls undo.
+// apply carries out the steps, and stops at the first failure. The caller then calls undo.
 func (s *swap) apply() error {
 	paths := s.paths()
 	return s.open(func(tree, staged, old *filetree.Dir) error {
@@ -199,7 +200,7 @@ func (step swapStep) moveIn(tree *filetree.Dir, path string, staged, old *filetr
 	})
 }
 
-// removeEmptyFolders removes a folder that holds only folders like it.
+// removeEmptyFolders removes a folder, and fails if there is a file anywhere below it.
 func removeEmptyFolders(parent *filetree.Dir, path string) error {
 	err := parent.Each([]string{path}, func(dir *filetree.Dir) error {
 		entries, err := dir.Read()
@@ -245,7 +246,7 @@ func (s *swap) undo() error {
 }
 
 // obstacleTo returns a path of the user's that stands where a new file or folder,
-// or a folder above it, must go. changes tells the paths that the landing knows of.
+// or a folder above it, must go. changes reports whether the landing changes a path.
 func obstacleTo(root *filetree.Dir, path string, isFolder bool, changes func(path string) bool) string {
 	for above := filepath.Dir(path); above != "."; above = filepath.Dir(above) {
 		if filetree.IsFileFingerprint(filetree.FingerprintAt(root, above)) && !changes(above) {

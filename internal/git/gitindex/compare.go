@@ -12,8 +12,8 @@ type Change struct {
 	Entries []Entry
 }
 
-// Compare compares two indexes by what they would commit. Stat data, flags
-// and caches are never carried: with those a box could hide a change.
+// Compare lists the paths at which two indexes would commit different things. It
+// ignores stat data, flags and caches, with which a box could hide a change.
 func Compare(old, current Index) (changes []Change) {
 	announced := func(e Entry) bool { return e.extended&intentToAdd != 0 }
 	before, after := slices.DeleteFunc(slices.Clone(old.Entries), announced), slices.DeleteFunc(slices.Clone(current.Entries), announced)

@@ -1,3 +1,5 @@
+// Package gitindex reads and writes Git's index file; see gitformat-index(5).
+// A box's index is read here as plain data, since Git on the host must not open it.
 package gitindex
 
 import (
@@ -20,13 +22,14 @@ import (
 	"paddock/internal/sys/filetree"
 )
 
-// An Index is Git's list of staged files; see gitformat-index(5).
+// An Index is Git's list of staged files.
 type Index struct {
 	HashSize  int
 	Entries   []Entry
 	cacheTree []byte // the TREE extension, with its header
 }
 
+// An Entry is one staged file, or one version of a file that has a conflict.
 type Entry struct {
 	Path []byte
 	// fixed is ten numbers from stat, then the object ID.
@@ -60,10 +63,13 @@ var (
 
 func (e Entry) number(at int) uint32 { return binary.BigEndian.Uint32(e.fixed[at:]) }
 
+// Mode says what kind of file it is.
 func (e Entry) Mode() git.Mode { return git.Mode(e.number(modeAt)) }
 
+// Stage is zero, unless the entry is one version of a conflict.
 func (e Entry) Stage() uint16 { return e.flags & stageBits >> 12 }
 
+// ID names the entry's object.
 func (e Entry) ID() string { return hex.EncodeToString(e.fixed[idAt:]) }
 
 // Matches reports whether a file is, to the nanosecond, as Git last saw it.
@@ -104,7 +110,8 @@ func (e Entry) ForgetStat() {
 	clear(e.fixed[modeAt+4 : idAt])
 }
 
-// Parse takes any bytes. The result points into them. No bytes are an empty index.
+// Parse reads an index from bytes that may be hostile. The result points into
+// them. An empty slice is an empty index.
 func Parse(data []byte, hashSize int) (Index, error) {
 	const headerSize, largestExpanded = 12, 1 << 30
 	parsed := Index{HashSize: hashSize}
@@ -179,6 +186,7 @@ func (e *Entry) parse(data []byte, fixedSize int, version uint32, previous []byt
 	return at + length + 1
 }
 
+// NewHash returns the hash of a repository whose object IDs have size bytes.
 func NewHash(size int) hash.Hash {
 	if size == sha256.Size {
 		return sha256.New()
@@ -186,6 +194,7 @@ func NewHash(size int) hash.Hash {
 	return sha1.New()
 }
 
+// Encode writes the index in version 3 of the format.
 func (x Index) Encode() []byte {
 	data := make([]byte, 0, 128*len(x.Entries)+len(x.cacheTree))
 	data = binary.BigEndian.AppendUint32(append(data, "DIRC\x00\x00\x00\x03"...), uint32(len(x.Entries)))
@@ -226,6 +235,7 @@ type File struct {
 	Modified unix.Timespec
 }
 
+// Read reads a trusted index file. One that is missing is empty.
 func Read(path string, hashSize int) (file File, err error) {
 	var stat unix.Stat_t
 	if err := unix.Stat(path, &stat); errors.Is(err, fs.ErrNotExist) {
@@ -246,7 +256,7 @@ func Write(path string, data []byte, modified unix.Timespec) error {
 	return unix.UtimesNano(path, []unix.Timespec{modified, modified})
 }
 
-// Stat has what Fingerprint needs, of the file as Git last saw it.
+// Stat returns the inode, size and change time of the file as Git last saw it.
 func (e Entry) Stat() unix.Stat_t {
 	return unix.Stat_t{
 		Ino: uint64(e.number(inodeAt)), Size: int64(e.number(sizeAt)),
@@ -279,7 +289,7 @@ func (e Entry) TreeEntry() git.Entry {
 	return git.Entry{Mode: e.Mode(), ID: e.ID()}
 }
 
-// Duplicate gives an index, if there is one, a second name.
+// Duplicate links or copies an index file, if there is one, to a second path.
 func Duplicate(path, newPath string) error {
 	if !filetree.Exists(path) || os.Link(path, newPath) == nil {
 		return nil

@@ -1,3 +1,6 @@
+// Package access records which folders each box can write. Git on the host must
+// not run in a repository that lies in one of those, unless its .git is covered:
+// hidden from the box by a mount.
 package access
 
 import (
@@ -16,7 +19,8 @@ import (
 
 const recordName = "share.json"
 
-// A Record is the record of what one box can write.
+// A Record says what one box can write. It lasts from before the box boots until
+// what the box wrote has been made safe.
 type Record struct {
 	Version state.Version `json:"version"`
 	Store   string        `json:"store"`
@@ -31,42 +35,43 @@ type Record struct {
 	Privates []string          `json:"privates"`
 }
 
-func (s Record) Covers(tree string) bool {
+// Covers reports whether the box still cannot reach the .git of a tree.
+func (r Record) Covers(tree string) bool {
 	// JSON has replaced the bytes that are not UTF-8.
-	identity, known := s.Covered[string([]rune(tree))]
+	identity, known := r.Covered[string([]rune(tree))]
 	return known && identity == identityOf(tree)
 }
 
 // IsCover reports whether a .git is one that the box cannot reach, wherever the
 // user has moved it since. One that has just gone counts too.
-func (s Record) IsCover(dotGit string) bool {
+func (r Record) IsCover(dotGit string) bool {
 	identity := portable.Identity(dotGit)
-	return !filetree.Exists(dotGit) || slices.Contains(slices.Collect(maps.Values(s.Covered)), identity)
+	return !filetree.Exists(dotGit) || slices.Contains(slices.Collect(maps.Values(r.Covered)), identity)
 }
 
 // Hides reports whether a folder lies in a covered .git.
-func (s Record) Hides(dir string) bool {
-	for tree := range s.Covered {
-		if state.Within(dir, filepath.Join(tree, ".git")) && s.Covers(tree) {
+func (r Record) Hides(dir string) bool {
+	for tree := range r.Covered {
+		if state.Within(dir, filepath.Join(tree, ".git")) && r.Covers(tree) {
 			return true
 		}
 	}
 	return false
 }
 
-// allRecords lists the shares of boxes that have not been cleaned up after.
-func allRecords(storeDir string) (shares []Record) {
+// allRecords reads the record of every box that has one.
+func allRecords(storeDir string) (records []Record) {
 	nodes := filepath.Join(storeDir, "nodes")
 	entries, _ := os.ReadDir(nodes)
 	for _, entry := range entries {
 		if record, err := Read(filepath.Join(nodes, entry.Name(), DirName)); err == nil {
-			shares = append(shares, record)
+			records = append(records, record)
 		}
 	}
-	return shares
+	return records
 }
 
-// IsOpen reports whether a box's folder still awaits Unshare.
+// IsOpen reports whether a box's folder still has its record, and so awaits privategit.End.
 func IsOpen(dir string) bool { return filetree.Exists(filepath.Join(dir, recordName)) }
 
 // Read reads the record in a box's folder.
@@ -94,18 +99,18 @@ func New(storeDir, box string) Record {
 }
 
 // Save writes the record into the box's folder.
-func (s Record) Save(dir string) error {
+func (r Record) Save(dir string) error {
 	if err := os.MkdirAll(dir, state.DirMode); err != nil {
 		return err
 	}
-	if err := state.WriteJSONUnsynced(filepath.Join(dir, recordName), s); err != nil {
+	if err := state.WriteJSONUnsynced(filepath.Join(dir, recordName), r); err != nil {
 		return err
 	}
-	return markNewRecord(s.Store)
+	return markNewRecord(r.Store)
 }
 
 // AddCover notes that the box cannot reach the .git of a tree.
-func (s Record) AddCover(tree string) { s.Covered[tree] = identityOf(tree) }
+func (r Record) AddCover(tree string) { r.Covered[tree] = identityOf(tree) }
 
 // Remove deletes a box's folder. The record goes first, so that nothing
 // acts on a folder that is half gone.

@@ -11,14 +11,14 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// A Writers is the shares of all boxes, as they were at one stamp of markPath.
+// Writers keeps the records of all boxes for a command that asks many times.
 type Writers struct {
 	stamp   *filestamp.Stamp
 	records []Record
 }
 
-// markPath is a file that changes with each new share. Finding the shares takes
-// a look at every node, which a sweep repeats only after such a change.
+// markPath is a file that changes with each new record. Finding the records takes
+// a look at every node, which Writers repeats only after such a change.
 func markPath(storeDir string) string { return filepath.Join(storeDir, "shares.mark") }
 
 // markNewRecord makes the mark longer, since its time may not change within one

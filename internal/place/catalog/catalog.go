@@ -1,3 +1,4 @@
+// Package catalog opens existing places, of whichever kind they are.
 package catalog
 
 import (
@@ -93,9 +94,9 @@ func (s *Batch) Flush(folders ...string) error {
 // WriterIn names a box that can write below dir, if any.
 func (s *Batch) WriterIn(dir string) string { return s.writers.In(s.store.Dir, dir) }
 
-// Recall reads a place's site, and where it came from, from its own folder, for
-// a node whose record is lost. A copy's site has no branch.
-func Recall(s gitrepo.Store, dir string) (site place.Layout, origin string, ok bool) {
+// Recall reads a place's layout and origin from its own folder, for a node whose
+// record is lost. A copy has no branch.
+func Recall(s gitrepo.Store, dir string) (layout place.Layout, origin string, ok bool) {
 	p, err := Open(s, dir)
 	if err != nil {
 		return place.Layout{}, "", false

@@ -1,3 +1,5 @@
+// Package clone makes the clone in a workspace, and finds its unpushed work.
+// Once a box has had a clone, Git runs on it only inside a box.
 package clone
 
 import (

@@ -9,8 +9,8 @@ import (
 	"paddock/internal/sys/filetree"
 )
 
-// keepBaseline keeps the index of the repository around the origin. It knows the
-// content of most files, which would take longer to hash than to copy.
+// keepBaseline keeps the index of the repository around the origin. That has the
+// hash of most files, which would take longer to compute than the files to copy.
 func (c *Copy) keepBaseline() error {
 	l, found := gitrepo.LocateAround(c.Origin)
 	if !found {
@@ -19,8 +19,9 @@ func (c *Copy) keepBaseline() error {
 	return gitindex.Duplicate(filepath.Join(l.GitDir, "index"), filepath.Join(c.Dir, BaselineName))
 }
 
-// dropFalseConflicts looks at the tracked files that both sides have written.
-// Switching branches, stashing or a formatter often leave the bytes as they were.
+// dropFalseConflicts looks at the tracked files that both the user and a box have
+// written, and ignores a write that left the bytes as they were. Switching
+// branches, stashing or a formatter often do that.
 func (d *Snapshot) dropFalseConflicts(ctx context.Context) error {
 	user := d.common.Origin
 	if user == nil {

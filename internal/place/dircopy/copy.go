@@ -1,3 +1,5 @@
+// Package dircopy is the kind of place that is a plain copy of a folder. It needs
+// no Git: a manifest of fingerprints shows which files have changed on either side.
 package dircopy
 
 import (
@@ -62,9 +64,9 @@ func errIntoItself(origin, destination string) error {
 }
 
 // Make makes a planned copy. After a failure, Retire removes what there is.
-func (c *Copy) Make(ctx context.Context, site place.Layout) (place.Notes, error) {
+func (c *Copy) Make(ctx context.Context, layout place.Layout) (place.Notes, error) {
 	m := manifest{}
-	err := c.fill(ctx, site, c.Origin, func(path, original, duplicate string) { m[path] = fingerprints{original, duplicate} })
+	err := c.fill(ctx, layout, c.Origin, func(path, original, duplicate string) { m[path] = fingerprints{original, duplicate} })
 	if err != nil {
 		return nil, err
 	}
@@ -74,9 +76,10 @@ func (c *Copy) Make(ctx context.Context, site place.Layout) (place.Notes, error)
 	return c.exposed(ctx), c.saveManifest(m)
 }
 
-// fill copies source to the site, and calls note for one path at a time.
-func (c *Copy) fill(ctx context.Context, site place.Layout, source string, note func(path, original, duplicate string)) (err error) {
-	if c.Path, err = place.CheckVacant(site.Path); err != nil {
+// fill copies source to where the layout says. It calls note with the fingerprints
+// of each file and of its copy, for one path at a time.
+func (c *Copy) fill(ctx context.Context, layout place.Layout, source string, note func(path, original, duplicate string)) (err error) {
+	if c.Path, err = place.CheckVacant(layout.Path); err != nil {
 		return err
 	} else if state.Within(c.Path, source) {
 		return errIntoItself(source, c.Path)
@@ -85,7 +88,7 @@ func (c *Copy) fill(ctx context.Context, site place.Layout, source string, note 
 	if err != nil {
 		return err
 	}
-	c.Dir = site.Dir
+	c.Dir = layout.Dir
 	if err := os.MkdirAll(c.Dir, state.DirMode); err != nil {
 		return err
 	}
@@ -102,10 +105,10 @@ func (c *Copy) fill(ctx context.Context, site place.Layout, source string, note 
 			if gitrepo.UnderGit(path) {
 				return
 			}
-			originalMark, duplicateMark := filetree.Fingerprint(original), filetree.Fingerprint(duplicate)
+			originalFingerprint, duplicateFingerprint := filetree.Fingerprint(original), filetree.Fingerprint(duplicate)
 			mutex.Lock()
 			defer mutex.Unlock()
-			note(path, originalMark, duplicateMark)
+			note(path, originalFingerprint, duplicateFingerprint)
 		},
 	}.Tree(ctx, source, c.Path)
 }
@@ -132,15 +135,15 @@ func (c *Copy) exposed(ctx context.Context) (notes place.Notes) {
 }
 
 // Fork makes a second copy with the same files, which lands on the same origin.
-func (c *Copy) Fork(ctx context.Context, site place.Layout) (place.Notes, error) {
+func (c *Copy) Fork(ctx context.Context, layout place.Layout) (place.Notes, error) {
 	m, err := c.loadManifest()
 	if err != nil {
 		return nil, err
 	}
 	fork := *c
-	if err := fork.fill(ctx, site, c.Path, func(path, original, duplicate string) {
-		if mark, known := m[path]; known && mark.copy == original {
-			m[path] = fingerprints{mark.origin, duplicate}
+	if err := fork.fill(ctx, layout, c.Path, func(path, original, duplicate string) {
+		if fingerprint, known := m[path]; known && fingerprint.copy == original {
+			m[path] = fingerprints{fingerprint.origin, duplicate}
 		}
 	}); err != nil {
 		return nil, place.ExplainUnreadable(err)

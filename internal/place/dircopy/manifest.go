@@ -10,7 +10,7 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// A manifest has the marks that each path had, in the origin and in the copy,
+// A manifest has the fingerprints that each path had, in the origin and in the copy,
 // when the two last agreed. Paths in or below a .git are not in it.
 type manifest map[string]fingerprints
 
@@ -18,8 +18,8 @@ type fingerprints struct{ origin, copy string }
 
 func (c *Copy) saveManifest(m manifest) error {
 	var data []byte
-	for path, mark := range m {
-		data = append(data, path+"\x00"+mark.origin+"\x00"+mark.copy+"\x00"...)
+	for path, fingerprint := range m {
+		data = append(data, path+"\x00"+fingerprint.origin+"\x00"+fingerprint.copy+"\x00"...)
 	}
 	// The last field shows that the file is whole.
 	path := filepath.Join(c.Dir, manifestName)
@@ -38,14 +38,14 @@ func (c *Copy) loadManifest() (manifest, error) {
 	return m, nil
 }
 
-// NoteLanded records that the two sides agree again.
+// NoteLanded records that the copy and its origin agree again.
 func (d *Snapshot) NoteLanded() error {
 	err := filetree.Walk(d.Origin, func(origin *filetree.Dir) error {
-		for path, mark := range d.Changed {
-			if mark == "" {
+		for path, fingerprint := range d.Changed {
+			if fingerprint == "" {
 				delete(d.known, path)
 			} else {
-				d.known[path] = fingerprints{filetree.FingerprintAt(origin, path), mark}
+				d.known[path] = fingerprints{filetree.FingerprintAt(origin, path), fingerprint}
 			}
 		}
 		return nil
@@ -59,8 +59,8 @@ func (d *Snapshot) NoteLanded() error {
 	return filetree.SyncFilesystems(d.Origin, d.Dir)
 }
 
-// RefreshFingerprints records the present stamp of each file of the origin for which
-// unchanged returns true, given the stamp that is on record.
+// RefreshFingerprints records the present fingerprint of each file of the origin for which
+// unchanged returns true, given the fingerprint that is on record.
 func (c *Copy) RefreshFingerprints(unchanged func(origin *filetree.Dir, path, recorded string) bool) error {
 	known, err := c.loadManifest()
 	if err != nil {
@@ -77,5 +77,7 @@ func (c *Copy) RefreshFingerprints(unchanged func(origin *filetree.Dir, path, re
 	return c.saveManifest(known)
 }
 
-// IsAsCopied reports whether the origin's stamp at a path is the one on record.
-func (d *Snapshot) IsAsCopied(path, stamp string) bool { return stamp == d.known[path].origin }
+// IsAsCopied reports whether the origin's fingerprint at a path is the one on record.
+func (d *Snapshot) IsAsCopied(path, fingerprint string) bool {
+	return fingerprint == d.known[path].origin
+}

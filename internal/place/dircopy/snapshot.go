@@ -24,7 +24,7 @@ type Snapshot struct {
 	common  place.Contents
 	known   manifest
 	scratch string
-	// Changed has the copy's mark of each changed path, empty if it was deleted.
+	// Changed has the copy's fingerprint of each changed path, empty if it was deleted.
 	Changed map[string]string
 	// FolderModes has the permissions of each folder of the copy.
 	FolderModes map[string]uint32
@@ -113,7 +113,7 @@ func (d *Snapshot) freeze(ctx context.Context) error {
 	return filetree.CopyPaths(ctx, d.Path, d.FilesDir(), d.paths(filetree.IsFileFingerprint))
 }
 
-// findChanges fills in now and FolderModes, and reads no file.
+// findChanges fills in Changed and FolderModes from fingerprints, and reads no file.
 func (d *Snapshot) findChanges() error {
 	excluded, err := Excluder(d.Exclude)
 	if err != nil {
@@ -155,7 +155,7 @@ func (d *Snapshot) dropLeftOut(ctx context.Context) {
 			continue
 		}
 		for path := string(entry.Path); path != "."; path = filepath.Dir(path) {
-			if mark, changed := d.Changed[path]; changed && mark == "" {
+			if fingerprint, changed := d.Changed[path]; changed && fingerprint == "" {
 				delete(d.Changed, path)
 			}
 		}
@@ -192,7 +192,7 @@ func (d *Snapshot) limitModes() error {
 	})
 }
 
-// paths lists the changed paths whose mark in the copy passes, parents first.
-func (d *Snapshot) paths(pass func(mark string) bool) []string {
+// paths lists the changed paths for whose fingerprint pass returns true, parents first.
+func (d *Snapshot) paths(pass func(fingerprint string) bool) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Changed)), func(path string) bool { return !pass(d.Changed[path]) })
 }

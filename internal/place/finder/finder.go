@@ -1,3 +1,5 @@
+// Package finder finds the commits, stashes and uncommitted files that would be
+// lost with a tree, in every repository that it holds. What cannot be read counts as work.
 package finder
 
 import (
@@ -20,18 +22,18 @@ import (
 // A Finder looks for work in all that would go with one tree: a worktree, a
 // copy, a box's private Git directory or a workspace.
 type Finder struct {
-	// Root is the tree. It is empty if only the holders would go.
+	// Root is the tree. It is empty if only the Git directories would go.
 	Root string
-	// Folders are the parts of root to search.
+	// Folders are the parts of Root to search.
 	Folders []string
 	GitDirs []*GitDir
-	// Trees are the working trees, by their path from root.
+	// Trees are the working trees, by their path from Root.
 	Trees map[string]func(context.Context) (gitrepo.Status, error)
 	// CommitsOnly is for a caller that judges files by other means.
 	CommitsOnly bool
 	// SurvivorsOf names the Git directories that outlive one found at a path.
 	SurvivorsOf func(path string) []string
-	// AlsoGoing are the Git directories of a keeper's linked worktrees that go too.
+	// AlsoGoing are the Git directories of a survivor's linked worktrees that go too.
 	AlsoGoing []string
 	// UsersRepository is the Git directory that the tree belongs to, if that stays.
 	UsersRepository string
@@ -47,10 +49,12 @@ type Finder struct {
 	Unreadable []string
 }
 
+// New returns a finder for the tree at root. The caller must Close it.
 func New(s gitrepo.Store, root string) *Finder {
 	return &Finder{Root: root, Folders: []string{"."}, scratchDir: s.CacheDir(), Trees: map[string]func(context.Context) (gitrepo.Status, error){}}
 }
 
+// Close deletes the finder's scratch repositories.
 func (f *Finder) Close() {
 	for _, h := range f.GitDirs {
 		h.Close()
@@ -67,7 +71,8 @@ func (f *Finder) cannotRead(path string, why error) {
 	}
 }
 
-// Find fails only if it is interrupted. Any other failure is a finding.
+// Find searches the tree, and asks Git about each repository. It fails only if it
+// is interrupted: any other failure is listed as unreadable.
 func (f *Finder) Find(ctx context.Context) (place.Findings, error) {
 	met := &scan{}
 	if f.Root != "" {
@@ -98,7 +103,7 @@ func (f *Finder) Find(ctx context.Context) (place.Findings, error) {
 	return f.findings(), ctx.Err()
 }
 
-// prepare tells a holder what it needs to know, once its name is settled.
+// prepare gives a Git directory its survivors, which depend on its final name.
 func (f *Finder) prepare(h *GitDir) {
 	h.ScratchDir, h.Trusted = f.scratchDir, h.Trusted || f.InBox
 	h.Safe = append(h.Safe, f.Safe...)
@@ -121,7 +126,7 @@ func (f *Finder) addClones(gitDirs []string) {
 	}
 }
 
-// addModules adds the submodules of every holder, checked out or not.
+// addModules adds the submodules of every Git directory, checked out or not.
 func (f *Finder) addModules() {
 	known := map[string]bool{}
 	for _, h := range f.GitDirs {
@@ -139,9 +144,9 @@ func (f *Finder) addModules() {
 			if known[h.dir()] {
 				continue
 			}
-			for _, keeper := range f.survivorsFor(outer) {
-				if filetree.Exists(filepath.Join(keeper, path, "HEAD")) {
-					h.Survivors = append(h.Survivors, filepath.Join(keeper, path))
+			for _, survivor := range f.survivorsFor(outer) {
+				if filetree.Exists(filepath.Join(survivor, path, "HEAD")) {
+					h.Survivors = append(h.Survivors, filepath.Join(survivor, path))
 				}
 			}
 			f.GitDirs = append(f.GitDirs, h)
@@ -156,7 +161,7 @@ func (f *Finder) survivorsFor(h *GitDir) []string {
 	return slices.Concat(h.Survivors, f.SurvivorsOf(h.Name))
 }
 
-// A treeGitDir is where a working tree's HEAD and index lie: in a holder, or below it.
+// A treeGitDir is where a working tree's HEAD and index lie: in a GitDir, or in a folder below one.
 type treeGitDir struct {
 	*GitDir
 	below string
@@ -201,8 +206,9 @@ func (f *Finder) addPointers(pointers map[string]string) {
 	}
 }
 
-// matchFromBox finds a Git directory by a path that a box wrote, which begins
-// otherwise here. A wrong match would only make more files look changed.
+// matchFromBox finds a Git directory by a path that a box wrote. Mounts give such
+// a path another beginning than it has on the host, so only the endings are
+// compared. A wrong match would only make more files look changed.
 func matchFromBox(admins map[string]treeGitDir, target string) (treeGitDir, bool) {
 	ending := endingOf(target)
 	for _, dir := range slices.Sorted(maps.Keys(admins)) {
@@ -334,19 +340,19 @@ func (f *Finder) findings() place.Findings {
 		return byPath[path]
 	}
 	for path, current := range f.Statuses {
-		holding := at(path)
-		holding.Branch, holding.Files = current.Branch, current.Files
+		work := at(path)
+		work.Branch, work.Files = current.Branch, current.Files
 	}
 	// A repository and a box's private Git directory for it share a path, and often their work.
 	for _, h := range f.GitDirs {
-		holding, lost := at(h.Name), f.Losses[h]
+		work, lost := at(h.Name), f.Losses[h]
 		var refs []string
 		for _, tip := range lost.Tips {
 			refs = append(refs, Describe(tip.Label))
 		}
-		holding.Refs = place.Union(holding.Refs, refs)
-		holding.Commits = place.Union(holding.Commits, lost.commits)
-		holding.Stashes = append(holding.Stashes, lost.stashes...)
+		work.Refs = place.Union(work.Refs, refs)
+		work.Commits = place.Union(work.Commits, lost.commits)
+		work.Stashes = append(work.Stashes, lost.stashes...)
 	}
 	found := place.Findings{Unreadable: f.Unreadable}
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {

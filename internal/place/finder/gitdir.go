@@ -17,13 +17,13 @@ import (
 type GitDir struct {
 	// Name is the folder that people know it by, from the place's root.
 	Name string
-	// The directory is path below root, and is reached without following a link.
+	// The directory is Path below Root, and is reached without following a link.
 	Root, Path string
 	// Trusted says that Git may follow what it finds among the objects.
 	Trusted bool
 	// Survivors are Git directories that stay, or that are judged on their own.
 	Survivors []string
-	// Given are tips that a keeper is known to have, and GivenRefs more of them as packed text.
+	// Given are tips that a survivor is known to have, and GivenRefs more of them as packed text.
 	Given     []Tip
 	GivenRefs string
 	// Safe are further commits that exist elsewhere.
@@ -37,7 +37,7 @@ type GitDir struct {
 	// damaged names the refs that were found to lead nowhere. The others still count.
 	damaged []string
 
-	ScratchDir  string // for its stand-in
+	ScratchDir  string // for its scratch repository
 	scratchRepo *gitrepo.Scratch
 }
 
@@ -55,7 +55,8 @@ func (h *GitDir) read(name string) (text string, err error) {
 	return text, err
 }
 
-// Objects returns a stand-in with its objects and its keepers', made at first use.
+// Objects returns a scratch repository that reads the objects of this Git
+// directory and of its survivors. It is made at first use.
 func (h *GitDir) Objects(ctx context.Context) (gitrepo.Scratch, error) {
 	if h.scratchRepo != nil {
 		return *h.scratchRepo, nil
@@ -100,6 +101,7 @@ func (h *GitDir) fill(ctx context.Context, view gitrepo.Scratch) error {
 	return h.open(".", func(dir *filetree.Dir) error { return view.LinkObjects(ctx, dir) })
 }
 
+// Close deletes the scratch repository, if there is one.
 func (h *GitDir) Close() {
 	if h.scratchRepo != nil {
 		h.scratchRepo.Close()
@@ -107,13 +109,13 @@ func (h *GitDir) Close() {
 	}
 }
 
-// Linked lists the Git directories of its linked worktrees, from its own.
+// Linked lists the Git directories of its linked worktrees, by their paths below it.
 func (h *GitDir) Linked() (paths []string, err error) {
 	err = h.open(".", func(dir *filetree.Dir) error {
 		paths, err = filetree.Subfolders(dir, "worktrees")
 		return err
 	})
-	// Git has only begun one that has no HEAD.
+	// One without a HEAD is still being registered, and holds nothing yet.
 	return slices.DeleteFunc(paths, func(path string) bool {
 		_, err := os.Lstat(filepath.Join(h.dir(), path, "HEAD"))
 		return filetree.Absent(err)
@@ -128,7 +130,8 @@ func (h *GitDir) refFolder(ctx context.Context, below string) (folder refFolder,
 	return folder, err
 }
 
-// Tips lists all that it names, in every linked worktree but those at except.
+// Tips lists its refs, stashes and detached HEADs, with those of every linked
+// worktree whose Git directory is not in except.
 func (h *GitDir) Tips(ctx context.Context, except []string) ([]Tip, error) {
 	linked, err := h.Linked()
 	if err != nil {
@@ -154,7 +157,7 @@ func (h *GitDir) Tips(ctx context.Context, except []string) ([]Tip, error) {
 	return all, nil
 }
 
-// A loss is what a holder alone has.
+// A loss is what a Git directory alone has.
 type loss struct {
 	Tips []Tip
 	// commits has each as "ID subject", newest first, without those of stashes.
@@ -162,10 +165,9 @@ type loss struct {
 	stashes []string
 }
 
-// loss asks Git which commits would become unreachable without the holder and
-// the Git directories at doomed. It starts no Git while every tip
-// is also a keeper's.
-func (h *GitDir) loss(ctx context.Context, doomed []string) (loss, error) {
+// loss asks Git which commits would become unreachable without this Git directory
+// and those in alsoGoing. It starts no Git as long as a survivor has every tip too.
+func (h *GitDir) loss(ctx context.Context, alsoGoing []string) (loss, error) {
 	tips, err := h.Tips(ctx, nil)
 	if err != nil {
 		return loss{}, err
@@ -182,9 +184,9 @@ func (h *GitDir) loss(ctx context.Context, doomed []string) (loss, error) {
 		return loss{}, nil
 	}
 	for _, gitDir := range h.Survivors {
-		keeper := &GitDir{Root: gitDir, Path: ".", Trusted: true}
-		kept, _ := keeper.Tips(ctx, doomed) // what cannot be read keeps nothing
-		keeper.Close()
+		survivor := &GitDir{Root: gitDir, Path: ".", Trusted: true}
+		kept, _ := survivor.Tips(ctx, alsoGoing) // what cannot be read keeps nothing
+		survivor.Close()
 		safe = append(safe, ObjectsOf(kept)...)
 	}
 	if tips = tipsNotAt(tips, safe); len(tips) == 0 {
@@ -205,6 +207,7 @@ func tipsNotAt(tips []Tip, objects []string) []Tip {
 	return slices.DeleteFunc(tips, func(tip Tip) bool { return known[tip.Commit] })
 }
 
+// WithoutGiven leaves out the tips that a survivor is known to have.
 func (h *GitDir) WithoutGiven(tips []Tip) []Tip {
 	tips = slices.DeleteFunc(tips, func(tip Tip) bool { return slices.Contains(h.Given, tip) })
 	if len(tips) == 0 {
@@ -341,8 +344,8 @@ func unreachable(ctx context.Context, g git.Repo, commits, safe []string) (order
 	return order, subjects, err
 }
 
-// modules lists the Git directories of its submodules, from its own. Those of
-// their submodules are theirs to list.
+// modules lists the Git directories of its submodules, by their paths below it.
+// It does not descend to the submodules of those.
 func (h *GitDir) modules() ([]string, error) {
 	pending, err := h.Linked()
 	if err != nil {
@@ -378,11 +381,11 @@ func (h *GitDir) status(ctx context.Context, below, tree string) (gitrepo.Status
 	if err != nil {
 		return gitrepo.Status{}, err
 	}
-	lender, err := h.Objects(ctx)
+	objectStore, err := h.Objects(ctx)
 	if err != nil {
 		return gitrepo.Status{}, err
 	}
-	view, err := lender.Child()
+	view, err := objectStore.Child()
 	if err != nil {
 		return gitrepo.Status{}, err
 	}

@@ -24,8 +24,8 @@ type scan struct {
 	mutex sync.Mutex
 }
 
-// scanTree has no cache, limit or list of dull folders: it serves as proof that
-// nothing else is there.
+// scanTree reads every folder. It has no cache or limit and skips no dependencies,
+// since it serves as proof that nothing else is there.
 func scanTree(root string, folders []string) *scan {
 	s := &scan{pointers: map[string]string{}}
 	err := filetree.Walk(root, func(top *filetree.Dir) error { return s.enter(top, folders) })

@@ -27,8 +27,10 @@ const (
 	MergeLabel    = "a merge"
 )
 
+// LabelOf returns the label of a ref's tip.
 func LabelOf(ref string) string { return strings.TrimPrefix(git.ShortName(ref), "refs/") }
 
+// Describe spells a tip's label for a message.
 func Describe(label string) string {
 	switch label {
 	case stashLabel:
@@ -76,8 +78,8 @@ func (f refFolder) tips() []Tip {
 	return place.Union(all, f.others)
 }
 
-// readRefFolder reads a Git directory as data. Only Git can read a reftable, and
-// only beside the objects, for which it calls objects.
+// readRefFolder reads a Git directory's refs as data. A reftable is the exception:
+// only Git can read that, and it needs the objects too, so objects is then called.
 func readRefFolder(ctx context.Context, dir *filetree.Dir, objects func() (gitrepo.Scratch, error)) (refFolder, error) {
 	var folder refFolder
 	var err error
@@ -153,11 +155,11 @@ func (f *refFolder) addStashes(logged []string) {
 
 func readReftable(ctx context.Context, dir *filetree.Dir, objects func() (gitrepo.Scratch, error)) (refFolder, error) {
 	var folder refFolder
-	lender, err := objects()
+	objectStore, err := objects()
 	if err != nil {
 		return folder, err
 	}
-	s, err := lender.Child()
+	s, err := objectStore.Child()
 	if err != nil {
 		return folder, err
 	}
@@ -205,6 +207,7 @@ func readIfThere(dir *filetree.Dir, path string) (string, error) {
 	return strings.TrimSpace(string(data)), err
 }
 
+// ObjectsOf lists what the tips name.
 func ObjectsOf(tips []Tip) (ids []string) {
 	for _, tip := range tips {
 		ids = append(ids, tip.Commit)

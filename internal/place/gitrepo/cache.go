@@ -23,7 +23,7 @@ import (
 type ListingCache struct {
 	Path string
 	Repo Repo
-	// Key and folders are what else the answer depends on. The folders are absolute.
+	// Key and Folders are what else the answer depends on. The folders are absolute.
 	Key     string
 	Folders []string
 }

@@ -28,7 +28,7 @@ func (s Settings) CleanFilters() (names []string) {
 
 // CanRunFilter is false for a filter whose program a box could have written.
 func (r Repo) CanRunFilter(name string) bool {
-	return !slices.ContainsFunc(r.Settings.Values, func(v Setting) bool {
+	return !slices.ContainsFunc(r.Settings.Values, func(v git.Setting) bool {
 		return strings.HasPrefix(v.Key, "filter.") && v.Subsection() == name && git.NamesProgram(v) &&
 			(v.Value == git.FailingProgram || r.namesBoxFile(v.Value))
 	})
@@ -91,7 +91,8 @@ func (r Repo) StoredForms(ctx context.Context, staged gitindex.Index, paths []st
 	return stored, err
 }
 
-// WithoutStoredForms leaves out the files that have not changed in any other way.
+// WithoutStoredForms leaves out the paths whose files are in their stored form,
+// and so only seem to have changed.
 func (r Repo) WithoutStoredForms(ctx context.Context, paths []string) ([]string, error) {
 	if len(r.Settings.CleanFilters()) == 0 {
 		return paths, nil

@@ -31,7 +31,7 @@ func TestRemotesLoseTheirCredentials(t *testing.T) {
 		}
 	}
 	for _, address := range []string{"ext::sh -c x", "ext::sh -c [x]", "helper::https://u:p@example.invalid"} {
-		if Harmless(Setting{Key: "remote.origin.url", Value: address}) {
+		if Harmless(git.Setting{Key: "remote.origin.url", Value: address}) {
 			t.Errorf("%s counts as harmless", address)
 		}
 	}

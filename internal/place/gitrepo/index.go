@@ -17,6 +17,7 @@ import (
 	"paddock/internal/sys/parallel"
 )
 
+// IndexPath is the index file of this working tree.
 func (r Repo) IndexPath() string { return filepath.Join(r.GitDir, "index") }
 
 // IndexStamp changes when Git replaces an index, but not when we link to it.
@@ -48,7 +49,7 @@ func (r Repo) Index(ctx context.Context) (gitindex.File, error) {
 	return gitindex.Read(path, file.HashSize)
 }
 
-// WithExactIndex gives git a scratch copy of the exact index.
+// WithExactIndex gives Git a scratch copy of the index; see exactIndex.
 func (r Repo) WithExactIndex(ctx context.Context, do func(git.Repo) error) error {
 	file, err := r.exactIndex(ctx)
 	if err != nil {
@@ -104,15 +105,16 @@ func SafeIndexTime() unix.Timespec {
 	return unix.NsecToTimespec(time.Now().Add(2 * time.Second).UnixNano())
 }
 
-func (r Repo) FlagEntries(ctx context.Context, paths []string, mark string) error {
+// FlagEntries sets or clears a flag of the index's entries, given as an option of git update-index.
+func (r Repo) FlagEntries(ctx context.Context, paths []string, option string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	return r.ChangeIndex(ctx, git.JoinFields(paths), "update-index", mark, "-z", "--stdin")
+	return r.ChangeIndex(ctx, git.JoinFields(paths), "update-index", option, "-z", "--stdin")
 }
 
-// ChangeIndex waits a little for the index, since an editor that sees files
-// change runs git status, which locks it.
+// ChangeIndex runs a command that writes the index. It waits a little for the
+// lock, since an editor that sees files change runs git status, which takes it.
 func (r Repo) ChangeIndex(ctx context.Context, input string, args ...string) (err error) {
 	for _, pause := range []time.Duration{0, 50 * time.Millisecond, 250 * time.Millisecond, time.Second} {
 		time.Sleep(pause)

@@ -147,7 +147,8 @@ func (l Location) Alternates() []string {
 	return all
 }
 
-// IsObjectStore keeps a path in a Git directory from showing a box just any folder.
+// IsObjectStore reports whether a folder is the objects of some repository. Without
+// this check, a path in a Git directory could show a box any folder at all.
 func IsObjectStore(dir string) bool {
 	return filepath.Base(dir) == "objects" && filetree.Exists(filepath.Join(dir, "..", "HEAD"))
 }

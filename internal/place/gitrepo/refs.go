@@ -33,6 +33,7 @@ func IsRefName(name string) bool {
 		!strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\`, r) })
 }
 
+// ParseRefs reads the text of a packed-refs file.
 func ParseRefs(text string) Refs {
 	all := Refs{}
 	for line := range strings.SplitSeq(text, "\n") {
@@ -107,7 +108,7 @@ func ReadValue(dir *filetree.Dir, path string) (string, error) {
 	return "", err
 }
 
-// Refs asks git only about layouts that we do not read ourselves.
+// Refs reads the repository's refs. It starts Git only for a layout that ReadRefs cannot read.
 func (r Repo) Refs(ctx context.Context) (all Refs, err error) {
 	if !r.Settings.HasReftable() {
 		err = filetree.Walk(r.Common, func(gitDir *filetree.Dir) error {
@@ -189,6 +190,7 @@ func ReflogOf(ctx context.Context, r Repo, ref string) []string {
 	return ids
 }
 
+// Set gives a ref a value. An empty one deletes it.
 func (all Refs) Set(name, value string) {
 	if value == "" {
 		delete(all, name)

@@ -1,3 +1,6 @@
+// Package gitrepo reads and changes a user's repository, whose working tree a box
+// may be writing. Git runs there with the profile [git.Guarded]. Refs and the
+// index are read directly where that spares a boot from starting Git.
 package gitrepo
 
 import (
@@ -76,7 +79,7 @@ func (r Repo) Git() git.Repo {
 	return withObjects(g, filepath.Join(scratch, "objects"))
 }
 
-// Bare is git for work on refs and objects, which outlive the working tree.
+// Bare is Git for work on refs and objects, and works even if the working tree is gone.
 func (r Repo) Bare() git.Repo {
 	return r.Git().WithTree(r.Common)
 }
@@ -97,8 +100,11 @@ func (r Repo) MoveRef(ctx context.Context, name, old, value, reason string) erro
 	return err
 }
 
+// UnderGit reports whether a path is, or lies in, a .git in any spelling.
 func UnderGit(path string) bool { return strings.Contains(strings.ToLower("/"+path+"/"), "/.git/") }
 
+// FindOwn is Find for a repository that a box may be shown. It refuses one whose
+// Git directory belongs to another working tree.
 func (s Store) FindOwn(ctx context.Context, tree string) (Repo, error) {
 	r, err := s.Find(ctx, tree)
 	if err == nil && !r.belongs() {
@@ -109,7 +115,7 @@ func (s Store) FindOwn(ctx context.Context, tree string) (Repo, error) {
 	return r, err
 }
 
-// AsideSuffix marks what was taken out of Git's way.
+// AsideSuffix ends the name of a file that was renamed so that Git does not run or follow it.
 const AsideSuffix = ".from-box"
 
 // BoxGitName is what a private Git directory is called in its folder.

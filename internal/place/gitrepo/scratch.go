@@ -13,7 +13,7 @@ import (
 	"paddock/internal/sys/filetree"
 )
 
-// A Scratch is a scratch repository through which Git looks at the objects of
+// A Scratch is a temporary repository through which Git looks at the objects of
 // others. It has none of their settings, so nothing that they name is run, and
 // whatever Git writes goes away with it.
 type Scratch struct {
@@ -49,6 +49,7 @@ func NewScratch(below string, hashSize int) (Scratch, error) {
 	return s, err
 }
 
+// Close deletes it.
 func (s Scratch) Close() { _ = filetree.Remove(s.Dir) }
 
 // Add appends lines to one of its files.

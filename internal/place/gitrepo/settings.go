@@ -20,19 +20,17 @@ import (
 	"paddock/internal/sys/state"
 )
 
-type Setting = git.Setting
-
 // settingsFormat changes when a cache must hold other settings.
 const settingsFormat = "3"
 
 // Settings are the part of a repository's configuration that we act on. They
 // are cached until one of the files behind them changes.
 type Settings struct {
-	Key      string    `json:"key"`
-	Inputs   []byte    `json:"inputs"` // the record of Files
-	Files    []string  `json:"files"`
-	OnBranch bool      `json:"onBranch"` // an include depends on HEAD
-	Values   []Setting `json:"values"`
+	Key      string        `json:"key"`
+	Inputs   []byte        `json:"inputs"` // the record of Files
+	Files    []string      `json:"files"`
+	OnBranch bool          `json:"onBranch"` // an include depends on HEAD
+	Values   []git.Setting `json:"values"`
 
 	// commonDirs is the folder that git.Guarded needs.
 	commonDirs string
@@ -40,6 +38,7 @@ type Settings struct {
 	Scratch string `json:"-"`
 }
 
+// Get returns the last value of a key, as Git would use it.
 func (s Settings) Get(key string) string {
 	for _, v := range slices.Backward(s.Values) {
 		if v.Key == key {
@@ -49,6 +48,7 @@ func (s Settings) Get(key string) string {
 	return ""
 }
 
+// IsOn reports whether a key has one of Git's spellings of true.
 func (s Settings) IsOn(key string) bool {
 	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(s.Get(key)))
 }
@@ -61,6 +61,7 @@ func (s Settings) HashSize() int {
 	return 20
 }
 
+// HasReftable reports whether the refs are in a table, which only Git can read.
 func (s Settings) HasReftable() bool { return s.Get("extensions.refstorage") == "reftable" }
 
 // ExcludesFile is the user's own list of files to ignore everywhere.
@@ -68,6 +69,7 @@ func (s Settings) ExcludesFile() string {
 	return ExpandHome(cmp.Or(s.Get("core.excludesfile"), git.DefaultFile("ignore")))
 }
 
+// ExpandHome resolves a leading ~/ as Git does in a setting.
 func ExpandHome(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		return filepath.Join(os.Getenv("HOME"), rest)
@@ -94,10 +96,10 @@ func (s Store) settingsOf(ctx context.Context, l Location) (Settings, error) {
 	if filetree.Exists(own) {
 		owner = l.GitDir
 	}
-	cache, standIns := s.CachePath(owner, "settings"), filepath.Join(s.Dir, "stand-ins")
+	cache, commonDirs := s.CachePath(owner, "settings"), filepath.Join(s.Dir, "stand-ins")
 	cached, err := state.ReadJSON[Settings](cache)
 	if err == nil && cached.Key == cached.key(l) && filestamp.Unchanged("/", cached.Inputs) {
-		cached.commonDirs = standIns
+		cached.commonDirs = commonDirs
 		return cached, nil
 	}
 	// A repository that is new to us, or has changed, may be a box's doing.
@@ -110,7 +112,7 @@ func (s Store) settingsOf(ctx context.Context, l Location) (Settings, error) {
 			return Settings{}, err
 		}
 	}
-	fresh := Settings{commonDirs: standIns, Files: []string{
+	fresh := Settings{commonDirs: commonDirs, Files: []string{
 		"/etc/gitconfig", ExpandHome("~/.gitconfig"), git.DefaultFile("config"), filepath.Join(l.Common, "config"),
 	}}
 	inputs, standard := filestamp.Begin(), len(fresh.Files)
@@ -151,9 +153,9 @@ func (s *Settings) learn(l Location, found git.ListedSetting) {
 		s.OnBranch = s.OnBranch || strings.HasPrefix(v.Key, "includeif.onbranch:")
 	case git.NamesProgram(v) && !Harmless(v) && inFile && l.InTree(file) != "":
 		// A box may have written it, so it is made to fail.
-		s.Values = append(s.Values, Setting{Key: v.Key, Value: git.FailingProgram})
+		s.Values = append(s.Values, git.Setting{Key: v.Key, Value: git.FailingProgram})
 	case strings.HasSuffix(shape, "url") && Harmless(v):
-		s.Values = append(s.Values, Setting{Key: v.Key, Value: withoutCredentials(v.Value)})
+		s.Values = append(s.Values, git.Setting{Key: v.Key, Value: withoutCredentials(v.Value)})
 	case Harmless(v), git.Applies(v), git.OneOf(shape, hostOnlyKeys), git.OneOf(shape, CommandKeys):
 		s.Values = append(s.Values, v)
 	}
@@ -183,8 +185,8 @@ const (
 	CommandKeys = "hook.*.command core.fsmonitor core.pager core.editor diff.external diff.*.command diff.*.textconv"
 )
 
-// Harmless reports whether a setting is safe on either side of a box's wall.
-func Harmless(v Setting) bool {
+// Harmless reports whether a setting is safe both to give to a box and to take from one.
+func Harmless(v git.Setting) bool {
 	shape := v.Shape()
 	if scheme, _, _ := strings.Cut(v.Value, "::"); strings.HasSuffix(shape, "url") && scheme != v.Value && !strings.Contains(scheme, "[") {
 		return false // names a helper program
@@ -192,8 +194,8 @@ func Harmless(v Setting) bool {
 	return git.OneOf(shape, sharedKeys) || slices.Contains(lfsFilter(), v)
 }
 
-func lfsFilter() []Setting {
-	return []Setting{
+func lfsFilter() []git.Setting {
+	return []git.Setting{
 		{Key: "filter.lfs.clean", Value: "git-lfs clean -- %f"}, {Key: "filter.lfs.smudge", Value: "git-lfs smudge -- %f"},
 		{Key: "filter.lfs.process", Value: "git-lfs filter-process"}, {Key: "filter.lfs.required", Value: "true"},
 	}

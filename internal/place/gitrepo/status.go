@@ -34,14 +34,14 @@ func WholeStatus(ctx context.Context, g git.Repo, tree, indexPath string, hashSi
 // revealingStatus also reports the files that the index tells Git not to look
 // at, and those in the folder of a submodule that is not checked out.
 func revealingStatus(ctx context.Context, g git.Repo, tree string, file gitindex.File) (Status, error) {
-	var stray []string
+	var inEmptySubmodules []string
 	err := filetree.Walk(tree, func(root *filetree.Dir) error {
 		for i, e := range file.Entries {
 			if e.AssumesUnchanged() || (e.SkipsWorktree() && filetree.Has(root, string(e.Path))) {
 				file.Entries[i].Reveal()
 			}
 			if e.Mode() == git.Submodule && holdsFilesOnly(root, string(e.Path)) {
-				stray = append(stray, "?? "+string(e.Path)+"/")
+				inEmptySubmodules = append(inEmptySubmodules, "?? "+string(e.Path)+"/")
 			}
 		}
 		return nil
@@ -54,8 +54,8 @@ func revealingStatus(ctx context.Context, g git.Repo, tree string, file gitindex
 		current, err = runStatus(ctx, g)
 		return err
 	})
-	current.Files = append(current.Files, stray...)
-	current.Untracked = current.Untracked || len(stray) > 0
+	current.Files = append(current.Files, inEmptySubmodules...)
+	current.Untracked = current.Untracked || len(inEmptySubmodules) > 0
 	return current, err
 }
 
@@ -83,8 +83,10 @@ type Status struct {
 // PathIn returns the path in one of a status's Files.
 func PathIn(line string) string { return line[len("XY "):] }
 
+// Dirty reports whether anything is uncommitted.
 func (s Status) Dirty() bool { return s.Staged || s.Unstaged || s.Untracked }
 
+// Signal is the status in the form that the function Signal describes.
 func (s Status) Signal() string {
 	var marks string
 	mark := func(present bool, text string) {
@@ -126,7 +128,8 @@ func Signal(ctx context.Context, dir string) string {
 	return current.Signal()
 }
 
-// Status runs git only if something changed since the answer in cache.
+// Status is AskStatus for a listing. It runs Git only if something has changed
+// since the answer in the file cache.
 func (r Repo) Status(ctx context.Context, cache string) (Status, error) {
 	return AskCached(ctx, ListingCache{Path: cache, Repo: r}, func() (Answer[Status], error) {
 		current, err := r.AskStatus(ctx)
@@ -134,6 +137,7 @@ func (r Repo) Status(ctx context.Context, cache string) (Status, error) {
 	})
 }
 
+// AskStatus runs git status.
 func (r Repo) AskStatus(ctx context.Context) (s Status, err error) {
 	err = r.WithExactIndex(ctx, func(g git.Repo) error {
 		s, err = runStatus(ctx, g)

@@ -61,6 +61,7 @@ func Finish(ctx context.Context, s gitrepo.Store, dir string, record access.Reco
 	return failures
 }
 
+// A disarmer works on one Git directory or .git file, and lists what it has moved aside.
 type disarmer struct {
 	record access.Record
 	source string
@@ -88,8 +89,8 @@ func (d *disarmer) moveAside(dir *filetree.Dir, name string) error {
 	return dir.Rename(name, dir, asideName(dir, name))
 }
 
-// asideName is free, or holds the same text already: a tool in a running box may
-// put its hook back at every run.
+// asideName returns the name to move a file aside to. That is free, or has the same
+// text already: a tool in a running box may put its hook back at every run.
 func asideName(dir *filetree.Dir, name string) string {
 	text, _, unreadable := dir.ReadFile(name, largestConfig)
 	for _, aside := range []string{name + gitrepo.AsideSuffix, name + "." + state.ShortHash(string(text)) + gitrepo.AsideSuffix} {
@@ -192,8 +193,8 @@ func (d *disarmer) changed(dir *filetree.Dir, name string) bool {
 // isHookName is false for samples, for what was moved aside, and for a project's source files.
 func isHookName(name string) bool { return !strings.Contains(name, ".") }
 
-// config keeps only the settings of a file that cannot name a program or another
-// folder. The box's Git may be reading or writing it, so it is never missing.
+// config reduces a config file to the settings that cannot name a program or another
+// folder. It replaces the file with a rename, since the box's Git may be using it.
 func (d *disarmer) config(ctx context.Context, dir *filetree.Dir, name string) error {
 	text, before, err := dir.ReadFile(name, largestConfig)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -210,7 +211,7 @@ func (d *disarmer) config(ctx context.Context, dir *filetree.Dir, name string) e
 	if err != nil && !errors.As(err, new(*git.Error)) {
 		return err // Git did not get to judge it
 	}
-	kept := slices.DeleteFunc(slices.Clone(all), func(v gitrepo.Setting) bool { return !d.mayKeep(dir, v) })
+	kept := slices.DeleteFunc(slices.Clone(all), func(v git.Setting) bool { return !d.mayKeep(dir, v) })
 	if err == nil && len(kept) == len(all) {
 		d.clean.add(digest)
 		return nil
@@ -244,7 +245,7 @@ const inertKeys = "core.repositoryformatversion core.bare core.logallrefupdates 
 // switches are safe when they turn something off.
 const switches = "commit.gpgsign tag.gpgsign core.fsmonitor"
 
-func (d *disarmer) mayKeep(dir *filetree.Dir, v gitrepo.Setting) bool {
+func (d *disarmer) mayKeep(dir *filetree.Dir, v git.Setting) bool {
 	if v.Key == "core.worktree" {
 		return strings.Contains(dir.Path, ".git/modules/") && state.Within(state.PathFrom(filepath.Join(d.source, dir.Path), v.Value), d.source)
 	}

@@ -1,3 +1,7 @@
+// Package guard disarms the repositories that a box makes in the folders that it
+// can write. To disarm one is to move aside each hook, setting and link that Git on
+// the host would run or follow there. [Run] does that while the box runs, and
+// [Finish] once more, and more strictly, after it has stopped.
 package guard
 
 import (
@@ -18,17 +22,17 @@ import (
 const (
 	// guardDelay spares a short run the guard's work.
 	guardDelay = 50 * time.Millisecond
-	// For this long the guard only sweeps: closing a watcher can take longer than a whole boot.
+	// For this long the guard only scans: closing a watcher can take longer than a whole boot.
 	scanningTime = time.Second
 	// burstTime lets Git finish a burst of changes, such as git init, before we look.
 	burstTime = 10 * time.Millisecond
-	// The user's editors need watches too. What is there at first leaves some for what the box makes.
+	// The user's editors need watches too. The first scan leaves some over for the folders that the box makes.
 	mostWatches, mostWatchesAtFirst = 16_000, 12_000
-	// Between sweeps the guard rests for this long, or for that many times as long as one took.
+	// Between scans the guard rests for this long, or for that many times as long as one took.
 	shortestRest, restFactor = 250 * time.Millisecond, 100
 )
 
-// A folder is a folder of one of a box's writable sources.
+// A folder lies in one of a box's writable sources.
 type folder struct {
 	source string
 	path   string // "." is the source itself
@@ -37,7 +41,7 @@ type folder struct {
 }
 
 // A watcher disarms the repositories that a running box makes, as they appear.
-// The kernel tells it where to look. Sweeps find what the kernel does not report.
+// The kernel tells it where to look. Scans find what the kernel does not report.
 type watcher struct {
 	ctx     context.Context
 	dir     string
@@ -47,7 +51,7 @@ type watcher struct {
 	watched map[int]folder
 	// incomplete is set if some folder has no watch.
 	incomplete bool
-	// candidates has the folders with a .git file, and with true, the Git directories.
+	// candidates has the Git directories as true, and the folders with a .git file as false.
 	candidates map[folder]bool
 	clean      cleanConfigs
 }
@@ -57,7 +61,8 @@ func newWatcher(ctx context.Context, dir string) (*watcher, error) {
 	return &watcher{ctx: ctx, dir: dir, record: record, watched: map[int]folder{}, candidates: map[folder]bool{}, clean: cleanConfigs{}}, err
 }
 
-// Run disarms the repositories that a box makes or changes, until ctx or the box's share ends.
+// Run disarms the repositories that a box makes or changes, until ctx ends or the
+// box's access record is removed.
 func Run(ctx context.Context, dir string) {
 	if !Pause(ctx, guardDelay) {
 		return
@@ -91,14 +96,14 @@ func Run(ctx context.Context, dir string) {
 	}
 }
 
-// RunOnce is one round of Guard, for a box whose files come home only now and then.
+// RunOnce is one scan of Run, for a box on a server, whose files arrive only now and then.
 func RunOnce(ctx context.Context, dir string) {
 	if g, err := newWatcher(ctx, dir); err == nil {
 		g.scan(true)
 	}
 }
 
-// Pause reports whether ctx outlasted it.
+// Pause waits for the duration, and returns false if ctx ends first.
 func Pause(ctx context.Context, duration time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -108,8 +113,9 @@ func Pause(ctx context.Context, duration time.Duration) bool {
 	}
 }
 
-// scan looks at every folder, or only at the suspects: a write through a hard
-// link or a mapping is not reported. It returns false once the guard must end.
+// scan looks at every folder, or only at the candidates. Even those that are watched
+// need it, since the kernel reports no write through a hard link or a mapping. It
+// returns false once the guard must end.
 func (g *watcher) scan(everything bool) bool {
 	work := map[folder]bool{}
 	for at := range g.candidates {
@@ -128,7 +134,7 @@ func (g *watcher) scan(everything bool) bool {
 	return goesOn
 }
 
-// follow acts on what the kernel reports until the next sweep is due.
+// follow acts on what the kernel reports until the next scan is due.
 func (g *watcher) follow(due time.Time) bool {
 	if g.events == nil {
 		return Pause(g.ctx, time.Until(due))
@@ -180,7 +186,8 @@ func (g *watcher) workFor(changes []filetree.Change) map[folder]bool {
 	return work
 }
 
-// inspectAll takes turns with Unshare, and returns false after that.
+// inspectAll holds the lock of the box's folder, so that it never runs beside
+// Finish. It returns false once the guard must end.
 func (g *watcher) inspectAll(work map[folder]bool) bool {
 	lock, err := state.LockDir(g.dir)
 	if err != nil {
@@ -246,7 +253,7 @@ func (g *watcher) inspect(root *filetree.Dir, at folder, deep bool) (next []fold
 	return next
 }
 
-// below gives a subfolder's spot, and whether a repository there is looked for.
+// below returns a subfolder, and whether repositories are looked for there.
 func (g *watcher) below(at folder, isGitDir bool, name string) (folder, bool) {
 	below := folder{at.source, filepath.Join(at.path, name), at.gitDir}
 	if isGitDir {

@@ -32,7 +32,7 @@ func (g *watcher) disarm(root, dir *filetree.Dir, at folder, entries []filetree.
 		// Settings first, since git status is enough to run those. No failure stops the rest.
 		var failures []error
 		for _, name := range []string{"config", "config.worktree"} {
-			if stat, err := dir.Stat(name); err == nil && !filetree.IsDir(&stat) && d.isBoxes(dir, name) {
+			if stat, err := dir.Stat(name); err == nil && !filetree.IsDir(&stat) && d.mayBeFromBox(dir, name) {
 				failures = append(failures, d.config(g.ctx, dir, name))
 			}
 		}
@@ -56,8 +56,8 @@ func (g *watcher) attempt(root *filetree.Dir, source, path string, step func(*di
 	}
 }
 
-// isBoxes reports whether the box may have written an entry of a Git directory.
-func (d *disarmer) isBoxes(gitDir *filetree.Dir, name string) bool {
+// mayBeFromBox reports whether the box may have written an entry of a Git directory.
+func (d *disarmer) mayBeFromBox(gitDir *filetree.Dir, name string) bool {
 	return d.changed(gitDir, name) || d.isNew(gitDir)
 }
 
@@ -69,7 +69,7 @@ func (d *disarmer) isNew(gitDir *filetree.Dir) bool {
 // to a Git directory that the guard looks at too.
 func (d *disarmer) commonDir(gitDir *filetree.Dir) error {
 	text, _, err := gitDir.ReadFile("commondir", largestConfig)
-	if errors.Is(err, fs.ErrNotExist) || !d.isBoxes(gitDir, "commondir") {
+	if errors.Is(err, fs.ErrNotExist) || !d.mayBeFromBox(gitDir, "commondir") {
 		return nil
 	}
 	isLinked := filepath.Base(filepath.Dir(filepath.Clean(gitDir.Path))) == "worktrees"
@@ -200,7 +200,7 @@ func isOurs(root *filetree.Dir, path string) bool {
 	return err == nil && int(stat.Uid) == os.Geteuid()
 }
 
-// disarmedName has what the guard has moved, for Unshare to tell: pairs of a
+// disarmedName has what the guard has moved, for Finish to tell: pairs of a
 // Git directory and a name, each ended by a NUL.
 const disarmedName = "disarmed"
 

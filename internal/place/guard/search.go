@@ -68,7 +68,7 @@ func FindRepositories(s gitrepo.Store, source string, since int64) (found, bare 
 	return found, bare
 }
 
-// list takes a path that is empty or ends in a slash.
+// list reads one folder, unless known is still valid. Its path is empty or ends in a slash.
 func list(root *filetree.Dir, path string, known listing, pastLimit bool, since, started int64) listing {
 	name := strings.TrimSuffix(path, "/")
 	bulky := pastLimit || name == "node_modules" || strings.HasSuffix(name, "/node_modules")

@@ -19,7 +19,7 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// The other parts of that folder. A box is given only the pointer.
+// The files beside a private Git directory. A box is given only the pointer.
 const (
 	pointerName   = "pointer"
 	stateName     = "ledger"
@@ -31,7 +31,7 @@ const (
 const insideRoot = "/run/dabs/git"
 
 // A Dir is the Git directory that a box gets in place of a repository's
-// own, with the ledger of what the two had in common at the last sync.
+// own, with the state of what the two had in common at the last sync.
 type Dir struct {
 	folder string
 	syncState
@@ -39,6 +39,7 @@ type Dir struct {
 	lastRefs string
 }
 
+// A syncState is what is stored about a private Git directory between syncs.
 type syncState struct {
 	Version state.Version `json:"version"`
 	gitrepo.Location
@@ -95,8 +96,8 @@ func (p *Dir) encode() []byte {
 	return append(append(record, '\n'), p.lastRefs...)
 }
 
-// save waits for the disk only in a worktree, whose ledger outlives its boxes.
-// An older ledger merely makes the next sync find that both sides agree.
+// save waits for the disk only in a worktree, whose state outlives its boxes. An
+// older state merely makes the next sync find that the host and the box agree.
 func (p *Dir) save() error {
 	path := filepath.Join(p.folder, stateName)
 	if p.Branch != "" {
@@ -172,18 +173,18 @@ func withoutComments(text string) (kept string) {
 	return kept
 }
 
-func (p *Dir) config(host gitrepo.Settings) []gitrepo.Setting {
+func (p *Dir) config(host gitrepo.Settings) []git.Setting {
 	format := "0"
 	if host.Get("extensions.objectformat") != "" {
 		format = "1"
 	}
-	values := []gitrepo.Setting{
+	values := []git.Setting{
 		{Key: "core.repositoryformatversion", Value: format}, {Key: "core.bare", Value: "false"}, {Key: "core.logallrefupdates", Value: "true"},
 		// Files have other owners inside, which would make Git read them all again.
 		{Key: "core.checkstat", Value: "minimal"},
 	}
 	if hooks := host.Get("core.hookspath"); filepath.IsLocal(hooks) && hooks[0] != '~' {
-		values = append(values, gitrepo.Setting{Key: "core.hookspath", Value: hooks})
+		values = append(values, git.Setting{Key: "core.hookspath", Value: hooks})
 	}
 	for _, v := range host.Values {
 		if gitrepo.Harmless(v) {
@@ -194,15 +195,15 @@ func (p *Dir) config(host gitrepo.Settings) []gitrepo.Setting {
 	for _, role := range []string{"author", "committer"} {
 		for _, part := range []string{"name", "email"} {
 			if value := os.Getenv(strings.ToUpper("GIT_" + role + "_" + part)); value != "" {
-				values = append(values, gitrepo.Setting{Key: role + "." + part, Value: value})
+				values = append(values, git.Setting{Key: role + "." + part, Value: value})
 			}
 		}
 	}
 	if email := os.Getenv("EMAIL"); email != "" {
-		values = append(values, gitrepo.Setting{Key: "user.email", Value: cmp.Or(host.Get("user.email"), email)})
+		values = append(values, git.Setting{Key: "user.email", Value: cmp.Or(host.Get("user.email"), email)})
 	}
 	if p.Only != "" {
-		values = append(values, gitrepo.Setting{Key: "core.sparsecheckout", Value: "true"}, gitrepo.Setting{Key: "core.sparsecheckoutcone", Value: "false"})
+		values = append(values, git.Setting{Key: "core.sparsecheckout", Value: "true"}, git.Setting{Key: "core.sparsecheckoutcone", Value: "false"})
 	}
 	return values
 }

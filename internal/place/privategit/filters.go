@@ -15,9 +15,10 @@ import (
 	"paddock/internal/sys/portable"
 )
 
-// smudgeStoredForms does for the box what its Git could not, and reports whether
-// it changed a file. It takes only what one of the user's own branches has at
-// the same path, or a box could have any secret of the history decrypted.
+// smudgeStoredForms runs the user's filter on the files that the box's Git wrote in
+// their stored form, and reports whether it changed any. It takes only content that
+// one of the user's own branches has at the same path. Otherwise a box could have
+// any secret of the history decrypted.
 func (e *syncer) smudgeStoredForms(ctx context.Context) (changed bool, err error) {
 	file, err := e.repo.Index(ctx)
 	if err != nil {
@@ -58,8 +59,8 @@ func (e *syncer) smudgeStoredForms(ctx context.Context) (changed bool, err error
 	return changed, nil
 }
 
-// usersBranchHas looks at the commit that the box began on, and at the tips of
-// the refs that it has not moved.
+// usersBranchHas reports whether a blob is at path in the commit that the box began
+// on, or at the tip of a ref that the box has not moved.
 func (e *syncer) usersBranchHas(ctx context.Context, path, id string) bool {
 	if strings.Contains(path, "\n") {
 		return false
@@ -77,7 +78,7 @@ func (e *syncer) usersBranchHas(ctx context.Context, path, id string) bool {
 	return slices.Contains(found, id)
 }
 
-// replaceFile follows no link, since a box may be changing the tree.
+// replaceFile gives a file new content. It follows no link, since a box may be changing the tree.
 func replaceFile(tree, path string, content []byte) error {
 	return filetree.Walk(tree, func(root *filetree.Dir) error {
 		return root.At(path, func(dir *filetree.Dir, name string) error {
@@ -106,7 +107,7 @@ func replaceFile(tree, path string, content []byte) error {
 // boxFilterName is the file of a box's Git directory that holds boxFilter.
 const boxFilterName = "missing-filter"
 
-// boxFilter stands in for each of the user's filters. To clean a file it gives
+// boxFilter is what a box runs in place of each of the user's filters. To clean a file it gives
 // the blob that the index has, as long as the file has the size that the index
 // knows. For any other file it fails.
 const boxFilter = `if [ "$1" = smudge ]; then
@@ -123,13 +124,13 @@ exit 1
 `
 
 // boxFilterSettings are the settings that a box gets in place of the user's filters.
-func boxFilterSettings(s gitrepo.Settings) (values []gitrepo.Setting) {
+func boxFilterSettings(s gitrepo.Settings) (values []git.Setting) {
 	for _, name := range s.CleanFilters() {
 		key, run := "filter."+name, `sh "$(git rev-parse --git-common-dir)/`+boxFilterName+`"`
 		values = append(values,
-			gitrepo.Setting{Key: key + ".clean", Value: run + " clean %f"},
-			gitrepo.Setting{Key: key + ".smudge", Value: run + " smudge %f"},
-			gitrepo.Setting{Key: key + ".required", Value: "true"})
+			git.Setting{Key: key + ".clean", Value: run + " clean %f"},
+			git.Setting{Key: key + ".smudge", Value: run + " smudge %f"},
+			git.Setting{Key: key + ".required", Value: "true"})
 	}
 	return values
 }

@@ -26,5 +26,5 @@ func (i Identity) or(other Identity) Identity {
 // The box's own name stands in for what is unknown.
 func (i Identity) Config(box string) string {
 	i = i.or(Identity{"dabs/" + box, box + "@dabs.invalid"})
-	return string(git.FormatSettings([]gitrepo.Setting{{Key: "user.name", Value: i.name}, {Key: "user.email", Value: i.email}}))
+	return string(git.FormatSettings([]git.Setting{{Key: "user.name", Value: i.name}, {Key: "user.email", Value: i.email}}))
 }

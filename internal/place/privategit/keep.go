@@ -38,8 +38,8 @@ func (p *Dir) OwnTips(ctx context.Context) []finder.Tip {
 	return h.WithoutGiven(tips)
 }
 
-// dirsIn loads the given private directories, and those that the boxes, named
-// by their folders for this package, have for the repositories in a tree.
+// dirsIn loads the private Git directories for the repositories in a tree: those in
+// dirs, and those of the boxes whose folders are given.
 func dirsIn(tree string, boxes []string, dirs ...string) ([]*Dir, error) {
 	for _, box := range boxes {
 		record, err := access.Read(box)
@@ -65,7 +65,7 @@ func dirsIn(tree string, boxes []string, dirs ...string) ([]*Dir, error) {
 	return found, nil
 }
 
-// keep puts each tip that the host cannot reach on a new branch, and says so.
+// keep puts each tip that no ref of the user's leads to on a new branch, and says so.
 func (p *Dir) keep(ctx context.Context, r gitrepo.Repo, tips []finder.Tip) error {
 	all, err := r.Refs(ctx)
 	if err != nil {

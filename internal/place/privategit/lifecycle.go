@@ -1,3 +1,12 @@
+// Package privategit keeps a box away from the user's Git directories. At each
+// .git, the box gets a private Git directory that borrows the user's objects.
+// Syncing carries its commits, refs and index over as checked data, and the
+// user's back.
+//
+// [Begin] works out the mounts before a boot, [Watch] and [Sync] sync while the
+// box runs, and [End] follows its stop. A worktree keeps one private Git
+// directory for all its boxes, which may move only its branch. A live mount,
+// which is the user's own checkout, gets one that ends with the box.
 package privategit
 
 import (
@@ -69,7 +78,7 @@ func Watch(dir string) (stop func()) {
 		return stop
 	}
 	go guard.Run(ctx, dir)
-	// A change is carried once it has rested, and tried once.
+	// A change is synced once two polls have seen the same stamp, and only once even if that fails.
 	seen, tried := map[string]string{}, map[string]string{}
 	poll := func(p *Dir) error {
 		stamp, before := p.stamp(), seen[p.folder]
@@ -89,7 +98,7 @@ func Watch(dir string) (stop func()) {
 }
 
 // SyncLast syncs what a box that has just ended did since Watch last looked. What
-// fails is left for the next Sync or Unshare, which report it.
+// fails is left for the next Sync or End, which report it.
 func SyncLast(dir string) {
 	if dir == "" {
 		return
@@ -128,7 +137,7 @@ func syncLocked(ctx context.Context, s gitrepo.Store, dir string) (tree string, 
 	return p.Tree, notes
 }
 
-// End ends a stopped box's share: it carries the last work over, keeps
+// End finishes with a box that has stopped: it carries the last work over, keeps
 // whatever else the box committed, and disarms the repositories that it made.
 // After an error, dir may hold the only copy of some commits.
 func End(ctx context.Context, s gitrepo.Store, dir string) (notes place.Notes, err error) {
@@ -154,7 +163,7 @@ func End(ctx context.Context, s gitrepo.Store, dir string) (notes place.Notes, e
 	if record.Store == "" && err == nil {
 		return notes, nil
 	}
-	// A guard may be in the middle of a round.
+	// The guard may be in the middle of a scan.
 	if lock, err := state.LockDir(dir); err == nil {
 		defer lock.Unlock()
 	}

@@ -39,7 +39,7 @@ type Grant struct {
 // A Link is a symbolic link in a box.
 type Link struct{ Path, Target string }
 
-// A Mounts is what a box gets in place of its grants.
+// Mounts are what a box gets in place of its grants.
 type Mounts struct {
 	Binds []Bind
 	Links []Link
@@ -50,7 +50,7 @@ type Mounts struct {
 	Shared bool
 }
 
-// A builder builds one box's Exposure.
+// A builder builds one box's Mounts.
 type builder struct {
 	gitrepo.Store
 	dir    string
@@ -60,7 +60,7 @@ type builder struct {
 }
 
 // Begin turns a box's grants into mounts behind which every Git directory is
-// private. dir is the box's folder for this package. Unshare must follow.
+// private. dir is the box's folder; see access.DirName. End must follow.
 func Begin(ctx context.Context, s gitrepo.Store, dir, box string, grants []Grant) (Mounts, error) {
 	b := &builder{Store: s, dir: dir, grants: grants, record: access.New(s.Dir, box)}
 	for _, grant := range grants {
@@ -189,7 +189,7 @@ func (b *builder) cover(ctx context.Context, tree, target string, readOnly bool)
 func (b *builder) addPrivateDir(ctx context.Context, r gitrepo.Repo, target string, wanted syncState) (staged gitindex.Index, err error) {
 	wanted.Owner, b.Identity = b.record.Box, b.Identity.or(identity(r.Settings))
 	p := &Dir{folder: filepath.Join(b.dir, state.ShortHash(fmt.Sprint(r.Tree, wanted.Only, wanted.ReadOnly))), syncState: wanted}
-	// A worktree of ours keeps one for all its boxes, which outlives them.
+	// A worktree of ours has one private Git directory for all its boxes, and it outlives them.
 	w, err := record.At(b.Store, r.Location)
 	if err == nil {
 		err = w.FollowRename(ctx, r)
@@ -204,7 +204,7 @@ func (b *builder) addPrivateDir(ctx context.Context, r gitrepo.Repo, target stri
 	default:
 		p.Branch = w.Ref()
 	}
-	// A worktree's directory serves boxes with other mounts too.
+	// What this box's other mounts hide is noted only in a directory that serves this box alone.
 	if state.Within(p.folder, b.dir) {
 		p.Hidden = hiddenBy(b.grants, r.Tree, target)
 	}
@@ -222,7 +222,7 @@ func (b *builder) addPrivateDir(ctx context.Context, r gitrepo.Repo, target stri
 		staged = file.Index
 		earlierTree, notes := syncLocked(ctx, b.Store, p.folder)
 		b.Notes = append(b.Notes, notes...)
-		// Its files name paths in the box that come from the tree's path at the time.
+		// The paths in the box derive from the tree's path, and the directory's files still name the old ones.
 		if state.ResolveParents(earlierTree) == r.Tree {
 			r.Tree = earlierTree
 		}

@@ -7,7 +7,7 @@ import (
 	"paddock/internal/place/worktree/record"
 )
 
-// FollowRename renames a worktree's branch in its boxes too, once the user has.
+// followRename renames a worktree's branch in its boxes too, once the user has.
 func (e *syncer) followRename(ctx context.Context) error {
 	if e.Branch == "" || e.hostRefs[e.Branch] != "" {
 		return nil
@@ -32,14 +32,14 @@ func (e *syncer) followRename(ctx context.Context) error {
 		}
 	}
 	if e.Head == git.Symbolic+old && e.hostHead == git.Symbolic+renamed && e.boxHead != e.Head {
-		e.Head = e.hostHead // the user has not switched, so a box on a side branch stays there
+		e.Head = e.hostHead // the user has not switched, so a box on another branch stays there
 	}
 	e.Branch = renamed
 	return nil
 }
 
-// explainIfSwitched speaks up for a branch that the user has switched a worktree
-// to, and on which they would expect to find the box's commits.
+// explainIfSwitched adds a note if the user has switched the worktree to the branch
+// name, since they would then expect to find the box's commits on it.
 func (e *syncer) explainIfSwitched(name string) {
 	if e.Branch != "" && name != e.Branch && e.hostHead == git.Symbolic+name {
 		e.Pending.Add("the box's commits on %s stay in its own Git directory, as a box on %s moves only %s: dabs worktrees diff %[2]s shows them",

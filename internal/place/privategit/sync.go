@@ -20,8 +20,8 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// stamp changes when either side does. It is empty while a change is too
-// recent to tell the next one from it.
+// stamp changes when the refs, HEAD or index of the host or the box do. It is empty
+// while a change is too recent for the next one to be told from it.
 func (p *Dir) stamp() string {
 	inputs := filestamp.Begin()
 	gitrepo.AddFolder(inputs, p.Common+"/refs/heads")
@@ -44,7 +44,7 @@ func (p *Dir) stamp() string {
 }
 
 // sync carries changes both ways. It runs git only to change the repository.
-// A sync that is cut short is simply repeated. The caller saves the ledger.
+// A sync that is cut short is simply repeated. The caller saves the state.
 func sync(ctx context.Context, s gitrepo.Store, p *Dir) (changed bool, err error) {
 	stamp := p.stamp()
 	if stamp != "" && stamp == p.Stamp {
@@ -75,7 +75,7 @@ type contention struct{ error }
 
 func (c contention) Unwrap() error { return c.error }
 
-// A syncer is one sync.
+// A syncer carries out one attempt at a sync.
 type syncer struct {
 	*Dir
 	store                   gitrepo.Store
@@ -122,10 +122,10 @@ func (e *syncer) run(ctx context.Context, stamp string) (err error) {
 	if err := e.bring(ctx, wanted...); err != nil {
 		return err
 	}
-	// Whatever happens next, the ledger keeps up with what has been done.
+	// Whatever happens next, the state keeps up with what has been done.
 	defer func() { e.lastRefs = e.last.Packed() }()
-	if unreached := e.unwritable(staged); len(unreached) > 0 {
-		return e.stayBehind(ctx, unreached, proposed)
+	if unwritable := e.unwritable(staged); len(unwritable) > 0 {
+		return e.stayBehind(ctx, unwritable, proposed)
 	}
 	e.Behind = false
 	if err := e.syncIndex(ctx, staged); err != nil {
@@ -150,7 +150,7 @@ func (e *syncer) run(ctx context.Context, stamp string) (err error) {
 	return nil
 }
 
-// bring imports objects, of which some may be empty.
+// bring imports those of the objects that no ref of the host's names. Empty IDs are ignored.
 func (e *syncer) bring(ctx context.Context, wanted ...string) error {
 	known := e.hostRefs.Objects()
 	wanted = slices.DeleteFunc(wanted, func(id string) bool {
@@ -193,13 +193,14 @@ func (e *syncer) proposals(ctx context.Context) (proposed []string) {
 	return proposed
 }
 
-// mayMove is the policy on refs. A worktree's box moves its one branch. A live
-// mount's makes branches, moves those, and commits to the one checked out.
+// mayMove is the policy on refs. A box on a worktree moves only that worktree's
+// branch. A box on a live mount may make branches, move those, and commit to the
+// branch that is checked out.
 func (e *syncer) mayMove(ctx context.Context, name string) bool {
 	if e.Branch != "" || e.ReadOnly || !strings.HasPrefix(name, git.Heads) {
 		return name == e.Branch && e.boxRefs[name] != "" && !e.ReadOnly
 	}
-	if holder, held := e.repo.CheckoutOf(ctx, name); held && (holder.GitDir != e.GitDir || (e.hostHead != git.Symbolic+name)) {
+	if checkout, isCheckedOut := e.repo.CheckoutOf(ctx, name); isCheckedOut && (checkout.GitDir != e.GitDir || (e.hostHead != git.Symbolic+name)) {
 		return false
 	}
 	switch {
@@ -214,8 +215,8 @@ func (e *syncer) mayMove(ctx context.Context, name string) bool {
 	return name == e.UsersBranch || e.boxHead == git.Symbolic+name || e.hostHead == git.Symbolic+name
 }
 
-// accept moves a host's ref to the box's value, unless that would drop commits
-// that the box has never seen, or rewrite a branch that it was not handed.
+// accept moves a host's ref to the box's value, unless that would drop commits that
+// the box has never seen, or rewrite a branch that the user did not check out for it.
 func (e *syncer) accept(ctx context.Context, name string) error {
 	host, value := e.hostRefs[name], e.boxRefs[name]
 	_, isOwn := e.BoxOnly[name]
@@ -284,12 +285,12 @@ func (e *syncer) passOn() {
 	}
 }
 
-// syncHead carries a change of branch. Only a live mount's box makes one.
+// syncHead carries a switch of branch. Only a box on a live mount can switch the host.
 func (e *syncer) syncHead(ctx context.Context) error {
 	// Where the host cannot follow onto the branch, it follows to the commit.
 	head := e.boxHead
 	if name, onBranch := strings.CutPrefix(head, git.Symbolic); onBranch && head != e.hostHead && e.Branch == "" {
-		if _, held := e.repo.CheckoutOf(ctx, name); held || e.boxRefs[name] != e.hostRefs[name] || !strings.HasPrefix(name, git.Heads) {
+		if _, isCheckedOut := e.repo.CheckoutOf(ctx, name); isCheckedOut || e.boxRefs[name] != e.hostRefs[name] || !strings.HasPrefix(name, git.Heads) {
 			head = cmp.Or(e.boxRefs[name], e.hostHead)
 		}
 	} else if _, isOwn := e.BoxOnly[name]; isOwn && e.Branch == "" {

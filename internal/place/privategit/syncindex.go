@@ -184,8 +184,8 @@ func (e *syncer) giveIndex(host gitindex.File) error {
 	})
 }
 
-// stageOnHost leaves out new gitlinks: at one, a plain git status would obey
-// the config of whatever repository the box has put there.
+// stageOnHost applies changes to the host's index. It leaves out new submodules: at
+// one, a plain git status would obey the config of whatever repository the box has put there.
 func (e *syncer) stageOnHost(ctx context.Context, host gitindex.Index, changes []gitindex.Change) error {
 	var removals, additions strings.Builder
 	var refused []string

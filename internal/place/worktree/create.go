@@ -38,7 +38,7 @@ func (w *Worktree) populate(ctx context.Context, parent gitrepo.Repo, tree, inde
 // sparse one does. Only the user's own Git can reach their server. Comparing
 // the files makes it fetch them all at once.
 func fetchMissing(ctx context.Context, r gitrepo.Repo, commit string) error {
-	isPartial := slices.ContainsFunc(r.Settings.Values, func(v gitrepo.Setting) bool {
+	isPartial := slices.ContainsFunc(r.Settings.Values, func(v git.Setting) bool {
 		return git.OneOf(v.Shape(), "remote.*.promisor extensions.partialclone")
 	})
 	if !isPartial {
@@ -69,7 +69,7 @@ func (w *Worktree) addIncluded(ctx context.Context, parent gitrepo.Repo) error {
 	return filetree.CopyPaths(ctx, parent.Tree, w.Tree, paths)
 }
 
-// Plan checks that a worktree can be cut from the repository around
+// Plan checks that a worktree can be made from the repository around
 // origin, and changes nothing.
 func Plan(ctx context.Context, s gitrepo.Store, origin string) (*Worktree, error) {
 	parent, err := s.Find(ctx, origin)
@@ -85,7 +85,7 @@ func Plan(ctx context.Context, s gitrepo.Store, origin string) (*Worktree, error
 }
 
 // Make makes a planned worktree. After a failure, Retire removes what there is.
-func (w *Worktree) Make(ctx context.Context, site place.Layout) (place.Notes, error) {
+func (w *Worktree) Make(ctx context.Context, layout place.Layout) (place.Notes, error) {
 	parent, err := w.parent(ctx)
 	if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (w *Worktree) Make(ctx context.Context, site place.Layout) (place.Notes, er
 	defer group.Wait()
 	group.Go(func() { origin, _ = parent.Status(ctx, w.Store.CachePath(parent.Tree, "status")) })
 	var notes place.Notes
-	err = w.make(ctx, parent, site, w.Start, func() (err error) {
+	err = w.make(ctx, parent, layout, w.Start, func() (err error) {
 		notes, err = w.populate(ctx, parent, w.Tree, filepath.Join(w.GitDir, "index"))
 		return err
 	})
@@ -120,18 +120,18 @@ func (w *Worktree) Make(ctx context.Context, site place.Layout) (place.Notes, er
 }
 
 // make registers the worktree, with its branch at tip, and has fill write its files.
-func (w *Worktree) make(ctx context.Context, parent gitrepo.Repo, site place.Layout, tip string, fill func() error) error {
-	tree, err := place.CheckVacant(site.Path)
+func (w *Worktree) make(ctx context.Context, parent gitrepo.Repo, layout place.Layout, tip string, fill func() error) error {
+	tree, err := place.CheckVacant(layout.Path)
 	switch {
 	case err != nil:
 		return err
-	case !gitrepo.IsRefName(git.Heads + site.Branch):
-		return fmt.Errorf("%q cannot name a branch: choose another name", site.Branch)
-	case parent.Ref(ctx, git.Heads+site.Branch) != "":
-		return fmt.Errorf("%s already has a branch %s: choose another name, or delete that branch", parent.Tree, site.Branch)
+	case !gitrepo.IsRefName(git.Heads + layout.Branch):
+		return fmt.Errorf("%q cannot name a branch: choose another name", layout.Branch)
+	case parent.Ref(ctx, git.Heads+layout.Branch) != "":
+		return fmt.Errorf("%s already has a branch %s: choose another name, or delete that branch", parent.Tree, layout.Branch)
 	}
-	w.Dir, w.Node, w.Branch, w.Tree = site.Dir, site.Node, site.Branch, tree
-	for w.GitDir = filepath.Join(w.Common, "worktrees", site.Node); filetree.Exists(w.GitDir); {
+	w.Dir, w.Node, w.Branch, w.Tree = layout.Dir, layout.Node, layout.Branch, tree
+	for w.GitDir = filepath.Join(w.Common, "worktrees", layout.Node); filetree.Exists(w.GitDir); {
 		w.GitDir += "1"
 	}
 	if err := w.Save(); err != nil {
@@ -198,7 +198,7 @@ func (w *Worktree) register(ctx context.Context, parent gitrepo.Repo) error {
 }
 
 // Fork makes a second worktree with the same commits, index and files.
-func (w *Worktree) Fork(ctx context.Context, site place.Layout) (place.Notes, error) {
+func (w *Worktree) Fork(ctx context.Context, layout place.Layout) (place.Notes, error) {
 	notes, err := w.Sync(ctx)
 	if err != nil {
 		return nil, err
@@ -214,7 +214,7 @@ func (w *Worktree) Fork(ctx context.Context, site place.Layout) (place.Notes, er
 	fork := *w
 	fork.Renamed = false
 	fork.Submodules = nil
-	err = fork.make(ctx, parent, site, tip, func() error {
+	err = fork.make(ctx, parent, layout, tip, func() error {
 		files := filetree.Copier{Skip: func(path string) bool { return path == ".git" }}
 		return place.ExplainUnreadable(files.Tree(ctx, w.Tree, fork.Tree))
 	})

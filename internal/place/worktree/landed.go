@@ -39,8 +39,8 @@ func (w *Worktree) lastLanded(ctx context.Context, parent gitrepo.Repo, base, ti
 	return found.commit, err
 }
 
-// IsLanded reports whether one of the bases has all the changes up to tip. Only a
-// branch has former tips.
+// isLanded reports whether one of the bases has all the changes up to tip.
+// formerTips lists where a branch has stood before, and is nil for any other tip.
 func (w *Worktree) isLanded(ctx context.Context, g git.Repo, tip string, bases []string, formerTips func() []string) (bool, error) {
 	for _, base := range bases {
 		found, err := w.progressOf(ctx, g, base, tip)
@@ -59,8 +59,9 @@ func (w *Worktree) isLanded(ctx context.Context, g git.Repo, tip string, bases [
 	return false, nil
 }
 
-// progressOf writes trial commits, so g must be a stand-in. That also keeps a
-// merge driver of the user's from making a merge look empty.
+// progressOf finds how much of the history up to tip the base has. It writes trial
+// commits, so g must be a scratch repository. That also keeps a merge driver of the
+// user's from making a merge look empty.
 func (w *Worktree) progressOf(ctx context.Context, g git.Repo, base, tip string) (progress, error) {
 	known := []string{base}
 	var recorded string
@@ -183,7 +184,7 @@ func (s *landedSearch) run(ctx context.Context) error {
 			s.onBase[change.Path] = change.New
 		}
 		if i == len(history)-1 {
-			s.merges = mostTrialMerges // the base as it is now always gets its turn
+			s.merges = mostTrialMerges // the base as it is now is always tried
 		}
 		s.advance(ctx, at.commit)
 	}

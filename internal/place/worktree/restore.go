@@ -225,8 +225,8 @@ func (w *Worktree) reattach(ctx context.Context, parent gitrepo.Repo, notes *pla
 	return os.RemoveAll(w.Path(packName))
 }
 
-// returnToHead sees to a worktree that was on a branch of the user's own, which
-// stayed in the repository and may have been deleted or moved since.
+// returnToHead puts the worktree back on the commit that it was on. If that was on
+// a branch of the user's own, the branch may have been deleted or moved since.
 func (w *Worktree) returnToHead(ctx context.Context, parent gitrepo.Repo, notes *place.Notes) error {
 	if w.Head == "" || !w.isRegistered() {
 		return nil

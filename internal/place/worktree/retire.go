@@ -20,7 +20,7 @@ const (
 // A Cache holds what the worktrees of one repository have in common, so that
 // retiring many takes no longer each than one does. It is for one goroutine.
 type Cache struct {
-	// CheckedOut has the working trees of each repository, by the branch that they are on.
+	// checkedOut has the working trees of each repository, by the branch that they are on.
 	checkedOut map[string]map[string][]gitrepo.Location
 	// branchTips has the tips of each repository's branches, but for ours.
 	branchTips map[string][]string
@@ -71,13 +71,13 @@ func (w *Worktree) Retire(ctx context.Context, keep bool) (place.Notes, error) {
 	_ = os.Remove(filepath.Join(w.Common, "worktrees"))
 
 	var notes place.Notes
-	holder, held := w.Cache.checkoutOf(ctx, parent, w.Ref())
+	checkout, isCheckedOut := w.Cache.checkoutOf(ctx, parent, w.Ref())
 	switch {
 	case tip == "":
 	case w.Renamed:
 		notes.Add("the branch %s stays, as you gave it that name", w.Branch)
-	case held:
-		notes.Add("the branch %s stays, as it is checked out in %s", w.Branch, holder)
+	case isCheckedOut:
+		notes.Add("the branch %s stays, as it is checked out in %s", w.Branch, checkout)
 	case keep && tip != w.Tip:
 		notes.Add("the branch %s stays, as it has just moved", w.Branch)
 	default:
@@ -134,7 +134,7 @@ func (w *Worktree) isRegistered() bool {
 }
 
 // checkoutOf names a working tree that has a branch checked out, or is rebasing it.
-func (c *Cache) checkoutOf(ctx context.Context, parent gitrepo.Repo, ref string) (tree string, held bool) {
+func (c *Cache) checkoutOf(ctx context.Context, parent gitrepo.Repo, ref string) (tree string, isCheckedOut bool) {
 	byBranch, known := c.checkedOut[parent.Common]
 	if !known {
 		byBranch = map[string][]gitrepo.Location{}

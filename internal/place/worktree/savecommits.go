@@ -56,8 +56,8 @@ func (w *Worktree) keepLargeFiles(ctx context.Context, parent gitrepo.Repo, requ
 }
 
 // saveCommits packs every object of a worktree that its base lacks, since git gc
-// may take those once the worktree is gone. No other ref is safe keeping: a
-// remote's branch goes with a fetch, and a tag or a side branch without a trace.
+// may take those once the worktree is gone. No other ref is sure to keep them: a
+// remote's branch goes with a fetch, and a tag or another branch without a trace.
 func (w *Worktree) saveCommits(ctx context.Context, parent gitrepo.Repo, tip string, registered bool) error {
 	bases, err := w.lastingBases(ctx, parent)
 	if err != nil {
@@ -186,7 +186,7 @@ func stagedObjects(ctx context.Context, r gitrepo.Repo) []string {
 	return ids
 }
 
-// neededByBox lists what a box's stashes and side branches lead to. They stay in
+// neededByBox lists what a box's stashes and other branches lead to. They stay in
 // the box's Git directory, which borrows some of those objects from the repository.
 func (w *Worktree) neededByBox(ctx context.Context, parent gitrepo.Repo, bases []string) []string {
 	var ids []string

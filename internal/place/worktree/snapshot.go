@@ -15,8 +15,8 @@ import (
 )
 
 // followBox takes the commit that a box has switched to as the tip, since the
-// files are that commit's. It returns the side work that still stays behind.
-func (p *Snapshot) followBox(ctx context.Context, side []string) ([]string, error) {
+// files are that commit's. It returns the work on other refs that still stays behind.
+func (p *Snapshot) followBox(ctx context.Context, otherRefs []string) ([]string, error) {
 	var at finder.Tip
 	err := privategit.WithWorktreeDir(p.PrivateDir(), func(box *privategit.Dir) (err error) {
 		if at, err = box.CheckedOut(); err == nil && git.IsObjectID(at.Commit) && at.Commit != p.Commit {
@@ -26,7 +26,7 @@ func (p *Snapshot) followBox(ctx context.Context, side []string) ([]string, erro
 	})
 	switch {
 	case err != nil, p.OffBranch != nil, !git.IsObjectID(at.Commit), at.Commit == p.Commit:
-		return side, err
+		return otherRefs, err
 	case p.ParentRepo.IsAncestor(ctx, p.Commit, at.Commit):
 		p.Commit = at.Commit
 	default:
@@ -37,14 +37,14 @@ func (p *Snapshot) followBox(ctx context.Context, side []string) ([]string, erro
 		p.OffBranch = fmt.Errorf("a box left %s %s, which lacks commits of %s: in a box on it, finish any rebase, "+
 			"go back with git switch %[3]s, or make that the work with git switch -C %[3]s", p.Node, where, p.Branch)
 	}
-	return slices.DeleteFunc(side, func(work string) bool { return work == finder.Describe(at.Label) }), nil
+	return slices.DeleteFunc(otherRefs, func(work string) bool { return work == finder.Describe(at.Label) }), nil
 }
 
 // A Snapshot is a worktree's commits and uncommitted changes at one moment.
 type Snapshot struct {
 	*Worktree
 	common place.Contents
-	// OwnRepo and parent write their objects to the scratch folder.
+	// OwnRepo and ParentRepo write their objects to the scratch folder.
 	OwnRepo, ParentRepo gitrepo.Repo
 	// Commit is the commit that the files stand on: branchTip, or a box's beyond it.
 	Commit, branchTip string
@@ -100,15 +100,15 @@ func (p *Snapshot) findTip(ctx context.Context, scratch string) (err error) {
 	}
 	p.Commit = p.branchTip
 	work, notes := p.common.Work, &p.common.Notes
-	side, err := p.followBox(ctx, work.OtherRefs)
+	otherRefs, err := p.followBox(ctx, work.OtherRefs)
 	if err != nil {
 		return err
 	}
 	if p.OffBranch != nil {
 		notes.Add("the files are compared with the branch, though the box is not on it")
 	}
-	if len(side) > 0 {
-		notes.Add("not on the branch, so neither shown nor landed: the box's %s; a box on this worktree can merge that", place.FirstFew(side))
+	if len(otherRefs) > 0 {
+		notes.Add("not on the branch, so neither shown nor landed: the box's %s; a box on this worktree can merge that", place.FirstFew(otherRefs))
 	}
 	if len(work.Nested) > 0 {
 		notes.Add("not shown here: %s. The commit that a submodule is on lands with it, and the rest stays", place.FirstFew(work.Nested))

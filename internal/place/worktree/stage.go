@@ -14,7 +14,7 @@ import (
 	"paddock/internal/sys/filetree"
 )
 
-// A stagedFiles is a worktree's files at one moment.
+// stagedFiles are a worktree's files at one moment.
 type stagedFiles struct {
 	// tree holds the files as they are. staged is tree without the submodules
 	// that the box added, which are kept out of the user's index on purpose.
@@ -35,7 +35,7 @@ type stager struct {
 	git  git.Repo
 	// tip is the commit that the files stand on.
 	tip string
-	// BoxIndex is what the worktree's boxes have staged.
+	// boxIndex is what the worktree's boxes have staged.
 	boxIndex gitindex.Index
 }
 

@@ -9,7 +9,7 @@ import (
 	"paddock/internal/sys/filetree"
 )
 
-// A Unmanaged is a linked worktree that we did not cut.
+// Unmanaged is a linked worktree that we did not make.
 type Unmanaged struct {
 	Path string
 	place.Work

@@ -19,7 +19,11 @@ import (
 
 // Work asks Git about everything that would go with the worktree. It believes no cache.
 func (w *Worktree) Work(ctx context.Context) (place.Work, error) {
-	own, parent, notes, err := w.openSynced(ctx)
+	own, parent, err := w.OpenRepos(ctx)
+	if err != nil {
+		return place.Work{}, err
+	}
+	notes, err := w.Sync(ctx)
 	if err != nil {
 		return place.Work{Notes: notes}, err
 	}
@@ -28,20 +32,14 @@ func (w *Worktree) Work(ctx context.Context) (place.Work, error) {
 	return work, err
 }
 
-func (w *Worktree) openSynced(ctx context.Context) (own, parent gitrepo.Repo, notes place.Notes, err error) {
-	if own, parent, err = w.OpenRepos(ctx); err != nil {
-		return own, parent, nil, err
-	}
-	notes, err = w.Sync(ctx)
-	return own, parent, notes, err
-}
-
-// Glance is Work for a listing. While nothing has changed, it repeats that there
-// is work without running Git. That there is none, it always asks anew.
+// Glance is Work for a listing, on a worktree from Read. It syncs nothing, so a
+// box's newest commits may show as work on another ref. While nothing has changed,
+// it repeats that there is work without running Git. That there is none, it always
+// asks anew.
 func (w *Worktree) Glance(ctx context.Context) (place.Work, error) {
-	own, parent, notes, err := w.openSynced(ctx)
+	own, parent, err := w.OpenRepos(ctx)
 	if err != nil {
-		return place.Work{Notes: notes}, err
+		return place.Work{}, err
 	}
 	cache := gitrepo.ListingCache{
 		Path: w.Store.CachePath(w.Tree, "work"), Repo: own,
@@ -54,7 +52,7 @@ func (w *Worktree) Glance(ctx context.Context) (place.Work, error) {
 		cacheable := work.State != place.NoDiff && len(work.Beyond()) == 0
 		return gitrepo.Answer[place.Work]{Value: work, Status: current, Cacheable: cacheable}, err
 	})
-	work.Notes, work.Branch = notes, w.Branch
+	work.Branch = w.Branch
 	return work, err
 }
 
@@ -80,7 +78,8 @@ func (w *Worktree) inspect(ctx context.Context, own, parent gitrepo.Repo) (place
 	return work, current, err
 }
 
-// New knows the Git directories that go with the worktree and lie outside its tree.
+// newFinder returns a finder for the worktree, which also knows the Git directories
+// that go with it and lie outside its tree.
 func (w *Worktree) newFinder(ctx context.Context, own gitrepo.Repo, bases []string) (*finder.Finder, error) {
 	f := finder.New(w.Store, w.Tree)
 	f.AlsoGoing, f.UsersRepository, f.SurvivorsOf = []string{w.GitDir}, w.Common, finder.Counterparts(ctx, w.Store, w.Origin)
@@ -93,7 +92,7 @@ func (w *Worktree) newFinder(ctx context.Context, own gitrepo.Repo, bases []stri
 	isLanded := func(ctx context.Context, g git.Repo, tip finder.Tip) (bool, error) {
 		return w.isLanded(ctx, g, tip.Commit, bases, nil)
 	}
-	// HEAD is the history's to judge.
+	// HEAD is left out here, since history judges it.
 	head := finder.Tip{Label: finder.DetachedLabel, Commit: own.Head(ctx)}
 	f.GitDirs = append(f.GitDirs, &finder.GitDir{
 		Name: ".", Root: w.GitDir, Path: ".", Trusted: true, IsTop: true, Survivors: []string{w.Common},
@@ -130,7 +129,7 @@ func (w *Worktree) addSubmodule(f *finder.Finder, sub record.Submodule) {
 	}
 }
 
-// target returns the branch that work lands on: the one that it was cut from,
+// target returns the branch that work lands on: the one that it was made from,
 // or failing that the one that the origin is on now, if any.
 func (w *Worktree) target(ctx context.Context, parent gitrepo.Repo) (commit, ref string) {
 	if w.Base != "" {
@@ -171,7 +170,8 @@ func (w *Worktree) history(ctx context.Context, own gitrepo.Repo, bases []string
 	return past, err
 }
 
-// judge counts the commits up to tip that the bases lack, and says whether they matter.
+// judge counts the commits up to tip that the bases lack, and says whether they
+// hold a change that has not landed in some other way.
 func (w *Worktree) judge(ctx context.Context, own gitrepo.Repo, tip string, bases []string) (ahead int, unmerged bool, err error) {
 	if tip == "" || slices.Contains(bases, tip) {
 		return 0, false, nil

@@ -1,3 +1,5 @@
+// Package worktree is the kind of place that is a linked worktree of the user's
+// repository, on a branch of its own.
 package worktree
 
 import (
@@ -31,30 +33,36 @@ func newWorktree(store gitrepo.Store, origin string) *Worktree {
 
 // Open is Read for a command that changes things. It writes a
 // record that was lost.
-func Open(s gitrepo.Store, site place.Layout, origin string) (*Worktree, error) {
-	w, err := Read(s, site, origin)
-	if err != nil || !w.unrecorded {
-		return w, err
+func Open(s gitrepo.Store, layout place.Layout, origin string) (*Worktree, error) {
+	w, err := Read(s, layout, origin)
+	if err != nil {
+		return nil, err
+	}
+	w.ReadOnly = false
+	if !w.unrecorded {
+		return w, nil
 	}
 	return w, w.SaveAndMark()
 }
 
 // Read loads a worktree, and writes nothing. One without a usable record
-// is found again through the repository that it was cut from.
-func Read(s gitrepo.Store, site place.Layout, origin string) (*Worktree, error) {
-	stored, err := record.Load(s, site.Dir)
+// is found again through the repository that it was made from.
+func Read(s gitrepo.Store, layout place.Layout, origin string) (*Worktree, error) {
+	stored, err := record.Load(s, layout.Dir)
 	if err == nil {
+		stored.ReadOnly = true
 		return &Worktree{Record: *stored}, nil
 	}
 	if errors.Is(err, state.ErrNewer) {
 		return nil, err
 	}
-	tree, err := state.RealPath(site.Path)
+	tree, err := state.RealPath(layout.Path)
 	if err != nil {
 		return nil, err
 	}
 	w := newWorktree(s, state.RealPathOrSame(origin))
-	w.Dir, w.Node, w.Branch, w.Tree = site.Dir, site.Node, site.Branch, tree
+	w.Dir, w.Node, w.Branch, w.Tree = layout.Dir, layout.Node, layout.Branch, tree
+	w.ReadOnly = true
 	parent, err := gitrepo.Locate(w.Origin)
 	if err != nil {
 		return w, nil

@@ -6,9 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// FolderFingerprint is the fingerprint of every folder.
 const FolderFingerprint = "folder"
 
-// Fingerprint changes when a file does.
+// Fingerprint is a text that changes when a file does. Copies and landings store
+// it, so its form must stay.
 func Fingerprint(stat *unix.Stat_t) string {
 	if IsDir(stat) {
 		return FolderFingerprint
@@ -16,7 +18,7 @@ func Fingerprint(stat *unix.Stat_t) string {
 	return fmt.Sprintf("%x.%x.%x", stat.Ino, stat.Size, stat.Ctim.Nano())
 }
 
-// FingerprintAt is the mark of a path in a tree, or empty.
+// FingerprintAt is the fingerprint of a path below root, or empty if nothing is there.
 func FingerprintAt(root *Dir, path string) string {
 	if stat := StatAt(root, path); stat.Mode != 0 {
 		return Fingerprint(&stat)
@@ -24,4 +26,7 @@ func FingerprintAt(root *Dir, path string) string {
 	return ""
 }
 
-func IsFileFingerprint(mark string) bool { return mark != "" && mark != FolderFingerprint }
+// IsFileFingerprint reports whether a fingerprint is that of a file or a link.
+func IsFileFingerprint(fingerprint string) bool {
+	return fingerprint != "" && fingerprint != FolderFingerprint
+}

@@ -70,12 +70,13 @@ func CopyPaths(ctx context.Context, source, target string, paths []string) error
 	})
 }
 
+// IsRealDir reports whether path is a folder, and not a link to one.
 func IsRealDir(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir()
 }
 
-// EachFile visits every file below a folder of refs.
+// EachFile visits, one at a time, all that is no folder below a path that may be missing.
 func EachFile(parent *Dir, path string, visit func(*Dir, string) error) error {
 	dir, err := parent.Sub(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -103,6 +104,7 @@ func ReadText(path string) string {
 	return strings.TrimRight(string(data), "\r\n")
 }
 
+// StatAt describes a path below root without following a link. What is missing has mode zero.
 func StatAt(root *Dir, path string) (stat unix.Stat_t) {
 	_ = root.At(path, func(dir *Dir, name string) (err error) {
 		stat, err = dir.Stat(name)
@@ -111,6 +113,7 @@ func StatAt(root *Dir, path string) (stat unix.Stat_t) {
 	return stat
 }
 
+// Has reports whether a folder has an entry.
 func Has(dir *Dir, name string) bool {
 	_, err := dir.Stat(name)
 	return err == nil

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 )
 
-// ResolveParents resolves the links that lead to a place, as they stand now. The
-// last name is left alone, so a link that has replaced the place is not followed.
+// ResolveParents resolves the links that lead to a path, as they stand now. The
+// last name is left alone, so a link that has replaced a folder is not followed.
 func ResolveParents(path string) string {
 	if path == "" {
 		return ""
@@ -27,7 +27,8 @@ func RealPathOrSame(path string) string {
 	return resolved
 }
 
-func ShortHash(path string) string {
-	sum := sha256.Sum256([]byte(path))
+// ShortHash turns any text, such as a path, into a short name for a file.
+func ShortHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:6])
 }

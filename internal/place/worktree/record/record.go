@@ -1,3 +1,5 @@
+// Package record stores what is known about each of our worktrees. It stands apart
+// from package worktree because a private Git directory must look up its branch here.
 package record
 
 import (
@@ -27,7 +29,7 @@ func Load(s gitrepo.Store, dir string) (*Record, error) {
 	return &w, err
 }
 
-// Save need not wait for the disk, as Open can do without the record.
+// Save writes the record. It need not wait for the disk, as worktree.Open can do without one.
 func (w *Record) Save() error {
 	if err := os.MkdirAll(w.Dir, state.DirMode); err != nil {
 		return err
@@ -55,7 +57,7 @@ func (w *Record) mark() error {
 	return os.WriteFile(filepath.Join(w.GitDir, markerName), []byte(w.Dir+"\n"), 0o644)
 }
 
-// ErrNotOurs means that nothing suggests that we cut a checkout.
+// ErrNotOurs means that nothing suggests that we made a checkout.
 var ErrNotOurs = errors.New("dabs did not cut this checkout")
 
 // At returns our worktree at a location. Any error but ErrNotOurs means
@@ -105,8 +107,8 @@ func NodeAround(s gitrepo.Store, dir string) string {
 	return w.Node
 }
 
-// CheckMatch makes sure that a box on the worktree will be known for one, and so
-// may move only its branch.
+// CheckMatch makes sure that At will find this record. Otherwise a box would take
+// the worktree for a live mount, and could move other branches than its own.
 func (w *Record) CheckMatch() error {
 	l, err := gitrepo.Locate(w.Tree)
 	if err != nil || l != w.Location || !l.Registered() {
@@ -119,7 +121,7 @@ func (w *Record) CheckMatch() error {
 	return w.mark()
 }
 
-// SaveDurably is save for a record that is the only one to know a commit.
+// SaveDurably is Save for a record that is the only one to know a commit.
 func (w *Record) SaveDurably() error {
 	return state.WriteJSON(w.Path(fileName), w)
 }
@@ -144,6 +146,8 @@ type Record struct {
 	// recorded and recordedOrigin are the paths before their links were resolved.
 	recorded       gitrepo.Location
 	recordedOrigin string
+	// ReadOnly is set for a listing, which follows a renamed branch without saving that.
+	ReadOnly bool `json:"-"`
 
 	Version state.Version `json:"version"`
 	Node    string        `json:"node"`
@@ -151,7 +155,7 @@ type Record struct {
 	Branch string `json:"branch"`
 	// Renamed says that the user named the branch, which therefore outlives the worktree.
 	Renamed bool `json:"renamed,omitempty"`
-	// Origin is the working tree that it was cut from, and Base that tree's branch then.
+	// Origin is the working tree that it was made from, and Base that tree's branch then.
 	Origin string `json:"origin"`
 	Base   string `json:"base,omitempty"`
 	// Start is the commit from which work counts.
@@ -167,8 +171,11 @@ type Record struct {
 	Retired bool `json:"retired,omitempty"`
 }
 
+// Path is a file in the worktree's own folder, beside the record.
 func (w *Record) Path(name string) string { return filepath.Join(w.Dir, name) }
 
+// PrivateDir is the folder of the private Git directory that the worktree's boxes share.
 func (w *Record) PrivateDir() string { return w.Path(privateName) }
 
+// Ref is the full name of the worktree's branch.
 func (w *Record) Ref() string { return git.Heads + w.Branch }

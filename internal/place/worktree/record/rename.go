@@ -33,5 +33,8 @@ func (w *Record) FollowRename(ctx context.Context, own gitrepo.Repo) error {
 		return nil
 	}
 	w.Branch, w.Renamed = git.ShortName(renamed), true
+	if w.ReadOnly {
+		return nil
+	}
 	return w.Save()
 }

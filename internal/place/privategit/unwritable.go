@@ -38,7 +38,7 @@ func (e *syncer) unwritable(staged staging) (paths []string) {
 // stayBehind keeps the user's checkout on its commit. Following the box would
 // leave the files that it cannot reach looking like edits that undo its change,
 // and writing them would let it change what it was not given.
-func (e *syncer) stayBehind(ctx context.Context, unreached, proposed []string) error {
+func (e *syncer) stayBehind(ctx context.Context, unwritable, proposed []string) error {
 	for _, name := range proposed {
 		if e.hostHead == git.Symbolic+name {
 			e.BoxOnly[name] = e.boxRefs[name]
@@ -47,7 +47,7 @@ func (e *syncer) stayBehind(ctx context.Context, unreached, proposed []string) e
 		}
 	}
 	if !e.Behind {
-		e.Pending.Add("the box's Git changed %s, which the box cannot reach, so your checkout stays on its commit; the box's commits get a branch when it stops", place.FirstFew(unreached))
+		e.Pending.Add("the box's Git changed %s, which the box cannot reach, so your checkout stays on its commit; the box's commits get a branch when it stops", place.FirstFew(unwritable))
 	}
 	e.Behind = true
 	return nil
