@@ -43,7 +43,9 @@ func gitLayer(t *testing.T) v1.Layer {
 type openPods struct{ *remote.Driver }
 
 func (d openPods) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
-	spec.Network = policy.New(policy.Open)
+	if spec.Network.Mode == policy.None {
+		spec.Network.Mode = policy.Open
+	}
 	return d.Driver.Boot(ctx, spec)
 }
 
@@ -72,7 +74,7 @@ func TestBackendKubernetes(t *testing.T) {
 			t.Parallel()
 			config, err := kube.Pin("far", kube.Config{})
 			must(t, err)
-			conformance.Run(t, openPods{driverAt(t, &kube.Transport{Server: "far", Config: config, Note: func(string) {}})}, driver.Image{Name: image}, "Persistent")
+			conformance.Run(t, openPods{driverAt(t, &kube.Transport{Server: "far", Config: config, Note: func(string) {}})}, driver.Image{Name: image})
 		})
 		for _, dir := range []string{"anywhere", "kubernetes"} {
 			params := farScripts(dir, "--via", "kubernetes", "--registry", registry.Host+"/team")

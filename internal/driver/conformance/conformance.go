@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,43 +18,46 @@ import (
 	"paddock/internal/sys/tarball"
 )
 
-// Run tests a driver, with an image that has a POSIX shell and its tools. It
-// leaves out the named checks, of what the driver refuses.
-func Run(t *testing.T, d driver.Driver, image driver.Image, refused ...string) {
+// Run tests a target, with an image that has a POSIX shell, its tools and busybox.
+// A target may refuse a feature, but never ignore it.
+func Run(t *testing.T, target driver.Target, image driver.Image) {
 	for name, check := range map[string]func(subject){
-		"Lifecycle":  lifecycle,
-		"Statuses":   statuses,
-		"Streams":    streams,
-		"Terminal":   terminal,
-		"Settings":   settings,
-		"GitConfig":  gitConfig,
-		"Mounts":     mounts,
-		"Signals":    signals,
-		"OneMachine": oneMachine,
-		"Transfer":   transfer,
-		"Persistent": persistent,
-
-		"Foreground": foregroundProcess,
-		"Detached":   detachedProcess,
-		"Attach":     attachLater,
+		"Lifecycle":       lifecycle,
+		"Statuses":        statuses,
+		"Streams":         streams,
+		"TerminalFilter":  terminalFilter,
+		"TerminalSession": terminalSession,
+		"Settings":        settings,
+		"GitConfig":       gitConfig,
+		"Mounts":          mounts,
+		"Signals":         signals,
+		"OneMachine":      oneMachine,
+		"Transfer":        transfer,
+		"Persistent":      persistent,
+		"Loopback":        loopback,
+		"HostPorts":       hostPorts,
+		"Ports":           ports,
+		"EgressList":      egressList,
+		"ProcessLimit":    processLimit,
+		"MemoryLimit":     memoryLimit,
+		"Foreground":      foregroundProcess,
+		"Detached":        detachedProcess,
+		"Attach":          attachLater,
 	} {
-		if slices.Contains(refused, name) {
-			continue
-		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ref := driver.Ref{Instance: "conformance-" + strings.ToLower(rand.Text()[:12]), Dir: filepath.Join(t.TempDir(), "box")}
-			s := subject{t, d, driver.Spec{Ref: ref, Image: image, Workdir: "/work", Network: policy.New(policy.None)}}
-			t.Cleanup(func() { s.must(d.Remove(ref)) })
+			s := subject{t, target, driver.Spec{Ref: ref, Image: image, Workdir: "/work", Network: policy.New(policy.None)}}
+			t.Cleanup(func() { s.must(target.Remove(ref)) })
 			check(s)
 		})
 	}
 }
 
-// A subject is a driver and the spec of one box.
+// A subject is a target and the spec of one box.
 type subject struct {
 	*testing.T
-	driver driver.Driver
+	driver driver.Target
 	spec   driver.Spec
 }
 
@@ -72,6 +74,30 @@ func (s subject) boot() driver.Booted {
 	s.must(err)
 	s.Cleanup(box.Close)
 	return box
+}
+
+// bootUnlessRefused is boot for a feature that a target may lack. If Check
+// refuses the spec then so must Boot, and the test ends there.
+func (s subject) bootUnlessRefused() driver.Booted {
+	s.Helper()
+	refusal := s.driver.Check(s.Context(), s.spec.Needs())
+	box, err := s.driver.Boot(s.Context(), s.spec)
+	if err == nil {
+		s.Cleanup(box.Close)
+		if refusal != nil {
+			s.Fatalf("Boot took a spec that Check refuses: %v", refusal)
+		}
+		return box
+	}
+	// Only the server knows whether it can enforce limits.
+	_, remote := s.driver.(driver.Syncer)
+	refusedThere := remote && strings.Contains(err.Error(), "cannot be enforced")
+	if refusal == nil && !refusedThere {
+		s.Fatal(err)
+	}
+	s.expectAlive(false)
+	s.Skipf("refused: %v", err)
+	return nil
 }
 
 func script(text string) driver.Command { return driver.Command{Argv: []string{"sh", "-c", text}} }
@@ -208,7 +234,7 @@ func transfer(s subject) {
 
 func persistent(s subject) {
 	s.spec.Persistent = true
-	s.expect(s.boot(), script("echo lasting >/file"), 0, "")
+	s.expect(s.bootUnlessRefused(), script("echo lasting >/file"), 0, "")
 	s.must(s.driver.Stop(s.spec.Ref))
 	s.expectAlive(false)
 	s.expect(s.boot(), script("cat /file"), 0, "lasting\n")

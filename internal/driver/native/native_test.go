@@ -19,6 +19,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestConformanceOnTheHostSystem(t *testing.T) {
+	harness.NeedProgram(t, "busybox")
 	conformance.Run(t, Driver{}, driver.Image{Host: true})
 }
 
