@@ -12,16 +12,16 @@ import (
 // StandardPath is the PATH of an image that sets none.
 const StandardPath = guest.StandardPath
 
-// SettlePath returns a Spec's variables with one PATH in place of all that
+// ResolvePath returns a Spec's variables with one PATH in place of all that
 // they hold. In each of those, the folder $PATH or ${PATH} stands for the PATH
 // before it, which for the first is base.
-func SettlePath(env []string, base string) []string {
+func ResolvePath(env []string, base string) []string {
 	search := base
-	var settled []string
+	var resolved []string
 	for _, variable := range env {
 		value, isPath := strings.CutPrefix(variable, "PATH=")
 		if !isPath {
-			settled = append(settled, variable)
+			resolved = append(resolved, variable)
 			continue
 		}
 		folders := strings.Split(value, ":")
@@ -32,14 +32,14 @@ func SettlePath(env []string, base string) []string {
 		}
 		search = strings.Join(folders, ":")
 	}
-	return append(settled, "PATH="+search)
+	return append(resolved, "PATH="+search)
 }
 
 // MeansPath reports whether a folder of a PATH stands for the PATH before it.
 func MeansPath(folder string) bool { return folder == "$PATH" || folder == "${PATH}" }
 
 // MountedAt says where mounts show a host folder, whose path is free of links.
-// A place that no PATH could name does not count.
+// A path with a colon does not count, as no PATH could name it.
 func MountedAt(folder string, mounts []Mount) (target string, mounted bool) {
 	for _, mount := range slices.Backward(mounts) {
 		if mount.Source == "" || !state.Within(folder, mount.Source) {

@@ -47,7 +47,7 @@ func (m *shellMachine) setUpScript(spec driver.Spec, before, after accounts.File
 	script.WriteString(trust)
 	// The Docker client hands every container the user's proxies.
 	env := "unset HTTP_PROXY HTTPS_PROXY FTP_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy ftp_proxy all_proxy no_proxy\n" +
-		exports(trustEnv) + exports(driver.SettlePath(spec.Env, driver.StandardPath))
+		exports(trustEnv) + exports(driver.ResolvePath(spec.Env, driver.StandardPath))
 	if m.driver.relayed() {
 		env += exports(proxyEnv(spec.Network))
 	}

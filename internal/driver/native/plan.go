@@ -60,7 +60,7 @@ func planFor(ctx context.Context, spec driver.Spec, accounts boxUser) (plan, err
 		// A Git that is installed under another prefix would look for the file there.
 		spec.Env = append([]string{"GIT_CONFIG_SYSTEM=" + driver.GitConfigPath}, spec.Env...)
 	}
-	p.Env = wire.Texts(driver.SettlePath(spec.Env, searchPath))
+	p.Env = wire.Texts(driver.ResolvePath(spec.Env, searchPath))
 	for _, layer := range spec.Image.Layers {
 		layer, err := layerFor(ctx, layer, accounts.user.Owner)
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
+	"paddock/internal/sys/wire"
 )
 
 // The entries of an agent's folder, beside the boxes.
@@ -101,7 +102,7 @@ func (a *Agent) receiveLayer(ctx context.Context, key string, archive io.Reader)
 
 func (a *Agent) boot(ctx context.Context, instance string, sent *boxSpec) error {
 	spec := driver.Spec{
-		Ref: a.ref(instance), Image: driver.Image{Host: sent.Host}, Env: retype[string](sent.Env), Workdir: sent.Workdir, User: sent.User,
+		Ref: a.ref(instance), Image: driver.Image{Host: sent.Host}, Env: wire.Strings(sent.Env), Workdir: sent.Workdir, User: sent.User,
 		Network: policy.New(sent.Network.Mode), Limits: sent.Limits, Links: sent.Links, GitConfig: sent.GitConfig,
 		Detachable: sent.Detachable, Persistent: sent.Persistent,
 		// Their files travel back to the user's folders, except a workspace's.

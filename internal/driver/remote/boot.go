@@ -20,6 +20,7 @@ import (
 	"paddock/internal/image/layer"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
+	"paddock/internal/sys/wire"
 )
 
 // Check implements driver.Target. It contacts nothing.
@@ -71,7 +72,7 @@ func (d *Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, err
 
 func (d *Driver) boot(ctx context.Context, spec driver.Spec, mounts []mount) error {
 	sent := &boxSpec{
-		Host: spec.Image.Host, Architecture: runtime.GOARCH, Env: retype[mirror.Text](spec.Env), Workdir: spec.Workdir, User: spec.User, Network: spec.Network,
+		Host: spec.Image.Host, Architecture: runtime.GOARCH, Env: wire.Texts(spec.Env), Workdir: spec.Workdir, User: spec.User, Network: spec.Network,
 		Limits: spec.Limits, Links: spec.Links, GitConfig: spec.GitConfig, Detachable: spec.Detachable, Persistent: spec.Persistent,
 	}
 	sent.Network.Proxy = policy.Proxy{} // this machine's, and it may hold a password

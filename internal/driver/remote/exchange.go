@@ -17,34 +17,43 @@ import (
 	"paddock/internal/sys/state"
 )
 
+// bootedMounts returns none for a box that never booted, and so can have no work.
+func bootedMounts(ref driver.Ref) ([]mount, error) {
+	r, err := state.ReadJSON[record](recordPath(ref))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil || !r.Booted {
+		return nil, err
+	}
+	return r.Mounts, nil
+}
+
 // Fetch implements driver.Syncer.
 func (d *Driver) Fetch(ctx context.Context, ref driver.Ref) error {
-	return d.exchangeRecorded(ctx, ref, false)
-}
-
-func (d *Driver) syncMounts(ctx context.Context, ref driver.Ref, alsoSend bool) error {
-	return unlessGone(d.exchangeRecorded(ctx, ref, alsoSend))
-}
-
-func (d *Driver) exchangeRecorded(ctx context.Context, ref driver.Ref, alsoSend bool) error {
-	r, err := state.ReadJSON[record](recordPath(ref))
-	if errors.Is(err, fs.ErrNotExist) || (err == nil && !r.Booted) {
-		return nil
-	} else if err != nil {
+	mounts, err := bootedMounts(ref)
+	if err != nil {
 		return err
 	}
-	return d.exchange(ctx, ref, r.Mounts, alsoSend)
+	return d.exchange(ctx, ref, mounts, false)
+}
+
+// syncMounts fetches, and with alsoSend sends too. Files that are lost there are no error.
+func (d *Driver) syncMounts(ctx context.Context, ref driver.Ref, alsoSend bool) error {
+	mounts, err := bootedMounts(ref)
+	if err != nil {
+		return err
+	}
+	return unlessGone(d.exchange(ctx, ref, mounts, alsoSend))
 }
 
 // HasUnfetched implements driver.Syncer.
 func (d *Driver) HasUnfetched(ctx context.Context, ref driver.Ref) (bool, error) {
-	r, err := state.ReadJSON[record](recordPath(ref))
-	if errors.Is(err, fs.ErrNotExist) || (err == nil && !r.Booted) {
-		return false, nil
-	} else if err != nil {
+	mounts, err := bootedMounts(ref)
+	if err != nil {
 		return false, err
 	}
-	for i, m := range r.Mounts {
+	for i, m := range mounts {
 		if m.IsFile || m.Tree.ReadOnly {
 			continue
 		}

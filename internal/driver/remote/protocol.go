@@ -17,6 +17,7 @@ import (
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/wire"
 )
 
 // The agent's first line is its greeting and the version of all that follows:
@@ -93,7 +94,7 @@ type boxSpec struct {
 	Architecture           string // of the layers
 	Host                   bool
 	Mounts                 []mount
-	Env                    []mirror.Text
+	Env                    []wire.Text
 	Workdir, User          string
 	Network                policy.Policy
 	Limits                 cgroup.Limits
@@ -110,14 +111,6 @@ type mount struct {
 	IsFile   bool        `json:"isFile,omitempty"`
 	FileData []byte      `json:"fileData,omitempty"`
 	Internal bool        `json:"internal,omitempty"` // see driver.Mount
-}
-
-func retype[To, From ~string](words []From) []To {
-	converted := make([]To, len(words))
-	for i, word := range words {
-		converted[i] = To(word)
-	}
-	return converted
 }
 
 type reply struct {

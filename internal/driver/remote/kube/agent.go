@@ -58,7 +58,7 @@ func statusOf(pid int) (runState, session, started string) {
 }
 
 func (d podDriver) Boot(_ context.Context, spec driver.Spec) (driver.Booted, error) {
-	env := driver.SettlePath(spec.Env, cmp.Or(os.Getenv("PATH"), driver.StandardPath))
+	env := driver.ResolvePath(spec.Env, cmp.Or(os.Getenv("PATH"), driver.StandardPath))
 	if os.Geteuid() != 0 && !slices.ContainsFunc(env, func(v string) bool { return strings.HasPrefix(v, "GIT_CONFIG_COUNT=") }) {
 		// The cluster gives mount points to root, and Git would distrust them.
 		env = append(env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0=*")

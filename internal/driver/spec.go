@@ -1,0 +1,116 @@
+package driver
+
+import (
+	"slices"
+
+	"paddock/internal/guest"
+	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
+	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
+)
+
+// GitConfigPath holds the settings that every other Git config overrides.
+const GitConfigPath = "/etc/gitconfig"
+
+// A Spec is everything that a box is granted.
+type Spec struct {
+	Ref
+	Image   Image
+	Mounts  []Mount // applied shallowest target first, in this order among equals
+	Sockets []Socket
+	Env     []string // NAME=value, the image's included; HOME has a default, and for PATH see ResolvePath
+	Workdir string   // created if missing
+	User    string   // NAME|UID[:GROUP|GID] that the invoking user becomes; empty is root
+	Network policy.Policy
+	Ports   []gateway.Forward // Boot may close their listeners
+	Publish bool              // the box may publish services
+	Limits  cgroup.Limits
+	Links   []Link
+	Nested  NestedEngine
+	// UsersFolders says that the writable Mounts are the user's own folders, and
+	// not a part of the box's disk. What the box writes there must belong to the user,
+	// and never be set-ID.
+	UsersFolders bool
+	// GitConfig is the text of GitConfigPath, where the image has no such file.
+	GitConfig string
+	// AuthorityCache is a private folder in which boxes share the files that carry
+	// this machine's certificate authorities. Without one, each boot makes them anew.
+	AuthorityCache string
+	// Companion runs on the host for as long as the box lives.
+	Companion Companion
+	// Detachable boxes may outlive this process.
+	Detachable bool
+	// Persistent boxes keep their files through a power cut, and boot again
+	// from the same Ref.
+	Persistent bool
+}
+
+// AuthorityCacheName is the name of Spec.AuthorityCache in a folder of state.
+const AuthorityCacheName = "authorities"
+
+// HostCacheName is the name of Image.HostCache in a folder of state.
+const HostCacheName = "shell"
+
+// An Image is a root filesystem.
+type Image struct {
+	// Layers are directories in overlay format with user.overlay.* attributes,
+	// lowest first, owned as a userns.Task sees them. They must not change
+	// while a box uses them.
+	Layers []string
+	// Host asks for this machine's own system directories instead.
+	Host bool
+	// HostPath is the user's PATH, of which a Host image keeps what it shows. Empty is this process's.
+	HostPath string
+	// HostCache is a private folder in which boxes share the copy of this
+	// machine's settings. Without one, each box makes its own.
+	HostCache string
+	// Name asks instead for an image that the driver's engine or cluster finds by itself.
+	Name string
+	// Exact adds no /tmp, home or $USER to an image that lacks them, as a build needs.
+	Exact bool
+}
+
+// A Mount shows a host file or directory in the box.
+type Mount struct {
+	Source   string // absolute; a link anywhere in it is refused
+	Target   string
+	ReadOnly bool
+}
+
+// IsMounted reports whether a path of the box lies in one of its mounts.
+func IsMounted(path string, mounts []Mount) bool {
+	return slices.ContainsFunc(mounts, func(mount Mount) bool { return state.Within(path, mount.Target) })
+}
+
+// A Link is a symbolic link in the box, in place of whatever the image has there.
+type Link struct{ Path, Target string }
+
+// A Socket lets the box connect to a Unix socket of the host.
+type Socket struct{ Source, Target string }
+
+// A NestedEngine is a container engine that runs inside a box.
+type NestedEngine = guest.NestedEngine
+
+// The values of a NestedEngine, and where its clients find it.
+const (
+	Docker       = guest.Docker
+	Podman       = guest.Podman
+	NoEngine     = guest.NoEngine
+	EngineSocket = guest.EngineSocket
+)
+
+// SharedMemorySize is the size for the box's /dev/shm, given the ceiling on a box's
+// memory. Zero means unknown, in both. Killing a process frees none of the files
+// there, so the size is only a part of the memory, and leaves room for processes.
+func (s Spec) SharedMemorySize(ceiling int64) int64 {
+	size := ceiling / 4
+	// The limit of a persistent box may be raised while it runs.
+	if s.Limits.Memory == 0 || s.Persistent {
+		return size
+	}
+	if size == 0 {
+		return s.Limits.Memory / 2
+	}
+	return min(size, s.Limits.Memory/2)
+}
