@@ -8,8 +8,25 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
+	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/refusal"
 )
+
+// A Launcher boots boxes.
+type Launcher struct {
+	dir        string // ~/.dabs
+	trashDir   string
+	nodes      node.Store
+	git        gitrepo.Store
+	targets    *Targets
+	trust      *Trust
+	images     *Images
+	boxes      *Boxes
+	remover    *Remover
+	planner    *Planner
+	placeMaker *PlaceMaker
+	note       notifier
+}
 
 // A Booted box is one that this process started. The caller must Finish it.
 type Booted struct {
@@ -21,22 +38,22 @@ type Booted struct {
 
 // Boot starts a checked plan's box. Every box starts here: a recipe's, a fork, a
 // workspace, a CI run and a helper. A failure leaves nothing that it made behind.
-func (e *Engine) Boot(ctx context.Context, p *Plan) (*Booted, error) {
-	inputs, err := e.gather(ctx, p)
+func (l *Launcher) Boot(ctx context.Context, p *Plan) (*Booted, error) {
+	inputs, err := l.gather(ctx, p)
 	if err != nil {
 		return nil, err
 	}
 	defer inputs.close()
-	box, err := e.nodeFor(ctx, p, inputs.image)
+	box, err := l.nodeFor(ctx, p, inputs.image)
 	if err != nil {
 		return nil, err
 	}
 	defer box.unlock()
-	machine, err := e.start(ctx, p, inputs, box)
+	machine, err := l.start(ctx, p, inputs, box)
 	if err != nil {
 		return nil, errors.Join(err, box.undo())
 	}
-	booted := &Booted{Live: Live{Node: box.Node, box: machine, engine: e, passing: !p.stays()}, machine: machine}
+	booted := &Booted{Live: Live{Node: box.Node, box: machine, boxes: l.boxes, passing: !p.stays()}, machine: machine}
 	if !p.stays() {
 		booted.remove = func() (Removal, error) { return box.remove(machine) }
 	}
@@ -55,8 +72,8 @@ func (b *Booted) Finish() (Removal, error) {
 
 // Preflight does the part of Boot that is slow or may well fail, and makes no
 // node. The plan keeps the secrets that it has read, and the store the image.
-func (e *Engine) Preflight(ctx context.Context, p *Plan) error {
-	inputs, err := e.gather(ctx, p)
+func (l *Launcher) Preflight(ctx context.Context, p *Plan) error {
+	inputs, err := l.gather(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -72,14 +89,14 @@ type bootInputs struct {
 	image  driver.BootImage
 }
 
-func (e *Engine) gather(ctx context.Context, p *Plan) (inputs bootInputs, err error) {
+func (l *Launcher) gather(ctx context.Context, p *Plan) (inputs bootInputs, err error) {
 	// A helper's recipe is Paddock's own, and its image is its owner's.
 	if owner := p.Options.HelperOf; owner != nil {
 		inputs.policy = policy.New(policy.None)
 		inputs.image, err = helperImage(p.driver, *owner)
 		return inputs, err
 	}
-	if err := e.admit(p); err != nil {
+	if err := l.trust.admit(p); err != nil {
 		return inputs, err
 	}
 	inputs.ports, err = p.listen()
@@ -91,7 +108,7 @@ func (e *Engine) gather(ctx context.Context, p *Plan) (inputs bootInputs, err er
 		closePorts(inputs.ports)
 		return inputs, refusal.Wrap(err)
 	}
-	inputs.image, err = e.Images().open(ctx, p)
+	inputs.image, err = l.images.open(ctx, p)
 	if err != nil {
 		closePorts(inputs.ports)
 	}
@@ -105,8 +122,8 @@ func (inputs bootInputs) close() {
 }
 
 // start boots the machine, and does what the mode asks.
-func (e *Engine) start(ctx context.Context, p *Plan, inputs bootInputs, box bootNode) (driver.Booted, error) {
-	spec, err := e.specFor(ctx, p, inputs, box.Node, box.place)
+func (l *Launcher) start(ctx context.Context, p *Plan, inputs bootInputs, box bootNode) (driver.Booted, error) {
+	spec, err := l.specFor(ctx, p, inputs, box.Node, box.place)
 	if err != nil {
 		return nil, err
 	}
@@ -118,12 +135,12 @@ func (e *Engine) start(ctx context.Context, p *Plan, inputs bootInputs, box boot
 			return nil, err
 		}
 	}
-	e.noteSurprises(p, inputs.image)
+	l.noteSurprises(p, inputs.image)
 	machine, err := p.driver.Boot(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.applyMode(ctx, p, box.Node, machine); err != nil {
+	if err := l.applyMode(ctx, p, box.Node, machine); err != nil {
 		machine.Close()
 		return nil, err
 	}
@@ -131,9 +148,9 @@ func (e *Engine) start(ctx context.Context, p *Plan, inputs bootInputs, box boot
 }
 
 // applyMode starts a detached command, and lets a box that stays outlive this process.
-func (e *Engine) applyMode(ctx context.Context, p *Plan, box node.Node, machine driver.Booted) error {
+func (l *Launcher) applyMode(ctx context.Context, p *Plan, box node.Node, machine driver.Booted) error {
 	if p.Options.Mode == Detached {
-		live := Live{Node: box, box: machine, engine: e}
+		live := Live{Node: box, box: machine, boxes: l.boxes}
 		if err := live.startLogged(p.Argv); err != nil {
 			return err
 		}
@@ -144,8 +161,8 @@ func (e *Engine) applyMode(ctx context.Context, p *Plan, box node.Node, machine 
 	if err := machine.Detach(); err != nil {
 		return err
 	}
-	if !e.Targets.Syncs(box) {
-		e.noteLogout(box)
+	if !l.targets.Syncs(box) {
+		l.boxes.noteLogout(box)
 	}
 	return nil
 }

@@ -27,31 +27,31 @@ type bootNode struct {
 }
 
 // nodeFor is the one step in which the kinds of box differ.
-func (e *Engine) nodeFor(ctx context.Context, p *Plan, image driver.BootImage) (bootNode, error) {
+func (l *Launcher) nodeFor(ctx context.Context, p *Plan, image driver.BootImage) (bootNode, error) {
 	switch {
 	case p.Options.Mode == Persistent:
-		return e.persistentNode(p, image)
+		return l.persistentNode(p, image)
 	case p.Options.HelperOf != nil:
 		return helperNode(p)
 	}
-	place, err := e.placeOrFork(ctx, p)
+	place, err := l.placeMaker.placeOrFork(ctx, p)
 	if err != nil {
 		return bootNode{}, err
 	}
-	box, err := e.newNode(p, image, place)
+	box, err := l.newNode(p, image, place)
 	if err != nil {
-		return bootNode{}, errors.Join(err, e.unmake(p.Made...))
+		return bootNode{}, errors.Join(err, l.remover.unmake(p.Made...))
 	}
 	return box, nil
 }
 
 // newNode records a box that stands on a place.
-func (e *Engine) newNode(p *Plan, image driver.BootImage, place node.Node) (bootNode, error) {
+func (l *Launcher) newNode(p *Plan, image driver.BootImage, place node.Node) (bootNode, error) {
 	spec, err := json.Marshal(p.Recipe)
 	if err != nil {
 		return bootNode{}, err
 	}
-	claimed, err := e.claim(node.Record{
+	claimed, err := l.remover.claim(node.Record{
 		ID: p.id, Kind: node.Box, Parent: place.ID, Recipe: p.Name, RecipeSpec: spec,
 		Instance: node.NewInstance(shortName(image.Name)), Extra: p.Options.Extra, Target: p.target,
 	}, p.Options.Name != "")
@@ -59,32 +59,32 @@ func (e *Engine) newNode(p *Plan, image driver.BootImage, place node.Node) (boot
 		return bootNode{}, err
 	}
 	undo := func() error {
-		_, boxErr := e.removeLocked(claimed, Consent{Stop: true})
-		placesErr := e.unmake(p.Made...)
+		_, boxErr := l.remover.removeLocked(claimed, Consent{Stop: true})
+		placesErr := l.remover.unmake(p.Made...)
 		return errors.Join(boxErr, placesErr)
 	}
 	remove := func(machine driver.Booted) (Removal, error) {
 		// The lock comes first, as a stopped box's name is free for the taking.
-		locked, err := e.Nodes.Lock(claimed.Node)
+		locked, err := l.nodes.Lock(claimed.Node)
 		if err != nil {
 			return Removal{Node: claimed.Node, Removed: true}, ignoreMissing(err)
 		}
 		defer locked.Unlock()
 		machine.Close()
-		return e.removeLocked(locked, Consent{Stop: true})
+		return l.remover.removeLocked(locked, Consent{Stop: true})
 	}
 	return bootNode{Node: claimed.Node, place: place, unlock: claimed.Unlock, undo: undo, remove: remove}, nil
 }
 
 // persistentNode readies the caller's node, whose box may have run before.
-func (e *Engine) persistentNode(p *Plan, image driver.BootImage) (bootNode, error) {
+func (l *Launcher) persistentNode(p *Plan, image driver.BootImage) (bootNode, error) {
 	n := p.Options.Node.Node
 	// A box that was killed has left its control groups.
 	if err := p.driver.Stop(refOf(n)); err != nil {
 		return bootNode{}, err
 	}
 	if owner, can := p.driver.(driver.ImageOwner); can && owner.Outdated(refOf(n), image.Root) {
-		e.Note(fmt.Sprintf("%s stays on its first image, as %s cannot move its files to another: create it anew for the new one", n.ID, n.Target))
+		l.note(fmt.Sprintf("%s stays on its first image, as %s cannot move its files to another: create it anew for the new one", n.ID, n.Target))
 	}
 	if image.Store != nil {
 		// The box's changes will lie over exactly these layers, which must outlast a power cut as they do.
@@ -92,7 +92,7 @@ func (e *Engine) persistentNode(p *Plan, image driver.BootImage) (bootNode, erro
 			return bootNode{}, err
 		}
 		// The hold on the image lies in the driver's folder, and still counts when that is in the trash.
-		if err := image.Store.HoldIn(e.Bin().Dir, string(driverSpace)); err != nil {
+		if err := image.Store.HoldIn(l.trashDir, string(driverSpace)); err != nil {
 			return bootNode{}, err
 		}
 	}

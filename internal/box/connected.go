@@ -38,10 +38,10 @@ func (l Live) Denied() (addresses []string) {
 }
 
 // Offers lists the services that live boxes publish.
-func (e *Engine) Offers() (offers []publish.Offer, err error) {
-	nodes, err := e.Nodes.List()
-	for _, n := range slices.DeleteFunc(nodes, e.Targets.Syncs) {
-		live, gone := e.open(n, n.ID)
+func (b *Boxes) Offers() (offers []publish.Offer, err error) {
+	nodes, err := b.nodes.List()
+	for _, n := range slices.DeleteFunc(nodes, b.targets.Syncs) {
+		live, gone := b.open(n, n.ID)
 		connected, foreign := live.Network()
 		if errors.Join(gone, foreign) != nil {
 			continue
@@ -55,8 +55,8 @@ func (e *Engine) Offers() (offers []publish.Offer, err error) {
 }
 
 // Usage is a node's use of its limits. It is zero unless that is a live box with some.
-func (e *Engine) Usage(n node.Node) cgroup.Usage {
-	live, err := e.open(n, n.ID)
+func (b *Boxes) Usage(n node.Node) cgroup.Usage {
+	live, err := b.open(n, n.ID)
 	if err != nil {
 		return cgroup.Usage{}
 	}
@@ -75,10 +75,10 @@ func (l Live) usage() (usage cgroup.Usage) {
 func (l Live) noteLimitsMet(before cgroup.Usage) {
 	after := l.usage()
 	if after.Defaults.Memory == 0 && after.MemoryKills > before.MemoryKills {
-		l.engine.Note(fmt.Sprintf("the box's memory limit of %s killed a process: %s", cgroup.Size(after.Limits.Memory), l.engine.remedies.RaiseLimit(l.ID, "memory")))
+		l.boxes.note(fmt.Sprintf("the box's memory limit of %s killed a process: %s", cgroup.Size(after.Limits.Memory), l.boxes.remedies.RaiseLimit(l.ID, "memory")))
 	}
 	if after.Defaults.Pids == 0 && after.PidRefusals > before.PidRefusals {
-		l.engine.Note(fmt.Sprintf("the box met its limit of %d processes and threads: %s", after.Limits.Pids, l.engine.remedies.RaiseLimit(l.ID, "pids")))
+		l.boxes.note(fmt.Sprintf("the box met its limit of %d processes and threads: %s", after.Limits.Pids, l.boxes.remedies.RaiseLimit(l.ID, "pids")))
 	}
 }
 
@@ -86,13 +86,13 @@ func (l Live) noteLimitsMet(before cgroup.Usage) {
 func (l Live) suspectMemory() {
 	var spec recipe.Recipe
 	if json.Unmarshal(l.RecipeSpec, &spec) == nil && spec.Resources.Memory > 0 {
-		l.engine.Note(fmt.Sprintf("the command was killed, perhaps by the box's memory limit of %s: %s", cgroup.Size(spec.Resources.Memory), l.engine.remedies.RaiseLimit(l.ID, "memory")))
+		l.boxes.note(fmt.Sprintf("the command was killed, perhaps by the box's memory limit of %s: %s", cgroup.Size(spec.Resources.Memory), l.boxes.remedies.RaiseLimit(l.ID, "memory")))
 	}
 }
 
 // noteLogout tells the user if a box that was left running here will end at their logout.
-func (e *Engine) noteLogout(n node.Node) {
+func (b *Boxes) noteLogout(n node.Node) {
 	if err := cgroup.CheckLogout(); err != nil {
-		e.Note(fmt.Sprintf("%s will stop at your last logout, because %v", n.ID, err))
+		b.note(fmt.Sprintf("%s will stop at your last logout, because %v", n.ID, err))
 	}
 }

@@ -4,37 +4,41 @@ package box
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"paddock/internal/box/node"
-	"paddock/internal/box/recipe"
+	"paddock/internal/box/trash"
 	"paddock/internal/box/trust"
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
 	"paddock/internal/image"
+	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/state"
 )
 
-// An Engine works on one user's nodes.
+// An Engine is the parts that work on one set of nodes. A part uses only those
+// that are listed before it, except that Trash.Restore has the Remover free a name.
+//
+// To run a box: Planner.Plan, Trust.Require, Launcher.Boot, Live.Run, Booted.Finish.
 type Engine struct {
-	Dir     string // ~/.dabs, free of links
-	Nodes   node.Store
-	Trust   trust.Store
-	Targets *Targets
+	Dir   string // ~/.dabs, free of links
+	Nodes node.Store
 	// Note tells the user something that is neither a result nor a failure.
 	Note func(message string)
-	// Progress hears of pulls and builds.
-	Progress image.Progress
 
-	remedies *Remedies
-	// protected has the IDs of the trash's entries that this command must not evict:
-	// those that it put there, and those that its preview did not name.
-	protected sync.Map
+	Targets    *Targets    // where boxes run
+	Trust      *Trust      // what a person has allowed
+	Images     *Images     // pulling and building
+	Boxes      *Boxes      // the boxes that exist
+	Inventory  *Inventory  // the nodes as they stand now
+	Places     *Places     // the worktrees and copies that exist, and their work
+	Trash      *Trash      // what was removed
+	Remover    *Remover    // removing, and repair after a crash
+	Planner    *Planner    // from a recipe to a checked plan
+	PlaceMaker *PlaceMaker // new worktrees and copies
+	Launcher   *Launcher   // new boxes
 }
 
 // A Config says where an Engine keeps its nodes and how it talks to the user.
@@ -88,61 +92,47 @@ func New(config Config) (*Engine, error) {
 	if config.Progress.Note == nil {
 		config.Progress.Note = config.Note
 	}
-	e := &Engine{
-		Dir: dir, Nodes: node.Store{Dir: cmp.Or(config.NodesDir, filepath.Join(dir, "nodes"))}, Trust: trust.Store{Dir: filepath.Join(dir, "trust")},
-		Note: config.Note, Progress: config.Progress, remedies: config.Remedies,
-	}
-	note := func(message string) { e.Note(message) }
 	if config.Targets == nil {
-		config.Targets = targets.New(dir, note)
+		config.Targets = targets.New(dir, config.Note)
 	}
-	e.Targets = &Targets{Registry: config.Targets, Note: note}
-	return e, nil
+	return assemble(dir, config), nil
 }
 
-// Open is New for dabs.
-func Open(note func(message string)) (*Engine, error) { return New(Config{Note: note}) }
+// assemble hands each part what it needs.
+func assemble(dir string, config Config) *Engine {
+	nodes := node.Store{Dir: cmp.Or(config.NodesDir, filepath.Join(dir, "nodes"))}
+	bin := trash.Store{Dir: filepath.Join(filepath.Dir(nodes.Dir), "trash")}
+	git, note, remedies := gitrepo.Store{Dir: dir}, notifier(config.Note), config.Remedies
 
-// Warm gets ahead with the boot that a recipe will probably need.
-func (e *Engine) Warm(r recipe.Recipe, options Options) {
-	target, _ := targets.BuiltIn(targets.RecordedName(cmp.Or(options.Target, r.Target)))
-	if warmer, can := target.(driver.Warmer); can && r.Image != nil {
-		warmer.Warm()
+	e := &Engine{Dir: dir, Nodes: nodes, Note: note}
+	e.Targets = &Targets{Registry: config.Targets, note: note}
+	e.Trust = &Trust{dir: dir, store: trust.Store{Dir: filepath.Join(dir, "trust")}, note: note}
+	e.Images = &Images{Progress: config.Progress, dir: dir, targets: e.Targets, trust: e.Trust, note: note}
+	e.Boxes = &Boxes{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, remedies: remedies, note: note}
+	e.Inventory = &Inventory{nodes: nodes, targets: e.Targets, boxes: e.Boxes}
+	e.Places = &Places{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, boxes: e.Boxes, note: note}
+	e.Trash = &Trash{bin: bin, nodes: nodes, git: git, remedies: remedies, note: note}
+	e.Remover = &Remover{
+		nodes: nodes, git: git, targets: e.Targets, boxes: e.Boxes, inventory: e.Inventory, places: e.Places, trash: e.Trash,
+		remedies: remedies, note: note,
 	}
+	e.Trash.claim = e.Remover.claim
+	e.Planner = &Planner{dir: dir, nodes: nodes, targets: e.Targets, places: e.Places}
+	e.PlaceMaker = &PlaceMaker{nodes: nodes, trust: e.Trust, places: e.Places, trash: e.Trash, remover: e.Remover, note: note}
+	e.Launcher = &Launcher{
+		dir: dir, nodes: nodes, git: git, trashDir: bin.Dir, targets: e.Targets, trust: e.Trust, images: e.Images, boxes: e.Boxes,
+		remover: e.Remover, planner: e.Planner, placeMaker: e.PlaceMaker, note: note,
+	}
+	return e
 }
 
-// Images makes and lists the user's images.
-func (e *Engine) Images() Images {
-	return Images{Dir: e.Dir, Targets: e.Targets, Note: e.Note, Progress: e.Progress}
-}
+// A notifier is Engine.Note.
+type notifier func(message string)
 
-// Build pulls or builds the image of a plan that has passed CheckBuild.
-func (e *Engine) Build(ctx context.Context, p *Plan, options BuildOptions) (image.Image, error) {
-	if err := e.admit(p); err != nil {
-		return image.Image{}, err
+func (note notifier) each(messages []string) {
+	for _, message := range messages {
+		note(message)
 	}
-	return e.Images().build(ctx, p, options)
-}
-
-// Cwd returns the current directory, free of links.
-func Cwd() (string, error) {
-	cwd, err := os.Getwd()
-	if err == nil {
-		cwd, err = filepath.EvalSymlinks(cwd)
-	}
-	if err != nil {
-		return "", fmt.Errorf("cannot find the current directory; cd to one that exists: %w", err)
-	}
-	return cwd, nil
-}
-
-// Recipes returns those that apply in the current directory.
-func (e *Engine) Recipes() (*recipe.Registry, error) {
-	cwd, err := Cwd()
-	if err != nil {
-		return nil, err
-	}
-	return recipe.Load(e.Dir, cwd)
 }
 
 func refOf(n node.Node) driver.Ref {

@@ -14,40 +14,40 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// ListTrash returns what can be restored, oldest first, and changes nothing. An
+// List returns what can be restored, oldest first, and changes nothing. An
 // entry that has expired stays until the next removal, which names it beforehand.
-func (e *Engine) ListTrash() ([]trash.Entry, error) {
-	entries, err := e.Bin().List()
+func (t *Trash) List() ([]trash.Entry, error) {
+	entries, err := t.bin.List()
 	// A removal or a restore that was cut short can leave an entry with no files.
 	return slices.DeleteFunc(entries, func(entry trash.Entry) bool { return !entry.Sealed() && holdsNothing(entry) }), err
 }
 
-// EmptyTrash deletes every entry, and returns those that are gone.
-func (e *Engine) EmptyTrash() ([]trash.Entry, error) {
-	e.finishRemovals()
-	entries, err := e.ListTrash()
+// Empty deletes every entry, and returns those that are gone.
+func (t *Trash) Empty() ([]trash.Entry, error) {
+	t.finishRemovals()
+	entries, err := t.List()
 	if err != nil {
 		return nil, err
 	}
-	worktree.Tidy(e.checkouts(), 0)
-	return e.DeleteFromTrash(entries)
+	worktree.Tidy(t.git, 0)
+	return t.Delete(entries)
 }
 
-// DeleteFromTrash deletes entries for good, and returns those that are gone.
-func (e *Engine) DeleteFromTrash(entries []trash.Entry) ([]trash.Entry, error) {
-	deleted, failures := e.Bin().Delete(entries)
+// Delete deletes entries for good, and returns those that are gone.
+func (t *Trash) Delete(entries []trash.Entry) ([]trash.Entry, error) {
+	deleted, failures := t.bin.Delete(entries)
 	return deleted, errors.Join(failures...)
 }
 
 // PreviewEviction says, a line for each, which entries will leave the trash when
 // the trees go there. The removal that follows evicts no others.
-func (e *Engine) PreviewEviction(trees []*Tree, consent Consent) ([]string, error) {
+func (t *Trash) PreviewEviction(trees []*Tree, consent Consent) ([]string, error) {
 	var incoming []string
 	Walk(trees, func(t *Tree) { incoming = append(incoming, trashable(t, consent)...) })
 	if consent.Purge || len(incoming) == 0 {
 		return nil, nil
 	}
-	entries, err := e.Bin().List()
+	entries, err := t.bin.List()
 	if err != nil || len(entries) == 0 {
 		return nil, err
 	}
@@ -59,34 +59,34 @@ func (e *Engine) PreviewEviction(trees []*Tree, consent Consent) ([]string, erro
 		room -= filetree.Size(folder)
 	}
 	now := time.Now()
-	due := trash.Due(entries, now, room, e.isProtected)
+	due := trash.Due(entries, now, room, t.isProtected)
 	for _, entry := range entries {
-		e.protected.Store(entry.ID, true)
+		t.protected.Store(entry.ID, true)
 	}
 	var warnings []string
 	for _, entry := range due {
-		e.protected.Delete(entry.ID)
+		t.protected.Delete(entry.ID)
 		warnings = append(warnings, fmt.Sprintf("%s will be deleted from the trash for good, as %s", entry.ID, entry.WhyDue(now)))
 	}
 	return warnings, nil
 }
 
-// FindInTrash returns the entries that a name or an ID means, oldest first.
-func (e *Engine) FindInTrash(handle string) ([]trash.Entry, error) {
-	e.finishRemovals()
-	entries, err := e.ListTrash()
+// Find returns the entries that a name or an ID means, oldest first.
+func (t *Trash) Find(handle string) ([]trash.Entry, error) {
+	t.finishRemovals()
+	entries, err := t.List()
 	if err != nil {
 		return nil, err
 	}
 	entries = slices.DeleteFunc(entries, func(entry trash.Entry) bool { return !entry.Matches(handle) })
 	if len(entries) == 0 {
-		return nil, e.notInTrash(handle)
+		return nil, t.notFound(handle)
 	}
 	return entries, nil
 }
 
-func (e *Engine) notInTrash(handle string) error {
-	return refusal.NotFound("nothing in the trash is called %q: see %s", handle, e.remedies.ListTrash)
+func (t *Trash) notFound(handle string) error {
+	return refusal.NotFound("nothing in the trash is called %q: see %s", handle, t.remedies.ListTrash)
 }
 
 // trashable lists the folders of a node that a removal moves to the trash.
@@ -109,17 +109,17 @@ func trashable(t *Tree, consent Consent) []string {
 	return folders
 }
 
-func (e *Engine) isProtected(entry trash.Entry) bool {
-	_, protected := e.protected.Load(entry.ID)
+func (t *Trash) isProtected(entry trash.Entry) bool {
+	_, protected := t.protected.Load(entry.ID)
 	return protected
 }
 
-// evictTrash ends a removal that began at the given time by applying the trash's
+// evict ends a removal that began at the given time by applying the trash's
 // limits. What other commands have added meanwhile is as new as its own entries.
-func (e *Engine) evictTrash(began time.Time) error {
+func (t *Trash) evict(began time.Time) error {
 	// An engine may go on to serve another command.
-	defer e.protected.Clear()
-	entries, err := e.Bin().List()
+	defer t.protected.Clear()
+	entries, err := t.bin.List()
 	if err != nil {
 		return err
 	}
@@ -129,23 +129,23 @@ func (e *Engine) evictTrash(began time.Time) error {
 	}
 	now := time.Now()
 	due := trash.Due(entries, now, room, func(entry trash.Entry) bool {
-		return e.isProtected(entry) || (entry.Removed.After(began) && entry.Removed.Before(now))
+		return t.isProtected(entry) || (entry.Removed.After(began) && entry.Removed.Before(now))
 	})
-	return e.evictEntries(due, now)
+	return t.evictEntries(due, now)
 }
 
 // evictEntries deletes entries that are due, and names those that went.
-func (e *Engine) evictEntries(due []trash.Entry, now time.Time) error {
-	deleted, failures := e.Bin().Delete(due)
+func (t *Trash) evictEntries(due []trash.Entry, now time.Time) error {
+	deleted, failures := t.bin.Delete(due)
 	for _, entry := range deleted {
-		e.Note(fmt.Sprintf("%s is deleted from the trash, as %s", entry.ID, entry.WhyDue(now)))
+		t.note(fmt.Sprintf("%s is deleted from the trash, as %s", entry.ID, entry.WhyDue(now)))
 	}
 	// The command's own work is done, and the next one tries again.
 	for _, failure := range failures {
 		if !errors.Is(failure, trash.ErrBusy) {
-			e.Note("warning: " + failure.Error())
+			t.note("warning: " + failure.Error())
 		}
 	}
-	worktree.Tidy(e.checkouts(), trash.Retention)
+	worktree.Tidy(t.git, trash.Retention)
 	return nil
 }

@@ -33,7 +33,7 @@ func (t *Targets) warnOnce(n node.Node, err error) {
 		about, message = "server "+n.Target, fmt.Sprintf("warning: %v; its boxes' work is as last fetched", err)
 	}
 	if _, told := t.warned.LoadOrStore(about, true); !told {
-		t.Note(message)
+		t.note(message)
 	}
 }
 

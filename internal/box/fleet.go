@@ -35,8 +35,8 @@ func (p *Plan) CheckCount() error {
 
 // Multiply makes count plans from a checked one, numbered from 1 in DABS_INDEX
 // and in a chosen name. Their image is made first, once.
-func (e *Engine) Multiply(ctx context.Context, p *Plan, count int) ([]*Plan, error) {
-	if err := e.admit(p); err != nil {
+func (l *Launcher) Multiply(ctx context.Context, p *Plan, count int) ([]*Plan, error) {
+	if err := l.trust.admit(p); err != nil {
 		return nil, err
 	}
 	fleet := make([]*Plan, count)
@@ -52,14 +52,14 @@ func (e *Engine) Multiply(ctx context.Context, p *Plan, count int) ([]*Plan, err
 		// Beside the recipe, which is what was approved.
 		member.fleetEnv, member.driver = []string{"DABS_INDEX=" + index, "DABS_COUNT=" + strconv.Itoa(count)}, p.driver
 		fleet[i] = member
-		if err := e.checkPlaces(member); err != nil {
+		if err := l.planner.checkPlaces(member); err != nil {
 			return nil, err
 		}
 	}
 	if !p.HasBox() {
 		return fleet, nil
 	}
-	image, err := e.Images().open(ctx, p)
+	image, err := l.images.open(ctx, p)
 	if err == nil {
 		image.Close()
 	}
@@ -67,11 +67,11 @@ func (e *Engine) Multiply(ctx context.Context, p *Plan, count int) ([]*Plan, err
 }
 
 // BootMember carries out a plan from Multiply. One without an image gives no box.
-func (e *Engine) BootMember(ctx context.Context, p *Plan) (*Booted, error) {
+func (l *Launcher) BootMember(ctx context.Context, p *Plan) (*Booted, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	} else if !p.HasBox() {
-		return nil, e.MakePlaces(ctx, p)
+		return nil, l.placeMaker.Make(ctx, p)
 	}
-	return e.Boot(ctx, p)
+	return l.Boot(ctx, p)
 }

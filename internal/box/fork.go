@@ -15,30 +15,30 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// ForkPlace makes a second place with the files of the one that a handle means.
+// Fork makes a second place with the files of the one that a handle means.
 // An empty name makes one up.
-func (e *Engine) ForkPlace(ctx context.Context, handle, name string) (node.Node, error) {
-	e.finishRemovals()
-	original, err := e.PlaceOf(handle)
+func (m *PlaceMaker) Fork(ctx context.Context, handle, name string) (node.Node, error) {
+	m.trash.finishRemovals()
+	original, err := m.places.Find(handle)
 	if err == nil && name != "" {
 		err = node.CheckName(name)
 	}
 	if err != nil {
 		return original, err
 	}
-	files, err := e.filesOf(ctx, original)
+	files, err := m.places.filesOf(ctx, original)
 	if err != nil {
 		return original, err
 	}
 	record := node.Record{Parent: original.Parent, Recipe: original.Recipe, RecipeSpec: original.RecipeSpec}
 	fork, at := newPlaceRecord(record, original.Kind, name, files.Info().Origin), defaultAt(original.Kind)
-	return e.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, site place.Layout) (place.Notes, error) {
-		locked, err := e.Nodes.Lock(original)
+	return m.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, site place.Layout) (place.Notes, error) {
+		locked, err := m.nodes.Lock(original)
 		if err != nil {
 			return nil, fmt.Errorf("%s was removed in the meantime: %w", original.ID, err)
 		}
 		defer locked.Unlock()
-		endFork, err := e.beginFork(original, site.Path)
+		endFork, err := m.trust.beginFork(original, site.Path)
 		if err != nil {
 			return nil, err
 		}
@@ -48,19 +48,19 @@ func (e *Engine) ForkPlace(ctx context.Context, handle, name string) (node.Node,
 }
 
 // PlanFork plans an idle box like the given one, on a fork of its place.
-func (e *Engine) PlanFork(original node.Node, name string) (*Plan, error) {
-	place, err := e.PlaceOf(original.ID)
+func (pl *Planner) PlanFork(original node.Node, name string) (*Plan, error) {
+	place, err := pl.places.Find(original.ID)
 	if err != nil {
 		return nil, err
 	}
 	project := place
 	for ownsFiles(project) {
-		if project, err = e.Nodes.Get(project.Parent); err != nil {
+		if project, err = pl.nodes.Get(project.Parent); err != nil {
 			return nil, fmt.Errorf("the project of %s is not on record: fork its place, %s, instead", original.ID, place.ID)
 		}
 	}
 	var entry recipe.Entry
-	registry, err := recipe.Load(e.Dir, project.Dir)
+	registry, err := recipe.Load(pl.dir, project.Dir)
 	if err == nil {
 		entry, err = registry.Find(original.Recipe)
 	}
@@ -72,26 +72,26 @@ func (e *Engine) PlanFork(original node.Node, name string) (*Plan, error) {
 			return nil, err
 		}
 	}
-	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID, Fork: true, Target: e.Targets.Of(original).Name()})
+	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID, Fork: true, Target: pl.targets.Of(original).Name()})
 	if err != nil {
 		return nil, err
 	}
-	return p, e.Check(p)
+	return p, pl.Check(p)
 }
 
 // placeOrFork returns the place that a plan's box stands on, which may be a fork that it asks for.
-func (e *Engine) placeOrFork(ctx context.Context, p *Plan) (node.Node, error) {
+func (m *PlaceMaker) placeOrFork(ctx context.Context, p *Plan) (node.Node, error) {
 	if !p.Options.Fork {
-		return e.placeFor(ctx, p)
+		return m.placeFor(ctx, p)
 	}
-	fork, err := e.ForkPlace(ctx, p.on.ID, "")
+	fork, err := m.Fork(ctx, p.on.ID, "")
 	if err != nil {
 		return node.Node{}, err
 	}
 	p.on = &fork
-	place, err := e.placeFor(ctx, p)
+	place, err := m.placeFor(ctx, p)
 	if err != nil {
-		return node.Node{}, errors.Join(err, e.unmake(fork))
+		return node.Node{}, errors.Join(err, m.remover.unmake(fork))
 	}
 	p.Made = append(p.Made, fork)
 	return place, nil
@@ -99,8 +99,8 @@ func (e *Engine) placeOrFork(ctx context.Context, p *Plan) (node.Node, error) {
 
 // CopyPersistent gives a new node the files of a native box, which may be
 // running, and the named folders of its held space.
-func (e *Engine) CopyPersistent(ctx context.Context, from, to node.Node, held ...string) error {
-	if _, inFolder := e.Targets.ChangesOf(from); !inFolder {
+func (l *Launcher) CopyPersistent(ctx context.Context, from, to node.Node, held ...string) error {
+	if _, inFolder := l.targets.ChangesOf(from); !inFolder {
 		return fmt.Errorf("%s runs on %s, and only a native box can be copied", from.ID, from.Target)
 	}
 	const script = `set -e
@@ -119,5 +119,5 @@ done`
 			driver.Mount{Source: from.Path(space), Target: "/from/" + string(space), ReadOnly: true},
 			driver.Mount{Source: to.Path(space), Target: "/to/" + string(space)})
 	}
-	return e.RunHelper(ctx, to, helper)
+	return l.RunHelper(ctx, to, helper)
 }

@@ -12,11 +12,22 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// TrustRequest lists what a plan needs a person's approval for.
-func (e *Engine) TrustRequest(p *Plan) trust.Request {
-	request := e.lastingGrants(p)
-	p.shown = e.definition(p)
-	for _, gained := range e.approvalsFor(p).Widening(p.shown) {
+// Trust decides whether a plan may boot. A recipe needs a person's approval for
+// what it reaches of the host, and for network that a box could have added to it.
+type Trust struct {
+	dir   string // ~/.dabs
+	store trust.Store
+	note  notifier
+}
+
+// Revoke takes back the approval of a TrustSubject, and reports whether there was one.
+func (t *Trust) Revoke(subject string) (bool, error) { return t.store.Revoke(subject) }
+
+// Request lists what a plan needs a person's approval for.
+func (t *Trust) Request(p *Plan) trust.Request {
+	request := t.lastingGrants(p)
+	p.shown = t.definition(p)
+	for _, gained := range t.approvalsFor(p).Widening(p.shown) {
 		// The sentence that names the box takes the place of the plain one.
 		request.Grants = slices.DeleteFunc(request.Grants, func(grant string) bool { return strings.HasPrefix(gained, grant+" (") })
 		request.Grants = append(request.Grants, gained)
@@ -25,20 +36,20 @@ func (e *Engine) TrustRequest(p *Plan) trust.Request {
 }
 
 // Approve allows what TrustRequest last listed for the plan.
-func (e *Engine) Approve(p *Plan) error {
-	if request := e.lastingGrants(p); len(request.Grants) > 0 {
-		if err := e.approvalsFor(p).Approve(request); err != nil {
+func (t *Trust) Approve(p *Plan) error {
+	if request := t.lastingGrants(p); len(request.Grants) > 0 {
+		if err := t.approvalsFor(p).Approve(request); err != nil {
 			return err
 		}
 	}
-	return e.approvalsFor(p).Accept(p.shown.Scope, p.shown)
+	return t.approvalsFor(p).Accept(p.shown.Scope, p.shown)
 }
 
 // lastingGrants are those that stay approved. A project's recipe needs them to
 // reach beyond its own folder; anyone's needs them to hand over the home
 // directory or Paddock's state.
-func (e *Engine) lastingGrants(p *Plan) trust.Request {
-	g := grants{plan: p, foreign: p.Layer == recipe.Project, precious: e.preciousPaths()}
+func (t *Trust) lastingGrants(p *Plan) trust.Request {
+	g := grants{plan: p, foreign: p.Layer == recipe.Project, precious: t.preciousPaths()}
 	for _, s := range p.sources {
 		access := "read and write"
 		if s.ReadOnly || s.kind == recipe.Copy || s.kind == recipe.Worktree {
@@ -67,14 +78,6 @@ func (e *Engine) lastingGrants(p *Plan) trust.Request {
 	return trust.Request{Subject: TrustSubject(p.Entry), Grants: g.list}
 }
 
-// Trusts reports whether a plan has all the approval that it needs.
-func (e *Engine) Trusts(p *Plan) bool {
-	if p.Options.TrustAll {
-		return true
-	}
-	return e.approvalsFor(p).Approved(e.lastingGrants(p)) && len(e.approvalsFor(p).Widening(e.definition(p))) == 0
-}
-
 // TrustSubject names who is trusted.
 func TrustSubject(entry recipe.Entry) string {
 	if entry.Layer == recipe.Project {
@@ -85,7 +88,7 @@ func TrustSubject(entry recipe.Entry) string {
 
 type preciousPath struct{ path, what string }
 
-func (e *Engine) preciousPaths() []preciousPath {
+func (t *Trust) preciousPaths() []preciousPath {
 	resolved := func(path string, _ error) string {
 		if real, err := state.RealPath(path); err == nil {
 			return real
@@ -95,7 +98,7 @@ func (e *Engine) preciousPaths() []preciousPath {
 	dabs, err := state.DabsDir()
 	return []preciousPath{
 		{resolved(filepath.Dir(dabs), err), "your home directory, with every key in it"},
-		{e.Dir, "Paddock's state"},
+		{t.dir, "Paddock's state"},
 		{resolved(state.DimDir()), "Paddock's state"},
 	}
 }
@@ -164,16 +167,20 @@ func (e *UntrustedError) Error() string {
 	return fmt.Sprintf("%s is not trusted to %s", e.Subject, strings.Join(e.Grants, "; "))
 }
 
-// RequireTrust makes sure that a plan has the approval that it needs. If some is
+// Require makes sure that a plan has the approval that it needs. If some is
 // missing, ask may get it from a person. With no ask, or after a no, the result
 // is an *UntrustedError.
-func (e *Engine) RequireTrust(p *Plan, ask func(trust.Request) bool) error {
-	if e.Trusts(p) {
+func (t *Trust) Require(p *Plan, ask func(trust.Request) bool) error {
+	if p.Options.TrustAll {
 		return nil
 	}
-	request := e.TrustRequest(p)
+	store := t.approvalsFor(p)
+	if store.Approved(t.lastingGrants(p)) && len(store.Widening(t.definition(p))) == 0 {
+		return nil
+	}
+	request := t.Request(p)
 	if ask == nil || !ask(request) {
 		return &UntrustedError{request}
 	}
-	return e.Approve(p)
+	return t.Approve(p)
 }

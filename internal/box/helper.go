@@ -29,15 +29,15 @@ type Helper struct {
 
 // RunHelper boots the helper's box on the owner's own target, as a weaker
 // boundary would undo the user's choice.
-func (e *Engine) RunHelper(ctx context.Context, owner node.Node, helper Helper) error {
+func (l *Launcher) RunHelper(ctx context.Context, owner node.Node, helper Helper) error {
 	entry := recipe.Entry{Name: "helper"}
 	entry.Workdir, entry.User, entry.Resources = "/", helper.User, helper.Limits
 	p, err := Resolve(entry, Options{Target: owner.Target, HelperOf: &owner, Fittings: Fittings{Mounts: helper.Mounts, Env: helper.Env}})
 	if err != nil {
 		return err
 	}
-	p.driver = e.Targets.Of(owner)
-	booted, err := e.Boot(ctx, p)
+	p.driver = l.targets.Of(owner)
+	booted, err := l.Boot(ctx, p)
 	if err != nil {
 		return err
 	}

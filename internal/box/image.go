@@ -55,10 +55,13 @@ func (s imageSource) check(stateDir string) error {
 
 // Images has targets make the images of plans.
 type Images struct {
-	Dir      string // ~/.dabs
-	Targets  Registry
-	Note     func(message string)
+	// Progress hears of pulls and builds.
 	Progress image.Progress
+
+	dir     string // ~/.dabs
+	targets *Targets
+	trust   *Trust
+	note    notifier
 }
 
 // BuildOptions ask for more than bringing an image up to date.
@@ -68,13 +71,13 @@ type BuildOptions struct {
 }
 
 // CheckBuild refuses a plan whose image cannot be made, and otherwise finds its target.
-func (i Images) CheckBuild(p *Plan) error {
+func (i *Images) CheckBuild(p *Plan) error {
 	if !p.HasBox() {
 		return p.fault(p.Position, errors.New("it has no image, so there is nothing to build"))
 	}
-	err := p.image.check(i.Dir)
+	err := p.image.check(i.dir)
 	if err == nil {
-		p.driver, err = i.Targets.ForNewBox(p.target)
+		p.driver, err = i.targets.ForNewBox(p.target)
 	}
 	if err != nil {
 		return p.fault(p.Position, err)
@@ -82,8 +85,11 @@ func (i Images) CheckBuild(p *Plan) error {
 	return nil
 }
 
-// build pulls or builds the image of a plan that is checked and trusted.
-func (i Images) build(ctx context.Context, p *Plan, options BuildOptions) (image.Image, error) {
+// Build pulls or builds the image of a plan that has passed CheckBuild.
+func (i *Images) Build(ctx context.Context, p *Plan, options BuildOptions) (image.Image, error) {
+	if err := i.trust.admit(p); err != nil {
+		return image.Image{}, err
+	}
 	request, err := i.request(p, options)
 	if err != nil {
 		return image.Image{}, err
@@ -96,7 +102,7 @@ func (i Images) build(ctx context.Context, p *Plan, options BuildOptions) (image
 }
 
 // open makes a plan's image ready to boot. The caller must close it.
-func (i Images) open(ctx context.Context, p *Plan) (driver.BootImage, error) {
+func (i *Images) open(ctx context.Context, p *Plan) (driver.BootImage, error) {
 	request, err := i.request(p, BuildOptions{})
 	if err != nil {
 		return driver.BootImage{}, err
@@ -109,16 +115,16 @@ func (i Images) open(ctx context.Context, p *Plan) (driver.BootImage, error) {
 	return ready, err
 }
 
-func (i Images) request(p *Plan, options BuildOptions) (driver.ImageRequest, error) {
-	source, err := p.image.choose(i.Dir)
-	return driver.ImageRequest{ImageSource: source, StateDir: i.Dir, Progress: i.Progress, Pull: options.Pull, NoCache: options.NoCache}, err
+func (i *Images) request(p *Plan, options BuildOptions) (driver.ImageRequest, error) {
+	source, err := p.image.choose(i.dir)
+	return driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress, Pull: options.Pull, NoCache: options.NoCache}, err
 }
 
 // applyDevcontainer lays a devcontainer's settings over its image's.
-func (i Images) applyDevcontainer(config *image.Config, p *Plan) {
+func (i *Images) applyDevcontainer(config *image.Config, p *Plan) {
 	c := p.image.container
 	if len(c.NotApplied) > 0 {
-		i.Note(fmt.Sprintf("%s: not applied: %s", c.File, strings.Join(c.NotApplied, ", ")))
+		i.note(fmt.Sprintf("%s: not applied: %s", c.File, strings.Join(c.NotApplied, ", ")))
 	}
 	config.Env, config.User = c.Env(config.Env), cmp.Or(c.User, config.User)
 }
@@ -130,8 +136,8 @@ func shortName(reference string) string {
 }
 
 // List returns the images in the user's store.
-func (i Images) List(ctx context.Context) ([]image.Listed, error) {
-	store, err := image.Open(ctx, i.Dir, i.Progress)
+func (i *Images) List(ctx context.Context) ([]image.Listed, error) {
+	store, err := image.Open(ctx, i.dir, i.Progress)
 	if err != nil {
 		return nil, err
 	}

@@ -12,40 +12,51 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
+	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/guard"
 	"paddock/internal/sys/locale"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/tarball"
 )
 
+// Boxes finds, asks and stops the boxes that exist.
+type Boxes struct {
+	nodes    node.Store
+	git      gitrepo.Store
+	targets  *Targets
+	trust    *Trust
+	remedies *Remedies
+	note     notifier
+}
+
 // Live is a running box.
 type Live struct {
 	node.Node
-	box    driver.Box
-	engine *Engine
+	box   driver.Box
+	boxes *Boxes
 	// passing marks a box that lasts for one command, whose boot and removal carry its Git work.
 	passing bool
 }
 
-// FindLive returns the one running box that a handle means. Ids and instance
+// Find returns the one running box that a handle means. Ids and instance
 // names count alike as prefixes.
-func (e *Engine) FindLive(handle string) (Live, error) {
+func (b *Boxes) Find(handle string) (Live, error) {
 	if strings.TrimSpace(handle) == "" {
 		return Live{}, node.ErrBlankHandle
 	}
-	if exact, err := e.Nodes.Get(handle); err == nil {
-		return e.open(exact, handle)
+	if exact, err := b.nodes.Get(handle); err == nil {
+		return b.open(exact, handle)
 	}
-	nodes, err := e.Nodes.List()
+	nodes, err := b.nodes.List()
 	if err != nil {
 		return Live{}, err
 	}
 	var matches []node.Node
 	for _, n := range nodes {
 		if n.Instance == handle {
-			return e.open(n, handle)
+			return b.open(n, handle)
 		}
-		if (strings.HasPrefix(n.ID, handle) || strings.HasPrefix(n.Instance, handle)) && e.mayBeLive(n) {
+		if (strings.HasPrefix(n.ID, handle) || strings.HasPrefix(n.Instance, handle)) && b.mayBeLive(n) {
 			matches = append(matches, n)
 		}
 	}
@@ -56,29 +67,29 @@ func (e *Engine) FindLive(handle string) (Live, error) {
 	if err != nil {
 		return Live{}, err
 	}
-	return e.open(match, handle)
+	return b.open(match, handle)
 }
 
 // mayBeLive keeps a server's silence from making a prefix mean another box.
-func (e *Engine) mayBeLive(n node.Node) bool {
-	state := e.stateOf(n)
-	return state == StateLive || (state == StateUnknown && e.Targets.Syncs(n))
+func (b *Boxes) mayBeLive(n node.Node) bool {
+	state := b.state(n)
+	return state == StateLive || (state == StateUnknown && b.targets.Syncs(n))
 }
 
-func (e *Engine) open(n node.Node, handle string) (Live, error) {
+func (b *Boxes) open(n node.Node, handle string) (Live, error) {
 	if !n.MayRun() {
 		return Live{}, fmt.Errorf("no box matches %q, which is a %s: see dabs ls for the boxes on it", handle, n.Kind)
 	}
-	box, err := e.Targets.Of(n).Open(refOf(n))
+	box, err := b.targets.Of(n).Open(refOf(n))
 	if errors.Is(err, driver.ErrGone) {
 		err = fmt.Errorf("no box matches %q, which is gone: boot a new one with dabs recipe", handle)
 	}
-	return Live{Node: n, box: box, engine: e}, err
+	return Live{Node: n, box: box, boxes: b}, err
 }
 
 // terminalEnv is all that a command learns of the user's variables.
 func (l Live) terminalEnv() []string {
-	env := locale.Env(!l.engine.Targets.Of(l.Node).Traits().HostSystem)
+	env := locale.Env(!l.boxes.targets.Of(l.Node).Traits().HostSystem)
 	for _, name := range []string{"TERM", "COLORTERM"} {
 		if value := os.Getenv(name); value != "" {
 			env = append(env, name+"="+value)
@@ -91,13 +102,13 @@ func (l Live) terminalEnv() []string {
 func (l Live) Run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
 	command.Defaults = l.terminalEnv()
 	if !l.passing {
-		l.engine.Targets.fetchIfMoved(ctx, l.Node)
+		l.boxes.targets.fetchIfMoved(ctx, l.Node)
 	}
 	l.syncGit(ctx)
 	defer l.syncGit(ctx)
 	before := l.usage()
 	status, err := driver.Run(ctx, l.box, command, streams)
-	if !l.passing && l.engine.Targets.Syncs(l.Node) {
+	if !l.passing && l.boxes.targets.Syncs(l.Node) {
 		guard.RunOnce(context.WithoutCancel(ctx), gitDirOf(l.Node))
 	}
 	if !before.Limits.IsZero() {

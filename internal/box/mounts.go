@@ -15,7 +15,7 @@ import (
 
 // addMounts turns the plan's sources into binds behind which each repository has
 // a private Git directory, and creates what mkmount names.
-func (e *Engine) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box, place node.Node) error {
+func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box, place node.Node) error {
 	var grants []privategit.Grant
 	for _, s := range p.sources {
 		path, err := s.hostPath(box, place)
@@ -29,11 +29,11 @@ func (e *Engine) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box,
 			Enclosed: s.kind == recipe.Mount && filepath.Clean(s.Mount) == ".",
 		})
 	}
-	if err := e.beginWrites(p, box, grants); err != nil {
+	if err := l.trust.beginWrites(p, box, grants); err != nil {
 		return err
 	}
-	exposure, err := privategit.Begin(ctx, e.checkouts(), gitDirOf(box), box.ID, grants)
-	e.tell(exposure.Notes)
+	exposure, err := privategit.Begin(ctx, l.git, gitDirOf(box), box.ID, grants)
+	l.note.each(exposure.Notes)
 	spec.GitConfig = exposure.Identity.Config(box.ID)
 	spec.UsersFolders = len(grants) > 0
 	for _, bind := range exposure.Binds {
@@ -95,9 +95,9 @@ func (l Live) syncGit(ctx context.Context) {
 	if l.passing {
 		return
 	}
-	notes, err := privategit.Sync(context.WithoutCancel(ctx), l.engine.checkouts(), gitDirOf(l.Node))
-	l.engine.tell(notes)
+	notes, err := privategit.Sync(context.WithoutCancel(ctx), l.boxes.git, gitDirOf(l.Node))
+	l.boxes.note.each(notes)
 	if err != nil {
-		l.engine.Note("the box's Git work has not reached your repository yet: " + err.Error())
+		l.boxes.note("the box's Git work has not reached your repository yet: " + err.Error())
 	}
 }

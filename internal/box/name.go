@@ -10,28 +10,28 @@ import (
 )
 
 // claim creates a node. A chosen name is taken from a holder that is inactive.
-func (e *Engine) claim(record node.Record, chosen bool) (*node.Locked, error) {
+func (r *Remover) claim(record node.Record, chosen bool) (*node.Locked, error) {
 	if chosen {
-		if err := e.checkNoInstance(record.ID); err != nil {
+		if err := r.checkNoInstance(record.ID); err != nil {
 			return nil, err
 		}
 	}
 	for {
-		claimed, err := e.Nodes.Create(record)
+		claimed, err := r.nodes.Create(record)
 		if !errors.Is(err, node.ErrTaken) {
 			return claimed, err
 		}
-		if err := e.freeName(record.ID); err != nil {
+		if err := r.freeName(record.ID); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (e *Engine) checkNoInstance(name string) error {
+func (r *Remover) checkNoInstance(name string) error {
 	if !node.LooksLikeInstance(name) {
 		return nil
 	}
-	nodes, err := e.Nodes.List()
+	nodes, err := r.nodes.List()
 	if i := slices.IndexFunc(nodes, func(n node.Node) bool { return n.Instance == name }); i >= 0 {
 		return fmt.Errorf("the name %q is in use as the instance of %s: choose another", name, nodes[i].ID)
 	}
@@ -46,15 +46,15 @@ func (n nameInUse) Error() string {
 }
 
 // freeName removes the node that has a name, if nothing is lost with it.
-func (e *Engine) freeName(id string) error {
-	holder, err := e.Nodes.Get(id)
+func (r *Remover) freeName(id string) error {
+	holder, err := r.nodes.Get(id)
 	if err != nil {
 		return nil // gone by itself
 	}
 	if holder.Kind != node.Box {
-		e.Repair() // the holder may be a place that a killed command left half made
+		r.Repair() // the holder may be a place that a killed command left half made
 	}
-	trees, err := e.Subtrees(holder)
+	trees, err := r.inventory.Subtrees(holder)
 	if err != nil || len(trees) == 0 {
 		return err
 	}
@@ -63,7 +63,7 @@ func (e *Engine) freeName(id string) error {
 		return inUse
 	}
 	stayed := false
-	_, err = e.removeAll(catalog.NewBatch(e.checkouts()), trees, Consent{}, func(r Removal) { stayed = stayed || !r.Removed })
+	_, err = r.removeAll(catalog.NewBatch(r.git), trees, Consent{}, func(r Removal) { stayed = stayed || !r.Removed })
 	if err == nil && stayed {
 		return inUse
 	}

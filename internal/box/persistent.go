@@ -18,16 +18,16 @@ const driverSpace node.Space = "box"
 // stopGrace is how long the processes of a persistent box may take over SIGTERM.
 const stopGrace = 10 * time.Second
 
-// Reach opens a persistent node's box, or gives driver.ErrGone.
-func (e *Engine) Reach(n node.Node) (Live, error) {
-	box, err := e.Targets.Of(n).Open(refOf(n))
-	return Live{Node: n, box: box, engine: e, passing: true}, err
+// Open opens a persistent node's box, or gives driver.ErrGone.
+func (b *Boxes) Open(n node.Node) (Live, error) {
+	box, err := b.targets.Of(n).Open(refOf(n))
+	return Live{Node: n, box: box, boxes: b, passing: true}, err
 }
 
 // EndAbandoned sees off a box whose boot was killed, which would otherwise pass
 // for running. Holding its lock proves that nobody is booting it.
-func (e *Engine) EndAbandoned(n *node.Locked) {
-	d := e.Targets.Of(n.Node)
+func (b *Boxes) EndAbandoned(n *node.Locked) {
+	d := b.targets.Of(n.Node)
 	box, err := d.Open(refOf(n.Node))
 	if lingering, can := box.(driver.Lingering); err == nil && can && !lingering.IsDetached() {
 		_ = d.Stop(refOf(n.Node))
@@ -48,8 +48,8 @@ done
 while kill -s 0 -- -1; do sleep 0.005 || exit; done`
 
 // Stop asks a box's processes to end, and then ends it. Its files stay.
-func (e *Engine) Stop(ctx context.Context, n node.Node) error {
-	d := e.Targets.Of(n)
+func (b *Boxes) Stop(ctx context.Context, n node.Node) error {
+	d := b.targets.Of(n)
 	if box, err := d.Open(refOf(n)); err == nil {
 		ctx, cancel := context.WithTimeout(ctx, stopGrace+time.Second)
 		defer cancel()

@@ -1,21 +1,17 @@
 package box
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
 	"paddock/internal/place"
 	"paddock/internal/place/access"
-	"paddock/internal/place/catalog"
 	"paddock/internal/place/dircopy"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/worktree"
@@ -23,6 +19,16 @@ import (
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
+
+// Places finds the worktrees and copies that exist, and the work in them.
+type Places struct {
+	nodes   node.Store
+	git     gitrepo.Store
+	targets *Targets
+	trust   *Trust
+	boxes   *Boxes
+	note    notifier
+}
 
 // placing is the part of a Plan that concerns places.
 type placing struct {
@@ -66,253 +72,36 @@ func defaultAt(kind node.Kind) recipe.HostPath {
 	return recipe.HostPath{Space: string(node.Held), Path: "worktree"}
 }
 
-func (e *Engine) checkouts() gitrepo.Store { return gitrepo.Store{Dir: e.Dir} }
-
-func (e *Engine) tell(notes place.Notes) {
-	for _, note := range notes {
-		e.Note(note)
-	}
-}
-
-// checkPlaces works out where a plan's places come from and go, and refuses
-// those that cannot be.
-func (e *Engine) checkPlaces(p *Plan) error {
-	if err := e.bindPlace(p); err != nil {
-		return p.fault(p.Position, err)
-	}
-	places := 0
-	for _, s := range p.sources {
-		if err := e.checkPlace(p, s); err != nil {
-			return p.fault(s.Position, err)
-		} else if s.isPlace() {
-			places++
-		}
-	}
-	var err error
-	switch {
-	case !p.HasBox() && places == 0:
-		err = errors.New("it has no image and makes no copy or worktree, so it would do nothing")
-	case p.HasBox() && places > 1:
-		err = errors.New("a box stands on one place, and this has several copy or worktree sources: keep one")
-	case !p.HasBox() && places > 1 && p.Options.Name != "":
-		err = errors.New("--name names one node, and this makes several places")
-	case p.on == nil && state.Within(p.Base, e.Dir):
-		err = errInsideState(p.Base)
-	}
-	if err != nil {
-		return p.fault(p.Position, err)
-	}
-	return nil
-}
-
-func errInsideState(dir string) error {
-	return fmt.Errorf("%s is inside dabs's own state, where no project, worktree or copy is made: run this from the project, or use dabs fork", dir)
-}
-
-// bindPlace puts the box on the place that was asked for, or that we are in.
-func (e *Engine) bindPlace(p *Plan) error {
-	cwd, err := Cwd()
-	if err != nil {
-		return err
-	}
-	if p.Options.On != "" {
-		place, err := e.PlaceOf(p.Options.On)
-		if err != nil {
-			return err
-		}
-		p.on = &place
-	} else if p.HasBox() {
-		p.on = e.worktreeAround(cwd)
-	}
-	if p.on == nil {
-		return nil
-	} else if !p.HasBox() {
-		return errors.New("it has no image, so there is no box to put on a worktree")
-	}
-	used := false
-	for i, s := range p.sources {
-		here := s.origin.Space == "" && (s.origin.Path == p.Base || (s.origin.Path == cwd && p.Options.On != ""))
-		switch {
-		case s.kind == recipe.Worktree, s.kind == recipe.Mount && here, s.kind == recipe.Copy && p.on.Kind == node.Workdir:
-			p.sources[i].bound, used = true, true
-		case s.kind == recipe.Copy && here:
-			p.sources[i].origin.Path, used = placePath(*p.on), true
-		}
-	}
-	if !used && p.Options.On != "" {
-		return fmt.Errorf("it has no worktree source and no mount or copy of this directory, so %s has nowhere to go", p.on.ID)
-	}
-	return nil
-}
-
 // worktreeAround returns the node of the checkout that holds dir, if we cut it.
-func (e *Engine) worktreeAround(dir string) *node.Node {
-	id, inState := strings.CutPrefix(dir, e.Nodes.Dir+"/")
+func (pl *Places) worktreeAround(dir string) *node.Node {
+	id, inState := strings.CutPrefix(dir, pl.nodes.Dir+"/")
 	id, _, _ = strings.Cut(id, "/")
 	if !inState {
-		id = record.NodeAround(e.checkouts(), dir)
+		id = record.NodeAround(pl.git, dir)
 	}
-	if n, err := e.Nodes.Get(id); err == nil && isOurWorktree(n) && state.Within(dir, placePath(n)) {
+	if n, err := pl.nodes.Get(id); err == nil && isOurWorktree(n) && state.Within(dir, placePath(n)) {
 		return &n
 	}
 	return nil
 }
 
-func (e *Engine) checkPlace(p *Plan, s source) (err error) {
-	switch {
-	case len(s.Exclude) > 0 && s.kind != recipe.Copy:
-		return fmt.Errorf("exclude cannot be enforced on a %s source: use copy: instead", s.kind)
-	case s.At != "" && !s.isPlace():
-		return fmt.Errorf("at says where a copy or worktree goes, and this is a %s source", s.kind)
-	case !s.makesPlace():
-		return nil
-	case s.origin.Space != "":
-		return fmt.Errorf("a %s cannot come from a node's space: mount it instead", s.kind)
-	case p.on == nil && state.Within(s.origin.Path, e.Nodes.Dir):
-		return errInsideState(s.origin.Path)
-	}
-	if strings.Contains(s.at.Path+"/", "/.git/") {
-		return fmt.Errorf("at: %s lies in a Git directory: choose another", s.At)
-	} else if err := s.checkOrigin(s.origin.Path); err != nil {
-		return err
-	}
-	_, err = e.planPlace(context.Background(), s)
-	return err
-}
-
 // planPlace checks that the place of a source can be made, and changes nothing.
-func (e *Engine) planPlace(ctx context.Context, s source) (place.Planned, error) {
+func (pl *Places) planPlace(ctx context.Context, s source) (place.Planned, error) {
 	if s.kind == recipe.Worktree {
-		return worktree.Plan(ctx, e.checkouts(), s.origin.Path)
+		return worktree.Plan(ctx, pl.git, s.origin.Path)
 	}
 	destination := s.at.Path
 	if s.at.Space != "" {
-		destination = e.Nodes.Dir
+		destination = pl.nodes.Dir
 	}
-	return dircopy.Plan(e.checkouts(), s.origin.Path, destination, s.Exclude)
-}
-
-// placeFor makes the plan's places, and returns the node that its box stands on.
-func (e *Engine) placeFor(ctx context.Context, p *Plan) (place node.Node, err error) {
-	if p.on != nil || slices.ContainsFunc(p.sources, source.makesPlace) {
-		e.finishRemovals()
-	}
-	if p.on == nil {
-		place, err = e.projectAt(p.Base)
-	} else if place = *p.on; isOurWorktree(place) {
-		var w *worktree.Worktree
-		if w, err = e.worktree(place); err == nil {
-			err = w.Check(ctx)
-		}
-	}
-	if err != nil {
-		return place, err
-	}
-	parent := place
-	for _, s := range p.sources {
-		if !s.makesPlace() {
-			continue
-		}
-		if place, err = e.placeFrom(ctx, p, s, parent); err != nil {
-			return place, errors.Join(p.fault(s.Position, err), e.unmake(p.Made...))
-		}
-		p.Made = append(p.Made, place)
-	}
-	return place, nil
-}
-
-// MakePlaces carries out a checked plan that has no box.
-func (e *Engine) MakePlaces(ctx context.Context, p *Plan) error {
-	if err := e.admit(p); err != nil {
-		return err
-	}
-	_, err := e.placeFor(ctx, p)
-	return err
-}
-
-func (e *Engine) placeFrom(ctx context.Context, p *Plan, s source, parent node.Node) (node.Node, error) {
-	spec, err := json.Marshal(p.Recipe)
-	if err != nil {
-		return parent, err
-	}
-	record, name := node.Record{Parent: parent.ID, Recipe: p.Name, RecipeSpec: spec}, ""
-	if !p.HasBox() {
-		name = p.Options.Name
-	}
-	planned, err := e.planPlace(ctx, s)
-	if err != nil {
-		return parent, err
-	}
-	return e.makePlace(ctx, newPlaceRecord(record, s.placeKind(), name, planned.Info().Origin), s.at, parent, planned.Make)
-}
-
-// A placeRecord is a new place's record, and whether the user chose its id.
-type placeRecord struct {
-	node.Record
-	chosen bool
-}
-
-// newPlaceRecord completes the record of a place from origin. An empty name makes one up.
-func newPlaceRecord(record node.Record, kind node.Kind, name, origin string) placeRecord {
-	record.Kind, record.ID = kind, cmp.Or(name, node.NewID(filepath.Base(origin)))
-	if kind == node.Worktree {
-		branch := "dabs/" + cmp.Or(name, record.ID[strings.LastIndex(record.ID, "-")+1:])
-		record.Worktree = &node.WorktreeRecord{Branch: branch, Repo: origin}
-	}
-	return placeRecord{record, name != ""}
-}
-
-// makePlace records a place, then fills it. Until it is marked as ready, a
-// crash leaves it for the next command to clear away.
-func (e *Engine) makePlace(ctx context.Context, record placeRecord, at recipe.HostPath, parent node.Node,
-	fill func(context.Context, place.Layout) (place.Notes, error),
-) (_ node.Node, err error) {
-	record.Dir = at.Path
-	if at.OfParent {
-		record.Dir, err = locate(at, parent, parent)
-	} else if at.Space != "" {
-		record.Dir = filepath.Join(e.Nodes.Folder(record.ID), at.Space, at.Path)
-	}
-	if err != nil {
-		return parent, err
-	}
-	n, err := e.claim(record.Record, record.chosen)
-	if err != nil {
-		return parent, err
-	}
-	defer n.Unlock()
-	var notes place.Notes
-	if err = n.MakeSpaces(); err == nil {
-		notes, err = fill(ctx, layoutOf(n.Node))
-	}
-	if err == nil {
-		err = ctx.Err()
-	}
-	if err == nil {
-		err = markReady(n.Node)
-	}
-	if err != nil {
-		_, cleanup := e.removeLocked(n, Consent{Held: true, Volume: true, Purge: true})
-		return parent, errors.Join(err, cleanup)
-	}
-	e.tell(notes)
-	return n.Node, nil
-}
-
-// unmake removes new places that no box came to stand on.
-func (e *Engine) unmake(places ...node.Node) (failures error) {
-	for _, place := range places {
-		_, err := e.remove(catalog.NewBatch(e.checkouts()), place, Consent{Held: true, Volume: true, Purge: true})
-		failures = errors.Join(failures, err)
-	}
-	return failures
+	return dircopy.Plan(pl.git, s.origin.Path, destination, s.Exclude)
 }
 
 // projectAt returns the one node of a directory, and records it if it is new.
-func (e *Engine) projectAt(dir string) (node.Node, error) {
+func projectAt(nodes node.Store, dir string) (node.Node, error) {
 	record := node.Record{ID: node.ProjectID(dir), Kind: node.Project, Dir: dir}
 	for {
-		project, err := e.Nodes.Get(record.ID)
+		project, err := nodes.Get(record.ID)
 		if err == nil {
 			// Even a damaged one keeps its spaces, and its children stay listed.
 			return project, nil
@@ -320,7 +109,7 @@ func (e *Engine) projectAt(dir string) (node.Node, error) {
 		if root, ok := gitrepo.Root(dir); ok && gitrepo.IsLinkedWorktree(root) {
 			record.Kind = node.Worktree
 		}
-		created, err := e.Nodes.Create(record)
+		created, err := nodes.Create(record)
 		if err == nil {
 			defer created.Unlock()
 			return created.Node, created.MakeSpaces()
@@ -375,19 +164,19 @@ func layoutOf(n node.Node) place.Layout {
 	return layout
 }
 
-func (e *Engine) worktree(n node.Node) (*worktree.Worktree, error) {
-	return worktree.Open(e.checkouts(), layoutOf(n), n.Worktree.Repo)
+func (pl *Places) worktree(n node.Node) (*worktree.Worktree, error) {
+	return worktree.Open(pl.git, layoutOf(n), n.Worktree.Repo)
 }
 
-// PlaceOf returns the copy or worktree that a handle names, or that its box stands on.
-func (e *Engine) PlaceOf(handle string) (node.Node, error) {
-	n, err := e.Nodes.Find(handle)
+// Find returns the copy or worktree that a handle names, or that its box stands on.
+func (pl *Places) Find(handle string) (node.Node, error) {
+	n, err := pl.nodes.Find(handle)
 	if err != nil {
 		return n, err
 	}
 	place := n
 	if n.Kind == node.Box {
-		place, _ = e.Nodes.Get(n.Parent)
+		place, _ = pl.nodes.Get(n.Parent)
 	}
 	switch {
 	case ownsFiles(place) && !isReady(place):

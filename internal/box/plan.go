@@ -174,53 +174,6 @@ func checkMountPoint(target string) error {
 	return nil
 }
 
-// Check refuses a plan that cannot boot, before anyone is asked about it.
-func (e *Engine) Check(p *Plan) error {
-	var err error
-	p.driver, err = e.Targets.ForNewBox(p.target)
-	switch {
-	case err != nil:
-	case !p.HasBox() && p.Options.Mode == Detached:
-		err = errors.New("it has no image, so there is no box to detach")
-	case !p.HasBox() && len(p.Options.Extra) > 0:
-		err = errors.New("it has no image, so there is no box to run a command in")
-	case p.HasBox() && len(p.Command) == 0 && (p.Options.Mode == Foreground || p.Options.Mode == Detached):
-		err = errors.New("it has no command: add one, or boot it with --no-command")
-	case p.HasBox():
-		err = p.image.check(e.Dir)
-	}
-	if err != nil {
-		return p.fault(p.Position, err)
-	}
-	if p.Options.Mode != Persistent {
-		if err := e.checkPlaces(p); err != nil {
-			return err
-		}
-	}
-	if err := p.checkNeeds(e.Dir); err != nil {
-		return err
-	}
-	if err := p.checkConfinement(); err != nil {
-		return err
-	}
-	// Paths in a space can be checked only once the node exists.
-	for _, s := range p.sources {
-		if s.origin.Space == "" {
-			if err := s.checkOrigin(s.origin.Path); err != nil {
-				return p.fault(s.Position, err)
-			}
-		}
-	}
-	for _, s := range p.sockets {
-		if s.origin.Space == "" {
-			if err := checkSocket(s.origin.Path); err != nil {
-				return p.fault(s.Position, err)
-			}
-		}
-	}
-	return nil
-}
-
 func (s source) checkOrigin(path string) error {
 	info, err := os.Stat(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {

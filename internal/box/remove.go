@@ -13,10 +13,24 @@ import (
 	"paddock/internal/box/trash"
 	"paddock/internal/place"
 	"paddock/internal/place/catalog"
+	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/privategit"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
+
+// A Remover takes nodes away: on request, to free a name, or to clear up after a crash.
+type Remover struct {
+	nodes     node.Store
+	git       gitrepo.Store
+	targets   *Targets
+	boxes     *Boxes
+	inventory *Inventory
+	places    *Places
+	trash     *Trash
+	remedies  *Remedies
+	note      notifier
+}
 
 // Consent is what a removal may take. It is weighed against each node as it is
 // under its lock, so that nothing which appeared since the preview is lost.
@@ -47,11 +61,11 @@ type Removal struct {
 }
 
 // Select returns the nodes that the handles ask to remove.
-func (e *Engine) Select(handles []string, multiple bool) ([]node.Node, error) {
+func (inv *Inventory) Select(handles []string, multiple bool) ([]node.Node, error) {
 	var nodes []node.Node
-	list := sync.OnceValues(e.Nodes.List)
+	list := sync.OnceValues(inv.nodes.List)
 	for _, handle := range handles {
-		if exact, err := e.Nodes.Get(handle); err == nil {
+		if exact, err := inv.nodes.Get(handle); err == nil {
 			nodes = append(nodes, exact)
 			continue
 		}
@@ -100,16 +114,16 @@ const flushEvery = time.Second
 
 // Remove takes the trees away, children first, and reports each node once its
 // removal is on disk. A node stays if something still runs on it.
-func (e *Engine) Remove(trees []*Tree, consent Consent, report func(Removal)) error {
-	reporter := e.newReporter(report)
-	_, err := e.removeAll(reporter.sweep, trees, consent, reporter.add)
+func (r *Remover) Remove(trees []*Tree, consent Consent, report func(Removal)) error {
+	reporter := r.newReporter(report)
+	_, err := r.removeAll(reporter.sweep, trees, consent, reporter.add)
 	return errors.Join(err, reporter.close())
 }
 
 // RemoveLocked is Remove for one node that the caller has locked, and on which nothing stands.
-func (e *Engine) RemoveLocked(n *node.Locked, consent Consent) (done Removal, err error) {
-	reporter := e.newReporter(func(removal Removal) { done = removal })
-	removal, err := e.removeWith(reporter.sweep, n, consent)
+func (r *Remover) RemoveLocked(n *node.Locked, consent Consent) (done Removal, err error) {
+	reporter := r.newReporter(func(removal Removal) { done = removal })
+	removal, err := r.removeWith(reporter.sweep, n, consent)
 	if err != nil {
 		return Removal{}, err
 	}
@@ -121,7 +135,7 @@ func (e *Engine) RemoveLocked(n *node.Locked, consent Consent) (done Removal, er
 // A flushingReporter holds removals back until they are on disk. One wait for
 // the disk serves many of them.
 type flushingReporter struct {
-	engine   *Engine
+	remover  *Remover
 	sweep    *catalog.Batch
 	report   func(Removal)
 	pending  []Removal
@@ -131,9 +145,9 @@ type flushingReporter struct {
 	failures error
 }
 
-func (e *Engine) newReporter(report func(Removal)) *flushingReporter {
+func (r *Remover) newReporter(report func(Removal)) *flushingReporter {
 	now := time.Now()
-	return &flushingReporter{engine: e, sweep: catalog.NewBatch(e.checkouts()), report: report, began: now, flushed: now}
+	return &flushingReporter{remover: r, sweep: catalog.NewBatch(r.git), report: report, began: now, flushed: now}
 }
 
 // close reports the rest, and then applies the trash's limits.
@@ -142,7 +156,7 @@ func (r *flushingReporter) close() error {
 	if !r.trashed {
 		return r.failures
 	}
-	err := r.engine.evictTrash(r.began)
+	err := r.remover.trash.evict(r.began)
 	return errors.Join(r.failures, err)
 }
 
@@ -160,10 +174,10 @@ func (r *flushingReporter) flush() {
 	}
 	var err error
 	if slices.ContainsFunc(r.pending, func(removal Removal) bool { return removal.Trashed.ID != "" || ownsFiles(removal.Node) }) {
-		err = r.engine.flush(r.sweep)
+		err = r.remover.trash.flush(r.sweep)
 	} else {
 		// Only folders of nodes have gone, which need not wait for other programs' files.
-		err = ignoreMissing(state.SyncDir(r.engine.Nodes.Dir))
+		err = ignoreMissing(state.SyncDir(r.remover.nodes.Dir))
 	}
 	for _, removal := range r.pending {
 		if err == nil {
@@ -176,18 +190,18 @@ func (r *flushingReporter) flush() {
 }
 
 // removeAll goes on after a failure. It reports whether nothing runs in the trees any more.
-func (e *Engine) removeAll(sweep *catalog.Batch, trees []*Tree, consent Consent, report func(Removal)) (allStopped bool, failures error) {
+func (r *Remover) removeAll(sweep *catalog.Batch, trees []*Tree, consent Consent, report func(Removal)) (allStopped bool, failures error) {
 	allStopped = true
 	for _, t := range trees {
-		stopped, err := e.removeTree(sweep, t, consent, report)
+		stopped, err := r.removeTree(sweep, t, consent, report)
 		allStopped = allStopped && stopped
 		failures = errors.Join(failures, err)
 	}
 	return allStopped, failures
 }
 
-func (e *Engine) removeTree(sweep *catalog.Batch, t *Tree, consent Consent, report func(Removal)) (stopped bool, err error) {
-	stopped, err = e.removeAll(sweep, t.Children, consent, report)
+func (r *Remover) removeTree(sweep *catalog.Batch, t *Tree, consent Consent, report func(Removal)) (stopped bool, err error) {
+	stopped, err = r.removeAll(sweep, t.Children, consent, report)
 	if !stopped || err != nil {
 		return stopped, err
 	}
@@ -196,14 +210,14 @@ func (e *Engine) removeTree(sweep *catalog.Batch, t *Tree, consent Consent, repo
 		if len(t.Children) > 0 || consent.Purge {
 			alone.Work = nil // it may have changed since the preview
 		}
-		err := e.CheckReviewed(context.Background(), []*Tree{alone})
+		err := r.places.CheckReviewed(context.Background(), []*Tree{alone})
 		t.Work = alone.Work
 		if err != nil {
 			return false, err
 		}
 	}
-	removal, err := e.remove(sweep, t.Node, consent)
-	stopped = removal.Removed || e.stateOf(t.Node) != StateLive
+	removal, err := r.remove(sweep, t.Node, consent)
+	stopped = removal.Removed || r.boxes.state(t.Node) != StateLive
 	if err != nil {
 		return stopped, fmt.Errorf("remove %s: %w", t.ID, err)
 	}
@@ -212,37 +226,37 @@ func (e *Engine) removeTree(sweep *catalog.Batch, t *Tree, consent Consent, repo
 	return stopped, nil
 }
 
-func (e *Engine) remove(sweep *catalog.Batch, n node.Node, consent Consent) (Removal, error) {
-	locked, err := e.Nodes.Lock(n)
+func (r *Remover) remove(sweep *catalog.Batch, n node.Node, consent Consent) (Removal, error) {
+	locked, err := r.nodes.Lock(n)
 	if err != nil {
 		return Removal{Node: n, Removed: true}, ignoreMissing(err)
 	}
 	defer locked.Unlock()
-	return e.removeWith(sweep, locked, consent)
+	return r.removeWith(sweep, locked, consent)
 }
 
 // removeLocked removes one node, and does not wait for the disk.
-func (e *Engine) removeLocked(n *node.Locked, consent Consent) (Removal, error) {
-	return e.removeWith(catalog.NewBatch(e.checkouts()), n, consent)
+func (r *Remover) removeLocked(n *node.Locked, consent Consent) (Removal, error) {
+	return r.removeWith(catalog.NewBatch(r.git), n, consent)
 }
 
 // removeWith is the one way in which a node goes.
-func (e *Engine) removeWith(sweep *catalog.Batch, n *node.Locked, consent Consent) (removal Removal, err error) {
+func (r *Remover) removeWith(sweep *catalog.Batch, n *node.Locked, consent Consent) (removal Removal, err error) {
 	removal.Node = n.Node
 	what := intent{KeepRecord: consent.KeepRecord}
 	if n.MayRun() {
-		running := e.stateOf(n.Node) == StateLive
+		running := r.boxes.state(n.Node) == StateLive
 		if running && !consent.Stop {
 			return removal, nil
 		}
 		// Its processes are dead before any file goes.
-		if err := e.endBox(n.Node, consent, &what); err != nil {
+		if err := r.endBox(n.Node, consent, &what); err != nil {
 			return removal, err
 		}
 		removal.Stopped = running
 	}
 	if ownsFiles(n.Node) && consent.Takes(placeSpace(n.Node)) {
-		if err := e.checkUnused(sweep, n.Node); err != nil {
+		if err := r.checkUnused(sweep, n.Node); err != nil {
 			return removal, err
 		}
 		what.Git = true
@@ -258,9 +272,9 @@ func (e *Engine) removeWith(sweep *catalog.Batch, n *node.Locked, consent Consen
 	case !what.Git && len(what.Spaces) == 0:
 		err = dropNode(n, what)
 	case consent.Purge:
-		err = e.purge(sweep, n, what)
+		err = r.purge(sweep, n, what)
 	default:
-		removal.Trashed, err = e.toTrash(sweep, n, what)
+		removal.Trashed, err = r.trash.put(sweep, n, what)
 	}
 	removal.Removed = err == nil && len(removal.Kept) == 0 && !what.KeepRecord
 	return removal, err
@@ -268,18 +282,18 @@ func (e *Engine) removeWith(sweep *catalog.Batch, n *node.Locked, consent Consen
 
 // endBox ends a node's box and brings its Git work home. It adds to the intent
 // whatever of the box is worth keeping in the trash.
-func (e *Engine) endBox(n node.Node, consent Consent, what *intent) error {
+func (r *Remover) endBox(n node.Node, consent Consent, what *intent) error {
 	if n.Persistent {
-		return e.endPersistentBox(n, consent, what)
+		return r.endPersistentBox(n, consent, what)
 	}
-	if err := e.Targets.remove(n, consent); err != nil {
+	if err := r.targets.remove(n, consent); err != nil {
 		return err
 	}
-	if err := e.unshare(n); err != nil {
+	if err := r.boxes.endGitAccess(n); err != nil {
 		if !consent.Held {
 			return fmt.Errorf("%w\nthe box's Git work stays with its node; dabs rm %s tries again, and with -y gives up", err, n.ID)
 		}
-		e.Note(err.Error())
+		r.note(err.Error())
 		what.Git = true
 	}
 	// A damaged record may have been a place's.
@@ -291,49 +305,49 @@ func (e *Engine) endBox(n node.Node, consent Consent, what *intent) error {
 }
 
 // endPersistentBox treats what the box has written over its image as work, like its held space.
-func (e *Engine) endPersistentBox(n node.Node, consent Consent, what *intent) error {
+func (r *Remover) endPersistentBox(n node.Node, consent Consent, what *intent) error {
 	if !consent.Held {
-		return fmt.Errorf("%s keeps its files between boots: remove it with %s %[1]s", n.ID, e.remedies.Remove)
+		return fmt.Errorf("%s keeps its files between boots: remove it with %s %[1]s", n.ID, r.remedies.Remove)
 	}
 	if consent.Purge {
-		return e.Targets.remove(n, consent)
+		return r.targets.remove(n, consent)
 	}
 	what.Spaces = append(what.Spaces, driverSpace)
-	if _, inFolder := e.Targets.ChangesOf(n); inFolder {
-		return e.Stop(context.Background(), n)
+	if _, inFolder := r.targets.ChangesOf(n); inFolder {
+		return r.boxes.Stop(context.Background(), n)
 	}
 	// The trash holds only files, and this target keeps the box somewhere else.
-	if err := e.Targets.remove(n, consent); err != nil {
+	if err := r.targets.remove(n, consent); err != nil {
 		return err
 	}
-	e.Note(fmt.Sprintf("the container of %s is deleted: the trash keeps only what was in its mounts", n.ID))
+	r.note(fmt.Sprintf("the container of %s is deleted: the trash keeps only what was in its mounts", n.ID))
 	return nil
 }
 
-func (e *Engine) unshare(n node.Node) error {
-	e.endWrites(n)
-	notes, err := privategit.End(context.Background(), e.checkouts(), gitDirOf(n))
-	e.tell(notes)
+func (b *Boxes) endGitAccess(n node.Node) error {
+	b.trust.endWrites(n)
+	notes, err := privategit.End(context.Background(), b.git, gitDirOf(n))
+	b.note.each(notes)
 	return err
 }
 
 // checkUnused makes sure that a place can be taken away. It also writes a
 // worktree's record again if that is lost, since retiring goes by the record.
-func (e *Engine) checkUnused(sweep *catalog.Batch, place node.Node) (err error) {
+func (r *Remover) checkUnused(sweep *catalog.Batch, place node.Node) (err error) {
 	if box := sweep.WriterIn(placePath(place)); box != "" && isReady(place) {
 		return fmt.Errorf("the box %s is using its files: remove that first", box)
 	} else if isOurWorktree(place) && isReady(place) {
-		_, err = e.worktree(place)
+		_, err = r.places.worktree(place)
 	}
 	return err
 }
 
-func (e *Engine) purge(sweep *catalog.Batch, n *node.Locked, what intent) error {
+func (r *Remover) purge(sweep *catalog.Batch, n *node.Locked, what intent) error {
 	var doomed []string
 	if what.Git {
 		_ = os.Remove(readyPath(n.Node))
 		notes, err := sweep.Retire(context.Background(), gitDirOf(n.Node), false)
-		e.tell(notes)
+		r.note.each(notes)
 		if err != nil {
 			return err
 		}
@@ -348,4 +362,13 @@ func (e *Engine) purge(sweep *catalog.Batch, n *node.Locked, what intent) error 
 		}
 	}
 	return dropNode(n, what)
+}
+
+// unmake removes new places that no box came to stand on.
+func (r *Remover) unmake(places ...node.Node) (failures error) {
+	for _, place := range places {
+		_, err := r.remove(catalog.NewBatch(r.git), place, Consent{Held: true, Volume: true, Purge: true})
+		failures = errors.Join(failures, err)
+	}
+	return failures
 }

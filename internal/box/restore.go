@@ -18,52 +18,52 @@ import (
 
 // Restore brings back the node of a trash entry. A box comes back as gone, with
 // the files of its spaces.
-func (e *Engine) Restore(ctx context.Context, handle string) (node.Node, error) {
-	e.finishRemovals()
-	entry, err := e.Bin().Take(handle)
+func (t *Trash) Restore(ctx context.Context, handle string) (node.Node, error) {
+	t.finishRemovals()
+	entry, err := t.bin.Take(handle)
 	if errors.Is(err, trash.ErrNoEntry) {
-		return node.Node{}, e.notInTrash(handle)
+		return node.Node{}, t.notFound(handle)
 	} else if err != nil {
 		return node.Node{}, err
 	}
 	defer entry.Unlock()
-	if _, err := e.Nodes.ReadRecord(entry.Name, entry.Dir); errors.Is(err, state.ErrNewer) {
+	if _, err := t.nodes.ReadRecord(entry.Name, entry.Dir); errors.Is(err, state.ErrNewer) {
 		return node.Node{}, err
 	}
-	record, what := e.contentsOf(entry)
-	n, err := e.beginRestore(entry, record, what)
+	record, what := t.contentsOf(entry)
+	n, err := t.beginRestore(entry, record, what)
 	if err != nil {
 		return node.Node{}, err
 	}
 	defer n.Unlock()
-	sweep := catalog.NewBatch(e.checkouts())
-	err = e.moveBack(ctx, sweep, entry, n, record, what)
+	sweep := catalog.NewBatch(t.git)
+	err = t.moveBack(ctx, sweep, entry, n, record, what)
 	if err == nil {
 		// The entry ends only once the node is on disk.
-		err = e.flush(sweep)
+		err = t.flush(sweep)
 	}
 	if err != nil {
-		undoErr := e.moveInto(sweep, entry, n, what)
+		undoErr := t.moveInto(sweep, entry, n, what)
 		return node.Node{}, errors.Join(fmt.Errorf("cannot restore %s: %w", entry.Name, err), undoErr)
 	}
 	if err := entry.Delete(); err != nil {
 		return n.Node, err
 	}
 	if what.Project != "" {
-		_, err = e.projectAt(what.Project)
+		_, err = projectAt(t.nodes, what.Project)
 	}
 	return n.Node, err
 }
 
 // contentsOf returns the record that an entry's node comes back with, and the
 // intent that would remove it again. Both go by what the entry really holds.
-func (e *Engine) contentsOf(entry *trash.Locked) (node.Record, intent) {
-	record := e.recordIn(entry)
+func (t *Trash) contentsOf(entry *trash.Locked) (node.Record, intent) {
+	record := t.recordIn(entry)
 	removed, _ := readIntent(entry)
 	gitDir := filepath.Join(entry.Dir, access.DirName)
 	what := intent{Project: removed.Project, Git: isThere(gitDir)}
 	// Where the record was damaged, the place's own files say what it was.
-	if site, origin, ok := catalog.Recall(e.checkouts(), gitDir); ok && record.Parent == "" {
+	if site, origin, ok := catalog.Recall(t.git, gitDir); ok && record.Parent == "" {
 		record.Dir, record.Parent, what.Project = site.Path, node.ProjectID(origin), origin
 		if site.Branch != "" {
 			record.Kind, record.Worktree = node.Worktree, &node.WorktreeRecord{Branch: site.Branch, Repo: origin}
@@ -79,20 +79,20 @@ func (e *Engine) contentsOf(entry *trash.Locked) (node.Record, intent) {
 	}
 	// A later place may merely have the name of the one that the node stood on.
 	// A project is its folder, whenever it was recorded.
-	if parent, err := e.Nodes.Get(record.Parent); err == nil && ownsFiles(parent) && parent.Created.After(record.Created) {
-		e.Note(fmt.Sprintf("%s stood on an earlier %s, and comes back on its own", record.ID, parent.ID))
+	if parent, err := t.nodes.Get(record.Parent); err == nil && ownsFiles(parent) && parent.Created.After(record.Created) {
+		t.note(fmt.Sprintf("%s stood on an earlier %s, and comes back on its own", record.ID, parent.ID))
 		record.Parent = ""
 	}
 	return record, what
 }
 
 // beginRestore returns the node to restore into: what the removal left on record, or a new one.
-func (e *Engine) beginRestore(entry *trash.Locked, record node.Record, what intent) (*node.Locked, error) {
-	left, found := e.leftOnRecord(record)
+func (t *Trash) beginRestore(entry *trash.Locked, record node.Record, what intent) (*node.Locked, error) {
+	left, found := t.leftOnRecord(record)
 	if !found {
-		return e.claimForRestore(entry, record, what)
+		return t.claimForRestore(entry, record, what)
 	}
-	n, err := e.Nodes.Lock(left)
+	n, err := t.nodes.Lock(left)
 	if err != nil {
 		return nil, err
 	}
@@ -107,14 +107,14 @@ func (e *Engine) beginRestore(entry *trash.Locked, record node.Record, what inte
 	return n, nil
 }
 
-func (e *Engine) claimForRestore(entry *trash.Locked, record node.Record, what intent) (*node.Locked, error) {
+func (t *Trash) claimForRestore(entry *trash.Locked, record node.Record, what intent) (*node.Locked, error) {
 	if err := reopen(entry, what); err != nil {
 		return nil, err
 	}
-	n, err := e.claim(record, true)
+	n, err := t.claim(record, true)
 	if errors.As(err, new(nameInUse)) {
 		// The remedy gives the ID, as by then the name would mean the holder's entry.
-		err = fmt.Errorf("the name %q is in use: remove its holder with %s %[1]s, then run: %[3]s %s", record.ID, e.remedies.Remove, e.remedies.Restore, entry.ID)
+		err = fmt.Errorf("the name %q is in use: remove its holder with %s %[1]s, then run: %[3]s %s", record.ID, t.remedies.Remove, t.remedies.Restore, entry.ID)
 	}
 	if err != nil {
 		return nil, errors.Join(err, entry.Seal(entry.Kind))
@@ -131,7 +131,7 @@ func reopen(entry *trash.Locked, what intent) error {
 	return entry.Unseal()
 }
 
-func (e *Engine) moveBack(ctx context.Context, sweep *catalog.Batch, entry *trash.Locked, n *node.Locked, record node.Record, what intent) error {
+func (t *Trash) moveBack(ctx context.Context, sweep *catalog.Batch, entry *trash.Locked, n *node.Locked, record node.Record, what intent) error {
 	back := func(name string) error {
 		to := filepath.Join(n.Folder, name)
 		if err := filetree.Remove(to); err != nil {
@@ -146,7 +146,7 @@ func (e *Engine) moveBack(ctx context.Context, sweep *catalog.Batch, entry *tras
 	}
 	if what.Git {
 		notes, err := sweep.Restore(ctx, filepath.Join(entry.Dir, access.DirName))
-		e.tell(notes)
+		t.note.each(notes)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // specFor turns a plan into what its target boots. Of two variables with one name, the later counts.
-func (e *Engine) specFor(ctx context.Context, p *Plan, inputs bootInputs, box, place node.Node) (spec driver.Spec, err error) {
+func (l *Launcher) specFor(ctx context.Context, p *Plan, inputs bootInputs, box, place node.Node) (spec driver.Spec, err error) {
 	image := inputs.image
 	recipeEnv, err := p.settleHome(image)
 	if err != nil {
@@ -25,14 +25,14 @@ func (e *Engine) specFor(ctx context.Context, p *Plan, inputs bootInputs, box, p
 		Ref: refOf(box), Image: image.Root, Env: slices.Clone(image.Config.Env), Workdir: p.workdir, User: cmp.Or(p.User, image.Config.User),
 		Limits: p.Resources, Detachable: p.stays(), Persistent: box.Persistent,
 	}
-	e.addNetwork(&spec, p, inputs)
+	l.addNetwork(&spec, p, inputs)
 	spec.Env = append(spec.Env, recipeEnv...)
 	spec.Env = append(append(spec.Env, p.fleetEnv...), "DABS_NAME="+box.Instance)
 	p.Options.Fittings.addTo(&spec)
-	if err := p.addNesting(ctx, &spec, e.Note); err != nil {
+	if err := p.addNesting(ctx, &spec, l.note); err != nil {
 		return spec, err
 	}
-	if err := e.addMounts(ctx, &spec, p, box, place); err != nil {
+	if err := l.addMounts(ctx, &spec, p, box, place); err != nil {
 		return spec, err
 	}
 	addMountedPath(&spec, image)
@@ -49,19 +49,19 @@ func (e *Engine) specFor(ctx context.Context, p *Plan, inputs bootInputs, box, p
 	return spec, nil
 }
 
-func (e *Engine) noteSurprises(p *Plan, image driver.BootImage) {
+func (l *Launcher) noteSurprises(p *Plan, image driver.BootImage) {
 	if search, set := p.Env["PATH"]; set && !slices.ContainsFunc(strings.Split(search, ":"), driver.MeansPath) {
-		e.Note("the recipe's PATH replaces the image's: to add to it, write PATH: " + search + ":$PATH")
+		l.note("the recipe's PATH replaces the image's: to add to it, write PATH: " + search + ":$PATH")
 	}
 	if !image.Root.Host && p.driver.Traits().MapsIDs && !userns.HasRange() {
-		e.Note("su and most package installs will fail, and chown will do nothing, because " + userns.ErrNoRange.Error())
+		l.note("su and most package installs will fail, and chown will do nothing, because " + userns.ErrNoRange.Error())
 	}
 }
 
 // addNetwork comes after the image's variables and before the recipe's.
-func (e *Engine) addNetwork(spec *driver.Spec, p *Plan, inputs bootInputs) {
+func (l *Launcher) addNetwork(spec *driver.Spec, p *Plan, inputs bootInputs) {
 	spec.Network, spec.Ports, spec.Publish = inputs.policy, inputs.ports, p.Publish
-	spec.AuthorityCache = filepath.Join(e.Dir, driver.AuthorityCacheName)
+	spec.AuthorityCache = filepath.Join(l.dir, driver.AuthorityCacheName)
 	if len(spec.Network.Secrets) > 0 {
 		spec.Env = append(spec.Env, authority.Env()...)
 	}
@@ -69,6 +69,6 @@ func (e *Engine) addNetwork(spec *driver.Spec, p *Plan, inputs bootInputs) {
 		spec.Env = append(spec.Env, s.Name+"="+s.Placeholder)
 	}
 	for _, port := range spec.Ports {
-		e.Note(fmt.Sprintf("port %d of the box is at %s", port.Box, port.Address()))
+		l.note(fmt.Sprintf("port %d of the box is at %s", port.Box, port.Address()))
 	}
 }

@@ -33,8 +33,7 @@ type Registry interface {
 // Targets reaches the boxes of nodes, wherever they run.
 type Targets struct {
 	Registry
-	Note func(message string)
-
+	note   notifier
 	warned sync.Map // see warnOnce
 }
 
@@ -62,9 +61,9 @@ func (t *Targets) remove(n node.Node, consent Consent) error {
 	if !consent.Work {
 		return fmt.Errorf("%w\nthe box's work stays there until it can be fetched: try dabs rm %s again, or add --force to give it up", err, n.ID)
 	}
-	t.Note(fmt.Sprintf("giving up what %s has not sent back: %v", n.ID, err))
+	t.note(fmt.Sprintf("giving up what %s has not sent back: %v", n.ID, err))
 	if err := syncer.Abandon(refOf(n)); err != nil {
-		t.Note(fmt.Sprintf("warning: %s may still run on %s, as %s", n.ID, n.Target, n.Instance))
+		t.note(fmt.Sprintf("warning: %s may still run on %s, as %s", n.ID, n.Target, n.Instance))
 	}
 	return nil
 }

@@ -7,15 +7,31 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
 	"paddock/internal/place/access"
 	"paddock/internal/place/catalog"
+	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 )
+
+// Trash moves removed nodes into a trash.Store and back, and keeps that within its limits.
+type Trash struct {
+	bin      trash.Store
+	nodes    node.Store
+	git      gitrepo.Store
+	remedies *Remedies
+	note     notifier
+	// claim creates the node that an entry is restored into.
+	claim func(record node.Record, chosen bool) (*node.Locked, error)
+	// protected has the IDs of the entries that this command must not evict:
+	// those that it put there, and those that its preview did not name.
+	protected sync.Map
+}
 
 // An entry of the trash is laid out like a node's folder, with an intent beside.
 const intentName = "intent.json"
@@ -32,33 +48,28 @@ type intent struct {
 	Project string `json:"project,omitempty"`
 }
 
-// Bin returns the folder of the trash, which lies beside that of the nodes.
-func (e *Engine) Bin() trash.Store {
-	return trash.Store{Dir: filepath.Join(filepath.Dir(e.Nodes.Dir), "trash")}
-}
-
-// toTrash moves part of a node into a new entry, which is on disk after flush.
-func (e *Engine) toTrash(sweep *catalog.Batch, n *node.Locked, what intent) (trash.Entry, error) {
+// put moves part of a node into a new entry, which is on disk after flush.
+func (t *Trash) put(sweep *catalog.Batch, n *node.Locked, what intent) (trash.Entry, error) {
 	if _, err := trash.Cap(); err != nil {
 		return trash.Entry{}, err
 	}
-	if parent, err := e.Nodes.Get(n.Parent); err == nil && !ownsFiles(parent) {
+	if parent, err := t.nodes.Get(n.Parent); err == nil && !ownsFiles(parent) {
 		what.Project = parent.Dir
 	}
-	entry, err := e.beginEntry(n.Node, what)
+	entry, err := t.beginEntry(n.Node, what)
 	if err != nil {
-		return trash.Entry{}, fmt.Errorf("%w; %s --purge does without the trash", err, e.remedies.Remove)
+		return trash.Entry{}, fmt.Errorf("%w; %s --purge does without the trash", err, t.remedies.Remove)
 	}
 	defer entry.Unlock()
-	if err := e.moveInto(sweep, entry, n, what); err != nil {
+	if err := t.moveInto(sweep, entry, n, what); err != nil {
 		return trash.Entry{}, err
 	}
 	return entry.Entry, nil
 }
 
 // beginEntry makes an entry with a node's record and the intent.
-func (e *Engine) beginEntry(n node.Node, what intent) (_ *trash.Locked, err error) {
-	entry, err := e.Bin().Add(n.ID)
+func (t *Trash) beginEntry(n node.Node, what intent) (_ *trash.Locked, err error) {
+	entry, err := t.bin.Add(n.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -85,14 +96,14 @@ func readIntent(entry *trash.Locked) (intent, error) {
 }
 
 // flush waits until what a sweep has moved, to the trash or from it, is on disk.
-func (e *Engine) flush(sweep *catalog.Batch) error {
-	return sweep.Flush(e.Nodes.Dir)
+func (t *Trash) flush(sweep *catalog.Batch) error {
+	return sweep.Flush(t.nodes.Dir)
 }
 
 // moveInto carries out an intent and seals the entry. It can be repeated after a
 // crash, and n is nil if the node had gone by then.
-func (e *Engine) moveInto(sweep *catalog.Batch, entry *trash.Locked, n *node.Locked, what intent) error {
-	e.protected.Store(entry.ID, true)
+func (t *Trash) moveInto(sweep *catalog.Batch, entry *trash.Locked, n *node.Locked, what intent) error {
+	t.protected.Store(entry.ID, true)
 	move := func(name string) error {
 		to := filepath.Join(entry.Dir, name)
 		if n == nil || isThere(to) {
@@ -106,7 +117,7 @@ func (e *Engine) moveInto(sweep *catalog.Batch, entry *trash.Locked, n *node.Loc
 		}
 	}
 	notes, err := sweep.Retire(context.Background(), filepath.Join(entry.Dir, access.DirName), true)
-	e.tell(notes)
+	t.note.each(notes)
 	if err != nil {
 		return err
 	}
@@ -120,7 +131,7 @@ func (e *Engine) moveInto(sweep *catalog.Batch, entry *trash.Locked, n *node.Loc
 			return err
 		}
 	}
-	return entry.Seal(string(e.recordIn(entry).Kind))
+	return entry.Seal(string(t.recordIn(entry).Kind))
 }
 
 // dropNode ends a removal whose files have gone where they should. A node whose
@@ -142,8 +153,8 @@ func dropNode(n *node.Locked, what intent) error {
 }
 
 // recordIn returns the record of an entry's node, or makes one up if that is damaged.
-func (e *Engine) recordIn(entry *trash.Locked) node.Record {
-	record, err := e.Nodes.ReadRecord(entry.Name, entry.Dir)
+func (t *Trash) recordIn(entry *trash.Locked) node.Record {
+	record, err := t.nodes.ReadRecord(entry.Name, entry.Dir)
 	if err != nil {
 		return node.Record{ID: entry.Name, Kind: node.Workdir, Created: entry.Removed}
 	}
@@ -151,41 +162,41 @@ func (e *Engine) recordIn(entry *trash.Locked) node.Record {
 }
 
 // finishRemovals completes the removals, and undoes the restores, that were cut short.
-func (e *Engine) finishRemovals() {
-	sweep := catalog.NewBatch(e.checkouts())
-	for _, entry := range e.Bin().Abandoned() {
-		if err := e.finishRemoval(sweep, entry); err != nil {
-			e.Note(fmt.Sprintf("cannot finish removing %s, whose files are in %s: %v", entry.Name, entry.Dir, err))
+func (t *Trash) finishRemovals() {
+	sweep := catalog.NewBatch(t.git)
+	for _, entry := range t.bin.Abandoned() {
+		if err := t.finishRemoval(sweep, entry); err != nil {
+			t.note(fmt.Sprintf("cannot finish removing %s, whose files are in %s: %v", entry.Name, entry.Dir, err))
 		}
 		entry.Unlock()
 	}
 }
 
-func (e *Engine) finishRemoval(sweep *catalog.Batch, entry *trash.Locked) error {
+func (t *Trash) finishRemoval(sweep *catalog.Batch, entry *trash.Locked) error {
 	// Without an intent nothing more is taken from the node.
 	what, err := readIntent(entry)
 	var locked *node.Locked
-	if n, found := e.leftOnRecord(e.recordIn(entry)); found && err == nil {
-		locked, _ = e.Nodes.Lock(n)
+	if n, found := t.leftOnRecord(t.recordIn(entry)); found && err == nil {
+		locked, _ = t.nodes.Lock(n)
 	}
 	if locked != nil {
 		defer locked.Unlock()
 	} else if holdsNothing(entry.Entry) {
 		return entry.Delete()
 	}
-	if err := e.moveInto(sweep, entry, locked, what); err != nil {
+	if err := t.moveInto(sweep, entry, locked, what); err != nil {
 		return err
 	}
-	if err := e.flush(sweep); err != nil {
+	if err := t.flush(sweep); err != nil {
 		return err
 	}
-	e.Note(fmt.Sprintf("an interrupted command left %s half moved; it is now in the trash, and can be restored", entry.Name))
+	t.note(fmt.Sprintf("an interrupted command left %s half moved; it is now in the trash, and can be restored", entry.Name))
 	return nil
 }
 
 // leftOnRecord finds what is left of a removed node, and not a later one of the same name.
-func (e *Engine) leftOnRecord(record node.Record) (node.Node, bool) {
-	n, err := e.Nodes.Get(record.ID)
+func (t *Trash) leftOnRecord(record node.Record) (node.Node, bool) {
+	n, err := t.nodes.Get(record.ID)
 	return n, err == nil && n.Created.Equal(record.Created)
 }
 

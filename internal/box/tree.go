@@ -12,6 +12,13 @@ import (
 	"paddock/internal/place/worktree"
 )
 
+// An Inventory looks at nodes as they stand now. It changes nothing.
+type Inventory struct {
+	nodes   node.Store
+	targets *Targets
+	boxes   *Boxes
+}
+
 // A State says whether a box runs. Other nodes have none.
 type State string
 
@@ -50,11 +57,11 @@ func Walk(trees []*Tree, visit func(*Tree)) {
 	}
 }
 
-func (e *Engine) stateOf(n node.Node) State {
+func (b *Boxes) state(n node.Node) State {
 	if !n.MayRun() {
 		return ""
 	}
-	switch alive, err := e.Targets.Of(n).Alive(refOf(n)); {
+	switch alive, err := b.targets.Of(n).Alive(refOf(n)); {
 	case err != nil:
 		return StateUnknown
 	case alive:
@@ -66,21 +73,21 @@ func (e *Engine) stateOf(n node.Node) State {
 }
 
 // Inspect looks at one node, without its children.
-func (e *Engine) Inspect(n node.Node) *Tree {
-	t := &Tree{Node: n, State: e.stateOf(n), Holds: holds(n)}
+func (inv *Inventory) Inspect(n node.Node) *Tree {
+	t := &Tree{Node: n, State: inv.boxes.state(n), Holds: holds(n)}
 	if t.State == StateLive {
-		t.Driver = e.Targets.Of(n).Name()
+		t.Driver = inv.targets.Of(n).Name()
 	}
-	if e.Targets.Syncs(n) {
+	if inv.targets.Syncs(n) {
 		t.Server = n.Target
 	}
 	if n.MayRun() && t.State != StateUnknown {
-		if detached, err := e.Targets.Detached(n).State(context.Background()); err == nil {
+		if detached, err := inv.targets.Detached(n).State(context.Background()); err == nil {
 			t.Detached = &detached
 		}
 	}
-	t.NeedsRepair = t.State != StateLive && e.needsRepair(n)
-	_, onServer := e.Targets.holder(n)
+	t.NeedsRepair = t.State != StateLive && inv.needsRepair(n)
+	_, onServer := inv.targets.holder(n)
 	t.Active = t.State == StateLive || t.State == StateUnknown || len(t.Holds) > 0 || n.Kind == node.Damaged || onServer
 	return t
 }
@@ -107,17 +114,17 @@ func InParallel(count int, work func(i int)) {
 }
 
 // Forest returns every node as it is, and changes none. Its roots are those with no parent on record.
-func (e *Engine) Forest() ([]*Tree, error) {
-	ids, err := e.Nodes.IDs()
+func (inv *Inventory) Forest() ([]*Tree, error) {
+	ids, err := inv.nodes.IDs()
 	trees := make([]*Tree, len(ids))
 	InParallel(len(ids), func(i int) {
-		if n, err := e.Nodes.Get(ids[i]); err == nil && e.Targets.Syncs(n) {
+		if n, err := inv.nodes.Get(ids[i]); err == nil && inv.targets.Syncs(n) {
 			trees[i] = &Tree{Node: n}
 		} else if err == nil {
-			trees[i] = e.Inspect(n)
+			trees[i] = inv.Inspect(n)
 		}
 	})
-	e.Targets.inspectRemote(trees, e.Inspect)
+	inv.targets.inspectRemote(trees, inv.Inspect)
 	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil })
 	for _, t := range trees {
 		t.Active = t.Active || t.NeedsRepair
@@ -156,15 +163,15 @@ func link(trees []*Tree) []*Tree {
 }
 
 // Subtrees returns the given nodes with their descendants, each node once.
-func (e *Engine) Subtrees(nodes ...node.Node) ([]*Tree, error) {
+func (inv *Inventory) Subtrees(nodes ...node.Node) ([]*Tree, error) {
 	if len(nodes) == 1 && nodes[0].Kind == node.Box {
-		return []*Tree{e.Inspect(nodes[0])}, nil
+		return []*Tree{inv.Inspect(nodes[0])}, nil
 	}
 	wanted := map[string]bool{}
 	for _, n := range nodes {
 		wanted[n.ID] = true
 	}
-	forest, err := e.Forest()
+	forest, err := inv.Forest()
 	return Topmost(forest, func(t *Tree) bool { return wanted[t.ID] }), err
 }
 

@@ -30,10 +30,10 @@ type History struct {
 }
 
 // definition describes a plan for the question whether a box has widened it.
-func (e *Engine) definition(p *Plan) trust.Definition {
+func (t *Trust) definition(p *Plan) trust.Definition {
 	d := trust.Definition{
 		Scope: p.Scope(), Name: p.Name, Local: p.Layer == recipe.Project, Default: p.IsDefault, Access: p.access(), ReadAt: p.resolvedAt,
-		Periods: func(baseline trust.Baseline) []trust.WritePeriod { return e.Trust.PeriodsSince(baseline.At) },
+		Periods: func(baseline trust.Baseline) []trust.WritePeriod { return t.store.PeriodsSince(baseline.At) },
 	}
 	for _, path := range slices.Concat(p.Files, p.image.definingFiles()) {
 		d.Files = append(d.Files, path)
@@ -114,25 +114,25 @@ func (s imageSource) digest() string {
 
 // admit refuses a plan that lacks approval, and else notes it as the last boot
 // of its recipe. What only TrustAll lets through is not noted, so it does not last.
-func (e *Engine) admit(p *Plan) error {
-	store, d := e.approvalsFor(p), e.definition(p)
+func (t *Trust) admit(p *Plan) error {
+	store, d := t.approvalsFor(p), t.definition(p)
 	widened := len(store.Widening(d)) > 0
 	switch {
-	case !p.Options.TrustAll && (widened || !store.Approved(e.lastingGrants(p))):
-		return &UntrustedError{e.TrustRequest(p)}
+	case !p.Options.TrustAll && (widened || !store.Approved(t.lastingGrants(p))):
+		return &UntrustedError{t.Request(p)}
 	case widened || store.IsCurrent(d):
 		return nil
 	case p.Options.History != nil:
 		// Later changes are counted from this revision, so the record must survive a power cut.
 		return store.Accept(d.Scope, d)
 	}
-	return store.AcceptUnsynced(d.Scope, append(e.unwidenedBeside(p), d)...)
+	return store.AcceptUnsynced(d.Scope, append(t.unwidenedBeside(p), d)...)
 }
 
 // unwidenedBeside returns the other recipes of a plan's scope that need no
 // question. They are noted before its box can change them, though they may never have been booted.
-func (e *Engine) unwidenedBeside(p *Plan) []trust.Definition {
-	registry, err := recipe.Load(e.Dir, p.Base)
+func (t *Trust) unwidenedBeside(p *Plan) []trust.Definition {
+	registry, err := recipe.Load(t.dir, p.Base)
 	if err == nil && p.Scope() != p.Base {
 		_, _, err = registry.MergePath(p.Position.File)
 	}
@@ -151,7 +151,7 @@ func (e *Engine) unwidenedBeside(p *Plan) []trust.Definition {
 			continue
 		}
 		other.resolvedAt = p.resolvedAt
-		if d := e.definition(other); len(e.Trust.Widening(d)) == 0 {
+		if d := t.definition(other); len(t.store.Widening(d)) == 0 {
 			definitions = append(definitions, d)
 		}
 	}
@@ -159,7 +159,7 @@ func (e *Engine) unwidenedBeside(p *Plan) []trust.Definition {
 }
 
 // beginWrites records what a box that is about to start can write.
-func (e *Engine) beginWrites(p *Plan, box node.Node, grants []privategit.Grant) error {
+func (t *Trust) beginWrites(p *Plan, box node.Node, grants []privategit.Grant) error {
 	period := trust.WritePeriod{Writer: "the box " + box.ID, Egress: []policy.Rules{p.access().Egress}}
 	var recipeFiles []string
 	for _, grant := range grants {
@@ -171,29 +171,29 @@ func (e *Engine) beginWrites(p *Plan, box node.Node, grants []privategit.Grant) 
 	if len(period.Folders) == 0 {
 		return nil
 	}
-	return e.Trust.Begin(box.Folder, period, recipeFiles...)
+	return t.store.Begin(box.Folder, period, recipeFiles...)
 }
 
 // beginLanding makes what a landing changes count as written by the boxes that
 // worked on the place. The caller must call end after it.
-func (e *Engine) beginLanding(place node.Node) (end func(), err error) {
+func (t *Trust) beginLanding(place node.Node) (end func(), err error) {
 	// The whole machine, as the branch may be checked out anywhere.
-	return e.passOn(place, trust.WritePeriod{Writer: "the work landed from " + place.ID, Folders: []string{"/"}, Reviewed: true})
+	return t.passOn(place, trust.WritePeriod{Writer: "the work landed from " + place.ID, Folders: []string{"/"}, Reviewed: true})
 }
 
 // beginFork is beginLanding for the files that a fork of the place gets.
-func (e *Engine) beginFork(place node.Node, folder string) (end func(), err error) {
-	return e.passOn(place, trust.WritePeriod{Writer: "a box on " + place.ID, Folders: []string{folder}})
+func (t *Trust) beginFork(place node.Node, folder string) (end func(), err error) {
+	return t.passOn(place, trust.WritePeriod{Writer: "a box on " + place.ID, Folders: []string{folder}})
 }
 
 // passOn begins a write period in the name of the boxes that could write a place, if
 // there were any. The caller holds the place's lock.
-func (e *Engine) passOn(place node.Node, period trust.WritePeriod) (end func(), err error) {
+func (t *Trust) passOn(place node.Node, period trust.WritePeriod) (end func(), err error) {
 	files, err := state.RealPath(placePath(place))
 	if err != nil {
 		return nil, err
 	}
-	for _, earlier := range e.Trust.PeriodsSince(place.Created.UnixNano()) {
+	for _, earlier := range t.store.PeriodsSince(place.Created.UnixNano()) {
 		if slices.ContainsFunc(earlier.Folders, func(folder string) bool { return state.Within(folder, files) }) {
 			period.AddEgress(earlier.Egress)
 		}
@@ -201,20 +201,20 @@ func (e *Engine) passOn(place node.Node, period trust.WritePeriod) (end func(), 
 	if len(period.Egress) == 0 {
 		return func() {}, nil
 	}
-	return func() { e.endWrites(place) }, e.Trust.Begin(place.Folder, period)
+	return func() { t.endWrites(place) }, t.store.Begin(place.Folder, period)
 }
 
 // endWrites only warns of a failure: the period then stays open, which is the safe side.
-func (e *Engine) endWrites(n node.Node) {
-	if err := e.Trust.End(n.Folder); err != nil {
-		e.Note(fmt.Sprintf("warning: cannot record that %s writes no more: %v", n.ID, err))
+func (t *Trust) endWrites(n node.Node) {
+	if err := t.store.End(n.Folder); err != nil {
+		t.note(fmt.Sprintf("warning: cannot record that %s writes no more: %v", n.ID, err))
 	}
 }
 
 // approvalsFor returns the store that decides on a plan.
-func (e *Engine) approvalsFor(p *Plan) trust.Store {
+func (t *Trust) approvalsFor(p *Plan) trust.Store {
 	if history := p.Options.History; history != nil {
 		return history.Approvals
 	}
-	return e.Trust
+	return t.store
 }

@@ -60,18 +60,18 @@ func (t *Tree) LiveBoxes() (live []*Tree) {
 type look func(ctx context.Context, n node.Node, boxes []string) (place.Work, error)
 
 // LookAtWorktrees fills in the Work of our worktrees by asking Git, and returns those.
-func (e *Engine) LookAtWorktrees(ctx context.Context, trees []*Tree) []*Tree {
-	return e.lookAt(ctx, trees, isOurWorktree, e.findWork)
+func (pl *Places) LookAtWorktrees(ctx context.Context, trees []*Tree) []*Tree {
+	return pl.lookAt(ctx, trees, isOurWorktree, pl.findWork)
 }
 
 // GlanceAtWorktrees is LookAtWorktrees for a listing, which may remember that there is work.
-func (e *Engine) GlanceAtWorktrees(ctx context.Context, trees []*Tree) []*Tree {
-	return e.lookAt(ctx, trees, isOurWorktree, e.inWorktree((*worktree.Worktree).Glance))
+func (pl *Places) GlanceAtWorktrees(ctx context.Context, trees []*Tree) []*Tree {
+	return pl.lookAt(ctx, trees, isOurWorktree, pl.inWorktree((*worktree.Worktree).Glance))
 }
 
-func (e *Engine) inWorktree(find func(*worktree.Worktree, context.Context) (place.Work, error)) look {
+func (pl *Places) inWorktree(find func(*worktree.Worktree, context.Context) (place.Work, error)) look {
 	return func(ctx context.Context, n node.Node, boxes []string) (place.Work, error) {
-		w, err := e.worktree(n)
+		w, err := pl.worktree(n)
 		if err != nil {
 			return place.Work{}, err
 		}
@@ -81,13 +81,13 @@ func (e *Engine) inWorktree(find func(*worktree.Worktree, context.Context) (plac
 }
 
 // LookAtCopies fills in the Work of copies.
-func (e *Engine) LookAtCopies(ctx context.Context, trees []*Tree) {
+func (pl *Places) LookAtCopies(ctx context.Context, trees []*Tree) {
 	isCopy := func(n node.Node) bool { return n.Kind == node.Workdir && ownsFiles(n) }
-	e.lookAt(ctx, trees, isCopy, e.findWork)
+	pl.lookAt(ctx, trees, isCopy, pl.findWork)
 }
 
 // lookAt returns the wanted places. It leaves alone those whose Work is filled in.
-func (e *Engine) lookAt(ctx context.Context, trees []*Tree, wanted func(node.Node) bool, find look) []*Tree {
+func (pl *Places) lookAt(ctx context.Context, trees []*Tree, wanted func(node.Node) bool, find look) []*Tree {
 	var places, pending []*Tree
 	var boxes []node.Node
 	Walk(trees, func(t *Tree) {
@@ -100,10 +100,10 @@ func (e *Engine) lookAt(ctx context.Context, trees []*Tree, wanted func(node.Nod
 			boxes = append(boxes, t.boxes()...)
 		}
 	})
-	unfetched := e.Targets.fetchWork(ctx, boxes)
+	unfetched := pl.targets.fetchWork(ctx, boxes)
 	InParallel(len(pending), func(i int) { pending[i].Work = workOf(ctx, pending[i], find, unfetched) })
 	for _, t := range pending {
-		e.tell(t.Work.Notes)
+		pl.note.each(t.Work.Notes)
 		t.Work.Notes = nil
 	}
 	return places
@@ -149,7 +149,7 @@ func workOf(ctx context.Context, t *Tree, find look, unfetched map[string]error)
 
 // LookOutside finds the work in worktrees that we did not cut, which makes their
 // projects active.
-func (e *Engine) LookOutside(ctx context.Context, forest []*Tree) {
+func (pl *Places) LookOutside(ctx context.Context, forest []*Tree) {
 	ours, markers := map[string]bool{}, map[string]*Tree{}
 	var projects []*Tree
 	Walk(forest, func(t *Tree) {
@@ -164,7 +164,7 @@ func (e *Engine) LookOutside(ctx context.Context, forest []*Tree) {
 		}
 	})
 	for _, project := range projects {
-		for _, outside := range worktree.ListUnmanaged(ctx, e.checkouts(), project.Dir, func(path string) bool { return ours[path] }) {
+		for _, outside := range worktree.ListUnmanaged(ctx, pl.git, project.Dir, func(path string) bool { return ours[path] }) {
 			ours[outside.Path] = true // each is shown once
 			busy := outside.State != place.NoDiff
 			if marker := markers[outside.Path]; marker != nil {
@@ -177,10 +177,10 @@ func (e *Engine) LookOutside(ctx context.Context, forest []*Tree) {
 }
 
 // CheckReviewed refuses trees that hold work which nobody has reviewed.
-func (e *Engine) CheckReviewed(ctx context.Context, trees []*Tree) error {
+func (pl *Places) CheckReviewed(ctx context.Context, trees []*Tree) error {
 	var busy []string
 	first := ""
-	for _, t := range slices.Backward(e.LookAtWorktrees(ctx, trees)) {
+	for _, t := range slices.Backward(pl.LookAtWorktrees(ctx, trees)) {
 		if t.HasWork() {
 			busy, first = slices.Insert(busy, 0, t.ID+" ("+DescribeWork(t.Work)+")"), t.ID
 		}
@@ -209,40 +209,40 @@ func DescribeWork(work *place.Work) string {
 
 // filesOf opens a place, once its boxes' work has come over. It fails if a
 // server cannot give that.
-func (e *Engine) filesOf(ctx context.Context, n node.Node) (place.Place, error) {
-	nodes, err := e.Nodes.List()
+func (pl *Places) filesOf(ctx context.Context, n node.Node) (place.Place, error) {
+	nodes, err := pl.nodes.List()
 	if err != nil {
 		return nil, err
 	}
 	boxes := slices.DeleteFunc(nodes, func(box node.Node) bool { return box.Kind != node.Box || box.Parent != n.ID })
-	if err := e.Targets.fetchAllWork(ctx, boxes); err != nil {
+	if err := pl.targets.fetchAllWork(ctx, boxes); err != nil {
 		return nil, err
 	}
 	for _, n := range boxes {
-		Live{Node: n, engine: e}.syncGit(ctx)
+		Live{Node: n, boxes: pl.boxes}.syncGit(ctx)
 	}
-	return e.openPlace(n, gitDirsOf(boxes))
+	return pl.openPlace(n, gitDirsOf(boxes))
 }
 
 // openPlace opens the copy or worktree of a node, given the folders of its boxes.
-func (e *Engine) openPlace(n node.Node, boxes []string) (place.Place, error) {
+func (pl *Places) openPlace(n node.Node, boxes []string) (place.Place, error) {
 	if isOurWorktree(n) {
-		w, err := e.worktree(n)
+		w, err := pl.worktree(n)
 		if err != nil {
 			return nil, err
 		}
 		w.Boxes = boxes
 		return w, nil
 	}
-	opened, err := catalog.Open(e.checkouts(), gitDirOf(n), boxes...)
+	opened, err := catalog.Open(pl.git, gitDirOf(n), boxes...)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot tell what %s was copied from: take its files from %s", n.ID, n.Dir), err)
 	}
 	return opened, nil
 }
 
-func (e *Engine) findWork(ctx context.Context, n node.Node, boxes []string) (place.Work, error) {
-	opened, err := e.openPlace(n, boxes)
+func (pl *Places) findWork(ctx context.Context, n node.Node, boxes []string) (place.Work, error) {
+	opened, err := pl.openPlace(n, boxes)
 	if err != nil {
 		return place.Work{}, err
 	}

@@ -25,7 +25,7 @@ func Info(ctx context.Context, e *box.Engine, handle string) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	d := Detail{Node: Each(ctx, e, n)[0], Appended: n.Extra, Usage: e.Usage(n)}
+	d := Detail{Node: Each(ctx, e, n)[0], Appended: n.Extra, Usage: e.Boxes.Usage(n)}
 	if n.Recipe != "" && (json.Unmarshal(n.RecipeSpec, &d.RecipeSpec) != nil || d.RecipeSpec == nil) {
 		d.RecipeSpec, d.RecipeNote = currentRecipe(e, n.Recipe)
 	}

@@ -2,7 +2,7 @@
 // which tables, JSON and the MCP tools are all made.
 //
 // Nothing here changes a node, the trash or a repository. What a killed command
-// left undone is reported as it is, and stays for box.Engine.Repair.
+// left undone is reported as it is, and stays for box.Remover.Repair.
 package query
 
 import (
@@ -62,11 +62,11 @@ const (
 
 // Nodes returns the trees in a scope, and how many inactive ones Active left out.
 func Nodes(ctx context.Context, e *box.Engine, scope Scope) (roots []*Node, hidden int, err error) {
-	trees, err := e.Forest()
+	trees, err := e.Inventory.Forest()
 	if err != nil {
 		return nil, 0, err
 	}
-	e.LookOutside(ctx, trees)
+	e.Places.LookOutside(ctx, trees)
 	switch count := len(trees); scope {
 	case Inactive:
 		trees = box.Inactive(trees)
@@ -74,7 +74,7 @@ func Nodes(ctx context.Context, e *box.Engine, scope Scope) (roots []*Node, hidd
 		trees = slices.DeleteFunc(trees, func(t *box.Tree) bool { return !t.Active })
 		hidden = count - len(trees)
 	}
-	e.GlanceAtWorktrees(ctx, trees)
+	e.Places.GlanceAtWorktrees(ctx, trees)
 	return FromTrees(ctx, trees), hidden, nil
 }
 
@@ -82,14 +82,14 @@ func Nodes(ctx context.Context, e *box.Engine, scope Scope) (roots []*Node, hidd
 func Each(ctx context.Context, e *box.Engine, nodes ...node.Node) []*Node {
 	trees := make([]*box.Tree, len(nodes))
 	for i, n := range nodes {
-		trees[i] = e.Inspect(n)
+		trees[i] = e.Inventory.Inspect(n)
 	}
-	e.GlanceAtWorktrees(ctx, trees)
+	e.Places.GlanceAtWorktrees(ctx, trees)
 	return FromTrees(ctx, trees)
 }
 
 // Brief describes a node that was just made or restored, without running Git.
-func Brief(e *box.Engine, n node.Node) *Node { return fromTree(e.Inspect(n)) }
+func Brief(e *box.Engine, n node.Node) *Node { return fromTree(e.Inventory.Inspect(n)) }
 
 // FromTrees describes trees that the caller has inspected, as a removal does.
 func FromTrees(ctx context.Context, trees []*box.Tree) (roots []*Node) {

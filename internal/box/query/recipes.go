@@ -25,7 +25,7 @@ type RecipeList struct {
 
 // Recipes describes the recipes with the given names or paths, or else all.
 func Recipes(e *box.Engine, names ...string) (list RecipeList, err error) {
-	registry, err := e.Recipes()
+	registry, err := e.Planner.Recipes()
 	if err != nil {
 		return list, err
 	}

@@ -23,11 +23,11 @@ type Worktree struct {
 
 // Worktrees lists the worktrees of every project.
 func Worktrees(ctx context.Context, e *box.Engine) (all []Worktree, err error) {
-	forest, err := e.Forest()
+	forest, err := e.Inventory.Forest()
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range e.GlanceAtWorktrees(ctx, forest) {
+	for _, t := range e.Places.GlanceAtWorktrees(ctx, forest) {
 		w := Worktree{
 			ID: t.ID, Location: box.Location(t.Node), Branch: cmp.Or(t.Work.Branch, t.Worktree.Branch), Repo: t.Worktree.Repo,
 			Recipe: t.Recipe, Work: *t.Work, Instances: []string{},

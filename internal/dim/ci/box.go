@@ -89,12 +89,12 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, ord
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+gitRoot+"/.insteadOf", "GIT_CONFIG_VALUE_0="+forge.WorkspaceOrigin+"/")
 	plan, err := box.Resolve(s.Entry, s.Options)
 	if err == nil {
-		err = engine.Check(plan)
+		err = engine.Planner.Check(plan)
 	}
 	if err != nil {
 		return nil, err
 	}
-	booted, err := engine.Boot(ctx, plan)
+	booted, err := engine.Launcher.Boot(ctx, plan)
 	if errors.As(err, new(*box.UntrustedError)) {
 		err = fmt.Errorf("its .dim/workspace.yml needs approval: run `dim project trust %s`, then rerun", p.Name)
 	} else if err != nil && plan.ImageUsesVariables() {
@@ -125,9 +125,9 @@ func (q *queue) removeBoxes() error {
 	if err != nil {
 		return err
 	}
-	trees, err := engine.Forest()
+	trees, err := engine.Inventory.Forest()
 	if err != nil {
 		return err
 	}
-	return engine.Remove(trees, box.Consent{Stop: true, Held: true, Volume: true, Purge: true}, func(box.Removal) {})
+	return engine.Remover.Remove(trees, box.Consent{Stop: true, Held: true, Volume: true, Purge: true}, func(box.Removal) {})
 }

@@ -92,7 +92,7 @@ func (q *queue) interpret(ctx context.Context, runner Runner, request workflow.R
 	answer := capped.Head{Limit: maxReport}
 	status, err := runGently(ctx, booted.Live, driver.Command{Argv: interpreter()}, driver.Streams{In: bytes.NewReader(input), Out: &answer, Err: output})
 	const raise = "raise it with `dim ci runner enable %s %s`"
-	switch usage := engine.Usage(booted.Node); {
+	switch usage := engine.Boxes.Usage(booted.Node); {
 	case usage.MemoryKills > 0:
 		err = fmt.Errorf("the memory limit of %s killed a process: "+raise, runner.Resources.Memory, q.name, "--memory SIZE")
 	case usage.PidRefusals > 0:

@@ -67,7 +67,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	}()
 	options := s.Options
 	options.Mode, options.Target, options.TrustAll, options.Fittings.Subject = box.Persistent, r.Backend, m.TrustAll, r.subject(s)
-	m.Boxes.Warm(s.Recipe, options)
+	m.Engine.Planner.Warm(s.Recipe, options)
 	for _, variable := range r.env(project.Grant{}) {
 		name, _, _ := strings.Cut(variable, "=")
 		_, isSet := s.Env[name]
@@ -81,7 +81,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	}
 	plan, err := box.Resolve(s.Entry, options)
 	if err == nil {
-		err = m.Boxes.Check(plan)
+		err = m.Engine.Planner.Check(plan)
 	}
 	if err != nil {
 		return bootPlan{}, refusal.Wrap(err)
@@ -134,7 +134,7 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 		fittings.Links = append(fittings.Links, driver.Link{Path: "/usr/local/bin/" + name, Target: programsPath + "/" + name})
 	}
 	b.plan.Options.Node = h.lock
-	booted, err := h.Boxes.Boot(ctx, b.plan)
+	booted, err := h.Engine.Launcher.Boot(ctx, b.plan)
 	if err != nil {
 		return err
 	}
@@ -261,7 +261,7 @@ func (m *Manager) Exec(ctx context.Context, w *Workspace, command driver.Command
 	if errors.Is(err, driver.ErrGone) {
 		err = errors.New("workspace " + w.Name + " was stopped while the command ran")
 	} else if status != 0 && m.cutOff(w) {
-		m.Boxes.Note("workspace " + w.Name + " has lost its supervisor, and so its network: run dim workspace start " + w.Name)
+		m.Engine.Note("workspace " + w.Name + " has lost its supervisor, and so its network: run dim workspace start " + w.Name)
 	}
 	return status, err
 }

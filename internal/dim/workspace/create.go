@@ -129,7 +129,7 @@ func (h held) createAgain(ctx context.Context, wanted Record) error {
 	if h.ProjectName != wanted.ProjectName || h.Backend != wanted.Backend || h.Limits.Flags != wanted.Limits.Flags || !slices.Equal(h.Profiles, wanted.Profiles) {
 		return refusal.New("workspace %s exists, with another project, profiles, backend or limits: see `dim workspace show %[1]s`, or choose another name", h.Name)
 	}
-	h.Boxes.Note(fmt.Sprintf("workspace %s exists: setting it up again", h.Name))
+	h.Engine.Note(fmt.Sprintf("workspace %s exists: setting it up again", h.Name))
 	if !h.running(h.Workspace) {
 		if _, err := h.bootAgain(ctx); err != nil {
 			return err
@@ -147,7 +147,7 @@ func (m *Manager) make(ctx context.Context, r Record, root Root, fill func(held)
 	defer plan.Release()
 	record := node.Record{ID: r.Name, Kind: node.Box, Persistent: true, Instance: node.NewInstance(strings.ReplaceAll(r.Name, ".", "-"))}
 	record.Target = targets.RecordedName(r.Backend)
-	lock, err := m.Boxes.Nodes.Create(record)
+	lock, err := m.Engine.Nodes.Create(record)
 	if errors.Is(err, node.ErrTaken) {
 		return nil, refusal.New("workspace %s exists: choose another name", r.Name)
 	} else if err != nil {
@@ -176,7 +176,7 @@ func (h held) unmake(ctx context.Context) error {
 	if err := h.revoke(ctx); err != nil {
 		return err
 	}
-	_, err := h.Boxes.RemoveLocked(h.lock, discarding(true))
+	_, err := h.Engine.Remover.RemoveLocked(h.lock, discarding(true))
 	return err
 }
 
@@ -206,7 +206,7 @@ func (h held) pullLargeFiles(ctx context.Context, root Root) {
 	}
 	command := driver.Command{Argv: []string{"sh", "-c", "git lfs install --local >/dev/null 2>&1 && git lfs pull"}}
 	if status, err := h.Exec(ctx, h.Workspace, command, driver.Streams{Out: h.Output, Err: h.Output}); err != nil || status != 0 {
-		h.Boxes.Note("Git LFS files are left as pointers: install git-lfs in the workspace's image, and run git lfs pull")
+		h.Engine.Note("Git LFS files are left as pointers: install git-lfs in the workspace's image, and run git lfs pull")
 	}
 }
 
@@ -237,7 +237,7 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 		}
 		fork, err = m.make(ctx, r, root, func(h held) error {
 			defer original.lock.Unlock()
-			if err := m.Boxes.CopyPersistent(ctx, original.node, h.node, filesName, runName); err != nil {
+			if err := m.Engine.Launcher.CopyPersistent(ctx, original.node, h.node, filesName, runName); err != nil {
 				return fmt.Errorf("copy workspace %s: %w\nIf it is busy, stop it first", name, err)
 			}
 			return nil

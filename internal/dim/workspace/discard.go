@@ -23,19 +23,19 @@ func (m *Manager) Discard(ctx context.Context, name string, purge bool) (trash.E
 	defer h.lock.Unlock()
 	if h.checkMade() == nil {
 		if err := h.tearDown(ctx); err != nil {
-			m.Boxes.Note("skipped the teardown: " + err.Error())
+			m.Engine.Note("skipped the teardown: " + err.Error())
 		}
 	}
 	if ctx.Err() != nil {
 		return trash.Entry{}, errInterrupted
 	}
-	if err := m.Boxes.Stop(ctx, h.node); err != nil {
+	if err := m.Engine.Boxes.Stop(ctx, h.node); err != nil {
 		return trash.Entry{}, err
 	}
 	if err := h.revoke(context.WithoutCancel(ctx)); err != nil {
 		return trash.Entry{}, err
 	}
-	removal, err := m.Boxes.RemoveLocked(h.lock, discarding(purge))
+	removal, err := m.Engine.Remover.RemoveLocked(h.lock, discarding(purge))
 	return removal.Trashed, err
 }
 
@@ -45,13 +45,13 @@ func discarding(purge bool) box.Consent {
 
 // PreviewDiscard says which entries will leave the trash to make room for a workspace.
 func (m *Manager) PreviewDiscard(w *Workspace) ([]string, error) {
-	return m.Boxes.PreviewEviction([]*box.Tree{m.Boxes.Inspect(w.node)}, discarding(false))
+	return m.Engine.Trash.PreviewEviction([]*box.Tree{m.Engine.Inventory.Inspect(w.node)}, discarding(false))
 }
 
 // Restore brings back the newest workspace of the trash that a handle means,
 // as it was and with new credentials, and starts it.
 func (m *Manager) Restore(ctx context.Context, handle string, allowUnreviewed bool) (*Workspace, error) {
-	entries, err := m.Boxes.FindInTrash(handle)
+	entries, err := m.Engine.Trash.Find(handle)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (m *Manager) Restore(ctx context.Context, handle string, allowUnreviewed bo
 	if err != nil {
 		return nil, refusal.New("cannot restore workspace %s: %w\nIts files are in %s", entry.Name, err, filepath.Join(files, filesName))
 	}
-	if _, err := m.Boxes.Restore(ctx, entry.ID); err != nil {
+	if _, err := m.Engine.Trash.Restore(ctx, entry.ID); err != nil {
 		return nil, err
 	}
 	return m.change(ctx, entry.Name, func(h held) error {

@@ -10,11 +10,11 @@ import (
 // flush waits until the workspace's files and image are on disk. It comes before
 // each record that vouches for them, and so before a verb is reported as done.
 func (h held) flush() error {
-	if _, inFolder := h.Boxes.Targets.ChangesOf(h.node); !inFolder {
+	if _, inFolder := h.Engine.Targets.ChangesOf(h.node); !inFolder {
 		// An engine keeps the container's files on a filesystem of its own choice.
 		syscall.Sync()
 	}
-	if err := filetree.SyncFilesystems(h.node.Folder, h.Boxes.Dir); err != nil {
+	if err := filetree.SyncFilesystems(h.node.Folder, h.Engine.Dir); err != nil {
 		return fmt.Errorf("write workspace %s to disk: %w", h.Name, err)
 	}
 	return nil

@@ -61,7 +61,7 @@ func (m *Manager) Start(ctx context.Context, name string, allowUnreviewed bool) 
 func (h held) resume(ctx context.Context, root Root, allowUnreviewed bool) error {
 	if root.Commit != h.RootCommit {
 		if err := h.refresh(ctx, root, fastForward); err != nil {
-			h.Boxes.Note(fmt.Sprintf("%v\nIt starts as it was, on the hooks of %s.", err, forge.Abbrev(h.RootCommit)))
+			h.Engine.Note(fmt.Sprintf("%v\nIt starts as it was, on the hooks of %s.", err, forge.Abbrev(h.RootCommit)))
 		}
 	}
 	return h.setUpOrRecord(ctx, allowUnreviewed)
@@ -78,7 +78,7 @@ func (m *Manager) Stop(ctx context.Context, name string) error {
 }
 
 func (h held) stop(ctx context.Context) error {
-	if err := h.Boxes.Stop(ctx, h.node); err != nil || h.checkMade() != nil {
+	if err := h.Engine.Boxes.Stop(ctx, h.node); err != nil || h.checkMade() != nil {
 		return err
 	}
 	return h.settle(Stopped, "")
@@ -101,7 +101,7 @@ func (m *Manager) Restart(ctx context.Context, name string, allowUnreviewed bool
 				return err
 			}
 		}
-		if err := m.Boxes.Preflight(ctx, plan.plan); err != nil {
+		if err := m.Engine.Launcher.Preflight(ctx, plan.plan); err != nil {
 			return err
 		}
 		if err := h.stop(ctx); err != nil {

@@ -69,7 +69,7 @@ func (h held) runRefresh(ctx context.Context, root Root, how move) (result strin
 	case status != 0:
 		return "", refusal.New("cannot refresh workspace %s: %s", h.Name, message)
 	case message != "":
-		h.Boxes.Note(message)
+		h.Engine.Note(message)
 	}
 	return strings.TrimSpace(string(out.Data)), nil
 }
@@ -99,7 +99,7 @@ func (h held) refresh(ctx context.Context, root Root, how move) error {
 		return err
 	}
 	if before := h.RootCommit; before != root.Commit && h.Phase != Stopped && root.changesSettings(ctx, before) {
-		h.Boxes.Note(fmt.Sprintf("%s has changed, and applies from `dim workspace restart %s`", settingsFile, h.Name))
+		h.Engine.Note(fmt.Sprintf("%s has changed, and applies from `dim workspace restart %s`", settingsFile, h.Name))
 	}
 	if err := h.flush(); err != nil {
 		return err

@@ -213,8 +213,8 @@ func (m *Manager) Trust(ctx context.Context, name string) (trust.Request, error)
 	if err != nil {
 		return trust.Request{}, refusal.Wrap(err)
 	}
-	request := m.Boxes.TrustRequest(plan)
-	return request, m.Boxes.Approve(plan)
+	request := m.Engine.Trust.Request(plan)
+	return request, m.Engine.Trust.Approve(plan)
 }
 
 // Distrust takes a project's approval back, and reports whether there was one.
@@ -231,7 +231,7 @@ func approvalsOf(stateRoot, name string) trust.Store {
 }
 
 func (m *Manager) checkTrust(ctx context.Context, plan *box.Plan) error {
-	err := m.Boxes.RequireTrust(plan, func(request trust.Request) bool { return m.AskTrust != nil && m.AskTrust(ctx, request) })
+	err := m.Engine.Trust.Require(plan, func(request trust.Request) bool { return m.AskTrust != nil && m.AskTrust(ctx, request) })
 	if untrusted, ok := errors.AsType[*box.UntrustedError](err); ok {
 		return errors.Join(ctx.Err(), refusal.New("%s of project %s asks to\n  %s\nTo allow this, run: dim project trust %[2]s",
 			settingsFile, plan.Name, strings.Join(untrusted.Grants, "\n  ")))

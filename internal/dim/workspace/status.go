@@ -22,7 +22,7 @@ type Status struct {
 // Status corrects the stored phase for a reboot or a killed command.
 func (m *Manager) Status(w *Workspace) Status {
 	if w.Phase == Creating || w.Phase == SettingUp || w.Phase == Stopped {
-		lock, err := m.Boxes.Nodes.TryLock(w.node)
+		lock, err := m.Engine.Nodes.TryLock(w.node)
 		if errors.Is(err, state.ErrLocked) {
 			return w.status()
 		} else if err == nil {

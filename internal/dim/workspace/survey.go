@@ -84,7 +84,7 @@ func (m *Manager) Survey(ctx context.Context, w *Workspace) (Survey, error) {
 
 // SurveyAll also looks in the home folders and /tmp, which are often large.
 func (m *Manager) SurveyAll(ctx context.Context, w *Workspace) (Survey, error) {
-	changes, readable := m.Boxes.Targets.ChangesOf(w.node)
+	changes, readable := m.Engine.Targets.ChangesOf(w.node)
 	if !readable {
 		found, err := m.survey(ctx, w, nil)
 		found.Unreadable = append(found.Unreadable, "the container's own files, outside "+filesPath)
@@ -132,7 +132,7 @@ func (m *Manager) survey(ctx context.Context, w *Workspace, mounts []driver.Moun
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := m.Boxes.RunHelper(ctx, w.node, helper); err != nil {
+	if err := m.Engine.Launcher.RunHelper(ctx, w.node, helper); err != nil {
 		return Survey{}, err
 	}
 	if len(out.Data) == largest {

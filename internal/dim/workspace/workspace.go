@@ -116,8 +116,8 @@ type Manager struct {
 	AskTrust func(context.Context, trust.Request) bool
 	// TrustAll approves whatever this command's boots ask for.
 	TrustAll bool
-	// Boxes has the workspaces as its nodes.
-	Boxes           *box.Engine
+	// Engine has the workspaces as its nodes.
+	Engine          *box.Engine
 	root            string
 	hostedByProject sync.Map // see hosted
 }
@@ -136,11 +136,11 @@ func Open(stateRoot string, config box.Config) (*Manager, error) {
 			return fmt.Sprintf("raise it with dim workspace resources %s %s", name, LimitFlag(resource))
 		},
 	}
-	boxes, err := box.New(config)
+	engine, err := box.New(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Manager{Output: io.Discard, Boxes: boxes, root: root}, nil
+	return &Manager{Output: io.Discard, Engine: engine, root: root}, nil
 }
 
 // LimitFlag returns the flag of dim that sets the limit on a resource.
@@ -191,7 +191,7 @@ func (m *Manager) find(name string) (node.Node, error) {
 	if err := project.CheckName("workspace name", name); err != nil {
 		return node.Node{}, err
 	}
-	n, err := m.Boxes.Nodes.Get(name)
+	n, err := m.Engine.Nodes.Get(name)
 	if err != nil {
 		return n, errMissing(name)
 	}
@@ -213,7 +213,7 @@ func (m *Manager) Get(name string) (*Workspace, error) {
 
 // List reads them all, by name.
 func (m *Manager) List() ([]*Workspace, error) {
-	nodes, err := m.Boxes.Nodes.List()
+	nodes, err := m.Engine.Nodes.List()
 	var all []*Workspace
 	for _, n := range nodes {
 		all = append(all, load(n))
@@ -224,7 +224,7 @@ func (m *Manager) List() ([]*Workspace, error) {
 
 // Live reaches a running workspace. The error for a stopped one wraps driver.ErrGone.
 func (m *Manager) Live(w *Workspace) (box.Live, error) {
-	live, err := m.Boxes.Reach(w.node)
+	live, err := m.Engine.Boxes.Open(w.node)
 	if errors.Is(err, driver.ErrGone) {
 		err = refusal.Wrap(stoppedError{w.Name})
 	}
@@ -239,13 +239,13 @@ func (e stoppedError) Error() string {
 }
 
 func (m *Manager) running(w *Workspace) bool {
-	_, err := m.Boxes.Reach(w.node)
+	_, err := m.Engine.Boxes.Open(w.node)
 	return err == nil
 }
 
 // cutOff reports whether a workspace runs on without its supervisor.
 func (m *Manager) cutOff(w *Workspace) bool {
-	live, err := m.Boxes.Reach(w.node)
+	live, err := m.Engine.Boxes.Open(w.node)
 	if err != nil {
 		return false
 	}
@@ -270,8 +270,8 @@ func (m *Manager) hold(ctx context.Context, name string) (held, error) {
 		return held{}, err
 	}
 	lock, err := state.Await(ctx,
-		func() (*node.Locked, error) { return m.Boxes.Nodes.TryLock(n) },
-		func() { m.Boxes.Note("waiting for another command on workspace " + name) })
+		func() (*node.Locked, error) { return m.Engine.Nodes.TryLock(n) },
+		func() { m.Engine.Note("waiting for another command on workspace " + name) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return held{}, errMissing(name)
 	} else if err != nil {
@@ -281,7 +281,7 @@ func (m *Manager) hold(ctx context.Context, name string) (held, error) {
 	lock.Node = h.node
 	// A command that was killed while it booted has left one of these phases.
 	if h.Phase == SettingUp || h.Phase == Stopped {
-		m.Boxes.EndAbandoned(lock)
+		m.Engine.Boxes.EndAbandoned(lock)
 	}
 	return h, nil
 }

@@ -27,7 +27,7 @@ func (a *app) buildCommand() *cobra.Command {
 }
 
 func (a *app) build(argument string, options box.BuildOptions) (built image.Image, err error) {
-	registry, err := a.engine.Recipes()
+	registry, err := a.engine.Planner.Recipes()
 	if err != nil {
 		return built, err
 	}
@@ -37,7 +37,7 @@ func (a *app) build(argument string, options box.BuildOptions) (built image.Imag
 	}
 	plan, err := box.Resolve(entry, box.Options{})
 	if err == nil {
-		err = a.engine.Images().CheckBuild(plan)
+		err = a.engine.Images.CheckBuild(plan)
 	}
 	if err == nil {
 		err = a.askTrust(plan, argument)
@@ -45,8 +45,8 @@ func (a *app) build(argument string, options box.BuildOptions) (built image.Imag
 	if err != nil {
 		return built, err
 	}
-	a.engine.Progress = a.Progress(true)
-	return a.engine.Build(a.Ctx, plan, options)
+	a.engine.Images.Progress = a.Progress(true)
+	return a.engine.Images.Build(a.Ctx, plan, options)
 }
 
 func shortID(i image.Image) string { return i.ID[:min(len(i.ID), 12)] }

@@ -12,7 +12,7 @@ import (
 )
 
 func completions() command.Sources {
-	engine, err := box.Open(func(string) {})
+	engine, err := box.New(box.Config{})
 	if err != nil {
 		return nil
 	}
@@ -29,7 +29,7 @@ func completions() command.Sources {
 		}
 	}
 	boxes := nodes(func(n node.Node) bool { return n.Kind == node.Box })
-	places := nodes(func(n node.Node) bool { _, err := engine.PlaceOf(n.ID); return err == nil })
+	places := nodes(func(n node.Node) bool { _, err := engine.Places.Find(n.ID); return err == nil })
 	return command.Sources{
 		"node":      nodes(func(node.Node) bool { return true }),
 		"exec node": boxes, "logs node": boxes, "net node": boxes, "allow node": boxes, "port node": boxes,
@@ -63,7 +63,7 @@ func recipeNames(engine *box.Engine, typed string) []string {
 
 func trashedNames(engine *box.Engine) []string {
 	names := []string{}
-	entries, _ := engine.ListTrash()
+	entries, _ := engine.Trash.List()
 	for _, entry := range entries {
 		names = append(names, entry.Name)
 	}

@@ -35,8 +35,8 @@ type memberJSON struct {
 
 // recipeMany boots an approved plan's boxes side by side, and reports each.
 func (a *app) recipeMany(plan *box.Plan, args recipeArgs) error {
-	a.engine.Note = unrepeated(a.engine.Note)
-	fleet, err := a.engine.Multiply(a.Ctx, plan, args.count)
+	a.note = unrepeated(a.note)
+	fleet, err := a.engine.Launcher.Multiply(a.Ctx, plan, args.count)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func unrepeated(note func(string)) func(string) {
 
 func (a *app) runMember(plan *box.Plan, booting chan struct{}, streams driver.Streams) (m memberJSON) {
 	booting <- struct{}{}
-	booted, err := a.engine.BootMember(a.Ctx, plan)
+	booted, err := a.engine.Launcher.BootMember(a.Ctx, plan)
 	<-booting
 	if err == nil && len(plan.Made) > 0 {
 		m.Place = plan.Made[0].ID

@@ -34,7 +34,7 @@ func (a *app) cp(source, destination string) error {
 	if out {
 		handle = fromHandle
 	}
-	live, err := a.engine.FindLive(handle)
+	live, err := a.engine.Boxes.Find(handle)
 	if err != nil {
 		return err
 	}

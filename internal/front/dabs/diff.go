@@ -39,7 +39,7 @@ func describeReview(p *box.Proposal, squash land.Squash) reviewJSON {
 }
 
 func (a *app) diff(handle string, stat bool) error {
-	proposal, err := a.engine.Review(a.Ctx, handle)
+	proposal, err := a.engine.Places.Review(a.Ctx, handle)
 	if err != nil {
 		return err
 	}

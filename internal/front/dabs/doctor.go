@@ -23,7 +23,7 @@ func (a *app) doctorChecks() ([]doctor.Check, error) {
 }
 
 func (a *app) checkRecipes(context.Context) (string, error) {
-	registry, err := a.engine.Recipes()
+	registry, err := a.engine.Planner.Recipes()
 	if err != nil {
 		return "", err
 	}

@@ -44,7 +44,7 @@ func (a *app) exec(handle string, words []string, wanted driver.Command) error {
 			wanted.Env[i] = name + "=" + value
 		}
 	}
-	live, err := a.engine.FindLive(handle)
+	live, err := a.engine.Boxes.Find(handle)
 	if err != nil {
 		return err
 	}

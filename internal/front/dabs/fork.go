@@ -16,7 +16,7 @@ func (a *app) forkCommand() *cobra.Command {
 	var name string
 	cmd := a.command("fork [flags] <node>", "Make a second worktree, copy or box with the same files", func(args []string) error {
 		a.CatchSignals()
-		a.engine.Repair()
+		a.engine.Remover.Repair()
 		return a.fork(args[0], name)
 	})
 	cmd.Long = "Uncommitted and ignored files come along, and a worktree gets a branch of its own.\n" +
@@ -32,20 +32,20 @@ func (a *app) fork(handle, name string) error {
 		return err
 	}
 	if original.Kind != node.Box {
-		place, err := a.engine.ForkPlace(a.Ctx, original.ID, name)
+		place, err := a.engine.PlaceMaker.Fork(a.Ctx, original.ID, name)
 		if err != nil {
 			return err
 		}
 		return a.announcePlaces(place)
 	}
-	plan, err := a.engine.PlanFork(original, name)
+	plan, err := a.engine.Planner.PlanFork(original, name)
 	if err == nil {
 		err = a.askTrust(plan, plan.Name)
 	}
 	if err != nil {
 		return err
 	}
-	booted, err := a.engine.Boot(a.Ctx, plan)
+	booted, err := a.engine.Launcher.Boot(a.Ctx, plan)
 	if err == nil {
 		_, err = booted.Finish()
 	}

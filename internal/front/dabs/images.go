@@ -14,7 +14,7 @@ import (
 
 func (a *app) imagesCommand() *cobra.Command {
 	cmd := a.command("images [flags]", "List pulled, built and staged images", func([]string) error {
-		images, err := a.engine.Images().List(a.Ctx)
+		images, err := a.engine.Images.List(a.Ctx)
 		if err != nil {
 			return err
 		}

@@ -31,8 +31,8 @@ func (a *app) landCommand() *cobra.Command {
 
 func (a *app) land(handle string, f landFlags) error {
 	a.CatchSignals()
-	a.engine.Repair()
-	proposal, err := a.engine.ReviewToLand(a.Ctx, handle)
+	a.engine.Remover.Repair()
+	proposal, err := a.engine.Places.ReviewToLand(a.Ctx, handle)
 	if err != nil {
 		return err
 	}

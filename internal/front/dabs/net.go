@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) findNetwork(handle string) (driver.Connected, error) {
-	live, err := a.engine.FindLive(handle)
+	live, err := a.engine.Boxes.Find(handle)
 	if err != nil {
 		return nil, err
 	}

@@ -14,9 +14,9 @@ func (a *app) pruneCommand() *cobra.Command {
 	var options image.PruneOptions
 	cmd := a.command("prune [flags]", "Delete the images that no box uses, and build caches", func([]string) error {
 		if !options.Dry {
-			a.engine.Repair()
+			a.engine.Remover.Repair()
 		}
-		pruned, err := image.Prune(a.Ctx, a.engine.Dir, a.engine.Progress, options)
+		pruned, err := image.Prune(a.Ctx, a.engine.Dir, a.engine.Images.Progress, options)
 		if err != nil {
 			return err
 		}

@@ -55,12 +55,12 @@ func (a *app) recipe(args recipeArgs) error {
 		return a.recipeMany(plan, args)
 	}
 	if !plan.HasBox() {
-		if err := a.engine.MakePlaces(a.Ctx, plan); err != nil {
+		if err := a.engine.PlaceMaker.Make(a.Ctx, plan); err != nil {
 			return err
 		}
 		return a.announcePlaces(plan.Made...)
 	}
-	booted, err := a.engine.Boot(a.Ctx, plan)
+	booted, err := a.engine.Launcher.Boot(a.Ctx, plan)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (a *app) plan(args recipeArgs) (*box.Plan, error) {
 	} else if args.detach {
 		options.Mode = box.Detached
 	}
-	registry, err := a.engine.Recipes()
+	registry, err := a.engine.Planner.Recipes()
 	if err != nil {
 		return nil, err
 	}
@@ -95,12 +95,12 @@ func (a *app) plan(args recipeArgs) (*box.Plan, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	a.engine.Warm(entry.Recipe, options)
+	a.engine.Planner.Warm(entry.Recipe, options)
 	plan, err := box.Resolve(entry, options)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.engine.Check(plan); err != nil || args.count == 0 {
+	if err := a.engine.Planner.Check(plan); err != nil || args.count == 0 {
 		return plan, err
 	}
 	return plan, plan.CheckCount()

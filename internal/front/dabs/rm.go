@@ -50,12 +50,12 @@ func (a *app) rm(args []string, f rmFlags) error {
 		return command.Usagef("rm needs a node, --inactive or --clean-worktrees")
 	}
 	// Names are looked up first, so that it is no error if the repair itself takes the node.
-	nodes, err := a.engine.Select(args, f.multiple)
+	nodes, err := a.engine.Inventory.Select(args, f.multiple)
 	if err != nil {
 		return err
 	}
 	if !f.dry {
-		a.engine.Repair()
+		a.engine.Remover.Repair()
 	}
 	switch {
 	case f.clean:
@@ -67,7 +67,7 @@ func (a *app) rm(args []string, f rmFlags) error {
 }
 
 func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
-	trees, err := a.engine.Subtrees(nodes...)
+	trees, err := a.engine.Inventory.Subtrees(nodes...)
 	if err != nil {
 		return err
 	}
@@ -76,11 +76,11 @@ func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
 	}
 	consent := box.Consent{Stop: true, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge, KeepRecord: f.keep}
 	// Even with --force it has to look, so that the work can be named as it goes.
-	refusal := a.engine.CheckReviewed(a.Ctx, trees)
+	refusal := a.engine.Places.CheckReviewed(a.Ctx, trees)
 	if f.force {
 		refusal = nil
 	}
-	a.engine.LookAtCopies(a.Ctx, trees)
+	a.engine.Places.LookAtCopies(a.Ctx, trees)
 	if f.dry {
 		if refusal != nil {
 			a.Logf("this would be refused: %v", refusal)
@@ -101,8 +101,8 @@ func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
 // lookAgain finds the work anew after a question, which may have stood open for long.
 func (a *app) lookAgain(trees []*box.Tree) {
 	box.Walk(trees, func(t *box.Tree) { t.Work = nil })
-	a.engine.LookAtWorktrees(a.Ctx, trees)
-	a.engine.LookAtCopies(a.Ctx, trees)
+	a.engine.Places.LookAtWorktrees(a.Ctx, trees)
+	a.engine.Places.LookAtCopies(a.Ctx, trees)
 }
 
 // askConsent returns what the user allows of what was wanted.
@@ -134,11 +134,11 @@ func (a *app) askConsent(handle string, trees []*box.Tree, wanted box.Consent) (
 }
 
 func (a *app) removeInactive(dry bool) error {
-	forest, err := a.engine.Forest()
+	forest, err := a.engine.Inventory.Forest()
 	if err != nil {
 		return err
 	}
-	a.engine.LookOutside(a.Ctx, forest)
+	a.engine.Places.LookOutside(a.Ctx, forest)
 	switch trees := box.Inactive(forest); {
 	case len(trees) == 0:
 		a.Printf("no inactive subtrees\n")
@@ -151,11 +151,11 @@ func (a *app) removeInactive(dry bool) error {
 }
 
 func (a *app) removeCleanWorktrees(f rmFlags) error {
-	forest, err := a.engine.Forest()
+	forest, err := a.engine.Inventory.Forest()
 	if err != nil {
 		return err
 	}
-	trees := slices.DeleteFunc(a.engine.LookAtWorktrees(a.Ctx, forest), func(t *box.Tree) bool {
+	trees := slices.DeleteFunc(a.engine.Places.LookAtWorktrees(a.Ctx, forest), func(t *box.Tree) bool {
 		switch {
 		case t.HasWork() && !f.force:
 			a.Printf("%s skipped: unreviewed work (%s); --force takes it\n", t.ID, term.Line(box.DescribeWork(t.Work)))
@@ -170,7 +170,7 @@ func (a *app) removeCleanWorktrees(f rmFlags) error {
 		}
 		return true
 	})
-	a.engine.LookAtCopies(a.Ctx, trees)
+	a.engine.Places.LookAtCopies(a.Ctx, trees)
 	consent := box.Consent{Stop: f.yes, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge}
 	switch {
 	case len(trees) == 0:
@@ -183,7 +183,7 @@ func (a *app) removeCleanWorktrees(f rmFlags) error {
 }
 
 func (a *app) remove(trees []*box.Tree, consent box.Consent) error {
-	return a.engine.Remove(trees, consent, func(r box.Removal) { printRemoval(a.Out, r) })
+	return a.engine.Remover.Remove(trees, consent, func(r box.Removal) { printRemoval(a.Out, r) })
 }
 
 func (a *app) previewRemoval(w io.Writer, what string, trees []*box.Tree, consent box.Consent) error {
@@ -207,7 +207,7 @@ func (a *app) previewRemoval(w io.Writer, what string, trees []*box.Tree, consen
 		}
 		printLosses(w, t.ID, t.Work)
 	})
-	evictions, evictionErr := a.engine.PreviewEviction(trees, consent)
+	evictions, evictionErr := a.engine.Trash.PreviewEviction(trees, consent)
 	for _, eviction := range evictions {
 		term.Printf(w, "%s\n", eviction)
 	}

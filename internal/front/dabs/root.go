@@ -18,6 +18,8 @@ const (
 type app struct {
 	*command.Frame
 	engine *box.Engine
+	// note shows what the engine has to say.
+	note func(message string)
 }
 
 func newApp() *app {
@@ -110,12 +112,9 @@ func (a *app) command(use, short string, run func(args []string) error) *cobra.C
 }
 
 func (a *app) openEngine() (err error) {
-	a.engine, err = box.Open(func(message string) { a.Logf("%s", message) })
-	if err != nil {
-		return err
-	}
-	a.engine.Progress = a.Progress(false)
-	return nil
+	a.note = func(message string) { a.Logf("%s", message) }
+	a.engine, err = box.New(box.Config{Note: func(message string) { a.note(message) }, Progress: a.Progress(false)})
+	return err
 }
 
 func unknownCommand(root *cobra.Command, name string) error {

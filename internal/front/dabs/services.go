@@ -25,7 +25,7 @@ func (a *app) servicesCommand() *cobra.Command {
 }
 
 func (a *app) listServices() error {
-	offers, err := a.engine.Offers()
+	offers, err := a.engine.Boxes.Offers()
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (a *app) listServices() error {
 
 func (a *app) serveServices() error {
 	return publish.Server{
-		Dir: a.engine.Dir, Offers: a.engine.Offers,
+		Dir: a.engine.Dir, Offers: a.engine.Boxes.Offers,
 		Ready: func() { a.Printf("index: http://%s\n", publish.IndexAddress) },
 		Placed: func(l publish.Listing, err error) {
 			if err != nil {

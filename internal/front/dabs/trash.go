@@ -27,7 +27,7 @@ func (a *app) trashCommand() *cobra.Command {
 }
 
 func (a *app) listTrash() error {
-	entries, err := a.engine.ListTrash()
+	entries, err := a.engine.Trash.List()
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (a *app) listTrash() error {
 
 // emptyTrash names what is gone even if some entries could not be deleted.
 func (a *app) emptyTrash() error {
-	deleted, err := a.engine.EmptyTrash()
+	deleted, err := a.engine.Trash.Empty()
 	switch {
 	case err != nil && len(deleted) == 0:
 	case a.JSON:
@@ -57,8 +57,8 @@ func (a *app) emptyTrash() error {
 func (a *app) restoreCommand() *cobra.Command {
 	cmd := a.command("restore [flags] <id or name>", "Bring a node back from the trash", func(args []string) error {
 		a.CatchSignals()
-		a.engine.Repair()
-		n, err := a.engine.Restore(a.Ctx, args[0])
+		a.engine.Remover.Repair()
+		n, err := a.engine.Trash.Restore(a.Ctx, args[0])
 		if err != nil {
 			return err
 		}

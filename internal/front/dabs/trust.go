@@ -40,8 +40,8 @@ func (a *app) giveTrust(recipes []query.Recipe) error {
 			a.Logf("left out: %v", err)
 			continue
 		}
-		if request := a.engine.TrustRequest(plan); len(request.Grants) > 0 {
-			if err := a.engine.Approve(plan); err != nil {
+		if request := a.engine.Trust.Request(plan); len(request.Grants) > 0 {
+			if err := a.engine.Trust.Approve(plan); err != nil {
 				return err
 			}
 			given = append(given, request)
@@ -80,12 +80,9 @@ func (a *app) revokeTrust(recipes []query.Recipe) error {
 // give it here. The argument is how the user named the recipe.
 func (a *app) askTrust(plan *box.Plan, argument string) error {
 	plan.Options.TrustAll = command.TrustsAll()
-	if a.engine.Trusts(plan) {
-		return nil
-	}
-	request := a.engine.TrustRequest(plan)
-	if a.AskTrust(request.Subject, request.Grants) {
-		return a.engine.Approve(plan)
+	err := a.engine.Trust.Require(plan, func(request trust.Request) bool { return a.AskTrust(request.Subject, request.Grants) })
+	if !errors.As(err, new(*box.UntrustedError)) {
+		return err
 	}
 	if argument == "" {
 		argument = plan.Name

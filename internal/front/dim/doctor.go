@@ -32,7 +32,7 @@ func (a *app) doctorChecks() ([]doctor.Check, error) {
 	if err != nil {
 		return nil, err
 	}
-	engine, err := box.Open(func(message string) { a.Notef("%s", message) })
+	engine, err := box.New(box.Config{Note: func(message string) { a.Notef("%s", message) }})
 	if err != nil {
 		return nil, err
 	}

@@ -21,11 +21,11 @@ func (a *app) discardCommand() *cobra.Command {
 		}
 		w, err := m.Get(name)
 		if err != nil && purge {
-			if entries, none := m.Boxes.FindInTrash(name); none == nil {
+			if entries, none := m.Engine.Trash.Find(name); none == nil {
 				if err := a.confirm(a.yes, "delete what the trash has of "+name+" for good"); err != nil {
 					return err
 				}
-				_, err := m.Boxes.DeleteFromTrash(entries)
+				_, err := m.Engine.Trash.Delete(entries)
 				return err
 			}
 		}
@@ -91,7 +91,7 @@ func (a *app) surveyCommand() *cobra.Command {
 }
 
 func (a *app) listDiscarded(m *workspace.Manager, _ []string) error {
-	entries, err := m.Boxes.ListTrash()
+	entries, err := m.Engine.Trash.List()
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func Checks(engine *box.Engine, stateDir string) []Check {
 		checks = append(checks, []Check{{"box", t.boot}, {"overlay", t.overlay}, {"network", t.network}, {"ids", t.ids}, {"limits", t.limits}}...)
 		checks = append(checks, Check{"ceilings", checkCeilings}, Check{"logout", checkLogout})
 	}
-	if recipes, err := engine.Recipes(); err == nil {
+	if recipes, err := engine.Planner.Recipes(); err == nil {
 		checks = append(checks, recipeChecks(recipes)...)
 	}
 	return append(checks, serverChecks(targets.New(engine.Dir, engine.Note))...)

@@ -29,7 +29,7 @@ func (c call) ownBox(id string) (box.Live, error) {
 	if _, err := c.own(id); err != nil {
 		return box.Live{}, err
 	}
-	return c.engine.FindLive(id)
+	return c.engine.Boxes.Find(id)
 }
 
 type execArgs struct {

@@ -40,7 +40,7 @@ func (c call) listRecipes(struct{}) (map[string][]recipeInfo, error) {
 func (c call) plan(entry recipe.Entry, options box.Options) (*box.Plan, error) {
 	plan, err := box.Resolve(entry, options)
 	if err == nil {
-		err = c.engine.Check(plan)
+		err = c.engine.Planner.Check(plan)
 	}
 	if err != nil {
 		return nil, err
@@ -51,8 +51,8 @@ func (c call) plan(entry recipe.Entry, options box.Options) (*box.Plan, error) {
 // permit refuses a checked plan that a person has not allowed.
 func (c call) permit(plan *box.Plan) error {
 	plan.Options.TrustAll = c.TrustAll
-	if !c.engine.Trusts(plan) {
-		request := c.engine.TrustRequest(plan)
+	// With nobody to ask, a refusal is the only error.
+	if request, refused := errors.AsType[*box.UntrustedError](c.engine.Trust.Require(plan, nil)); refused {
 		return fmt.Errorf("recipe %q is not trusted to %s; a person can allow that with dabs trust", plan.Name, strings.Join(request.Grants, "; "))
 	}
 	if plan.WritesInPlace() && !c.Live {
@@ -120,7 +120,7 @@ func (c call) boot(args bootArgs) (info nodeInfo, err error) {
 		}
 		options.On = place.ID
 	}
-	registry, err := c.engine.Recipes()
+	registry, err := c.engine.Planner.Recipes()
 	if err != nil {
 		return info, err
 	}
@@ -136,12 +136,12 @@ func (c call) boot(args bootArgs) (info nodeInfo, err error) {
 		return info, err
 	}
 	if !plan.HasBox() {
-		if err := c.engine.MakePlaces(c.ctx, plan); err != nil {
+		if err := c.engine.PlaceMaker.Make(c.ctx, plan); err != nil {
 			return info, err
 		}
 		return c.adopt(plan.Made...)
 	}
-	booted, err := c.engine.Boot(c.ctx, plan)
+	booted, err := c.engine.Launcher.Boot(c.ctx, plan)
 	if err != nil {
 		return info, err
 	}
@@ -177,7 +177,7 @@ func (c call) fork(args forkArgs) (info nodeInfo, err error) {
 		return info, err
 	}
 	if place.ID == args.Node {
-		if place, err = c.engine.ForkPlace(c.ctx, place.ID, args.Name); err != nil {
+		if place, err = c.engine.PlaceMaker.Fork(c.ctx, place.ID, args.Name); err != nil {
 			return info, err
 		}
 		return c.adopt(place)
@@ -186,14 +186,14 @@ func (c call) fork(args forkArgs) (info nodeInfo, err error) {
 	if err != nil {
 		return info, err
 	}
-	plan, err := c.engine.PlanFork(original, args.Name)
+	plan, err := c.engine.Planner.PlanFork(original, args.Name)
 	if err == nil {
 		err = c.permit(plan)
 	}
 	if err != nil {
 		return info, err
 	}
-	booted, err := c.engine.Boot(c.ctx, plan)
+	booted, err := c.engine.Launcher.Boot(c.ctx, plan)
 	if err != nil {
 		return info, err
 	}
@@ -219,7 +219,7 @@ func (c call) diff(args diffArgs) (diffResult, error) {
 	if err != nil {
 		return diffResult{}, err
 	}
-	proposal, err := c.engine.Review(c.ctx, place.ID)
+	proposal, err := c.engine.Places.Review(c.ctx, place.ID)
 	if err != nil {
 		return diffResult{}, err
 	}
@@ -248,17 +248,17 @@ func (c call) remove(args removeArgs) (outcome removeResult, err error) {
 	if err != nil {
 		return outcome, err
 	}
-	c.engine.Repair()
-	trees, err := c.engine.Subtrees(n)
+	c.engine.Remover.Repair()
+	trees, err := c.engine.Inventory.Subtrees(n)
 	if err != nil {
 		return outcome, err
 	}
-	c.engine.LookAtWorktrees(c.ctx, trees)
-	c.engine.LookAtCopies(c.ctx, trees)
+	c.engine.Places.LookAtWorktrees(c.ctx, trees)
+	c.engine.Places.LookAtCopies(c.ctx, trees)
 	if err := c.checkRemovable(trees); err != nil {
 		return outcome, err
 	}
-	err = c.engine.Remove(trees, box.Consent{Stop: true, Held: true}, func(r box.Removal) {
+	err = c.engine.Remover.Remove(trees, box.Consent{Stop: true, Held: true}, func(r box.Removal) {
 		if r.Removed {
 			outcome.Removed = append(outcome.Removed, r.Node.ID)
 		} else {

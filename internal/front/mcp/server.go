@@ -105,7 +105,7 @@ func (c call) own(id string) (node.Node, error) {
 // ownPlace returns a worktree or copy of ours, or the one under a box of ours.
 func (c call) ownPlace(id string) (place node.Node, err error) {
 	if place, err = c.own(id); err == nil {
-		place, err = c.engine.PlaceOf(id)
+		place, err = c.engine.Places.Find(id)
 	}
 	if err != nil {
 		return place, err
@@ -126,9 +126,9 @@ func (c call) endBoxes() error {
 	for _, n := range ours {
 		var spec recipe.Recipe
 		if n.Kind == node.Box && json.Unmarshal(n.RecipeSpec, &spec) == nil && !spec.Keep {
-			boxes = append(boxes, c.engine.Inspect(n))
+			boxes = append(boxes, c.engine.Inventory.Inspect(n))
 		}
 	}
-	removeErr := c.engine.Remove(boxes, box.Consent{Stop: true}, func(box.Removal) {})
+	removeErr := c.engine.Remover.Remove(boxes, box.Consent{Stop: true}, func(box.Removal) {})
 	return errors.Join(err, removeErr)
 }

@@ -67,15 +67,14 @@ func newTool[In, Out any](s *Server, name string, e effect, run func(call, In) (
 		}
 		var mu sync.Mutex
 		var notes []string
-		engine, err := box.Open(func(message string) {
+		engine, err := box.New(box.Config{Progress: s.Progress(), Note: func(message string) {
 			mu.Lock()
 			defer mu.Unlock()
 			notes = append(notes, message)
-		})
+		}})
 		if err != nil {
 			return failed(err)
 		}
-		engine.Progress = s.Progress()
 		out, err := run(call{s, ctx, engine}, in)
 		mu.Lock()
 		defer mu.Unlock()

@@ -1,0 +1,133 @@
+package box
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
+	"paddock/internal/place"
+	"paddock/internal/place/worktree"
+)
+
+// A PlaceMaker makes worktrees and copies: those of a plan, and forks.
+type PlaceMaker struct {
+	nodes   node.Store
+	trust   *Trust
+	places  *Places
+	trash   *Trash
+	remover *Remover
+	note    notifier
+}
+
+// placeFor makes the plan's places, and returns the node that its box stands on.
+func (m *PlaceMaker) placeFor(ctx context.Context, p *Plan) (place node.Node, err error) {
+	if p.on != nil || slices.ContainsFunc(p.sources, source.makesPlace) {
+		m.trash.finishRemovals()
+	}
+	if p.on == nil {
+		place, err = projectAt(m.nodes, p.Base)
+	} else if place = *p.on; isOurWorktree(place) {
+		var w *worktree.Worktree
+		if w, err = m.places.worktree(place); err == nil {
+			err = w.Check(ctx)
+		}
+	}
+	if err != nil {
+		return place, err
+	}
+	parent := place
+	for _, s := range p.sources {
+		if !s.makesPlace() {
+			continue
+		}
+		if place, err = m.placeFrom(ctx, p, s, parent); err != nil {
+			return place, errors.Join(p.fault(s.Position, err), m.remover.unmake(p.Made...))
+		}
+		p.Made = append(p.Made, place)
+	}
+	return place, nil
+}
+
+// Make carries out a checked plan that has no box.
+func (m *PlaceMaker) Make(ctx context.Context, p *Plan) error {
+	if err := m.trust.admit(p); err != nil {
+		return err
+	}
+	_, err := m.placeFor(ctx, p)
+	return err
+}
+
+func (m *PlaceMaker) placeFrom(ctx context.Context, p *Plan, s source, parent node.Node) (node.Node, error) {
+	spec, err := json.Marshal(p.Recipe)
+	if err != nil {
+		return parent, err
+	}
+	record, name := node.Record{Parent: parent.ID, Recipe: p.Name, RecipeSpec: spec}, ""
+	if !p.HasBox() {
+		name = p.Options.Name
+	}
+	planned, err := m.places.planPlace(ctx, s)
+	if err != nil {
+		return parent, err
+	}
+	return m.makePlace(ctx, newPlaceRecord(record, s.placeKind(), name, planned.Info().Origin), s.at, parent, planned.Make)
+}
+
+// A placeRecord is a new place's record, and whether the user chose its id.
+type placeRecord struct {
+	node.Record
+	chosen bool
+}
+
+// newPlaceRecord completes the record of a place from origin. An empty name makes one up.
+func newPlaceRecord(record node.Record, kind node.Kind, name, origin string) placeRecord {
+	record.Kind, record.ID = kind, cmp.Or(name, node.NewID(filepath.Base(origin)))
+	if kind == node.Worktree {
+		branch := "dabs/" + cmp.Or(name, record.ID[strings.LastIndex(record.ID, "-")+1:])
+		record.Worktree = &node.WorktreeRecord{Branch: branch, Repo: origin}
+	}
+	return placeRecord{record, name != ""}
+}
+
+// makePlace records a place, then fills it. Until it is marked as ready, a
+// crash leaves it for the next command to clear away.
+func (m *PlaceMaker) makePlace(ctx context.Context, record placeRecord, at recipe.HostPath, parent node.Node,
+	fill func(context.Context, place.Layout) (place.Notes, error),
+) (_ node.Node, err error) {
+	record.Dir = at.Path
+	if at.OfParent {
+		record.Dir, err = locate(at, parent, parent)
+	} else if at.Space != "" {
+		record.Dir = filepath.Join(m.nodes.Folder(record.ID), at.Space, at.Path)
+	}
+	if err != nil {
+		return parent, err
+	}
+	n, err := m.remover.claim(record.Record, record.chosen)
+	if err != nil {
+		return parent, err
+	}
+	defer n.Unlock()
+	var notes place.Notes
+	if err = n.MakeSpaces(); err == nil {
+		notes, err = fill(ctx, layoutOf(n.Node))
+	}
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err == nil {
+		err = markReady(n.Node)
+	}
+	if err != nil {
+		_, cleanup := m.remover.removeLocked(n, Consent{Held: true, Volume: true, Purge: true})
+		return parent, errors.Join(err, cleanup)
+	}
+	m.note.each(notes)
+	return n.Node, nil
+}
