@@ -85,3 +85,17 @@ func (r Repo) Reflog(ctx context.Context, ref string) ([]string, error) {
 	text, err := r.Run(ctx, "rev-list", "--walk-reflogs", ref, "--")
 	return ObjectIDsIn(text), err
 }
+
+// ValidRef applies the rules of git check-ref-format to a ref's name, or a part of one.
+func ValidRef(name string) bool {
+	forbidden := func(r rune) bool { return r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\`, r) }
+	if strings.ContainsFunc(name, forbidden) || strings.Contains(name, "..") || strings.Contains(name, "@{") || strings.HasSuffix(name, ".") {
+		return false
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		if part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") {
+			return false
+		}
+	}
+	return true
+}

@@ -140,20 +140,6 @@ type Host interface {
 	Close()
 }
 
-// ValidRef applies git-check-ref-format's rules to a ref name or a part of one.
-func ValidRef(name string) bool {
-	forbidden := func(r rune) bool { return r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\`, r) }
-	if strings.ContainsFunc(name, forbidden) || strings.Contains(name, "..") || strings.Contains(name, "@{") || strings.HasSuffix(name, ".") {
-		return false
-	}
-	for part := range strings.SplitSeq(name, "/") {
-		if part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") {
-			return false
-		}
-	}
-	return true
-}
-
 // Short drops refs/heads/ from a branch.
 func Short(ref string) string { return strings.TrimPrefix(ref, Heads) }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gobwas/glob"
 
+	"paddock/internal/git"
 	"paddock/internal/sys/refusal"
 )
 
@@ -29,7 +30,7 @@ func CheckPattern(pattern string) error {
 		return refusal.New("protect %q: name branches without refs/heads/", pattern)
 	}
 	plain := strings.NewReplacer("*", "x", "?", "x", "[", "x").Replace(pattern)
-	if _, err := glob.Compile(pattern, '/'); err != nil || !ValidRef(plain) {
+	if _, err := glob.Compile(pattern, '/'); err != nil || !git.ValidRef(plain) {
 		return refusal.New("protect %q: not a branch name or glob, such as main or rel/*", pattern)
 	}
 	return nil
@@ -79,7 +80,7 @@ func (r Rules) whyRefused(actor Actor, u Update) string {
 	branch, isBranch := strings.CutPrefix(u.Ref, Heads)
 	creates := u.Old == "" && u.New != ""
 	switch {
-	case !strings.HasPrefix(u.Ref, "refs/") || !ValidRef(u.Ref):
+	case !strings.HasPrefix(u.Ref, "refs/") || !git.ValidRef(u.Ref):
 		return "not a valid ref name"
 	case strings.HasPrefix(u.Ref+"/", Private):
 		return "dim keeps these refs for itself"

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"paddock/internal/dim/forge"
+	"paddock/internal/git"
 	"paddock/internal/sys/refusal"
 )
 
@@ -41,7 +42,7 @@ func (m Mapping) Managed(external string) (string, bool) {
 func (m Mapping) External(managed string) (string, error) {
 	kind, name, ok := splitRef(managed)
 	switch {
-	case !ok || !forge.ValidRef(name):
+	case !ok || !git.ValidRef(name):
 		return "", refusal.New("%q is not a full refs/heads/ or refs/tags/ name", managed)
 	case m.excludes(name):
 		return "", refusal.New("%s belongs to another repository of the same upstream", managed)
@@ -52,5 +53,5 @@ func (m Mapping) External(managed string) (string, error) {
 func validPrefix(prefix string) bool {
 	const first = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 	return strings.HasSuffix(prefix, "/") && strings.Contains(first, prefix[:1]) &&
-		strings.Trim(prefix, first+"._/-") == "" && forge.ValidRef(prefix+"x")
+		strings.Trim(prefix, first+"._/-") == "" && git.ValidRef(prefix+"x")
 }

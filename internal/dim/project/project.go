@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"paddock/internal/dim/forge"
+	"paddock/internal/git"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 )
@@ -146,7 +147,7 @@ func CheckName(what, name string) error {
 // BranchRef turns a branch, short or full, into its full name.
 func BranchRef(name string) (string, error) {
 	short := forge.Short(name)
-	if !forge.ValidRef(short) || short == "HEAD" || short[0] == '-' || strings.HasPrefix(short, "refs/") {
+	if !git.ValidRef(short) || short == "HEAD" || short[0] == '-' || strings.HasPrefix(short, "refs/") {
 		return "", refusal.New("%q is not a branch name", name)
 	}
 	return forge.Heads + short, nil

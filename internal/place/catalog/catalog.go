@@ -14,6 +14,7 @@ import (
 	"paddock/internal/place/worktree"
 	"paddock/internal/place/worktree/record"
 	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
 )
 
 // Open loads the place whose folder is dir, of whichever kind it is. The work
@@ -52,47 +53,42 @@ type Batch struct {
 func NewBatch(s gitrepo.Store) *Batch { return &Batch{store: s, cache: worktree.NewCache()} }
 
 // Retire retires the place whose folder is dir, if that has one. It cannot be interrupted.
-func (s *Batch) Retire(ctx context.Context, dir string, keep bool) (place.Notes, error) {
-	p, found := s.open(dir)
-	if !found {
-		return nil, nil
-	}
-	return p.Retire(context.WithoutCancel(ctx), keep)
+func (b *Batch) Retire(ctx context.Context, dir string, keep bool) (place.Notes, error) {
+	return b.change(dir, func(p place.Place) (place.Notes, error) { return p.Retire(context.WithoutCancel(ctx), keep) })
 }
 
 // Restore restores the place whose folder is dir, if that has one. It cannot be
 // interrupted. The folder must then return to where it was.
-func (s *Batch) Restore(ctx context.Context, dir string) (place.Notes, error) {
-	p, found := s.open(dir)
-	if !found {
-		return nil, nil
-	}
-	return p.Restore(context.WithoutCancel(ctx))
+func (b *Batch) Restore(ctx context.Context, dir string) (place.Notes, error) {
+	return b.change(dir, func(p place.Place) (place.Notes, error) { return p.Restore(context.WithoutCancel(ctx)) })
 }
 
-func (s *Batch) open(dir string) (p place.Place, found bool) {
-	p, err := open(s.store, dir, nil, s.cache)
+func (b *Batch) change(dir string, do func(place.Place) (place.Notes, error)) (place.Notes, error) {
+	p, err := open(b.store, dir, nil, b.cache)
+	if errors.Is(err, state.ErrNewer) {
+		return nil, err
+	}
 	if err != nil {
-		return nil, false
+		return nil, nil //nolint:nilerr // a box's folder has no place, and a damaged record must not block a removal
 	}
 	info := p.Info()
-	s.changed = append(s.changed, filepath.Dir(info.Path))
+	b.changed = append(b.changed, filepath.Dir(info.Path))
 	if info.Repository != "" {
-		s.changed = append(s.changed, info.Repository)
+		b.changed = append(b.changed, info.Repository)
 	}
-	return p, true
+	return do(p)
 }
 
 // Flush waits until all that the batch has done so far is on disk, together
 // with the filesystems of the given folders.
-func (s *Batch) Flush(folders ...string) error {
-	folders = append(folders, s.changed...)
-	s.changed = nil
+func (b *Batch) Flush(folders ...string) error {
+	folders = append(folders, b.changed...)
+	b.changed = nil
 	return filetree.SyncFilesystems(folders...)
 }
 
 // WriterIn names a box that can write below dir, if any.
-func (s *Batch) WriterIn(dir string) string { return s.writers.In(s.store.Dir, dir) }
+func (b *Batch) WriterIn(dir string) string { return b.writers.In(b.store.Dir, dir) }
 
 // Recall reads a place's layout and origin from its own folder, for a node whose
 // record is lost. A copy has no branch.

@@ -59,11 +59,11 @@ func (c *Copy) Commits(ctx context.Context) (place.Work, error) {
 	f := finder.New(c.store, c.Path)
 	defer f.Close()
 	f.CommitsOnly, f.SurvivorsOf = true, finder.Counterparts(ctx, c.store, c.Origin)
-	holders, err := privategit.GitDirsIn(c.Path, c.Boxes)
+	var err error
+	f.GitDirs, err = privategit.GitDirsIn(c.Path, c.Boxes)
 	if err != nil {
 		return place.Work{}, err
 	}
-	f.GitDirs = holders
 	var work place.Work
 	found, err := f.Find(ctx)
 	work.Summarize(found, false)

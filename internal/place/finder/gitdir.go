@@ -75,7 +75,7 @@ func (h *GitDir) Objects(ctx context.Context) (gitrepo.Scratch, error) {
 	if h.Trusted {
 		scratch = os.TempDir() // nothing is linked, so any filesystem will do
 	}
-	view, err := gitrepo.NewBorrower(scratch, hashSize, h.Survivors...)
+	view, err := gitrepo.NewScratch(scratch, hashSize, h.Survivors...)
 	if err != nil {
 		return view, err
 	}

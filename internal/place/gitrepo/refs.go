@@ -19,18 +19,11 @@ import (
 // Refs maps branches, tags and remote-tracking branches to object IDs.
 type Refs map[string]string
 
-// IsRefName follows git check-ref-format, for the refs that we carry.
+// IsRefName reports whether name is a valid branch, tag or remote-tracking
+// branch, and can be stored in JSON.
 func IsRefName(name string) bool {
-	if !strings.HasPrefix(name, git.Heads) && !strings.HasPrefix(name, git.Tags) && !strings.HasPrefix(name, git.Remotes) {
-		return false
-	}
-	for part := range strings.SplitSeq(name, "/") {
-		if part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") {
-			return false
-		}
-	}
-	return utf8.ValidString(name) && !strings.HasSuffix(name, ".") && !strings.Contains(name, "..") && !strings.Contains(name, "@{") &&
-		!strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == 0x7f || strings.ContainsRune(`~^:?*[\`, r) })
+	carried := strings.HasPrefix(name, git.Heads) || strings.HasPrefix(name, git.Tags) || strings.HasPrefix(name, git.Remotes)
+	return carried && utf8.ValidString(name) && git.ValidRef(name)
 }
 
 // ParseRefs reads the text of a packed-refs file.

@@ -21,8 +21,9 @@ type Scratch struct {
 	HashSize int
 }
 
-// NewScratch makes an empty one below a folder. The caller must close it.
-func NewScratch(below string, hashSize int) (Scratch, error) {
+// NewScratch makes one below a folder. It reads the objects of the given Git
+// directories, which no box can write. The caller must close it.
+func NewScratch(below string, hashSize int, gitDirs ...string) (Scratch, error) {
 	if err := os.MkdirAll(below, 0o700); err != nil {
 		return Scratch{}, err
 	}
@@ -41,6 +42,11 @@ func NewScratch(below string, hashSize int) (Scratch, error) {
 	for name, text := range map[string]string{"config": config, "HEAD": git.Symbolic + git.Heads + "none", "objects/info/alternates": ""} {
 		if err == nil {
 			err = s.Add(name, text)
+		}
+	}
+	for _, gitDir := range gitDirs {
+		if err == nil {
+			err = s.Borrow(gitDir)
 		}
 	}
 	if err != nil {
@@ -90,24 +96,8 @@ func (s Scratch) LinkObjects(ctx context.Context, gitDir *filetree.Dir) error {
 	return filetree.Walk(filepath.Join(s.Dir, "objects"), func(to *filetree.Dir) error { return LinkObjects(ctx, gitDir, to) })
 }
 
-// NewBorrower makes a scratch repository that reads the objects of the given
-// Git directories, which no box can write. The caller must close it.
-func NewBorrower(below string, hashSize int, gitDirs ...string) (Scratch, error) {
-	s, err := NewScratch(below, hashSize)
-	if err != nil {
-		return s, err
-	}
-	for _, gitDir := range gitDirs {
-		if err := s.Borrow(gitDir); err != nil {
-			s.Close()
-			return s, err
-		}
-	}
-	return s, nil
-}
-
 // Child makes a second scratch repository with the same objects. The caller must close it.
-func (s Scratch) Child() (Scratch, error) { return NewBorrower(s.Dir, s.HashSize, s.Dir) }
+func (s Scratch) Child() (Scratch, error) { return NewScratch(s.Dir, s.HashSize, s.Dir) }
 
 // CopyIndex takes the index of a Git directory, with the files that a split one needs.
 func (s Scratch) CopyIndex(gitDir *filetree.Dir) error {
@@ -183,5 +173,5 @@ func (r Repo) Scratch() (Scratch, error) {
 	if r.Settings.Scratch != "" {
 		gitDirs = append(gitDirs, r.Settings.Scratch)
 	}
-	return NewBorrower(os.TempDir(), r.Settings.HashSize(), gitDirs...)
+	return NewScratch(os.TempDir(), r.Settings.HashSize(), gitDirs...)
 }

@@ -38,9 +38,9 @@ func (p *Dir) OwnTips(ctx context.Context) []finder.Tip {
 	return h.WithoutGiven(tips)
 }
 
-// dirsIn loads the private Git directories for the repositories in a tree: those in
+// GitDirsIn gives a finder the private Git directories for the repositories in a tree: those in
 // dirs, and those of the boxes whose folders are given.
-func dirsIn(tree string, boxes []string, dirs ...string) ([]*Dir, error) {
+func GitDirsIn(tree string, boxes []string, dirs ...string) ([]*finder.GitDir, error) {
 	for _, box := range boxes {
 		record, err := access.Read(box)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -50,7 +50,7 @@ func dirsIn(tree string, boxes []string, dirs ...string) ([]*Dir, error) {
 			dirs = append(dirs, state.RealPathOrSame(dir))
 		}
 	}
-	var found []*Dir
+	var found []*finder.GitDir
 	for _, dir := range place.Union(dirs, nil) {
 		p, err := load(dir)
 		if errors.Is(err, fs.ErrNotExist) && !filetree.Exists(filepath.Join(dir, gitrepo.BoxGitName, "logs")) {
@@ -59,7 +59,7 @@ func dirsIn(tree string, boxes []string, dirs ...string) ([]*Dir, error) {
 			return nil, fmt.Errorf("cannot tell what a box has done in %s: %w", dir, err)
 		}
 		if !p.ReadOnly && state.Within(p.Resolved().Tree, tree) {
-			found = append(found, p)
+			found = append(found, p.forFinder(tree))
 		}
 	}
 	return found, nil
@@ -115,7 +115,7 @@ func (p *Dir) keepModule(ctx context.Context, r gitrepo.Repo, module *finder.Git
 }
 
 // keepAll saves every commit that only the private directory has.
-func keepAll(ctx context.Context, s gitrepo.Store, p *Dir) error {
+func (p *Dir) keepAll(ctx context.Context, s gitrepo.Store) error {
 	top := p.forFinder(p.Resolved().Tree)
 	top.IsTop = true
 	f := finder.New(s, "")
@@ -150,7 +150,7 @@ func keepAll(ctx context.Context, s gitrepo.Store, p *Dir) error {
 }
 
 // closeLive saves all that a live mount's private directory alone holds.
-func closeLive(ctx context.Context, s gitrepo.Store, p *Dir) error {
+func (p *Dir) closeLive(ctx context.Context, s gitrepo.Store) error {
 	if p.ReadOnly {
 		return nil
 	}
@@ -163,7 +163,7 @@ func closeLive(ctx context.Context, s gitrepo.Store, p *Dir) error {
 			return fmt.Errorf("bring back the files that the box's sparse checkout took away: %w", err)
 		}
 	}
-	if err := keepAll(ctx, s, p); err != nil {
+	if err := p.keepAll(ctx, s); err != nil {
 		return fmt.Errorf("keep the box's other commits: %w", err)
 	}
 	var dropped []string
@@ -182,13 +182,4 @@ func closeLive(ctx context.Context, s gitrepo.Store, p *Dir) error {
 		p.Pending.Add("Git no longer knows the box's linked %s: their commits are kept, and of their uncommitted files those in the box's mounts", place.FirstFew(linked))
 	}
 	return nil
-}
-
-// GitDirsIn is dirsIn for a finder of the place at tree.
-func GitDirsIn(tree string, boxes []string, dirs ...string) (holders []*finder.GitDir, err error) {
-	privates, err := dirsIn(tree, boxes, dirs...)
-	for _, p := range privates {
-		holders = append(holders, p.forFinder(tree))
-	}
-	return holders, err
 }

@@ -26,17 +26,18 @@ import (
 
 // InSync reports whether Sync would find nothing to carry for a box's folder.
 func InSync(dir string) bool {
-	inStep := true
+	inSync := true
 	_, err := eachDir(dir, func(p *Dir) error {
 		stamp := p.stamp()
-		inStep = inStep && stamp != "" && stamp == p.Stamp
+		inSync = inSync && stamp != "" && stamp == p.Stamp
 		return nil
 	})
-	return inStep && err == nil
+	return inSync && err == nil
 }
 
-func syncAndTell(ctx context.Context, s gitrepo.Store, p *Dir) (place.Notes, error) {
-	changed, err := sync(ctx, s, p)
+// syncAndTell syncs, and returns its notes with those of syncs that nobody watched.
+func (p *Dir) syncAndTell(ctx context.Context, s gitrepo.Store) (place.Notes, error) {
+	changed, err := p.sync(ctx, s)
 	notes := p.Pending
 	p.Pending = nil
 	if changed || len(notes) > 0 {
@@ -63,7 +64,7 @@ func eachDir(dir string, do func(*Dir) error) (access.Record, error) {
 // Sync carries Git work between a box and the repositories that it shares.
 func Sync(ctx context.Context, s gitrepo.Store, dir string) (notes place.Notes, err error) {
 	_, err = eachDir(dir, func(p *Dir) error {
-		told, err := syncAndTell(ctx, s, p)
+		told, err := p.syncAndTell(ctx, s)
 		notes = append(notes, told...)
 		return err
 	})
@@ -118,7 +119,7 @@ func (p *Dir) syncUnwatched(dir string) error {
 	if err != nil {
 		return err
 	}
-	_, err = sync(context.Background(), gitrepo.Store{Dir: record.Store}, p)
+	_, err = p.sync(context.Background(), gitrepo.Store{Dir: record.Store})
 	saveErr := p.save()
 	return errors.Join(err, saveErr)
 }
@@ -130,7 +131,7 @@ func syncLocked(ctx context.Context, s gitrepo.Store, dir string) (tree string, 
 	if err != nil {
 		return "", place.Notes{err.Error()}
 	}
-	notes, err = syncAndTell(ctx, s, p)
+	notes, err = p.syncAndTell(ctx, s)
 	if err != nil {
 		notes.Add("%v", err)
 	}
@@ -143,9 +144,9 @@ func syncLocked(ctx context.Context, s gitrepo.Store, dir string) (tree string, 
 func End(ctx context.Context, s gitrepo.Store, dir string) (notes place.Notes, err error) {
 	record, err := eachDir(dir, func(p *Dir) error {
 		lasting := !state.Within(p.folder, dir)
-		changed, err := sync(ctx, s, p)
+		changed, err := p.sync(ctx, s)
 		if err == nil && !lasting {
-			err = closeLive(ctx, s, p)
+			err = p.closeLive(ctx, s)
 		}
 		notes = append(notes, p.Pending...)
 		changed = changed || p.Pending != nil
@@ -177,7 +178,7 @@ func End(ctx context.Context, s gitrepo.Store, dir string) (notes place.Notes, e
 // SyncWorktree syncs the private Git directory that a worktree keeps in dir, if a box has made it yet.
 func SyncWorktree(ctx context.Context, s gitrepo.Store, dir string) (notes place.Notes, err error) {
 	err = WithWorktreeDir(dir, func(p *Dir) (err error) {
-		notes, err = syncAndTell(ctx, s, p)
+		notes, err = p.syncAndTell(ctx, s)
 		return err
 	})
 	return notes, err

@@ -45,7 +45,7 @@ func (p *Dir) stamp() string {
 
 // sync carries changes both ways. It runs git only to change the repository.
 // A sync that is cut short is simply repeated. The caller saves the state.
-func sync(ctx context.Context, s gitrepo.Store, p *Dir) (changed bool, err error) {
+func (p *Dir) sync(ctx context.Context, s gitrepo.Store) (changed bool, err error) {
 	stamp := p.stamp()
 	if stamp != "" && stamp == p.Stamp {
 		return false, nil

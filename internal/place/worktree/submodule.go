@@ -51,7 +51,7 @@ func (w *Worktree) addSubmodules(ctx context.Context, own, origin gitrepo.Repo, 
 	return ctx.Err()
 }
 
-func borrow(ctx context.Context, r gitrepo.Repo, local gitrepo.Repo, commit string) error {
+func borrow(ctx context.Context, r, local gitrepo.Repo, commit string) error {
 	err := os.MkdirAll(filepath.Dir(r.GitDir), 0o777)
 	if err == nil {
 		_, err = git.Plain(r.Tree).Run(ctx,

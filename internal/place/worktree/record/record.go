@@ -92,12 +92,8 @@ func unmarkedAt(s gitrepo.Store, l gitrepo.Location) (*Record, error) {
 
 // NodeAround names the node of our worktree that holds dir, if there is one.
 func NodeAround(s gitrepo.Store, dir string) string {
-	tree, ok := gitrepo.Root(dir)
-	if !ok || filetree.IsRealDir(filepath.Join(tree, ".git")) {
-		return ""
-	}
-	l, err := gitrepo.Locate(tree)
-	if err != nil {
+	l, found := gitrepo.LocateAround(dir)
+	if !found {
 		return ""
 	}
 	w, err := At(s, l)
