@@ -6,7 +6,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 darwin/amd64
 DIST ?= dist
 
-.PHONY: build install dist generate test test-git test-backends faults fuzz lint bench
+.PHONY: build install dist generate test test-race test-git test-backends faults fuzz lint bench
 
 build:
 	go build -o bin/ ./cmd/...
@@ -26,6 +26,14 @@ generate:
 # The commands are built inside the tests, out of the test cache's sight.
 test:
 	go test -count=1 ./...
+
+# The detector needs a C compiler. Some tests start themselves again inside a box, so they are linked statically.
+# A nested engine cannot start under it, so CI's scripts run as a user who gets none. Run this as root.
+RACE = CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -count=1 -race -tags netgo,osusergo -ldflags '-linkmode=external -extldflags=-static'
+test-race:
+	$(RACE) ./internal/...
+	$(RACE) -run '^TestScripts$$' -parallel 4 ./test/dim ./test/urls
+	$(RACE) -run '^TestOrdinaryUser$$/^TestScripts$$' -parallel 4 ./test/ci
 
 # The packages that lean on Git's behaviour, with the Git given as GIT=/path/to/git.
 # Its folder may hold other programs, such as curl, which must not come onto PATH.

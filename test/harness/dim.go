@@ -18,11 +18,14 @@ func WithController(params testscript.Params) testscript.Params {
 		env.Setenv("DIM_STATE_ROOT", root)
 		env.Setenv("DIM_GITEA_PORT", "0")
 		env.Setenv("GIT_TERMINAL_PROMPT", "0")
+		env.Setenv("GORACE", raceOptions)
 		env.Defer(func() {
 			stop := exec.Command("dim", "controller", "stop")
-			stop.Env = []string{"DIM_STATE_ROOT=" + root}
+			stop.Env = []string{"DIM_STATE_ROOT=" + root, "GORACE=" + raceOptions}
 			_, err := Stdout(stop)
-			if err = errors.Join(err, userns.RemoveAll(root)); err != nil {
+			raced := findRace(filepath.Join(root, "controller.log"))
+			removed := userns.RemoveAll(root)
+			if err := errors.Join(err, raced, removed); err != nil {
 				env.T().Fatal(err)
 			}
 		})

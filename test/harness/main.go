@@ -44,9 +44,7 @@ func run(body func() int, commands []string) (int, error) {
 	}
 	defer os.RemoveAll(bin)
 	for _, command := range commands {
-		build := exec.Command("go", "build", "-o", bin, "paddock/cmd/"+command)
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := build.CombinedOutput(); err != nil {
+		if output, err := buildCommand(command, bin).CombinedOutput(); err != nil {
 			return 0, fmt.Errorf("build %s: %w\n%s", command, err, output)
 		}
 	}
