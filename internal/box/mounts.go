@@ -32,20 +32,21 @@ func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, bo
 	if err := l.trust.beginWrites(p, box, grants); err != nil {
 		return err
 	}
-	exposure, err := privategit.Begin(ctx, l.git, gitDirOf(box), box.ID, grants)
-	l.note.each(exposure.Notes)
-	spec.GitConfig = exposure.Identity.Config(box.ID)
+	mounts, err := privategit.Begin(ctx, l.git, gitDirOf(box), box.ID, grants)
+	l.note.each(mounts.Notes)
+	spec.GitConfig = mounts.Identity.Config(box.ID)
 	spec.UsersFolders = len(grants) > 0
-	for _, bind := range exposure.Binds {
+	for _, bind := range mounts.Binds {
 		spec.Mounts = append(spec.Mounts, driver.Mount(bind))
 	}
-	for _, link := range exposure.Links {
-		spec.Links, spec.Env = append(spec.Links, driver.Link(link)), append(spec.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+	for _, link := range mounts.Links {
+		spec.Links = append(spec.Links, driver.Link(link))
+		spec.Env = append(spec.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
 		if state.Within(spec.Workdir, link.Path) {
 			spec.Env = append(spec.Env, "PWD="+spec.Workdir)
 		}
 	}
-	if exposure.Shared {
+	if mounts.Shared {
 		spec.Companion = driver.Companion{Job: gitCompanion(), Dir: gitDirOf(box)}
 	}
 	return err

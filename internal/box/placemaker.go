@@ -12,7 +12,6 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
 	"paddock/internal/place"
-	"paddock/internal/place/worktree"
 )
 
 // A PlaceMaker makes worktrees and copies: those of a plan, and forks.
@@ -32,11 +31,8 @@ func (m *PlaceMaker) placeFor(ctx context.Context, p *Plan) (place node.Node, er
 	}
 	if p.on == nil {
 		place, err = projectAt(m.nodes, p.Base)
-	} else if place = *p.on; isOurWorktree(place) {
-		var w *worktree.Worktree
-		if w, err = m.places.worktree(place); err == nil {
-			err = w.Check(ctx)
-		}
+	} else {
+		place, err = *p.on, m.places.check(ctx, *p.on)
 	}
 	if err != nil {
 		return place, err

@@ -72,7 +72,7 @@ func defaultAt(kind node.Kind) recipe.HostPath {
 	return recipe.HostPath{Space: string(node.Held), Path: "worktree"}
 }
 
-// worktreeAround returns the node of the checkout that holds dir, if we cut it.
+// worktreeAround returns the node of the checkout that holds dir, if we made it.
 func (pl *Places) worktreeAround(dir string) *node.Node {
 	id, inState := strings.CutPrefix(dir, pl.nodes.Dir+"/")
 	id, _, _ = strings.Cut(id, "/")
@@ -135,7 +135,7 @@ func isReady(n node.Node) bool {
 	return n.AlwaysReady || !filetree.Absent(err)
 }
 
-// isOurWorktree tells a checkout that we cut from a marker of the user's own.
+// isOurWorktree is false for a node that only stands for a linked worktree of the user's own.
 func isOurWorktree(n node.Node) bool {
 	return n.Kind == node.Worktree && n.Worktree != nil && !n.External
 }
@@ -166,6 +166,18 @@ func layoutOf(n node.Node) place.Layout {
 
 func (pl *Places) worktree(n node.Node) (*worktree.Worktree, error) {
 	return worktree.Open(pl.git, layoutOf(n), n.Worktree.Repo)
+}
+
+// check makes sure that a box can be put on an existing place.
+func (pl *Places) check(ctx context.Context, n node.Node) error {
+	if !isOurWorktree(n) {
+		return nil
+	}
+	w, err := pl.worktree(n)
+	if err != nil {
+		return err
+	}
+	return w.Check(ctx)
 }
 
 // Find returns the copy or worktree that a handle names, or that its box stands on.

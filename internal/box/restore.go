@@ -63,10 +63,11 @@ func (t *Trash) contentsOf(entry *trash.Locked) (node.Record, intent) {
 	gitDir := filepath.Join(entry.Dir, access.DirName)
 	what := intent{Project: removed.Project, Git: isThere(gitDir)}
 	// Where the record was damaged, the place's own files say what it was.
-	if site, origin, ok := catalog.Recall(t.git, gitDir); ok && record.Parent == "" {
-		record.Dir, record.Parent, what.Project = site.Path, node.ProjectID(origin), origin
-		if site.Branch != "" {
-			record.Kind, record.Worktree = node.Worktree, &node.WorktreeRecord{Branch: site.Branch, Repo: origin}
+	if opened, err := catalog.Open(t.git, gitDir); err == nil && record.Parent == "" {
+		info := opened.Info()
+		record.Dir, record.Parent, what.Project = info.Path, node.ProjectID(info.Origin), info.Origin
+		if info.Branch != "" {
+			record.Kind, record.Worktree = node.Worktree, &node.WorktreeRecord{Branch: info.Branch, Repo: info.Origin}
 		}
 	}
 	for _, space := range append(node.Spaces(), driverSpace) {

@@ -15,7 +15,7 @@ type Proposal struct {
 	places *Places
 }
 
-// Review freezes the work of the place that a handle means.
+// Review takes a snapshot of the work of the place that a handle means.
 func (pl *Places) Review(ctx context.Context, handle string) (*Proposal, error) {
 	return pl.review(ctx, handle, false)
 }

@@ -89,13 +89,3 @@ func (b *Batch) Flush(folders ...string) error {
 
 // WriterIn names a box that can write below dir, if any.
 func (b *Batch) WriterIn(dir string) string { return b.writers.In(b.store.Dir, dir) }
-
-// Recall reads a place's layout and origin from its own folder, for a node whose
-// record is lost. A copy has no branch.
-func Recall(s gitrepo.Store, dir string) (layout place.Layout, origin string, ok bool) {
-	p, err := Open(s, dir)
-	if err != nil {
-		return place.Layout{}, "", false
-	}
-	return p.Info().Layout, p.Info().Origin, true
-}
