@@ -109,9 +109,9 @@ func assemble(dir string, config Config) *Engine {
 	e.Trust = &Trust{dir: dir, store: trust.Store{Dir: filepath.Join(dir, "trust")}, note: note}
 	e.Images = &Images{Progress: config.Progress, dir: dir, targets: e.Targets, trust: e.Trust, note: note}
 	e.Boxes = &Boxes{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, remedies: remedies, note: note}
-	e.Inventory = &Inventory{nodes: nodes, targets: e.Targets, boxes: e.Boxes}
 	e.Places = &Places{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, boxes: e.Boxes, note: note}
 	e.Trash = &Trash{bin: bin, nodes: nodes, git: git, remedies: remedies, note: note}
+	e.Inventory = &Inventory{nodes: nodes, targets: e.Targets, boxes: e.Boxes, trash: e.Trash}
 	e.Remover = &Remover{
 		nodes: nodes, git: git, targets: e.Targets, boxes: e.Boxes, inventory: e.Inventory, places: e.Places, trash: e.Trash,
 		remedies: remedies, note: note,

@@ -69,13 +69,34 @@ func (t *Targets) inspectRemote(trees []*Tree, inspect func(node.Node) *Tree) {
 	}
 }
 
-// fetchWork brings back what the given boxes have done on servers. It warns of
-// those for which it fails, and returns the reasons by their IDs.
-func (t *Targets) fetchWork(ctx context.Context, nodes []node.Node) map[string]error {
+// A transfer is what is asked of a server about one of its boxes.
+type transfer func(ctx context.Context, syncer driver.Syncer, n node.Node) error
+
+// fetch brings back what the box has done.
+func fetch(ctx context.Context, syncer driver.Syncer, n node.Node) error {
+	// Also after a failure, as some files may have come.
+	defer guard.RunOnce(ctx, gitDirOf(n))
+	return syncer.Fetch(ctx, refOf(n))
+}
+
+var errNotFetched = errors.New("its changes are still on the server")
+
+// askOnly is for listings. It gives errNotFetched if fetch would bring anything.
+func askOnly(ctx context.Context, syncer driver.Syncer, n node.Node) error {
+	waiting, err := syncer.HasUnfetched(ctx, refOf(n))
+	if waiting {
+		return errNotFetched
+	}
+	return err
+}
+
+// fetchWork makes a transfer for those of the given boxes that are on servers. It
+// returns, by their IDs, why the work of some is not here, and warns of failures.
+func (t *Targets) fetchWork(ctx context.Context, nodes []node.Node, do transfer) map[string]error {
 	unfetched := map[string]error{}
-	for i, err := range t.fetchEach(ctx, nodes) {
-		if err != nil {
-			unfetched[nodes[i].ID] = err
+	for i, err := range t.fetchEach(ctx, nodes, do) {
+		unfetched[nodes[i].ID] = err
+		if err != nil && !errors.Is(err, errNotFetched) {
 			t.warnOnce(nodes[i], err)
 		}
 	}
@@ -84,7 +105,7 @@ func (t *Targets) fetchWork(ctx context.Context, nodes []node.Node) map[string]e
 
 // fetchAllWork is fetchWork for a command that must see everything.
 func (t *Targets) fetchAllWork(ctx context.Context, nodes []node.Node) error {
-	for i, err := range t.fetchEach(ctx, nodes) {
+	for i, err := range t.fetchEach(ctx, nodes, fetch) {
 		if err != nil {
 			return fmt.Errorf("the work of the box %s may be lost, as it cannot be fetched: %w\n"+
 				"try again once %s has it, or give up what it has not sent back with: dabs rm %[1]s -y --force", nodes[i].ID, err, nodes[i].Target)
@@ -93,16 +114,14 @@ func (t *Targets) fetchAllWork(ctx context.Context, nodes []node.Node) error {
 	return nil
 }
 
-func (t *Targets) fetchEach(ctx context.Context, nodes []node.Node) []error {
+func (t *Targets) fetchEach(ctx context.Context, nodes []node.Node, do transfer) []error {
 	return askSideBySide(len(nodes), func(i int) error {
 		n := nodes[i]
 		syncer, holds := t.holder(n)
 		if !holds {
 			return nil
 		}
-		// Also after a failure, as some files may have come.
-		defer guard.RunOnce(ctx, gitDirOf(n))
-		err := syncer.Fetch(ctx, refOf(n))
+		err := do(ctx, syncer, n)
 		// If Ping fails too, the target knows why, as of a Pod that was evicted.
 		if errors.Is(err, driver.ErrGone) && syncer.Ping(refOf(n)) == nil {
 			return fmt.Errorf("the server %s no longer has its files", n.Target)
@@ -115,6 +134,6 @@ func (t *Targets) fetchEach(ctx context.Context, nodes []node.Node) []error {
 // that the coming sync sees both sides.
 func (t *Targets) fetchIfMoved(ctx context.Context, n node.Node) {
 	if t.Syncs(n) && !privategit.InSync(gitDirOf(n)) {
-		t.fetchWork(ctx, []node.Node{n})
+		t.fetchWork(ctx, []node.Node{n}, fetch)
 	}
 }

@@ -58,6 +58,18 @@ func (inv *Inventory) needsRepair(n node.Node) bool {
 	return locked != nil
 }
 
+// halfMoved returns the IDs of the nodes that a killed command left partly in the trash.
+func (t *Trash) halfMoved() map[string]bool {
+	ids := map[string]bool{}
+	for _, entry := range t.bin.Abandoned() {
+		if n, found := t.leftOnRecord(t.recordIn(entry)); found {
+			ids[n.ID] = true
+		}
+		entry.Unlock()
+	}
+	return ids
+}
+
 func (r *Remover) repair(n node.Node) error {
 	locked := r.inventory.lockUnfinished(n)
 	if locked == nil {

@@ -2,14 +2,13 @@ package box
 
 import (
 	"context"
-	"runtime"
 	"slices"
-	"sync"
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/place"
 	"paddock/internal/place/worktree"
+	"paddock/internal/sys/parallel"
 )
 
 // An Inventory looks at nodes as they stand now. It changes nothing.
@@ -17,6 +16,7 @@ type Inventory struct {
 	nodes   node.Store
 	targets *Targets
 	boxes   *Boxes
+	trash   *Trash
 }
 
 // A State says whether a box runs. Other nodes have none.
@@ -99,25 +99,11 @@ func holds(n node.Node) []node.Space {
 	})
 }
 
-// InParallel calls work with each index below count, on every processor.
-func InParallel(count int, work func(i int)) {
-	var group sync.WaitGroup
-	workers := min(count, runtime.GOMAXPROCS(0))
-	for worker := range workers {
-		group.Go(func() {
-			for i := worker; i < count; i += workers {
-				work(i)
-			}
-		})
-	}
-	group.Wait()
-}
-
 // Forest returns every node as it is, and changes none. Its roots are those with no parent on record.
 func (inv *Inventory) Forest() ([]*Tree, error) {
 	ids, err := inv.nodes.IDs()
 	trees := make([]*Tree, len(ids))
-	InParallel(len(ids), func(i int) {
+	parallel.For(len(ids), 1, func(i int) {
 		if n, err := inv.nodes.Get(ids[i]); err == nil && inv.targets.Syncs(n) {
 			trees[i] = &Tree{Node: n}
 		} else if err == nil {
@@ -126,14 +112,16 @@ func (inv *Inventory) Forest() ([]*Tree, error) {
 	})
 	inv.targets.inspectRemote(trees, inv.Inspect)
 	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil })
+	halfMoved := inv.trash.halfMoved()
 	for _, t := range trees {
+		t.NeedsRepair = t.NeedsRepair || halfMoved[t.ID]
 		t.Active = t.Active || t.NeedsRepair
 	}
 	slices.SortFunc(trees, func(a, b *Tree) int { return node.ByAge(a.Node, b.Node) })
 	return link(trees), err
 }
 
-// link hangs each tree under its parent and returns the roots.
+// link puts each tree among its parent's children, and returns the roots.
 func link(trees []*Tree) []*Tree {
 	byID := make(map[string]*Tree, len(trees))
 	for _, t := range trees {

@@ -14,6 +14,7 @@ import (
 	"paddock/internal/place/catalog"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/worktree"
+	"paddock/internal/sys/parallel"
 	"paddock/internal/sys/state"
 )
 
@@ -61,33 +62,32 @@ type look func(ctx context.Context, n node.Node, boxes []string) (place.Work, er
 
 // LookAtWorktrees fills in the Work of our worktrees by asking Git, and returns those.
 func (pl *Places) LookAtWorktrees(ctx context.Context, trees []*Tree) []*Tree {
-	return pl.lookAt(ctx, trees, isOurWorktree, pl.findWork)
+	return pl.lookAt(ctx, trees, isOurWorktree, pl.findWork, fetch)
 }
 
-// GlanceAtWorktrees is LookAtWorktrees for a listing, which may remember that there is work.
+// GlanceAtWorktrees is LookAtWorktrees for a listing. It fetches, syncs and mends
+// nothing, and may take from a cache that there is work.
 func (pl *Places) GlanceAtWorktrees(ctx context.Context, trees []*Tree) []*Tree {
-	return pl.lookAt(ctx, trees, isOurWorktree, pl.inWorktree((*worktree.Worktree).Glance))
+	return pl.lookAt(ctx, trees, isOurWorktree, pl.glance, askOnly)
 }
 
-func (pl *Places) inWorktree(find func(*worktree.Worktree, context.Context) (place.Work, error)) look {
-	return func(ctx context.Context, n node.Node, boxes []string) (place.Work, error) {
-		w, err := pl.worktree(n)
-		if err != nil {
-			return place.Work{}, err
-		}
-		w.Boxes = boxes
-		return find(w, ctx)
+func (pl *Places) glance(ctx context.Context, n node.Node, boxes []string) (place.Work, error) {
+	w, err := worktree.Read(pl.git, layoutOf(n), n.Worktree.Repo)
+	if err != nil {
+		return place.Work{}, err
 	}
+	w.Boxes = boxes
+	return w.Glance(ctx)
 }
 
 // LookAtCopies fills in the Work of copies.
 func (pl *Places) LookAtCopies(ctx context.Context, trees []*Tree) {
 	isCopy := func(n node.Node) bool { return n.Kind == node.Workdir && ownsFiles(n) }
-	pl.lookAt(ctx, trees, isCopy, pl.findWork)
+	pl.lookAt(ctx, trees, isCopy, pl.findWork, fetch)
 }
 
 // lookAt returns the wanted places. It leaves alone those whose Work is filled in.
-func (pl *Places) lookAt(ctx context.Context, trees []*Tree, wanted func(node.Node) bool, find look) []*Tree {
+func (pl *Places) lookAt(ctx context.Context, trees []*Tree, wanted func(node.Node) bool, find look, fromServers transfer) []*Tree {
 	var places, pending []*Tree
 	var boxes []node.Node
 	Walk(trees, func(t *Tree) {
@@ -100,8 +100,8 @@ func (pl *Places) lookAt(ctx context.Context, trees []*Tree, wanted func(node.No
 			boxes = append(boxes, t.boxes()...)
 		}
 	})
-	unfetched := pl.targets.fetchWork(ctx, boxes)
-	InParallel(len(pending), func(i int) { pending[i].Work = workOf(ctx, pending[i], find, unfetched) })
+	unfetched := pl.targets.fetchWork(ctx, boxes, fromServers)
+	parallel.For(len(pending), 1, func(i int) { pending[i].Work = workOf(ctx, pending[i], find, unfetched) })
 	for _, t := range pending {
 		pl.note.each(t.Work.Notes)
 		t.Work.Notes = nil
@@ -136,12 +136,14 @@ func workOf(ctx context.Context, t *Tree, find look, unfetched map[string]error)
 		work.State, work.Notes = Unreadable, append(work.Notes, err.Error())
 	}
 	for _, box := range t.boxes() {
-		if unfetched[box.ID] == nil {
-			continue
+		where, state := fmt.Sprintf("the box %s on the server %s", box.ID, box.Target), work.State
+		if err := unfetched[box.ID]; errors.Is(err, errNotFetched) {
+			work.Nested, state = append(work.Nested, "unfetched changes in "+where), place.HasWork
+		} else if err != nil {
+			work.Unreadable, state = append(work.Unreadable, where), Unreadable
 		}
-		work.Unreadable = append(work.Unreadable, fmt.Sprintf("the box %s on the server %s", box.ID, box.Target))
 		if work.State == place.NoDiff {
-			work.State = Unreadable
+			work.State = state
 		}
 	}
 	return &work

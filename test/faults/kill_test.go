@@ -78,7 +78,9 @@ func (k *killer) finish(name string, done func() bool, argv ...string) {
 	}
 }
 
+// hasNode looks after a prune, which repairs what a kill left and removes no node of its own accord.
 func (k *killer) hasNode(id string) bool {
+	k.Run("dabs", "prune")
 	nodes, err := harness.ListNodes(k.Home)
 	k.Check(err)
 	return slices.ContainsFunc(nodes, func(n harness.ListedNode) bool { return n.ID == id })

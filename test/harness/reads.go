@@ -15,7 +15,7 @@ import (
 
 // mayBeWritten matches what a command that only reads may still write: temporary
 // files, caches, and the files that exist to be locked.
-var mayBeWritten = regexp.MustCompile(`^/\.tmp/|/\.dabs/(cache|stand-ins)(/|$)|/\.dabs/store(/lock)?$|/git/work$`)
+var mayBeWritten = regexp.MustCompile(`^/\.tmp/|/\.dabs/(cache|stand-ins)(/|$)|/\.dabs/(store|store/lock|reviews)$`)
 
 // reads is the script command that runs a program, and fails if that has changed
 // any file under $WORK, which holds the home, the state and the repositories.
@@ -48,7 +48,8 @@ func describeFiles(ts *testscript.TestScript) map[string]string {
 			return nil
 		}
 		files[name] = info.Mode().String()
-		if info.Mode().IsRegular() {
+		// Git touches an object when it meets it again, and an object's name is its content.
+		if info.Mode().IsRegular() && !strings.Contains(name, "/objects/") {
 			content, _ := os.ReadFile(path)
 			files[name] += fmt.Sprintf(" %d %.4x", info.ModTime().UnixNano(), sha256.Sum256(content))
 		}

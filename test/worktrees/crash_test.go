@@ -46,9 +46,11 @@ func (w world) killedWhen(wait func(), args ...string) {
 	})
 }
 
-// listed checks that nodes, branches and registrations agree, and returns the places.
+// listed checks that nodes, branches and registrations agree once a command has
+// repaired what a kill left, and returns the places.
 func (w world) listed() (places []string) {
 	w.t.Helper()
+	w.dabs("rm", "--inactive")
 	nodes, err := harness.ListNodes(w.home)
 	w.check(err)
 	var worktrees []string
@@ -136,7 +138,7 @@ func TestKillAsARestoreBegins(t *testing.T) {
 	}
 }
 
-// The next command finishes what the box of a killed dabs had done.
+// The next command that changes things finishes what the box of a killed dabs had done.
 func TestKillUnderALiveMount(t *testing.T) {
 	w := crowdedWorld(t)
 	cmd := w.command(w.project, "dabs", "recipe", "--yes", "sh", "-ec",
@@ -151,7 +153,7 @@ func TestKillUnderALiveMount(t *testing.T) {
 	if !harness.Eventually(func() bool { return strings.Contains(w.dabs("ls", "--all"), "gone") }) {
 		t.Fatal("the box lives on")
 	}
-	w.dabs("ls")
+	w.dabs("rm", "--inactive")
 	w.sh(w.project, `git log -1 | grep last; git show $(git branch --list 'dabs/*stash*'):a.txt | grep precious; ! grep pager new/.git/config`)
 }
 

@@ -13,6 +13,7 @@ import (
 	"paddock/internal/box"
 	"paddock/internal/box/node"
 	"paddock/internal/place/gitrepo"
+	"paddock/internal/sys/parallel"
 )
 
 // A Node is a project, place or box as it is now. Its JSON is what --json prints.
@@ -36,13 +37,13 @@ type Node struct {
 	Exit     *int   `json:"exit,omitempty"`
 	// Git is the branch, with the marks of a shell's prompt.
 	Git string `json:"git,omitempty"`
+	// NeedsRepair says that a killed command left work on the node undone.
+	NeedsRepair bool `json:"unfinished,omitempty"`
 
 	// Branch is the one that a worktree was cut on.
 	Branch string `json:"-"`
 	// Damage says why the node's record cannot be read.
 	Damage error `json:"-"`
-	// NeedsRepair says that a killed command left work on the node undone.
-	NeedsRepair bool `json:"-"`
 	// Orphan says that the node's parent is not on record.
 	Orphan   bool    `json:"-"`
 	Children []*Node `json:"-"`
@@ -97,7 +98,7 @@ func FromTrees(ctx context.Context, trees []*box.Tree) (roots []*Node) {
 		roots = append(roots, fromTree(t))
 	}
 	projects := slices.DeleteFunc(Flatten(roots), func(n *Node) bool { return n.Kind != node.Project })
-	box.InParallel(len(projects), func(i int) { projects[i].Git = gitrepo.Signal(ctx, projects[i].Location) })
+	parallel.For(len(projects), 1, func(i int) { projects[i].Git = gitrepo.Signal(ctx, projects[i].Location) })
 	return roots
 }
 

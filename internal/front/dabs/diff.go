@@ -6,37 +6,13 @@ import (
 	"io"
 
 	"paddock/internal/box"
-	"paddock/internal/change"
+	"paddock/internal/box/query"
 	"paddock/internal/change/land"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/place"
 	"paddock/internal/sys/visible"
 )
-
-type reviewJSON struct {
-	ID    string        `json:"id"`
-	Onto  string        `json:"onto"`
-	Files []string      `json:"files"`
-	Risks []change.Risk `json:"risks"`
-	// Tree is the result's, for a worktree that merges.
-	Tree        string          `json:"tree,omitempty"`
-	Commits     []change.Commit `json:"commits"`
-	HistoryOnly []string        `json:"historyOnly"`
-	Conflicts   []string        `json:"conflicts"`
-	Warnings    []string        `json:"warnings"`
-}
-
-func describeReview(p *box.Proposal, squash land.Squash) reviewJSON {
-	described := reviewJSON{
-		ID: p.Place.ID, Onto: p.Onto, Files: p.Paths(), Risks: p.Risks(), Warnings: p.Warnings(squash),
-		Commits: []change.Commit{}, HistoryOnly: []string{}, Conflicts: append([]string{}, p.Conflicts...),
-	}
-	if p.Head != "" {
-		described.Tree, described.Commits, described.HistoryOnly = p.Tree, p.Commits, p.HistoryOnly
-	}
-	return described
-}
 
 func (a *app) diff(handle string, stat bool) error {
 	proposal, err := a.engine.Places.Review(a.Ctx, handle)
@@ -45,7 +21,7 @@ func (a *app) diff(handle string, stat bool) error {
 	}
 	defer proposal.Close()
 	if a.JSON {
-		return command.WriteJSON(a.Out, describeReview(proposal, land.Squash{}))
+		return command.WriteJSON(a.Out, query.ReviewOf(proposal, land.Squash{}))
 	}
 	if len(proposal.Files) == 0 {
 		a.Notef("%s has no changes for %s", proposal.Place.ID, term.Tilde(proposal.Onto))
@@ -68,12 +44,9 @@ func printSummary(ctx context.Context, w io.Writer, proposal *box.Proposal, squa
 
 // printPreface says what no diff shows: risks, warnings and commits.
 func printPreface(w io.Writer, p *box.Proposal, squash land.Squash) {
-	var risks, warnings, commits [][]string
+	var risks, commits [][]string
 	for _, risk := range p.Risks() {
 		risks = append(risks, []string{term.Quote(risk.Path), risk.Why})
-	}
-	for _, warning := range p.Warnings(squash) {
-		warnings = append(warnings, []string{warning})
 	}
 	if unlisted := p.CommitCount - len(p.Commits); unlisted > 0 {
 		commits = append(commits, []string{"...", fmt.Sprintf("%d earlier commits", unlisted)})
@@ -86,7 +59,7 @@ func printPreface(w io.Writer, p *box.Proposal, squash land.Squash) {
 		title = "Commits, which land as one:"
 	}
 	printSection(w, "Look at these first; your machine may run them:", risks)
-	printSection(w, "Not in the diff:", warnings)
+	printSection(w, "Not in the diff:", term.Column(p.Warnings(squash)))
 	if len(p.Files) > 0 {
 		printSection(w, title, commits)
 	}

@@ -19,6 +19,8 @@ func (a *app) doctorChecks() ([]doctor.Check, error) {
 	if err := a.openEngine(); err != nil {
 		return nil, err
 	}
+	// This is the one command that repairs without removing anything, so listings point to it.
+	a.engine.Remover.Repair()
 	return append(doctor.Checks(a.engine, a.engine.Dir), doctor.Check{Name: "recipes", Run: a.checkRecipes}), nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/box/query"
 	"paddock/internal/change/land"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
@@ -42,7 +43,7 @@ func (a *app) land(handle string, f landFlags) error {
 	if errors.Is(err, land.ErrNothingToLand) {
 		proposal.Files = nil
 		if a.JSON {
-			return command.WriteJSON(a.Out, describeReview(proposal, f.squash))
+			return command.WriteJSON(a.Out, query.ReviewOf(proposal, f.squash))
 		}
 		if work := proposal.Work; work != nil && work.State != place.NoDiff {
 			a.Printf("nothing to land: a merge would not change %s, but %s still holds work (%s)\n", onto, id, box.DescribeWork(work))
@@ -70,5 +71,5 @@ func (a *app) land(handle string, f landFlags) error {
 	if len(proposal.Work.Beyond()) > 0 {
 		next = "see what it still holds with: dabs rm " + id + " --dry"
 	}
-	return command.Result(a.Frame, describeReview(proposal, f.squash), "%s landed on %s; %s\n", id, onto, next)
+	return command.Result(a.Frame, query.ReviewOf(proposal, f.squash), "%s landed on %s; %s\n", id, onto, next)
 }

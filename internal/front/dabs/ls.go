@@ -68,8 +68,10 @@ func (a *app) warnAbout(n *query.Node) {
 	if n.Damage != nil {
 		a.Logf("warning: %v; remove the node with: dabs rm %s", n.Damage, term.Quote(n.ID))
 	}
-	if n.NeedsRepair {
-		a.Logf("warning: an interrupted command left %s unfinished; any dabs rm finishes that, as in: dabs rm --inactive", n.ID)
+	if n.NeedsRepair && n.State == string(box.StateGone) {
+		a.Logf("warning: %s has stopped, and its Git work may not have reached your repository; to finish that, run: dabs doctor", n.ID)
+	} else if n.NeedsRepair {
+		a.Logf("warning: an interrupted command left %s unfinished; to move it to the trash, run: dabs doctor", n.ID)
 	}
 }
 

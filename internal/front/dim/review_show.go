@@ -60,15 +60,11 @@ func (a *app) showReview(args []string) error {
 			flagged = append(flagged, []string{name, f.Risk})
 		}
 	}
-	a.section("Commits", commits)
-	a.section("Files", files)
-	a.section("These files will run with authority", flagged)
-	var warnings [][]string
-	for _, warning := range d.Warnings {
-		warnings = append(warnings, []string{warning})
-	}
-	a.section("Not in the diff", warnings)
-	a.section("Checks", checks)
+	term.Section(a.Out, "\nCommits:", commits)
+	term.Section(a.Out, "\nFiles:", files)
+	term.Section(a.Out, "\nThese files will run with authority:", flagged)
+	term.Section(a.Out, "\nNot in the diff:", term.Column(d.Warnings))
+	term.Section(a.Out, "\nChecks:", checks)
 	for _, c := range d.Comments {
 		verb := "commented on"
 		if c.Verdict != "" {
@@ -81,13 +77,6 @@ func (a *app) showReview(args []string) error {
 		}
 	}
 	return nil
-}
-
-func (a *app) section(title string, rows [][]string) {
-	if len(rows) == 0 {
-		return
-	}
-	term.Section(a.Out, "\n"+title+":", rows)
 }
 
 func (a *app) diffReview(args []string) error {

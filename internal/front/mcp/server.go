@@ -44,7 +44,8 @@ func (s Server) Serve(ctx context.Context, engine *box.Engine, in io.Reader, out
 	err := serve(ctx, s.tools(), in, out)
 	last := call{&s, context.WithoutCancel(ctx), engine}
 	if temporary {
-		err = errors.Join(err, last.endBoxes())
+		endErr := last.endBoxes()
+		err = errors.Join(err, endErr)
 	}
 	left, listErr := last.ownNodes()
 	return left, errors.Join(err, listErr)

@@ -2,6 +2,7 @@ package term
 
 import (
 	"io"
+	"slices"
 
 	"paddock/internal/sys/visible"
 )
@@ -15,8 +16,12 @@ func Visible(w io.Writer) io.Writer {
 	return visible.NewWriter(w)
 }
 
-// Section prints a title over indented rows of text that is under review.
+// Section prints a title over indented rows of text that is under review, or
+// nothing if there are no rows.
 func Section(w io.Writer, title string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
 	Printf(w, "%s\n", title)
 	table := NewTable()
 	for _, row := range rows {
@@ -28,3 +33,6 @@ func Section(w io.Writer, title string, rows [][]string) {
 	}
 	_ = table.Print(w)
 }
+
+// Column makes a row of each line.
+func Column(lines []string) [][]string { return slices.Collect(slices.Chunk(lines, 1)) }
