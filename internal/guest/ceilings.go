@@ -136,7 +136,7 @@ func keepSpareThreads() {
 	}
 	released.Wait()
 	// The runtime has another thread create those that a locked one asks for, so one
-	// could appear after cgroup.Settle has counted. This call stops the world,
+	// could appear after cgroup.LimitProcesses has counted. This call stops the world,
 	// which waits for every thread that was asked for.
 	runtime.ReadMemStats(new(runtime.MemStats))
 }

@@ -3,17 +3,15 @@ package guest
 import (
 	"path"
 	"slices"
-	"strings"
 
+	"paddock/internal/sys/environ"
 	"paddock/internal/sys/state"
 )
 
 // HomeIn returns the HOME that variables set, or else the given one.
 func HomeIn(env []string, home string) string {
-	for _, variable := range env {
-		if value, isHome := strings.CutPrefix(variable, "HOME="); isHome {
-			home = value
-		}
+	if value, found := environ.Lookup(env, "HOME"); found {
+		return value
 	}
 	return home
 }

@@ -16,6 +16,7 @@ import (
 	"paddock/internal/guest/accounts"
 	"paddock/internal/guest/process"
 	"paddock/internal/guest/spawn"
+	"paddock/internal/sys/environ"
 	"paddock/internal/sys/locale"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
@@ -108,12 +109,8 @@ func findProgram(p spawn.Program) (string, error) {
 	if strings.Contains(name, "/") {
 		return name, nil
 	}
-	var search, notExecutable string
-	for _, variable := range p.Env {
-		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
-			search = value
-		}
-	}
+	var notExecutable string
+	search, _ := environ.Lookup(p.Env, "PATH")
 	for _, dir := range filepath.SplitList(search) {
 		path := filepath.Join(absolute(p.Dir, dir), name)
 		if info, err := os.Stat(path); err != nil || info.IsDir() {

@@ -141,7 +141,7 @@ func checkConfinement(r Recipe, n *yamlfile.Node, what string) error {
 		}
 		hosts, _ := policy.ParsePatterns(s.Hosts)
 		for _, host := range hosts {
-			if !rules.Reaches(host) {
+			if !rules.PermitsAny(host) {
 				return s.Position.Wrap(fmt.Errorf("the secret %s is for %s, which egress keeps the box from: allow it there", name, host))
 			}
 		}

@@ -171,8 +171,7 @@ func (s Store) Abandoned() []*Locked {
 
 // Sealed reports whether the entry's owner finished filling it.
 func (e Entry) Sealed() bool {
-	_, err := os.Lstat(filepath.Join(e.Dir, sealName))
-	return err == nil
+	return filetree.Exists(filepath.Join(e.Dir, sealName))
 }
 
 // Seal records that the entry is complete, and what kind of thing it holds.

@@ -188,8 +188,7 @@ func (w *Workspace) hooks(allowUnreviewed bool) (hooks, error) {
 }
 
 func (h hooks) has(name string) bool {
-	_, err := os.Lstat(filepath.Join(h.host, name))
-	return err == nil
+	return filetree.Exists(filepath.Join(h.host, name))
 }
 
 // script runs a hook under the name that it has in the checkout, so that it

@@ -160,7 +160,7 @@ func (d Driver) startShell(ctx context.Context, spec driver.Spec, ceilings cgrou
 		return nil, err
 	}
 	if spec.Detachable {
-		_ = cgroup.Shelter(ctx, l.Process.Pid) // the box ends with this program's streams
+		_ = cgroup.OutliveLogout(ctx, l.Process.Pid) // the box ends with this program's streams
 	}
 	return m, nil
 }

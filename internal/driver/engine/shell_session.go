@@ -50,7 +50,7 @@ func (b shellBox) startDetached(command driver.Command) (driver.Process, error) 
 			return err
 		}
 		defer conn.Close()
-		_ = cgroup.Shelter(context.Background(), pid) // or a logout would cut the output off
+		_ = cgroup.OutliveLogout(context.Background(), pid) // or a logout would cut the output off
 		command.Name = ""
 		r := sessionRequest{b.driver.name, b.driver.program, b.driver.runtime, b.ref, b.settings, command.Encode()}
 		if err := wire.Send(conn, r, files...); err != nil {

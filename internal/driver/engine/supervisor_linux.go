@@ -64,7 +64,7 @@ func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec, script 
 	}
 	m.supervisor = child
 	if spec.Detachable {
-		_ = cgroup.Shelter(ctx, child.PID) // a manager that fails is no reason to have no box
+		_ = cgroup.OutliveLogout(ctx, child.PID) // a manager that fails is no reason to have no box
 	}
 	defer context.AfterFunc(ctx, child.Conn.Close)()
 	if _, err := m.runScript("{ " + script + "; }"); err != nil {

@@ -62,7 +62,7 @@ func copyFor(spec driver.Spec, p programs) (settingsCopy, error) {
 
 // mountsInside lists the mounts whose targets lie in a folder that the copy replaces.
 func (s settingsCopy) mountsInside(mounts []driver.Mount) []driver.Mount {
-	return slices.DeleteFunc(slices.Clone(mounts), func(mount driver.Mount) bool { return !withinAny(mount.Target, s.Replaced) })
+	return slices.DeleteFunc(slices.Clone(mounts), func(mount driver.Mount) bool { return !state.WithinAny(mount.Target, s.Replaced) })
 }
 
 func ownCopy(spec driver.Spec, p programs) (settingsCopy, error) {

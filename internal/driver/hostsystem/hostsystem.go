@@ -27,11 +27,7 @@ func ProgramFolders() []string {
 const nixStore = "/nix/store"
 
 // InProgramFolders reports whether a path lies in one of the ProgramFolders.
-func InProgramFolders(path string) bool { return withinAny(path, ProgramFolders()) }
-
-func withinAny(path string, folders []string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return state.Within(path, folder) })
-}
+func InProgramFolders(path string) bool { return state.WithinAny(path, ProgramFolders()) }
 
 // A View is what a box gets besides the ProgramFolders.
 type View struct {
@@ -57,7 +53,7 @@ func Prepare(spec driver.Spec) (View, error) {
 		view.Mounts = append(view.Mounts, driver.Mount{Source: dir, Target: dir, ReadOnly: true})
 	}
 	for _, cover := range copied.covers() {
-		shown := InProgramFolders(cover.Target) || withinAny(cover.Target, packages)
+		shown := InProgramFolders(cover.Target) || state.WithinAny(cover.Target, packages)
 		if shown && !driver.IsMounted(cover.Target, spec.Mounts) {
 			view.Mounts = append(view.Mounts, cover)
 		}
@@ -97,7 +93,7 @@ func searchPath(folders []driver.PathFolder, packages []string, mounts []driver.
 		switch {
 		case InProgramFolders(folder.Real) && InProgramFolders(folder.Written):
 			inBox = folder.Written
-		case InProgramFolders(folder.Real) || withinAny(folder.Real, packages):
+		case InProgramFolders(folder.Real) || state.WithinAny(folder.Real, packages):
 			inBox = folder.Real
 		case !mounted:
 			continue

@@ -107,7 +107,7 @@ func (c *copier) copyPackageLinks() error {
 		}
 		link := filepath.Join(optDir, entry.Name())
 		real, err := filepath.EvalSymlinks(link)
-		if err != nil || !withinAny(real, c.Packages) {
+		if err != nil || !state.WithinAny(real, c.Packages) {
 			continue
 		}
 		if err := makeFolders(c.layer() + optDir); err != nil {
@@ -123,7 +123,7 @@ func (c *copier) copyPackageLinks() error {
 // coverCredentials looks where an installation keeps its settings: at its top,
 // and in the folders for them there.
 func (c *copier) coverCredentials(installation string) error {
-	if withinAny(installation, c.Replaced) || !c.watch(installation).IsDir() {
+	if state.WithinAny(installation, c.Replaced) || !c.watch(installation).IsDir() {
 		return nil
 	}
 	entries, _ := os.ReadDir(installation)
@@ -160,7 +160,7 @@ func (c *copier) coverBuiltInSettings(installation string) {
 		}
 		c.watch(path)
 		real, err := filepath.EvalSymlinks(path)
-		if err != nil || withinAny(real, c.Replaced) || c.watch(real).IsDir() {
+		if err != nil || state.WithinAny(real, c.Replaced) || c.watch(real).IsDir() {
 			continue
 		}
 		content, readable := readSettings(real)

@@ -112,7 +112,7 @@ func (m *machine) boot(ctx context.Context, spec driver.Spec, owner userns.Owner
 	}
 	files = append(files, fromInit...)
 	if limits.HasGroups() {
-		if err := cgroup.Settle(cgroupRecord(spec.Ref)); err != nil {
+		if err := cgroup.LimitProcesses(cgroupRecord(spec.Ref)); err != nil {
 			return err
 		}
 	}
@@ -129,7 +129,7 @@ func (m *machine) mapIDs(spec driver.Spec, owner userns.Owner) (wait func() erro
 	if !needsOwnIDs(spec) {
 		return m.init.MapIDs(owner), nil
 	}
-	if err := m.init.MapIDsApart(owner); err != nil {
+	if err := m.init.MapDedicatedIDs(owner); err != nil {
 		return nil, fmt.Errorf("map user IDs: %w\n%s", err, ownIDsAdvice)
 	}
 	return func() error { return nil }, nil

@@ -98,7 +98,7 @@ func fileInMemory(content []byte) (*os.File, error) {
 	return file, nil
 }
 
-// withAuthority closes a pack that was made with authority.StandIn, and returns one for a real box.
+// withAuthority closes a pack that was made with authority.Placeholder, and returns one for a real box.
 func (p pack) withAuthority(own authority.Certificate) (_ pack, err error) {
 	defer p.file.Close()
 	spans := []*rootfs.Span{&p.Added}
@@ -125,7 +125,7 @@ func (p pack) withAuthority(own authority.Certificate) (_ pack, err error) {
 		if _, err := p.file.ReadAt(content, s.Offset); err != nil {
 			return pack{}, err
 		}
-		pieces := net.Buffers(authority.ReplaceStandIn(content, own))
+		pieces := net.Buffers(authority.ReplacePlaceholder(content, own))
 		size, err := pieces.WriteTo(filled)
 		if err != nil {
 			return pack{}, err

@@ -35,7 +35,7 @@ func (p *plan) addAuthorities(spec driver.Spec) error {
 	request := p.trustRequest(spec)
 	own := spec.Network.Authority.Certificate
 	if len(own) > 0 {
-		request.Box = authority.StandIn()
+		request.Box = authority.Placeholder()
 	}
 	pack, err := openPack(spec.AuthorityCache, p.imageOf(spec), request)
 	if err == nil && len(own) > 0 {

@@ -131,7 +131,7 @@ func startSupervisor(ctx context.Context, d duties, init *userns.Child, lock *os
 	if err != nil {
 		return nil, err
 	}
-	_ = cgroup.Shelter(ctx, child.PID) // a manager that fails is no reason to have no box
+	_ = cgroup.OutliveLogout(ctx, child.PID) // a manager that fails is no reason to have no box
 	var problem string
 	err = wire.Send(child.Conn, d, append([]*os.File{initFile, lock}, files...)...)
 	if err == nil {

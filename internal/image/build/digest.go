@@ -8,14 +8,15 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"runtime"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"paddock/internal/image/layer"
 	"paddock/internal/sys/filestamp"
+	"paddock/internal/sys/parallel"
 )
+
+// batch is how many files one core takes at a time.
+const batch = 128
 
 var errChanged = errors.New("files of the context changed while they were copied: run the command again")
 
@@ -87,24 +88,23 @@ func sumTrees(matches []layer.Match, contents []sum) sum {
 
 func sumContents(ctx context.Context, files []*layer.Node, known map[stamp]sum) ([]sum, error) {
 	sums := make([]sum, len(files))
-	return sums, inParallel(len(files), func(first, end int) error {
-		var buffer []byte
-		for i := first; i < end; i++ {
-			var ok bool
-			if sums[i], ok = known[files[i].Stamp.Bytes()]; ok {
-				continue
-			}
-			if buffer == nil {
-				buffer = make([]byte, 32<<10)
-			}
-			hash := sha256.New()
-			if err := files[i].WriteContent(interruptible{ctx, hash}, buffer); err != nil {
-				return err
-			}
-			hash.Sum(sums[i][:0])
+	var failure atomic.Pointer[error]
+	parallel.For(len(files), batch, func(i int) {
+		var ok bool
+		if sums[i], ok = known[files[i].Stamp.Bytes()]; ok || failure.Load() != nil {
+			return
 		}
-		return nil
+		hash := sha256.New()
+		buffer := make([]byte, min(files[i].Stamp.Size+512, 32<<10))
+		if err := files[i].WriteContent(interruptible{ctx, hash}, buffer); err != nil {
+			failure.Store(&err)
+		}
+		hash.Sum(sums[i][:0])
 	})
+	if err := failure.Load(); err != nil {
+		return nil, *err
+	}
+	return sums, nil
 }
 
 type interruptible struct {
@@ -117,29 +117,4 @@ func (w interruptible) Write(data []byte) (int, error) {
 		return 0, err
 	}
 	return w.Writer.Write(data)
-}
-
-// inParallel deals count items out to every core, in batches, until one fails.
-func inParallel(count int, work func(first, end int) error) error {
-	const batch = 128
-	if count <= batch {
-		return work(0, count)
-	}
-	var dealt atomic.Int64
-	var workers errgroup.Group
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() error {
-			for {
-				first := int(dealt.Add(batch)) - batch
-				if first >= count {
-					return nil
-				}
-				if err := work(first, min(first+batch, count)); err != nil {
-					dealt.Store(int64(count))
-					return err
-				}
-			}
-		})
-	}
-	return workers.Wait()
 }

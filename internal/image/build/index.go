@@ -8,8 +8,10 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"paddock/internal/image/layer"
+	"paddock/internal/sys/parallel"
 	"paddock/internal/sys/state"
 )
 
@@ -53,14 +55,14 @@ func readIndex(path string) (x index) {
 
 // holds reports whether the digest is still right.
 func (x index) holds(view *layer.View) bool {
-	return x.digest != sum{} && inParallel(len(x.entries), func(first, end int) error {
-		for _, entry := range x.entries[first:end] {
-			if view.Restat(string(entry[pathAt:])).Bytes() != stamp(entry) {
-				return errChanged
-			}
+	var changed atomic.Bool
+	changed.Store(x.digest == sum{})
+	parallel.For(len(x.entries), batch, func(i int) {
+		if entry := x.entries[i]; !changed.Load() && view.Restat(string(entry[pathAt:])).Bytes() != stamp(entry) {
+			changed.Store(true)
 		}
-		return nil
-	}) == nil
+	})
+	return !changed.Load()
 }
 
 func (x index) contents() map[stamp]sum {

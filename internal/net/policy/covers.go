@@ -9,7 +9,7 @@ import (
 // depends on what a name resolves to, it says no.
 func (r Rules) Covers(other Rules) bool {
 	switch {
-	case r.Mode == Open || other.reachesNothing():
+	case r.Mode == Open || other.permitsNothing():
 		return true
 	case r.Mode == Allow && other.Mode == Allow:
 		return allIncluded(other.Patterns, r.Patterns)
@@ -25,7 +25,7 @@ func (r Rules) Covers(other Rules) bool {
 	return false
 }
 
-func (r Rules) reachesNothing() bool { return r.Mode != Open && !r.Filters() }
+func (r Rules) permitsNothing() bool { return r.Mode != Open && !r.Filters() }
 
 // allIncluded reports whether each of the narrow patterns lies in one of the wide ones.
 func allIncluded(narrow, wide []Pattern) bool {

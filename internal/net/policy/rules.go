@@ -32,9 +32,9 @@ func (r Rules) Permit(d Destination) bool {
 	return r.Mode == Open || r.Mode == Allow && listed || r.Mode == Deny && !listed
 }
 
-// Reaches reports whether the rules let a box connect to any host that a
+// PermitsAny reports whether the rules let a box connect to any host that a
 // secret's pattern names.
-func (r Rules) Reaches(p Pattern) bool {
+func (r Rules) PermitsAny(p Pattern) bool {
 	d := Destination{Name: p.name, Port: p.port}
 	if p.wildcard {
 		d.Name = "*." + p.name

@@ -133,15 +133,15 @@ func TestLayoutsOfDistributions(t *testing.T) {
 	}
 }
 
-func TestStandInGivesTheSameFiles(t *testing.T) {
+func TestPlaceholderGivesTheSameFiles(t *testing.T) {
 	company, _ := newCertificate(t, "company")
 	box, _ := newCertificate(t, "box")
 	root := folderRoot(t.TempDir())
 	root.apply(t, Edit{Path: "/usr/lib/jvm/17/lib/security/cacerts", Content: encodeJKS(nil)})
 	host := Set{Added: []Certificate{company}}
 	want := Edits(root, Request{Host: host, Box: box})
-	for i, edit := range Edits(root, Request{Host: host, Box: StandIn()}) {
-		if edit.Path != want[i].Path || !bytes.Equal(bytes.Join(ReplaceStandIn(edit.Content, box), nil), want[i].Content) {
+	for i, edit := range Edits(root, Request{Host: host, Box: Placeholder()}) {
+		if edit.Path != want[i].Path || !bytes.Equal(bytes.Join(ReplacePlaceholder(edit.Content, box), nil), want[i].Content) {
 			t.Errorf("%s differs", edit.Path)
 		}
 	}

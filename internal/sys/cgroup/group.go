@@ -35,7 +35,7 @@ type group struct {
 
 // A Request asks for the groups of one box.
 type Request struct {
-	Record string // a file, for Settle, Measure, Change and Remove
+	Record string // a file, for LimitProcesses, Measure, Change and Remove
 	PID    int    // of a process that has no children yet
 	Given  Limits
 	// Ceilings apply in place of the limits that are not given, where they can be enforced.
@@ -45,13 +45,13 @@ type Request struct {
 }
 
 // Apply puts a process, and so all that it starts, under limits. It returns the
-// ceilings that are in force. The limit on processes holds only after Settle.
+// ceilings that are in force. The limit on processes holds only after LimitProcesses.
 func Apply(ctx context.Context, r Request) (defaults Limits, err error) {
 	defaults = Enforceable(r.Ceilings.Without(r.Given))
 	g := group{Limits: r.Given.Or(defaults), Defaults: defaults}
 	// With version 2 the groups are made in a scope, which outlives a logout too.
 	if r.Stays && (g.Limits.IsZero() || !IsUnified()) {
-		_ = Shelter(ctx, r.PID) // a manager that fails is no reason to have no box
+		_ = OutliveLogout(ctx, r.PID) // a manager that fails is no reason to have no box
 	}
 	if g.Limits.IsZero() {
 		return Limits{}, nil
@@ -101,9 +101,9 @@ func (g *group) create(ctx context.Context, record string, pid int) error {
 	return nil
 }
 
-// Settle limits the processes of a box that has booted. The threads that it has
+// LimitProcesses limits the processes of a box that has booted. The threads that it has
 // by then are Paddock's own, and come on top of the limit.
-func Settle(record string) error {
+func LimitProcesses(record string) error {
 	g, err := load(record)
 	if err != nil || g.Limits.Pids == 0 {
 		return err

@@ -117,8 +117,8 @@ func askLogind(object, kind string, properties ...string) (values []json.RawMess
 	return values
 }
 
-// CheckLogout says why a process that Shelter was given would not outlive the
-// user's logout, and how to change that. It is nil if it would.
+// CheckLogout says why OutliveLogout cannot keep a process alive past the
+// user's logout, and how to change that. It is nil if it can.
 func CheckLogout() error {
 	l := currentLogin()
 	switch {
@@ -134,8 +134,8 @@ func CheckLogout() error {
 // NeedsScope reports whether a process that should outlive a logout must leave this one's group.
 func NeedsScope() bool { return currentLogin().placement().scope }
 
-// Shelter moves a process that has no children yet to where it outlives a logout, if anywhere.
-func Shelter(ctx context.Context, pid int) error {
+// OutliveLogout moves a process that has no children yet to where it outlives a logout, if anywhere.
+func OutliveLogout(ctx context.Context, pid int) error {
 	if !NeedsScope() {
 		return nil
 	}

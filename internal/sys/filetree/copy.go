@@ -171,3 +171,22 @@ func copyRange(source, target int, offset, end int64) error {
 }
 
 func permissions(stat *unix.Stat_t, mask uint32) uint32 { return portable.Mode(stat) & mask }
+
+// CopyPaths copies the given paths of one tree to the same paths in another.
+func CopyPaths(ctx context.Context, source, target string, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	return Between(source, target, func(from, to *Dir) error {
+		for _, path := range paths {
+			if err := from.At(path, func(from *Dir, name string) error {
+				return to.MakeAt(path, func(to *Dir, _ string) error {
+					return Copier{}.Entry(ctx, from, name, to, name)
+				})
+			}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -2,7 +2,6 @@ package filetree
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -49,25 +48,6 @@ func SameFile(a, b *Dir, path string) bool {
 // HasEntry reports whether a folder's entries include one of that name, of any type.
 func HasEntry(entries []Entry, name string) bool {
 	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == name })
-}
-
-// CopyPaths copies the given paths of one tree to the same paths in another.
-func CopyPaths(ctx context.Context, source, target string, paths []string) error {
-	if len(paths) == 0 {
-		return nil
-	}
-	return Between(source, target, func(from, to *Dir) error {
-		for _, path := range paths {
-			if err := from.At(path, func(from *Dir, name string) error {
-				return to.MakeAt(path, func(to *Dir, _ string) error {
-					return Copier{}.Entry(ctx, from, name, to, name)
-				})
-			}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
 
 // IsRealDir reports whether path is a folder, and not a link to one.

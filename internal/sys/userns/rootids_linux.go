@@ -17,7 +17,7 @@ import (
 // They start above the ranges that useradd and systemd hand out, and leave out
 // the one that systemd keeps for the files of container images. There are many,
 // because images and stored workspaces may hold files of any owner.
-func apartSpans() []span {
+func dedicatedSpans() []span {
 	const (
 		lowStart, lowEnd   = 0x70000000, 0x7ffe0000
 		highStart, highEnd = 0x80000000, 0xffff0000
@@ -54,15 +54,15 @@ var ownUIDMap = sync.OnceValue(func() []user.IDMap {
 	return mapped
 })
 
-// MapIDsApart is MapIDs for such a box. The child must then take on owner's
+// MapDedicatedIDs is MapIDs for a box of the machine's root. The child must then take on owner's
 // IDs, and reach files through a Translation.
-func (c *Child) MapIDsApart(owner Owner) error {
-	uids := formatSpans(swap(apartSpans(), owner.UID))
-	gids := formatSpans(swap(apartSpans(), owner.GID))
+func (c *Child) MapDedicatedIDs(owner Owner) error {
+	uids := formatSpans(swap(dedicatedSpans(), owner.UID))
+	gids := formatSpans(swap(dedicatedSpans(), owner.GID))
 	return writeMaps(c.PID, uids, gids)
 }
 
-// A Translation makes mounts show a box that is apart the same owners as any
+// A Translation makes mounts show a box with dedicated IDs the same owners as any
 // other box. It is a user namespace that only names a mapping.
 type Translation struct{ namespace *os.File }
 
@@ -74,14 +74,14 @@ func NewTranslation() (Translation, error) {
 	}
 	// Its end takes a while, and nothing depends on it.
 	defer func() { go child.Stop() }()
-	if err := child.MapIDsApart(Root); err != nil {
+	if err := child.MapDedicatedIDs(Root); err != nil {
 		return Translation{}, err
 	}
 	return child.AsTranslation()
 }
 
 // AsTranslation takes the Translation from a child that was given
-// MapIDsApart(Root), which spares starting a process for it.
+// MapDedicatedIDs(Root), which spares starting a process for it.
 func (c *Child) AsTranslation() (Translation, error) {
 	namespace, err := os.Open("/proc/" + strconv.Itoa(c.PID) + "/ns/user")
 	return Translation{namespace}, err
