@@ -42,7 +42,8 @@ func CheckProfiles(given []string) ([]string, error) {
 	for _, name := range given {
 		if name == "" || len(name) > longest || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_.-") != "" || strings.ContainsAny(name[:1], "_.-") {
 			return nil, refusal.New("invalid profile %q: use up to %d of a-z, 0-9, _ . and -, starting with a letter or digit, and one --profile for each", name, longest)
-		} else if !slices.Contains(profiles, name) {
+		}
+		if !slices.Contains(profiles, name) {
 			profiles = append(profiles, name)
 		}
 	}
@@ -66,19 +67,20 @@ func (q Request) record() (r Record, err error) {
 			return r, refusal.New("%q cannot be part of a Git identity: give one line of text without < or >", text)
 		}
 	}
-	var failures [5]error
-	r.Profiles, failures[0] = CheckProfiles(q.Profiles)
-	r.Limits.Variables, failures[1] = cgroup.LimitsFromEnv("DIM_WORKSPACE")
-	r.Image, failures[2] = ChosenImage()
-	r.Backend, failures[3] = ConfiguredBackend()
-	failures[4] = checkRuntimeVariables()
-	return r, refusal.Wrap(errors.Join(failures[:]...))
+	// All that is wrong with the request is reported at once.
+	var profilesErr, limitsErr, imageErr, backendErr error
+	r.Profiles, profilesErr = CheckProfiles(q.Profiles)
+	r.Limits.Variables, limitsErr = cgroup.LimitsFromEnv("DIM_WORKSPACE")
+	r.Image, imageErr = ChosenImage()
+	r.Backend, backendErr = ConfiguredBackend()
+	variablesErr := checkRuntimeVariables()
+	return r, refusal.Wrap(errors.Join(profilesErr, limitsErr, imageErr, backendErr, variablesErr))
 }
 
 func defaultUserName(workspace string) string  { return "dim/" + workspace }
 func defaultUserEmail(workspace string) string { return workspace + "@dim.invalid" }
 
-// Create makes a workspace and sets it up, or takes up one that the same
+// Create makes a workspace and sets it up, or finishes one that the same
 // request began. A failure before the setup leaves nothing of a new one.
 func (m *Manager) Create(ctx context.Context, q Request) (*Workspace, error) {
 	r, err := q.record()
@@ -94,29 +96,25 @@ func (m *Manager) Create(ctx context.Context, q Request) (*Workspace, error) {
 	if err == nil && h.isMade() {
 		defer h.lock.Unlock()
 		return h.Workspace, h.createAgain(ctx, r)
-	} else if err == nil {
+	}
+	if err == nil {
 		// An earlier create was cut short before anyone could work there.
-		err = h.unmake(ctx)
+		err = h.undoCreate(ctx)
 		h.lock.Unlock()
 	}
 	if err != nil && !project.IsMissing(err) {
 		return nil, err
 	}
-	return m.make(ctx, r, root, func(h held) error {
-		if err := h.takeHooks(ctx, root); err != nil {
-			return err
-		}
-		if err := h.clone(ctx, root); err != nil || root.ProtectionPhase == project.ProtectionApplied {
-			return err
-		}
-		return m.Controller.Protect(ctx, forge.Repo{Project: q.Project, Alias: root.Alias})
-	}, func(h held) error {
-		h.pullLargeFiles(ctx, root)
-		return h.setUpOrRecord(ctx, false)
-	})
+	h, err = m.createAndBoot(ctx, r, root, func(h held) error { return h.fillFromRoot(ctx, root) })
+	if err != nil {
+		return nil, err
+	}
+	defer h.lock.Unlock()
+	h.pullLargeFiles(ctx, root)
+	return h.Workspace, h.setUpOrRecord(ctx, false)
 }
 
-// isMade is false only where nothing can have run.
+// isMade is false only if nothing can have run in the workspace, so that it holds no work.
 func (w *Workspace) isMade() bool {
 	_, noFiles := os.Lstat(w.path(filesName))
 	return w.Phase != Creating && (noFiles == nil || !errors.Is(w.damage, fs.ErrNotExist))
@@ -138,24 +136,25 @@ func (h held) createAgain(ctx context.Context, wanted Record) error {
 	return h.setUpOrRecord(ctx, false)
 }
 
-// make claims a name, has fill provide the files, boots, and has finish set up.
-func (m *Manager) make(ctx context.Context, r Record, root Root, fill func(held) error, finish func(held) error) (*Workspace, error) {
+// createAndBoot claims a name, has fill provide the files, and boots. The caller
+// unlocks the workspace. A failure leaves nothing of it.
+func (m *Manager) createAndBoot(ctx context.Context, r Record, root Root, fill func(held) error) (held, error) {
 	plan, err := m.prepare(ctx, r, root)
 	if err != nil {
-		return nil, err
+		return held{}, err
 	}
 	defer plan.Release()
 	record := node.Record{ID: r.Name, Kind: node.Box, Persistent: true, Instance: node.NewInstance(strings.ReplaceAll(r.Name, ".", "-"))}
 	record.Target = targets.RecordedName(r.Backend)
 	lock, err := m.Engine.Nodes.Create(record)
 	if errors.Is(err, node.ErrTaken) {
-		return nil, refusal.New("workspace %s exists: choose another name", r.Name)
+		return held{}, refusal.New("workspace %s exists: choose another name", r.Name)
 	} else if err != nil {
-		return nil, err
+		return held{}, err
 	}
-	defer lock.Unlock()
 	h := held{&Workspace{Record: r, node: lock.Node}, m, lock}
-	if err = h.save(); err == nil {
+	err = h.save()
+	if err == nil {
 		err = fill(h)
 	}
 	if err == nil {
@@ -167,12 +166,13 @@ func (m *Manager) make(ctx context.Context, r Record, root Root, fill func(held)
 		err = h.boot(ctx, plan)
 	}
 	if err != nil {
-		return nil, errors.Join(err, h.unmake(context.WithoutCancel(ctx)))
+		defer lock.Unlock()
+		return held{}, errors.Join(err, h.undoCreate(context.WithoutCancel(ctx)))
 	}
-	return h.Workspace, finish(h)
+	return h, nil
 }
 
-func (h held) unmake(ctx context.Context) error {
+func (h held) undoCreate(ctx context.Context) error {
 	if err := h.revoke(ctx); err != nil {
 		return err
 	}
@@ -189,15 +189,24 @@ func (h held) revoke(ctx context.Context) error {
 	return h.Controller.Revoke(ctx, h.Name)
 }
 
-// clone writes the checkout from the host, which is safe only now: no box has had the folder.
-func (w *Workspace) clone(ctx context.Context, root Root) error {
-	if err := os.MkdirAll(w.path(filesName), 0o755); err != nil {
+// fillFromRoot gives a new workspace its hooks and checkout. Git may write the checkout
+// from the host only now, before any box has had the folder.
+func (h held) fillFromRoot(ctx context.Context, root Root) error {
+	if err := h.takeHooks(ctx, root); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(h.path(filesName), 0o755); err != nil {
 		return err
 	}
 	const firstOrdinaryID = 1000 // the user's, in most images
-	owner := userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID}
-	clone := clone.Clone{URL: w.rootURL(), Branch: root.Ref, Commit: root.Commit, Owner: owner}
-	return root.bare().CloneTo(ctx, w.path(filesName, filepath.Base(projectPath)), clone)
+	err := root.bare().CloneTo(ctx, h.path(filesName, filepath.Base(projectPath)), clone.Clone{
+		URL: h.rootURL(), Branch: root.Ref, Commit: root.Commit,
+		Owner: userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID},
+	})
+	if err != nil || root.ProtectionPhase == project.ProtectionApplied {
+		return err
+	}
+	return h.Controller.Protect(ctx, forge.Repo{Project: h.ProjectName, Alias: root.Alias})
 }
 
 func (h held) pullLargeFiles(ctx context.Context, root Root) {
@@ -215,7 +224,8 @@ func (h held) pullLargeFiles(ctx context.Context, root Root) {
 func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewed bool) (fork *Workspace, err error) {
 	if err := project.CheckName("workspace name", newName); err != nil {
 		return nil, err
-	} else if _, err := m.find(newName); err == nil {
+	}
+	if _, err := m.find(newName); err == nil {
 		return nil, refusal.New("workspace %s exists: choose another name", newName)
 	}
 	_, err = m.change(ctx, name, func(original held) error {
@@ -226,23 +236,33 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 		if err != nil {
 			return err
 		}
-		// The Compose project keeps its name, so that its volumes carry over.
-		r := original.Record
-		r.ID, r.Name, r.Phase, r.Error, r.CreatedAt = uuid.NewString(), newName, Creating, "", time.Now().UTC()
-		if r.GitUserName == defaultUserName(name) {
-			r.GitUserName = defaultUserName(newName)
-		}
-		if r.GitUserEmail == defaultUserEmail(name) {
-			r.GitUserEmail = defaultUserEmail(newName)
-		}
-		fork, err = m.make(ctx, r, root, func(h held) error {
+		made, err := m.createAndBoot(ctx, original.forkedAs(newName), root, func(h held) error {
+			// The original is free again while the fork boots.
 			defer original.lock.Unlock()
 			if err := m.Engine.Launcher.CopyPersistent(ctx, original.node, h.node, filesName, runName); err != nil {
 				return fmt.Errorf("copy workspace %s: %w\nIf it is busy, stop it first", name, err)
 			}
 			return nil
-		}, func(h held) error { return h.setUpOrRecord(ctx, allowUnreviewed) })
-		return err
+		})
+		if err != nil {
+			return err
+		}
+		defer made.lock.Unlock()
+		fork = made.Workspace
+		return made.setUpOrRecord(ctx, allowUnreviewed)
 	})
 	return fork, err
+}
+
+// forkedAs keeps the name of the Compose project, so that its volumes carry over.
+func (r Record) forkedAs(name string) Record {
+	if r.GitUserName == defaultUserName(r.Name) {
+		r.GitUserName = defaultUserName(name)
+	}
+	if r.GitUserEmail == defaultUserEmail(r.Name) {
+		r.GitUserEmail = defaultUserEmail(name)
+	}
+	r.ID, r.Name, r.CreatedAt = uuid.NewString(), name, time.Now().UTC()
+	r.Phase, r.Error = Creating, ""
+	return r
 }

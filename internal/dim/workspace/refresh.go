@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -22,8 +21,8 @@ const (
 	resetBranch  move = "reset"   // the same, by force
 )
 
-// refreshScript runs in the workspace, whose Git directory is not the host's to
-// obey. It checks everything before it moves anything.
+// refreshScript runs in the workspace, because Git obeys settings that the
+// workspace can write. It checks everything before it moves anything.
 const refreshScript = `move=$1 url=$2 branch=$3 commit=$4 name=$5
 refuse() { echo "$*" >&2; exit 1; }
 contains() { git merge-base --is-ancestor "$2" "$1"; }
@@ -57,10 +56,10 @@ esac`
 
 func (h held) runRefresh(ctx context.Context, root Root, how move) (result string, err error) {
 	const most = 4 << 10
-	out, said := &capped.Head{Limit: most}, &capped.Head{Limit: most}
+	out, stderr := &capped.Head{Limit: most}, &capped.Head{Limit: most}
 	command := driver.Command{Argv: []string{"sh", "-c", refreshScript, "dim", string(how), h.rootURL(), forge.Short(root.Ref), root.Commit, h.Name}}
-	status, err := h.Exec(ctx, h.Workspace, command, driver.Streams{Out: out, Err: said})
-	message := strings.TrimSpace(string(said.Data))
+	status, err := h.Exec(ctx, h.Workspace, command, driver.Streams{Out: out, Err: stderr})
+	message := strings.TrimSpace(string(stderr.Data))
 	switch {
 	case ctx.Err() != nil:
 		return "", errInterrupted
@@ -83,7 +82,7 @@ func (h held) checkRefresh(ctx context.Context, root Root, allowUnreviewed bool)
 	if err != nil || move(result) == fastForward {
 		return err
 	}
-	// The checkout stays as it is, and will be held to the new commit.
+	// The checkout stays as it is, and its hooks will be compared with those of the new commit.
 	after := *h.Workspace
 	after.RootCommit = root.Commit
 	_, err = after.hooks(allowUnreviewed)
@@ -98,17 +97,20 @@ func (h held) refresh(ctx context.Context, root Root, how move) error {
 	if _, err := h.runRefresh(ctx, root, how); err != nil {
 		return err
 	}
-	if before := h.RootCommit; before != root.Commit && h.Phase != Stopped && root.changesSettings(ctx, before) {
+	if h.RootCommit != root.Commit && h.Phase != Stopped && root.changesSettings(ctx, h.RootCommit) {
 		h.Engine.Note(fmt.Sprintf("%s has changed, and applies from `dim workspace restart %s`", settingsFile, h.Name))
 	}
 	if err := h.flush(); err != nil {
 		return err
 	}
 	h.RootRef = root.Ref
-	return errors.Join(h.follow(root), ctx.Err())
+	if err := h.follow(root); err != nil {
+		return err
+	}
+	return ctx.Err()
 }
 
 func (r Root) changesSettings(ctx context.Context, since string) bool {
-	changed, _ := r.bare().Git().Run(ctx, "diff-tree", "-r", "--name-only", since, r.Commit, "--", settingsFile, otherSpelling)
-	return changed != ""
+	changed, _ := r.bare().Git().Differences(ctx, since, r.Commit, settingsFile, otherSpelling)
+	return len(changed) > 0
 }

@@ -19,13 +19,15 @@ type Status struct {
 	PidsLimit string `json:"pidsLimit"`
 }
 
-// Status corrects the stored phase for a reboot or a killed command.
+// Status corrects the stored phase for a reboot or a killed command, and saves nothing.
 func (m *Manager) Status(w *Workspace) Status {
 	if w.Phase == Creating || w.Phase == SettingUp || w.Phase == Stopped {
+		// While a command holds the lock, the phase is true: that command is in it.
 		lock, err := m.Engine.Nodes.TryLock(w.node)
 		if errors.Is(err, state.ErrLocked) {
 			return w.status()
-		} else if err == nil {
+		}
+		if err == nil {
 			defer lock.Unlock()
 			w = load(lock.Node)
 		}

@@ -18,7 +18,7 @@ import (
 func (a *app) workspaceCommands() *cobra.Command {
 	cmd := command.Group("workspace", "Lasting machines with a checkout of a project",
 		a.workspaceCreateCommand(), a.execCommand(), a.runCommand(), a.updateCommand(), a.alignCommand(), a.resourcesCommand(),
-		a.discardCommand(), a.surveyCommand(), a.workspaceLogsCommand(),
+		a.discardCommand(), a.findUnpushedCommand(), a.workspaceLogsCommand(),
 		a.record("list", "List workspaces with their branch, unpushed work and open review", a.withWorkspaces(a.listWorkspaces)),
 		a.record("show WORKSPACE", "Show a workspace", a.withWorkspaces(a.showWorkspace)),
 		a.record("trash", "List the workspaces that can be restored", a.withWorkspaces(a.listDiscarded)),

@@ -59,7 +59,7 @@ func (a *app) discardCommand() *cobra.Command {
 }
 
 func (a *app) tellUnpushed(m *workspace.Manager, w *workspace.Workspace) {
-	found, err := m.SurveyAll(a.Ctx, w)
+	found, err := m.FindUnpushed(a.Ctx, w)
 	for _, work := range found.Work {
 		if summary := workspace.Summary(work); summary != "" {
 			a.Notef("Not pushed from %s: %s", term.Line(work.Path), summary)
@@ -81,10 +81,10 @@ func (a *app) tellUnpushed(m *workspace.Manager, w *workspace.Workspace) {
 	}
 }
 
-// surveyCommand is what list and discard run in their passing box.
-func (a *app) surveyCommand() *cobra.Command {
-	cmd := a.Command("survey", "Find unpushed work, inside a box", func([]string) error {
-		return workspace.AnswerSurvey(a.Ctx, a.In, a.Out)
+// findUnpushedCommand is what discard runs in a box of its own.
+func (a *app) findUnpushedCommand() *cobra.Command {
+	cmd := a.Command("find-unpushed", "Find unpushed work, inside a box", func([]string) error {
+		return workspace.AnswerSearch(a.Ctx, a.In, a.Out)
 	})
 	cmd.Hidden = true
 	return cmd

@@ -69,16 +69,16 @@ func (a *app) listWorkspaces(m *workspace.Manager, _ []string) error {
 		return err
 	}
 	rows := make([]listed, len(all))
-	var surveys errgroup.Group
-	surveys.SetLimit(2 * runtime.GOMAXPROCS(0))
+	var searches errgroup.Group
+	searches.SetLimit(2 * runtime.GOMAXPROCS(0))
 	for i, w := range all {
-		surveys.Go(func() error {
+		searches.Go(func() error {
 			row := &rows[i]
 			row.Status, row.Unpushed, row.Work, row.Reviews = m.Status(w), "unknown", []workspace.Work{}, []int{}
 			if row.Phase == workspace.Creating {
 				return nil
 			}
-			found, err := m.Survey(a.Ctx, w)
+			found, err := m.GlanceAtUnpushed(a.Ctx, w)
 			work := found.Work
 			row.Work, row.Unreadable = append(row.Work, work...), found.Unreadable
 			if err == nil && len(found.Unreadable) == 0 {
@@ -90,7 +90,7 @@ func (a *app) listWorkspaces(m *workspace.Manager, _ []string) error {
 			return nil
 		})
 	}
-	_ = surveys.Wait()
+	_ = searches.Wait()
 	a.addReviews(rows)
 	return command.List(a.Frame, rows, []string{"name", "projectName", "phase", "runtimeBackend", "rootRef", "branch", "unpushed", "review"}, func(l listed) []string {
 		var reviews []string

@@ -256,10 +256,11 @@ func Write(path string, data []byte, modified unix.Timespec) error {
 	return unix.UtimesNano(path, []unix.Timespec{modified, modified})
 }
 
-// Stat returns the inode, size and change time of the file as Git last saw it.
+// Stat returns the inode, size and times of the file as Git last saw it.
 func (e Entry) Stat() unix.Stat_t {
 	return unix.Stat_t{
 		Ino: uint64(e.number(inodeAt)), Size: int64(e.number(sizeAt)),
+		Mtim: unix.Timespec{Sec: int64(e.number(mtimeAt)), Nsec: int64(e.number(mtimeAt + 4))},
 		Ctim: unix.Timespec{Sec: int64(e.number(ctimeAt)), Nsec: int64(e.number(ctimeAt + 4))},
 	}
 }

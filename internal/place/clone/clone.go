@@ -16,8 +16,6 @@ import (
 
 	"paddock/internal/git"
 	"paddock/internal/git/gitindex"
-	"paddock/internal/place"
-	"paddock/internal/place/finder"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/portable"
@@ -176,24 +174,4 @@ func Tracked(tree *filetree.Dir, folder string, hashSize int) (paths []string, e
 		}
 	}
 	return paths, err
-}
-
-// FindWork finds the work below some folders, given commits that exist
-// elsewhere. Its paths are absolute. Git obeys the settings of the repositories
-// there, so it must run inside a box.
-func FindWork(ctx context.Context, folders, safe []string) (place.Findings, error) {
-	f := finder.New(gitrepo.Store{}, "/")
-	f.InBox, f.Safe, f.Folders = true, safe, nil
-	for _, folder := range folders {
-		f.Folders = append(f.Folders, strings.TrimPrefix(folder, "/"))
-	}
-	defer f.Close()
-	found, err := f.Find(ctx)
-	for i := range found.Repositories {
-		found.Repositories[i].Path = "/" + found.Repositories[i].Path
-	}
-	for i := range found.Unreadable {
-		found.Unreadable[i] = "/" + found.Unreadable[i]
-	}
-	return found, err
 }

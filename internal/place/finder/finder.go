@@ -23,9 +23,7 @@ import (
 // copy, a box's private Git directory or a workspace.
 type Finder struct {
 	// Root is the tree. It is empty if only the Git directories would go.
-	Root string
-	// Folders are the parts of Root to search.
-	Folders []string
+	Root    string
 	GitDirs []*GitDir
 	// Trees are the working trees, by their path from Root.
 	Trees map[string]func(context.Context) (gitrepo.Status, error)
@@ -37,10 +35,12 @@ type Finder struct {
 	AlsoGoing []string
 	// UsersRepository is the Git directory that the tree belongs to, if that stays.
 	UsersRepository string
-	// Safe are commits that exist elsewhere, whichever repository has them.
-	Safe []string
-	// InBox lets Git obey the repositories' own settings.
-	InBox      bool
+
+	mode mode
+	// folders are the parts of Root to search.
+	folders []string
+	// safe are commits that exist elsewhere, whichever repository has them.
+	safe       []string
 	scratchDir string
 
 	// What was found.
@@ -51,7 +51,7 @@ type Finder struct {
 
 // New returns a finder for the tree at root. The caller must Close it.
 func New(s gitrepo.Store, root string) *Finder {
-	return &Finder{Root: root, Folders: []string{"."}, scratchDir: s.CacheDir(), Trees: map[string]func(context.Context) (gitrepo.Status, error){}}
+	return &Finder{Root: root, folders: []string{"."}, scratchDir: s.CacheDir(), Trees: map[string]func(context.Context) (gitrepo.Status, error){}}
 }
 
 // Close deletes the finder's scratch repositories.
@@ -76,7 +76,7 @@ func (f *Finder) cannotRead(path string, why error) {
 func (f *Finder) Find(ctx context.Context) (place.Findings, error) {
 	met := &scan{}
 	if f.Root != "" {
-		met = scanTree(f.Root, f.Folders)
+		met = scanTree(f.Root, f.folders)
 		f.Unreadable = append(f.Unreadable, met.unreadable...)
 	}
 	f.addClones(met.clones)
@@ -105,8 +105,9 @@ func (f *Finder) Find(ctx context.Context) (place.Findings, error) {
 
 // prepare gives a Git directory its survivors, which depend on its final name.
 func (f *Finder) prepare(h *GitDir) {
-	h.ScratchDir, h.Trusted = f.scratchDir, h.Trusted || f.InBox
-	h.Safe = append(h.Safe, f.Safe...)
+	h.ScratchDir, h.mode = f.scratchDir, f.mode
+	h.Trusted = h.Trusted || f.mode == workspaceFromBox
+	h.Safe = append(h.Safe, f.safe...)
 	h.Survivors = f.survivorsFor(h)
 	// A clone that a box made of its own checkout borrows the user's objects.
 	if f.UsersRepository != "" {
@@ -181,9 +182,9 @@ func (f *Finder) addPointers(pointers map[string]string) {
 		if f.Trees[tree] != nil {
 			continue
 		}
-		target := state.RealPathOrSame(state.PathFrom(filepath.Join(f.Root, tree), pointers[tree]))
+		target := state.RealPathOrSame(f.pathFrom(filepath.Join(f.Root, tree), pointers[tree]))
 		admin, found := admins[target]
-		if !found && f.addUsersWorktree(tree) {
+		if !found && f.UsersRepository != "" && f.addUsersWorktree(tree) {
 			continue
 		}
 		if !found {
@@ -201,9 +202,17 @@ func (f *Finder) addPointers(pointers map[string]string) {
 		f.addTree(tree, admin.GitDir, admin.below)
 		delete(admins, filepath.Join(admin.dir(), admin.below))
 	}
-	if f.InBox {
+	if f.mode != placeFromHost {
 		f.nameTreesOutside(admins)
 	}
+}
+
+// pathFrom says where a path leads that Git wrote in dir.
+func (f *Finder) pathFrom(dir, path string) string {
+	if f.mode != placeFromHost && filepath.IsAbs(path) {
+		return filepath.Join(f.Root, filepath.Clean(path))
+	}
+	return state.PathFrom(dir, path)
 }
 
 // matchFromBox finds a Git directory by a path that a box wrote. Mounts give such
@@ -254,8 +263,8 @@ func (f *Finder) nameTreesOutside(unmatched map[string]treeGitDir) {
 			continue
 		}
 		dotGit, _ := admin.read(admin.below + "/gitdir")
-		tree := strings.TrimPrefix(filepath.Dir(state.PathFrom(dir, dotGit)), "/")
-		if !slices.ContainsFunc(f.Folders, func(folder string) bool { return state.Within(tree, folder) }) {
+		tree, _ := filepath.Rel(f.Root, filepath.Dir(f.pathFrom(dir, dotGit)))
+		if !slices.ContainsFunc(f.folders, func(folder string) bool { return state.Within(tree, folder) }) {
 			f.cannotRead(tree, errors.New("a linked worktree beyond the folders that were searched"))
 		}
 	}
@@ -267,7 +276,7 @@ func (f *Finder) addTree(path string, h *GitDir, below string) {
 	}
 	tree := filepath.Join(f.Root, path)
 	f.Trees[path] = func(ctx context.Context) (gitrepo.Status, error) {
-		if !f.InBox {
+		if f.mode != workspaceFromBox {
 			return h.status(ctx, below, tree)
 		}
 		// Here its filters may run, and they decide whether a file has changed.

@@ -37,6 +37,7 @@ type GitDir struct {
 	// damaged names the refs that were found to lead nowhere. The others still count.
 	damaged []string
 
+	mode        mode
 	ScratchDir  string // for its scratch repository
 	scratchRepo *gitrepo.Scratch
 }
@@ -98,7 +99,12 @@ func (h *GitDir) fill(ctx context.Context, view gitrepo.Scratch) error {
 	if err := view.CutOff(git.ObjectIDsIn(shallow)); err != nil {
 		return err
 	}
-	return h.open(".", func(dir *filetree.Dir) error { return view.LinkObjects(ctx, dir) })
+	return h.open(".", func(dir *filetree.Dir) error {
+		if h.mode == workspaceFromHost {
+			return view.SymlinkObjects(h.Root, dir)
+		}
+		return view.LinkObjects(ctx, dir)
+	})
 }
 
 // Close deletes the scratch repository, if there is one.
@@ -375,7 +381,8 @@ func (h *GitDir) modules() ([]string, error) {
 }
 
 // status runs git status on one of its working trees, whose HEAD and index lie
-// at below. No filter runs, so a filtered file that was touched counts as changed.
+// at below. No filter runs, so a filtered file that was touched counts as changed,
+// unless the filter is Git LFS.
 func (h *GitDir) status(ctx context.Context, below, tree string) (gitrepo.Status, error) {
 	head, branch, err := h.headAt(ctx, below)
 	if err != nil {
@@ -405,8 +412,13 @@ func (h *GitDir) status(ctx context.Context, below, tree string) (gitrepo.Status
 	if err := h.open(below, view.CopyIndex); err != nil {
 		return gitrepo.Status{}, err
 	}
-	current, err := gitrepo.WholeStatus(ctx, view.WithTree(tree), tree, filepath.Join(view.Dir, "index"), view.HashSize)
+	g := view.WithTree(tree)
+	if h.mode == workspaceFromHost {
+		g = g.WithConfig("core.excludesFile=" + os.DevNull) // a workspace does not have the user's
+	}
+	current, err := gitrepo.WholeStatus(ctx, g, tree, filepath.Join(view.Dir, "index"), view.HashSize)
 	current.Branch = branch
+	current.Files = withoutIntactLargeFiles(ctx, view, tree, current.Files)
 	return current, err
 }
 

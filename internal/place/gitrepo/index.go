@@ -70,7 +70,7 @@ func (r Repo) exactIndex(ctx context.Context) (gitindex.File, error) {
 		parallel.For(len(file.Entries), 256, func(i int) {
 			e := file.Entries[i]
 			stat, err := root.Stat(string(e.Path))
-			if err != nil || !e.Matches(&stat) || filestamp.Of(&stat).ChangedSince(file.Modified.Nano()) {
+			if err != nil || !isAsIndexed(file, e, &stat) {
 				e.ForgetStat()
 			}
 			// A box's sparse checkout marks missing files. One that is there again may be work.
@@ -82,6 +82,29 @@ func (r Repo) exactIndex(ctx context.Context) (gitindex.File, error) {
 	})
 	file.Modified = SafeIndexTime()
 	return file, err
+}
+
+// checkRecentEntries is exactIndex for only the entries from the second in which the
+// index was written. It suits an index that a box wrote, whose inode numbers may not be ours.
+func checkRecentEntries(file *gitindex.File, tree string) error {
+	err := filetree.Walk(tree, func(root *filetree.Dir) error {
+		parallel.For(len(file.Entries), 256, func(i int) {
+			e := file.Entries[i]
+			if e.Stat().Mtim.Sec < file.Modified.Sec {
+				return
+			}
+			if stat, err := root.Stat(string(e.Path)); err != nil || !isAsIndexed(*file, e, &stat) {
+				e.ForgetStat()
+			}
+		})
+		return nil
+	})
+	file.Modified = SafeIndexTime()
+	return err
+}
+
+func isAsIndexed(file gitindex.File, e gitindex.Entry, stat *unix.Stat_t) bool {
+	return e.Matches(stat) && !filestamp.Of(stat).ChangedSince(file.Modified.Nano())
 }
 
 // withIndex gives git a scratch index with the entries of file.

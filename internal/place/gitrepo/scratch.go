@@ -96,6 +96,20 @@ func (s Scratch) LinkObjects(ctx context.Context, gitDir *filetree.Dir) error {
 	return filetree.Walk(filepath.Join(s.Dir, "objects"), func(to *filetree.Dir) error { return LinkObjects(ctx, gitDir, to) })
 }
 
+// SymlinkObjects is LinkObjects for a listing, and leaves the files of gitDir, which
+// was opened below root, untouched. A box can swap them meanwhile, as it can those
+// of a working tree, so nothing that is read this way may be kept.
+func (s Scratch) SymlinkObjects(root string, gitDir *filetree.Dir) error {
+	return filetree.Walk(filepath.Join(s.Dir, "objects"), func(stage *filetree.Dir) error {
+		return eachObjectFile(gitDir, stage, func(from *filetree.Dir, name string, to *filetree.Dir) error {
+			if stat, _ := from.Stat(name); !filetree.IsRegular(&stat) {
+				return nil
+			}
+			return to.Symlink(filepath.Join(root, from.Path, name), name)
+		})
+	})
+}
+
 // Child makes a second scratch repository with the same objects. The caller must close it.
 func (s Scratch) Child() (Scratch, error) { return NewScratch(s.Dir, s.HashSize, s.Dir) }
 
@@ -124,6 +138,22 @@ func (s Scratch) CopyIndex(gitDir *filetree.Dir) error {
 
 // LinkObjects links the plain object and pack files of a Git directory into stage.
 func LinkObjects(ctx context.Context, gitDir, stage *filetree.Dir) error {
+	return eachObjectFile(gitDir, stage, func(from *filetree.Dir, name string, to *filetree.Dir) error {
+		if from.Link(name, to) != nil {
+			_ = filetree.Copier{}.Entry(ctx, from, name, to, name)
+		}
+		// Checked here, where the box cannot swap it.
+		if stat, _ := to.Stat(name); filetree.IsRegular(&stat) {
+			return nil
+		}
+		return to.Remove(name)
+	})
+}
+
+// An objectVisitor gets an object or pack file, and the folder of the stage where it belongs.
+type objectVisitor func(from *filetree.Dir, name string, to *filetree.Dir) error
+
+func eachObjectFile(gitDir, stage *filetree.Dir, visit objectVisitor) error {
 	return gitDir.Each([]string{"objects"}, func(objects *filetree.Dir) error {
 		entries, err := objects.Read()
 		if err != nil {
@@ -135,11 +165,11 @@ func LinkObjects(ctx context.Context, gitDir, stage *filetree.Dir) error {
 				folders = append(folders, entry.Name)
 			}
 		}
-		return objects.Each(folders, func(from *filetree.Dir) error { return linkFolder(ctx, from, stage) })
+		return objects.Each(folders, func(from *filetree.Dir) error { return eachObjectFileIn(from, stage, visit) })
 	})
 }
 
-func linkFolder(ctx context.Context, from, stage *filetree.Dir) error {
+func eachObjectFileIn(from, stage *filetree.Dir, visit objectVisitor) error {
 	to, err := stage.MakeSub(from.Name())
 	if err != nil {
 		return err
@@ -153,14 +183,7 @@ func linkFolder(ctx context.Context, from, stage *filetree.Dir) error {
 		if kind := filepath.Ext(entry.Name); entry.IsDir || (kind != ".pack" && kind != ".idx" && !git.IsHex(entry.Name)) {
 			continue
 		}
-		if from.Link(entry.Name, to) != nil {
-			_ = filetree.Copier{}.Entry(ctx, from, entry.Name, to, entry.Name)
-		}
-		// Checked here, where the box cannot swap it.
-		if stat, _ := to.Stat(entry.Name); filetree.IsRegular(&stat) {
-			continue
-		}
-		if err := to.Remove(entry.Name); err != nil {
+		if err := visit(from, entry.Name, to); err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,9 @@ func WholeStatus(ctx context.Context, g git.Repo, tree, indexPath string, hashSi
 		// Git reads a split or sparse index, and says what is wrong with a damaged one.
 		return runStatus(ctx, g)
 	}
+	if err := checkRecentEntries(&file, tree); err != nil {
+		return Status{}, err
+	}
 	return revealingStatus(ctx, g, tree, file)
 }
 

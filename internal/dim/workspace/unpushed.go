@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,13 +16,15 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/driver"
-	"paddock/internal/place/clone"
+	"paddock/internal/place"
+	"paddock/internal/place/finder"
 	"paddock/internal/sys/capped"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/filetree"
 )
 
 // Work is what one repository or linked worktree has that the Git host may lack.
-// The workspace itself can make it say anything.
+// It is made from what the workspace wrote, so its text is not safe to print.
 type Work struct {
 	Path    string `json:"path"`
 	Branch  string `json:"branch"`
@@ -63,53 +66,61 @@ func Summary(all ...Work) string {
 	return strings.Join(parts, ", ")
 }
 
-// A Survey is the unpushed work of a workspace.
-type Survey struct {
+// Unpushed is the work of a whole workspace.
+type Unpushed struct {
 	Work []Work
 	// Unreadable names what could not be judged, and so may be work too.
 	Unreadable []string
 }
 
-// A surveyRequest goes to the box that looks.
-type surveyRequest struct {
+// searchTimeout ends a search that the workspace's files hold up.
+const searchTimeout = time.Minute
+
+// A searchRequest is the input of the box that searches.
+type searchRequest struct {
 	Folders []string `json:"folders"`
 	// Hosted are the objects that the refs of the Git host name.
 	Hosted []string `json:"hosted"`
 }
 
-// Survey looks for unpushed work under /workspace, whether the workspace runs or not.
-func (m *Manager) Survey(ctx context.Context, w *Workspace) (Survey, error) {
-	return m.survey(ctx, w, nil)
+// GlanceAtUnpushed searches /workspace for a listing, whether the workspace runs or
+// not. It starts no box and changes no file.
+func (m *Manager) GlanceAtUnpushed(ctx context.Context, w *Workspace) (Unpushed, error) {
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
+	// The files have the same path from here as from the workspace's root.
+	found, err := finder.GlanceAtWorkspace(ctx, w.path(), []string{filesPath}, m.hosted(ctx, w.ProjectName))
+	return summarize(found), err
 }
 
-// SurveyAll also looks in the home folders and /tmp, which are often large.
-func (m *Manager) SurveyAll(ctx context.Context, w *Workspace) (Survey, error) {
+// FindUnpushed is the search before a removal. It includes the home folders and /tmp,
+// and lets Git obey the repositories' settings, and therefore takes a box.
+func (m *Manager) FindUnpushed(ctx context.Context, w *Workspace) (Unpushed, error) {
+	mounts := []driver.Mount{{Source: w.path(filesName), Target: filesPath, ReadOnly: true}}
 	changes, readable := m.Engine.Targets.ChangesOf(w.node)
 	if !readable {
-		found, err := m.survey(ctx, w, nil)
+		found, err := m.searchInBox(ctx, w, mounts)
 		found.Unreadable = append(found.Unreadable, "the container's own files, outside "+filesPath)
 		return found, err
 	}
-	var homes []driver.Mount
 	for _, home := range []string{"/home", "/root", "/tmp"} {
-		if info, err := os.Lstat(filepath.Join(changes, home)); err == nil && info.IsDir() {
-			homes = append(homes, driver.Mount{Source: filepath.Join(changes, home), Target: home, ReadOnly: true})
+		if source := filepath.Join(changes, home); filetree.IsRealDir(source) {
+			mounts = append(mounts, driver.Mount{Source: source, Target: home, ReadOnly: true})
 		}
 	}
-	return m.survey(ctx, w, homes)
+	return m.searchInBox(ctx, w, mounts)
 }
 
-// survey runs the finder in a box that can only read, and that has the
-// workspace's own boundary, since Git obeys the repositories' settings.
-func (m *Manager) survey(ctx context.Context, w *Workspace, mounts []driver.Mount) (Survey, error) {
-	const patience, largest = time.Minute, 32 << 20
+// searchInBox runs AnswerSearch in a box that can only read the mounts, and that is
+// as well confined as the workspace itself.
+func (m *Manager) searchInBox(ctx context.Context, w *Workspace, mounts []driver.Mount) (Unpushed, error) {
+	const largest = 32 << 20
 	self, err := os.Executable()
 	if err != nil {
-		return Survey{}, err
+		return Unpushed{}, err
 	}
-	mounts = append(mounts, driver.Mount{Source: w.path(filesName), Target: filesPath, ReadOnly: true})
-	request := surveyRequest{Hosted: m.hosted(ctx, w.ProjectName)}
-	env := surveyEnv()
+	request := searchRequest{Hosted: m.hosted(ctx, w.ProjectName)}
+	env := searchEnv()
 	for _, mount := range mounts {
 		request.Folders = append(request.Folders, mount.Target)
 		if mount.Target == "/tmp" {
@@ -118,32 +129,33 @@ func (m *Manager) survey(ctx context.Context, w *Workspace, mounts []driver.Moun
 	}
 	input, err := json.Marshal(request)
 	if err != nil {
-		return Survey{}, err
+		return Unpushed{}, err
 	}
 	const program = programsPath + "/dim"
 	out := &capped.Head{Limit: largest}
 	helper := box.Helper{
 		Mounts: append(mounts, driver.Mount{Source: self, Target: program, ReadOnly: true}),
-		Argv:   []string{program, "workspace", "survey"}, Env: env, In: strings.NewReader(string(input)), Out: out,
+		Argv:   []string{program, "workspace", "find-unpushed"}, Env: env, In: bytes.NewReader(input), Out: out,
 		Limits: w.Limits.InForce,
 	}
 	if w.target().Traits().MapsIDs {
 		helper.User, helper.Limits = UserName, cgroup.Enforceable(DefaultLimits())
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
 	if err := m.Engine.Launcher.RunHelper(ctx, w.node, helper); err != nil {
-		return Survey{}, err
+		return Unpushed{}, err
 	}
 	if len(out.Data) == largest {
-		return Survey{}, errors.New("there is too much to list")
+		return Unpushed{}, errors.New("there is too much to list")
 	}
-	var found Survey
+	var found Unpushed
 	err = json.Unmarshal(out.Data, &found)
 	return found, err
 }
 
-// hosted asks once for each project. Without an answer, more counts as unpushed.
+// hosted lists the objects that the Git host's refs name, and asks only once for each
+// project. Without an answer, more counts as unpushed.
 func (m *Manager) hosted(ctx context.Context, project string) []string {
 	ask := sync.OnceValue(func() []string {
 		objects, _ := m.Controller.Hosted(ctx, project)
@@ -153,7 +165,7 @@ func (m *Manager) hosted(ctx context.Context, project string) []string {
 	return once.(func() []string)()
 }
 
-func surveyEnv() []string {
+func searchEnv() []string {
 	settings := [][2]string{
 		{"safe.directory", "*"}, {"core.fsmonitor", "false"},
 		// Git LFS stores each file that it looks at, and the host may lack it.
@@ -166,24 +178,28 @@ func surveyEnv() []string {
 	return env
 }
 
-// AnswerSurvey is the part of a survey that runs in its box.
-func AnswerSurvey(ctx context.Context, in io.Reader, out io.Writer) error {
-	var request surveyRequest
+// AnswerSearch is the part of FindUnpushed that runs in the box.
+func AnswerSearch(ctx context.Context, in io.Reader, out io.Writer) error {
+	var request searchRequest
 	if err := json.NewDecoder(in).Decode(&request); err != nil {
-		return fmt.Errorf("read what to survey: %w", err)
+		return fmt.Errorf("read what to search: %w", err)
 	}
-	found, err := clone.FindWork(ctx, request.Folders, request.Hosted)
+	found, err := finder.InWorkspace(ctx, request.Folders, request.Hosted)
 	if err != nil {
 		return err
 	}
-	answer := Survey{Unreadable: found.Unreadable}
-	for _, h := range found.Repositories {
-		answer.Work = append(answer.Work, Work{
-			Path: h.Path, Branch: h.Branch, Commits: len(h.Commits), Files: len(h.Files), Stashes: len(h.Stashes), Refs: h.Refs,
-			Details: slices.Concat(firstFew(h.Commits), firstFew(h.Files), firstFew(h.Stashes)),
+	return json.NewEncoder(out).Encode(summarize(found))
+}
+
+func summarize(found place.Findings) Unpushed {
+	all := Unpushed{Unreadable: found.Unreadable}
+	for _, r := range found.Repositories {
+		all.Work = append(all.Work, Work{
+			Path: r.Path, Branch: r.Branch, Commits: len(r.Commits), Files: len(r.Files), Stashes: len(r.Stashes), Refs: r.Refs,
+			Details: slices.Concat(firstFew(r.Commits), firstFew(r.Files), firstFew(r.Stashes)),
 		})
 	}
-	return json.NewEncoder(out).Encode(answer)
+	return all
 }
 
 func firstFew(lines []string) []string {
