@@ -144,5 +144,5 @@ require (
 	tags.cncf.io/container-device-interface v1.1.1 // indirect
 )
 
-// act uses names that later versions dropped.
+// Act's Docker client uses names that later versions dropped, and BuildKit requires a later one.
 replace github.com/moby/go-archive => github.com/moby/go-archive v0.1.0

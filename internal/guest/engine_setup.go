@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -62,9 +61,7 @@ func startLauncher() (*userns.Child, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_SETNS, uintptr(launcher.PidFD), unix.CLONE_NEWNET, 0); errno == unix.ENOTSUP {
-		return nil, errors.New("`nested` needs a static build of this program: rebuild it with CGO_ENABLED=0")
-	} else if errno != 0 {
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_SETNS, uintptr(launcher.PidFD), unix.CLONE_NEWNET, 0); errno != 0 {
 		return nil, fmt.Errorf("enter the engine's network: %w", errno)
 	}
 	return launcher, nil

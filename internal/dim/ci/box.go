@@ -62,7 +62,7 @@ func (q *queue) settings(ctx context.Context, p project.Project, image string) (
 	return workspace.ReadSettings(ctx, q.projects.Root(), root, image)
 }
 
-func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, order workflow.Request) (*box.Booted, error) {
+func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, request workflow.Request) (*box.Booted, error) {
 	p, err := q.projects.Get(q.name)
 	if err != nil {
 		return nil, err
@@ -72,20 +72,23 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, ord
 		return nil, err
 	}
 	defer s.Release()
+	if err := s.CheckPrograms(); err != nil {
+		return nil, err
+	}
 	// A run has the workspaces' image, variables and egress, and none of their ways into the host.
 	limits, limitsErr := runner.Resources.Parse()
 	s.Secrets, s.HostPorts, s.Resources, s.Command, s.Workdir = nil, nil, limits, interpreter(), scratchDir
 	helper, helperErr := program.FindHelper()
-	repositories, gitErr := state.RealPath(filepath.Dir(q.host.Local(order.Repo).Dir))
+	repositories, gitErr := state.RealPath(filepath.Dir(q.host.Local(request.Repo).Dir))
 	if err := errors.Join(limitsErr, helperErr, gitErr); err != nil {
 		return nil, err
 	}
 	added := &s.Options.Fittings
 	added.HostSearchPath = runner.SearchPath
 	// Files, not the Git host: there is no credential to steal, and nothing to push to.
-	added.Mounts = []driver.Mount{{Source: repositories, Target: order.Repositories, ReadOnly: true}, {Source: helper, Target: helperPath, ReadOnly: true}}
+	added.Mounts = []driver.Mount{{Source: repositories, Target: request.Repositories, ReadOnly: true}, {Source: helper, Target: helperPath, ReadOnly: true}}
 	added.Env = append(added.Env,
-		"DIM_PROJECT_ID="+p.ID, "DIM_PROJECT_NAME="+p.Name, "DIM_GIT_BASE_URL=file://"+order.Repositories, "GIT_TERMINAL_PROMPT=0",
+		"DIM_PROJECT_ID="+p.ID, "DIM_PROJECT_NAME="+p.Name, "DIM_GIT_BASE_URL=file://"+request.Repositories, "GIT_TERMINAL_PROMPT=0",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+gitRoot+"/.insteadOf", "GIT_CONFIG_VALUE_0="+forge.WorkspaceOrigin+"/")
 	plan, err := box.Resolve(s.Entry, s.Options)
 	if err == nil {
@@ -108,15 +111,15 @@ func (q *queue) finishBox() {
 		return
 	}
 	if _, err := q.booted.Finish(); err != nil {
-		q.note("remove a run's box: %v", err)
+		q.logf("remove a run's box: %v", err)
 	}
 	q.booted = nil
 }
 
-// sweep removes the boxes that a crash left behind.
-func (q *queue) sweep() {
+// removeLeftoverBoxes removes the boxes that a crash left behind.
+func (q *queue) removeLeftoverBoxes() {
 	if err := q.removeBoxes(); err != nil {
-		q.note("remove old boxes: %v", err)
+		q.logf("remove old boxes: %v", err)
 	}
 }
 

@@ -73,8 +73,8 @@ func (l *runLog) close(failure error) error {
 
 func (q *queue) runnerLog() string { return filepath.Join(q.dir, "runner.log") }
 
-// note adds a line to the runner's own log.
-func (q *queue) note(format string, args ...any) {
+// logf adds a line to the runner's own log.
+func (q *queue) logf(format string, args ...any) {
 	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND
 	if info, err := os.Stat(q.runnerLog()); err != nil {
 		_ = os.MkdirAll(q.dir, state.DirMode)

@@ -130,7 +130,7 @@ func (q *queue) add(trigger workflow.Trigger, protected bool) (Run, error) {
 
 func (q *queue) end(run *Run, status workflow.Status, detail string) error {
 	run.Status, run.Detail, run.FinishedAt = status, detail, time.Now().UTC()
-	q.note("run %d %s: %s", run.Number, status, detail)
+	q.logf("run %d %s: %s", run.Number, status, detail)
 	defer q.notify(*run)
 	return state.WriteJSON(q.path(run.Number, ".json"), *run)
 }
@@ -154,7 +154,7 @@ func (q *queue) start(runner Runner) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var worker sync.WaitGroup
 	worker.Go(func() {
-		q.sweep()
+		q.removeLeftoverBoxes()
 		for ctx.Err() == nil {
 			q.runNext(ctx, runner)
 		}
@@ -187,7 +187,7 @@ func (q *queue) runNext(worker context.Context, runner Runner) {
 	_ = os.Remove(q.path(q.runs[i].Number, ".log"))
 	q.runs[i].Status, q.runs[i].StartedAt, q.cancelRun = workflow.Running, time.Now().UTC(), cancelRun
 	started := q.runs[i]
-	q.note("run %d started: %s of %s at %s", started.Number, started.Event, started.Ref, started.Commit)
+	q.logf("run %d started: %s of %s at %s", started.Number, started.Event, started.Ref, started.Commit)
 	q.notify(started)
 	q.mu.Unlock()
 
@@ -201,7 +201,7 @@ func (q *queue) runNext(worker context.Context, runner Runner) {
 	case err != nil || run.Status.Ended(): // it was cancelled meanwhile
 	case worker.Err() != nil:
 		run.Status, run.StartedAt = workflow.Queued, time.Time{}
-		q.note("run %d was interrupted, and will start over", run.Number)
+		q.logf("run %d was interrupted, and will start over", run.Number)
 		q.notify(*run)
 	default:
 		run.Report = report

@@ -130,7 +130,7 @@ func (s *Service) setPhase(r *Runner, phase project.Phase) error {
 	}
 	q := s.queue(r.Project)
 	q.stop()
-	q.note("the runner is %s", phase)
+	q.logf("the runner is %s", phase)
 	if phase == project.Ready {
 		q.start(*r)
 	}
@@ -150,7 +150,7 @@ func (s *Service) Disable(name string) error {
 	defer q.mu.Unlock()
 	q.runs, q.last = nil, 0
 	q.wakeReaders()
-	q.sweep()
+	q.removeLeftoverBoxes()
 	if err := state.Remove(q.dir); err != nil {
 		return err
 	}

@@ -65,6 +65,9 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 			s.Release()
 		}
 	}()
+	if err := s.CheckPrograms(); err != nil {
+		return bootPlan{}, err
+	}
 	options := s.Options
 	options.Mode, options.Target, options.TrustAll, options.Fittings.Subject = box.Persistent, r.Backend, m.TrustAll, r.subject(s)
 	m.Engine.Planner.Warm(s.Recipe, options)

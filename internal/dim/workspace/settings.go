@@ -14,9 +14,11 @@ import (
 	"paddock/internal/box/trust"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
+	"paddock/internal/driver"
 	"paddock/internal/image/origin"
 	"paddock/internal/place/clone"
 	"paddock/internal/sys/capped"
+	"paddock/internal/sys/program"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/yamlfile"
@@ -61,6 +63,14 @@ func (s Settings) Release() {
 	if s.lock != nil {
 		s.lock.Unlock()
 	}
+}
+
+// CheckPrograms refuses an image in which the programs that dim mounts could not run.
+func (s Settings) CheckPrograms() error {
+	if s.Image.Name == driver.ShellImage {
+		return nil
+	}
+	return refusal.Wrap(program.CheckStatic("an image other than shell"))
 }
 
 // ChosenImage reads DIM_WORKSPACE_IMAGE, with any path in it made absolute.

@@ -13,6 +13,7 @@ import (
 	"paddock/internal/driver/native"
 	"paddock/internal/guest"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/program"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/wire"
 )
@@ -41,7 +42,8 @@ func (d Driver) openGuest(ref driver.Ref) (driver.Box, error) {
 	}{box, box.(driver.Connected), box.(driver.Serving), box.(driver.Gentle), resizer{d, ref}}, err
 }
 
-func checkGuest() error { return native.CheckGuest() }
+// checkGuest refuses a build of this program that could not run in an image.
+func checkGuest() error { return program.CheckStatic("a box in a container") }
 
 // An initBox is a container whose first process is this binary.
 type initBox struct {

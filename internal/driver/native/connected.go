@@ -3,20 +3,17 @@
 package native
 
 import (
-	"errors"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
+	"paddock/internal/sys/program"
 	"paddock/internal/sys/wire"
 )
 
@@ -58,8 +55,8 @@ func (c client) DialServer(container netip.Addr, port uint16) (net.Conn, error) 
 // addPublishing lets the box publish services. This binary serves as its forward
 // command, and the door is the last of the plan's sockets.
 func (p *plan) addPublishing(image driver.Image) error {
-	if !image.Host && needsLoader() {
-		return errors.New("publish puts this program in the box, so it must be a static build: rebuild it with CGO_ENABLED=0")
+	if err := program.CheckStatic("`publish` in an image other than shell"); err != nil && !image.Host {
+		return err
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -73,10 +70,4 @@ func (p *plan) addPublishing(image driver.Image) error {
 		}
 	}
 	return nil
-}
-
-func needsLoader() bool {
-	const loaderBase = 7 // AT_BASE
-	vector, _ := unix.Auxv()
-	return slices.ContainsFunc(vector, func(pair [2]uintptr) bool { return pair[0] == loaderBase && pair[1] != 0 })
 }

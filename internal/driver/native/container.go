@@ -21,14 +21,6 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// CheckGuest refuses a binary that could not run in an image.
-func CheckGuest() error {
-	if needsLoader() {
-		return errors.New("this program runs inside the container, so it must be a static build: rebuild it with CGO_ENABLED=0")
-	}
-	return nil
-}
-
 // An Adopted box is one whose init is a guest.
 type Adopted interface {
 	driver.Booted

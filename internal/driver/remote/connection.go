@@ -19,6 +19,7 @@ import (
 
 	"paddock/internal/driver/mux"
 	"paddock/internal/sys/capped"
+	"paddock/internal/sys/program"
 	"paddock/internal/sys/version"
 )
 
@@ -163,8 +164,13 @@ func (c *connection) greet(program string) error {
 	return errors.New("its shell prints without end at login")
 }
 
-func (c *connection) upload(program string) error {
-	file, err := os.Open(program)
+func (c *connection) upload(path string) error {
+	if self, _ := os.Executable(); path == self {
+		if err := program.CheckStatic("copying dabs to another machine"); err != nil {
+			return err
+		}
+	}
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/driver/targets"
+	"paddock/internal/sys/program"
 )
 
 // A Verdict is how a check went.
@@ -43,6 +44,9 @@ func warnf(format string, args ...any) error { return warning{fmt.Errorf(format,
 // Checks lists the checks of a command whose boxes live under stateDir.
 func Checks(engine *box.Engine, stateDir string) []Check {
 	checks := []Check{{"kernel", checkKernel}, {"git", checkGit}}
+	if err := program.CheckStatic("a box in a container, on a server or with `nested`"); err != nil {
+		checks = append(checks, Check{"build", func(context.Context) (string, error) { return "", warning{err} }})
+	}
 	if local := targets.Local(); local.Traits().HostSystem {
 		t := &trial{target: local, stateDir: stateDir}
 		checks = append(checks, []Check{{"box", t.boot}, {"overlay", t.overlay}, {"network", t.network}, {"ids", t.ids}, {"limits", t.limits}}...)

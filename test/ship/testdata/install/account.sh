@@ -25,6 +25,7 @@ dim review approve shop 1
 dim review merge shop 1
 dim x git fetch -q "$(dim repo url shop app)" main
 git show FETCH_HEAD:README | grep -qx world
+dim ci runner enable shop # which starts the helper
 dim workspace discard task --yes
 
 man dabs | grep -q 'dabs worktrees'

@@ -32,5 +32,6 @@ if [ "$way" = deb ]; then
   dpkg --no-triggers --purge paddock
   test ! -L /etc/apparmor.d/paddock
   test ! -e /usr/bin/dabs
+  test ! -e /usr/bin/paddock-helper
 fi
 echo all done
