@@ -3,11 +3,11 @@ package box
 import (
 	"context"
 	"errors"
+	"path/filepath"
 
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/driver"
-	"paddock/internal/net/gateway"
-	"paddock/internal/net/policy"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/refusal"
 )
@@ -38,7 +38,7 @@ type Booted struct {
 
 // Boot starts a checked plan's box. Every box starts here: a recipe's, a fork, a
 // workspace, a CI run and a helper. A failure leaves nothing that it made behind.
-func (l *Launcher) Boot(ctx context.Context, p *Plan) (*Booted, error) {
+func (l *Launcher) Boot(ctx context.Context, p *plan.Plan) (*Booted, error) {
 	inputs, err := l.gather(ctx, p)
 	if err != nil {
 		return nil, err
@@ -53,8 +53,8 @@ func (l *Launcher) Boot(ctx context.Context, p *Plan) (*Booted, error) {
 	if err != nil {
 		return nil, errors.Join(err, box.undo())
 	}
-	booted := &Booted{Live: Live{Node: box.Node, box: machine, boxes: l.boxes, passing: !p.stays()}, machine: machine}
-	if !p.stays() {
+	booted := &Booted{Live: Live{Node: box.Node, box: machine, boxes: l.boxes, passing: !p.Stays()}, machine: machine}
+	if !p.Stays() {
 		booted.remove = func() (Removal, error) { return box.remove(machine) }
 	}
 	return booted, nil
@@ -72,7 +72,7 @@ func (b *Booted) Finish() (Removal, error) {
 
 // Preflight does the part of Boot that is slow or may well fail, and makes no
 // node. The plan keeps the secrets that it has read, and the store the image.
-func (l *Launcher) Preflight(ctx context.Context, p *Plan) error {
+func (l *Launcher) Preflight(ctx context.Context, p *plan.Plan) error {
 	inputs, err := l.gather(ctx, p)
 	if err != nil {
 		return err
@@ -84,59 +84,59 @@ func (l *Launcher) Preflight(ctx context.Context, p *Plan) error {
 // bootInputs are what a box needs from the host. They are gathered first, so that
 // a missing secret or a busy port stops a boot before anything is made.
 type bootInputs struct {
-	policy policy.Policy
-	ports  []gateway.Forward
-	image  driver.BootImage
+	network plan.Network
+	image   driver.BootImage
 }
 
-func (l *Launcher) gather(ctx context.Context, p *Plan) (inputs bootInputs, err error) {
+func (l *Launcher) gather(ctx context.Context, p *plan.Plan) (inputs bootInputs, err error) {
 	// A helper's recipe is Paddock's own, and its image is its owner's.
 	if owner := p.Options.HelperOf; owner != nil {
-		inputs.policy = policy.New(policy.None)
-		inputs.image, err = helperImage(p.driver, *owner)
+		inputs.image, err = helperImage(p.Target, *owner)
 		return inputs, err
 	}
 	if err := l.trust.admit(p); err != nil {
 		return inputs, err
 	}
-	inputs.ports, err = p.listen()
+	inputs.network, err = p.OpenNetwork(ctx)
 	if err != nil {
-		return inputs, refusal.Wrap(err)
-	}
-	inputs.policy, err = p.networkPolicy(ctx)
-	if err != nil {
-		closePorts(inputs.ports)
 		return inputs, refusal.Wrap(err)
 	}
 	inputs.image, err = l.images.open(ctx, p)
 	if err != nil {
-		closePorts(inputs.ports)
+		inputs.network.Close()
 	}
 	return inputs, err
 }
 
 // close is safe after a boot, as the box has its own copies of the ports and holds its image.
 func (inputs bootInputs) close() {
-	closePorts(inputs.ports)
+	inputs.network.Close()
 	inputs.image.Close()
 }
 
 // start boots the machine, and does what the mode asks.
-func (l *Launcher) start(ctx context.Context, p *Plan, inputs bootInputs, box bootNode) (driver.Booted, error) {
-	spec, err := l.specFor(ctx, p, inputs, box.Node, box.place)
+func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, box bootNode) (driver.Booted, error) {
+	spec, err := p.Spec(ctx, refOf(box.Node), inputs.image, inputs.network, l.note)
 	if err != nil {
+		return nil, err
+	}
+	spec.AuthorityCache = filepath.Join(l.dir, driver.AuthorityCacheName)
+	if err := l.addMounts(ctx, &spec, p, box.Node, box.place); err != nil {
+		return nil, err
+	}
+	addMountedPath(&spec, inputs.image)
+	if err := addSockets(&spec, p, box.Node, box.place); err != nil {
 		return nil, err
 	}
 	if err := inputs.image.Hold(refOf(box.Node)); err != nil {
 		return nil, err
 	}
-	if p.stays() {
+	if p.Stays() {
 		if err := box.MakeSpaces(); err != nil {
 			return nil, err
 		}
 	}
-	l.noteSurprises(p, inputs.image)
-	machine, err := p.driver.Boot(ctx, spec)
+	machine, err := p.Target.Boot(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -148,14 +148,14 @@ func (l *Launcher) start(ctx context.Context, p *Plan, inputs bootInputs, box bo
 }
 
 // applyMode starts a detached command, and lets a box that stays outlive this process.
-func (l *Launcher) applyMode(ctx context.Context, p *Plan, box node.Node, machine driver.Booted) error {
-	if p.Options.Mode == Detached {
+func (l *Launcher) applyMode(ctx context.Context, p *plan.Plan, box node.Node, machine driver.Booted) error {
+	if p.Options.Mode == plan.Detached {
 		live := Live{Node: box, box: machine, boxes: l.boxes}
 		if err := live.startLogged(p.Argv); err != nil {
 			return err
 		}
 	}
-	if err := ctx.Err(); err != nil || !p.stays() {
+	if err := ctx.Err(); err != nil || !p.Stays() {
 		return err
 	}
 	if err := machine.Detach(); err != nil {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/driver"
 	"paddock/internal/sys/state"
 )
@@ -27,9 +28,9 @@ type bootNode struct {
 }
 
 // nodeFor is the one step in which the kinds of box differ.
-func (l *Launcher) nodeFor(ctx context.Context, p *Plan, image driver.BootImage) (bootNode, error) {
+func (l *Launcher) nodeFor(ctx context.Context, p *plan.Plan, image driver.BootImage) (bootNode, error) {
 	switch {
-	case p.Options.Mode == Persistent:
+	case p.Options.Mode == plan.Persistent:
 		return l.persistentNode(p, image)
 	case p.Options.HelperOf != nil:
 		return helperNode(p)
@@ -46,14 +47,14 @@ func (l *Launcher) nodeFor(ctx context.Context, p *Plan, image driver.BootImage)
 }
 
 // newNode records a box that stands on a place.
-func (l *Launcher) newNode(p *Plan, image driver.BootImage, place node.Node) (bootNode, error) {
-	spec, err := json.Marshal(p.Recipe)
+func (l *Launcher) newNode(p *plan.Plan, image driver.BootImage, place node.Node) (bootNode, error) {
+	spec, err := json.Marshal(p.Recipe.Recipe)
 	if err != nil {
 		return bootNode{}, err
 	}
 	claimed, err := l.remover.claim(node.Record{
-		ID: p.id, Kind: node.Box, Parent: place.ID, Recipe: p.Name, RecipeSpec: spec,
-		Instance: node.NewInstance(shortName(image.Name)), Extra: p.Options.Extra, Target: p.target,
+		ID: p.ID, Kind: node.Box, Parent: place.ID, Recipe: p.Recipe.Name, RecipeSpec: spec,
+		Instance: node.NewInstance(shortName(image.Name)), Extra: p.Options.Extra, Target: p.TargetName,
 	}, p.Options.Name != "")
 	if err != nil {
 		return bootNode{}, err
@@ -77,13 +78,13 @@ func (l *Launcher) newNode(p *Plan, image driver.BootImage, place node.Node) (bo
 }
 
 // persistentNode readies the caller's node, whose box may have run before.
-func (l *Launcher) persistentNode(p *Plan, image driver.BootImage) (bootNode, error) {
+func (l *Launcher) persistentNode(p *plan.Plan, image driver.BootImage) (bootNode, error) {
 	n := p.Options.Node.Node
 	// A box that was killed has left its control groups.
-	if err := p.driver.Stop(refOf(n)); err != nil {
+	if err := p.Target.Stop(refOf(n)); err != nil {
 		return bootNode{}, err
 	}
-	if owner, can := p.driver.(driver.ImageOwner); can && owner.Outdated(refOf(n), image.Root) {
+	if owner, can := p.Target.(driver.ImageOwner); can && owner.Outdated(refOf(n), image.Root) {
 		l.note(fmt.Sprintf("%s stays on its first image, as %s cannot move its files to another: create it anew for the new one", n.ID, n.Target))
 	}
 	if image.Store != nil {
@@ -101,15 +102,15 @@ func (l *Launcher) persistentNode(p *Plan, image driver.BootImage) (bootNode, er
 
 // helperNode gives a helper box a folder in its owner's tmp space. It has no
 // record, so no listing shows it, and it goes with its owner at the latest.
-func helperNode(p *Plan) (bootNode, error) {
+func helperNode(p *plan.Plan) (bootNode, error) {
 	tmp, instance := p.Options.HelperOf.Path(node.Tmp), node.NewInstance("helper")
-	n := node.Node{Record: node.Record{ID: instance, Kind: node.Box, Instance: instance, Target: p.target}, Folder: filepath.Join(tmp, instance)}
+	n := node.Node{Record: node.Record{ID: instance, Kind: node.Box, Instance: instance, Target: p.TargetName}, Folder: filepath.Join(tmp, instance)}
 	// MkdirAll would bring back an owner that has just been removed.
 	if err := os.Mkdir(tmp, state.DirMode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return bootNode{}, err
 	}
 	undo := func() error {
-		if err := p.driver.Remove(refOf(n)); err != nil {
+		if err := p.Target.Remove(refOf(n)); err != nil {
 			return err
 		}
 		return os.RemoveAll(n.Folder)

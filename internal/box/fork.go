@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/place"
@@ -31,7 +32,7 @@ func (m *PlaceMaker) Fork(ctx context.Context, handle, name string) (node.Node, 
 		return original, err
 	}
 	record := node.Record{Parent: original.Parent, Recipe: original.Recipe, RecipeSpec: original.RecipeSpec}
-	fork, at := newPlaceRecord(record, original.Kind, name, files.Info().Origin), defaultAt(original.Kind)
+	fork, at := newPlaceRecord(record, original.Kind, name, files.Info().Origin), plan.DefaultDestination(original.Kind)
 	return m.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, site place.Layout) (place.Notes, error) {
 		locked, err := m.nodes.Lock(original)
 		if err != nil {
@@ -48,7 +49,7 @@ func (m *PlaceMaker) Fork(ctx context.Context, handle, name string) (node.Node, 
 }
 
 // PlanFork plans an idle box like the given one, on a fork of its place.
-func (pl *Planner) PlanFork(original node.Node, name string) (*Plan, error) {
+func (pl *Planner) PlanFork(original node.Node, name string) (*plan.Plan, error) {
 	place, err := pl.places.Find(original.ID)
 	if err != nil {
 		return nil, err
@@ -72,23 +73,19 @@ func (pl *Planner) PlanFork(original node.Node, name string) (*Plan, error) {
 			return nil, err
 		}
 	}
-	p, err := Resolve(entry, Options{Mode: Idle, Name: name, On: place.ID, Fork: true, Target: pl.targets.Of(original).Name()})
-	if err != nil {
-		return nil, err
-	}
-	return p, pl.Check(p)
+	return pl.Plan(entry, plan.Options{Mode: plan.Idle, Name: name, On: place.ID, Fork: true, Target: pl.targets.Of(original).Name()})
 }
 
 // placeOrFork returns the place that a plan's box stands on, which may be a fork that it asks for.
-func (m *PlaceMaker) placeOrFork(ctx context.Context, p *Plan) (node.Node, error) {
+func (m *PlaceMaker) placeOrFork(ctx context.Context, p *plan.Plan) (node.Node, error) {
 	if !p.Options.Fork {
 		return m.placeFor(ctx, p)
 	}
-	fork, err := m.Fork(ctx, p.on.ID, "")
+	fork, err := m.Fork(ctx, p.On.ID, "")
 	if err != nil {
 		return node.Node{}, err
 	}
-	p.on = &fork
+	p.On = &fork
 	place, err := m.placeFor(ctx, p)
 	if err != nil {
 		return node.Node{}, errors.Join(err, m.remover.unmake(fork))

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/sys/capped"
@@ -32,11 +33,11 @@ type Helper struct {
 func (l *Launcher) RunHelper(ctx context.Context, owner node.Node, helper Helper) error {
 	entry := recipe.Entry{Name: "helper"}
 	entry.Workdir, entry.User, entry.Resources = "/", helper.User, helper.Limits
-	p, err := Resolve(entry, Options{Target: owner.Target, HelperOf: &owner, Fittings: Fittings{Mounts: helper.Mounts, Env: helper.Env}})
+	p, err := plan.Resolve(entry, plan.Options{Target: owner.Target, HelperOf: &owner, Additions: plan.Additions{Mounts: helper.Mounts, Env: helper.Env}})
 	if err != nil {
 		return err
 	}
-	p.driver = l.targets.Of(owner)
+	p.Target = l.targets.Of(owner)
 	booted, err := l.Boot(ctx, p)
 	if err != nil {
 		return err

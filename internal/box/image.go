@@ -5,53 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
+	"paddock/internal/box/plan"
 	"paddock/internal/driver"
 	"paddock/internal/image"
-	"paddock/internal/image/origin"
 )
-
-// choose decides what a bare word means: a staged image, the bundled shell, the
-// image of the recipe with that name, or an image that was pulled before.
-func (s imageSource) choose(stateDir string) (driver.ImageSource, error) {
-	written := driver.ImageSource{Reference: s.reference, Build: s.build, NeedsConfig: s.container != nil}
-	if s.word == "" {
-		return written, nil
-	}
-	if staged, isStaged, err := image.ReadStaged(stateDir, s.word); isStaged {
-		return driver.ImageSource{Staged: &staged}, err
-	}
-	if s.word == driver.ShellImage {
-		return driver.ImageSource{}, nil
-	}
-	if s.reference != nil || s.build != nil {
-		return written, nil
-	}
-	if latest, err := origin.ParseRegistry(s.word); err == nil && image.WasPulled(stateDir, latest) {
-		return driver.ImageSource{Reference: &latest}, nil
-	}
-	return written, fmt.Errorf("no image %q: to pull it, add a tag, as in %[1]s:latest; or use %s, or stage one at %s",
-		s.word, driver.ShellImage, filepath.Join(stateDir, "images", s.word, "rootfs"))
-}
-
-// check refuses an image that cannot be made from what is on this machine.
-func (s imageSource) check(stateDir string) error {
-	source, err := s.choose(stateDir)
-	if err != nil || source.Build == nil {
-		return err
-	}
-	if info, err := os.Stat(source.Build.Dockerfile); err != nil || !info.Mode().IsRegular() {
-		return fmt.Errorf("there is no Dockerfile at %s", source.Build.Dockerfile)
-	}
-	if info, err := os.Stat(source.Build.Context); err != nil || !info.IsDir() {
-		return fmt.Errorf("the context %s is not a folder", source.Build.Context)
-	}
-	return nil
-}
 
 // Images has targets make the images of plans.
 type Images struct {
@@ -71,22 +31,22 @@ type BuildOptions struct {
 }
 
 // CheckBuild refuses a plan whose image cannot be made, and otherwise finds its target.
-func (i *Images) CheckBuild(p *Plan) error {
+func (i *Images) CheckBuild(p *plan.Plan) error {
 	if !p.HasBox() {
-		return p.fault(p.Position, errors.New("it has no image, so there is nothing to build"))
+		return p.Wrap(errors.New("it has no image, so there is nothing to build"))
 	}
-	err := p.image.check(i.dir)
+	err := p.Image.Check(i.dir)
 	if err == nil {
-		p.driver, err = i.targets.ForNewBox(p.target)
+		p.Target, err = i.targets.ForNewBox(p.TargetName)
 	}
 	if err != nil {
-		return p.fault(p.Position, err)
+		return p.Wrap(err)
 	}
 	return nil
 }
 
 // Build pulls or builds the image of a plan that has passed CheckBuild.
-func (i *Images) Build(ctx context.Context, p *Plan, options BuildOptions) (image.Image, error) {
+func (i *Images) Build(ctx context.Context, p *plan.Plan, options BuildOptions) (image.Image, error) {
 	if err := i.trust.admit(p); err != nil {
 		return image.Image{}, err
 	}
@@ -94,7 +54,7 @@ func (i *Images) Build(ctx context.Context, p *Plan, options BuildOptions) (imag
 	if err != nil {
 		return image.Image{}, err
 	}
-	made, err := p.driver.BuildImage(ctx, request)
+	made, err := p.Target.BuildImage(ctx, request)
 	if err == nil && request.NeedsConfig {
 		i.applyDevcontainer(&made.Config, p)
 	}
@@ -102,27 +62,27 @@ func (i *Images) Build(ctx context.Context, p *Plan, options BuildOptions) (imag
 }
 
 // open makes a plan's image ready to boot. The caller must close it.
-func (i *Images) open(ctx context.Context, p *Plan) (driver.BootImage, error) {
+func (i *Images) open(ctx context.Context, p *plan.Plan) (driver.BootImage, error) {
 	request, err := i.request(p, BuildOptions{})
 	if err != nil {
 		return driver.BootImage{}, err
 	}
-	ready, err := p.driver.OpenImage(ctx, request)
+	ready, err := p.Target.OpenImage(ctx, request)
 	if err == nil && request.NeedsConfig {
 		i.applyDevcontainer(&ready.Config, p)
 	}
-	ready.Root.HostPath = p.Options.Fittings.HostSearchPath
+	ready.Root.HostPath = p.Options.Additions.HostSearchPath
 	return ready, err
 }
 
-func (i *Images) request(p *Plan, options BuildOptions) (driver.ImageRequest, error) {
-	source, err := p.image.choose(i.dir)
+func (i *Images) request(p *plan.Plan, options BuildOptions) (driver.ImageRequest, error) {
+	source, err := p.Image.Choose(i.dir)
 	return driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress, Pull: options.Pull, NoCache: options.NoCache}, err
 }
 
 // applyDevcontainer lays a devcontainer's settings over its image's.
-func (i *Images) applyDevcontainer(config *image.Config, p *Plan) {
-	c := p.image.container
+func (i *Images) applyDevcontainer(config *image.Config, p *plan.Plan) {
+	c := p.Image.Devcontainer
 	if len(c.NotApplied) > 0 {
 		i.note(fmt.Sprintf("%s: not applied: %s", c.File, strings.Join(c.NotApplied, ", ")))
 	}

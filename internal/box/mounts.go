@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/place/privategit"
@@ -15,18 +18,18 @@ import (
 
 // addMounts turns the plan's sources into binds behind which each repository has
 // a private Git directory, and creates what mkmount names.
-func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, box, place node.Node) error {
+func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *plan.Plan, box, place node.Node) error {
 	var grants []privategit.Grant
-	for _, s := range p.sources {
-		path, err := s.hostPath(box, place)
+	for _, s := range p.Sources {
+		path, err := hostPath(s, box, place)
 		if err != nil {
-			return p.fault(s.Position, err)
+			return p.WrapAt(s.Position, err)
 		}
 		grants = append(grants, privategit.Grant{
-			Bind: privategit.Bind{Source: path, Target: s.target, ReadOnly: s.ReadOnly},
+			Bind: privategit.Bind{Source: path, Target: s.BoxPath, ReadOnly: s.ReadOnly},
 			// Spaces and mkmounts are the boxes' own, and often caches full of clones.
-			Deep:     (s.kind == recipe.Mount && s.origin.Space == "") || (ownsFiles(place) && state.Within(placePath(place), path)),
-			Enclosed: s.kind == recipe.Mount && filepath.Clean(s.Mount) == ".",
+			Deep:     (s.Kind == recipe.Mount && s.Host.Space == "") || (ownsFiles(place) && state.Within(placePath(place), path)),
+			Enclosed: s.Kind == recipe.Mount && filepath.Clean(s.Mount) == ".",
 		})
 	}
 	if err := l.trust.beginWrites(p, box, grants); err != nil {
@@ -52,13 +55,28 @@ func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *Plan, bo
 	return err
 }
 
-func (s source) hostPath(box, place node.Node) (string, error) {
-	if s.bound || s.isPlace() {
+func addSockets(spec *driver.Spec, p *plan.Plan, box, place node.Node) error {
+	for _, s := range p.Sockets {
+		path, err := locate(s.Host, box, place)
+		if err == nil {
+			err = plan.CheckSocket(path)
+		}
+		if err != nil {
+			return p.WrapAt(s.Position, err)
+		}
+		spec.Sockets = append(spec.Sockets, driver.Socket{Source: path, Target: s.BoxPath})
+	}
+	return nil
+}
+
+// hostPath returns the folder or file that a source shows, and makes a mkmount's.
+func hostPath(s plan.Source, box, place node.Node) (string, error) {
+	if s.Bound || s.IsPlace() {
 		return state.RealPath(placePath(place))
 	}
-	path, err := locate(s.origin, box, place)
+	path, err := locate(s.Host, box, place)
 	if err == nil {
-		err = s.checkOrigin(path)
+		err = s.CheckHostPath(path)
 	}
 	if _, missing := os.Stat(path); err == nil && missing != nil {
 		err = os.MkdirAll(path, state.DirMode)
@@ -100,5 +118,24 @@ func (l Live) syncGit(ctx context.Context) {
 	l.boxes.note.each(notes)
 	if err != nil {
 		l.boxes.note("the box's Git work has not reached your repository yet: " + err.Error())
+	}
+}
+
+// addMountedPath puts the folders of the user's PATH that a real image's box
+// mounts after the image's own, and so leaves the recipe the last word. The
+// shell image keeps them in the user's order by itself.
+func addMountedPath(spec *driver.Spec, image driver.BootImage) {
+	if image.Root.Host {
+		return
+	}
+	var added []string
+	for _, folder := range driver.PathFolders(os.Getenv("PATH")) {
+		target, mounted := driver.MountedAt(folder.Real, spec.Mounts)
+		if mounted && !slices.Contains(added, target) {
+			added = append(added, target)
+		}
+	}
+	if len(added) > 0 {
+		spec.Env = slices.Insert(spec.Env, len(image.Config.Env), "PATH=$PATH:"+strings.Join(added, ":"))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/place"
 )
@@ -25,25 +26,25 @@ type PlaceMaker struct {
 }
 
 // placeFor makes the plan's places, and returns the node that its box stands on.
-func (m *PlaceMaker) placeFor(ctx context.Context, p *Plan) (place node.Node, err error) {
-	if p.on != nil || slices.ContainsFunc(p.sources, source.makesPlace) {
+func (m *PlaceMaker) placeFor(ctx context.Context, p *plan.Plan) (place node.Node, err error) {
+	if p.On != nil || slices.ContainsFunc(p.Sources, plan.Source.MakesPlace) {
 		m.trash.finishRemovals()
 	}
-	if p.on == nil {
-		place, err = projectAt(m.nodes, p.Base)
+	if p.On == nil {
+		place, err = projectAt(m.nodes, p.Recipe.Base)
 	} else {
-		place, err = *p.on, m.places.check(ctx, *p.on)
+		place, err = *p.On, m.places.check(ctx, *p.On)
 	}
 	if err != nil {
 		return place, err
 	}
 	parent := place
-	for _, s := range p.sources {
-		if !s.makesPlace() {
+	for _, s := range p.Sources {
+		if !s.MakesPlace() {
 			continue
 		}
 		if place, err = m.placeFrom(ctx, p, s, parent); err != nil {
-			return place, errors.Join(p.fault(s.Position, err), m.remover.unmake(p.Made...))
+			return place, errors.Join(p.WrapAt(s.Position, err), m.remover.unmake(p.Made...))
 		}
 		p.Made = append(p.Made, place)
 	}
@@ -51,7 +52,7 @@ func (m *PlaceMaker) placeFor(ctx context.Context, p *Plan) (place node.Node, er
 }
 
 // Make carries out a checked plan that has no box.
-func (m *PlaceMaker) Make(ctx context.Context, p *Plan) error {
+func (m *PlaceMaker) Make(ctx context.Context, p *plan.Plan) error {
 	if err := m.trust.admit(p); err != nil {
 		return err
 	}
@@ -59,12 +60,12 @@ func (m *PlaceMaker) Make(ctx context.Context, p *Plan) error {
 	return err
 }
 
-func (m *PlaceMaker) placeFrom(ctx context.Context, p *Plan, s source, parent node.Node) (node.Node, error) {
-	spec, err := json.Marshal(p.Recipe)
+func (m *PlaceMaker) placeFrom(ctx context.Context, p *plan.Plan, s plan.Source, parent node.Node) (node.Node, error) {
+	spec, err := json.Marshal(p.Recipe.Recipe)
 	if err != nil {
 		return parent, err
 	}
-	record, name := node.Record{Parent: parent.ID, Recipe: p.Name, RecipeSpec: spec}, ""
+	record, name := node.Record{Parent: parent.ID, Recipe: p.Recipe.Name, RecipeSpec: spec}, ""
 	if !p.HasBox() {
 		name = p.Options.Name
 	}
@@ -72,7 +73,7 @@ func (m *PlaceMaker) placeFrom(ctx context.Context, p *Plan, s source, parent no
 	if err != nil {
 		return parent, err
 	}
-	return m.makePlace(ctx, newPlaceRecord(record, s.placeKind(), name, planned.Info().Origin), s.at, parent, planned.Make)
+	return m.makePlace(ctx, newPlaceRecord(record, s.PlaceKind(), name, planned.Info().Origin), s.Destination, parent, planned.Make)
 }
 
 // A placeRecord is a new place's record, and whether the user chose its id.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/place"
 	"paddock/internal/place/access"
@@ -30,48 +31,6 @@ type Places struct {
 	note    notifier
 }
 
-// placing is the part of a Plan that concerns places.
-type placing struct {
-	// on is an existing place that the box stands on.
-	on *node.Node
-	// Made are the places that the plan has made.
-	Made []node.Node
-}
-
-// sourcePlace is the part of a source that concerns places.
-type sourcePlace struct {
-	at recipe.HostPath
-	// bound says that the source shows the plan's existing place.
-	bound bool
-}
-
-func (s source) isPlace() bool    { return s.kind == recipe.Copy || s.kind == recipe.Worktree }
-func (s source) makesPlace() bool { return s.isPlace() && !s.bound }
-
-// placeKind is the kind of node that a copy or worktree source makes.
-func (s source) placeKind() node.Kind {
-	if s.kind == recipe.Copy {
-		return node.Workdir
-	}
-	return node.Worktree
-}
-
-// resolveAt works out where a copy or worktree goes.
-func (s *source) resolveAt(base string) (err error) {
-	s.at = defaultAt(s.placeKind())
-	if s.At != "" {
-		s.at, err = recipe.ExpandHostPath(s.At, base)
-	}
-	return err
-}
-
-func defaultAt(kind node.Kind) recipe.HostPath {
-	if kind == node.Workdir {
-		return recipe.HostPath{Space: string(node.Held), Path: "work"}
-	}
-	return recipe.HostPath{Space: string(node.Held), Path: "worktree"}
-}
-
 // worktreeAround returns the node of the checkout that holds dir, if we made it.
 func (pl *Places) worktreeAround(dir string) *node.Node {
 	id, inState := strings.CutPrefix(dir, pl.nodes.Dir+"/")
@@ -86,15 +45,15 @@ func (pl *Places) worktreeAround(dir string) *node.Node {
 }
 
 // planPlace checks that the place of a source can be made, and changes nothing.
-func (pl *Places) planPlace(ctx context.Context, s source) (place.Planned, error) {
-	if s.kind == recipe.Worktree {
-		return worktree.Plan(ctx, pl.git, s.origin.Path)
+func (pl *Places) planPlace(ctx context.Context, s plan.Source) (place.Planned, error) {
+	if s.Kind == recipe.Worktree {
+		return worktree.Plan(ctx, pl.git, s.Host.Path)
 	}
-	destination := s.at.Path
-	if s.at.Space != "" {
+	destination := s.Destination.Path
+	if s.Destination.Space != "" {
 		destination = pl.nodes.Dir
 	}
-	return dircopy.Plan(pl.git, s.origin.Path, destination, s.Exclude)
+	return dircopy.Plan(pl.git, s.Host.Path, destination, s.Exclude)
 }
 
 // projectAt returns the one node of a directory, and records it if it is new.

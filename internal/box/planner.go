@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
@@ -25,7 +26,7 @@ type Planner struct {
 }
 
 // Warm gets ahead with the boot that a recipe will probably need.
-func (pl *Planner) Warm(r recipe.Recipe, options Options) {
+func (pl *Planner) Warm(r recipe.Recipe, options plan.Options) {
 	target, _ := targets.BuiltIn(targets.RecordedName(cmp.Or(options.Target, r.Target)))
 	if warmer, can := target.(driver.Warmer); can && r.Image != nil {
 		warmer.Warm()
@@ -53,64 +54,38 @@ func Cwd() (string, error) {
 	return cwd, nil
 }
 
-// Check refuses a plan that cannot boot, before anyone is asked about it.
-func (pl *Planner) Check(p *Plan) error {
-	var err error
-	p.driver, err = pl.targets.ForNewBox(p.target)
-	switch {
-	case err != nil:
-	case !p.HasBox() && p.Options.Mode == Detached:
-		err = errors.New("it has no image, so there is no box to detach")
-	case !p.HasBox() && len(p.Options.Extra) > 0:
-		err = errors.New("it has no image, so there is no box to run a command in")
-	case p.HasBox() && len(p.Command) == 0 && (p.Options.Mode == Foreground || p.Options.Mode == Detached):
-		err = errors.New("it has no command: add one, or boot it with --no-command")
-	case p.HasBox():
-		err = p.image.check(pl.dir)
-	}
+// Plan resolves a recipe, and refuses it if it cannot boot, before anyone is asked about it.
+func (pl *Planner) Plan(entry recipe.Entry, options plan.Options) (*plan.Plan, error) {
+	p, err := plan.Resolve(entry, options)
 	if err != nil {
-		return p.fault(p.Position, err)
+		return nil, err
 	}
-	if p.Options.Mode != Persistent {
+	p.Target, err = pl.targets.ForNewBox(p.TargetName)
+	if err != nil {
+		return nil, p.Wrap(err)
+	}
+	if err := p.CheckImageAndCommand(pl.dir); err != nil {
+		return nil, err
+	}
+	if options.Mode != plan.Persistent {
 		if err := pl.checkPlaces(p); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if err := p.checkNeeds(pl.dir); err != nil {
-		return err
-	}
-	if err := p.checkConfinement(); err != nil {
-		return err
-	}
-	// Paths in a space can be checked only once the node exists.
-	for _, s := range p.sources {
-		if s.origin.Space == "" {
-			if err := s.checkOrigin(s.origin.Path); err != nil {
-				return p.fault(s.Position, err)
-			}
-		}
-	}
-	for _, s := range p.sockets {
-		if s.origin.Space == "" {
-			if err := checkSocket(s.origin.Path); err != nil {
-				return p.fault(s.Position, err)
-			}
-		}
-	}
-	return nil
+	return p, p.CheckAccess(pl.dir)
 }
 
 // checkPlaces works out where a plan's places come from and go, and refuses
 // those that cannot be.
-func (pl *Planner) checkPlaces(p *Plan) error {
+func (pl *Planner) checkPlaces(p *plan.Plan) error {
 	if err := pl.bindPlace(p); err != nil {
-		return p.fault(p.Position, err)
+		return p.Wrap(err)
 	}
 	places := 0
-	for _, s := range p.sources {
+	for _, s := range p.Sources {
 		if err := pl.checkPlace(p, s); err != nil {
-			return p.fault(s.Position, err)
-		} else if s.isPlace() {
+			return p.WrapAt(s.Position, err)
+		} else if s.IsPlace() {
 			places++
 		}
 	}
@@ -122,11 +97,11 @@ func (pl *Planner) checkPlaces(p *Plan) error {
 		err = errors.New("a box stands on one place, and this has several copy or worktree sources: keep one")
 	case !p.HasBox() && places > 1 && p.Options.Name != "":
 		err = errors.New("--name names one node, and this makes several places")
-	case p.on == nil && state.Within(p.Base, pl.dir):
-		err = errInsideState(p.Base)
+	case p.On == nil && state.Within(p.Recipe.Base, pl.dir):
+		err = errInsideState(p.Recipe.Base)
 	}
 	if err != nil {
-		return p.fault(p.Position, err)
+		return p.Wrap(err)
 	}
 	return nil
 }
@@ -136,7 +111,7 @@ func errInsideState(dir string) error {
 }
 
 // bindPlace puts the box on the place that was asked for, or that we are in.
-func (pl *Planner) bindPlace(p *Plan) error {
+func (pl *Planner) bindPlace(p *plan.Plan) error {
 	cwd, err := Cwd()
 	if err != nil {
 		return err
@@ -146,47 +121,47 @@ func (pl *Planner) bindPlace(p *Plan) error {
 		if err != nil {
 			return err
 		}
-		p.on = &place
+		p.On = &place
 	} else if p.HasBox() {
-		p.on = pl.places.worktreeAround(cwd)
+		p.On = pl.places.worktreeAround(cwd)
 	}
-	if p.on == nil {
+	if p.On == nil {
 		return nil
 	} else if !p.HasBox() {
 		return errors.New("it has no image, so there is no box to put on a worktree")
 	}
 	used := false
-	for i, s := range p.sources {
-		here := s.origin.Space == "" && (s.origin.Path == p.Base || (s.origin.Path == cwd && p.Options.On != ""))
+	for i, s := range p.Sources {
+		here := s.Host.Space == "" && (s.Host.Path == p.Recipe.Base || (s.Host.Path == cwd && p.Options.On != ""))
 		switch {
-		case s.kind == recipe.Worktree, s.kind == recipe.Mount && here, s.kind == recipe.Copy && p.on.Kind == node.Workdir:
-			p.sources[i].bound, used = true, true
-		case s.kind == recipe.Copy && here:
-			p.sources[i].origin.Path, used = placePath(*p.on), true
+		case s.Kind == recipe.Worktree, s.Kind == recipe.Mount && here, s.Kind == recipe.Copy && p.On.Kind == node.Workdir:
+			p.Sources[i].Bound, used = true, true
+		case s.Kind == recipe.Copy && here:
+			p.Sources[i].Host.Path, used = placePath(*p.On), true
 		}
 	}
 	if !used && p.Options.On != "" {
-		return fmt.Errorf("it has no worktree source and no mount or copy of this directory, so %s has nowhere to go", p.on.ID)
+		return fmt.Errorf("it has no worktree source and no mount or copy of this directory, so %s has nowhere to go", p.On.ID)
 	}
 	return nil
 }
 
-func (pl *Planner) checkPlace(p *Plan, s source) (err error) {
+func (pl *Planner) checkPlace(p *plan.Plan, s plan.Source) (err error) {
 	switch {
-	case len(s.Exclude) > 0 && s.kind != recipe.Copy:
-		return fmt.Errorf("exclude cannot be enforced on a %s source: use copy: instead", s.kind)
-	case s.At != "" && !s.isPlace():
-		return fmt.Errorf("at says where a copy or worktree goes, and this is a %s source", s.kind)
-	case !s.makesPlace():
+	case len(s.Exclude) > 0 && s.Kind != recipe.Copy:
+		return fmt.Errorf("exclude cannot be enforced on a %s source: use copy: instead", s.Kind)
+	case s.At != "" && !s.IsPlace():
+		return fmt.Errorf("at says where a copy or worktree goes, and this is a %s source", s.Kind)
+	case !s.MakesPlace():
 		return nil
-	case s.origin.Space != "":
-		return fmt.Errorf("a %s cannot come from a node's space: mount it instead", s.kind)
-	case p.on == nil && state.Within(s.origin.Path, pl.nodes.Dir):
-		return errInsideState(s.origin.Path)
+	case s.Host.Space != "":
+		return fmt.Errorf("a %s cannot come from a node's space: mount it instead", s.Kind)
+	case p.On == nil && state.Within(s.Host.Path, pl.nodes.Dir):
+		return errInsideState(s.Host.Path)
 	}
-	if strings.Contains(s.at.Path+"/", "/.git/") {
+	if strings.Contains(s.Destination.Path+"/", "/.git/") {
 		return fmt.Errorf("at: %s lies in a Git directory: choose another", s.At)
-	} else if err := s.checkOrigin(s.origin.Path); err != nil {
+	} else if err := s.CheckHostPath(s.Host.Path); err != nil {
 		return err
 	}
 	_, err = pl.places.planPlace(context.Background(), s)

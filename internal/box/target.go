@@ -1,10 +1,7 @@
 package box
 
 import (
-	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 
 	"paddock/internal/box/node"
@@ -66,44 +63,4 @@ func (t *Targets) remove(n node.Node, consent Consent) error {
 		t.note(fmt.Sprintf("warning: %s may still run on %s, as %s", n.ID, n.Target, n.Instance))
 	}
 	return nil
-}
-
-// checkNeeds refuses a box that its target cannot give all that the plan asks
-// for. The plan's places must have been checked.
-func (p *Plan) checkNeeds(stateDir string) error {
-	if !p.HasBox() {
-		return nil
-	}
-	if _, syncs := p.driver.(driver.Syncer); syncs {
-		for _, s := range p.sources {
-			if !s.isPlace() && !s.bound {
-				return p.fault(s.Position, fmt.Errorf("a live %s cannot reach the server %s: use worktree: or copy:, whose work comes back", s.kind, p.target))
-			}
-		}
-	}
-	needs, err := p.needs(stateDir)
-	if err == nil {
-		err = p.driver.Check(context.Background(), needs)
-	}
-	if err != nil {
-		return p.fault(p.Position, err)
-	}
-	return nil
-}
-
-func (p *Plan) needs(stateDir string) (driver.Needs, error) {
-	rules, err := p.Egress.Rules()
-	if err != nil {
-		return driver.Needs{}, err
-	}
-	needs := driver.Needs{
-		User: p.User, Variables: slices.Sorted(maps.Keys(p.Env)), Egress: rules.Mode, Limits: p.Resources, Nested: p.nestingNeeded(), Dir: stateDir,
-		Secrets: len(p.secrets) > 0, HostPorts: len(p.HostPorts) > 0, Ports: len(p.Ports) > 0, Sockets: len(p.sockets) > 0, Publish: p.Publish,
-	}
-	for _, s := range p.sources {
-		needs.MountPoints = append(needs.MountPoints, s.target)
-	}
-	source, err := p.image.choose(stateDir)
-	needs.Image = &source
-	return needs, err
 }

@@ -83,24 +83,21 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, req
 	if err := errors.Join(limitsErr, helperErr, gitErr); err != nil {
 		return nil, err
 	}
-	added := &s.Options.Fittings
+	added := &s.Options.Additions
 	added.HostSearchPath = runner.SearchPath
 	// Files, not the Git host: there is no credential to steal, and nothing to push to.
 	added.Mounts = []driver.Mount{{Source: repositories, Target: request.Repositories, ReadOnly: true}, {Source: helper, Target: helperPath, ReadOnly: true}}
 	added.Env = append(added.Env,
 		"DIM_PROJECT_ID="+p.ID, "DIM_PROJECT_NAME="+p.Name, "DIM_GIT_BASE_URL=file://"+request.Repositories, "GIT_TERMINAL_PROMPT=0",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+gitRoot+"/.insteadOf", "GIT_CONFIG_VALUE_0="+forge.WorkspaceOrigin+"/")
-	plan, err := box.Resolve(s.Entry, s.Options)
-	if err == nil {
-		err = engine.Planner.Check(plan)
-	}
+	boxPlan, err := engine.Planner.Plan(s.Entry, s.Options)
 	if err != nil {
 		return nil, err
 	}
-	booted, err := engine.Launcher.Boot(ctx, plan)
+	booted, err := engine.Launcher.Boot(ctx, boxPlan)
 	if errors.As(err, new(*box.UntrustedError)) {
 		err = fmt.Errorf("its .dim/workspace.yml needs approval: run `dim project trust %s`, then rerun", p.Name)
-	} else if err != nil && plan.ImageUsesVariables() {
+	} else if err != nil && boxPlan.ImageUsesVariables() {
 		err = fmt.Errorf("%w (a run has none of your variables: give the image's secrets as files)", err)
 	}
 	return booted, err

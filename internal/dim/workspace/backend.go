@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/box"
+	"paddock/internal/box/plan"
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
 	"paddock/internal/sys/cgroup"
@@ -41,7 +41,7 @@ func checkRuntimeVariables() error {
 }
 
 // allowForTarget adjusts a box for the ways in which its target differs.
-func allowForTarget(traits driver.Traits, fittings *box.Fittings, controllerSocket string) {
+func allowForTarget(traits driver.Traits, fittings *plan.Additions, controllerSocket string) {
 	if !traits.MapsIDs && os.Geteuid() == 0 {
 		fittings.User = "" // no ID is mapped there, and the files are root's
 	}

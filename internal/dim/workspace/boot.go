@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"paddock/internal/box"
+	"paddock/internal/box/plan"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/driver"
@@ -51,7 +51,7 @@ func GitAlias(address string) policy.Alias {
 // A bootPlan is all that a start needs, checked and approved.
 type bootPlan struct {
 	Settings
-	plan *box.Plan
+	plan *plan.Plan
 }
 
 // prepare changes nothing. The caller must Release its result.
@@ -69,7 +69,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 		return bootPlan{}, err
 	}
 	options := s.Options
-	options.Mode, options.Target, options.TrustAll, options.Fittings.Subject = box.Persistent, r.Backend, m.TrustAll, r.subject(s)
+	options.Mode, options.Target, options.TrustAll, options.Additions.Subject = plan.Persistent, r.Backend, m.TrustAll, r.subject(s)
 	m.Engine.Planner.Warm(s.Recipe, options)
 	for _, variable := range r.env(project.Grant{}) {
 		name, _, _ := strings.Cut(variable, "=")
@@ -82,19 +82,16 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	if s.Resources, err = withDefaults(ctx, r.target(), s.Resources); err != nil {
 		return bootPlan{}, err
 	}
-	plan, err := box.Resolve(s.Entry, options)
-	if err == nil {
-		err = m.Engine.Planner.Check(plan)
-	}
+	p, err := m.Engine.Planner.Plan(s.Entry, options)
 	if err != nil {
 		return bootPlan{}, refusal.Wrap(err)
 	}
-	return bootPlan{s, plan}, m.checkTrust(ctx, plan)
+	return bootPlan{s, p}, m.checkTrust(ctx, p)
 }
 
 // subject names a workspace in errors, with an image that no file shows.
 func (r Record) subject(s Settings) string {
-	if s.Options.Fittings.ChosenImage && r.Image != "" {
+	if s.Options.Additions.ChosenImage && r.Image != "" {
 		return fmt.Sprintf("workspace %s, with DIM_WORKSPACE_IMAGE=%s", r.Name, r.Image)
 	}
 	return "workspace " + r.Name
@@ -121,7 +118,7 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 	if err := h.writeRunFiles(); err != nil {
 		return err
 	}
-	fittings := &b.plan.Options.Fittings
+	fittings := &b.plan.Options.Additions
 	fittings.Programs, fittings.Aliases = programsPath, []policy.Alias{GitAlias(gitAddress)}
 	fittings.Env = append(fittings.Env, "DIM_CONTROLLER_SOCKET="+controllerPath+"/"+filepath.Base(socket))
 	fittings.Mounts = []driver.Mount{
@@ -141,7 +138,7 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 	if err != nil {
 		return err
 	}
-	h.Limits.InForce = b.plan.Resources
+	h.Limits.InForce = b.plan.Recipe.Resources
 	_, err = booted.Finish()
 	return err
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"paddock/internal/box"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/trust"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
@@ -23,7 +23,7 @@ type history struct {
 	events func() []project.Event // of the root repository
 }
 
-func newHistory(ctx context.Context, stateRoot string, root Root, base string) *box.History {
+func newHistory(ctx context.Context, stateRoot string, root Root, base string) *plan.History {
 	h := history{root: root, base: base, repo: git.Own(root.GitDir)}
 	h.events = sync.OnceValue(func() []project.Event {
 		// Without a log, every change counts as a workspace's.
@@ -32,7 +32,7 @@ func newHistory(ctx context.Context, stateRoot string, root Root, base string) *
 			return e.Repo != root.Alias || e.Kind != "push" && e.Kind != "merge"
 		})
 	})
-	return &box.History{Approvals: approvalsOf(stateRoot, root.Project.Name), Revision: root.Commit, Since: func(revision string) []trust.WritePeriod { return h.since(ctx, revision) }}
+	return &plan.History{Approvals: approvalsOf(stateRoot, root.Project.Name), Revision: root.Commit, Since: func(revision string) []trust.WritePeriod { return h.since(ctx, revision) }}
 }
 
 // since follows the branch's moves back to an earlier commit. With none, nothing

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"paddock/internal/box"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
 	"paddock/internal/dim/forge"
@@ -54,7 +55,7 @@ func (r Root) bare() clone.Bare { return clone.Bare{Dir: r.GitDir} }
 type Settings struct {
 	recipe.Entry
 	// Options have what a workspace's box and a CI run's have in common.
-	Options box.Options
+	Options plan.Options
 	lock    *state.Lock
 }
 
@@ -118,12 +119,12 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 		s.Image.Name = image
 	}
 	engineFlags := cmp.Or(s.Env["DIM_DOCKERD_FLAGS"], s.Env["DABS_ENGINE_FLAGS"])
-	s.Options = box.Options{
+	s.Options = plan.Options{
 		History: newHistory(ctx, stateRoot, root, s.Base),
 		// The recipe alone cannot tell nested: false from no such key.
 		NestIfAble:     !slices.ContainsFunc(tree.Entries, func(e yamlfile.Entry) bool { return e.Key.Value == "nested" }),
 		NestedVariable: "DIM_NESTED_ENGINE",
-		Fittings: box.Fittings{
+		Additions: plan.Additions{
 			ChosenImage: !ownImage, User: UserName, Env: []string{"DIM_DOCKERD_FLAGS=" + engineFlags, "DABS_ENGINE_FLAGS=" + engineFlags},
 		},
 	}
@@ -193,7 +194,7 @@ func (s *Settings) anchorPaths() (found bool) {
 		secret.FromFile = anchor(secret.FromFile)
 		s.Secrets[name] = secret
 	}
-	if s.Options.Fittings.ChosenImage {
+	if s.Options.Additions.ChosenImage {
 		return found
 	}
 	image := s.Image
@@ -219,12 +220,12 @@ func (m *Manager) Trust(ctx context.Context, name string) (trust.Request, error)
 		return trust.Request{}, err
 	}
 	defer s.Release()
-	plan, err := box.Resolve(s.Entry, s.Options)
+	p, err := plan.Resolve(s.Entry, s.Options)
 	if err != nil {
 		return trust.Request{}, refusal.Wrap(err)
 	}
-	request := m.Engine.Trust.Request(plan)
-	return request, m.Engine.Trust.Approve(plan)
+	request := m.Engine.Trust.Request(p)
+	return request, m.Engine.Trust.Approve(p)
 }
 
 // Distrust takes a project's approval back, and reports whether there was one.
@@ -240,11 +241,11 @@ func approvalsOf(stateRoot, name string) trust.Store {
 	return trust.Store{Dir: filepath.Join(project.NewStore(stateRoot, nil, "").DataDir(name), "trust")}
 }
 
-func (m *Manager) checkTrust(ctx context.Context, plan *box.Plan) error {
-	err := m.Engine.Trust.Require(plan, func(request trust.Request) bool { return m.AskTrust != nil && m.AskTrust(ctx, request) })
+func (m *Manager) checkTrust(ctx context.Context, p *plan.Plan) error {
+	err := m.Engine.Trust.Require(p, func(request trust.Request) bool { return m.AskTrust != nil && m.AskTrust(ctx, request) })
 	if untrusted, ok := errors.AsType[*box.UntrustedError](err); ok {
 		return errors.Join(ctx.Err(), refusal.New("%s of project %s asks to\n  %s\nTo allow this, run: dim project trust %[2]s",
-			settingsFile, plan.Name, strings.Join(untrusted.Grants, "\n  ")))
+			settingsFile, p.Recipe.Name, strings.Join(untrusted.Grants, "\n  ")))
 	}
 	return err
 }

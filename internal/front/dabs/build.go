@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/box/plan"
 	"paddock/internal/front/command"
 	"paddock/internal/image"
 )
@@ -35,18 +36,18 @@ func (a *app) build(argument string, options box.BuildOptions) (built image.Imag
 	if err != nil {
 		return built, err
 	}
-	plan, err := box.Resolve(entry, box.Options{})
+	p, err := plan.Resolve(entry, plan.Options{})
 	if err == nil {
-		err = a.engine.Images.CheckBuild(plan)
+		err = a.engine.Images.CheckBuild(p)
 	}
 	if err == nil {
-		err = a.askTrust(plan, argument)
+		err = a.askTrust(p, argument)
 	}
 	if err != nil {
 		return built, err
 	}
 	a.engine.Images.Progress = a.Progress(true)
-	return a.engine.Images.Build(a.Ctx, plan, options)
+	return a.engine.Images.Build(a.Ctx, p, options)
 }
 
 func shortID(i image.Image) string { return i.ID[:min(len(i.ID), 12)] }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"paddock/internal/box"
+	"paddock/internal/box/plan"
 	"paddock/internal/driver"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
@@ -34,9 +35,9 @@ type memberJSON struct {
 }
 
 // recipeMany boots an approved plan's boxes side by side, and reports each.
-func (a *app) recipeMany(plan *box.Plan, args recipeArgs) error {
+func (a *app) recipeMany(p *plan.Plan, args recipeArgs) error {
 	a.note = unrepeated(a.note)
-	fleet, err := a.engine.Launcher.Multiply(a.Ctx, plan, args.count)
+	fleet, err := a.engine.Launcher.Multiply(a.Ctx, p, args.count)
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,7 @@ func (a *app) recipeMany(plan *box.Plan, args recipeArgs) error {
 	}
 	group.Wait()
 	report := a.Out
-	if plan.Options.Mode == box.Foreground && plan.HasBox() {
+	if p.Options.Mode == plan.Foreground && p.HasBox() {
 		report = a.Err // stdout is the commands' alone
 	}
 	failed, err := a.reportMembers(report, members)
@@ -81,17 +82,17 @@ func unrepeated(note func(string)) func(string) {
 	}
 }
 
-func (a *app) runMember(plan *box.Plan, booting chan struct{}, streams driver.Streams) (m memberJSON) {
+func (a *app) runMember(p *plan.Plan, booting chan struct{}, streams driver.Streams) (m memberJSON) {
 	booting <- struct{}{}
-	booted, err := a.engine.Launcher.BootMember(a.Ctx, plan)
+	booted, err := a.engine.Launcher.BootMember(a.Ctx, p)
 	<-booting
-	if err == nil && len(plan.Made) > 0 {
-		m.Place = plan.Made[0].ID
+	if err == nil && len(p.Made) > 0 {
+		m.Place = p.Made[0].ID
 	}
 	if booted != nil {
 		m.ID = booted.ID
-		if plan.Options.Mode == box.Foreground {
-			m.Status, err = runInterruptible(a.Ctx, booted.Live, plan.Argv, streams)
+		if p.Options.Mode == plan.Foreground {
+			m.Status, err = runInterruptible(a.Ctx, booted.Live, p.Argv, streams)
 		}
 		_, finishErr := booted.Finish()
 		err = errors.Join(err, finishErr)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/query"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
@@ -38,21 +38,21 @@ func (a *app) fork(handle, name string) error {
 		}
 		return a.announcePlaces(place)
 	}
-	plan, err := a.engine.Planner.PlanFork(original, name)
+	p, err := a.engine.Planner.PlanFork(original, name)
 	if err == nil {
-		err = a.askTrust(plan, plan.Name)
+		err = a.askTrust(p, p.Recipe.Name)
 	}
 	if err != nil {
 		return err
 	}
-	booted, err := a.engine.Launcher.Boot(a.Ctx, plan)
+	booted, err := a.engine.Launcher.Boot(a.Ctx, p)
 	if err == nil {
 		_, err = booted.Finish()
 	}
 	if err != nil {
 		return err
 	}
-	return a.announce(booted, plan)
+	return a.announce(booted, p)
 }
 
 // announcePlaces tells where new places are. As JSON, several make an array.
@@ -78,8 +78,8 @@ func (a *app) announcePlaces(places ...node.Node) error {
 }
 
 // printKept names the places that outlive a plan's box.
-func printKept(w io.Writer, plan *box.Plan) {
-	for _, place := range plan.Made {
+func printKept(w io.Writer, p *plan.Plan) {
+	for _, place := range p.Made {
 		term.Printf(w, "kept: %s at %s (review: dabs worktrees diff %[1]s; land: dabs land %[1]s)\n", place.ID, place.Dir)
 	}
 }

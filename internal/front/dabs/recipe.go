@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/query"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
@@ -38,54 +39,54 @@ func (a *app) recipeCommand() *cobra.Command {
 }
 
 func (a *app) recipe(args recipeArgs) error {
-	plan, err := a.plan(args)
+	p, err := a.plan(args)
 	if err != nil {
 		return err
 	}
 	// Only now, so that init need not wait for the threads that signals take.
 	a.CatchSignals()
-	if err := a.askTrust(plan, args.recipe); err != nil {
+	if err := a.askTrust(p, args.recipe); err != nil {
 		return err
 	}
-	unseen := plan.Options.Mode == box.Foreground && (args.recipe == "" || len(args.extra) > 0)
-	if unseen && !args.yes && !a.confirmRecipe(plan) {
-		return errors.Join(fmt.Errorf("recipe %q: aborted", plan.Name), a.Ctx.Err())
+	unseen := p.Options.Mode == plan.Foreground && (args.recipe == "" || len(args.extra) > 0)
+	if unseen && !args.yes && !a.confirmRecipe(p) {
+		return errors.Join(fmt.Errorf("recipe %q: aborted", p.Recipe.Name), a.Ctx.Err())
 	}
 	if args.count > 0 {
-		return a.recipeMany(plan, args)
+		return a.recipeMany(p, args)
 	}
-	if !plan.HasBox() {
-		if err := a.engine.PlaceMaker.Make(a.Ctx, plan); err != nil {
+	if !p.HasBox() {
+		if err := a.engine.PlaceMaker.Make(a.Ctx, p); err != nil {
 			return err
 		}
-		return a.announcePlaces(plan.Made...)
+		return a.announcePlaces(p.Made...)
 	}
-	booted, err := a.engine.Launcher.Boot(a.Ctx, plan)
+	booted, err := a.engine.Launcher.Boot(a.Ctx, p)
 	if err != nil {
 		return err
 	}
-	if plan.Options.Mode == box.Foreground {
-		return a.runInForeground(booted, plan)
+	if p.Options.Mode == plan.Foreground {
+		return a.runInForeground(booted, p)
 	}
 	if _, err := booted.Finish(); err != nil {
 		return err
 	}
-	return a.announce(booted, plan)
+	return a.announce(booted, p)
 }
 
-func (a *app) plan(args recipeArgs) (*box.Plan, error) {
-	options := box.Options{Name: args.name, Extra: args.extra, On: args.worktree, Target: args.target}
+func (a *app) plan(args recipeArgs) (*plan.Plan, error) {
+	options := plan.Options{Name: args.name, Extra: args.extra, On: args.worktree, Target: args.target}
 	if args.noCommand {
-		options.Mode = box.Idle
+		options.Mode = plan.Idle
 	} else if args.detach {
-		options.Mode = box.Detached
+		options.Mode = plan.Detached
 	}
 	registry, err := a.engine.Planner.Recipes()
 	if err != nil {
 		return nil, err
 	}
 	wanted := args.recipe
-	if wanted == "" && registry.Default == "" && options.Mode == box.Foreground {
+	if wanted == "" && registry.Default == "" && options.Mode == plan.Foreground {
 		wanted = recipe.Fallback
 	}
 	entry, err := registry.Find(wanted)
@@ -96,21 +97,18 @@ func (a *app) plan(args recipeArgs) (*box.Plan, error) {
 		return nil, err
 	}
 	a.engine.Planner.Warm(entry.Recipe, options)
-	plan, err := box.Resolve(entry, options)
-	if err != nil {
-		return nil, err
+	p, err := a.engine.Planner.Plan(entry, options)
+	if err != nil || args.count == 0 {
+		return p, err
 	}
-	if err := a.engine.Planner.Check(plan); err != nil || args.count == 0 {
-		return plan, err
-	}
-	return plan, plan.CheckCount()
+	return p, p.CheckCount()
 }
 
-func (a *app) confirmRecipe(plan *box.Plan) bool {
-	shown := plan.Recipe
-	shown.Command, shown.Env = plan.Argv, nil
+func (a *app) confirmRecipe(p *plan.Plan) bool {
+	shown := p.Recipe.Recipe
+	shown.Command, shown.Env = p.Argv, nil
 	table := term.NewTable()
-	table.Row("recipe:", plan.Name)
+	table.Row("recipe:", p.Recipe.Name)
 	describeRecipe(table, shown)
 	_ = table.Print(a.Err)
 	return a.Confirm("Proceed?")
@@ -124,13 +122,13 @@ type runJSON struct {
 	Denied  []string `json:"denied,omitempty"`
 }
 
-func (a *app) runInForeground(booted *box.Booted, plan *box.Plan) error {
+func (a *app) runInForeground(booted *box.Booted, p *plan.Plan) error {
 	var lines io.Writer = a.Err
 	if a.JSON {
 		lines = io.Discard
 	}
-	term.Printf(lines, "running: %s\n", term.Quote(plan.Argv...))
-	status, runErr := a.run(booted.Live, driver.Command{Argv: plan.Argv})
+	term.Printf(lines, "running: %s\n", term.Quote(p.Argv...))
+	status, runErr := a.run(booted.Live, driver.Command{Argv: p.Argv})
 	// A command that gave way to a SIGTERM sent to us counts as interrupted.
 	if a.LastSignal() == syscall.SIGTERM && (status == 128+int(syscall.SIGTERM) || status == statusKilled) {
 		status = statusInterrupted
@@ -139,12 +137,12 @@ func (a *app) runInForeground(booted *box.Booted, plan *box.Plan) error {
 	removal, err := booted.Finish()
 	switch {
 	case err != nil:
-	case plan.Keep:
+	case p.Recipe.Keep:
 		term.Printf(lines, "box kept: %s (enter: dabs exec %[1]s sh; remove: dabs rm %[1]s)\n", booted.ID)
 	default:
 		printRemoval(lines, removal)
 	}
-	printKept(lines, plan)
+	printKept(lines, p)
 	printDenied(lines, denied)
 	if a.JSON {
 		// Stdout is the command's alone.
@@ -157,22 +155,22 @@ func (a *app) runInForeground(booted *box.Booted, plan *box.Plan) error {
 }
 
 // announce tells how to use a box that stays.
-func (a *app) announce(booted *box.Booted, plan *box.Plan) error {
+func (a *app) announce(booted *box.Booted, p *plan.Plan) error {
 	if a.JSON {
 		return command.WriteJSON(a.Out, query.Brief(a.engine, booted.Node))
 	}
-	a.Printf("recipe booted: %s\nid: %s\ninstance: %s\nreap: dabs rm %[2]s\n", plan.Name, booted.ID, booted.Instance)
-	printKept(a.Out, plan)
-	if plan.Options.Mode == box.Detached {
+	a.Printf("recipe booted: %s\nid: %s\ninstance: %s\nreap: dabs rm %[2]s\n", p.Recipe.Name, booted.ID, booted.Instance)
+	printKept(a.Out, p)
+	if p.Options.Mode == plan.Detached {
 		file := " (or tail -f " + term.Quote(box.LogPath(booted.Node)) + ")"
 		if a.engine.Targets.Syncs(booted.Node) {
 			file = ""
 		}
-		a.Printf("running: %s\nlogs: dabs logs -f %s%s\n", term.Quote(plan.Argv...), booted.ID, file)
+		a.Printf("running: %s\nlogs: dabs logs -f %s%s\n", term.Quote(p.Argv...), booted.ID, file)
 		return nil
 	}
-	if len(plan.Argv) > 0 {
-		a.Printf("run recipe command: dabs exec %s -- %s\n", booted.ID, term.Quote(plan.Argv...))
+	if len(p.Argv) > 0 {
+		a.Printf("run recipe command: dabs exec %s -- %s\n", booted.ID, term.Quote(p.Argv...))
 	}
 	a.Printf("no command was run; the box stays until you remove it\n")
 	return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/query"
 	"paddock/internal/box/trust"
 	"paddock/internal/front/command"
@@ -33,15 +34,15 @@ func (a *app) trustCommand() *cobra.Command {
 func (a *app) giveTrust(recipes []query.Recipe) error {
 	var given []trust.Request
 	for _, r := range recipes {
-		plan, err := box.Resolve(r.Entry, box.Options{})
+		p, err := plan.Resolve(r.Entry, plan.Options{})
 		if err != nil && len(recipes) == 1 {
 			return err
 		} else if err != nil {
 			a.Logf("left out: %v", err)
 			continue
 		}
-		if request := a.engine.Trust.Request(plan); len(request.Grants) > 0 {
-			if err := a.engine.Trust.Approve(plan); err != nil {
+		if request := a.engine.Trust.Request(p); len(request.Grants) > 0 {
+			if err := a.engine.Trust.Approve(p); err != nil {
 				return err
 			}
 			given = append(given, request)
@@ -62,7 +63,7 @@ func (a *app) giveTrust(recipes []query.Recipe) error {
 func (a *app) revokeTrust(recipes []query.Recipe) error {
 	count := 0
 	for _, r := range recipes {
-		subject := box.TrustSubject(r.Entry)
+		subject := plan.TrustSubject(r.Entry)
 		if revoked, err := a.engine.Trust.Revoke(subject); err != nil {
 			return err
 		} else if revoked {
@@ -78,14 +79,14 @@ func (a *app) revokeTrust(recipes []query.Recipe) error {
 
 // askTrust gets the approval that a plan lacks. Only a person at a terminal can
 // give it here. The argument is how the user named the recipe.
-func (a *app) askTrust(plan *box.Plan, argument string) error {
-	plan.Options.TrustAll = command.TrustsAll()
-	err := a.engine.Trust.Require(plan, func(request trust.Request) bool { return a.AskTrust(request.Subject, request.Grants) })
+func (a *app) askTrust(p *plan.Plan, argument string) error {
+	p.Options.TrustAll = command.TrustsAll()
+	err := a.engine.Trust.Require(p, func(request trust.Request) bool { return a.AskTrust(request.Subject, request.Grants) })
 	if !errors.As(err, new(*box.UntrustedError)) {
 		return err
 	}
 	if argument == "" {
-		argument = plan.Name
+		argument = p.Recipe.Name
 	}
-	return errors.Join(fmt.Errorf("recipe %q is not trusted; to allow this, run: dabs trust %s", plan.Name, term.Quote(argument)), a.Ctx.Err())
+	return errors.Join(fmt.Errorf("recipe %q is not trusted; to allow this, run: dabs trust %s", p.Recipe.Name, term.Quote(argument)), a.Ctx.Err())
 }

@@ -7,6 +7,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
 	"paddock/internal/box/query"
 	"paddock/internal/box/recipe"
 	"paddock/internal/change"
@@ -29,7 +30,7 @@ func (c call) listRecipes(struct{}) (map[string][]recipeInfo, error) {
 	var recipes []recipeInfo
 	for _, r := range list.Recipes {
 		info := recipeInfo{Name: r.Name, Description: r.Description, Default: r.Default}
-		if _, err := c.plan(r.Entry, box.Options{Mode: box.Idle}); err != nil {
+		if _, err := c.plan(r.Entry, plan.Options{Mode: plan.Idle}); err != nil {
 			info.Refused = err.Error()
 		}
 		recipes = append(recipes, info)
@@ -37,27 +38,24 @@ func (c call) listRecipes(struct{}) (map[string][]recipeInfo, error) {
 	return map[string][]recipeInfo{"recipes": recipes}, nil
 }
 
-func (c call) plan(entry recipe.Entry, options box.Options) (*box.Plan, error) {
-	plan, err := box.Resolve(entry, options)
-	if err == nil {
-		err = c.engine.Planner.Check(plan)
-	}
+func (c call) plan(entry recipe.Entry, options plan.Options) (*plan.Plan, error) {
+	p, err := c.engine.Planner.Plan(entry, options)
 	if err != nil {
 		return nil, err
 	}
-	return plan, c.permit(plan)
+	return p, c.permit(p)
 }
 
 // permit refuses a checked plan that a person has not allowed.
-func (c call) permit(plan *box.Plan) error {
-	plan.Options.TrustAll = c.TrustAll
+func (c call) permit(p *plan.Plan) error {
+	p.Options.TrustAll = c.TrustAll
 	// With nobody to ask, a refusal is the only error.
-	if request, refused := errors.AsType[*box.UntrustedError](c.engine.Trust.Require(plan, nil)); refused {
-		return fmt.Errorf("recipe %q is not trusted to %s; a person can allow that with dabs trust", plan.Name, strings.Join(request.Grants, "; "))
+	if request, refused := errors.AsType[*box.UntrustedError](c.engine.Trust.Require(p, nil)); refused {
+		return fmt.Errorf("recipe %q is not trusted to %s; a person can allow that with dabs trust", p.Recipe.Name, strings.Join(request.Grants, "; "))
 	}
-	if plan.WritesInPlace() && !c.Live {
+	if p.WritesInPlace() && !c.Live {
 		return fmt.Errorf("recipe %q writes to the project's own files, with no review: boot one with a worktree or a copy, "+
-			"such as wtbox or scratchbox; a person can allow it with dabs mcp --live", plan.Name)
+			"such as wtbox or scratchbox; a person can allow it with dabs mcp --live", p.Recipe.Name)
 	}
 	return nil
 }
@@ -112,7 +110,7 @@ func (c call) boot(args bootArgs) (info nodeInfo, err error) {
 	if recipe.IsPath(args.Recipe) {
 		return info, fmt.Errorf("%q is a path: give a name from list_recipes", args.Recipe)
 	}
-	options := box.Options{Mode: box.Idle, Name: args.Name}
+	options := plan.Options{Mode: plan.Idle, Name: args.Name}
 	if args.On != "" {
 		place, err := c.ownPlace(args.On)
 		if err != nil {
@@ -128,24 +126,24 @@ func (c call) boot(args bootArgs) (info nodeInfo, err error) {
 	if err != nil {
 		return info, err
 	}
-	plan, err := c.plan(entry, options)
+	p, err := c.plan(entry, options)
 	if err != nil {
 		return info, err
 	}
 	if err := c.checkName(args.Name); err != nil {
 		return info, err
 	}
-	if !plan.HasBox() {
-		if err := c.engine.PlaceMaker.Make(c.ctx, plan); err != nil {
+	if !p.HasBox() {
+		if err := c.engine.PlaceMaker.Make(c.ctx, p); err != nil {
 			return info, err
 		}
-		return c.adopt(plan.Made...)
+		return c.adopt(p.Made...)
 	}
-	booted, err := c.engine.Launcher.Boot(c.ctx, plan)
+	booted, err := c.engine.Launcher.Boot(c.ctx, p)
 	if err != nil {
 		return info, err
 	}
-	return c.adoptBox(booted, plan)
+	return c.adoptBox(booted, p)
 }
 
 // adopt claims new nodes and describes the last.
@@ -156,10 +154,10 @@ func (c call) adopt(nodes ...node.Node) (nodeInfo, error) {
 	return c.describe(query.Brief(c.engine, nodes[len(nodes)-1])), nil
 }
 
-func (c call) adoptBox(booted *box.Booted, plan *box.Plan) (nodeInfo, error) {
+func (c call) adoptBox(booted *box.Booted, p *plan.Plan) (nodeInfo, error) {
 	_, finishErr := booted.Finish()
-	info, err := c.adopt(append(plan.Made, booted.Node)...)
-	info.Workdir = plan.StartsIn()
+	info, err := c.adopt(append(p.Made, booted.Node)...)
+	info.Workdir = p.Workdir
 	return info, errors.Join(finishErr, err)
 }
 
@@ -186,18 +184,18 @@ func (c call) fork(args forkArgs) (info nodeInfo, err error) {
 	if err != nil {
 		return info, err
 	}
-	plan, err := c.engine.Planner.PlanFork(original, args.Name)
+	p, err := c.engine.Planner.PlanFork(original, args.Name)
 	if err == nil {
-		err = c.permit(plan)
+		err = c.permit(p)
 	}
 	if err != nil {
 		return info, err
 	}
-	booted, err := c.engine.Launcher.Boot(c.ctx, plan)
+	booted, err := c.engine.Launcher.Boot(c.ctx, p)
 	if err != nil {
 		return info, err
 	}
-	return c.adoptBox(booted, plan)
+	return c.adoptBox(booted, p)
 }
 
 type diffArgs struct {

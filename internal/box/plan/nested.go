@@ -1,4 +1,4 @@
-package box
+package plan
 
 import (
 	"context"
@@ -15,25 +15,25 @@ import (
 
 // nestingNeeded is the least that the plan's target must be able to nest.
 func (p *Plan) nestingNeeded() driver.NestedEngine {
-	if p.Nested == recipe.AnyEngine {
+	if p.Recipe.Nested == recipe.AnyEngine {
 		return driver.NoEngine
 	}
-	return driver.NestedEngine(p.Nested)
+	return driver.NestedEngine(p.Recipe.Nested)
 }
 
 // addNesting picks the engine, now that the image is known.
 func (p *Plan) addNesting(ctx context.Context, spec *driver.Spec, note func(message string)) error {
 	switch {
-	case p.Nested == recipe.AnyEngine:
+	case p.Recipe.Nested == recipe.AnyEngine:
 		spec.Nested = anyEngine(spec.Image, note)
-	case p.Nested != "":
-		spec.Nested = driver.NestedEngine(p.Nested)
+	case p.Recipe.Nested != "":
+		spec.Nested = driver.NestedEngine(p.Recipe.Nested)
 		if firstEngineIn(spec.Image, spec.Nested) == driver.NoEngine {
-			return p.fault(p.Position, fmt.Errorf("nested: %s needs %s in the image: install it there", p.Nested, spec.Nested.Program()))
+			return p.Wrap(fmt.Errorf("nested: %s needs %s in the image: install it there", p.Recipe.Nested, spec.Nested.Program()))
 		}
 	case p.Options.NestIfAble:
 		engine := firstEngineIn(spec.Image, driver.Docker, driver.Podman)
-		if engine.IsEngine() && p.driver.Check(ctx, driver.Needs{Nested: engine, Dir: spec.Dir}) == nil {
+		if engine.IsEngine() && p.Target.Check(ctx, driver.Needs{Nested: engine, Dir: spec.Dir}) == nil {
 			spec.Nested = engine
 		}
 	default:
@@ -91,18 +91,4 @@ func hasProgram(layer *os.Root, name string) bool {
 		}
 	}
 	return false
-}
-
-// addNesting asks everyone, not only for a project's recipe. The kernel lets a
-// process in another mount namespace rename a mount point, and so a covered .git.
-func (g *grants) addNesting() {
-	if g.plan.Nested == "" {
-		return
-	}
-	g.addForeign("run a container engine, which opens more of the kernel to the box")
-	for _, s := range g.plan.sources {
-		if !s.ReadOnly && s.origin.Space == "" {
-			g.add(fmt.Sprintf("use a nested engine, which can get round the guard on any .git in %s", describePath(s.origin)))
-		}
-	}
 }

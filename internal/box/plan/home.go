@@ -1,10 +1,9 @@
-package box
+package plan
 
 import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -16,19 +15,19 @@ import (
 // homeIn says what ~ means in a plan's box: what $HOME will be there. It is not
 // certain for an image whose accounts only an engine or a cluster can read.
 func (p *Plan) homeIn(image driver.BootImage) (home string, certain bool, err error) {
-	home = cmp.Or(p.Env["HOME"], driver.HomeIn(image.Config.Env, ""))
+	home = cmp.Or(p.Recipe.Env["HOME"], driver.HomeIn(image.Config.Env, ""))
 	if home != "" {
 		return home, true, nil
 	}
-	home, err = image.HomeOf(cmp.Or(p.User, image.Config.User, p.Options.Fittings.User))
+	home, err = image.HomeOf(p.user(image))
 	return home, !image.OpaqueUsers, err
 }
 
-// settleHome fills in the ~ of the plan's box paths and PATH, which takes the
-// image. It returns the recipe's variables as the box gets them.
-func (p *Plan) settleHome(image driver.BootImage) ([]string, error) {
+// expandHome fills in the ~ of the plan's box paths and PATH, which only the
+// image can tell. It returns the recipe's variables as the box gets them.
+func (p *Plan) expandHome(image driver.BootImage) ([]string, error) {
 	env := map[string]string{}
-	maps.Copy(env, p.Env)
+	maps.Copy(env, p.Recipe.Env)
 	paths := p.boxPaths()
 	folders := strings.Split(env["PATH"], ":")
 	inPaths := slices.ContainsFunc(paths, func(boxPath *string) bool { return recipe.InBoxHome(*boxPath) })
@@ -59,12 +58,12 @@ func (p *Plan) settleHome(image driver.BootImage) ([]string, error) {
 
 // boxPaths are the working directory, and then where the plan mounts something.
 func (p *Plan) boxPaths() []*string {
-	paths := []*string{&p.workdir}
-	for i := range p.sources {
-		paths = append(paths, &p.sources[i].target)
+	paths := []*string{&p.Workdir}
+	for i := range p.Sources {
+		paths = append(paths, &p.Sources[i].BoxPath)
 	}
-	for i := range p.sockets {
-		paths = append(paths, &p.sockets[i].target)
+	for i := range p.Sockets {
+		paths = append(paths, &p.Sockets[i].BoxPath)
 	}
 	return paths
 }
@@ -108,23 +107,4 @@ func withHome(folders []string, home string) string {
 		}
 	}
 	return strings.Join(folders, ":")
-}
-
-// addMountedPath puts the folders of the user's PATH that a real image's box
-// mounts after the image's own, and so leaves the recipe the last word. The
-// shell image keeps them in the user's order by itself.
-func addMountedPath(spec *driver.Spec, image driver.BootImage) {
-	if image.Root.Host {
-		return
-	}
-	var added []string
-	for _, folder := range driver.PathFolders(os.Getenv("PATH")) {
-		target, mounted := driver.MountedAt(folder.Real, spec.Mounts)
-		if mounted && !slices.Contains(added, target) {
-			added = append(added, target)
-		}
-	}
-	if len(added) > 0 {
-		spec.Env = slices.Insert(spec.Env, len(image.Config.Env), "PATH=$PATH:"+strings.Join(added, ":"))
-	}
 }

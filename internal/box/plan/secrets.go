@@ -1,4 +1,4 @@
-package box
+package plan
 
 import (
 	"cmp"
@@ -27,15 +27,15 @@ type secretSource struct {
 }
 
 func (p *Plan) resolveSecrets() (err error) {
-	for _, name := range slices.Sorted(maps.Keys(p.Secrets)) {
-		s := secretSource{Secret: p.Secrets[name], name: name}
+	for _, name := range slices.Sorted(maps.Keys(p.Recipe.Secrets)) {
+		s := secretSource{Secret: p.Recipe.Secrets[name], name: name}
 		if s.FromFile != "" {
-			if s.file, err = recipe.ExpandHostPath(s.FromFile, p.Base); err == nil && s.file.Space != "" {
+			if s.file, err = recipe.ExpandHostPath(s.FromFile, p.Recipe.Base); err == nil && s.file.Space != "" {
 				err = errors.New("from_file cannot lie in a node's space")
 			}
 		}
 		if err != nil {
-			return p.fault(s.Position, err)
+			return p.WrapAt(s.Position, err)
 		}
 		p.secrets = append(p.secrets, s)
 	}
@@ -45,10 +45,10 @@ func (p *Plan) resolveSecrets() (err error) {
 // checkSecretFiles refuses a secret that the box could simply read.
 func (p *Plan) checkSecretFiles() error {
 	for _, s := range p.secrets {
-		for _, source := range p.sources {
+		for _, source := range p.Sources {
 			if s.FromFile != "" && source.shows(s.file.Path) {
-				return p.fault(s.Position, fmt.Errorf("the secret %s is in %s, which the box gets with its %s of %s: move the file out, or exclude it from a copy",
-					s.name, s.file.Path, source.kind, source.origin.Path))
+				return p.WrapAt(s.Position, fmt.Errorf("the secret %s is in %s, which the box gets with its %s of %s: move the file out, or exclude it from a copy",
+					s.name, s.file.Path, source.Kind, source.Host.Path))
 			}
 		}
 	}
@@ -56,11 +56,11 @@ func (p *Plan) checkSecretFiles() error {
 }
 
 // shows reports whether the box gets a host file with a mount or a copy.
-func (s source) shows(file string) bool {
-	if s.kind == recipe.Worktree || s.origin.Space != "" || !state.Within(file, s.origin.Path) {
+func (s Source) shows(file string) bool {
+	if s.Kind == recipe.Worktree || s.Host.Space != "" || !state.Within(file, s.Host.Path) {
 		return false
 	}
-	inside, _ := filepath.Rel(s.origin.Path, file)
+	inside, _ := filepath.Rel(s.Host.Path, file)
 	excluded, err := dircopy.Excluder(s.Exclude)
 	return err != nil || !excluded(inside)
 }
@@ -73,6 +73,19 @@ func (s secretSource) describeSource() string {
 		return "from the file " + describePath(s.file)
 	}
 	return fmt.Sprintf("from running %q on this machine", s.FromCommand)
+}
+
+// readSecrets reads each secret once in a plan's life, as a from_command may
+// ask a person for a password or use up a one-time code.
+func (p *Plan) readSecrets(ctx context.Context) error {
+	for _, s := range p.secrets[len(p.secretValues):] {
+		value, err := s.read(ctx)
+		if err != nil {
+			return p.WrapAt(s.Position, fmt.Errorf("the secret %s, %s: %w", s.name, s.describeSource(), err))
+		}
+		p.secretValues = append(p.secretValues, value)
+	}
+	return nil
 }
 
 func (s secretSource) read(ctx context.Context) (result policy.Secret, err error) {
@@ -123,5 +136,8 @@ func runSecretCommand(ctx context.Context, argv []string) (string, error) {
 	}
 	value, err := readBounded(output)
 	_ = output.Close()
-	return value, cmp.Or(cmd.Wait(), err)
+	if failure := cmd.Wait(); failure != nil {
+		return "", failure
+	}
+	return value, err
 }

@@ -1,4 +1,4 @@
-package box
+package plan
 
 import (
 	"cmp"
@@ -14,6 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/box/recipe"
+	"paddock/internal/driver"
+	"paddock/internal/image"
 	"paddock/internal/image/build"
 	"paddock/internal/image/devcontainer"
 	"paddock/internal/image/origin"
@@ -21,12 +23,12 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// An imageSource is a recipe's image resolved against this machine.
-type imageSource struct {
-	word      string // a bare name, which a staged image takes before anything below
-	reference *origin.Reference
-	build     *build.Request
-	container *devcontainer.Container
+// An ImageSource is a recipe's image resolved against this machine.
+type ImageSource struct {
+	word         string // a bare name, which a staged image takes before anything below
+	reference    *origin.Reference
+	build        *build.Request
+	Devcontainer *devcontainer.Container
 
 	base      string
 	reads     []recipe.HostPath
@@ -39,8 +41,8 @@ func (p *Plan) resolveImage() error {
 	if !p.HasBox() {
 		return nil
 	}
-	s, written, name := &p.image, p.Image, p.Name
-	s.base = p.Base
+	s, written, name := &p.Image, p.Recipe.Image, p.Recipe.Name
+	s.base = p.Recipe.Base
 	if written.Name != "" && !strings.ContainsAny(written.Name, ":/@") {
 		s.word, name, written = written.Name, written.Name, written.Borrowed
 	}
@@ -50,13 +52,13 @@ func (p *Plan) resolveImage() error {
 	case written.Name != "":
 		return s.resolveReference(written.Name)
 	case written.Devcontainer != "":
-		return s.resolveContainer(name, written.Devcontainer, p.workdir)
+		return s.resolveContainer(name, written.Devcontainer, p.Workdir)
 	}
 	return s.resolveBuild(name, written)
 }
 
 // read notes a path as the recipe wrote it, and returns it free of links.
-func (s *imageSource) read(written string) (string, error) {
+func (s *ImageSource) read(written string) (string, error) {
 	if !strings.HasPrefix(written, "~") && !strings.Contains(written, "$") {
 		// Unlike a source it may climb, as a context of ".." often does.
 		return s.readLiteral(written)
@@ -69,7 +71,7 @@ func (s *imageSource) read(written string) (string, error) {
 	return path.Path, err
 }
 
-func (s *imageSource) readLiteral(path string) (string, error) {
+func (s *ImageSource) readLiteral(path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(s.base, path)
 	}
@@ -79,7 +81,7 @@ func (s *imageSource) readLiteral(path string) (string, error) {
 }
 
 // noteLinks notes the links of the project on the way to a path.
-func (s *imageSource) noteLinks(path string) {
+func (s *ImageSource) noteLinks(path string) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(s.base, path)
 	}
@@ -90,7 +92,7 @@ func (s *imageSource) noteLinks(path string) {
 	}
 }
 
-func (s *imageSource) resolveReference(written string) error {
+func (s *ImageSource) resolveReference(written string) error {
 	reference, err := origin.Parse(written)
 	if err == nil && reference.Path != "" {
 		reference.Path, err = s.read(reference.Path)
@@ -99,7 +101,7 @@ func (s *imageSource) resolveReference(written string) error {
 	return err
 }
 
-func (s *imageSource) resolveBuild(name string, written *recipe.Image) (err error) {
+func (s *ImageSource) resolveBuild(name string, written *recipe.Image) (err error) {
 	s.build = &build.Request{Name: name, Target: written.Target, Args: written.Args, Secrets: map[string]func() ([]byte, error){}}
 	s.noteLinks(written.Dockerfile)
 	if s.build.Dockerfile, err = s.read(written.Dockerfile); err != nil {
@@ -116,7 +118,7 @@ func (s *imageSource) resolveBuild(name string, written *recipe.Image) (err erro
 	return nil
 }
 
-func (s *imageSource) resolveSecret(secret recipe.BuildSecret) (func() ([]byte, error), error) {
+func (s *ImageSource) resolveSecret(secret recipe.BuildSecret) (func() ([]byte, error), error) {
 	if secret.File != "" {
 		path, err := s.read(secret.File)
 		return func() ([]byte, error) { return readBuildSecret(path) }, err
@@ -146,7 +148,7 @@ func readBuildSecret(path string) ([]byte, error) {
 	return value, err
 }
 
-func (s *imageSource) resolveContainer(name, written, workdir string) error {
+func (s *ImageSource) resolveContainer(name, written, workdir string) error {
 	s.noteLinks(written)
 	file, err := s.read(written)
 	if err == nil {
@@ -157,12 +159,12 @@ func (s *imageSource) resolveContainer(name, written, workdir string) error {
 		file, err = s.readLiteral(file)
 	}
 	if err == nil {
-		s.container, err = devcontainer.Read(file, s.base, workdir, os.LookupEnv)
+		s.Devcontainer, err = devcontainer.Read(file, s.base, workdir, os.LookupEnv)
 	}
 	if err != nil {
 		return err
 	}
-	c := s.container
+	c := s.Devcontainer
 	s.variables = c.HostVariables
 	if c.Image != "" {
 		reference, err := origin.ParseRegistry(c.Image)
@@ -176,13 +178,43 @@ func (s *imageSource) resolveContainer(name, written, workdir string) error {
 	return errors.Join(dockerfileErr, contextErr)
 }
 
-// addImage adds what making the image takes from the host.
-func (g *grants) addImage(s imageSource) {
-	for _, path := range s.reads {
-		g.addPath("read, for its image,", path)
+// ImageUsesVariables reports whether making the image reads variables of the host.
+func (p *Plan) ImageUsesVariables() bool { return len(p.Image.variables) > 0 }
+
+// Choose decides what a bare word means: a staged image, the bundled shell, the
+// image of the recipe with that name, or an image that was pulled before.
+func (s ImageSource) Choose(stateDir string) (driver.ImageSource, error) {
+	written := driver.ImageSource{Reference: s.reference, Build: s.build, NeedsConfig: s.Devcontainer != nil}
+	if s.word == "" {
+		return written, nil
 	}
-	g.addVariables(s.variables...)
-	if s.reference != nil && s.reference.Kind == origin.DockerDaemon {
-		g.addForeign("read the image %s from your Docker daemon", s.reference.Name)
+	if staged, isStaged, err := image.ReadStaged(stateDir, s.word); isStaged {
+		return driver.ImageSource{Staged: &staged}, err
 	}
+	if s.word == driver.ShellImage {
+		return driver.ImageSource{}, nil
+	}
+	if s.reference != nil || s.build != nil {
+		return written, nil
+	}
+	if latest, err := origin.ParseRegistry(s.word); err == nil && image.WasPulled(stateDir, latest) {
+		return driver.ImageSource{Reference: &latest}, nil
+	}
+	return written, fmt.Errorf("no image %q: to pull it, add a tag, as in %[1]s:latest; or use %s, or stage one at %s",
+		s.word, driver.ShellImage, filepath.Join(stateDir, "images", s.word, "rootfs"))
+}
+
+// Check refuses an image that cannot be made from what is on this machine.
+func (s ImageSource) Check(stateDir string) error {
+	source, err := s.Choose(stateDir)
+	if err != nil || source.Build == nil {
+		return err
+	}
+	if info, err := os.Stat(source.Build.Dockerfile); err != nil || !info.Mode().IsRegular() {
+		return fmt.Errorf("there is no Dockerfile at %s", source.Build.Dockerfile)
+	}
+	if info, err := os.Stat(source.Build.Context); err != nil || !info.IsDir() {
+		return fmt.Errorf("the context %s is not a folder", source.Build.Context)
+	}
+	return nil
 }

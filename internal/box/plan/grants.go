@@ -1,0 +1,168 @@
+package plan
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/box/recipe"
+	"paddock/internal/box/trust"
+	"paddock/internal/driver/targets"
+	"paddock/internal/image/origin"
+	"paddock/internal/sys/state"
+)
+
+// Grants lists what the plan asks for that stays approved once it is allowed. A project's recipe needs them to
+// reach beyond its own folder; anyone's needs them to hand over the home
+// directory or Paddock's state.
+func (p *Plan) Grants(stateDir string) trust.Request {
+	g := grants{plan: p, foreign: p.Recipe.Layer == recipe.Project, sensitive: sensitivePaths(stateDir)}
+	for _, s := range p.Sources {
+		access := "read and write"
+		if s.ReadOnly || s.Kind == recipe.Copy || s.Kind == recipe.Worktree {
+			access = "read"
+		}
+		g.addPath(access, s.Host)
+		if s.At != "" && s.MakesPlace() {
+			g.addPath("create and later remove", s.Destination)
+		}
+	}
+	if !p.Options.Additions.ChosenImage {
+		g.addImage(p.Image)
+	}
+	for _, s := range p.Sockets {
+		g.addVariables(s.Host.Variables...)
+		g.addForeign("connect to the socket %s", describePath(s.Host))
+	}
+	g.addNetwork()
+	g.addNesting()
+	if p.Options.Target == "" && p.TargetName != targets.RecordedName(targets.LocalName) {
+		g.addForeign("run on the target %s", p.Recipe.Target)
+	}
+	if p.Recipe.Shadows {
+		g.addForeign("take the place of your own recipe %s", p.Recipe.Name)
+	}
+	return trust.Request{Subject: TrustSubject(p.Recipe), Grants: g.list}
+}
+
+// TrustSubject names who is trusted.
+func TrustSubject(entry recipe.Entry) string {
+	if entry.Layer == recipe.Project {
+		return fmt.Sprintf("recipe %q of %s", entry.Name, entry.Position.File)
+	}
+	return fmt.Sprintf("%s recipe %q in %s", entry.Layer, entry.Name, entry.Base)
+}
+
+type sensitivePath struct{ path, what string }
+
+func sensitivePaths(stateDir string) []sensitivePath {
+	resolved := func(path string, _ error) string {
+		if real, err := state.RealPath(path); err == nil {
+			return real
+		}
+		return path
+	}
+	dabs, err := state.DabsDir()
+	return []sensitivePath{
+		{resolved(filepath.Dir(dabs), err), "your home directory, with every key in it"},
+		{stateDir, "Paddock's state"},
+		{resolved(state.DimDir()), "Paddock's state"},
+	}
+}
+
+// grants collects the sentences of a trust request.
+type grants struct {
+	plan      *Plan
+	foreign   bool
+	sensitive []sensitivePath
+	list      []string
+}
+
+func (g *grants) add(grant string) {
+	if !slices.Contains(g.list, grant) {
+		g.list = append(g.list, grant)
+	}
+}
+
+// addForeign adds what only someone else's recipe must ask for.
+func (g *grants) addForeign(format string, args ...any) {
+	if g.foreign {
+		g.add(fmt.Sprintf(format, args...))
+	}
+}
+
+func (g *grants) addVariables(names ...string) {
+	for _, name := range names {
+		g.addForeign("use your variable $%s", name)
+	}
+}
+
+func (g *grants) addPath(access string, origin recipe.HostPath) {
+	g.addVariables(origin.Variables...)
+	if origin.Space != "" {
+		return
+	}
+	for _, sensitive := range g.sensitive {
+		if state.Within(sensitive.path, origin.Path) {
+			g.add(fmt.Sprintf("%s %s, which holds %s", access, describePath(origin), sensitive.what))
+			return
+		}
+	}
+	// A project that is the home directory does not make its keys the project's.
+	isHome := state.Within(g.sensitive[0].path, g.plan.Recipe.Base)
+	if isHome || !state.Within(origin.Path, g.plan.Recipe.Base) {
+		g.addForeign("%s %s", access, describePath(origin))
+	}
+}
+
+// describePath quotes a path only if it could pass for something else.
+func describePath(origin recipe.HostPath) string {
+	path := origin.Path
+	if origin.Space != "" {
+		path = filepath.Join("(a node's "+origin.Space+" space)", path)
+	}
+	if quoted := fmt.Sprintf("%q", path); quoted != `"`+path+`"` {
+		return quoted
+	}
+	return path
+}
+
+func (g *grants) addNetwork() {
+	for _, s := range g.plan.secrets {
+		g.addVariables(s.file.Variables...)
+		g.addForeign("send the secret %s, %s, to %s", s.name, s.describeSource(), strings.Join(s.Hosts, ", "))
+	}
+	for _, port := range g.plan.Recipe.HostPorts {
+		g.addForeign("%s", hostPortGrant(port))
+	}
+}
+
+func hostPortGrant(port uint16) string {
+	return fmt.Sprintf("connect to port %d on this machine's loopback", port)
+}
+
+// addNesting asks everyone, not only for a project's recipe. The kernel lets a
+// process in another mount namespace rename a mount point, and so a covered .git.
+func (g *grants) addNesting() {
+	if g.plan.Recipe.Nested == "" {
+		return
+	}
+	g.addForeign("run a container engine, which opens more of the kernel to the box")
+	for _, s := range g.plan.Sources {
+		if !s.ReadOnly && s.Host.Space == "" {
+			g.add(fmt.Sprintf("use a nested engine, which can get round the guard on any .git in %s", describePath(s.Host)))
+		}
+	}
+}
+
+// addImage adds what making the image takes from the host.
+func (g *grants) addImage(s ImageSource) {
+	for _, path := range s.reads {
+		g.addPath("read, for its image,", path)
+	}
+	g.addVariables(s.variables...)
+	if s.reference != nil && s.reference.Kind == origin.DockerDaemon {
+		g.addForeign("read the image %s from your Docker daemon", s.reference.Name)
+	}
+}

@@ -1,0 +1,74 @@
+package plan
+
+import (
+	"paddock/internal/box/node"
+	"paddock/internal/box/trust"
+	"paddock/internal/driver"
+	"paddock/internal/net/policy"
+)
+
+// A Mode is what a boot does with the recipe's command.
+type Mode int
+
+// The modes.
+const (
+	Foreground Mode = iota // the caller runs it
+	Idle                   // nobody does, and the box stays
+	Detached               // it is left running, and the box stays
+	// Persistent is Idle for a box that also keeps its files when it stops. It has
+	// no sources, and boots on Options.Node.
+	Persistent
+)
+
+// Options are a caller's choices for one boot.
+type Options struct {
+	Mode   Mode
+	Name   string   // the new node's id; empty makes one up
+	Extra  []string // words added to the command
+	On     string   // the handle of an existing place for the box to stand on
+	Target string   // in place of the recipe's
+	// Fork puts the box on a fork of the place On, which stays as it is.
+	Fork bool
+	// Node is that of a Persistent box. The caller has made it, and holds its lock.
+	Node *node.Locked
+	// HelperOf makes this a helper box of that node: see box.Helper.
+	HelperOf *node.Node
+	// TrustAll approves whatever this one boot asks for, and nothing later.
+	TrustAll bool
+	// History is set if the recipe comes from a commit.
+	History *History
+	// Additions are Paddock's own to the box.
+	Additions Additions
+	// NestIfAble gives the box a nested engine if its image has one that can run.
+	NestIfAble bool
+	// NestedVariable names a variable that gets that engine's name.
+	NestedVariable string
+}
+
+// Additions are what Paddock itself adds to a recipe's box. They need no trust.
+type Additions struct {
+	Mounts   []driver.Mount // shown as they are, with no private Git directory
+	Links    []driver.Link
+	Sockets  []driver.Socket
+	Env      []string
+	Programs string // a folder of the box to put first on its PATH
+	Aliases  []policy.Alias
+	// HostSearchPath is the user's PATH for the shell image, in place of this process's.
+	HostSearchPath string
+	// User applies where neither the recipe nor the image names one.
+	User string
+	// ChosenImage says that the user named the image, not the recipe's author.
+	ChosenImage bool
+	// Subject names the box in errors, for users who wrote no recipe.
+	Subject string
+}
+
+// A History says who changed a recipe that comes from a commit. No box writes
+// such a recipe in place, so the recorded write periods say nothing about it.
+type History struct {
+	// Approvals are those of the project that the commit belongs to.
+	Approvals trust.Store
+	Revision  string
+	// Since lists what boxes have changed between an earlier revision and this one.
+	Since func(revision string) []trust.WritePeriod
+}

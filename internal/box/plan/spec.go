@@ -1,0 +1,81 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"paddock/internal/driver"
+	"paddock/internal/sys/userns"
+)
+
+// needs says what the target must be able to do for this plan.
+func (p *Plan) needs(stateDir string) (driver.Needs, error) {
+	rules, err := p.Recipe.Egress.Rules()
+	if err != nil {
+		return driver.Needs{}, err
+	}
+	needs := driver.Needs{
+		User: p.Recipe.User, Variables: slices.Sorted(maps.Keys(p.Recipe.Env)), Egress: rules.Mode, Limits: p.Recipe.Resources, Nested: p.nestingNeeded(), Dir: stateDir,
+		Secrets: len(p.secrets) > 0, HostPorts: len(p.Recipe.HostPorts) > 0, Ports: len(p.Recipe.Ports) > 0, Sockets: len(p.Sockets) > 0, Publish: p.Recipe.Publish,
+	}
+	for _, s := range p.Sources {
+		needs.MountPoints = append(needs.MountPoints, s.BoxPath)
+	}
+	source, err := p.Image.Choose(stateDir)
+	needs.Image = &source
+	return needs, err
+}
+
+// Spec returns what the plan's target boots, less its sources and sockets, which
+// may lie in the box's node. Of two variables with one name, the later counts.
+func (p *Plan) Spec(ctx context.Context, ref driver.Ref, image driver.BootImage, network Network, note func(message string)) (driver.Spec, error) {
+	recipeEnv, err := p.expandHome(image)
+	if err != nil {
+		return driver.Spec{}, p.Wrap(err)
+	}
+	added := p.Options.Additions
+	spec := driver.Spec{
+		Ref:        ref,
+		Image:      image.Root,
+		Env:        slices.Concat(image.Config.Env, network.env(), recipeEnv, []string{"DABS_NAME=" + ref.Instance}, added.Env),
+		Workdir:    p.Workdir,
+		User:       p.user(image),
+		Network:    network.policy.WithAliases(added.Aliases),
+		Ports:      network.ports,
+		Publish:    p.Recipe.Publish,
+		Limits:     p.Recipe.Resources,
+		Mounts:     slices.Clone(added.Mounts),
+		Links:      slices.Clone(added.Links),
+		Sockets:    slices.Clone(added.Sockets),
+		Detachable: p.Stays(),
+		Persistent: p.Options.Mode == Persistent,
+	}
+	if added.Programs != "" {
+		spec.Env = append(spec.Env, "PATH="+added.Programs+":$PATH")
+	}
+	for _, port := range spec.Ports {
+		note(fmt.Sprintf("port %d of the box is at %s", port.Box, port.Address()))
+	}
+	if err := p.addNesting(ctx, &spec, note); err != nil {
+		return spec, err
+	}
+	p.noteSurprises(image, note)
+	return spec, nil
+}
+
+func (p *Plan) user(image driver.BootImage) string {
+	return cmp.Or(p.Recipe.User, image.Config.User, p.Options.Additions.User)
+}
+
+func (p *Plan) noteSurprises(image driver.BootImage, note func(message string)) {
+	if search, set := p.Recipe.Env["PATH"]; set && !slices.ContainsFunc(strings.Split(search, ":"), driver.MeansPath) {
+		note("the recipe's PATH replaces the image's: to add to it, write PATH: " + search + ":$PATH")
+	}
+	if !image.Root.Host && p.Target.Traits().MapsIDs && !userns.HasRange() {
+		note("su and most package installs will fail, and chown will do nothing, because " + userns.ErrNoRange.Error())
+	}
+}
