@@ -22,7 +22,21 @@ type Source func(args []string, typed string) []string
 type Sources map[string]Source
 
 // Words is the Source of a fixed list.
-func Words(words ...string) Source { return func([]string, string) []string { return words } }
+func Words(words ...string) Source {
+	return func([]string, string) []string { return append([]string{}, words...) }
+}
+
+// Names is the Source of a list that has to be looked up. A failure offers nothing.
+func Names[T any](list func(args []string) ([]T, error), name func(T) string) Source {
+	return func(args []string, _ string) []string {
+		names := []string{}
+		items, _ := list(args)
+		for _, item := range items {
+			names = append(names, name(item))
+		}
+		return names
+	}
+}
 
 // isCompletion reports whether a command line comes from a shell's completion.
 func isCompletion(args []string) bool {

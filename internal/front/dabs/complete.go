@@ -1,12 +1,14 @@
 package dabs
 
 import (
+	"slices"
 	"strings"
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
 	"paddock/internal/box/query"
 	"paddock/internal/box/recipe"
+	"paddock/internal/box/trash"
 	"paddock/internal/driver/targets"
 	"paddock/internal/front/command"
 )
@@ -17,17 +19,15 @@ func completions() command.Sources {
 		return nil
 	}
 	nodes := func(wanted func(node.Node) bool) command.Source {
-		return func([]string, string) []string {
-			names := []string{}
-			all, _ := engine.Nodes.List()
-			for _, n := range all {
-				if wanted(n) {
-					names = append(names, n.ID+"\t"+string(n.Kind))
-				}
-			}
-			return names
-		}
+		return command.Names(func([]string) ([]node.Node, error) {
+			all, err := engine.Nodes.List()
+			return slices.DeleteFunc(all, func(n node.Node) bool { return !wanted(n) }), err
+		}, func(n node.Node) string { return n.ID + "\t" + string(n.Kind) })
 	}
+	recipes := command.Names(func([]string) ([]query.Recipe, error) {
+		list, err := query.Recipes(engine)
+		return list.Recipes, err
+	}, func(r query.Recipe) string { return r.Name + "\t" + r.Description })
 	boxes := nodes(func(n node.Node) bool { return n.Kind == node.Box })
 	places := nodes(func(n node.Node) bool { _, err := engine.Places.Find(n.ID); return err == nil })
 	return command.Sources{
@@ -44,28 +44,12 @@ func completions() command.Sources {
 			}
 			return []string{}
 		},
-		"name|path":  func(_ []string, typed string) []string { return recipeNames(engine, typed) },
-		"id or name": func([]string, string) []string { return trashedNames(engine) },
+		"name|path": func(args []string, typed string) []string {
+			if recipe.IsPath(typed) || strings.HasPrefix(typed, ".") {
+				return nil
+			}
+			return recipes(args, typed)
+		},
+		"id or name": command.Names(func([]string) ([]trash.Entry, error) { return engine.Trash.List() }, func(e trash.Entry) string { return e.Name }),
 	}
-}
-
-func recipeNames(engine *box.Engine, typed string) []string {
-	list, err := query.Recipes(engine)
-	if err != nil || recipe.IsPath(typed) || strings.HasPrefix(typed, ".") {
-		return nil
-	}
-	var names []string
-	for _, r := range list.Recipes {
-		names = append(names, r.Name+"\t"+r.Description)
-	}
-	return names
-}
-
-func trashedNames(engine *box.Engine) []string {
-	names := []string{}
-	entries, _ := engine.Trash.List()
-	for _, entry := range entries {
-		names = append(names, entry.Name)
-	}
-	return names
 }

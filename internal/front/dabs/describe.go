@@ -63,11 +63,7 @@ func describeConfinement(table *term.Table, c recipe.Recipe) {
 	table.Field("resources", strings.Join(limits, ", "))
 }
 
-// describeUsage gives a row for each thing that is limited.
-func describeUsage(table *term.Table, usage cgroup.Usage) {
-	eachLimit(usage, func(key, used, limit string) { table.Field(key, used+" "+limit) })
-}
-
+// eachLimit visits the resources that are limited.
 func eachLimit(u cgroup.Usage, visit func(key, used, limit string)) {
 	if u.Limits.CPUs > 0 {
 		visit("cpus", fmt.Sprintf("%.2f s used, at most", u.CPUSeconds), fmt.Sprint(u.Limits.CPUs))

@@ -1,11 +1,13 @@
 package dabs
 
 import (
+	_ "embed"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"paddock/internal/front/term"
+	"paddock/internal/sys/version"
 )
 
 func helpCommand() *cobra.Command {
@@ -66,4 +68,22 @@ func help(cmd *cobra.Command) string {
 		text.WriteString("\nExamples:\n" + cmd.Example + "\n")
 	}
 	return text.String()
+}
+
+//go:embed guide.txt
+var guideText string
+
+// guide is the help of every command below parent. It follows guideText, which is advice for agents.
+func guide(parent *cobra.Command) (text string) {
+	for _, cmd := range parent.Commands() {
+		if cmd.IsAvailableCommand() {
+			text += "\n### " + cmd.CommandPath() + "\n\n" + help(cmd) + guide(cmd)
+		}
+	}
+	return text
+}
+
+func (a *app) printVersion([]string) error {
+	a.Printf("dabs %s\n", version.Number)
+	return nil
 }

@@ -31,3 +31,61 @@ func imageRow(i image.Listed) []string {
 	}
 	return []string{i.Name, string(i.Kind), shortID(i.Image), term.Size(i.Size), age, strings.Join(i.Boxes, ","), origin}
 }
+
+func (a *app) pruneCommand() *cobra.Command {
+	var options image.PruneOptions
+	cmd := a.command("prune [flags]", "Delete the images that no box uses, and build caches", func([]string) error {
+		if !options.Dry {
+			a.engine.Remover.Repair()
+		}
+		pruned, err := image.Prune(a.Ctx, a.engine.Dir, a.engine.Images.Progress, options)
+		if err != nil {
+			return err
+		}
+		for _, name := range a.targets().PruneImages(a.Ctx, options.Dry) {
+			pruned.Removed = append(pruned.Removed, image.Listed{Image: image.Image{Name: name, Kind: image.Built}})
+		}
+		if a.JSON {
+			return command.WriteJSON(a.Out, pruned)
+		}
+		a.printPruned(pruned, options.Dry)
+		return nil
+	})
+	cmd.Long = "They are pulled or built again when needed. Staged images always stay."
+	cmd.Flags().BoolVar(&options.Dry, "dry", false, "only show what would go, with sizes")
+	cmd.Flags().BoolVarP(&options.Force, "force", "f", false, "also remove images in use; their boxes keep the files")
+	return a.JSONFlag(cmd, "print what was removed and kept")
+}
+
+func (a *app) printPruned(pruned image.Pruned, dry bool) {
+	removed, freed := "removed", "freed"
+	if dry {
+		removed, freed = "would remove", "would free"
+	}
+	line := func(verb string, i image.Listed, remark string) {
+		size := term.Size(i.Size)
+		if i.ID == "" {
+			size = "in a container engine"
+		}
+		a.Printf("%s %s (%s)%s\n", verb, term.Line(i.Name), size, term.Line(remark))
+	}
+	for _, i := range pruned.Removed {
+		remark := ""
+		if len(i.Boxes) > 0 {
+			remark = ": its files stay until a prune after the removal of " + strings.Join(i.Boxes, ", ")
+		}
+		line(removed, i, remark)
+	}
+	for _, i := range pruned.Kept {
+		if i.Kind == image.Staged {
+			line("kept", i, ": it is staged and cannot be made again; to delete it, remove "+term.Tilde(i.Origin))
+		} else {
+			line("kept", i, ": in use by "+strings.Join(i.Boxes, ", "))
+		}
+	}
+	if pruned.Freed == 0 && len(pruned.Removed) == 0 {
+		a.Printf("nothing to prune\n")
+		return
+	}
+	a.Printf("%s %s\n", freed, term.Size(pruned.Freed))
+}

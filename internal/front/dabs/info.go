@@ -1,12 +1,14 @@
 package dabs
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"paddock/internal/box"
 	"paddock/internal/box/node"
 	"paddock/internal/box/query"
 	"paddock/internal/front/command"
@@ -46,7 +48,7 @@ func (a *app) printInfo(info query.Detail) error {
 	if info.Exit != nil {
 		table.Field("exit", strconv.Itoa(*info.Exit))
 	}
-	describeUsage(table, info.Usage)
+	eachLimit(info.Usage, func(key, used, limit string) { table.Field(key, used+" "+limit) })
 	for _, space := range node.Spaces() {
 		if slices.Contains(info.Holds, space) {
 			table.Field(string(space), "holds files")
@@ -62,4 +64,17 @@ func (a *app) printInfo(info query.Detail) error {
 		describeRecipe(table, *info.RecipeSpec)
 	}
 	return table.Print(a.Out)
+}
+
+func (a *app) cdCommand() *cobra.Command {
+	cmd := a.command("cd <node>", "Print a node's folder", func(args []string) error {
+		n, err := a.engine.Nodes.Find(args[0])
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(term.Safe(a.Out), box.Location(n))
+		return err
+	})
+	cmd.Example = `  cd "$(dabs cd dev)"`
+	return cmd
 }

@@ -139,15 +139,7 @@ func (a *app) removeInactive(dry bool) error {
 		return err
 	}
 	a.engine.Places.LookOutside(a.Ctx, forest)
-	switch trees := box.Inactive(forest); {
-	case len(trees) == 0:
-		a.Printf("no inactive subtrees\n")
-		return nil
-	case dry:
-		return a.previewRemoval(a.Out, "the inactive subtrees", trees, box.Consent{})
-	default:
-		return a.remove(trees, box.Consent{})
-	}
+	return a.removeFound(box.Inactive(forest), box.Consent{}, dry, "the inactive subtrees", "no inactive subtrees")
 }
 
 func (a *app) removeCleanWorktrees(f rmFlags) error {
@@ -172,12 +164,17 @@ func (a *app) removeCleanWorktrees(f rmFlags) error {
 	})
 	a.engine.Places.LookAtCopies(a.Ctx, trees)
 	consent := box.Consent{Stop: f.yes, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge}
+	return a.removeFound(trees, consent, f.dry, "the clean worktrees", "no worktrees to remove")
+}
+
+// removeFound removes the trees that a flag has chosen, without a question.
+func (a *app) removeFound(trees []*box.Tree, consent box.Consent, dry bool, what, none string) error {
 	switch {
 	case len(trees) == 0:
-		a.Printf("no worktrees to remove\n")
+		a.Printf("%s\n", none)
 		return nil
-	case f.dry:
-		return a.previewRemoval(a.Out, "the clean worktrees", trees, consent)
+	case dry:
+		return a.previewRemoval(a.Out, what, trees, consent)
 	}
 	return a.remove(trees, consent)
 }

@@ -1,4 +1,4 @@
-// Package dabs is the command line of dabs, a file per command.
+// Package dabs is the command line of dabs, a file for each command or family of commands.
 package dabs
 
 import (
@@ -55,7 +55,7 @@ func (a *app) root() *cobra.Command {
 			case showVersion:
 				return a.printVersion(nil)
 			case showGuide:
-				a.Printf("%s", guide(root))
+				a.Printf("%s%s", guideText, guide(root))
 				return nil
 			}
 			return command.Usagef("no command was given")
@@ -96,7 +96,7 @@ func (a *app) root() *cobra.Command {
 		a.initCommand(),
 		a.mcpCommand(),
 		a.doctorCommand(),
-		a.versionCommand(),
+		a.Command("version", "Print the version", a.printVersion),
 	)
 	return root
 }

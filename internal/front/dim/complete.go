@@ -16,45 +16,34 @@ import (
 
 // completions never start the controller, which would resume its queue of CI runs.
 func (a *app) completions() command.Sources {
-	projects := namesOf(func([]string) ([]string, error) {
+	projects := command.Names(func([]string) ([]string, error) {
 		root, err := state.DimDir()
 		if err != nil {
 			return nil, err
 		}
 		return project.Names(root)
 	}, func(name string) string { return name })
-	aliases := namesOf(func(args []string) ([]project.Repository, error) {
+	aliases := command.Names(func(args []string) ([]project.Repository, error) {
 		p, err := controller.ProjectShow.DoIfRunning(a.Ctx, controller.Named{Name: strings.Join(args, "")})
 		return p.Repositories, err
 	}, func(r project.Repository) string { return r.Alias })
-	workspaces := namesOf(func([]string) ([]*workspace.Workspace, error) {
+	workspaces := command.Names(func([]string) ([]*workspace.Workspace, error) {
 		m, err := controller.Workspaces(box.Config{})
 		if err != nil {
 			return nil, err
 		}
 		return m.List()
 	}, func(w *workspace.Workspace) string { return w.Name })
-	reviews := namesOf(func(args []string) ([]review.Review, error) {
+	reviews := command.Names(func(args []string) ([]review.Review, error) {
 		return controller.ReviewList.DoIfRunning(a.Ctx, controller.Listing{Project: strings.Join(args, "")})
 	}, func(r review.Review) string { return fmt.Sprint(r.Number, "\t", r.Title) })
-	runs := namesOf(func(args []string) ([]ci.Run, error) {
+	runs := command.Names(func(args []string) ([]ci.Run, error) {
 		return controller.RunList.DoIfRunning(a.Ctx, controller.Named{Name: strings.Join(args, "")})
 	}, func(r ci.Run) string { return fmt.Sprint(r.Number, "\t", r.Status, " ", r.Subject()) })
-	unused := func([]string, string) []string { return []string{} }
+	unused := command.Words()
 	return command.Sources{
 		"PROJECT": projects, "--project": projects, "ALIAS": aliases, "WORKSPACE": workspaces, "--workspace": workspaces,
 		"NUMBER": reviews, "RUN": runs, "BRANCH": unused, "NAME": unused, "NEW": unused, "TEXT": unused,
 		"add ALIAS": unused, "create WORKSPACE": unused, "restore WORKSPACE": unused,
-	}
-}
-
-func namesOf[T any](list func(args []string) ([]T, error), name func(T) string) command.Source {
-	return func(args []string, _ string) []string {
-		names := []string{}
-		items, _ := list(args)
-		for _, item := range items {
-			names = append(names, name(item))
-		}
-		return names
 	}
 }

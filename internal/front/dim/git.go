@@ -35,15 +35,11 @@ func (a *app) xCommands() *cobra.Command {
 			return child.Err
 		}
 		// Unlike dim's own runs of git, this one obeys the caller's GIT_DIR.
-		return syscall.Exec(child.Path, child.Args, append(child.Env, omittedFrom(child.Env)...))
+		omitted := slices.DeleteFunc(syscall.Environ(), func(variable string) bool { return slices.Contains(child.Env, variable) })
+		return syscall.Exec(child.Path, child.Args, append(child.Env, omitted...))
 	})
 	cmd.DisableFlagParsing = true
 	return command.Group("x", "Run a tool with dim's credentials", cmd)
-}
-
-// omittedFrom lists the caller's variables that env has left out.
-func omittedFrom(env []string) []string {
-	return slices.DeleteFunc(syscall.Environ(), func(variable string) bool { return slices.Contains(env, variable) })
 }
 
 func (a *app) gitCommands() *cobra.Command {

@@ -44,7 +44,10 @@ func (a *app) repoCommands() *cobra.Command {
 		return err
 	})
 	return command.Group("repo", "Manage a project's repositories and sync them with their origins",
-		a.repoAddCommand(), a.repoPlanCommand(), a.repoApplyCommand(), a.repoFetchCommand(), a.repoPushCommand(), url, protect, a.yesFlag(remove),
+		a.repoAddCommand(),
+		a.manifestCommand("plan PROJECT", "Show what applying the manifest would change", func(string, []project.Step) error { return nil }),
+		a.yesFlag(a.manifestCommand("apply PROJECT", "Add and update repositories as the manifest says; deletes nothing", a.applyAgreed)),
+		a.repoFetchCommand(), a.repoPushCommand(), url, protect, a.yesFlag(remove),
 		a.record("list PROJECT", "List a project's repositories", a.listRepositories),
 		a.record("show PROJECT ALIAS", "Show a repository", a.showRepository))
 }

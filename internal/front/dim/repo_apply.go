@@ -16,47 +16,35 @@ import (
 	"paddock/internal/sys/refusal"
 )
 
-const fileUsage = "read this manifest `file` instead of the root's"
-
-func (a *app) repoPlanCommand() *cobra.Command {
+// manifestCommand declares plan or apply. It prints the steps once carryOut has taken them.
+func (a *app) manifestCommand(use, short string, carryOut func(name string, steps []project.Step) error) *cobra.Command {
 	var file string
-	cmd := a.record("plan PROJECT", "Show what applying the manifest would change", func(args []string) error {
+	cmd := a.record(use, short, func(args []string) error {
 		steps, err := a.planProject(args[0], file)
 		if err != nil {
 			return err
 		}
-		return a.printPlan(steps)
+		if err := carryOut(args[0], steps); err != nil {
+			return err
+		}
+		return command.List(a.Frame, steps, []string{"alias", "action", "detail"}, stepRow)
 	})
-	cmd.Flags().StringVar(&file, "file", "", fileUsage)
+	cmd.Flags().StringVar(&file, "file", "", "read this manifest `file` instead of the root's")
 	return cmd
 }
 
-func (a *app) repoApplyCommand() *cobra.Command {
-	var file string
-	cmd := a.record("apply PROJECT", "Add and update repositories as the manifest says; deletes nothing", func(args []string) error {
-		steps, err := a.planProject(args[0], file)
-		if err != nil {
-			return err
-		}
-		if err := a.agree(steps, a.yes); err != nil {
-			return err
-		}
-		transfer, err := a.transfer()
-		if err != nil {
-			return err
-		}
-		defer transfer.Close()
-		if err := a.finishProject(args[0], a.apply(transfer, args[0], steps)); err != nil {
-			return err
-		}
-		return a.printPlan(steps)
-	})
-	cmd.Flags().StringVar(&file, "file", "", fileUsage)
-	return a.yesFlag(cmd)
-}
+func stepRow(s project.Step) []string { return []string{s.Alias, string(s.Action), s.Detail} }
 
-func (a *app) printPlan(steps []project.Step) error {
-	return command.List(a.Frame, steps, []string{"alias", "action", "detail"}, func(s project.Step) []string { return []string{s.Alias, string(s.Action), s.Detail} })
+func (a *app) applyAgreed(name string, steps []project.Step) error {
+	if err := a.agree(steps, a.yes); err != nil {
+		return err
+	}
+	transfer, err := a.transfer()
+	if err != nil {
+		return err
+	}
+	defer transfer.Close()
+	return a.finishProject(name, a.apply(transfer, name, steps))
 }
 
 func (a *app) planProject(name, file string) ([]project.Step, error) {
@@ -117,7 +105,7 @@ func (a *app) agree(steps []project.Step, yes bool) error {
 	}
 	table := term.NewTable()
 	for _, step := range steps {
-		table.Row(step.Alias, string(step.Action), step.Detail)
+		table.Row(stepRow(step)...)
 	}
 	if err := table.Print(a.Err); err != nil {
 		return err

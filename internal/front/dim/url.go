@@ -150,7 +150,6 @@ func (a *app) ownerOfURL(id string) (string, error) {
 	return "", refusal.NotFound("no URL has the id %.80q: see `dim external-url list`", id)
 }
 
-// controllerProxyCommands is dim-controller-proxy.
 func (a *app) controllerProxyCommands() *cobra.Command {
 	var proxy controller.URLProxy
 	var socketMode, directoryMode string

@@ -2,6 +2,7 @@ package dim
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,7 +22,8 @@ func (a *app) execCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if args = args[1:]; args[0] == "--" {
+		args = args[1:]
+		if args[0] == "--" {
 			args = args[1:]
 		}
 		return a.execIn(m, w, args)
@@ -69,12 +71,8 @@ func (a *app) execIn(m *workspace.Manager, w *workspace.Workspace, argv []string
 	status, err := a.Attach(func(streams driver.Streams) (int, error) {
 		return m.Exec(a.Ctx, w, driver.Command{Argv: argv}, streams)
 	})
-	if failed, ok := errors.AsType[*driver.StartError](err); ok {
-		a.Logf("%v", failed)
-		if len(argv) == 1 && strings.Contains(argv[0], " ") {
-			a.Notef("dim takes words, not a line for a shell: %s", term.Quote("dim", "exec", w.Name, "--", "sh", "-c", argv[0]))
-		}
-		return command.Exit(failed.Status)
+	if errors.As(err, new(*driver.StartError)) && len(argv) == 1 && strings.Contains(argv[0], " ") {
+		return fmt.Errorf("%w\ndim takes words, not a line for a shell: %s", err, term.Quote("dim", "exec", w.Name, "--", "sh", "-c", argv[0]))
 	} else if err != nil {
 		return err
 	}

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
 	"golang.org/x/term"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
+
+	"paddock/internal/sys/visible"
 )
 
 // IsTerminal reports whether w is a terminal.
@@ -28,19 +31,14 @@ func steersText(r rune) bool { return r != '\n' && r != '\t' && steersTerminal(r
 
 // Line drops every control character, so that text from a file or a box can
 // neither steer the terminal nor forge a line.
-func Line(text string) string {
-	return strings.Map(func(r rune) rune {
-		if steersTerminal(r) {
-			return -1
-		}
-		return r
-	}, text)
-}
+func Line(text string) string { return drop(text, steersTerminal) }
 
 // Text is Line for longer text: newlines and tabs stay.
-func Text(text string) string {
+func Text(text string) string { return drop(text, steersText) }
+
+func drop(text string, unwanted func(rune) bool) string {
 	return strings.Map(func(r rune) rune {
-		if steersText(r) {
+		if unwanted(r) {
 			return -1
 		}
 		return r
@@ -95,3 +93,33 @@ func Safe(w io.Writer) io.Writer {
 	}
 	return transform.NewWriter(w, runes.Remove(runes.Predicate(steersText)))
 }
+
+// Visible is Safe for code under review: on a terminal, a character that could
+// steer it is spelled out, not dropped, since it may be the point of the change.
+func Visible(w io.Writer) io.Writer {
+	if !IsTerminal(w) {
+		return w
+	}
+	return visible.NewWriter(w)
+}
+
+// Section prints a title over indented rows of text that is under review, or
+// nothing if there are no rows.
+func Section(w io.Writer, title string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	Printf(w, "%s\n", title)
+	table := NewTable()
+	for _, row := range rows {
+		cells := []string{""}
+		for _, cell := range row {
+			cells = append(cells, visible.Line(cell))
+		}
+		table.Row(cells...)
+	}
+	_ = table.Print(w)
+}
+
+// Column makes a row of each line.
+func Column(lines []string) [][]string { return slices.Collect(slices.Chunk(lines, 1)) }
