@@ -34,7 +34,7 @@ func (b *Boxes) EndAbandoned(n *node.Locked) {
 	}
 }
 
-// stopScript is for a box that is not driver.Gentle. It runs in the box, where
+// stopScript is for a box that is not driver.Terminable. It runs in the box, where
 // -1 is every process but init and the script.
 // Those on a terminal get a hangup too, as a shell ignores anything gentler.
 // Docker ends its own containerd, and waits in vain for one that went first.
@@ -68,7 +68,7 @@ func (b *Boxes) Stop(ctx context.Context, n node.Node) error {
 
 // askToEnd needs no new process where the box's init can do the job, so it works at the limit on those too.
 func askToEnd(ctx context.Context, target driver.Target, box driver.Box) {
-	if gentle, can := box.(driver.Gentle); can && gentle.WindDown(stopGrace) == nil {
+	if terminable, can := box.(driver.Terminable); can && terminable.WindDown(stopGrace) == nil {
 		return
 	}
 	command := driver.Command{Argv: []string{"sh", "-c", stopScript}, Workdir: "/", User: "0"}
@@ -80,8 +80,8 @@ func askToEnd(ctx context.Context, target driver.Target, box driver.Box) {
 
 // WindDown gives the box's processes a moment to end by themselves, as at a shutdown.
 func (l Live) WindDown() {
-	if gentle, can := l.box.(driver.Gentle); can {
-		_ = gentle.WindDown(driver.ShutdownGrace)
+	if terminable, can := l.box.(driver.Terminable); can {
+		_ = terminable.WindDown(driver.ShutdownGrace)
 	}
 }
 

@@ -1,6 +1,8 @@
 package driver
 
 import (
+	"os"
+	"path"
 	"slices"
 
 	"paddock/internal/guest"
@@ -113,4 +115,65 @@ func (s Spec) SharedMemorySize(ceiling int64) int64 {
 		return s.Limits.Memory / 2
 	}
 	return min(size, s.Limits.Memory/2)
+}
+
+// NeedsHomeFiles reports whether a box can write to what looks like a project. Any other box's home stays empty.
+func NeedsHomeFiles(mounts []Mount) bool {
+	for _, mount := range mounts {
+		if mount.ReadOnly || mount.Source == "" {
+			continue
+		}
+		for _, sign := range []string{".git", "package.json"} {
+			if _, err := os.Lstat(path.Join(mount.Source, sign)); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// NewHomeFiles are the HomeFiles of a box whose driver writes files directly,
+// and so must keep out of its mounts.
+func NewHomeFiles(home string, mounts []Mount) []guest.HomeFile {
+	if !NeedsHomeFiles(mounts) {
+		return nil
+	}
+	return slices.DeleteFunc(guest.HomeFiles(home), func(file guest.HomeFile) bool { return IsMounted(file.Path, mounts) })
+}
+
+// HomeIn returns the HOME that variables set, or else the given one.
+func HomeIn(env []string, home string) string { return guest.HomeIn(env, home) }
+
+// A Companion is a job that runs on the host for as long as a box lives. The
+// driver runs it in whichever process already stands by the box. The zero value
+// is no job.
+type Companion struct {
+	// Job must be the one that the driver's roles were made with, because only
+	// Dir can be passed to another process.
+	Job CompanionJob
+	Dir string
+}
+
+// A CompanionJob is the code of a Companion. Its functions are given the Companion's Dir.
+type CompanionJob struct {
+	// Start begins the job in the background.
+	Start func(dir string) (stop func())
+	// Finish runs once the box has ended, if the process that booted it is not
+	// there to clear up.
+	Finish func(dir string)
+}
+
+// Start begins the job, if there is one.
+func (c Companion) Start() (stop func()) {
+	if c.Dir == "" {
+		return func() {}
+	}
+	return c.Job.Start(c.Dir)
+}
+
+// Finish completes the job, if there is one.
+func (c Companion) Finish() {
+	if c.Dir != "" {
+		c.Job.Finish(c.Dir)
+	}
 }

@@ -1,9 +1,14 @@
+// Package driver is the contract between Paddock and whatever runs its boxes.
+// Start at Target. Package targets lists the kinds, and each of them passes the
+// suite in test/conformance.
 package driver
 
 import (
 	"context"
 	"fmt"
+	"strings"
 
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 )
 
@@ -23,6 +28,73 @@ type Target interface {
 	// Enforceable refuses needed limits that the target would not enforce, and
 	// returns those of the wanted ones that it would.
 	Enforceable(ctx context.Context, needed, wanted cgroup.Limits) (cgroup.Limits, error)
+}
+
+// A Driver is the part of a Target that runs boxes. It refuses a Spec that it cannot enforce in full.
+type Driver interface {
+	// Boot starts a box, which ends with this process unless it is detached.
+	Boot(ctx context.Context, spec Spec) (Booted, error)
+	// Open reaches a running box, or gives ErrGone.
+	Open(ref Ref) (Box, error)
+	// Process finds a detached command by its name, whether or not the box still
+	// runs. If there is none, the result's methods give ErrNotFound.
+	Process(ref Ref, name string) Process
+	// Alive reports whether a box is running.
+	Alive(ref Ref) (bool, error)
+	// Stop ends a box, if it runs. None of its processes is left on return.
+	Stop(ref Ref) error
+	// Remove stops a box and deletes what it wrote outside its mounts.
+	Remove(ref Ref) error
+}
+
+// A Ref identifies a box.
+type Ref struct {
+	Instance string // unique, and the box's host name
+	Dir      string // a private folder that the driver creates, fills and removes
+	// LogDir is where a box on this machine logs its detached commands. Empty is Dir.
+	LogDir string
+}
+
+// Needs are what a box asks of its target, as far as that is known before its
+// image, its folders and its secrets exist.
+type Needs struct {
+	Image       *ImageSource // nil if it is made already
+	User        string
+	Variables   []string // their names
+	MountPoints []string
+	Egress      policy.Mode
+	Limits      cgroup.Limits
+	Nested      NestedEngine
+	// Dir is where the box's own files will be, or a folder above. It need not exist.
+	Dir string
+
+	// Each of these says that the box uses the feature at all.
+	Secrets, HostPorts, Ports, Sockets, Links, Publish, Persistent bool
+}
+
+// Needs lets Boot repeat a target's checks.
+func (s Spec) Needs() Needs {
+	needs := Needs{
+		User: s.User, Egress: s.Network.Mode, Limits: s.Limits, Nested: s.Nested, Dir: s.Dir,
+		Secrets: len(s.Network.Secrets) > 0, HostPorts: len(s.Network.HostPorts)+len(s.Network.Aliases) > 0,
+		Ports: len(s.Ports) > 0, Sockets: len(s.Sockets) > 0, Links: len(s.Links) > 0, Publish: s.Publish, Persistent: s.Persistent,
+	}
+	for _, variable := range s.Env {
+		name, _, _ := strings.Cut(variable, "=")
+		needs.Variables = append(needs.Variables, name)
+	}
+	for _, mount := range s.Mounts {
+		needs.MountPoints = append(needs.MountPoints, mount.Target)
+	}
+	return needs
+}
+
+// FiltersEgress reports whether the box's connections must be judged by host name.
+func (n Needs) FiltersEgress() bool { return n.Egress == policy.Allow || n.Egress == policy.Deny }
+
+// CannotNest is the refusal of a target that has no nested engines.
+func CannotNest(target string) error {
+	return fmt.Errorf("the target %s cannot run a nested engine or sandbox: remove nested, or use the target local", target)
 }
 
 // Traits are the differences between targets that callers must allow for.

@@ -16,14 +16,13 @@ import (
 	"strings"
 	"testing"
 
-	"paddock/internal/driver/targets"
-	"paddock/internal/image/build"
-	"paddock/internal/image/origin"
-
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"paddock/internal/driver"
-	"paddock/internal/driver/conformance"
+	"paddock/internal/driver/targets"
+	"paddock/internal/image/build"
+	"paddock/internal/image/origin"
+	"paddock/test/conformance"
 	"paddock/test/engines/fixture"
 	"paddock/test/harness"
 	"paddock/test/testnet"

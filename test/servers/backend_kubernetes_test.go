@@ -16,10 +16,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"paddock/internal/driver"
-	"paddock/internal/driver/conformance"
-	"paddock/internal/driver/remote"
-	"paddock/internal/driver/remote/kube"
+	"paddock/internal/driver/targets"
 	"paddock/internal/net/policy"
+	"paddock/test/conformance"
 	"paddock/test/harness"
 	images "paddock/test/images/fixture"
 	"paddock/test/servers/fixture"
@@ -40,13 +39,13 @@ func gitLayer(t *testing.T) v1.Layer {
 
 // openPods lifts the suite's egress: none, which this cluster cannot enforce by
 // itself. The script "egress" covers that.
-type openPods struct{ *remote.Driver }
+type openPods struct{ driver.Target }
 
 func (d openPods) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
 	if spec.Network.Mode == policy.None {
 		spec.Network.Mode = policy.Open
 	}
-	return d.Driver.Boot(ctx, spec)
+	return d.Target.Boot(ctx, spec)
 }
 
 func TestBackendKubernetes(t *testing.T) {
@@ -72,9 +71,7 @@ func TestBackendKubernetes(t *testing.T) {
 	t.Run("Boxes", func(t *testing.T) {
 		t.Run("Conformance", func(t *testing.T) {
 			t.Parallel()
-			config, err := kube.Pin("far", kube.Config{})
-			must(t, err)
-			conformance.Run(t, openPods{driverAt(t, &kube.Transport{Server: "far", Config: config, Note: func(string) {}})}, driver.Image{Name: image})
+			conformance.Run(t, openPods{targetAt(t, targets.Server{Via: "kubernetes"})}, driver.Image{Name: image})
 		})
 		for _, dir := range []string{"anywhere", "kubernetes"} {
 			params := farScripts(dir, "--via", "kubernetes", "--registry", registry.Host+"/team")

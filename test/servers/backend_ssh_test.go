@@ -14,10 +14,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"paddock/internal/driver"
-	"paddock/internal/driver/conformance"
-	"paddock/internal/driver/remote"
-	"paddock/internal/driver/remote/ssh"
+	"paddock/internal/driver/targets"
 	"paddock/internal/sys/userns"
+	"paddock/test/conformance"
 	"paddock/test/harness"
 	"paddock/test/servers/fixture"
 )
@@ -40,15 +39,22 @@ func startSSHD(t *testing.T) *fixture.SSHD {
 	return sshd
 }
 
-func driverAt(t *testing.T, transport remote.Transport) *remote.Driver {
-	return &remote.Driver{Transport: transport, Server: "far", Program: harness.NeedProgram(t, "dabs"), Note: func(message string) { t.Log(message) }}
+func targetAt(t *testing.T, server targets.Server) targets.Remote {
+	registry := targets.New(t.TempDir(), func(message string) { t.Log(message) })
+	server.Name = "far"
+	must(t, registry.Servers.Add(server))
+	target, err := registry.ForNewBox(server.Name)
+	must(t, err)
+	far := target.(targets.Remote)
+	far.Program = harness.NeedProgram(t, "dabs")
+	return far
 }
 
 func TestBackendSSHConformance(t *testing.T) {
 	startSSHD(t)
 	root := filepath.Join(t.TempDir(), "root")
 	must(t, harness.BusyboxRoot(root))
-	conformance.Run(t, driverAt(t, ssh.Transport{Host: fixture.Host}), driver.Image{Layers: []string{root}})
+	conformance.Run(t, targetAt(t, targets.Server{Via: "ssh", Host: fixture.Host}), driver.Image{Layers: []string{root}})
 }
 
 // farScripts run with a server named far, and may use:

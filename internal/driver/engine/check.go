@@ -112,7 +112,7 @@ func (d Driver) probe(ctx context.Context, limits cgroup.Limits) (abilities, err
 }
 
 func (d Driver) abilities(ctx context.Context) (can abilities, err error) {
-	if d.program == apple {
+	if d.program == Apple {
 		_, err := d.ask(ctx, queryTimeout, "system", "status")
 		return abilities{controllers: []string{"memory"}}, err
 	}
@@ -152,7 +152,7 @@ func (d Driver) abilities(ctx context.Context) (can abilities, err error) {
 	}
 	for controller, works := range map[string]bool{"cpu": info.CPUCfsQuota, "memory": info.MemoryLimit && info.SwapLimit, "pids": info.PidsLimit} {
 		// gVisor's processes are not the kernel's, which would count the wrong thing.
-		if works && (controller != "pids" || d.runtime != gvisorRuntime) {
+		if works && (controller != "pids" || d.runtime != GVisorRuntime) {
 			can.controllers = append(can.controllers, controller)
 		}
 	}

@@ -2,9 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"syscall"
 	"time"
 
 	"paddock/internal/driver"
@@ -16,13 +13,18 @@ import (
 
 const companionRoleName = "paddock-companion"
 
+type companionRequest struct{ Record, Dir wire.Text }
+
 // companionRole runs the companion of a box that has no supervisor, until the
-// box's container is off the record.
+// record of the box's container is deleted.
 func companionRole(job driver.CompanionJob) userns.Role {
-	return userns.Role{Name: companionRoleName, Main: func(*wire.Conn) error {
-		record, dir := os.Args[1], os.Args[2]
-		defer job.Start(dir)()
-		for filetree.Exists(record) {
+	return userns.Role{Name: companionRoleName, Main: func(parent *wire.Conn) error {
+		r, _, err := wire.Receive[companionRequest](parent)
+		if err != nil {
+			return err
+		}
+		defer job.Start(string(r.Dir))()
+		for filetree.Exists(string(r.Record)) {
 			time.Sleep(250 * time.Millisecond)
 		}
 		return nil
@@ -33,23 +35,10 @@ func startCompanion(spec driver.Spec) error {
 	if spec.Companion.Dir == "" {
 		return nil
 	}
-	self, err := os.Executable()
+	conn, _, err := userns.StartInBackground(companionRoleName, environ.ForSupervisor())
 	if err != nil {
-		return err
-	}
-	null, err := os.Open(os.DevNull)
-	if err != nil {
-		return err
-	}
-	defer null.Close()
-	companion := &exec.Cmd{
-		Path: self, Args: []string{companionRoleName, recordPath(spec.Ref), spec.Companion.Dir}, Dir: "/", Env: environ.ForSupervisor(),
-		ExtraFiles:  []*os.File{null}, // in place of a role's connection to its parent
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if err := companion.Start(); err != nil {
 		return fmt.Errorf("start the box's companion process: %w", err)
 	}
-	go func() { _ = companion.Wait() }()
-	return nil
+	defer conn.Close()
+	return wire.Send(conn, companionRequest{wire.Text(recordPath(spec.Ref)), wire.Text(spec.Companion.Dir)})
 }

@@ -167,7 +167,7 @@ func (l *launch) start() error {
 func (l *launch) bootContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	// Rootless Podman may first have to copy an image for another ID map.
 	timeout := time.Minute
-	if l.driver.program == podman {
+	if l.driver.program == Podman {
 		timeout *= 10
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -230,7 +230,7 @@ func (l *launch) forget() {
 
 // containers lists the IDs of those that carry our label with this name.
 func (d Driver) containers(ctx context.Context, name string, running bool) ([]string, error) {
-	if d.program == apple {
+	if d.program == Apple {
 		return d.appleContainers(ctx, name, running)
 	}
 	output, err := d.ask(ctx, queryTimeout, "ps", "--quiet", fmt.Sprint("--all=", !running), "--filter", "label="+boxLabel+"="+name)
@@ -271,9 +271,9 @@ func (d Driver) applyToContainers(ctx context.Context, name string, running bool
 
 func (d Driver) removeContainer(ctx context.Context, name string) error {
 	switch d.program {
-	case apple:
+	case Apple:
 		return d.applyToContainers(ctx, name, false, "rm", "--force")
-	case podman:
+	case Podman:
 		return d.applyToContainers(ctx, name, false, "rm", "--force", "--volumes", "--time", "0")
 	}
 	return d.applyToContainers(ctx, name, false, "rm", "--force", "--volumes")

@@ -17,12 +17,13 @@ import (
 
 // The programs.
 const (
-	docker = "docker"
-	podman = "podman"
-	apple  = "container"
+	Docker = "docker"
+	Podman = "podman"
+	Apple  = "container" // gives each box a virtual machine
 )
 
-const gvisorRuntime = "runsc"
+// GVisorRuntime gives each box a kernel of its own.
+const GVisorRuntime = "runsc"
 
 // How long an engine may take over a question, and over a removal.
 const (
@@ -40,34 +41,16 @@ type Driver struct {
 	rootless      bool // refuse an engine that runs as root
 }
 
-func newDriver(name, program, runtime string) Driver {
-	return Driver{name: name, program: program, runtime: runtime, foreignKernel: !onLinux || program == apple || runtime == gvisorRuntime}
+// New returns the target that runs containers with one of the programs. An empty runtime is its default.
+func New(name, program, runtime string) Driver {
+	return Driver{name: name, program: program, runtime: runtime, foreignKernel: !onLinux || program == Apple || runtime == GVisorRuntime}
 }
 
-// Docker uses Docker's default runtime.
-func Docker() Driver { return newDriver("docker", docker, "") }
-
-// Runc is Docker with runc, whatever its default is.
-func Runc() Driver { return newDriver("runc", docker, "runc") }
-
-// Sysbox is Docker with the Sysbox runtime.
-func Sysbox() Driver { return newDriver("sysbox", docker, "sysbox-runc") }
-
-// GVisor is Docker with gVisor, which gives each box a kernel of its own.
-func GVisor() Driver { return newDriver("gvisor", docker, gvisorRuntime) }
-
-// Podman runs with or without root.
-func Podman() Driver { return newDriver("podman", podman, "") }
-
-// RootlessPodman refuses a Podman that runs as root.
-func RootlessPodman() Driver {
-	d := newDriver("rootless-podman", podman, "")
+// Rootless returns a target that refuses an engine which runs as root.
+func (d Driver) Rootless() Driver {
 	d.rootless = true
 	return d
 }
-
-// Apple is Apple's container, which gives each box a virtual machine.
-func Apple() Driver { return newDriver("apple", apple, "") }
 
 // Name implements driver.Target.
 func (d Driver) Name() string { return d.name }

@@ -189,7 +189,7 @@ func (d Driver) build(ctx context.Context, b build.Request, tag string, progress
 	add(b.Target != "", "--target", b.Target)
 	add(b.Pull, "--pull")
 	add(b.NoCache, "--no-cache")
-	add(d.program != apple, "--force-rm")
+	add(d.program != Apple, "--force-rm")
 	for _, name := range slices.Sorted(maps.Keys(b.Args)) {
 		add(true, "--build-arg", name+"="+b.Args[name])
 	}
@@ -211,7 +211,7 @@ func (d Driver) PruneImages(ctx context.Context, stateDir string, dry bool) (rem
 	if !filetree.Exists(d.usedMark(stateDir)) {
 		return nil, nil
 	}
-	if d.program == apple {
+	if d.program == Apple {
 		return nil, errors.New("container cannot choose images by label: use container image ls and container image rm")
 	}
 	// Labels are inherited, so the name must be ours too.

@@ -17,7 +17,7 @@ import (
 
 // importRoot makes an image of a root filesystem, again whenever a file of it changes.
 func (d Driver) importRoot(ctx context.Context, root string, progress io.Writer) (inspected, error) {
-	if d.program == apple {
+	if d.program == Apple {
 		return inspected{}, d.refuse("a staged image")
 	}
 	root, err := filepath.EvalSymlinks(root)

@@ -37,9 +37,9 @@ func (d Driver) openGuest(ref driver.Ref) (driver.Box, error) {
 		driver.Box
 		driver.Connected
 		driver.Serving
-		driver.Gentle
+		driver.Terminable
 		resizer
-	}{box, box.(driver.Connected), box.(driver.Serving), box.(driver.Gentle), resizer{d, ref}}, err
+	}{box, box.(driver.Connected), box.(driver.Serving), box.(driver.Terminable), resizer{d, ref}}, err
 }
 
 // checkGuest refuses a build of this program that could not run in an image.
@@ -108,7 +108,7 @@ func (d Driver) guestOptions(spec driver.Spec, ceilings cgroup.Limits, socket st
 	}
 	// Rootless Podman shows our files as root's, unless it is told to keep our ID.
 	name, _, _ := strings.Cut(spec.User, ":")
-	if d.program == podman && os.Geteuid() != 0 && name != "" && name != "root" && name != "0" && writesToMounts(spec) {
+	if d.program == Podman && os.Geteuid() != 0 && name != "" && name != "root" && name != "0" && writesToMounts(spec) {
 		options = append(options, "--userns", "keep-id")
 	}
 	return options, err

@@ -22,7 +22,7 @@ func (d Driver) limitOptions(limits cgroup.Limits) (options []string) {
 	if limits.Memory > 0 {
 		options = append(options, "--memory", fmt.Sprint(limits.Memory))
 	}
-	if limits.Memory > 0 && d.program != apple {
+	if limits.Memory > 0 && d.program != Apple {
 		options = append(options, "--memory-swap", fmt.Sprint(limits.Memory))
 	}
 	if limits.Pids > 0 {
@@ -34,7 +34,7 @@ func (d Driver) limitOptions(limits cgroup.Limits) (options []string) {
 // ceilings returns the default limits for the resources that a spec leaves open.
 // Can is nil if the engine was not asked, which would slow a foreground boot.
 func (d Driver) ceilings(spec driver.Spec, can *abilities) (ceilings cgroup.Limits) {
-	if d.program == apple {
+	if d.program == Apple {
 		return ceilings // each box is a machine of its own, with a fixed size
 	}
 	// An engine of root's that lacks the controller only warns. Under gVisor this
@@ -55,7 +55,7 @@ func (d Driver) ceilings(spec driver.Spec, can *abilities) (ceilings cgroup.Limi
 // confinementOptions hold a container to its limits and ceilings.
 func (d Driver) confinementOptions(spec driver.Spec, ceilings cgroup.Limits) []string {
 	options := d.limitOptions(spec.Limits.Or(ceilings))
-	if d.program == apple {
+	if d.program == Apple {
 		return options
 	}
 	if size := spec.SharedMemorySize(cmp.Or(ceilings.Memory, cgroup.Ceilings().Memory)); size > 0 {

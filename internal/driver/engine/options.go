@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/csv"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +18,7 @@ import (
 // that the driver adds.
 func (d Driver) options(spec driver.Spec, ceilings cgroup.Limits, ours ...driver.Mount) ([]string, error) {
 	options := []string{"--user", "0:0", "--workdir", "/"}
-	if d.program != apple {
+	if d.program != Apple {
 		const longestHostname = 63
 		options = append(options, "--hostname", spec.Instance[max(0, len(spec.Instance)-longestHostname):],
 			// A health check would run with init's capabilities, and SELinux would keep the box from its mounts.
@@ -26,7 +27,7 @@ func (d Driver) options(spec driver.Spec, ceilings cgroup.Limits, ours ...driver
 	if d.runtime != "" {
 		options = append(options, "--runtime", d.runtime)
 	}
-	if d.program == podman {
+	if d.program == Podman {
 		options = append(options, "--http-proxy=false")
 	}
 	options = append(options, d.confinementOptions(spec, ceilings)...)
@@ -35,7 +36,7 @@ func (d Driver) options(spec driver.Spec, ceilings cgroup.Limits, ours ...driver
 		return nil, err
 	}
 	mounts = append(mounts, ours...)
-	if d.program == apple {
+	if d.program == Apple {
 		more, err := appleOptions(spec, mounts)
 		return append(options, more...), err
 	}
@@ -124,4 +125,48 @@ func selfAt(spec driver.Spec, target string) ([]driver.Mount, error) {
 		mounts = append(mounts, driver.Mount{Source: self, Target: gateway.ForwardPath, ReadOnly: true})
 	}
 	return mounts, err
+}
+
+// Apple's container gives each box a virtual machine, with this much memory unless told otherwise.
+const (
+	appleDefaultMemory = 1 << 30
+	appleLeastMemory   = 200 << 20
+)
+
+// appleOptions returns the arguments in which Apple's container differs from Docker.
+func appleOptions(spec driver.Spec, mounts []driver.Mount) ([]string, error) {
+	var options []string
+	if spec.Limits.Memory == 0 {
+		// Its default is too little for a compiler. A machine takes from the host only what it uses.
+		options = append(options, "--memory", fmt.Sprintf("%dM", max(machineMemory()/2, appleDefaultMemory)>>20))
+	}
+	for _, mount := range mounts {
+		option, err := appleMount(mount)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, option...)
+	}
+	return options, nil
+}
+
+// appleMount chooses between two options, neither of which knows quoting.
+// --volume is split at colons. --mount is split at commas, and takes no files.
+func appleMount(mount driver.Mount) ([]string, error) {
+	paths := mount.Source + mount.Target
+	if !strings.Contains(paths, ":") {
+		volume := mount.Source + ":" + mount.Target
+		if mount.ReadOnly {
+			volume += ":ro"
+		}
+		return []string{"--volume", volume}, nil
+	}
+	info, err := os.Stat(mount.Source)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() || strings.ContainsAny(paths, `,"`) {
+		return nil, fmt.Errorf("container cannot mount %s at %s, because of the colon in a path: rename it", mount.Source, mount.Target)
+	}
+	return []string{"--mount", mountOption(mount)}, nil
 }

@@ -49,10 +49,10 @@ type settings struct {
 func settingsPath(ref driver.Ref) string { return filepath.Join(ref.Dir, "settings.json") }
 
 // relayed reports whether this binary can run in the box, and so carry its network.
-func (d Driver) relayed() bool { return onLinux && d.program != apple }
+func (d Driver) relayed() bool { return onLinux && d.program != Apple }
 
 func (d Driver) checkShell(needs driver.Needs) error {
-	if d.program == apple && needs.Limits.Memory > 0 && needs.Limits.Memory < appleLeastMemory {
+	if d.program == Apple && needs.Limits.Memory > 0 && needs.Limits.Memory < appleLeastMemory {
 		return fmt.Errorf("the target %s cannot boot a box with less than %d MiB: raise `memory` under `resources`", d.name, appleLeastMemory>>20)
 	}
 	for _, name := range needs.Variables {
@@ -75,7 +75,7 @@ func (d Driver) checkShell(needs driver.Needs) error {
 		return d.refuse("`sockets`")
 	case needs.Publish:
 		return d.refuse("`publish`")
-	case needs.Persistent && d.program == apple:
+	case needs.Persistent && d.program == Apple:
 		return d.refuse("a persistent box")
 	}
 	return nil
@@ -130,7 +130,7 @@ func (d Driver) startShell(ctx context.Context, spec driver.Spec, ceilings cgrou
 	if d.relayed() || spec.Network.Mode != policy.Open {
 		options = append(options, "--network", "none")
 	}
-	if d.program != apple {
+	if d.program != Apple {
 		options = append(options, "--cap-drop", "NET_RAW", "--cap-drop", "MKNOD")
 	}
 	l, err := d.prepare(ctx, spec, options, "/bin/sh")

@@ -76,7 +76,7 @@ func (b shellBox) Start(command driver.Command, streams driver.Streams) (driver.
 
 func (b shellBox) execFlags(hasInput, onTerminal bool) []string {
 	switch {
-	case onTerminal && b.driver.program == apple:
+	case onTerminal && b.driver.program == Apple:
 		return []string{"--interactive", "--tty"}
 	case onTerminal:
 		return []string{"--interactive", "--tty", "--detach-keys", "ctrl-^,ctrl-^,ctrl-^"} // the default takes Ctrl-P
@@ -202,7 +202,7 @@ func (b shellBox) outcome(err error, note string) (int, error) {
 		}
 	}
 	// runsc gives 128 for a sandbox that was killed, before the engine knows of that.
-	if (status == 128 || status < 0) && b.driver.runtime == gvisorRuntime {
+	if (status == 128 || status < 0) && b.driver.runtime == GVisorRuntime {
 		if _, err := b.driver.ask(context.Background(), queryTimeout, "exec", b.Container, "/bin/sh", "-c", ":"); errors.As(err, new(failure)) {
 			return 128 + int(syscall.SIGKILL), driver.ErrGone
 		}

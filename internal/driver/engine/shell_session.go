@@ -71,7 +71,7 @@ func runSession(parent *wire.Conn) error {
 	if err != nil {
 		return err
 	}
-	box := shellBox{newDriver(r.Name, r.Program, r.Runtime), r.Ref, r.Settings}
+	box := shellBox{New(r.Name, r.Program, r.Runtime), r.Ref, r.Settings}
 	command, err := box.startForSession(r.Command.Decode())
 	_ = wire.Send(parent, process.FailureOf(err))
 	parent.Close()

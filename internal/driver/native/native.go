@@ -28,7 +28,7 @@ import (
 const MaxLayers = 498
 
 // Driver is the native driver.
-type Driver struct{}
+type Driver struct{ Images }
 
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles(job driver.CompanionJob) []userns.Role {

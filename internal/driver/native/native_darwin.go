@@ -13,7 +13,7 @@ import (
 
 const MaxLayers = 0
 
-type Driver struct{}
+type Driver struct{ Images }
 
 func checkNesting(driver.NestedEngine, string) error { return errors.ErrUnsupported }
 func Roles(driver.CompanionJob) []userns.Role        { return nil }

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"paddock/internal/driver"
-	"paddock/internal/driver/conformance"
 	"paddock/internal/sys/userns"
+	"paddock/test/conformance"
 	"paddock/test/harness"
 )
 

@@ -44,8 +44,11 @@ func (Driver) Enforceable(_ context.Context, needed, wanted cgroup.Limits) (cgro
 	return cgroup.Enforceable(wanted), cgroup.Check(needed)
 }
 
+// Images keeps images in the user's store, as layers. The remote targets use it too.
+type Images struct{}
+
 // BuildImage implements driver.Images. The shell image is the host's system, and needs no work.
-func (Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (image.Image, error) {
+func (Images) BuildImage(ctx context.Context, request driver.ImageRequest) (image.Image, error) {
 	if request.IsShell() {
 		return image.Image{Name: driver.ShellImage, Kind: image.Bundled}, nil
 	}
@@ -62,7 +65,7 @@ func (Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (imag
 }
 
 // OpenImage implements driver.Images.
-func (Driver) OpenImage(ctx context.Context, request driver.ImageRequest) (_ driver.BootImage, err error) {
+func (Images) OpenImage(ctx context.Context, request driver.ImageRequest) (_ driver.BootImage, err error) {
 	if request.IsShell() {
 		root := driver.Image{Host: true, HostCache: filepath.Join(request.StateDir, driver.HostCacheName)}
 		return driver.BootImage{Root: root, Name: driver.ShellImage}, nil

@@ -14,9 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"paddock/internal/driver/mux"
-
 	"paddock/internal/driver"
+	"paddock/internal/driver/mux"
 	"paddock/internal/driver/remote/mirror"
 	"paddock/internal/net/gateway"
 	"paddock/internal/sys/filetree"
@@ -37,9 +36,8 @@ type Agent struct {
 	// Keeps says that what was sent is worth keeping for later boxes.
 	Keeps bool
 
-	mutex    sync.Mutex
-	attached map[string]driver.Booted // the boxes that end with the connection
-	runs     sync.Map                 // the foreground commands, by the numbers that the client gave them
+	attached sync.Map // each driver.Booted that ends with the connection, by its instance
+	runs     sync.Map // the foreground commands, by the numbers that the client gave them
 }
 
 // Serve answers one client until it goes.
@@ -53,7 +51,6 @@ func (a *Agent) Serve(in io.Reader, out io.WriteCloser) error {
 	if err != nil {
 		return err
 	}
-	a.attached = map[string]driver.Booted{}
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		for range time.Tick(time.Second) {
@@ -70,8 +67,8 @@ func (a *Agent) Serve(in io.Reader, out io.WriteCloser) error {
 	}
 	cancel()
 	working.Wait()
-	for _, box := range a.attached {
-		box.Close()
+	for _, box := range a.attached.Range {
+		box.(driver.Booted).Close()
 	}
 	return nil
 }
@@ -118,11 +115,7 @@ func (a *Agent) answer(ctx context.Context, s *stream, r request) (answer reply,
 	case opBoot:
 		err = a.boot(ctx, r.Instance, r.Spec)
 	case opDetach:
-		err = driver.ErrGone
-		if box := a.take(r.Instance); box != nil {
-			err = box.Detach()
-			box.Close()
-		}
+		err = a.detach(r.Instance)
 	case opStop:
 		err = a.stop(r.Instance)
 	case opRemove:

@@ -121,23 +121,22 @@ func (a *Agent) boot(ctx context.Context, instance string, sent *boxSpec) error 
 	if err != nil {
 		return err
 	}
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	a.attached[instance] = box
+	a.attached.Store(instance, box)
 	return nil
 }
 
-// take returns a box that this connection booted, once.
-func (a *Agent) take(instance string) driver.Booted {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	defer delete(a.attached, instance)
-	return a.attached[instance]
+func (a *Agent) detach(instance string) error {
+	box, isAttached := a.attached.LoadAndDelete(instance)
+	if !isAttached {
+		return driver.ErrGone
+	}
+	defer box.(driver.Booted).Close()
+	return box.(driver.Booted).Detach()
 }
 
 func (a *Agent) stop(instance string) error {
-	if box := a.take(instance); box != nil {
-		box.Close()
+	if box, isAttached := a.attached.LoadAndDelete(instance); isAttached {
+		box.(driver.Booted).Close()
 	}
 	return a.Driver.Stop(a.ref(instance))
 }

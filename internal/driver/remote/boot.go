@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -44,9 +43,6 @@ func (d *Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, err
 		return nil, err
 	}
 	mounts, err := mountsOf(spec)
-	if err == nil {
-		err = os.MkdirAll(spec.Dir, state.DirMode)
-	}
 	if err == nil && !isKnown(spec.Ref) {
 		err = state.WriteJSON(recordPath(spec.Ref), record{Mounts: mounts})
 	}
@@ -131,17 +127,20 @@ func (d *Driver) prepare(ctx context.Context, spec driver.Spec, sent *boxSpec) e
 		defer d.sendingLayers.Unlock()
 	}
 	answer, err := d.ask(ctx, spec.Ref, request{Op: opPrepare, Spec: sent})
+	if err != nil {
+		return err
+	}
 	for i, key := range sent.Layers {
-		if err != nil || !slices.Contains(answer.Layers, key) {
+		if !slices.Contains(answer.Layers, key) {
 			continue
 		}
 		d.Note(fmt.Sprintf("sending layer %d of %d to %s", i+1, len(sent.Layers), d.Server))
-		var c *call
-		if c, err = d.begin(ctx, spec.Ref, request{Op: opLayer, Name: mirror.Text(key)}); err == nil {
-			_, err = c.finish(func(w io.Writer) error { return PackLayer(ctx, spec.Image.Layers[i], w) })
+		pack := func(w io.Writer) error { return PackLayer(ctx, spec.Image.Layers[i], w) }
+		if _, err := d.transfer(ctx, spec.Ref, request{Op: opLayer, Name: mirror.Text(key)}, pack, nil); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // PackLayer writes a layer as a compressed archive.
@@ -186,29 +185,4 @@ func mountsOf(spec driver.Spec) (mounts []mount, err error) {
 		mounts = append(mounts, m)
 	}
 	return mounts, nil
-}
-
-// booted is a box that ends with our connection, until it is detached.
-type booted struct {
-	box
-	ended sync.Once // used up by Detach or Close, whichever is first
-}
-
-// Detach implements driver.Booted.
-func (b *booted) Detach() error {
-	_, err := b.driver.ask(context.Background(), b.ref, request{Op: opDetach})
-	if err == nil {
-		b.ended.Do(func() {})
-	}
-	return err
-}
-
-// Close implements driver.Booted.
-func (b *booted) Close() {
-	b.ended.Do(func() {
-		if isKnown(b.ref) {
-			closePorts(b.ref)
-			_, _ = b.driver.ask(context.Background(), b.ref, request{Op: opStop})
-		}
-	})
 }

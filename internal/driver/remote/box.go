@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
@@ -32,25 +33,17 @@ func (b box) syncMounts(alsoSend bool) error {
 
 // Archive implements driver.Box.
 func (b box) Archive(path string, tar io.Writer) error {
-	c, err := b.driver.begin(context.Background(), b.ref, request{Op: opArchive, Name: mirror.Text(path)})
-	if err != nil {
-		return err
-	}
-	_ = c.Close()
-	_, err = c.reply(tar, nil)
+	_, err := b.driver.transfer(context.Background(), b.ref, request{Op: opArchive, Name: mirror.Text(path)}, nil, tar)
 	return err
 }
 
 // Extract implements driver.Box.
 func (b box) Extract(path string, tar io.Reader) error {
-	c, err := b.driver.begin(context.Background(), b.ref, request{Op: opExtract, Name: mirror.Text(path)})
-	if err != nil {
-		return err
-	}
-	_, err = c.finish(func(w io.Writer) error {
+	send := func(w io.Writer) error {
 		_, err := io.Copy(w, tar)
 		return err
-	})
+	}
+	_, err := b.driver.transfer(context.Background(), b.ref, request{Op: opExtract, Name: mirror.Text(path)}, send, nil)
 	return err
 }
 
@@ -61,4 +54,29 @@ func (b box) Usage() (cgroup.Usage, error) {
 	}
 	answer, err := b.ask(request{Op: opUsage})
 	return answer.Usage, err
+}
+
+// booted is a box that ends with our connection, until it is detached.
+type booted struct {
+	box
+	ended sync.Once // used up by Detach or Close, whichever is first
+}
+
+// Detach implements driver.Booted.
+func (b *booted) Detach() error {
+	_, err := b.driver.ask(context.Background(), b.ref, request{Op: opDetach})
+	if err == nil {
+		b.ended.Do(func() {})
+	}
+	return err
+}
+
+// Close implements driver.Booted.
+func (b *booted) Close() {
+	b.ended.Do(func() {
+		if isKnown(b.ref) {
+			closePorts(b.ref)
+			_, _ = b.driver.ask(context.Background(), b.ref, request{Op: opStop})
+		}
+	})
 }

@@ -22,7 +22,7 @@ func (d *Driver) connection(ctx context.Context, ref driver.Ref) (*connection, e
 	if d.Unusable != nil {
 		return nil, d.Unusable
 	}
-	route, fresh := d.Transport.Route(ref), &attempt{}
+	route, fresh := d.Route(ref), &attempt{}
 	fresh.result = sync.OnceValues(func() (*connection, error) {
 		c, err := connect(ctx, route, d.program())
 		if err != nil && ctx.Err() == nil {
@@ -42,7 +42,7 @@ func (d *Driver) connection(ctx context.Context, ref driver.Ref) (*connection, e
 }
 
 func (d *Driver) explain(ref driver.Ref, failure error) error {
-	err := d.Transport.Explain(ref, failure)
+	err := d.Explain(ref, failure)
 	if errors.Is(err, driver.ErrGone) {
 		return err
 	}
@@ -50,7 +50,7 @@ func (d *Driver) explain(ref driver.Ref, failure error) error {
 }
 
 // disconnect makes the next request for a box connect afresh.
-func (d *Driver) disconnect(ref driver.Ref) { d.attempts.Delete(d.Transport.Route(ref).Key) }
+func (d *Driver) disconnect(ref driver.Ref) { d.attempts.Delete(d.Route(ref).Key) }
 
 // A call is a request under way.
 type call struct {
@@ -88,25 +88,31 @@ func (c *call) reply(out, errs io.Writer) (reply, error) {
 	return answer, cmp.Or(err, answer.Err())
 }
 
-// finish sends the request's data, if there is any, and waits for the last reply.
-func (c *call) finish(data func(io.Writer) error) (reply, error) {
+// finish sends the request's data, and waits for the last reply. Output before
+// that goes to out. Either may be nil.
+func (c *call) finish(data func(io.Writer) error, out io.Writer) (reply, error) {
 	var failure error
 	if data != nil {
 		failure = data(c.Stream)
 	}
 	_ = c.Close()
-	answer, err := c.reply(nil, nil)
+	answer, err := c.reply(out, nil)
 	if failure != nil && !c.connection.streams.IsClosed() {
 		return answer, failure
 	}
 	return answer, err
 }
 
-// ask makes a request that has one reply and no data.
-func (d *Driver) ask(ctx context.Context, ref driver.Ref, r request) (reply, error) {
+// transfer makes a request that has one reply; see finish.
+func (d *Driver) transfer(ctx context.Context, ref driver.Ref, r request, data func(io.Writer) error, out io.Writer) (reply, error) {
 	c, err := d.begin(ctx, ref, r)
 	if err != nil {
 		return reply{}, err
 	}
-	return c.finish(nil)
+	return c.finish(data, out)
+}
+
+// ask is transfer with no data in either direction.
+func (d *Driver) ask(ctx context.Context, ref driver.Ref, r request) (reply, error) {
+	return d.transfer(ctx, ref, r, nil, nil)
 }

@@ -161,11 +161,6 @@ func (p *pair) listThere(ctx context.Context, digest string) (mirror.Listing, er
 func (p *pair) fetch(ctx context.Context, changes []mirror.Change) error {
 	store := mirror.Store{Dir: p.path("incoming")}
 	if missing := store.Missing(changes); len(missing) > 0 {
-		c, err := p.driver.begin(ctx, p.ref, request{Op: opGet, Mount: p.index, Tree: p.Tree, Files: missing})
-		if err != nil {
-			return err
-		}
-		_ = c.Close()
 		r, w := io.Pipe()
 		stored := make(chan error, 1)
 		go func() {
@@ -173,7 +168,7 @@ func (p *pair) fetch(ctx context.Context, changes []mirror.Change) error {
 			_, _ = io.Copy(io.Discard, r)
 			stored <- err
 		}()
-		_, err = c.reply(w, nil)
+		_, err := p.driver.transfer(ctx, p.ref, request{Op: opGet, Mount: p.index, Tree: p.Tree, Files: missing}, nil, w)
 		_ = w.Close()
 		storeErr := <-stored
 		if err != nil || storeErr != nil {
@@ -209,7 +204,7 @@ func (p *pair) send(ctx context.Context, changes []mirror.Change) error {
 	if size > 16<<20 {
 		p.driver.Note(fmt.Sprintf("sending %d MiB of %s to %s", size>>20, p.Source, p.driver.Server))
 	}
-	answer, err := c.finish(func(w io.Writer) error { return p.Tree.Send(w, missing.Entries) })
+	answer, err := c.finish(func(w io.Writer) error { return p.Tree.Send(w, missing.Entries) }, nil)
 	p.agreed.Record(changes, answer.Made)
 	return err
 }

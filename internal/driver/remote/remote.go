@@ -15,19 +15,16 @@ import (
 	"path/filepath"
 	"sync"
 
-	"paddock/internal/sys/filetree"
-
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
-	"paddock/internal/image"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
 // A Transport is a way to the machine on which agents run.
 type Transport interface {
-	// Images makes what its boxes boot.
-	Images() driver.Images
+	driver.Images
 	// Check refuses what cannot be enforced there. It contacts nothing.
 	Check(needs driver.Needs) error
 	// Try finds out whether boxes can run there, and leaves none behind.
@@ -57,7 +54,7 @@ type Volume struct {
 
 // A Driver runs boxes on one server or cluster.
 type Driver struct {
-	Transport Transport
+	Transport
 	// Server is the user's name for it.
 	Server string
 	// Program is the dabs that becomes the agent; empty is this one.
@@ -98,16 +95,6 @@ func (*Driver) Traits() driver.Traits { return driver.Traits{ForeignKernel: true
 // Enforceable implements driver.Target. Only the boot finds out what the server can do.
 func (d *Driver) Enforceable(_ context.Context, needed, _ cgroup.Limits) (cgroup.Limits, error) {
 	return cgroup.Limits{}, d.Transport.Check(driver.Needs{Limits: needed})
-}
-
-// BuildImage implements driver.Images.
-func (d *Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (image.Image, error) {
-	return d.Transport.Images().BuildImage(ctx, request)
-}
-
-// OpenImage implements driver.Images.
-func (d *Driver) OpenImage(ctx context.Context, request driver.ImageRequest) (driver.BootImage, error) {
-	return d.Transport.Images().OpenImage(ctx, request)
 }
 
 // HoldsFiles implements driver.Syncer.

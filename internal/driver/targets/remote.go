@@ -17,9 +17,9 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// A remoteTarget records with each box the server as it was at the boot, so that
+// A Remote is the target of a Server. It records with each box the server as it was at the boot, so that
 // changing or removing the list's entry never loses a box.
-type remoteTarget struct {
+type Remote struct {
 	*remote.Driver
 	server Server
 }
@@ -32,7 +32,7 @@ type serverRecord struct {
 func serverPath(ref driver.Ref) string { return filepath.Join(ref.Dir, "server.json") }
 
 // Boot implements driver.Driver.
-func (t remoteTarget) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
+func (t Remote) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
 	if err := state.WriteJSON(serverPath(spec.Ref), serverRecord{Server: t.server}); err != nil {
 		return nil, err
 	}
@@ -40,20 +40,20 @@ func (t remoteTarget) Boot(ctx context.Context, spec driver.Spec) (driver.Booted
 }
 
 // Diagnose implements driver.Diagnoser.
-func (t remoteTarget) Diagnose(ctx context.Context) (string, error) {
-	return fmt.Sprintf("%s answers over %s", t.server.Destination(), t.server.Via), t.Transport.Try(ctx, t.Driver)
+func (t Remote) Diagnose(ctx context.Context) (string, error) {
+	return fmt.Sprintf("%s answers over %s", t.server.Destination(), t.server.Via), t.Try(ctx, t.Driver)
 }
 
-func (r *Registry) newRemote(server Server) remoteTarget {
-	return remoteTarget{&remote.Driver{Transport: server.transport(r.note), Server: server.Name, Note: r.note}, server}
+func (r *Registry) newRemote(server Server) Remote {
+	return Remote{&remote.Driver{Transport: server.transport(r.note), Server: server.Name, Note: r.note}, server}
 }
 
-func (r *Registry) remote(server Server) remoteTarget {
+func (r *Registry) remote(server Server) Remote {
 	target, _ := r.remotes.LoadOrStore(server, r.newRemote(server))
-	return target.(remoteTarget)
+	return target.(Remote)
 }
 
-func (r *Registry) remoteOf(name string, ref driver.Ref) remoteTarget {
+func (r *Registry) remoteOf(name string, ref driver.Ref) Remote {
 	record, err := state.ReadJSON[serverRecord](serverPath(ref))
 	if err == nil {
 		return r.remote(record.Server)

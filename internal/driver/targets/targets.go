@@ -2,9 +2,9 @@
 // name from a recipe or a record into a driver.Target, and keeps the user's list
 // of servers.
 //
-// To add a kind, implement driver.Target in a package of its own, run package
-// conformance against it, and add it to builtIn or, if each user names their
-// own, to the switches in server.go.
+// To add a kind, implement driver.Target in a package of its own, run the
+// suite in test/conformance against it, and add it to builtIn or, if each user
+// names their own, to server.go.
 package targets
 
 import (
@@ -27,7 +27,14 @@ const LocalName = "local"
 // builtIn lists the targets that need no setting up.
 func builtIn() []driver.Target {
 	return []driver.Target{
-		native.Driver{}, engine.Docker(), engine.Podman(), engine.GVisor(), engine.Sysbox(), engine.Apple(), engine.Runc(), engine.RootlessPodman(),
+		native.Driver{},
+		engine.New("docker", engine.Docker, ""),
+		engine.New("podman", engine.Podman, ""),
+		engine.New("gvisor", engine.Docker, engine.GVisorRuntime),
+		engine.New("sysbox", engine.Docker, "sysbox-runc"),
+		engine.New("apple", engine.Apple, ""),
+		engine.New("runc", engine.Docker, "runc"),
+		engine.New("rootless-podman", engine.Podman, "").Rootless(),
 	}
 }
 
@@ -47,7 +54,8 @@ func localOn(system string) driver.Target {
 	if system == "linux" {
 		return native.Driver{}
 	}
-	return engine.Docker()
+	docker, _ := BuiltIn("docker")
+	return docker
 }
 
 // RecordedName gives the form of a target's name that plans and records keep.

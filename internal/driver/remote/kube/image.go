@@ -23,24 +23,20 @@ import (
 	"paddock/internal/image/origin"
 )
 
-// Images implements remote.Transport.
-func (*Transport) Images() driver.Images { return images{} }
-
-// images leaves to the cluster what it can pull, and makes the rest here.
-type images struct{}
-
 func clusterPulls(source driver.ImageSource) bool {
 	return source.Reference != nil && source.Reference.Kind == origin.Registry && !source.NeedsConfig
 }
 
-func (images) BuildImage(ctx context.Context, request driver.ImageRequest) (image.Image, error) {
+// BuildImage implements driver.Images.
+func (*Transport) BuildImage(ctx context.Context, request driver.ImageRequest) (image.Image, error) {
 	if err := buildShellToo(&request); err != nil {
 		return image.Image{}, err
 	}
-	return native.Driver{}.BuildImage(ctx, request)
+	return native.Images{}.BuildImage(ctx, request)
 }
 
-func (images) OpenImage(ctx context.Context, request driver.ImageRequest) (driver.BootImage, error) {
+// OpenImage implements driver.Images. It leaves to the cluster what that can pull.
+func (*Transport) OpenImage(ctx context.Context, request driver.ImageRequest) (driver.BootImage, error) {
 	if clusterPulls(request.ImageSource) {
 		name := request.Reference.Name
 		return driver.BootImage{Root: driver.Image{Name: name}, Name: name, OpaqueUsers: true}, nil
@@ -48,7 +44,7 @@ func (images) OpenImage(ctx context.Context, request driver.ImageRequest) (drive
 	if err := buildShellToo(&request); err != nil {
 		return driver.BootImage{}, err
 	}
-	ready, err := native.Driver{}.OpenImage(ctx, request)
+	ready, err := native.Images{}.OpenImage(ctx, request)
 	ready.OpaqueUsers = true
 	return ready, err
 }

@@ -25,10 +25,10 @@ import (
 const AgentDir = ".dabs/remote"
 
 // A Transport is a destination for ssh.
-type Transport struct{ Host string }
-
-// Images implements remote.Transport. Layers are made here, and sent with the box.
-func (Transport) Images() driver.Images { return native.Driver{} }
+type Transport struct {
+	native.Images // layers are made here, and sent with the box
+	Host          string
+}
 
 // Check implements remote.Transport. The agent checks the rest.
 func (Transport) Check(driver.Needs) error {
