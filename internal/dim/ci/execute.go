@@ -90,7 +90,7 @@ func (q *queue) interpret(ctx context.Context, runner Runner, request workflow.R
 	}
 	q.booted = booted
 	answer := capped.Head{Limit: maxReport}
-	status, err := runGently(ctx, booted.Live, driver.Command{Argv: interpreter()}, driver.Streams{In: bytes.NewReader(input), Out: &answer, Err: output})
+	status, err := runInterruptible(ctx, booted.Live, driver.Command{Argv: interpreter()}, driver.Streams{In: bytes.NewReader(input), Out: &answer, Err: output})
 	const raise = "raise it with `dim ci runner enable %s %s`"
 	switch usage := engine.Boxes.Usage(booted.Node); {
 	case usage.MemoryKills > 0:

@@ -105,7 +105,7 @@ func Serve(ctx context.Context, paths Paths, address string, newPage NewPage) er
 	defer s.ci.Close()
 	// At a shutdown the runs get the signal too, and must not be taken to have failed.
 	defer context.AfterFunc(terminated, s.ci.Close)()
-	s.urls = ingress.Start(ctx, paths.Root, s.projects, boxes(paths.Root))
+	s.urls = ingress.Start(ctx, paths.Root, s.projects, workspaceBoxes(paths.Root))
 	defer s.urls.Close()
 	defer s.drain(terminated)
 	s.resumeForge(ctx)

@@ -12,14 +12,14 @@ import (
 	"paddock/internal/sys/refusal"
 )
 
-// maxInspection holds the descriptions of a few thousand containers.
+// maxInspection is enough for the descriptions of a few thousand containers.
 const maxInspection = 32 << 20
 
-// boxes is the ingress.Workspaces of a state root. It remembers nothing, as
+// workspaceBoxes is the ingress.Workspaces of a state root. It remembers nothing, as
 // workspaces start and stop without the controller.
-type boxes string
+type workspaceBoxes string
 
-func (root boxes) reach(name string) (box.Live, error) {
+func (root workspaceBoxes) live(name string) (box.Live, error) {
 	m, err := workspace.Open(string(root), box.Config{})
 	if err != nil {
 		return box.Live{}, err
@@ -33,12 +33,12 @@ func (root boxes) reach(name string) (box.Live, error) {
 	return m.Live(w)
 }
 
-func (root boxes) Open(name string) (driver.Serving, error) {
-	live, err := root.reach(name)
+func (root workspaceBoxes) Open(name string) (driver.Serving, error) {
+	running, err := root.live(name)
 	if err != nil {
 		return nil, err
 	}
-	connected, _ := live.Network()
+	connected, _ := running.Network()
 	serving, ok := connected.(driver.Serving)
 	if !ok {
 		return nil, refusal.New("its back end has no way in for URLs")
@@ -46,13 +46,13 @@ func (root boxes) Open(name string) (driver.Serving, error) {
 	return serving, nil
 }
 
-func (root boxes) Output(ctx context.Context, name string, argv ...string) ([]byte, error) {
-	live, err := root.reach(name)
+func (root workspaceBoxes) Output(ctx context.Context, name string, argv ...string) ([]byte, error) {
+	running, err := root.live(name)
 	if err != nil {
 		return nil, err
 	}
 	output := &capped.Head{Limit: maxInspection}
-	status, err := live.Run(ctx, driver.Command{Argv: argv, Workdir: "/"}, driver.Streams{Out: output})
+	status, err := running.Run(ctx, driver.Command{Argv: argv, Workdir: "/"}, driver.Streams{Out: output})
 	if err == nil && status != 0 {
 		err = fmt.Errorf("exit status %d", status)
 	}

@@ -139,7 +139,7 @@ func (a *actions) GetTarArchive(ctx context.Context, _, fetched, name string) (i
 		_, err = a.store.Run(ctx, "archive", "--format=tar", "--output="+archive.Name(), tree, "--", ":(literal)"+part)
 		return archive, err
 	}
-	text, err := a.store.Output(ctx, nil, "cat-file", "blob", tree+":"+name)
+	text, err := a.store.Blob(ctx, tree+":"+name)
 	if err != nil {
 		return nil, fs.ErrNotExist
 	}

@@ -125,7 +125,7 @@ func (in *interpreter) load(ctx context.Context, commit, where string) ([]*file,
 	}
 	var files []*file
 	for _, name := range names {
-		text, err := in.source.Output(ctx, nil, "cat-file", "blob", commit+":"+name)
+		text, err := in.source.Blob(ctx, commit+":"+name)
 		if err != nil {
 			return nil, err
 		}

@@ -21,7 +21,7 @@ const (
 	workspaceToken = "workspace-token"
 )
 
-// A gate goes by the real rules, and notes what it hears.
+// A gate goes by the real rules, and records what it is told.
 type gate struct {
 	project string
 

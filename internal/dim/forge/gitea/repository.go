@@ -222,7 +222,8 @@ func (h *Host) DeleteReplicas(ctx context.Context, project string) error {
 	if err != nil {
 		return err
 	}
-	if repos, err = list[repository](ctx, api, orgPath(project)+"/repos", ""); err == nil && len(repos) == 0 {
+	others, err := list[repository](ctx, api, orgPath(project)+"/repos", "")
+	if err == nil && len(others) == 0 {
 		err = remove(ctx, api, orgPath(project))
 	}
 	if err != nil {

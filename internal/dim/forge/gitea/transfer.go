@@ -122,7 +122,7 @@ func (r *replica) fetch(ctx context.Context, updates ...forge.Update) error {
 		return nil
 	}
 	local := embedded.LenientFsck(r.client(r.host.Local(r.repo)), "fetch").WithConfig("fetch.fsckObjects=true", "fetch.unpackLimit=1")
-	_, err := local.Output(ctx, strings.NewReader(wanted.String()), "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--stdin", r.url())
+	_, err := local.Feed(ctx, wanted.String(), "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--stdin", r.url())
 	return r.explain(err)
 }
 
@@ -137,7 +137,7 @@ func (r *replica) uploadLFS(ctx context.Context) error {
 		}
 	}
 	for batch := range slices.Chunk(fresh, refsPerCommand) {
-		if err := r.lfs(ctx, append([]string{"push", "--object-id", r.url()}, batch...)); err != nil {
+		if err := r.lfs(ctx, append([]string{"push", "--object-id", r.url()}, batch...)...); err != nil {
 			return err
 		}
 		for _, object := range batch {
@@ -156,10 +156,10 @@ func (r *replica) downloadLFS(ctx context.Context, commit string) error {
 	if !uses {
 		return err
 	}
-	return r.explain(r.lfs(ctx, []string{"fetch", "--all", r.url(), commit}))
+	return r.explain(r.lfs(ctx, "fetch", "--all", r.url(), commit))
 }
 
-func (r *replica) lfs(ctx context.Context, args []string) error {
+func (r *replica) lfs(ctx context.Context, args ...string) error {
 	return forge.RunLFS(ctx, r.client(r.host.Local(r.repo)), "run `dim controller restart`", args...)
 }
 
