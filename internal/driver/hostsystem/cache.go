@@ -3,9 +3,6 @@
 package hostsystem
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +15,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/sys/filestamp"
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/version"
 )
@@ -31,7 +29,7 @@ const (
 	ownName   = "settings"       // a copy in a box's folder, for that box alone
 )
 
-// An index file is this as a line of JSON, and then the record of the originals.
+// An index describes a copy.
 type index struct {
 	Copy settingsCopy
 	// Era changes with the release, whose rules may differ, and with each start
@@ -39,10 +37,7 @@ type index struct {
 	Era string
 }
 
-func currentEra() string {
-	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return version.Number + " " + string(bootID)
-}
+func currentEra() string { return version.Number + " " + portable.BootID() }
 
 // copyFor returns a copy that is up to date, and stays for as long as the box's folder.
 func copyFor(spec driver.Spec, p programs) (settingsCopy, error) {
@@ -113,8 +108,7 @@ func sharedCopy(cache string, p programs, hold string) (settingsCopy, error) {
 	if err := unix.Unlink(hold); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return settingsCopy{}, &fs.PathError{Op: "remove", Path: hold, Err: err}
 	}
-	key := sha256.Sum256(fmt.Appendf(nil, "%q %q", p.Folders, p.Private))
-	prefix := fmt.Sprintf("%x-", key[:8])
+	prefix := state.ShortHash(fmt.Sprintf("%q %q", p.Folders, p.Private)) + "-"
 	found, exists := findCopy(cache, prefix)
 	if !exists {
 		removeOutdated(cache)
@@ -141,13 +135,9 @@ func findCopy(cache, prefix string) (settingsCopy, bool) {
 }
 
 func readCopy(dir string) (found settingsCopy, upToDate bool) {
-	text, _ := os.ReadFile(filepath.Join(dir, indexName))
-	head, record, _ := bytes.Cut(text, []byte("\n"))
-	read := index{Copy: settingsCopy{dir: dir}}
-	if json.Unmarshal(head, &read) != nil || read.Era != currentEra() {
-		return settingsCopy{}, false
-	}
-	return read.Copy, filestamp.Unchanged("/", record)
+	read, upToDate := filestamp.Load(filepath.Join(dir, indexName), "/", func(read index) bool { return read.Era == currentEra() })
+	read.Copy.dir = dir
+	return read.Copy, upToDate
 }
 
 func addCopy(cache, prefix string, p programs) (settingsCopy, error) {
@@ -157,22 +147,13 @@ func addCopy(cache, prefix string, p programs) (settingsCopy, error) {
 	}
 	made, err := makeCopy(dir, p)
 	if err == nil {
-		err = made.writeIndex()
+		err = filestamp.Save(filepath.Join(dir, indexName), index{made.settingsCopy, currentEra()}, made.inputs)
 	}
 	if err != nil {
 		_ = os.RemoveAll(dir)
 		return settingsCopy{}, err
 	}
 	return made.settingsCopy, nil
-}
-
-func (c *copier) writeIndex() error {
-	head, err := json.Marshal(index{c.settingsCopy, currentEra()})
-	if err != nil {
-		return err
-	}
-	text := slices.Concat(head, []byte("\n"), c.inputs.Record())
-	return state.WriteFileUnsynced(filepath.Join(c.dir, indexName), text)
 }
 
 // removeOutdated deletes the copies that no box uses and no boot would take.

@@ -3,14 +3,17 @@
 package hostsystem
 
 import (
+	"crypto/rand"
+	"encoding/hex"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 
 	"paddock/internal/driver"
+	"paddock/internal/sys/filestamp"
+	"paddock/internal/sys/filetree"
 )
 
 // largestFile is far above any program's settings; databases are left out by it.
@@ -45,17 +48,27 @@ func (s settingsCopy) covers() []driver.Mount {
 // A copier makes a settingsCopy, and remembers what that depends on.
 type copier struct {
 	settingsCopy
-	originals
+	inputs   *filestamp.Inputs
 	withheld int // files and folders that were left out or changed
+}
+
+// watch adds a path to the inputs, before it is read, and returns its mode: 0 if it is missing.
+func (c *copier) watch(path string) fs.FileMode {
+	stat := c.inputs.AddFile(path)
+	mode := fs.FileMode(stat.Mode).Perm()
+	if filetree.IsDir(&stat) {
+		mode |= fs.ModeDir
+	}
+	return mode
 }
 
 // makeCopy fills dir, which must be free of links.
 func makeCopy(dir string, p programs) (*copier, error) {
-	c := &copier{settingsCopy: settingsCopy{dir: dir}, originals: newOriginals()}
+	c := &copier{settingsCopy: settingsCopy{dir: dir}, inputs: filestamp.Begin()}
 	if err := c.copyFolder("/etc", c.layer()+"/etc"); err != nil {
 		return nil, err
 	}
-	if err := c.addStandIns(); err != nil {
+	if err := c.addGenericFiles(); err != nil {
 		return nil, err
 	}
 	installations := c.findInstallations(p)
@@ -142,12 +155,10 @@ func readSettings(path string) (content []byte, readable bool) {
 		return nil, false
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || !isPublic(info.Mode()) || info.Size() > largestFile {
+	if info, err := file.Stat(); err != nil || !isPublic(info.Mode()) {
 		return nil, false
 	}
-	content = make([]byte, info.Size())
-	_, err = io.ReadFull(file, content)
+	content, err = filetree.ReadOpen(file, largestFile)
 	return content, err == nil
 }
 
@@ -171,4 +182,40 @@ func makeFolders(path string) error {
 		return err
 	}
 	return os.Chmod(path, 0o755)
+}
+
+// rootMaySwitch is all of a box's PAM: its accounts have no passwords, so root
+// may become anyone, and nobody else anything.
+const rootMaySwitch = `auth sufficient pam_rootok.so
+auth required pam_deny.so
+account required pam_permit.so
+session required pam_permit.so
+`
+
+// addGenericFiles writes what programs expect of any machine, in place of this
+// machine's own. In the copy, they cost a boot nothing.
+func (c *copier) addGenericFiles() error {
+	var machineID [16]byte
+	_, _ = rand.Read(machineID[:]) // it never fails
+	files := map[string]string{
+		"/etc/machine-id":  hex.EncodeToString(machineID[:]) + "\n",
+		"/etc/pam.d/other": "auth required pam_deny.so\n",
+	}
+	for _, service := range []string{"su", "su-l", "runuser", "runuser-l"} {
+		files["/etc/pam.d/"+service] = rootMaySwitch
+	}
+	for _, dir := range []string{"/etc/pam.d", "/run/lock", "/var"} {
+		if err := makeFolders(c.layer() + dir); err != nil {
+			return err
+		}
+	}
+	for path, content := range files {
+		if err := writeFile(c.layer()+path, []byte(content), 0o644); err != nil {
+			return err
+		}
+	}
+	if err := os.Symlink("/run/lock", c.layer()+"/var/lock"); err != nil {
+		return err
+	}
+	return os.Chmod(c.layer()+"/run/lock", fs.ModeSticky|0o777)
 }

@@ -5,12 +5,11 @@ package native
 import (
 	"bufio"
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,10 +18,10 @@ import (
 
 	"paddock/internal/guest"
 	"paddock/internal/guest/rootfs"
+	"paddock/internal/image/layer"
 	"paddock/internal/sys/authority"
 	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/portable"
-	"paddock/internal/sys/state"
 	"paddock/internal/sys/version"
 	"paddock/internal/sys/wire"
 )
@@ -40,6 +39,14 @@ type pack struct {
 	// Inputs is the record of the host's files that it was made from.
 	Inputs []byte
 	file   *os.File
+}
+
+func (p *pack) spans() []*rootfs.Span {
+	spans := []*rootfs.Span{&p.Added}
+	for i := range p.Files {
+		spans = append(spans, &p.Files[i].Span)
+	}
+	return spans
 }
 
 func entryOf(f guest.ArchivedFile) rootfs.Entry {
@@ -61,28 +68,15 @@ func openPack(cache string, image bootImage, request authority.Request) (pack, e
 	if err != nil {
 		return pack{}, err
 	}
-	// A cache that cannot be written costs only time.
-	if cache != "" && os.MkdirAll(cache, state.DirMode) == nil {
+	if cache != "" {
 		trimCache(cache)
-		storePack(path, content)
+		_ = filestamp.WriteCache(path, content)
 	}
 	file, err := fileInMemory(content)
 	if err != nil {
 		return pack{}, err
 	}
 	return readPack(file)
-}
-
-// storePack writes under a name of its own first, since other boots may be storing the same pack.
-func storePack(path string, content []byte) {
-	pending := path + "." + rand.Text()
-	err := os.WriteFile(pending, content, state.FileMode)
-	if err == nil {
-		err = os.Rename(pending, path)
-	}
-	if err != nil {
-		_ = os.Remove(pending)
-	}
 }
 
 func fileInMemory(content []byte) (*os.File, error) {
@@ -99,39 +93,26 @@ func fileInMemory(content []byte) (*os.File, error) {
 }
 
 // withAuthority closes a pack that was made with authority.Placeholder, and returns one for a real box.
-func (p pack) withAuthority(own authority.Certificate) (_ pack, err error) {
+func (p pack) withAuthority(own authority.Certificate) (pack, error) {
 	defer p.file.Close()
-	spans := []*rootfs.Span{&p.Added}
-	for i := range p.Files {
-		spans = append(spans, &p.Files[i].Span)
-	}
-	var largest int64
-	for _, s := range spans {
-		largest = max(largest, s.Size)
-	}
 	filled, err := fileInMemory(nil)
 	if err != nil {
 		return pack{}, err
 	}
-	defer func() {
-		if err != nil {
-			_ = filled.Close()
-		}
-	}()
-	buffer := make([]byte, largest)
+	var content []byte
 	var end int64
-	for _, s := range spans {
-		content := buffer[:s.Size]
-		if _, err := p.file.ReadAt(content, s.Offset); err != nil {
-			return pack{}, err
+	for _, s := range p.spans() {
+		content = slices.Grow(content[:0], int(s.Size)+2*len(own))[:s.Size]
+		_, err := p.file.ReadAt(content, s.Offset)
+		if err == nil {
+			content = authority.ReplacePlaceholder(content, own)
+			_, err = filled.Write(content)
 		}
-		pieces := net.Buffers(authority.ReplacePlaceholder(content, own))
-		size, err := pieces.WriteTo(filled)
 		if err != nil {
-			return pack{}, err
+			return pack{}, errors.Join(err, filled.Close())
 		}
-		*s = rootfs.Span{Offset: end, Size: size}
-		end += size
+		*s = rootfs.Span{Offset: end, Size: int64(len(content))}
+		end += s.Size
 	}
 	p.file = filled
 	return p, nil
@@ -178,20 +159,20 @@ func readPack(file *os.File) (pack, error) {
 		return pack{}, err
 	}
 	// On disk, offsets count from the end of that line.
-	read.Added.Offset += int64(len(line))
-	for i := range read.Files {
-		read.Files[i].Span.Offset += int64(len(line))
+	for _, s := range read.spans() {
+		s.Offset += int64(len(line))
 	}
 	return read, nil
 }
 
 func makePack(image bootImage, request authority.Request) ([]byte, error) {
 	inputs := filestamp.Begin()
-	root, err := image.open(inputs.AddTarget)
+	view, err := layer.Open(image.layers...)
 	if err != nil {
 		return nil, err
 	}
-	defer root.close()
+	defer view.Close()
+	root := imageRoot{image, view, inputs.AddTarget}
 	request.Host = authority.OfHost(inputs.AddTarget)
 
 	var contents []byte

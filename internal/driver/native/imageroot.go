@@ -14,6 +14,7 @@ import (
 	"paddock/internal/guest"
 	"paddock/internal/image/layer"
 	"paddock/internal/sys/authority"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/wire"
 )
@@ -46,16 +47,7 @@ type imageRoot struct {
 	watch func(path string)
 }
 
-func (image bootImage) open(watch func(path string)) (imageRoot, error) {
-	view, err := layer.Open(image.layers...)
-	return imageRoot{image, view, watch}, err
-}
-
-func (r imageRoot) close() { r.view.Close() }
-
-func (r imageRoot) isHosts(path string) bool {
-	return slices.ContainsFunc(r.hostFolders, func(folder string) bool { return state.Within(path, folder) })
-}
+func (r imageRoot) isHosts(path string) bool { return state.WithinAny(path, r.hostFolders) }
 
 // watchPath watches a path that exists, or else its folder. Of the layers only
 // the top one can change, when it is a staged image.
@@ -140,7 +132,8 @@ func (r imageRoot) Read(path string) []byte {
 		return nil
 	}
 	defer file.Close()
-	return authority.ReadOpenStore(file)
+	content, _ := filetree.ReadOpen(file, authority.LargestStore)
+	return content
 }
 
 func (r imageRoot) List(dir string) (names []string) {

@@ -2,6 +2,7 @@ package build
 
 import (
 	"flag"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,7 +12,6 @@ import (
 	"pgregory.net/rapid"
 
 	"paddock/internal/image/layer"
-	"paddock/internal/sys/filestamp"
 )
 
 func TestMain(m *testing.M) {
@@ -50,8 +50,8 @@ func TestTheIndexNeverHidesAChange(t *testing.T) {
 			if rapid.Bool().Draw(t, "let it settle") {
 				time.Sleep(25 * time.Millisecond)
 			}
-			_ = os.Remove(top + "/fresh")
-			want, wantErr := digestOf(t.Context(), folder, patterns, top+"/fresh")
+			_ = os.RemoveAll(top + "/fresh")
+			want, wantErr := digestOf(t.Context(), folder, patterns, top+"/fresh/index")
 			if got, err := digestOf(t.Context(), folder, patterns, top+"/index"); got != want || (err == nil) != (wantErr == nil) {
 				t.Fatalf("got %s, %v; want %s, %v", got, err, want, wantErr)
 			}
@@ -59,18 +59,17 @@ func TestTheIndexNeverHidesAChange(t *testing.T) {
 	})
 }
 
-func TestADamagedIndexKnowsNothing(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "index")
-	next := draft{began: filestamp.Now(), complete: true}
-	next.add(layer.Stamped{Path: "file", Stamp: filestamp.Stamp{Inode: 1}}, sum{2})
-	next.save(path, sum{3})
-	if x := readIndex(path); x.digest != (sum{3}) || x.contents()[filestamp.Stamp{Inode: 1}.Bytes()] != (sum{2}) {
+func TestDamagedSumsKnowNothing(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "sums")
+	saved := knownSums{{1}: {2}, {3}: {4}}
+	saved.save(path)
+	if x := readSums(path); !maps.Equal(x, saved) {
 		t.Fatalf("read back %v", x)
 	}
 	whole, _ := os.ReadFile(path)
 	for size := range whole {
 		_ = os.WriteFile(path, whole[:size], 0o600)
-		if x := readIndex(path); x.digest != (sum{}) || len(x.entries) > 0 {
+		if x := readSums(path); len(x) > 0 {
 			t.Fatalf("%d of %d bytes read as %v", size, len(whole), x)
 		}
 	}

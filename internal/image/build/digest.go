@@ -5,8 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"sync/atomic"
 
@@ -21,17 +21,16 @@ const batch = 128
 var errChanged = errors.New("files of the context changed while they were copied: run the command again")
 
 // digestOf stands for the names, modes and contents that patterns select in a
-// folder. The file indexPath remembers what it can for the next time.
-func digestOf(ctx context.Context, folder layer.Source, patterns []string, indexPath string) (string, error) {
-	next := draft{began: filestamp.Now()}
+// folder. Files at and beside cache remember what they can for the next time.
+func digestOf(ctx context.Context, folder layer.Source, patterns []string, cache string) (string, error) {
+	inputs, began := filestamp.Begin(), filestamp.Now()
 	view, err := folder.Open()
 	if err != nil {
 		return "", err
 	}
 	defer view.Close()
-	last := readIndex(indexPath)
-	if last.holds(view) {
-		return hex.EncodeToString(last.digest[:]), nil
+	if digest, holds := filestamp.Load(cache, folder.Dirs[0], func(string) bool { return true }); holds {
+		return digest, nil
 	}
 	matches, err := view.Select(patterns)
 	if err != nil {
@@ -45,21 +44,23 @@ func digestOf(ctx context.Context, folder layer.Source, patterns []string, index
 			}
 		}
 	}
-	contents, err := sumContents(ctx, files, last.contents())
+	contents, err := sumContents(ctx, files, readSums(cache+".sums"))
 	if err != nil {
 		return "", err
 	}
-	digest := sumTrees(matches, contents)
-	var dirs []layer.Stamped
-	dirs, next.complete = view.Consulted()
-	for _, dir := range dirs {
-		next.add(dir, sum{})
-	}
+	known := knownSums{}
 	for i, file := range files {
-		next.add(layer.Stamped{Path: file.Path, Stamp: file.Stamp}, contents[i])
+		inputs.Add(file.Path, file.Stamp)
+		if file.Stamp.Reliable(began) {
+			known[file.Stamp.Bytes()] = contents[i]
+		}
 	}
-	next.save(indexPath, digest)
-	return hex.EncodeToString(digest[:]), nil
+	known.save(cache + ".sums")
+	digest := fmt.Sprintf("%x", sumTrees(matches, contents))
+	if view.AddConsulted(inputs) {
+		_ = filestamp.Save(cache, digest, inputs)
+	}
+	return digest, nil
 }
 
 // sumTrees is given the sums of the trees' files, in order.
@@ -86,7 +87,7 @@ func sumTrees(matches []layer.Match, contents []sum) sum {
 	return sum(hash.Sum(nil))
 }
 
-func sumContents(ctx context.Context, files []*layer.Node, known map[stamp]sum) ([]sum, error) {
+func sumContents(ctx context.Context, files []*layer.Node, known knownSums) ([]sum, error) {
 	sums := make([]sum, len(files))
 	var failure atomic.Pointer[error]
 	parallel.For(len(files), batch, func(i int) {

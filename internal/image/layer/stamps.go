@@ -1,7 +1,6 @@
 package layer
 
 import (
-	"slices"
 	"sync"
 
 	"paddock/internal/sys/filestamp"
@@ -10,33 +9,28 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Stamped is a path with the Stamp that it had when a View looked.
-type Stamped struct {
-	Path  string
-	Stamp filestamp.Stamp
-}
-
 // consulted are the directories that a view has looked into.
 type consulted struct {
 	mutex sync.Mutex
-	dirs  []Stamped
+	dirs  []Node
 }
 
 func (c *consulted) add(dir *Node) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.dirs = append(c.dirs, Stamped{dir.Path, dir.Stamp})
+	c.dirs = append(c.dirs, Node{Path: dir.Path, Stamp: dir.Stamp})
 }
 
-// Consulted returns the directories that a view of one folder has looked into.
-// While their stamps stay, every name leads where it did. That is not known of
-// network and FUSE filesystems, for which conclusive is false.
-func (v *View) Consulted() (dirs []Stamped, conclusive bool) {
-	if len(v.roots) != 1 || !portable.IsLocalDisk(v.roots[0]) {
-		return nil, false
+// AddConsulted adds the directories that a view of one folder has looked into. While
+// their stamps stay, every name leads where it did. That is not known of network
+// and FUSE filesystems, for which conclusive is false.
+func (v *View) AddConsulted(inputs *filestamp.Inputs) (conclusive bool) {
+	conclusive = len(v.roots) == 1 && portable.IsLocalDisk(v.roots[0])
+	for _, dir := range v.consulted.dirs {
+		inputs.Add(dir.Path, dir.Stamp)
+		conclusive = conclusive && dir.Stamp.Device == v.top.Device
 	}
-	dirs = v.consulted.dirs
-	return dirs, !slices.ContainsFunc(dirs, func(dir Stamped) bool { return dir.Stamp.Device != v.top.Device })
+	return conclusive
 }
 
 // Restat returns the Stamp that a path has now in the topmost layer, or the

@@ -1,16 +1,11 @@
 package gitrepo
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"paddock/internal/git"
 	"paddock/internal/sys/filestamp"
@@ -35,7 +30,7 @@ type Answer[T any] struct {
 	Cacheable bool
 }
 
-// A cachedAnswer is the first line of a cache's file. The record of its inputs follows.
+// A cachedAnswer is an answer with the key under which it holds.
 type cachedAnswer[T any] struct {
 	Value    T      `json:"value"`
 	Upstream string `json:"upstream"`
@@ -44,16 +39,12 @@ type cachedAnswer[T any] struct {
 
 // AskCached calls ask only if something has changed since the answer in the cache.
 func AskCached[T any](ctx context.Context, c ListingCache, ask func() (Answer[T], error)) (T, error) {
-	data, _ := os.ReadFile(c.Path)
-	line, record, _ := bytes.Cut(data, []byte("\n"))
-	var last cachedAnswer[T]
-	_ = json.Unmarshal(line, &last)
-	key := c.keyFor(ctx, last.Upstream)
-	if last.Key == key && filestamp.Unchanged(c.Repo.Tree, record) {
+	last, holds := filestamp.Load(c.Path, c.Repo.Tree, func(last cachedAnswer[T]) bool { return last.Key == c.keyFor(ctx, last.Upstream) })
+	if holds {
 		return last.Value, nil
 	}
 
-	inputs := filestamp.Begin()
+	inputs, key := filestamp.Begin(), c.keyFor(ctx, last.Upstream)
 	inputs.AddTarget(filepath.Join(c.Repo.Common, "info", "exclude"))
 	inputs.AddTarget(c.Repo.Settings.ExcludesFile())
 	for _, folder := range c.Folders {
@@ -65,10 +56,9 @@ func AskCached[T any](ctx context.Context, c ListingCache, ask func() (Answer[T]
 		return fresh.Value, err
 	}
 	addCheckout(inputs, c.Repo.Tree, fresh.Status.Ignored)
-	record = inputs.Record()
-	line, err = json.Marshal(cachedAnswer[T]{fresh.Value, fresh.Status.Upstream, c.keyFor(ctx, fresh.Status.Upstream)})
-	if err == nil && record != nil && key == c.keyFor(ctx, last.Upstream) {
-		WriteCache(c.Path, slices.Concat(line, []byte("\n"), record))
+	next := cachedAnswer[T]{fresh.Value, fresh.Status.Upstream, c.keyFor(ctx, fresh.Status.Upstream)}
+	if key == c.keyFor(ctx, last.Upstream) {
+		_ = filestamp.Save(c.Path, next, inputs)
 	}
 	return fresh.Value, nil
 }
@@ -91,34 +81,28 @@ func addCheckout(inputs *filestamp.Inputs, tree string, ignored []string) {
 		// A .gitignore applies even if it is ignored itself.
 		skip[strings.TrimSuffix(path, "/")] = !strings.HasSuffix(path, ".gitignore")
 	}
-	_ = filetree.Walk(tree, func(top *filetree.Dir) error { return addFiles(inputs, top, "", skip) })
+	inputs.AddTarget(tree)
+	_ = filetree.Descend(tree, func(dir *filetree.Dir, entry filetree.Entry) (enter bool, _ error) {
+		return !skip[dir.Path+entry.Name] && addEntry(inputs, "", dir, entry), nil
+	})
 }
 
 // AddFolder adds a folder with all that is in it, or that it is missing.
 func AddFolder(inputs *filestamp.Inputs, folder string) {
-	parent, name := filepath.Split(folder)
-	var stat unix.Stat_t
-	_ = unix.Lstat(folder, &stat)
-	inputs.Add(folder, filestamp.Of(&stat))
-	_ = filetree.Walk(parent, func(top *filetree.Dir) error {
-		return top.Each([]string{name}, func(dir *filetree.Dir) error { return addFiles(inputs, dir, parent, nil) })
+	if stat := inputs.AddFile(folder); !filetree.IsDir(&stat) {
+		return
+	}
+	_ = filetree.Descend(folder, func(dir *filetree.Dir, entry filetree.Entry) (enter bool, _ error) {
+		return addEntry(inputs, folder+"/", dir, entry), nil
 	})
 }
 
-// addFiles passes over what it cannot read, as Git cannot read that either.
-func addFiles(inputs *filestamp.Inputs, dir *filetree.Dir, prefix string, skip map[string]bool) error {
-	entries, _ := dir.Read()
-	var folders []string
-	for _, entry := range append(entries, filetree.Entry{Name: "."}) {
-		path := dir.Path + entry.Name
-		switch {
-		case entry.Name == ".git", skip[path]:
-		case entry.IsDir:
-			folders = append(folders, entry.Name)
-		default:
-			stat, _ := dir.Stat(entry.Name)
-			inputs.Add(prefix+path, filestamp.Of(&stat))
-		}
+// addEntry adds anything but a .git, and reports whether it is a folder to go into.
+func addEntry(inputs *filestamp.Inputs, prefix string, dir *filetree.Dir, entry filetree.Entry) bool {
+	if entry.Name == ".git" {
+		return false
 	}
-	return dir.Each(folders, func(sub *filetree.Dir) error { return addFiles(inputs, sub, prefix, skip) })
+	stat, _ := dir.Stat(entry.Name)
+	inputs.Add(prefix+dir.Path+entry.Name, filestamp.Of(&stat))
+	return entry.IsDir
 }

@@ -3,7 +3,6 @@ package gitrepo
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
@@ -27,7 +26,6 @@ const settingsFormat = "3"
 // are cached until one of the files behind them changes.
 type Settings struct {
 	Key      string        `json:"key"`
-	Inputs   []byte        `json:"inputs"` // the record of Files
 	Files    []string      `json:"files"`
 	OnBranch bool          `json:"onBranch"` // an include depends on HEAD
 	Values   []git.Setting `json:"values"`
@@ -97,8 +95,8 @@ func (s Store) settingsOf(ctx context.Context, l Location) (Settings, error) {
 		owner = l.GitDir
 	}
 	cache, commonDirs := s.CachePath(owner, "settings"), filepath.Join(s.Dir, "stand-ins")
-	cached, err := state.ReadJSON[Settings](cache)
-	if err == nil && cached.Key == cached.key(l) && filestamp.Unchanged("/", cached.Inputs) {
+	cached, holds := filestamp.Load(cache, "/", func(cached Settings) bool { return cached.Key == cached.key(l) })
+	if holds {
 		cached.commonDirs = commonDirs
 		return cached, nil
 	}
@@ -130,10 +128,8 @@ func (s Store) settingsOf(ctx context.Context, l Location) (Settings, error) {
 	for _, file := range fresh.Files[standard:] {
 		inputs.AddTarget(file)
 	}
-	fresh.Key, fresh.Inputs = fresh.key(l), inputs.Record()
-	if data, err := json.Marshal(fresh); err == nil && fresh.Inputs != nil {
-		WriteCache(cache, data)
-	}
+	fresh.Key = fresh.key(l)
+	_ = filestamp.Save(cache, fresh, inputs)
 	return fresh, nil
 }
 

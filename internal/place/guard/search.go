@@ -63,7 +63,7 @@ func FindRepositories(s gitrepo.Store, source string, since int64) (found, bare 
 	})
 	// A handful of folders is read faster than a cache is written.
 	if stale && len(fresh) > 4 {
-		gitrepo.WriteCache(cache, encodeListings(fresh))
+		_ = filestamp.WriteCache(cache, encodeListings(fresh))
 	}
 	return found, bare
 }

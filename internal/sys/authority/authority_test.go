@@ -141,7 +141,7 @@ func TestPlaceholderGivesTheSameFiles(t *testing.T) {
 	host := Set{Added: []Certificate{company}}
 	want := Edits(root, Request{Host: host, Box: box})
 	for i, edit := range Edits(root, Request{Host: host, Box: Placeholder()}) {
-		if edit.Path != want[i].Path || !bytes.Equal(bytes.Join(ReplacePlaceholder(edit.Content, box), nil), want[i].Content) {
+		if edit.Path != want[i].Path || !bytes.Equal(ReplacePlaceholder(edit.Content, box), want[i].Content) {
 			t.Errorf("%s differs", edit.Path)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"paddock/internal/sys/filetree"
 )
 
-// largestStore is many times the size of any system's store.
-const largestStore = 16 << 20
+// LargestStore is many times the size of any system's store.
+const LargestStore = 16 << 20
 
 // A Certificate is in DER.
 type Certificate []byte
@@ -69,19 +69,18 @@ func OfHost(watch func(path string)) Set {
 			r.addFolder(path, func(string) bool { return true })
 		}
 	}
-	shipped := map[string]bool{}
+	var lists []string
 	for _, dir := range shippedLists() {
 		watch(dir)
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			for _, certificate := range Parse(ReadStore(filepath.Join(dir, entry.Name()))) {
-				shipped[string(certificate)] = true
-			}
-		}
+		files, _ := filepath.Glob(dir + "/*")
+		lists = append(lists, files...)
 	}
 	if runtime.GOOS == "darwin" {
-		// Its bundle is Apple's list, which nobody edits.
-		for _, certificate := range Parse(ReadStore("/etc/ssl/cert.pem")) {
+		lists = append(lists, "/etc/ssl/cert.pem") // Apple's list, which nobody edits
+	}
+	shipped := map[string]bool{}
+	for _, list := range lists {
+		for _, certificate := range Parse(ReadStore(list)) {
 			shipped[string(certificate)] = true
 		}
 	}
@@ -151,13 +150,7 @@ func isHashName(name string) bool {
 
 // ReadStore returns a regular file's content, or nil.
 func ReadStore(path string) []byte {
-	content, _ := filetree.ReadRegular(path, largestStore)
-	return content
-}
-
-// ReadOpenStore is ReadStore for a file that is open.
-func ReadOpenStore(file *os.File) []byte {
-	content, _ := filetree.ReadOpen(file, largestStore)
+	content, _ := filetree.ReadRegular(path, LargestStore)
 	return content
 }
 
@@ -221,3 +214,36 @@ func PEM(certificates ...Certificate) (text []byte) {
 
 // All lists the public authorities and the added ones.
 func (s Set) All() []Certificate { return slices.Concat(s.Public, s.Added) }
+
+// uses follow the certificate in OpenSSL's TRUSTED CERTIFICATE form. With a
+// list of trusted uses, the certificate is good for no others.
+type uses struct {
+	Trusted  []asn1.ObjectIdentifier `asn1:"optional"`
+	Rejected []asn1.ObjectIdentifier `asn1:"optional,tag:0"`
+}
+
+// cutUses splits that form. It returns no certificate if either part is damaged,
+// since the damage could hide a rejection.
+func cutUses(der []byte) (Certificate, uses) {
+	var certificate asn1.RawValue
+	rest, err := asn1.Unmarshal(der, &certificate)
+	if err != nil || !isCertificate(certificate.FullBytes) {
+		return nil, uses{}
+	}
+	var found uses
+	if len(rest) == 0 {
+		return certificate.FullBytes, found
+	}
+	rest, err = asn1.Unmarshal(rest, &found)
+	if err != nil || len(rest) > 0 {
+		return nil, uses{}
+	}
+	return certificate.FullBytes, found
+}
+
+// coversServers reports whether vouching for a TLS server is among the uses.
+func coversServers(list []asn1.ObjectIdentifier) bool {
+	serverAuth := asn1.ObjectIdentifier{1, 3, 6, 1, 5, 5, 7, 3, 1}
+	anyUse := asn1.ObjectIdentifier{2, 5, 29, 37, 0}
+	return slices.ContainsFunc(list, serverAuth.Equal) || slices.ContainsFunc(list, anyUse.Equal)
+}

@@ -101,22 +101,20 @@ func encodeJKS(entries []keystoreEntry) []byte {
 	for _, entry := range entries {
 		content = append(content, entry.encoded...)
 	}
-	return append(content, keystoreChecksum(content)...)
+	return withChecksum(content)
 }
 
 const keystoreChecksumSize = sha1.Size
 
-// keystoreChecksum starts from the password, in UTF-16, and a phrase that the format fixes.
-func keystoreChecksum(body ...[]byte) []byte {
+// withChecksum ends a keystore. The sum starts from the password, in UTF-16, and a phrase that the format fixes.
+func withChecksum(body []byte) []byte {
 	checksum := sha1.New() //nolint:gosec // the format's own
 	for _, letter := range []byte("changeit") {
 		checksum.Write([]byte{0, letter})
 	}
 	checksum.Write([]byte("Mighty Aphrodite"))
-	for _, piece := range body {
-		checksum.Write(piece)
-	}
-	return checksum.Sum(nil)
+	checksum.Write(body)
+	return checksum.Sum(body)
 }
 
 // keystoreWith returns a keystore in which our entries are those certificates

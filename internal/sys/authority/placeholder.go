@@ -3,37 +3,33 @@ package authority
 import (
 	"bytes"
 	"encoding/base64"
+	"slices"
 )
 
 // Placeholder is put in place of a box's own authority, which is new at each boot,
 // so that the Edits for boxes with secrets can be worked out once.
 func Placeholder() Certificate { return Certificate("the authority of a box's secrets") }
 
-// ReplacePlaceholder returns the content of an Edit with the real authority in it,
-// as pieces to be written in order. A store is large and each boot does this,
-// so the pieces share the content's memory.
-func ReplacePlaceholder(content []byte, box Certificate) [][]byte {
-	if bytes.HasPrefix(content, []byte(keystoreHeader)) {
-		body := content[:max(0, len(content)-keystoreChecksumSize)]
-		pieces, found := replaceLast(body, newKeystoreEntry(ourAlias, Placeholder()).encoded, newKeystoreEntry(ourAlias, box).encoded)
-		if !found {
-			return [][]byte{content}
-		}
-		return append(pieces, keystoreChecksum(pieces...))
-	}
-	if pieces, found := replaceLast(content, PEM(Placeholder()), PEM(box)); found {
-		return pieces
-	}
+// ReplacePlaceholder puts the real authority into the content of an Edit. A store
+// is large and each boot does this, so it works in place if the content has room.
+func ReplacePlaceholder(content []byte, box Certificate) []byte {
 	inPolicy := base64.StdEncoding.AppendEncode
-	pieces, _ := replaceLast(content, inPolicy(nil, Placeholder()), inPolicy(nil, box))
-	return pieces
-}
-
-// replaceLast searches from the end, which is where we add to a store.
-func replaceLast(content, old, real []byte) (pieces [][]byte, found bool) {
-	at := bytes.LastIndex(content, old)
-	if at < 0 {
-		return [][]byte{content}, false
+	forms := [][2][]byte{{PEM(Placeholder()), PEM(box)}, {inPolicy(nil, Placeholder()), inPolicy(nil, box)}}
+	isKeystore := bytes.HasPrefix(content, []byte(keystoreHeader))
+	if isKeystore {
+		forms = [][2][]byte{{newKeystoreEntry(ourAlias, Placeholder()).encoded, newKeystoreEntry(ourAlias, box).encoded}}
 	}
-	return [][]byte{content[:at], real, content[at+len(old):]}, true
+	for _, form := range forms {
+		// We add to a store at its end.
+		at := bytes.LastIndex(content, form[0])
+		if at < 0 {
+			continue
+		}
+		content = slices.Replace(content, at, at+len(form[0]), form[1]...)
+		if isKeystore {
+			return withChecksum(content[:len(content)-keystoreChecksumSize])
+		}
+		break
+	}
+	return content
 }

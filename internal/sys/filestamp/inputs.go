@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"paddock/internal/sys/parallel"
+	"paddock/internal/sys/portable"
 
 	"golang.org/x/sys/unix"
 )
@@ -38,6 +39,13 @@ func Begin() *Inputs { return &Inputs{began: Now(), entries: map[string]bool{}} 
 // Add adds a file with the stamp that lstat gave. Its path is absolute, or from
 // the folder that Unchanged will be given.
 func (in *Inputs) Add(path string, stamp Stamp) { in.add(itself+path, stamp) }
+
+// AddFile adds the file or link at an absolute path, or that there is none, and returns its status.
+func (in *Inputs) AddFile(path string) (stat unix.Stat_t) {
+	_ = unix.Lstat(path, &stat)
+	in.Add(path, Of(&stat))
+	return stat
+}
 
 // AddTarget adds the file that an absolute path leads to, or that there is none.
 func (in *Inputs) AddTarget(path string) {
@@ -77,7 +85,7 @@ func Unchanged(folder string, record []byte) bool {
 	if len(record) < sumSize {
 		return false
 	}
-	dir, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	dir, err := unix.Open(folder, portable.PathOnly|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false
 	}

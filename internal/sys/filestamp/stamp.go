@@ -31,8 +31,11 @@ func Of(stat *unix.Stat_t) Stamp {
 	return Stamp{portable.Device(stat), stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}
 }
 
+// Size is the length of what Bytes returns.
+const Size = 40
+
 // Bytes is the stamp in a form for storing.
-func (s Stamp) Bytes() (packed [40]byte) {
+func (s Stamp) Bytes() (packed [Size]byte) {
 	for i, field := range [...]uint64{s.Device, s.Inode, uint64(s.Size), uint64(s.Modified), uint64(s.Changed)} {
 		binary.LittleEndian.PutUint64(packed[8*i:], field)
 	}

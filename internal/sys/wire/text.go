@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"bytes"
+	"fmt"
 	"strconv"
 )
 
@@ -13,6 +15,10 @@ func (t Text) MarshalText() ([]byte, error) { return strconv.AppendQuote(nil, st
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (t *Text) UnmarshalText(quoted []byte) error {
+	// The records of boxes on servers that release 0.1.0 made leave out the quotes.
+	if !bytes.HasPrefix(quoted, []byte(`"`)) {
+		quoted = fmt.Appendf(nil, `"%s"`, quoted)
+	}
 	s, err := strconv.Unquote(string(quoted))
 	*t = Text(s)
 	return err

@@ -17,7 +17,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -26,23 +25,11 @@ import (
 	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/tarball"
+	"paddock/internal/sys/wire"
 )
 
-// Text is a string that survives JSON even if it is not UTF-8.
-type Text string
-
-// MarshalText implements encoding.TextMarshaler.
-func (t Text) MarshalText() ([]byte, error) {
-	quoted := strconv.AppendQuote(nil, string(t))
-	return quoted[1 : len(quoted)-1], nil
-}
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (t *Text) UnmarshalText(escaped []byte) error {
-	plain, err := strconv.Unquote(`"` + string(escaped) + `"`)
-	*t = Text(plain)
-	return err
-}
+// Text is a path or a link's target, which need not be UTF-8.
+type Text = wire.Text
 
 // A Kind is what stands at a path. The zero Kind is nothing.
 type Kind string
