@@ -41,14 +41,14 @@ func checkRuntimeVariables() error {
 }
 
 // allowForTarget adjusts a box for the ways in which its target differs.
-func allowForTarget(traits driver.Traits, fittings *plan.Additions, controllerSocket string) {
+func allowForTarget(traits driver.Traits, added *plan.Additions, controllerSocket string) {
 	if !traits.MapsIDs && os.Geteuid() == 0 {
-		fittings.User = "" // no ID is mapped there, and the files are root's
+		added.User = "" // no ID is mapped there, and the files are root's
 	}
 	if traits.ForeignKernel {
 		// The mount of the controller's folder is of no use there.
 		const relayed = "/run/dim-controller.sock"
-		fittings.Sockets = []driver.Socket{{Source: controllerSocket, Target: relayed}}
-		fittings.Env = append(fittings.Env, "DIM_CONTROLLER_SOCKET="+relayed)
+		added.Sockets = []driver.Socket{{Source: controllerSocket, Target: relayed}}
+		added.Env = append(added.Env, "DIM_CONTROLLER_SOCKET="+relayed)
 	}
 }

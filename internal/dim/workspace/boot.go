@@ -98,12 +98,12 @@ func (r Record) subject(s Settings) string {
 }
 
 // boot gives the workspace its credentials, if it lacks them, and starts its box.
-func (h held) boot(ctx context.Context, b bootPlan) error {
+func (l locked) boot(ctx context.Context, b bootPlan) error {
 	defer b.Release()
-	if err := h.issue(ctx); err != nil {
+	if err := l.issueGrant(ctx); err != nil {
 		return err
 	}
-	gitAddress, socket, err := h.Controller.Addresses(ctx)
+	gitAddress, socket, err := l.Controller.Addresses(ctx)
 	if err != nil {
 		return err
 	}
@@ -115,37 +115,37 @@ func (h held) boot(ctx context.Context, b bootPlan) error {
 	if err != nil {
 		return err
 	}
-	if err := h.writeRunFiles(); err != nil {
+	if err := l.writeRunFiles(); err != nil {
 		return err
 	}
-	fittings := &b.plan.Options.Additions
-	fittings.Programs, fittings.Aliases = programsPath, []policy.Alias{GitAlias(gitAddress)}
-	fittings.Env = append(fittings.Env, "DIM_CONTROLLER_SOCKET="+controllerPath+"/"+filepath.Base(socket))
-	fittings.Mounts = []driver.Mount{
-		{Source: h.path(filesName), Target: filesPath},
-		{Source: h.path(runName), Target: runPath, ReadOnly: true},
+	added := &b.plan.Options.Additions
+	added.Programs, added.Aliases = programsPath, []policy.Alias{GitAlias(gitAddress)}
+	added.Env = append(added.Env, "DIM_CONTROLLER_SOCKET="+controllerPath+"/"+filepath.Base(socket))
+	added.Mounts = []driver.Mount{
+		{Source: l.path(filesName), Target: filesPath},
+		{Source: l.path(runName), Target: runPath, ReadOnly: true},
 		// The folder, as a new controller makes a new socket. Read-only, as workspaces share it.
 		{Source: sockets, Target: controllerPath, ReadOnly: true},
 		{Source: self, Target: programsPath + "/dim", ReadOnly: true},
 	}
-	allowForTarget(h.target().Traits(), fittings, filepath.Join(sockets, filepath.Base(socket)))
+	allowForTarget(l.target().Traits(), added, filepath.Join(sockets, filepath.Base(socket)))
 	// For login shells and sudo, which set a PATH of their own.
 	for _, name := range append(slices.Sorted(maps.Keys(programs())), "dim") {
-		fittings.Links = append(fittings.Links, driver.Link{Path: "/usr/local/bin/" + name, Target: programsPath + "/" + name})
+		added.Links = append(added.Links, driver.Link{Path: "/usr/local/bin/" + name, Target: programsPath + "/" + name})
 	}
-	b.plan.Options.Node = h.lock
-	booted, err := h.Engine.Launcher.Boot(ctx, b.plan)
+	b.plan.Options.Node = l.lock
+	booted, err := l.Engine.Launcher.Boot(ctx, b.plan)
 	if err != nil {
 		return err
 	}
-	h.Limits.InForce = b.plan.Recipe.Resources
+	l.Limits.InForce = b.plan.Recipe.Resources
 	_, err = booted.Finish()
 	return err
 }
 
-func (h held) issue(ctx context.Context) error {
-	grant, err := h.Controller.Issue(ctx, project.Grant{Project: h.ProjectName, Workspace: h.Name, ID: h.ID})
-	h.ID = cmp.Or(grant.ID, h.ID)
+func (l locked) issueGrant(ctx context.Context) error {
+	grant, err := l.Controller.Issue(ctx, project.Grant{Project: l.ProjectName, Workspace: l.Name, ID: l.ID})
+	l.ID = cmp.Or(grant.ID, l.ID)
 	return err
 }
 
@@ -260,7 +260,7 @@ func (m *Manager) Exec(ctx context.Context, w *Workspace, command driver.Command
 	status, err := live.Run(ctx, command, streams)
 	if errors.Is(err, driver.ErrGone) {
 		err = errors.New("workspace " + w.Name + " was stopped while the command ran")
-	} else if status != 0 && m.cutOff(w) {
+	} else if status != 0 && m.lostSupervisor(w) {
 		m.Engine.Note("workspace " + w.Name + " has lost its supervisor, and so its network: run dim workspace start " + w.Name)
 	}
 	return status, err

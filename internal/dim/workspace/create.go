@@ -92,130 +92,130 @@ func (m *Manager) Create(ctx context.Context, q Request) (*Workspace, error) {
 		return nil, err
 	}
 	r.ProjectID, r.RootAlias, r.RootRef, r.RootCommit = root.Project.ID, root.Alias, root.Ref, root.Commit
-	h, err := m.hold(ctx, q.Name)
-	if err == nil && h.isMade() {
-		defer h.lock.Unlock()
-		return h.Workspace, h.createAgain(ctx, r)
+	l, err := m.lock(ctx, q.Name)
+	if err == nil && l.isCreated() {
+		defer l.lock.Unlock()
+		return l.Workspace, l.createAgain(ctx, r)
 	}
 	if err == nil {
 		// An earlier create was cut short before anyone could work there.
-		err = h.undoCreate(ctx)
-		h.lock.Unlock()
+		err = l.undoCreate(ctx)
+		l.lock.Unlock()
 	}
 	if err != nil && !project.IsMissing(err) {
 		return nil, err
 	}
-	h, err = m.createAndBoot(ctx, r, root, func(h held) error { return h.fillFromRoot(ctx, root) })
+	l, err = m.createAndBoot(ctx, r, root, func(l locked) error { return l.fillFromRoot(ctx, root) })
 	if err != nil {
 		return nil, err
 	}
-	defer h.lock.Unlock()
-	h.pullLargeFiles(ctx, root)
-	return h.Workspace, h.setUpOrRecord(ctx, false)
+	defer l.lock.Unlock()
+	l.pullLargeFiles(ctx, root)
+	return l.Workspace, l.setUpOrRecord(ctx, false)
 }
 
-// isMade is false only if nothing can have run in the workspace, so that it holds no work.
-func (w *Workspace) isMade() bool {
+// isCreated is false only if nothing can have run in the workspace, so that it holds no work.
+func (w *Workspace) isCreated() bool {
 	_, noFiles := os.Lstat(w.path(filesName))
 	return w.Phase != Creating && (noFiles == nil || !errors.Is(w.damage, fs.ErrNotExist))
 }
 
-func (h held) createAgain(ctx context.Context, wanted Record) error {
-	if err := h.checkMade(); err != nil {
+func (l locked) createAgain(ctx context.Context, wanted Record) error {
+	if err := l.checkCreated(); err != nil {
 		return err
 	}
-	if h.ProjectName != wanted.ProjectName || h.Backend != wanted.Backend || h.Limits.Flags != wanted.Limits.Flags || !slices.Equal(h.Profiles, wanted.Profiles) {
-		return refusal.New("workspace %s exists, with another project, profiles, backend or limits: see `dim workspace show %[1]s`, or choose another name", h.Name)
+	if l.ProjectName != wanted.ProjectName || l.Backend != wanted.Backend || l.Limits.Flags != wanted.Limits.Flags || !slices.Equal(l.Profiles, wanted.Profiles) {
+		return refusal.New("workspace %s exists, with another project, profiles, backend or limits: see `dim workspace show %[1]s`, or choose another name", l.Name)
 	}
-	h.Engine.Note(fmt.Sprintf("workspace %s exists: setting it up again", h.Name))
-	if !h.running(h.Workspace) {
-		if _, err := h.bootAgain(ctx); err != nil {
+	l.Engine.Note(fmt.Sprintf("workspace %s exists: setting it up again", l.Name))
+	if !l.running(l.Workspace) {
+		if _, err := l.bootReviewed(ctx); err != nil {
 			return err
 		}
 	}
-	return h.setUpOrRecord(ctx, false)
+	return l.setUpOrRecord(ctx, false)
 }
 
 // createAndBoot claims a name, has fill provide the files, and boots. The caller
 // unlocks the workspace. A failure leaves nothing of it.
-func (m *Manager) createAndBoot(ctx context.Context, r Record, root Root, fill func(held) error) (held, error) {
+func (m *Manager) createAndBoot(ctx context.Context, r Record, root Root, fill func(locked) error) (locked, error) {
 	plan, err := m.prepare(ctx, r, root)
 	if err != nil {
-		return held{}, err
+		return locked{}, err
 	}
 	defer plan.Release()
 	record := node.Record{ID: r.Name, Kind: node.Box, Persistent: true, Instance: node.NewInstance(strings.ReplaceAll(r.Name, ".", "-"))}
 	record.Target = targets.RecordedName(r.Backend)
 	lock, err := m.Engine.Nodes.Create(record)
 	if errors.Is(err, node.ErrTaken) {
-		return held{}, refusal.New("workspace %s exists: choose another name", r.Name)
+		return locked{}, refusal.New("workspace %s exists: choose another name", r.Name)
 	} else if err != nil {
-		return held{}, err
+		return locked{}, err
 	}
-	h := held{&Workspace{Record: r, node: lock.Node}, m, lock}
-	err = h.save()
+	l := locked{&Workspace{Record: r, node: lock.Node}, m, lock}
+	err = l.save()
 	if err == nil {
-		err = fill(h)
+		err = fill(l)
 	}
 	if err == nil {
 		// Once it can be entered, it must not pass for one that a retry may delete.
 		// Nor must a power cut leave it with files that never reached the disk.
-		err = h.settle(SettingUp, "")
+		err = l.commitPhase(SettingUp, "")
 	}
 	if err == nil {
-		err = h.boot(ctx, plan)
+		err = l.boot(ctx, plan)
 	}
 	if err != nil {
 		defer lock.Unlock()
-		return held{}, errors.Join(err, h.undoCreate(context.WithoutCancel(ctx)))
+		return locked{}, errors.Join(err, l.undoCreate(context.WithoutCancel(ctx)))
 	}
-	return h, nil
+	return l, nil
 }
 
-func (h held) undoCreate(ctx context.Context) error {
-	if err := h.revoke(ctx); err != nil {
+func (l locked) undoCreate(ctx context.Context) error {
+	if err := l.revokeGrant(ctx); err != nil {
 		return err
 	}
-	_, err := h.Engine.Remover.RemoveLocked(h.lock, discarding(true))
+	_, err := l.Engine.Remover.RemoveLocked(l.lock, discarding(true))
 	return err
 }
 
-// revoke leaves alone a grant of the same name that belongs to another project.
-func (h held) revoke(ctx context.Context) error {
-	grant, err := project.NewStore(h.root, nil, "").Grant(h.Name)
-	if project.IsMissing(err) || (err == nil && h.damage == nil && grant.Project != h.ProjectName) {
+// revokeGrant leaves alone a grant of the same name that belongs to another project.
+func (l locked) revokeGrant(ctx context.Context) error {
+	grant, err := project.NewStore(l.root, nil, "").Grant(l.Name)
+	if project.IsMissing(err) || (err == nil && l.damage == nil && grant.Project != l.ProjectName) {
 		return nil
 	}
-	return h.Controller.Revoke(ctx, h.Name)
+	return l.Controller.Revoke(ctx, l.Name)
 }
 
 // fillFromRoot gives a new workspace its hooks and checkout. Git may write the checkout
 // from the host only now, before any box has had the folder.
-func (h held) fillFromRoot(ctx context.Context, root Root) error {
-	if err := h.takeHooks(ctx, root); err != nil {
+func (l locked) fillFromRoot(ctx context.Context, root Root) error {
+	if err := l.saveHooks(ctx, root); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(h.path(filesName), 0o755); err != nil {
+	if err := os.MkdirAll(l.path(filesName), 0o755); err != nil {
 		return err
 	}
 	const firstOrdinaryID = 1000 // the user's, in most images
-	err := root.bare().CloneTo(ctx, h.path(filesName, filepath.Base(projectPath)), clone.Clone{
-		URL: h.rootURL(), Branch: root.Ref, Commit: root.Commit,
+	err := root.bare().CloneTo(ctx, l.path(filesName, filepath.Base(projectPath)), clone.Clone{
+		URL: l.rootURL(), Branch: root.Ref, Commit: root.Commit,
 		Owner: userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID},
 	})
 	if err != nil || root.ProtectionPhase == project.ProtectionApplied {
 		return err
 	}
-	return h.Controller.Protect(ctx, forge.Repo{Project: h.ProjectName, Alias: root.Alias})
+	return l.Controller.Protect(ctx, forge.Repo{Project: l.ProjectName, Alias: root.Alias})
 }
 
-func (h held) pullLargeFiles(ctx context.Context, root Root) {
+func (l locked) pullLargeFiles(ctx context.Context, root Root) {
 	if _, err := os.Stat(filepath.Join(root.GitDir, "lfs", "objects")); filetree.Absent(err) {
 		return
 	}
 	command := driver.Command{Argv: []string{"sh", "-c", "git lfs install --local >/dev/null 2>&1 && git lfs pull"}}
-	if status, err := h.Exec(ctx, h.Workspace, command, driver.Streams{Out: h.Output, Err: h.Output}); err != nil || status != 0 {
-		h.Engine.Note("Git LFS files are left as pointers: install git-lfs in the workspace's image, and run git lfs pull")
+	if status, err := l.Exec(ctx, l.Workspace, command, driver.Streams{Out: l.Output, Err: l.Output}); err != nil || status != 0 {
+		l.Engine.Note("Git LFS files are left as pointers: install git-lfs in the workspace's image, and run git lfs pull")
 	}
 }
 
@@ -228,7 +228,7 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 	if _, err := m.find(newName); err == nil {
 		return nil, refusal.New("workspace %s exists: choose another name", newName)
 	}
-	_, err = m.change(ctx, name, func(original held) error {
+	_, err = m.change(ctx, name, func(original locked) error {
 		root, err := m.Controller.Root(ctx, original.ProjectName)
 		if err == nil {
 			_, err = original.hooks(allowUnreviewed)
@@ -236,10 +236,10 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 		if err != nil {
 			return err
 		}
-		made, err := m.createAndBoot(ctx, original.forkedAs(newName), root, func(h held) error {
+		made, err := m.createAndBoot(ctx, original.forkedAs(newName), root, func(l locked) error {
 			// The original is free again while the fork boots.
 			defer original.lock.Unlock()
-			if err := m.Engine.Launcher.CopyPersistent(ctx, original.node, h.node, filesName, runName); err != nil {
+			if err := m.Engine.Launcher.CopyPersistent(ctx, original.node, l.node, filesName, runName); err != nil {
 				return fmt.Errorf("copy workspace %s: %w\nIf it is busy, stop it first", name, err)
 			}
 			return nil

@@ -16,26 +16,26 @@ import (
 // Discard tears a workspace down, ends its credentials, and moves its files to
 // the trash or, with purge, deletes them.
 func (m *Manager) Discard(ctx context.Context, name string, purge bool) (trash.Entry, error) {
-	h, err := m.hold(ctx, name)
+	l, err := m.lock(ctx, name)
 	if err != nil {
 		return trash.Entry{}, err
 	}
-	defer h.lock.Unlock()
-	if h.checkMade() == nil {
-		if err := h.tearDown(ctx); err != nil {
+	defer l.lock.Unlock()
+	if l.checkCreated() == nil {
+		if err := l.tearDown(ctx); err != nil {
 			m.Engine.Note("skipped the teardown: " + err.Error())
 		}
 	}
 	if ctx.Err() != nil {
 		return trash.Entry{}, errInterrupted
 	}
-	if err := m.Engine.Boxes.Stop(ctx, h.node); err != nil {
+	if err := m.Engine.Boxes.Stop(ctx, l.node); err != nil {
 		return trash.Entry{}, err
 	}
-	if err := h.revoke(context.WithoutCancel(ctx)); err != nil {
+	if err := l.revokeGrant(context.WithoutCancel(ctx)); err != nil {
 		return trash.Entry{}, err
 	}
-	removal, err := m.Engine.Remover.RemoveLocked(h.lock, discarding(purge))
+	removal, err := m.Engine.Remover.RemoveLocked(l.lock, discarding(purge))
 	return removal.Trashed, err
 }
 
@@ -74,26 +74,26 @@ func (m *Manager) Restore(ctx context.Context, handle string, allowUnreviewed bo
 	if _, err := m.Engine.Trash.Restore(ctx, entry.ID); err != nil {
 		return nil, err
 	}
-	return m.change(ctx, entry.Name, func(h held) error {
-		h.ProjectID = root.Project.ID
-		if err := h.bootRestored(ctx); err != nil {
-			return fmt.Errorf("workspace %s is restored, but did not start: %w", h.Name, err)
+	return m.change(ctx, entry.Name, func(l locked) error {
+		l.ProjectID = root.Project.ID
+		if err := l.bootRestored(ctx); err != nil {
+			return fmt.Errorf("workspace %s is restored, but did not start: %w", l.Name, err)
 		}
-		if err := h.setUpOrRecord(ctx, allowUnreviewed); err != nil {
-			return fmt.Errorf("workspace %s is restored and running, but not set up: %w", h.Name, err)
+		if err := l.setUpOrRecord(ctx, allowUnreviewed); err != nil {
+			return fmt.Errorf("workspace %s is restored and running, but not set up: %w", l.Name, err)
 		}
 		return nil
 	})
 }
 
-func (h held) bootRestored(ctx context.Context) error {
-	saveErr := h.enter(Stopped, "")
+func (l locked) bootRestored(ctx context.Context) error {
+	saveErr := l.setPhase(Stopped, "")
 	// The grant is issued in any case, as it also keeps the project from being removed.
-	grantErr := h.issue(ctx)
+	grantErr := l.issueGrant(ctx)
 	if err := errors.Join(saveErr, grantErr); err != nil {
 		return err
 	}
-	_, err := h.bootAgain(ctx)
+	_, err := l.bootReviewed(ctx)
 	return err
 }
 

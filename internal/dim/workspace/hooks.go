@@ -37,8 +37,8 @@ const reviewedName = "reviewed"
 // largestLog bounds what a setup can make the host keep.
 const largestLog = 16 << 20
 
-// takeHooks copies out the hooks of a reviewed commit. They count once it is the RootCommit.
-func (w *Workspace) takeHooks(ctx context.Context, root Root) error {
+// saveHooks copies out the hooks of a reviewed commit. They count once it is the RootCommit.
+func (w *Workspace) saveHooks(ctx context.Context, root Root) error {
 	final := w.path(runName, reviewedName, root.Commit)
 	if _, err := os.Lstat(final); err == nil {
 		return nil
@@ -96,8 +96,8 @@ func prepareHooks(dir string) error {
 	return nil
 }
 
-// follow makes a commit whose hooks were taken the workspace's reviewed one.
-func (w *Workspace) follow(root Root) error {
+// useCommit makes a commit whose hooks were saved the workspace's reviewed one.
+func (w *Workspace) useCommit(root Root) error {
 	w.RootCommit = root.Commit
 	if err := w.save(); err != nil {
 		return err
@@ -229,52 +229,52 @@ func (m *Manager) Task(w *Workspace, task []string, allowUnreviewed bool) ([]str
 }
 
 // setUp runs the setup of a running workspace, and records how it went.
-func (h held) setUp(ctx context.Context, found hooks) error {
+func (l locked) setUp(ctx context.Context, found hooks) error {
 	var steps [][]string
 	if found.has(setupHook) {
-		steps = append(steps, found.script(setupHook, h.profileFlags()...))
+		steps = append(steps, found.script(setupHook, l.profileFlags()...))
 	} else if found.has(composeFile) {
-		if h.LastSetup != nil && !slices.Equal(h.Profiles, h.ComposeProfiles) {
-			steps = append(steps, found.composeDown(h.ComposeProject))
+		if l.LastSetup != nil && !slices.Equal(l.Profiles, l.ComposeProfiles) {
+			steps = append(steps, found.composeDown(l.ComposeProject))
 		}
-		steps = append(steps, found.compose(h.ComposeProject, append(h.profileFlags(), "up", "--detach", "--build")...))
+		steps = append(steps, found.compose(l.ComposeProject, append(l.profileFlags(), "up", "--detach", "--build")...))
 	}
-	h.LastSetup = &Setup{StartedAt: time.Now().UTC()}
-	_ = os.Remove(h.LogPath())
-	status, err := h.runLogged(ctx, steps)
-	h.LastSetup.CompletedAt, h.LastSetup.ExitCode = time.Now().UTC(), &status
+	l.LastSetup = &Setup{StartedAt: time.Now().UTC()}
+	_ = os.Remove(l.LogPath())
+	status, err := l.runLogged(ctx, steps)
+	l.LastSetup.CompletedAt, l.LastSetup.ExitCode = time.Now().UTC(), &status
 	switch {
 	case ctx.Err() != nil:
 		err = errors.New("it was interrupted")
 	case err == nil && status != 0:
 		err = fmt.Errorf("it exited with status %d", status)
 	case err == nil:
-		h.ComposeProfiles = h.Profiles
-		return h.settle(Ready, "")
+		l.ComposeProfiles = l.Profiles
+		return l.commitPhase(Ready, "")
 	}
-	saveErr := h.settle(SetupError, "setup failed: "+err.Error())
+	saveErr := l.commitPhase(SetupError, "setup failed: "+err.Error())
 	return errors.Join(saveErr, refusal.New("the setup of workspace %s failed: %w\n"+
-		"See `dim workspace logs %[1]s`, look around with `dim exec %[1]s -- sh`, and retry with `dim workspace setup %[1]s`", h.Name, err))
+		"See `dim workspace logs %[1]s`, look around with `dim exec %[1]s -- sh`, and retry with `dim workspace setup %[1]s`", l.Name, err))
 }
 
 // LogPath holds the output of the last setup.
 func (w *Workspace) LogPath() string { return w.path(logName) }
 
-func (h held) runLogged(ctx context.Context, steps [][]string) (status int, err error) {
+func (l locked) runLogged(ctx context.Context, steps [][]string) (status int, err error) {
 	if len(steps) == 0 {
 		return 0, nil
 	}
-	file, err := os.OpenFile(h.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, state.FileMode)
+	file, err := os.OpenFile(l.LogPath(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, state.FileMode)
 	if err != nil {
 		return 0, err
 	}
 	defer file.Close()
-	if err := h.enter(SettingUp, ""); err != nil {
+	if err := l.setPhase(SettingUp, ""); err != nil {
 		return 0, err
 	}
-	output := &setupOutput{shown: h.Output, kept: file}
+	output := &setupOutput{shown: l.Output, kept: file}
 	for _, argv := range steps {
-		status, err = h.Exec(ctx, h.Workspace, driver.Command{Argv: argv}, driver.Streams{Out: output, Err: output})
+		status, err = l.Exec(ctx, l.Workspace, driver.Command{Argv: argv}, driver.Streams{Out: output, Err: output})
 		if err != nil || status != 0 {
 			break
 		}
@@ -302,35 +302,35 @@ func (o *setupOutput) Write(data []byte) (int, error) {
 
 // setUpOrRecord runs the setup of a workspace that has just booted or changed. If
 // its hooks may not run, it records that as a failed setup.
-func (h held) setUpOrRecord(ctx context.Context, allowUnreviewed bool) error {
-	found, err := h.hooks(allowUnreviewed)
+func (l locked) setUpOrRecord(ctx context.Context, allowUnreviewed bool) error {
+	found, err := l.hooks(allowUnreviewed)
 	if err != nil {
-		saveErr := h.settle(SetupError, "setup did not run: the hooks differ from the reviewed commit")
+		saveErr := l.commitPhase(SetupError, "setup did not run: the hooks differ from the reviewed commit")
 		return errors.Join(err, saveErr)
 	}
-	return h.setUp(ctx, found)
+	return l.setUp(ctx, found)
 }
 
 // tearDown runs the teardown, if there is one and it is reviewed. Its failure stops nothing.
-func (h held) tearDown(ctx context.Context) error {
-	found, err := h.hooks(false)
+func (l locked) tearDown(ctx context.Context) error {
+	found, err := l.hooks(false)
 	if err != nil {
 		return errors.New("files under .dim differ from the reviewed commit")
 	}
 	var argv []string
 	switch {
 	case found.has(teardownHook):
-		argv = found.script(teardownHook, h.profileFlags()...)
+		argv = found.script(teardownHook, l.profileFlags()...)
 	case found.has(composeFile):
-		argv = found.composeDown(h.ComposeProject)
+		argv = found.composeDown(l.ComposeProject)
 	default:
 		return nil
 	}
-	if !h.running(h.Workspace) {
-		if _, err := h.bootAgain(ctx); err != nil {
+	if !l.running(l.Workspace) {
+		if _, err := l.bootReviewed(ctx); err != nil {
 			return err
 		}
 	}
-	_, err = h.Exec(ctx, h.Workspace, driver.Command{Argv: argv}, driver.Streams{Out: h.Output, Err: h.Output})
+	_, err = l.Exec(ctx, l.Workspace, driver.Command{Argv: argv}, driver.Streams{Out: l.Output, Err: l.Output})
 	return err
 }

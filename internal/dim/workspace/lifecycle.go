@@ -10,130 +10,130 @@ import (
 	"paddock/internal/sys/refusal"
 )
 
-// bootAgain starts a stopped workspace under the settings that are reviewed now.
-func (h held) bootAgain(ctx context.Context) (Root, error) {
-	root, err := h.Controller.Root(ctx, h.ProjectName)
+// bootReviewed starts a stopped workspace under the settings that are reviewed now.
+func (l locked) bootReviewed(ctx context.Context) (Root, error) {
+	root, err := l.Controller.Root(ctx, l.ProjectName)
 	if err != nil {
 		return root, err
 	}
-	plan, err := h.prepare(ctx, h.Record, root)
+	plan, err := l.prepare(ctx, l.Record, root)
 	if err != nil {
 		return root, err
 	}
-	return root, h.bootStopped(ctx, plan)
+	return root, l.bootStopped(ctx, plan)
 }
 
 // bootStopped sees to it that a start which is cut short does not pass for ready.
-func (h held) bootStopped(ctx context.Context, plan bootPlan) error {
+func (l locked) bootStopped(ctx context.Context, plan bootPlan) error {
 	defer plan.Release()
-	if h.Phase != Stopped {
-		if err := h.enter(Stopped, ""); err != nil {
+	if l.Phase != Stopped {
+		if err := l.setPhase(Stopped, ""); err != nil {
 			return err
 		}
 	}
-	return h.boot(ctx, plan)
+	return l.boot(ctx, plan)
 }
 
 // Start boots a workspace, refreshes it if it can, and sets it up. For one that
 // is running, it brings back only what is missing.
 func (m *Manager) Start(ctx context.Context, name string, allowUnreviewed bool) (*Workspace, error) {
-	return m.change(ctx, name, func(h held) error {
-		if m.cutOff(h.Workspace) {
-			if err := h.stop(ctx); err != nil {
+	return m.change(ctx, name, func(l locked) error {
+		if m.lostSupervisor(l.Workspace) {
+			if err := l.stop(ctx); err != nil {
 				return err
 			}
 		}
-		if !m.running(h.Workspace) {
-			root, err := h.bootAgain(ctx)
+		if !m.running(l.Workspace) {
+			root, err := l.bootReviewed(ctx)
 			if err != nil {
 				return err
 			}
-			return h.resume(ctx, root, allowUnreviewed)
+			return l.resume(ctx, root, allowUnreviewed)
 		}
-		if err := h.issue(ctx); err != nil || h.Phase == Ready {
+		if err := l.issueGrant(ctx); err != nil || l.Phase == Ready {
 			return err
 		}
-		return h.setUpOrRecord(ctx, allowUnreviewed)
+		return l.setUpOrRecord(ctx, allowUnreviewed)
 	})
 }
 
 // resume never lets work in progress keep a workspace from coming back.
-func (h held) resume(ctx context.Context, root Root, allowUnreviewed bool) error {
-	if root.Commit != h.RootCommit {
-		if err := h.refresh(ctx, root, fastForward); err != nil {
-			h.Engine.Note(fmt.Sprintf("%v\nIt starts as it was, on the hooks of %s.", err, forge.Abbrev(h.RootCommit)))
+func (l locked) resume(ctx context.Context, root Root, allowUnreviewed bool) error {
+	if root.Commit != l.RootCommit {
+		if err := l.refresh(ctx, root, fastForward); err != nil {
+			l.Engine.Note(fmt.Sprintf("%v\nIt starts as it was, on the hooks of %s.", err, forge.Abbrev(l.RootCommit)))
 		}
 	}
-	return h.setUpOrRecord(ctx, allowUnreviewed)
+	return l.setUpOrRecord(ctx, allowUnreviewed)
 }
 
 // Stop ends a workspace's processes, and keeps its files.
 func (m *Manager) Stop(ctx context.Context, name string) error {
-	h, err := m.hold(ctx, name)
+	l, err := m.lock(ctx, name)
 	if err != nil {
 		return err
 	}
-	defer h.lock.Unlock()
-	return h.stop(ctx)
+	defer l.lock.Unlock()
+	return l.stop(ctx)
 }
 
-func (h held) stop(ctx context.Context) error {
-	if err := h.Engine.Boxes.Stop(ctx, h.node); err != nil || h.checkMade() != nil {
+func (l locked) stop(ctx context.Context) error {
+	if err := l.Engine.Boxes.Stop(ctx, l.node); err != nil || l.checkCreated() != nil {
 		return err
 	}
-	return h.settle(Stopped, "")
+	return l.commitPhase(Stopped, "")
 }
 
 // Restart is Stop and Start, after checking all that could refuse the start.
 func (m *Manager) Restart(ctx context.Context, name string, allowUnreviewed bool) (*Workspace, error) {
-	return m.change(ctx, name, func(h held) error {
-		root, err := m.Controller.Root(ctx, h.ProjectName)
+	return m.change(ctx, name, func(l locked) error {
+		root, err := m.Controller.Root(ctx, l.ProjectName)
 		if err != nil {
 			return err
 		}
-		plan, err := m.prepare(ctx, h.Record, root)
+		plan, err := m.prepare(ctx, l.Record, root)
 		if err != nil {
 			return err
 		}
 		defer plan.Release()
-		if m.running(h.Workspace) {
-			if err := h.checkRefresh(ctx, root, allowUnreviewed); err != nil {
+		if m.running(l.Workspace) {
+			if err := l.checkRefresh(ctx, root, allowUnreviewed); err != nil {
 				return err
 			}
 		}
 		if err := m.Engine.Launcher.Preflight(ctx, plan.plan); err != nil {
 			return err
 		}
-		if err := h.stop(ctx); err != nil {
+		if err := l.stop(ctx); err != nil {
 			return err
 		}
-		if err := h.bootStopped(ctx, plan); err != nil {
+		if err := l.bootStopped(ctx, plan); err != nil {
 			return err
 		}
-		return h.resume(ctx, root, allowUnreviewed)
+		return l.resume(ctx, root, allowUnreviewed)
 	})
 }
 
 // changeRunning runs a verb that needs the workspace and the controller up.
-func (m *Manager) changeRunning(ctx context.Context, name string, verb func(held) error) (*Workspace, error) {
-	return m.change(ctx, name, func(h held) error {
-		if _, err := m.Live(h.Workspace); err != nil {
+func (m *Manager) changeRunning(ctx context.Context, name string, verb func(locked) error) (*Workspace, error) {
+	return m.change(ctx, name, func(l locked) error {
+		if _, err := m.Live(l.Workspace); err != nil {
 			return err
-		} else if err := h.issue(ctx); err != nil {
+		} else if err := l.issueGrant(ctx); err != nil {
 			return err
 		}
-		return verb(h)
+		return verb(l)
 	})
 }
 
 // Setup runs the setup again, without fetching.
 func (m *Manager) Setup(ctx context.Context, name string, allowUnreviewed bool) (*Workspace, error) {
-	return m.changeRunning(ctx, name, func(h held) error {
-		found, err := h.hooks(allowUnreviewed)
+	return m.changeRunning(ctx, name, func(l locked) error {
+		found, err := l.hooks(allowUnreviewed)
 		if err != nil {
 			return err
 		}
-		return h.setUp(ctx, found)
+		return l.setUp(ctx, found)
 	})
 }
 
@@ -144,34 +144,34 @@ func (m *Manager) Update(ctx context.Context, name string, profiles []string, al
 	if err != nil {
 		return nil, err
 	}
-	return m.changeRunning(ctx, name, func(h held) error {
-		root, err := m.Controller.Root(ctx, h.ProjectName)
+	return m.changeRunning(ctx, name, func(l locked) error {
+		root, err := m.Controller.Root(ctx, l.ProjectName)
 		if err == nil {
-			err = h.checkRefresh(ctx, root, allowUnreviewed)
+			err = l.checkRefresh(ctx, root, allowUnreviewed)
 		}
 		if err == nil {
-			err = h.refresh(ctx, root, fastForward)
+			err = l.refresh(ctx, root, fastForward)
 		}
 		if err != nil {
 			return err
 		}
 		if profiles != nil {
-			h.Profiles = checked
+			l.Profiles = checked
 		}
-		return h.setUpOrRecord(ctx, allowUnreviewed)
+		return l.setUpOrRecord(ctx, allowUnreviewed)
 	})
 }
 
 // Align switches the checkout to the root branch at the reviewed commit.
 func (m *Manager) Align(ctx context.Context, name string, reset bool) (*Workspace, error) {
-	return m.changeRunning(ctx, name, func(h held) error {
-		root, err := m.Controller.Root(ctx, h.ProjectName)
+	return m.changeRunning(ctx, name, func(l locked) error {
+		root, err := m.Controller.Root(ctx, l.ProjectName)
 		if err != nil {
 			return err
 		} else if reset {
-			return h.refresh(ctx, root, resetBranch)
+			return l.refresh(ctx, root, resetBranch)
 		}
-		return h.refresh(ctx, root, switchBranch)
+		return l.refresh(ctx, root, switchBranch)
 	})
 }
 
@@ -180,16 +180,16 @@ func (m *Manager) SetLimits(ctx context.Context, name string, limits cgroup.Limi
 	if limits.IsZero() {
 		return nil, refusal.New("give at least one of --cpus, --memory and --pids-limit")
 	}
-	return m.change(ctx, name, func(h held) (err error) {
-		_, err = withDefaults(ctx, h.target(), limits)
-		if live, gone := m.Live(h.Workspace); gone == nil && err == nil {
+	return m.change(ctx, name, func(l locked) (err error) {
+		_, err = withDefaults(ctx, l.target(), limits)
+		if live, gone := m.Live(l.Workspace); gone == nil && err == nil {
 			err = live.SetLimits(limits)
 		}
 		if err != nil {
 			return refusal.Wrap(err)
 		}
-		h.Limits.Flags, h.Limits.InForce = limits.Or(h.Limits.Flags), limits.Or(h.Limits.InForce)
-		return h.save()
+		l.Limits.Flags, l.Limits.InForce = limits.Or(l.Limits.Flags), limits.Or(l.Limits.InForce)
+		return l.save()
 	})
 }
 

@@ -54,57 +54,57 @@ check | forward)
 $left" >&2 ;;
 esac`
 
-func (h held) runRefresh(ctx context.Context, root Root, how move) (result string, err error) {
+func (l locked) runRefresh(ctx context.Context, root Root, how move) (result string, err error) {
 	const most = 4 << 10
 	out, stderr := &capped.Head{Limit: most}, &capped.Head{Limit: most}
-	command := driver.Command{Argv: []string{"sh", "-c", refreshScript, "dim", string(how), h.rootURL(), forge.Short(root.Ref), root.Commit, h.Name}}
-	status, err := h.Exec(ctx, h.Workspace, command, driver.Streams{Out: out, Err: stderr})
+	command := driver.Command{Argv: []string{"sh", "-c", refreshScript, "dim", string(how), l.rootURL(), forge.Short(root.Ref), root.Commit, l.Name}}
+	status, err := l.Exec(ctx, l.Workspace, command, driver.Streams{Out: out, Err: stderr})
 	message := strings.TrimSpace(string(stderr.Data))
 	switch {
 	case ctx.Err() != nil:
 		return "", errInterrupted
 	case err != nil:
-		return "", fmt.Errorf("refresh workspace %s: %w", h.Name, err)
+		return "", fmt.Errorf("refresh workspace %s: %w", l.Name, err)
 	case status != 0:
-		return "", refusal.New("cannot refresh workspace %s: %s", h.Name, message)
+		return "", refusal.New("cannot refresh workspace %s: %s", l.Name, message)
 	case message != "":
-		h.Engine.Note(message)
+		l.Engine.Note(message)
 	}
 	return strings.TrimSpace(string(out.Data)), nil
 }
 
 // checkRefresh refuses what a refresh, or the setup after it, would refuse.
-func (h held) checkRefresh(ctx context.Context, root Root, allowUnreviewed bool) error {
-	if err := h.takeHooks(ctx, root); err != nil {
+func (l locked) checkRefresh(ctx context.Context, root Root, allowUnreviewed bool) error {
+	if err := l.saveHooks(ctx, root); err != nil {
 		return err
 	}
-	result, err := h.runRefresh(ctx, root, dryRun)
+	result, err := l.runRefresh(ctx, root, dryRun)
 	if err != nil || move(result) == fastForward {
 		return err
 	}
 	// The checkout stays as it is, and its hooks will be compared with those of the new commit.
-	after := *h.Workspace
+	after := *l.Workspace
 	after.RootCommit = root.Commit
 	_, err = after.hooks(allowUnreviewed)
 	return err
 }
 
 // refresh brings the checkout and the hooks to the reviewed commit, or changes neither.
-func (h held) refresh(ctx context.Context, root Root, how move) error {
-	if err := h.takeHooks(ctx, root); err != nil {
+func (l locked) refresh(ctx context.Context, root Root, how move) error {
+	if err := l.saveHooks(ctx, root); err != nil {
 		return err
 	}
-	if _, err := h.runRefresh(ctx, root, how); err != nil {
+	if _, err := l.runRefresh(ctx, root, how); err != nil {
 		return err
 	}
-	if h.RootCommit != root.Commit && h.Phase != Stopped && root.changesSettings(ctx, h.RootCommit) {
-		h.Engine.Note(fmt.Sprintf("%s has changed, and applies from `dim workspace restart %s`", settingsFile, h.Name))
+	if l.RootCommit != root.Commit && l.Phase != Stopped && root.changesSettings(ctx, l.RootCommit) {
+		l.Engine.Note(fmt.Sprintf("%s has changed, and applies from `dim workspace restart %s`", settingsFile, l.Name))
 	}
-	if err := h.flush(); err != nil {
+	if err := l.flush(); err != nil {
 		return err
 	}
-	h.RootRef = root.Ref
-	if err := h.follow(root); err != nil {
+	l.RootRef = root.Ref
+	if err := l.useCommit(root); err != nil {
 		return err
 	}
 	return ctx.Err()

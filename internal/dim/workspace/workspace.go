@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"paddock/internal/box"
@@ -26,6 +27,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/net/gateway"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 )
@@ -163,7 +165,7 @@ func (w *Workspace) path(name ...string) string {
 	return filepath.Join(w.node.Path(node.Held), filepath.Join(name...))
 }
 
-func (w *Workspace) enter(phase Phase, failure string) error {
+func (w *Workspace) setPhase(phase Phase, failure string) error {
 	w.Phase, w.Error = phase, failure
 	return w.save()
 }
@@ -243,8 +245,8 @@ func (m *Manager) running(w *Workspace) bool {
 	return err == nil
 }
 
-// cutOff reports whether a workspace runs on without its supervisor.
-func (m *Manager) cutOff(w *Workspace) bool {
+// lostSupervisor reports whether a workspace runs on without its supervisor.
+func (m *Manager) lostSupervisor(w *Workspace) bool {
 	live, err := m.Engine.Boxes.Open(w.node)
 	if err != nil {
 		return false
@@ -256,50 +258,50 @@ func (m *Manager) cutOff(w *Workspace) bool {
 	return errors.Is(err, gateway.ErrNoSupervisor)
 }
 
-// A held workspace is locked, which puts its verbs in a row.
-type held struct {
+// A locked workspace is one that this command may change. Other commands wait for it.
+type locked struct {
 	*Workspace
 	*Manager
 	lock *node.Locked
 }
 
-// hold takes a workspace in any state, even a damaged one.
-func (m *Manager) hold(ctx context.Context, name string) (held, error) {
+// lock takes a workspace in any state, even a damaged one.
+func (m *Manager) lock(ctx context.Context, name string) (locked, error) {
 	n, err := m.find(name)
 	if err != nil {
-		return held{}, err
+		return locked{}, err
 	}
 	lock, err := state.Await(ctx,
 		func() (*node.Locked, error) { return m.Engine.Nodes.TryLock(n) },
 		func() { m.Engine.Note("waiting for another command on workspace " + name) })
 	if errors.Is(err, fs.ErrNotExist) {
-		return held{}, errMissing(name)
+		return locked{}, errMissing(name)
 	} else if err != nil {
-		return held{}, err
+		return locked{}, err
 	}
-	h := held{load(lock.Node), m, lock}
-	lock.Node = h.node
+	l := locked{load(lock.Node), m, lock}
+	lock.Node = l.node
 	// A command that was killed while it booted has left one of these phases.
-	if h.Phase == SettingUp || h.Phase == Stopped {
+	if l.Phase == SettingUp || l.Phase == Stopped {
 		m.Engine.Boxes.EndAbandoned(lock)
 	}
-	return h, nil
+	return l, nil
 }
 
 // change runs a verb on a workspace that was fully made.
-func (m *Manager) change(ctx context.Context, name string, verb func(held) error) (*Workspace, error) {
-	h, err := m.hold(ctx, name)
+func (m *Manager) change(ctx context.Context, name string, verb func(locked) error) (*Workspace, error) {
+	l, err := m.lock(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	defer h.lock.Unlock()
-	if err := h.checkMade(); err != nil {
+	defer l.lock.Unlock()
+	if err := l.checkCreated(); err != nil {
 		return nil, err
 	}
-	return h.Workspace, verb(h)
+	return l.Workspace, verb(l)
 }
 
-func (w *Workspace) checkMade() error {
+func (w *Workspace) checkCreated() error {
 	switch {
 	case w.damage != nil && !errors.Is(w.damage, fs.ErrNotExist):
 		return refusal.New("workspace %s cannot be read (%v): its files are in %s, and `dim workspace discard %[1]s` moves them to the trash",
@@ -308,4 +310,25 @@ func (w *Workspace) checkMade() error {
 		return refusal.New("workspace %s is not fully created: run `dim workspace create` for it again", w.Name)
 	}
 	return nil
+}
+
+// flush waits until the workspace's files and image are on disk. It comes before
+// each record that vouches for them, and so before a verb is reported as done.
+func (l locked) flush() error {
+	if _, inFolder := l.Engine.Targets.ChangesOf(l.node); !inFolder {
+		// An engine keeps the container's files on a filesystem of its own choice.
+		syscall.Sync()
+	}
+	if err := filetree.SyncFilesystems(l.node.Folder, l.Engine.Dir); err != nil {
+		return fmt.Errorf("write workspace %s to disk: %w", l.Name, err)
+	}
+	return nil
+}
+
+// commitPhase records a phase once all that led to it is on disk.
+func (l locked) commitPhase(phase Phase, failure string) error {
+	if err := l.flush(); err != nil {
+		return err
+	}
+	return l.setPhase(phase, failure)
 }
