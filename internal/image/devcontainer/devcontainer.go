@@ -74,6 +74,8 @@ func take[T any](from *object, key, shape string) (value T) {
 	return value
 }
 
+// text takes a key out of its object. Where two keys mean the same, both are
+// taken, so that neither is reported as not applied.
 func (c *Container) text(from *object, key string) string {
 	return c.values.expand(take[string](from, key, "a string"), nil)
 }

@@ -142,7 +142,8 @@ func (g group) enter(pid int) error {
 func (g group) limit() (failures error) {
 	set := func(controller, file, value string) {
 		if dir, limited := g.Dirs[controller]; limited {
-			failures = errors.Join(failures, write(dir, file, value))
+			err := write(dir, file, value)
+			failures = errors.Join(failures, err)
 		}
 	}
 	quota, bytes := strconv.Itoa(int(g.Limits.CPUs*period)), strconv.FormatInt(g.Limits.Memory, 10)

@@ -55,7 +55,8 @@ func SyncDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
+	defer f.Close()
+	return f.Sync()
 }
 
 // WriteJSON stores a record as WriteFile does.
