@@ -297,7 +297,7 @@ func (r *Remover) endBox(n node.Node, consent Consent, what *intent) error {
 		what.Git = true
 	}
 	// A damaged record may have been a place's.
-	if n.Kind == node.Damaged && isThere(readyPath(n)) {
+	if n.Kind == node.Damaged && filetree.Exists(readyPath(n)) {
 		what.Git = consent.Held
 		what.KeepRecord = what.KeepRecord || !consent.Held
 	}

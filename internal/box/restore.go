@@ -61,7 +61,7 @@ func (t *Trash) contentsOf(entry *trash.Locked) (node.Record, intent) {
 	record := t.recordIn(entry)
 	removed, _ := readIntent(entry)
 	gitDir := filepath.Join(entry.Dir, access.DirName)
-	what := intent{Project: removed.Project, Git: isThere(gitDir)}
+	what := intent{Project: removed.Project, Git: filetree.Exists(gitDir)}
 	// Where the record was damaged, the place's own files say what it was.
 	if opened, err := catalog.Open(t.git, gitDir); err == nil && record.Parent == "" {
 		info := opened.Info()
@@ -71,7 +71,7 @@ func (t *Trash) contentsOf(entry *trash.Locked) (node.Record, intent) {
 		}
 	}
 	for _, space := range append(node.Spaces(), driverSpace) {
-		if isThere(filepath.Join(entry.Dir, string(space))) {
+		if filetree.Exists(filepath.Join(entry.Dir, string(space))) {
 			what.Spaces = append(what.Spaces, space)
 		}
 	}

@@ -106,7 +106,7 @@ func (t *Trash) moveInto(sweep *catalog.Batch, entry *trash.Locked, n *node.Lock
 	t.protected.Store(entry.ID, true)
 	move := func(name string) error {
 		to := filepath.Join(entry.Dir, name)
-		if n == nil || isThere(to) {
+		if n == nil || filetree.Exists(to) {
 			return nil
 		}
 		return ignoreMissing(userns.Rename(filepath.Join(n.Folder, name), to))
@@ -203,9 +203,4 @@ func (t *Trash) leftOnRecord(record node.Record) (node.Node, bool) {
 func holdsNothing(entry trash.Entry) bool {
 	files, err := os.ReadDir(entry.Dir)
 	return err == nil && !slices.ContainsFunc(files, os.DirEntry.IsDir)
-}
-
-func isThere(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

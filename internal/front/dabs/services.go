@@ -48,7 +48,7 @@ func (a *app) serveServices() error {
 	return publish.Server{
 		Dir: a.engine.Dir, Offers: a.engine.Boxes.Offers,
 		Ready: func() { a.Printf("index: http://%s\n", publish.IndexAddress) },
-		Placed: func(l publish.Listing, err error) {
+		Opened: func(l publish.Listing, err error) {
 			if err != nil {
 				a.Logf("warning: %s waits for its address: %v", l.Name, err)
 			} else {

@@ -24,10 +24,10 @@ const pollInterval = 500 * time.Millisecond
 type Server struct {
 	Dir    string
 	Offers func() ([]Offer, error)
-	// Ready is called once the index is up, and Placed for each service as it
+	// Ready is called once the index is up, and Opened for each service as it
 	// appears, with the error if its address is taken.
 	Ready  func()
-	Placed func(Listing, error)
+	Opened func(Listing, error)
 }
 
 // A route is one offer on one address.
@@ -94,7 +94,7 @@ func (s Server) follow(listeners map[route]net.Listener, listings []Listing) {
 			go gateway.ServeForward(listener, func() (net.Conn, error) { return l.Dial(l.Port) })
 		}
 		if err == nil || !tried {
-			s.Placed(l, err)
+			s.Opened(l, err)
 		}
 	}
 }
