@@ -42,8 +42,8 @@ func (l *Launcher) Multiply(ctx context.Context, p *plan.Plan, count int) ([]*pl
 	return fleet, err
 }
 
-// BootMember carries out a plan from Multiply. One without an image gives no box.
-func (l *Launcher) BootMember(ctx context.Context, p *plan.Plan) (*Booted, error) {
+// Launch carries out any checked plan. One without an image only makes its places, and gives no box.
+func (l *Launcher) Launch(ctx context.Context, p *plan.Plan) (*Booted, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	} else if !p.HasBox() {

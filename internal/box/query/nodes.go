@@ -43,7 +43,7 @@ type Node struct {
 	// NeedsRepair says that a killed command left work on the node undone.
 	NeedsRepair bool `json:"unfinished,omitempty"`
 
-	// Branch is the one that a worktree was cut on.
+	// Branch is the one that a worktree was made on.
 	Branch string `json:"-"`
 	// Damage says why the node's record cannot be read.
 	Damage error `json:"-"`

@@ -10,7 +10,7 @@ import (
 	"paddock/internal/place"
 )
 
-// A Worktree is one that we cut, with the work in it.
+// A Worktree is one that dabs made, with the work in it.
 type Worktree struct {
 	ID       string `json:"id"`
 	Location string `json:"location"`

@@ -24,8 +24,8 @@ const (
 	mostBooting = 32
 )
 
-// A memberJSON is what became of one box of a --count.
-type memberJSON struct {
+// A boxResult is what became of one box of a --count.
+type boxResult struct {
 	Index int    `json:"index"`
 	ID    string `json:"id,omitempty"`
 	Place string `json:"place,omitempty"`
@@ -37,20 +37,20 @@ type memberJSON struct {
 // recipeMany boots an approved plan's boxes side by side, and reports each.
 func (a *app) recipeMany(p *plan.Plan, args recipeArgs) error {
 	a.note = unrepeated(a.note)
-	fleet, err := a.engine.Launcher.Multiply(a.Ctx, p, args.count)
+	plans, err := a.engine.Launcher.Multiply(a.Ctx, p, args.count)
 	if err != nil {
 		return err
 	}
-	members := make([]memberJSON, len(fleet))
+	results := make([]boxResult, len(plans))
 	var printing sync.Mutex
 	var group sync.WaitGroup
 	booting := make(chan struct{}, mostBooting)
-	for i, member := range fleet {
+	for i, one := range plans {
 		group.Go(func() {
 			label := fmt.Sprintf("[%d] ", i+1)
 			out, errs := &labelled{to: a.Out, label: label, mutex: &printing}, &labelled{to: a.Err, label: label, mutex: &printing}
-			members[i] = a.runMember(member, booting, driver.Streams{Out: out, Err: errs})
-			members[i].Index = i + 1
+			results[i] = a.runOne(one, booting, driver.Streams{Out: out, Err: errs})
+			results[i].Index = i + 1
 			out.flush()
 			errs.flush()
 		})
@@ -60,14 +60,14 @@ func (a *app) recipeMany(p *plan.Plan, args recipeArgs) error {
 	if p.Options.Mode == plan.Foreground && p.HasBox() {
 		report = a.Err // stdout is the commands' alone
 	}
-	failed, err := a.reportMembers(report, members)
+	failed, err := a.reportResults(report, results)
 	switch {
 	case err != nil || a.Ctx.Err() != nil:
 		return errors.Join(err, a.Ctx.Err())
 	case failed > 0 && a.JSON:
 		return command.Exit(command.StatusFailure)
 	case failed > 0:
-		return fmt.Errorf("%d of %d boxes failed", failed, len(members))
+		return fmt.Errorf("%d of %d boxes failed", failed, len(results))
 	}
 	return nil
 }
@@ -82,9 +82,9 @@ func unrepeated(note func(string)) func(string) {
 	}
 }
 
-func (a *app) runMember(p *plan.Plan, booting chan struct{}, streams driver.Streams) (m memberJSON) {
+func (a *app) runOne(p *plan.Plan, booting chan struct{}, streams driver.Streams) (m boxResult) {
 	booting <- struct{}{}
-	booted, err := a.engine.Launcher.BootMember(a.Ctx, p)
+	booted, err := a.engine.Launcher.Launch(a.Ctx, p)
 	<-booting
 	if err == nil && len(p.Made) > 0 {
 		m.Place = p.Made[0].ID
@@ -125,9 +125,9 @@ func runInterruptible(ctx context.Context, live box.Live, argv []string, streams
 	return &status, nil
 }
 
-func (a *app) reportMembers(w io.Writer, members []memberJSON) (failed int, err error) {
+func (a *app) reportResults(w io.Writer, results []boxResult) (failed int, err error) {
 	table := term.NewTable("INDEX", "BOX", "PLACE", "RESULT")
-	for _, m := range members {
+	for _, m := range results {
 		result := "ready"
 		if m.Error != "" {
 			result = m.Error
@@ -140,7 +140,7 @@ func (a *app) reportMembers(w io.Writer, members []memberJSON) (failed int, err 
 		table.Row(strconv.Itoa(m.Index), m.ID, m.Place, result)
 	}
 	if a.JSON {
-		return failed, command.WriteJSONList(w, members)
+		return failed, command.WriteJSONList(w, results)
 	}
 	return failed, table.Print(w)
 }

@@ -45,14 +45,7 @@ func (a *app) fork(handle, name string) error {
 	if err != nil {
 		return err
 	}
-	booted, err := a.engine.Launcher.Boot(a.Ctx, p)
-	if err == nil {
-		_, err = booted.Finish()
-	}
-	if err != nil {
-		return err
-	}
-	return a.announce(booted, p)
+	return a.launch(p)
 }
 
 // announcePlaces tells where new places are. As JSON, several make an array.

@@ -55,15 +55,17 @@ func (a *app) recipe(args recipeArgs) error {
 	if args.count > 0 {
 		return a.recipeMany(p, args)
 	}
-	if !p.HasBox() {
-		if err := a.engine.PlaceMaker.Make(a.Ctx, p); err != nil {
-			return err
-		}
-		return a.announcePlaces(p.Made...)
-	}
-	booted, err := a.engine.Launcher.Boot(a.Ctx, p)
+	return a.launch(p)
+}
+
+// launch carries out a plan that has been approved, and tells what came of it.
+func (a *app) launch(p *plan.Plan) error {
+	booted, err := a.engine.Launcher.Launch(a.Ctx, p)
 	if err != nil {
 		return err
+	}
+	if booted == nil {
+		return a.announcePlaces(p.Made...)
 	}
 	if p.Options.Mode == plan.Foreground {
 		return a.runInForeground(booted, p)

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/dim/controller"
+	"paddock/internal/dim/workspace"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/refusal"
@@ -16,7 +17,10 @@ import (
 // An app is what every command works with.
 type app struct {
 	*command.Frame
-	yes bool // see yesFlag
+	// workspaces is set for the commands of withWorkspaces.
+	workspaces *workspace.Manager
+	// These are the values of flags that several commands have.
+	yes, allowUnreviewed bool
 }
 
 func newApp() *app {

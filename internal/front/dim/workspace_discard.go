@@ -14,27 +14,27 @@ import (
 
 func (a *app) discardCommand() *cobra.Command {
 	var purge bool
-	cmd := a.Command("discard WORKSPACE", "End a workspace and its credentials, and move its files to the trash", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
+	cmd := a.Command("discard WORKSPACE", "End a workspace and its credentials, and move its files to the trash", a.withWorkspaces(func(args []string) error {
 		name, what := args[0], "move workspace "+args[0]+" to the trash"
 		if purge {
 			what = "delete workspace " + name + " for good"
 		}
-		w, err := m.Get(name)
+		w, err := a.workspaces.Get(name)
 		if err != nil && purge {
-			if entries, none := m.Engine.Trash.Find(name); none == nil {
+			if entries, none := a.workspaces.Engine.Trash.Find(name); none == nil {
 				if err := a.confirm(a.yes, "delete what the trash has of "+name+" for good"); err != nil {
 					return err
 				}
-				_, err := m.Engine.Trash.Delete(entries)
+				_, err := a.workspaces.Engine.Trash.Delete(entries)
 				return err
 			}
 		}
 		if err != nil {
 			return err
 		}
-		a.tellUnpushed(m, w)
+		a.tellUnpushed(w)
 		if !purge {
-			evictions, err := m.PreviewDiscard(w)
+			evictions, err := a.workspaces.PreviewDiscard(w)
 			if err != nil {
 				return err
 			}
@@ -46,7 +46,7 @@ func (a *app) discardCommand() *cobra.Command {
 			return err
 		}
 		a.CatchSignals()
-		entry, err := m.Discard(a.Ctx, name, purge)
+		entry, err := a.workspaces.Discard(a.Ctx, name, purge)
 		if entry.ID != "" {
 			a.Notef("Discarded %s. `dim workspace restore %[1]s` brings it back until %s.", name, entry.Expires.Local().Format(time.DateOnly))
 		} else if err == nil {
@@ -58,8 +58,8 @@ func (a *app) discardCommand() *cobra.Command {
 	return a.yesFlag(cmd)
 }
 
-func (a *app) tellUnpushed(m *workspace.Manager, w *workspace.Workspace) {
-	found, err := m.FindUnpushed(a.Ctx, w)
+func (a *app) tellUnpushed(w *workspace.Workspace) {
+	found, err := a.workspaces.FindUnpushed(a.Ctx, w)
 	for _, work := range found.Work {
 		if summary := workspace.Summary(work); summary != "" {
 			a.Notef("Not pushed from %s: %s", term.Line(work.Path), summary)
@@ -90,8 +90,8 @@ func (a *app) findUnpushedCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listDiscarded(m *workspace.Manager, _ []string) error {
-	entries, err := m.Engine.Trash.List()
+func (a *app) listDiscarded([]string) error {
+	entries, err := a.workspaces.Engine.Trash.List()
 	if err != nil {
 		return err
 	}

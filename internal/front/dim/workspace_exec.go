@@ -17,16 +17,11 @@ import (
 )
 
 func (a *app) execCommand() *cobra.Command {
-	cmd := a.Command("exec WORKSPACE COMMAND...", "Run a command in a workspace, past its entrypoint", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
-		w, err := m.Get(args[0])
-		if err != nil {
-			return err
-		}
-		args = args[1:]
+	cmd := a.Command("exec WORKSPACE COMMAND...", "Run a command in a workspace, past its entrypoint", a.withWorkspace(func(w *workspace.Workspace, args []string) error {
 		if args[0] == "--" {
 			args = args[1:]
 		}
-		return a.execIn(m, w, args)
+		return a.execIn(w, args)
 	}))
 	cmd.Example = "  dim exec feature-123 -- make test\n  git diff | dim exec feature-123 -- git apply"
 	cmd.Flags().SetInterspersed(false)
@@ -34,33 +29,27 @@ func (a *app) execCommand() *cobra.Command {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	var allow bool
-	cmd := a.Command("run WORKSPACE TASK...", "Run a task through the project's .dim/entrypoint.sh", a.withWorkspaces(func(m *workspace.Manager, args []string) error {
-		w, err := m.Get(args[0])
-		if err != nil {
-			return err
-		}
-		task := args[1:]
+	cmd := a.Command("run WORKSPACE TASK...", "Run a task through the project's .dim/entrypoint.sh", a.withWorkspace(func(w *workspace.Workspace, task []string) (err error) {
 		if task[0] == "--allow-unreviewed" {
-			task, allow = task[1:], true
+			task, a.allowUnreviewed = task[1:], true
 		}
 		// One -- before or right after the task's name is ours.
 		if i := slices.Index(task, "--"); i == 0 || i == 1 {
 			task = slices.Delete(task, i, i+1)
 		}
 		if len(task) > 0 {
-			if task, err = m.Task(w, task, allow); err != nil {
+			if task, err = a.workspaces.Task(w, task, a.allowUnreviewed); err != nil {
 				return err
 			}
 		}
-		return a.execIn(m, w, task)
+		return a.execIn(w, task)
 	}))
 	cmd.Example = "  dim run feature-123 codex\n  dim run feature-123 test -- --verbose"
 	cmd.Flags().SetInterspersed(false)
-	return unreviewedFlag(cmd, &allow)
+	return a.unreviewedFlag(cmd)
 }
 
-func (a *app) execIn(m *workspace.Manager, w *workspace.Workspace, argv []string) error {
+func (a *app) execIn(w *workspace.Workspace, argv []string) error {
 	if len(argv) == 0 {
 		return refusal.New("give a command to run in workspace %s", w.Name)
 	}
@@ -69,7 +58,7 @@ func (a *app) execIn(m *workspace.Manager, w *workspace.Workspace, argv []string
 		a.Logf("%v", err)
 	}
 	status, err := a.Attach(func(streams driver.Streams) (int, error) {
-		return m.Exec(a.Ctx, w, driver.Command{Argv: argv}, streams)
+		return a.workspaces.Exec(a.Ctx, w, driver.Command{Argv: argv}, streams)
 	})
 	if errors.As(err, new(*driver.StartError)) && len(argv) == 1 && strings.Contains(argv[0], " ") {
 		return fmt.Errorf("%w\ndim takes words, not a line for a shell: %s", err, term.Quote("dim", "exec", w.Name, "--", "sh", "-c", argv[0]))

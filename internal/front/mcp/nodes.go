@@ -118,32 +118,18 @@ func (c call) boot(args bootArgs) (info nodeInfo, err error) {
 		}
 		options.On = place.ID
 	}
-	registry, err := c.engine.Planner.Recipes()
+	list, err := query.Recipes(c.engine, args.Recipe)
 	if err != nil {
 		return info, err
 	}
-	entry, err := registry.Find(args.Recipe)
-	if err != nil {
-		return info, err
-	}
-	p, err := c.plan(entry, options)
+	p, err := c.plan(list.Recipes[0].Entry, options)
 	if err != nil {
 		return info, err
 	}
 	if err := c.checkName(args.Name); err != nil {
 		return info, err
 	}
-	if !p.HasBox() {
-		if err := c.engine.PlaceMaker.Make(c.ctx, p); err != nil {
-			return info, err
-		}
-		return c.adopt(p.Made...)
-	}
-	booted, err := c.engine.Launcher.Boot(c.ctx, p)
-	if err != nil {
-		return info, err
-	}
-	return c.adoptBox(booted, p)
+	return c.launch(p)
 }
 
 // adopt claims new nodes and describes the last.
@@ -154,7 +140,14 @@ func (c call) adopt(nodes ...node.Node) (nodeInfo, error) {
 	return c.describe(query.Brief(c.engine, nodes[len(nodes)-1])), nil
 }
 
-func (c call) adoptBox(booted *box.Booted, p *plan.Plan) (nodeInfo, error) {
+func (c call) launch(p *plan.Plan) (nodeInfo, error) {
+	booted, err := c.engine.Launcher.Launch(c.ctx, p)
+	if err != nil {
+		return nodeInfo{}, err
+	}
+	if booted == nil {
+		return c.adopt(p.Made...)
+	}
 	_, finishErr := booted.Finish()
 	info, err := c.adopt(append(p.Made, booted.Node)...)
 	info.Workdir = p.Workdir
@@ -191,11 +184,7 @@ func (c call) fork(args forkArgs) (info nodeInfo, err error) {
 	if err != nil {
 		return info, err
 	}
-	booted, err := c.engine.Launcher.Boot(c.ctx, p)
-	if err != nil {
-		return info, err
-	}
-	return c.adoptBox(booted, p)
+	return c.launch(p)
 }
 
 type diffArgs struct {
