@@ -72,7 +72,7 @@ func (r *limiter) apply(start func()) {
 	})
 }
 
-// A pressure says how a box stands to the ceilings on processes. A greater one is worse.
+// A pressure says how near a box is to the ceilings on processes. A greater one is worse.
 type pressure int
 
 const (
@@ -124,20 +124,21 @@ func (r *limiter) reserveThreads(p Limits) {
 // keepSpareThreads leaves init with idle threads, and with none still to come.
 func keepSpareThreads() {
 	const spare = 16
-	var held, released sync.WaitGroup
-	held.Add(spare)
+	var locked, released sync.WaitGroup
+	locked.Add(spare)
 	for range spare {
 		released.Go(func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
-			held.Done()
-			held.Wait()
+			locked.Done()
+			locked.Wait()
 		})
 	}
 	released.Wait()
-	// The runtime has another thread create those that a locked one asks for, so one
-	// could appear after cgroup.LimitProcesses has counted. This call stops the world,
-	// which waits for every thread that was asked for.
+	// The limit on processes is raised by the threads that init has when it answers.
+	// But the runtime has another thread create those that a locked one asks for, so one
+	// could appear later, and take a place from the commands. This call stops the
+	// world, which waits for every thread that was asked for.
 	runtime.ReadMemStats(new(runtime.MemStats))
 }
 

@@ -55,12 +55,12 @@ func runInContainer(none *wire.Conn) error {
 		return err
 	}
 	s := &server{plan: given.Plan}
-	handover, err := s.setUpContainer(given)
-	return s.serveParent(parent, files[1], handover, err)
+	forSupervisor, err := s.setUpContainer(given)
+	return s.serveParent(parent, files[1], forSupervisor, err)
 }
 
 // setUpContainer completes the container, and returns the files for its supervisor.
-func (s *server) setUpContainer(given ContainerPlan) (handover []*os.File, err error) {
+func (s *server) setUpContainer(given ContainerPlan) (forSupervisor []*os.File, err error) {
 	for i, b := range s.plan.Binds {
 		var stat unix.Stat_t
 		if inode := given.Folders[i]; inode != 0 && (unix.Stat(string(b.Target), &stat) != nil || stat.Ino != inode) {
@@ -94,9 +94,9 @@ func (s *server) setUpContainer(given ContainerPlan) (handover []*os.File, err e
 		if err != nil {
 			return nil, err
 		}
-		handover = append(handover, listener)
+		forSupervisor = append(forSupervisor, listener)
 	}
-	return append(handover, captured...), s.seal()
+	return append(forSupervisor, captured...), s.seal()
 }
 
 // writeEntries chooses the box's account, and writes the plan's entries into the container.
@@ -109,8 +109,8 @@ func (p *Plan) writeEntries(user string) error {
 		}
 		owner = &userns.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
 	}
-	before := boxAccounts()
-	after, found, err := before.Settle(user, owner)
+	before := accounts.ReadOwn()
+	after, found, err := before.Assign(user, owner)
 	if err != nil {
 		return err
 	}

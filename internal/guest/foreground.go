@@ -68,16 +68,16 @@ func (f *foreground) follow(stderr io.Writer) {
 // finishOutputs delivers the last output. It leaves to init those outputs that a
 // job still holds, since that job would die at its next write.
 func (f *foreground) finishOutputs(hangUp bool) {
-	var held []*os.File
+	var inUse []*os.File
 	for from, output := range f.outputs {
 		defer from.Close()
 		isComplete := output.Finish()
 		if !isComplete && (from != f.master || !hangUp) {
-			held = append(held, from)
+			inUse = append(inUse, from)
 		}
 	}
-	if len(held) > 0 {
-		_, _ = f.client.call(request{Op: opDiscard}, held...)
+	if len(inUse) > 0 {
+		_, _ = f.client.call(request{Op: opDiscard}, inUse...)
 	}
 }
 

@@ -32,7 +32,8 @@ func Roles() []userns.Role {
 	}
 }
 
-// A server is init: process 1 of a box. When it ends, the kernel ends the rest.
+// A server is init. Except in a Pod it is process 1 of its box, so that when it
+// ends, the kernel ends the rest.
 type server struct {
 	plan     Plan
 	archive  *os.File // holds the contents of the plan's certificates
@@ -65,19 +66,19 @@ func runInit(parent *wire.Conn) error {
 		// A build must not store a layer with other owners than it asked for.
 		EasesChown: !plan.Exact,
 	}
-	handover, err := s.setUp(parent)
-	return s.serveParent(parent, listener, handover, err)
+	forSupervisor, err := s.setUp(parent)
+	return s.serveParent(parent, listener, forSupervisor, err)
 }
 
 // serveParent reports how the set-up went, and then serves until the box ends.
-func (s *server) serveParent(parent *wire.Conn, listener *os.File, handover []*os.File, err error) error {
+func (s *server) serveParent(parent *wire.Conn, listener *os.File, forSupervisor []*os.File, err error) error {
 	if err != nil {
 		return wire.Send(parent, bootFailure(err))
 	}
-	if err := wire.Send(parent, bootResult{}, handover...); err != nil {
+	if err := wire.Send(parent, bootResult{}, forSupervisor...); err != nil {
 		return err
 	}
-	wire.CloseAll(handover)
+	wire.CloseAll(forSupervisor)
 	s.detached.Add(1)
 	go s.accept(listener)
 	go s.followParent(parent)
@@ -105,7 +106,7 @@ func (s *server) followParent(parent *wire.Conn) {
 // setUp builds the box and returns the files for its supervisor.
 func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	// Root's box has its IDs mapped before the plan comes.
-	if s.plan.OwnIDs {
+	if s.plan.DedicatedIDs {
 		if err := leaveMachineRoot(s.plan.Account.Owner); err != nil {
 			return nil, err
 		}

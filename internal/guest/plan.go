@@ -35,8 +35,8 @@ type Plan struct {
 	// UsersFolders are the writable binds that are the user's own folders. Their sources stay the host's paths.
 	UsersFolders []rootfs.Bind
 	ByRoot       bool // the invoking user is root
-	// OwnIDs says that init starts as the machine's root, and must change to the box's IDs.
-	OwnIDs bool
+	// DedicatedIDs says that init starts as the machine's root, and must change to the box's IDs.
+	DedicatedIDs bool
 
 	FitsLocale bool          // commands get only locales that the box has
 	Zones      []locale.Zone // time zones whose data the box is to have

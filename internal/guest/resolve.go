@@ -68,7 +68,7 @@ func (s *server) account(spec string) (accounts.Account, error) {
 	if spec == "" {
 		return s.plan.Account, nil
 	}
-	found, err := boxAccounts().Find(spec)
+	found, err := accounts.ReadOwn().Find(spec)
 	switch {
 	case err != nil || s.plan.HasRange || found.Owner == s.plan.Account.Owner:
 		return found, err
@@ -162,9 +162,4 @@ func (p *Plan) fitLocale(r request) []wire.Text {
 		}
 	}
 	return wire.Texts(locale.Usable("/", wire.Strings(r.Command.Defaults)))
-}
-
-func boxAccounts() accounts.Files {
-	read := func(path string) string { return accounts.Read(os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)) }
-	return accounts.Files{Passwd: read("/etc/passwd"), Group: read("/etc/group")}
 }

@@ -27,7 +27,7 @@ func (s *server) serve(conn *wire.Conn) {
 		return
 	}
 	var result reply
-	var handover []*os.File
+	var toSend []*os.File
 	switch {
 	case r.Op == opRun:
 		s.delivering.Add(1)
@@ -41,11 +41,11 @@ func (s *server) serve(conn *wire.Conn) {
 		s.windDown(r.Grace)
 		os.Exit(0) //nolint:gocritic // the box ends here, and all that is deferred with it
 	case r.Op == opTerminal:
-		handover, err = s.openTerminal(r.Command.User)
+		toSend, err = s.openTerminal(r.Command.User)
 	case r.Op == opDetached:
 		s.detached.Wait()
 	case r.Op == opSocket:
-		handover, err = openSocket(r.Domain)
+		toSend, err = openSocket(r.Domain)
 	case r.Op == opDiscard:
 		for _, output := range files {
 			go discard(output)
@@ -55,11 +55,11 @@ func (s *server) serve(conn *wire.Conn) {
 		err = errors.Join(err, files[0].Close())
 	default:
 		wire.CloseAll(files)
-		err = errors.New("this box does not know that request: remove it and boot a new one")
+		err = errors.New("the box's init got a request that makes no sense")
 	}
 	result.Failure = process.FailureOf(err)
-	_ = wire.Send(conn, result, handover...)
-	wire.CloseAll(handover)
+	_ = wire.Send(conn, result, toSend...)
+	wire.CloseAll(toSend)
 }
 
 // run runs a foreground command to its end.

@@ -47,7 +47,7 @@ func checkGuest() error { return program.CheckStatic("a box in a container") }
 
 // An initBox is a container whose first process is this binary.
 type initBox struct {
-	native.Adopted
+	native.ContainerBox
 	launch *launch // nil once detached or closed
 }
 
@@ -82,7 +82,7 @@ func (d Driver) bootGuest(ctx context.Context, spec driver.Spec, ceilings cgroup
 	if err != nil {
 		return nil, l.abandon(cmp.Or(booting.Err(), err))
 	}
-	box, err := native.Adopt(ctx, spec, ceilings, conn)
+	box, err := native.BootContainer(ctx, spec, ceilings, conn)
 	if err != nil {
 		return nil, l.abandon(err)
 	}
@@ -116,7 +116,7 @@ func (d Driver) guestOptions(spec driver.Spec, ceilings cgroup.Limits, socket st
 
 // Detach implements driver.Booted.
 func (g *initBox) Detach() error {
-	err := g.Adopted.Detach()
+	err := g.ContainerBox.Detach()
 	if err == nil {
 		_ = g.launch.Process.Kill() // the container runs on
 		g.launch = nil
@@ -126,7 +126,7 @@ func (g *initBox) Detach() error {
 
 // Close implements driver.Booted.
 func (g *initBox) Close() {
-	g.Adopted.Close()
+	g.ContainerBox.Close()
 	if g.launch != nil {
 		g.launch.finish()
 		g.launch = nil

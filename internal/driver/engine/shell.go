@@ -207,7 +207,7 @@ func (m *shellMachine) setUp(ctx context.Context, spec driver.Spec) error {
 	}
 	var before accounts.Files
 	before.Passwd, before.Group, _ = strings.Cut(files, divider)
-	after, user, err := before.Settle(spec.User, owner)
+	after, user, err := before.Assign(spec.User, owner)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ import (
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles(job driver.CompanionJob) []userns.Role {
 	supervise := func(parent *wire.Conn) error { return runSupervisor(parent, job) }
-	return []userns.Role{{Name: relayProgram, Main: runRelay}, {Name: supervisorRole, Main: supervise}, companionRole(job)}
+	return []userns.Role{{Name: relayProgram, Main: runRelay}, {Name: supervisorRole, Main: supervise}, companionRole(job), sessionRole()}
 }
 
 // A supervisorConfig is sent with files: the lock, the container's output and input,

@@ -26,14 +26,14 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// mostPacks bounds the cache. A pack is small, unless its image lacks a store or has a JDK.
-const mostPacks = 64
+// mostArchives bounds the cache. An archive is small, unless its image lacks a store or has a JDK.
+const mostArchives = 64
 
-// A pack holds the files with which one image trusts the host's authorities,
+// An archive holds the files with which one image trusts the host's authorities,
 // and a locale if the image has none.
 // On disk it is a line of JSON and then their contents. Init gets it open, so it
 // needs no way to the cache, and the cache may change at any time.
-type pack struct {
+type archive struct {
 	Files []guest.ArchivedFile
 	Added rootfs.Span // the host's added authorities, in PEM
 	// Inputs is the record of the host's files that it was made from.
@@ -41,7 +41,7 @@ type pack struct {
 	file   *os.File
 }
 
-func (p *pack) spans() []*rootfs.Span {
+func (p *archive) spans() []*rootfs.Span {
 	spans := []*rootfs.Span{&p.Added}
 	for i := range p.Files {
 		spans = append(spans, &p.Files[i].Span)
@@ -56,17 +56,17 @@ func entryOf(f guest.ArchivedFile) rootfs.Entry {
 	return rootfs.Entry{Path: f.Path, Mode: 0o644, Packed: f.Span}
 }
 
-// openPack returns a pack that is up to date, from the cache if there is one.
-func openPack(cache string, image bootImage, request authority.Request) (pack, error) {
-	path := filepath.Join(cache, packName(image, request))
+// openArchive returns an archive that is up to date, from the cache if there is one.
+func openArchive(cache string, image imageParts, request authority.Request) (archive, error) {
+	path := filepath.Join(cache, archiveName(image, request))
 	if cache != "" {
-		if cached, upToDate := openCachedPack(path); upToDate {
+		if cached, upToDate := openCachedArchive(path); upToDate {
 			return cached, nil
 		}
 	}
-	content, err := makePack(image, request)
+	content, err := makeArchive(image, request)
 	if err != nil {
-		return pack{}, err
+		return archive{}, err
 	}
 	if cache != "" {
 		trimCache(cache)
@@ -74,9 +74,9 @@ func openPack(cache string, image bootImage, request authority.Request) (pack, e
 	}
 	file, err := fileInMemory(content)
 	if err != nil {
-		return pack{}, err
+		return archive{}, err
 	}
-	return readPack(file)
+	return readArchive(file)
 }
 
 func fileInMemory(content []byte) (*os.File, error) {
@@ -92,12 +92,12 @@ func fileInMemory(content []byte) (*os.File, error) {
 	return file, nil
 }
 
-// withAuthority closes a pack that was made with authority.Placeholder, and returns one for a real box.
-func (p pack) withAuthority(own authority.Certificate) (pack, error) {
+// withAuthority closes an archive that was made with authority.Placeholder, and returns one for a real box.
+func (p archive) withAuthority(own authority.Certificate) (archive, error) {
 	defer p.file.Close()
 	filled, err := fileInMemory(nil)
 	if err != nil {
-		return pack{}, err
+		return archive{}, err
 	}
 	var content []byte
 	var end int64
@@ -109,7 +109,7 @@ func (p pack) withAuthority(own authority.Certificate) (pack, error) {
 			_, err = filled.Write(content)
 		}
 		if err != nil {
-			return pack{}, errors.Join(err, filled.Close())
+			return archive{}, errors.Join(err, filled.Close())
 		}
 		*s = rootfs.Span{Offset: end, Size: int64(len(content))}
 		end += s.Size
@@ -118,9 +118,9 @@ func (p pack) withAuthority(own authority.Certificate) (pack, error) {
 	return p, nil
 }
 
-// packName covers all that a pack depends on, besides its inputs. It changes
+// archiveName covers all that an archive depends on, besides its inputs. It changes
 // with each start of the machine, since a power cut may have torn the file.
-func packName(image bootImage, request authority.Request) string {
+func archiveName(image imageParts, request authority.Request) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %q %q %q %t %q", version.Number, portable.BootID(), image.layers, image.hostFolders, request.Env, request.Build, request.Box)
 	for _, name := range authority.Variables() {
@@ -132,31 +132,31 @@ func packName(image bootImage, request authority.Request) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
 }
 
-func openCachedPack(path string) (cached pack, upToDate bool) {
+func openCachedArchive(path string) (cached archive, upToDate bool) {
 	file, err := os.Open(path)
 	if err != nil {
-		return pack{}, false
+		return archive{}, false
 	}
-	if cached, err = readPack(file); err != nil {
-		return pack{}, false
+	if cached, err = readArchive(file); err != nil {
+		return archive{}, false
 	}
 	if !filestamp.Unchanged("/", cached.Inputs) {
 		_ = file.Close()
-		return pack{}, false
+		return archive{}, false
 	}
 	return cached, true
 }
 
-// readPack takes over the file.
-func readPack(file *os.File) (pack, error) {
-	read := pack{file: file}
+// readArchive takes over the file.
+func readArchive(file *os.File) (archive, error) {
+	read := archive{file: file}
 	line, err := bufio.NewReader(file).ReadBytes('\n')
 	if err == nil {
 		err = json.Unmarshal(line, &read)
 	}
 	if err != nil {
 		_ = file.Close()
-		return pack{}, err
+		return archive{}, err
 	}
 	// On disk, offsets count from the end of that line.
 	for _, s := range read.spans() {
@@ -165,7 +165,7 @@ func readPack(file *os.File) (pack, error) {
 	return read, nil
 }
 
-func makePack(image bootImage, request authority.Request) ([]byte, error) {
+func makeArchive(image imageParts, request authority.Request) ([]byte, error) {
 	inputs := filestamp.Begin()
 	view, err := layer.Open(image.layers...)
 	if err != nil {
@@ -180,7 +180,7 @@ func makePack(image bootImage, request authority.Request) ([]byte, error) {
 		contents = append(contents, content...)
 		return rootfs.Span{Offset: int64(len(contents) - len(content)), Size: int64(len(content))}
 	}
-	made := pack{Added: add(authority.PEM(request.Host.Added...))}
+	made := archive{Added: add(authority.PEM(request.Host.Added...))}
 	edits := authority.Edits(root, request)
 	if !request.HostSystem && !request.Build {
 		edits = append(edits, neutralLocaleFor(root)...)
@@ -199,17 +199,17 @@ func makePack(image bootImage, request authority.Request) ([]byte, error) {
 	return slices.Concat(line, []byte("\n"), contents), err
 }
 
-// trimCache makes room for one more pack by deleting the oldest.
+// trimCache makes room for one more archive by deleting the oldest.
 func trimCache(cache string) {
 	entries, _ := os.ReadDir(cache)
-	var packs []fs.FileInfo
+	var archives []fs.FileInfo
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
-			packs = append(packs, info)
+			archives = append(archives, info)
 		}
 	}
-	slices.SortFunc(packs, func(a, b fs.FileInfo) int { return cmp.Compare(b.ModTime().UnixNano(), a.ModTime().UnixNano()) })
-	for _, old := range packs[min(len(packs), mostPacks-1):] {
+	slices.SortFunc(archives, func(a, b fs.FileInfo) int { return cmp.Compare(b.ModTime().UnixNano(), a.ModTime().UnixNano()) })
+	for _, old := range archives[min(len(archives), mostArchives-1):] {
 		_ = os.Remove(filepath.Join(cache, old.Name()))
 	}
 }

@@ -30,24 +30,24 @@ func (p *plan) trustRequest(spec driver.Spec) authority.Request {
 }
 
 // addAuthorities has a native box trust the host's authorities, and its secrets'.
-// The caller must close the plan's pack.
+// The caller must close the plan's archive.
 func (p *plan) addAuthorities(spec driver.Spec) error {
 	request := p.trustRequest(spec)
 	own := spec.Network.Authority.Certificate
 	if len(own) > 0 {
 		request.Box = authority.Placeholder()
 	}
-	pack, err := openPack(spec.AuthorityCache, p.imageOf(spec), request)
+	files, err := openArchive(spec.AuthorityCache, p.imageOf(spec), request)
 	if err == nil && len(own) > 0 {
-		pack, err = pack.withAuthority(own)
+		files, err = files.withAuthority(own)
 	}
 	if err != nil {
 		return fmt.Errorf("prepare the box's certificates: %w", err)
 	}
-	p.pack = pack.file
+	p.archive = files.file
 	var bundle string
 	mountsStore := mayMountJava(request.Env, spec.Mounts)
-	for _, file := range pack.Files {
+	for _, file := range files.Files {
 		if file.Link != "" {
 			bundle = string(file.Link)
 		}
@@ -60,13 +60,13 @@ func (p *plan) addAuthorities(spec driver.Spec) error {
 			p.Certificates.Files = append(p.Certificates.Files, file)
 		}
 	}
-	if pack.Added.Size > 0 && !driver.IsMounted(bundle, spec.Mounts) {
+	if files.Added.Size > 0 && !driver.IsMounted(bundle, spec.Mounts) {
 		p.addTrustEnv(spec)
 	}
 	if !spec.Persistent && (len(own) == 0 || !mountsStore) {
 		return nil
 	}
-	added, err := io.ReadAll(pack.Added.In(pack.file))
+	added, err := io.ReadAll(files.Added.In(files.file))
 	request.Host.Added = authority.Parse(added)
 	p.leaveToInit(request, spec)
 	return err

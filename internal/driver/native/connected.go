@@ -25,11 +25,11 @@ func (c client) remote() gateway.Client { return gateway.Client(filepath.Join(c.
 func (c client) Report() (gateway.Report, error) { return c.remote().Report() }
 
 // Report spares a run's end the round trip, when this process is the supervisor.
-func (m *machine) Report() (gateway.Report, error) {
-	if m.supervision != nil {
-		return m.supervision.gateway.Report(), nil
+func (b *bootedBox) Report() (gateway.Report, error) {
+	if b.supervision != nil {
+		return b.supervision.gateway.Report(), nil
 	}
-	return m.client.Report()
+	return b.client.Report()
 }
 
 // Services implements driver.Connected.
@@ -53,7 +53,7 @@ func (c client) DialServer(container netip.Addr, port uint16) (net.Conn, error) 
 }
 
 // addPublishing lets the box publish services. This binary serves as its forward
-// command, and the door is the last of the plan's sockets.
+// command, and the socket for that is the last of the plan's sockets.
 func (p *plan) addPublishing(image driver.Image) error {
 	if err := program.CheckStatic("`publish` in an image other than shell"); err != nil && !image.Host {
 		return err

@@ -4,7 +4,6 @@ package native
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -14,55 +13,36 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/guest"
 	"paddock/internal/guest/rootfs"
-	"paddock/internal/net/secret"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/portable"
-	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
 
-// An Adopted box is one whose init is a guest.
-type Adopted interface {
+// A ContainerBox has its init in an engine's container, whose control groups are the engine's.
+type ContainerBox interface {
 	driver.Booted
 	driver.Connected
 }
 
-type adopted struct {
-	machine
-	conn *wire.Conn
-}
-
-// Adopt finishes the boot of a guest that has connected. The box is then a
-// Driver's to Open, and to ask whether it is Alive. The engine has applied the
-// spec's image, mounts and limits, and the ceilings that stand in for missing limits.
-func Adopt(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits, conn *wire.Conn) (Adopted, error) {
-	a := &adopted{machine{client: clientOf(spec.Ref)}, conn}
+// BootContainer finishes the boot of a container whose init has connected. A Driver
+// can then Open the box, and tell whether it is Alive. The engine has applied the
+// spec's image, mounts and limits, and the given ceilings where there is no limit.
+func BootContainer(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits, conn *wire.Conn) (ContainerBox, error) {
+	b := &bootedBox{client: clientOf(spec.Ref), conn: conn}
 	defer context.AfterFunc(ctx, conn.Close)()
-	if err := a.boot(ctx, spec, ceilings); err != nil {
-		a.Close()
+	if err := b.bootContainer(ctx, spec, ceilings); err != nil {
+		b.Close()
 		return nil, err
 	}
-	return a, nil
+	return b, nil
 }
 
-func (a *adopted) boot(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (err error) {
-	if len(spec.Network.Secrets) > 0 {
-		if spec.Network.Authority, err = secret.NewAuthority(); err != nil {
-			return err
-		}
-	}
-	plan, err := planFor(ctx, spec, boxUser{})
+func (b *bootedBox) bootContainer(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (err error) {
+	spec.Network.Authority, err = authorityFor(spec)
 	if err != nil {
 		return err
 	}
-	plan.HasRange = true
-	plan.Limits = guest.Limits{Given: spec.Limits, Defaults: ceilings}
-	// Only a rootless engine cannot limit processes, and in its user namespace init can.
-	if spec.Limits.Or(ceilings).Pids == 0 {
-		plan.Limits.Processes = cgroup.Ceilings().Pids
-	}
-	plan.addAuthoritiesInContainer(spec)
-	folders, err := foldersOf(plan.Binds)
+	plan, err := containerPlan(ctx, spec, ceilings)
 	if err != nil {
 		return err
 	}
@@ -71,34 +51,38 @@ func (a *adopted) boot(ctx context.Context, spec driver.Spec, ceilings cgroup.Li
 		return err
 	}
 	defer lock.Close()
-	// The guest may be out of our sight, so a pipe tells of its end.
-	ended, living, err := os.Pipe()
-	if err == nil {
-		defer ended.Close()
-		err = errors.Join(wire.Send(a.conn, guest.ContainerPlan{Plan: plan.Plan, User: spec.User, Folders: folders}, lock, listener, living), living.Close())
-	}
-	if _ = listener.Close(); err != nil {
-		return err
-	}
-	duties, files, err := dutiesOf(spec)
+	defer listener.Close()
+	// Init may be in a PID namespace that we cannot see, so a pipe tells of its end.
+	initEnded, initLives, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	fromGuest, err := guest.ReceiveBoot(a.conn)
-	files = append(files, fromGuest...)
-	switch {
-	case err != nil:
-	case !spec.Detachable:
-		a.supervision, err = supervise(duties, spec.Companion, files)
+	defer initEnded.Close()
+	err = wire.Send(b.conn, plan, lock, listener, initLives)
+	_ = initLives.Close()
+	if err != nil {
 		return err
-	default:
-		a.supervisor, err = startSupervisor(ctx, duties, &userns.Child{PidFD: int(ended.Fd())}, lock, files)
 	}
-	wire.CloseAll(files)
-	return err
+	return b.finishBoot(ctx, spec, lock, int(initEnded.Fd()))
 }
 
-// foldersOf lets a guest check its mounts. An engine mounts by path, and follows
+func containerPlan(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (guest.ContainerPlan, error) {
+	p, err := planFor(ctx, spec, boxUser{})
+	if err != nil {
+		return guest.ContainerPlan{}, err
+	}
+	p.HasRange = true
+	p.Limits = guest.Limits{Given: spec.Limits, Defaults: ceilings}
+	// Only a rootless engine cannot limit processes, and in its user namespace init can.
+	if spec.Limits.Or(ceilings).Pids == 0 {
+		p.Limits.Processes = cgroup.Ceilings().Pids
+	}
+	p.addAuthoritiesInContainer(spec)
+	folders, err := foldersOf(p.Binds)
+	return guest.ContainerPlan{Plan: p.Plan, User: spec.User, Folders: folders}, err
+}
+
+// foldersOf lets init check its mounts. An engine mounts by path, and follows
 // a link that another box has put there since we looked.
 func foldersOf(binds []rootfs.Bind) ([]uint64, error) {
 	inodes := make([]uint64, len(binds))
@@ -118,22 +102,4 @@ func foldersOf(binds []rootfs.Bind) ([]uint64, error) {
 		_ = unix.Close(fd)
 	}
 	return inodes, nil
-}
-
-// Detach implements driver.Booted.
-func (a *adopted) Detach() error {
-	if a.supervisor == nil {
-		return errors.New("the box was not booted as detachable")
-	}
-	if err := handOver(a.conn, a.supervisor); err != nil {
-		return err
-	}
-	a.supervisor = nil
-	return nil
-}
-
-// Close tells the guest to end, unless it was detached, and does not wait.
-func (a *adopted) Close() {
-	a.conn.Close()
-	a.machine.Close()
 }

@@ -48,22 +48,11 @@ func (p *plan) addHostSystem(spec driver.Spec) (string, error) {
 	return view.SearchPath, nil
 }
 
+// showHostPath mounts a folder of the host at its own path, or copies the link that stands for it.
 func (p *plan) showHostPath(path string) {
-	info, err := os.Lstat(path)
-	switch {
-	case err != nil:
-	case info.Mode().IsRegular():
-		// A copy, since a bind falls off when the host replaces the file.
-		if info.Mode().Perm()&0o004 != 0 {
-			p.Below = append(p.Below, rootfs.Entry{Path: wire.Text(path), Mode: 0o644, CopyOf: wire.Text(path)})
-		}
-	case info.IsDir():
-		if source, err := filepath.EvalSymlinks(path); err == nil {
-			p.Binds = append(p.Binds, rootfs.Bind{Source: wire.Text(source), Target: wire.Text(path), ReadOnly: true})
-		}
-	default:
-		if target, err := os.Readlink(path); err == nil {
-			p.Below = append(p.Below, rootfs.Entry{Path: wire.Text(path), Mode: fs.ModeSymlink, Content: wire.Text(target)})
-		}
+	if target, err := os.Readlink(path); err == nil {
+		p.Below = append(p.Below, rootfs.Entry{Path: wire.Text(path), Mode: fs.ModeSymlink, Content: wire.Text(target)})
+	} else if source, err := filepath.EvalSymlinks(path); err == nil {
+		p.Binds = append(p.Binds, rootfs.Bind{Source: wire.Text(source), Target: wire.Text(path), ReadOnly: true})
 	}
 }

@@ -19,18 +19,18 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// A bootImage is what a box's root is made of, before the recipe's mounts.
-type bootImage struct {
+// An imageParts is what a box's root is made of, before the recipe's mounts.
+type imageParts struct {
 	layers []string // lowest first
 	// hostFolders are shown at the paths that they have on the host.
 	hostFolders []string
 }
 
-func (p *plan) imageOf(spec driver.Spec) bootImage {
+func (p *plan) imageOf(spec driver.Spec) imageParts {
 	if !spec.Image.Host {
-		return bootImage{layers: spec.Image.Layers}
+		return imageParts{layers: spec.Image.Layers}
 	}
-	image := bootImage{wire.Strings(p.Layers), hostsystem.ProgramFolders()}
+	image := imageParts{wire.Strings(p.Layers), hostsystem.ProgramFolders()}
 	for _, b := range p.Binds {
 		if b.Source == b.Target && !driver.IsMounted(string(b.Target), spec.Mounts) {
 			image.hostFolders = append(image.hostFolders, string(b.Target))
@@ -39,9 +39,9 @@ func (p *plan) imageOf(spec driver.Spec) bootImage {
 	return image
 }
 
-// An imageRoot shows a bootImage without mounting it. It is an authority.Root.
+// An imageRoot shows an imageParts without mounting it. It is an authority.Root.
 type imageRoot struct {
-	bootImage
+	imageParts
 	view *layer.View
 	// watch hears of the host's paths at which a change could alter an answer.
 	watch func(path string)

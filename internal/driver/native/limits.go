@@ -26,7 +26,7 @@ func applyLimits(ctx context.Context, spec driver.Spec, pid int) (guest.Limits, 
 	p := guest.Limits{Given: spec.Limits, SharedMemory: spec.SharedMemorySize(ceilings.Memory)}
 	// Moving a process to another group takes longer than a whole foreground boot,
 	// so that does without, unless it is the one user whom RLIMIT_NPROC does not hold.
-	isMachineRoot := userns.IsMachineRoot() && !needsOwnIDs(spec)
+	isMachineRoot := userns.IsMachineRoot() && !needsDedicatedIDs(spec)
 	if spec.Detachable || !spec.Limits.IsZero() || isMachineRoot {
 		if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
 			return p, err

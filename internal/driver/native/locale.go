@@ -43,7 +43,7 @@ func (p *plan) addLocale(spec driver.Spec) {
 	} else {
 		p.Zones = append(p.Zones, zone)
 	}
-	// In the scaffold too, which spares most images without the data a write to disk.
+	// Init would write the data to disk in an image that lacks it. In a scaffold it costs less.
 	p.Below = append(p.Below, rootfs.File(data, string(zone.Data)))
 	p.Above = append(p.Above, rootfs.Entry{Path: "/etc/localtime", Mode: fs.ModeSymlink, Content: wire.Text(data)})
 	if zone.Name != "" {

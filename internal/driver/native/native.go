@@ -2,9 +2,9 @@
 
 // Package native runs boxes in Linux namespaces, with no other program.
 //
-// The binary starts itself again as the box's init, which builds the
-// filesystem and then starts each command on request. The supervisor stands
-// outside and carries the box's network and sockets.
+// The binary starts itself again as the box's init, which is package guest. This
+// package is the host's side: it makes init's plan, and runs the supervisor, which
+// stays outside the box and carries its network and sockets.
 package native
 
 import (
@@ -33,9 +33,7 @@ type Driver struct{ Images }
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles(job driver.CompanionJob) []userns.Role {
 	supervisor := func(parent *wire.Conn) error { return runSupervisor(parent, job) }
-	return append(guest.Roles(), []userns.Role{
-		{Name: supervisorRole, Main: supervisor}, shiftTask.Role(),
-	}...)
+	return append(guest.Roles(), userns.Role{Name: supervisorRole, Main: supervisor}, shiftTask.Role())
 }
 
 // A client is a running box: its init, its supervisor and its control groups.
@@ -67,9 +65,7 @@ func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 func (Driver) Process(ref driver.Ref, name string) driver.Process { return ref.Detached(name) }
 
 // Alive implements driver.Driver.
-func (Driver) Alive(ref driver.Ref) (bool, error) {
-	return guest.Init.IsAlive(ref.Dir)
-}
+func (Driver) Alive(ref driver.Ref) (bool, error) { return guest.Init.IsAlive(ref.Dir) }
 
 // Stop implements driver.Driver.
 func (Driver) Stop(ref driver.Ref) error {

@@ -20,7 +20,7 @@ func checkNesting(engine driver.NestedEngine, dir string) error {
 		return fmt.Errorf("a nested engine needs several users, but %w", userns.ErrNoRange)
 	}
 	if userns.IsMachineRoot() {
-		return checkOwnIDs(dir)
+		return checkDedicatedIDs(dir)
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ import (
 // A plan is a guest.Plan that is being made.
 type plan struct {
 	guest.Plan
-	pack *os.File // the archive that holds the contents of its certificates
+	archive *os.File // holds the contents of its certificates
 }
 
 // planFor spells out a Spec, so that init only has to follow.

@@ -19,17 +19,15 @@ type preparation struct {
 	authority secret.Authority // zero for a box without secrets
 }
 
-// prepare also makes the box's folders. The caller must close the plan's pack, even after an error.
+// prepare also makes the box's folders. The caller must close the plan's archive, even after an error.
 func prepare(ctx context.Context, spec driver.Spec, accounts boxUser) (p preparation, err error) {
 	p.plan, err = planFor(ctx, spec, accounts)
 	if err != nil {
 		return p, err
 	}
-	if len(spec.Network.Secrets) > 0 {
-		p.authority, err = secret.NewAuthority()
-		if err != nil {
-			return p, err
-		}
+	p.authority, err = authorityFor(spec)
+	if err != nil {
+		return p, err
 	}
 	spec.Network.Authority = p.authority
 	if err := p.plan.addAuthorities(spec); err != nil {
@@ -42,4 +40,11 @@ func prepare(ctx context.Context, spec driver.Spec, accounts boxUser) (p prepara
 		return p, err
 	}
 	return p, os.MkdirAll(filepath.Join(spec.Dir, rootfs.WorkName), state.DirMode)
+}
+
+func authorityFor(spec driver.Spec) (secret.Authority, error) {
+	if len(spec.Network.Secrets) == 0 {
+		return secret.Authority{}, nil
+	}
+	return secret.NewAuthority()
 }

@@ -11,8 +11,8 @@ import (
 )
 
 // An init takes as long to start as the rest of a boot takes to prepare, so the
-// two overlap. A spare that nobody takes ends with this process.
-var spare atomic.Pointer[spawning]
+// two overlap. One that nobody takes ends with this process.
+var prestarted atomic.Pointer[spawning]
 
 type spawning struct {
 	done  chan struct{}
@@ -22,12 +22,13 @@ type spawning struct {
 
 // Warm implements driver.Driver.
 func (Driver) Warm() {
-	if s := (&spawning{done: make(chan struct{})}); spare.CompareAndSwap(nil, s) {
+	s := &spawning{done: make(chan struct{})}
+	if prestarted.CompareAndSwap(nil, s) {
 		go func() {
 			defer close(s.done)
 			s.child, s.err = spawnInit()
 		}()
-		// A boot waits longest for init, so it gets this thread, and we go on in the next.
+		// A boot waits longest for init, so yield: it starts on this thread at once, and we go on in another.
 		runtime.Gosched()
 	}
 }
@@ -38,7 +39,7 @@ func spawnInit() (*userns.Child, error) {
 
 // takeInit returns an init that waits for its plan.
 func takeInit() (*userns.Child, error) {
-	s := spare.Swap(nil)
+	s := prestarted.Swap(nil)
 	if s == nil {
 		return spawnInit()
 	}

@@ -5,6 +5,7 @@ package native
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 
@@ -26,19 +27,19 @@ const stagingDir = "/proc/fs"
 // hostRootVariable lets root run boxes under its own IDs.
 const hostRootVariable = "DABS_HOST_ROOT"
 
-const ownIDsAdvice = "a box that root boots runs under IDs of its own, which needs Linux 5.19, and its state and mounts on " +
+const dedicatedIDsAdvice = "a box that root boots runs under IDs of its own, which needs Linux 5.19, and its state and mounts on " +
 	"filesystems with ID-mapped mounts, such as ext4, XFS or Btrfs\n" +
 	"run as an ordinary user, or set " + hostRootVariable + "=1 to let boxes without `nested` be this machine's user 0"
 
-func needsOwnIDs(spec driver.Spec) bool {
+func needsDedicatedIDs(spec driver.Spec) bool {
 	if spec.Nested != "" {
 		return userns.IsMachineRoot() // without exception, as it may mount a /proc of its own
 	}
 	return userns.HasAllIDs() && os.Getenv(hostRootVariable) != "1"
 }
 
-// checkKernelForOwnIDs refuses a kernel whose overlays cannot lie on translated mounts.
-func checkKernelForOwnIDs() error {
+// checkKernelForDedicatedIDs refuses a kernel whose overlays cannot lie on translated mounts.
+func checkKernelForDedicatedIDs() error {
 	var system unix.Utsname
 	if err := unix.Uname(&system); err != nil {
 		return err
@@ -47,14 +48,14 @@ func checkKernelForOwnIDs() error {
 	var major, minor int
 	_, err := fmt.Sscanf(release, "%d.%d", &major, &minor)
 	if err == nil && major*1000+minor < 5019 {
-		return fmt.Errorf("this is Linux %s\n%s", release, ownIDsAdvice)
+		return fmt.Errorf("this is Linux %s\n%s", release, dedicatedIDsAdvice)
 	}
 	return nil
 }
 
-// checkOwnIDs says why no box that is kept under dir could have IDs of its own.
-func checkOwnIDs(dir string) error {
-	if err := checkKernelForOwnIDs(); err != nil {
+// checkDedicatedIDs says why no box that is kept under dir could have IDs of its own.
+func checkDedicatedIDs(dir string) error {
+	if err := checkKernelForDedicatedIDs(); err != nil {
 		return err
 	}
 	translation, err := userns.NewTranslation()
@@ -68,7 +69,7 @@ func checkOwnIDs(dir string) error {
 		err = translation.Apply(tree)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w\n%s", dir, err, ownIDsAdvice)
+		return fmt.Errorf("%s: %w\n%s", dir, err, dedicatedIDsAdvice)
 	}
 	return nil
 }
@@ -104,7 +105,7 @@ func (p *plan) stagedPaths(mounts []driver.Mount) []stagedPath {
 // stagePaths mounts the plan's paths in the namespace of init, whose IDs
 // are mapped, and rewrites the plan.
 func (p *plan) stagePaths(init *userns.Child, mounts []driver.Mount) error {
-	if err := checkKernelForOwnIDs(); err != nil {
+	if err := checkKernelForDedicatedIDs(); err != nil {
 		return err
 	}
 	newTranslation := userns.NewTranslation
@@ -148,8 +149,26 @@ func (staged stagedPath) mountAt(target string, translation userns.Translation) 
 			return nil
 		}
 		if err := translation.Apply(tree); err != nil && !staged.readOnly {
-			return fmt.Errorf("mount %s: %w\n%s", *staged.path, err, ownIDsAdvice)
+			return fmt.Errorf("mount %s: %w\n%s", *staged.path, err, dedicatedIDsAdvice)
 		}
 		return nil
 	})
+}
+
+// onOwnThread runs work on a thread that ends with it, so that work may change
+// the thread's namespaces, root or credentials.
+func onOwnThread(work func() error) error {
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() != unix.Getpid() {
+			done <- work()
+			return
+		}
+		// The first thread never ends, and /proc/self shows what it has. While we
+		// hold it, the next try gets another.
+		defer runtime.UnlockOSThread()
+		done <- onOwnThread(work)
+	}()
+	return <-done
 }

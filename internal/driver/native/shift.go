@@ -23,7 +23,7 @@ import (
 
 // layerFor returns the layer as a box of this user needs it. Layers are stored
 // with root as the invoking user. In a box whose user is not root, those two
-// trade host IDs, so its files must too. An ordinary user cannot have the kernel
+// swap host IDs, so its files must too. An ordinary user cannot have the kernel
 // do that, hence a copy, made once beside the layer.
 func layerFor(ctx context.Context, layer string, owner userns.Owner) (string, error) {
 	if owner == userns.Root || !userns.HasRange() {
@@ -57,6 +57,7 @@ func layerFor(ctx context.Context, layer string, owner userns.Owner) (string, er
 	return shifted, nil
 }
 
+// A shift copies a layer, and swaps the files of root and of Owner in the copy.
 type shift struct {
 	Cp       string
 	From, To wire.Text
@@ -81,14 +82,17 @@ func (s shift) copyTo(dir string) error {
 	if output, err := cp.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w", output, err)
 	}
-	done := map[uint64]bool{} // hard links trade owners once
+	done := map[uint64]bool{} // hard links swap owners once
 	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		var stat unix.Stat_t
-		if err = errors.Join(err, unix.Lstat(path, &stat)); err != nil || done[stat.Ino] {
+		if err != nil {
+			return err
+		}
+		if err := unix.Lstat(path, &stat); err != nil || done[stat.Ino] {
 			return err
 		}
 		done[stat.Ino] = true
-		return s.trade(path, &stat)
+		return s.swap(path, &stat)
 	})
 	if err != nil {
 		return err
@@ -98,10 +102,11 @@ func (s shift) copyTo(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(unix.Syncfs(int(folder.Fd())), folder.Close())
+	defer folder.Close()
+	return unix.Syncfs(int(folder.Fd()))
 }
 
-func traded(id, with int) int {
+func swapped(id, with int) int {
 	switch id {
 	case 0:
 		return with
@@ -111,16 +116,16 @@ func traded(id, with int) int {
 	return id
 }
 
-// trade changes a file's owner, and puts back the capabilities and set-ID bits that chown clears.
-func (s shift) trade(path string, stat *unix.Stat_t) error {
+// swap changes a file's owner, and puts back the capabilities and set-ID bits that chown clears.
+func (s shift) swap(path string, stat *unix.Stat_t) error {
 	const attribute, sizeWithoutRoot, revision3 = "security.capability", 20, 3
 	var capabilities [sizeWithoutRoot + 4]byte
 	size, _ := unix.Lgetxattr(path, attribute, capabilities[:])
-	if err := os.Lchown(path, traded(int(stat.Uid), s.Owner.UID), traded(int(stat.Gid), s.Owner.GID)); err != nil {
+	if err := os.Lchown(path, swapped(int(stat.Uid), s.Owner.UID), swapped(int(stat.Gid), s.Owner.GID)); err != nil {
 		return err
 	}
 	if size > 0 {
-		// They count only for the root that they name, which has traded IDs too.
+		// They count only for the root that they name, which has swapped IDs too.
 		capabilities[3] = revision3
 		binary.LittleEndian.PutUint32(capabilities[sizeWithoutRoot:], uint32(s.Owner.UID))
 		if err := unix.Lsetxattr(path, attribute, capabilities[:], 0); err != nil {

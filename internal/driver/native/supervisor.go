@@ -3,8 +3,8 @@
 package native
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -16,6 +16,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/guest"
+	"paddock/internal/guest/process"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
@@ -27,9 +28,9 @@ import (
 
 const supervisorRole = "paddock-supervisor"
 
-// duties are what a box needs done outside it. They come with files: the
+// A supervisorConfig says what a box needs done outside it. It comes with files: the
 // control socket, a listener for each port, and then init's.
-type duties struct {
+type supervisorConfig struct {
 	Dir     wire.Text
 	Network policy.Policy
 	Ports   []gateway.Forward
@@ -39,11 +40,11 @@ type duties struct {
 	CompanionDir wire.Text
 }
 
-// dutiesOf returns the files that go before init's too.
-func dutiesOf(spec driver.Spec) (duties, []*os.File, error) {
-	d := duties{Dir: wire.Text(spec.Dir), Network: spec.Network, Ports: spec.Ports, Publish: spec.Publish, CompanionDir: wire.Text(spec.Companion.Dir)}
+// supervisorConfigOf also returns the files that come before init's.
+func supervisorConfigOf(spec driver.Spec) (supervisorConfig, []*os.File, error) {
+	config := supervisorConfig{Dir: wire.Text(spec.Dir), Network: spec.Network, Ports: spec.Ports, Publish: spec.Publish, CompanionDir: wire.Text(spec.Companion.Dir)}
 	for _, socket := range spec.Sockets {
-		d.Sockets = append(d.Sockets, wire.Text(socket.Source))
+		config.Sockets = append(config.Sockets, wire.Text(socket.Source))
 	}
 	path := filepath.Join(spec.Dir, controlName)
 	if spec.Persistent {
@@ -51,16 +52,16 @@ func dutiesOf(spec driver.Spec) (duties, []*os.File, error) {
 	}
 	control, err := wire.Listen(path)
 	if err != nil {
-		return d, nil, err
+		return config, nil, err
 	}
 	files := []*os.File{control}
 	for _, port := range spec.Ports {
 		files = append(files, port.Listener)
 	}
-	return d, files, nil
+	return config, files, nil
 }
 
-// A supervision is the duties being done in this process.
+// A supervision is the work of a supervisor, in this process.
 type supervision struct {
 	gateway       *gateway.Gateway
 	listeners     []net.Listener
@@ -68,31 +69,31 @@ type supervision struct {
 }
 
 // supervise takes over files.
-func supervise(d duties, companion driver.Companion, files []*os.File) (*supervision, error) {
+func supervise(config supervisorConfig, companion driver.Companion, files []*os.File) (*supervision, error) {
 	next := func() (file *os.File) {
 		file, files = files[0], files[1:]
 		return file
 	}
-	inbound := gateway.Inbound{Control: next(), Dial: guest.Client{Dir: string(d.Dir)}.Dial}
-	for _, port := range d.Ports {
+	inbound := gateway.Inbound{Control: next(), Dial: guest.Client{Dir: string(config.Dir)}.Dial}
+	for _, port := range config.Ports {
 		inbound.Forwards = append(inbound.Forwards, gateway.Forward{Port: port.Port, Listener: next()})
 	}
 	s := &supervision{stopCompanion: companion.Start()}
-	for _, source := range d.Sockets {
-		file := next()
-		listener, err := net.FileListener(file)
-		if _ = file.Close(); err != nil {
+	for _, source := range config.Sockets {
+		listener, err := wire.AsListener(next())
+		if err != nil {
 			return s, err
 		}
 		s.listeners = append(s.listeners, listener)
 		// It dials anew for each connection, so the host's server may restart.
 		go gateway.ServeForward(listener, func() (net.Conn, error) { return DialSocket(string(source)) })
 	}
-	if d.Publish {
+	if config.Publish {
 		inbound.Publish = next()
 	}
 	var err error
-	if s.gateway, err = gateway.Serve(d.Network, files); err != nil {
+	s.gateway, err = gateway.Serve(config.Network, files)
+	if err != nil {
 		return s, err
 	}
 	return s, s.gateway.ServeInbound(inbound)
@@ -120,9 +121,9 @@ func DialSocket(path string) (net.Conn, error) {
 	return net.Dial("unix", "/proc/self/fd/"+strconv.Itoa(fd))
 }
 
-// startSupervisor leaves the duties to a process that lives as long as init.
-func startSupervisor(ctx context.Context, d duties, init *userns.Child, lock *os.File, files []*os.File) (*userns.Child, error) {
-	initFile, err := pidFile(init)
+// startSupervisor leaves the work to a process that lives as long as init.
+func startSupervisor(ctx context.Context, config supervisorConfig, initEnded int, lock *os.File, files []*os.File) (*userns.Child, error) {
+	initFile, err := duplicate(initEnded)
 	if err != nil {
 		return nil, err
 	}
@@ -132,45 +133,42 @@ func startSupervisor(ctx context.Context, d duties, init *userns.Child, lock *os
 		return nil, err
 	}
 	_ = cgroup.OutliveLogout(ctx, child.PID) // a manager that fails is no reason to have no box
-	var problem string
-	err = wire.Send(child.Conn, d, append([]*os.File{initFile, lock}, files...)...)
+	var failure process.Failure
+	err = wire.Send(child.Conn, config, append([]*os.File{initFile, lock}, files...)...)
 	if err == nil {
-		problem, _, err = wire.Receive[string](child.Conn)
+		failure, _, err = wire.Receive[process.Failure](child.Conn)
 	}
-	if problem != "" {
-		err = errors.New(problem)
-	}
-	if err != nil {
+	if err := cmp.Or(err, failure.Err()); err != nil {
 		return child, fmt.Errorf("start the box's supervisor: %w", err)
 	}
 	return child, nil
 }
 
 func runSupervisor(parent *wire.Conn, job driver.CompanionJob) error {
-	d, files, err := wire.Receive[duties](parent)
+	config, files, err := wire.Receive[supervisorConfig](parent)
 	if err != nil {
 		return err
 	}
 	init, lock := files[0], files[1]
 	defer init.Close()
 	defer lock.Close()
-	companion := driver.Companion{Job: job, Dir: string(d.CompanionDir)}
-	s, err := supervise(d, companion, files[2:])
+	companion := driver.Companion{Job: job, Dir: string(config.CompanionDir)}
+	s, err := supervise(config, companion, files[2:])
 	defer s.close()
 	if err == nil {
 		err = guest.Supervisor.Hold(lock)
 	}
 	if err != nil {
-		return wire.Send(parent, err.Error())
+		return wire.Send(parent, process.FailureOf(err))
 	}
 	// A session that systemd ends gets both signals, and init may be elsewhere.
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, unix.SIGTERM, unix.SIGHUP)
 	go func() {
 		<-terminated
-		_ = guest.Client{Dir: string(d.Dir)}.ShutDown()
+		_ = guest.Client{Dir: string(config.Dir)}.ShutDown()
 	}()
-	_ = wire.Send(parent, "")
+	_ = wire.Send(parent, process.Failure{})
 	parent.Close()
 	guest.AwaitExit(int(init.Fd()))
 	companion.Finish()

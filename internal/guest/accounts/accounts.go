@@ -105,10 +105,10 @@ func (f Files) Find(spec string) (Account, error) {
 	return result, nil
 }
 
-// Settle is With and Find for a box whose IDs Paddock cannot map. If the box
+// Assign adds and finds the user of a box whose IDs Paddock cannot map. If the box
 // can write to mounts, owner is whose they seem to be in there, and the user
 // takes those IDs, so that its files belong to the invoking user on the host.
-func (f Files) Settle(spec string, owner *userns.Owner) (Files, Account, error) {
+func (f Files) Assign(spec string, owner *userns.Owner) (Files, Account, error) {
 	f = f.With(spec)
 	found, err := f.Find(spec)
 	switch {

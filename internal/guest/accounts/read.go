@@ -1,10 +1,11 @@
 package accounts
 
 import (
-	"io"
 	"os"
 	"slices"
 	"syscall"
+
+	"paddock/internal/sys/filetree"
 )
 
 const largestFile = 4 << 20
@@ -18,22 +19,25 @@ func ReadLayered(layers []string, name string) string {
 		}
 		defer root.Close()
 		if _, err := root.Lstat(name); err == nil {
-			return Read(root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0))
+			return readIn(root, name)
 		}
 	}
 	return ""
 }
 
-// Read takes the result of opening one of the two files, which a box may have
-// made into anything, and closes it.
-func Read(file *os.File, err error) string {
+func readIn(root *os.Root, name string) string {
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	data, _ := io.ReadAll(io.LimitReader(file, largestFile))
-	return string(data)
+	content, _ := filetree.ReadOpen(file, largestFile)
+	return string(content)
+}
+
+// ReadOwn reads the two files from inside a box, which may have made them into anything.
+func ReadOwn() Files {
+	passwd, _ := filetree.ReadRegular("/etc/passwd", largestFile)
+	group, _ := filetree.ReadRegular("/etc/group", largestFile)
+	return Files{string(passwd), string(group)}
 }

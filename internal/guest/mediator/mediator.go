@@ -96,7 +96,7 @@ func (m *Mediator) Start() error {
 }
 
 func (m *Mediator) serve() {
-	// Most boxes never ask, and are spared a thread.
+	// Most boxes never ask, and are exempt a thread.
 	listener := awaitFirstNotification(m.listener)
 	defer listener.Close()
 	runtime.LockOSThread() // for good: the thread takes on its callers' roots and IDs

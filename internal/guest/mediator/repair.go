@@ -24,8 +24,8 @@ type repair struct {
 	proc  procFolder
 	user  userns.Owner
 	since time.Time
-	// spared are users who keep their files.
-	spared []int
+	// exempt are users who keep their files.
+	exempt []int
 	// byRoot says that other owners may be people, and not only the user's subordinate IDs.
 	byRoot bool
 }
@@ -39,7 +39,7 @@ func (s repair) run(top int) {
 	}
 	if s.byRoot {
 		// Root has mounted someone's folder, in which they may be at work.
-		s.spared = append(slices.Clone(s.spared), int(stat.Uid))
+		s.exempt = append(slices.Clone(s.exempt), int(stat.Uid))
 	}
 	s.visit(top)
 }
@@ -102,7 +102,7 @@ func hasCapabilities(file int) bool {
 
 func (s repair) needsNewOwner(stat *unix.Statx_t) bool {
 	owner := int(stat.Uid)
-	if owner == s.user.UID || slices.Contains(s.spared, owner) {
+	if owner == s.user.UID || slices.Contains(s.exempt, owner) {
 		return false
 	}
 	// A person's file stays theirs when a box edits it.

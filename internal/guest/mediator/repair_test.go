@@ -55,7 +55,7 @@ func TestARepairTakesOnlyWhatTheBoxLeft(t *testing.T) {
 	top, err := unix.Open(folder, unix.O_PATH|unix.O_CLOEXEC, 0)
 	check(err)
 	defer unix.Close(top)
-	repair{proc: proc, user: userns.Root, since: since, spared: []int{server}, byRoot: true}.run(top)
+	repair{proc: proc, user: userns.Root, since: since, exempt: []int{server}, byRoot: true}.run(top)
 
 	for name, want := range map[string]struct{ owner, mode uint32 }{
 		"old": {visitor, 0o4755}, "edited": {visitor, 0o644}, "stray": {0, 0o755}, "in use": {server, 0o600},

@@ -144,7 +144,7 @@ func (s *repairSchedule) otherUsers() []int {
 	return others
 }
 
-func (s *repairSchedule) repair(spared []int) {
+func (s *repairSchedule) repair(exempt []int) {
 	s.repairing.Lock()
 	defer s.repairing.Unlock()
 	s.mutex.Lock()
@@ -154,6 +154,6 @@ func (s *repairSchedule) repair(spared []int) {
 		return
 	}
 	for _, folder := range s.folders {
-		repair{proc: s.mediator.proc, user: s.mediator.User, since: since, spared: spared, byRoot: s.mediator.ByRoot}.run(folder)
+		repair{proc: s.mediator.proc, user: s.mediator.User, since: since, exempt: exempt, byRoot: s.mediator.ByRoot}.run(folder)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 // An Output copies from a pipe or terminal that a command writes to.
@@ -38,15 +40,14 @@ func (o *Output) Finish() bool {
 		return true
 	}
 	_ = o.from.SetReadDeadline(time.Time{})
-	raw, err := o.from.SyscallConn()
-	if err != nil {
-		return true
-	}
 	const mostBuffered = 1 << 20 // the largest pipe
 	buffer := make([]byte, 16<<10)
 	for total := 0; total <= mostBuffered; {
 		var n int
-		_ = raw.Control(func(fd uintptr) { n, err = unix.Read(int(fd), buffer) })
+		err := portable.WithFD(o.from, func(fd int) (err error) {
+			n, err = unix.Read(fd, buffer)
+			return err
+		})
 		if n <= 0 {
 			return !errors.Is(err, unix.EAGAIN)
 		}

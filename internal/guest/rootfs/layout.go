@@ -49,8 +49,7 @@ type Entry struct {
 	Path     wire.Text
 	Mode     fs.FileMode
 	Content  wire.Text `json:",omitempty"` // a link's target or a file's bytes
-	CopyOf   wire.Text `json:",omitempty"` // a host file that supplies the bytes instead
-	Packed   Span      `json:",omitzero"`  // or a part of Options.Archive that does
+	Packed   Span      `json:",omitzero"`  // a part of Options.Archive that holds the bytes instead
 	UsersOwn bool      `json:",omitempty"` // else root's
 }
 

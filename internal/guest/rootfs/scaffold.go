@@ -64,13 +64,6 @@ func (s scaffold) add(e Entry) error {
 // writeFile uses bare descriptors, as an os.File costs more system calls than a small file does.
 func (s scaffold) writeFile(path string, e Entry) error {
 	content := []byte(e.Content)
-	if e.CopyOf != "" {
-		var err error
-		content, err = os.ReadFile(string(e.CopyOf))
-		if err != nil {
-			return err
-		}
-	}
 	file, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, uint32(e.Mode.Perm()))
 	if err != nil {
 		return err

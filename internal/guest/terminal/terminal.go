@@ -3,11 +3,12 @@
 package terminal
 
 import (
-	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"paddock/internal/sys/portable"
 )
 
 // A Size is that of a terminal. Its width and height in pixels may be zero.
@@ -15,15 +16,8 @@ type Size struct{ Columns, Rows, Width, Height uint16 }
 
 // Resize sets the size of a terminal, which tells the programs on it.
 func Resize(master *os.File, size Size) error {
-	// Not Fd, which would make the file's reads block.
-	raw, err := master.SyscallConn()
-	if err != nil {
-		return err
-	}
 	window := unix.Winsize{Col: size.Columns, Row: size.Rows, Xpixel: size.Width, Ypixel: size.Height}
-	var resizeErr error
-	err = raw.Control(func(fd uintptr) { resizeErr = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &window) })
-	return errors.Join(err, resizeErr)
+	return portable.WithFD(master, func(fd int) error { return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &window) })
 }
 
 // Pollable takes over a terminal's master, and returns one whose reads can be interrupted.
