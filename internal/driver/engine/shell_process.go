@@ -151,7 +151,7 @@ func (p *shellProcess) Signal(signal syscall.Signal) error {
 		return driver.ErrEnded
 	}
 	// By name, since macOS numbers some of them differently. The command may not have started yet.
-	const script = `for try in 1 2 3 4 5; do [ -s "$2" ] && break; sleep 1; done; read -r pid <"$2" && { kill -s "$1" -- "-$pid" || kill -s "$1" "$pid"; }`
+	const script = `for try in 1 2 3 4 5; do [ -s "$2" ] && break; sleep 1; done; read -r pid <"$2" && { kill "-$1" "-$pid" 2>/dev/null || kill -s "$1" "$pid"; }`
 	return p.box.runQuietly(p.box.exec("0", nil, script, strings.TrimPrefix(unix.SignalName(signal), "SIG"), p.pidFile))
 }
 
