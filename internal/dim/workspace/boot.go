@@ -51,6 +51,7 @@ func GitAlias(address string) policy.Alias {
 // A bootPlan is all that a start needs, checked and approved.
 type bootPlan struct {
 	Settings
+	root Root
 	plan *plan.Plan
 }
 
@@ -86,7 +87,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	if err != nil {
 		return bootPlan{}, refusal.Wrap(err)
 	}
-	return bootPlan{s, p}, m.checkTrust(ctx, p)
+	return bootPlan{s, root, p}, m.checkTrust(ctx, p)
 }
 
 // subject names a workspace in errors, with an image that no file shows.

@@ -128,10 +128,8 @@ func (l locked) createAgain(ctx context.Context, wanted Record) error {
 		return refusal.New("workspace %s exists, with another project, profiles, backend or limits: see `dim workspace show %[1]s`, or choose another name", l.Name)
 	}
 	l.Engine.Note(fmt.Sprintf("workspace %s exists: setting it up again", l.Name))
-	if !l.running(l.Workspace) {
-		if _, err := l.bootReviewed(ctx); err != nil {
-			return err
-		}
+	if _, err := l.bootIfStopped(ctx); err != nil {
+		return err
 	}
 	return l.setUpOrRecord(ctx, false)
 }

@@ -93,7 +93,7 @@ func (l locked) bootRestored(ctx context.Context) error {
 	if err := errors.Join(saveErr, grantErr); err != nil {
 		return err
 	}
-	_, err := l.bootReviewed(ctx)
+	_, err := l.bootIfStopped(ctx)
 	return err
 }
 

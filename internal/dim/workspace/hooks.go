@@ -326,10 +326,8 @@ func (l locked) tearDown(ctx context.Context) error {
 	default:
 		return nil
 	}
-	if !l.running(l.Workspace) {
-		if _, err := l.bootReviewed(ctx); err != nil {
-			return err
-		}
+	if _, err := l.bootIfStopped(ctx); err != nil {
+		return err
 	}
 	_, err = l.Exec(ctx, l.Workspace, driver.Command{Argv: argv}, driver.Streams{Out: l.Output, Err: l.Output})
 	return err

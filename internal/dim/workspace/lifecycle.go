@@ -10,17 +10,25 @@ import (
 	"paddock/internal/sys/refusal"
 )
 
-// bootReviewed starts a stopped workspace under the settings that are reviewed now.
-func (l locked) bootReviewed(ctx context.Context) (Root, error) {
+// planReviewed plans a boot under the settings that are reviewed now. The caller must Release the plan.
+func (l locked) planReviewed(ctx context.Context) (bootPlan, error) {
 	root, err := l.Controller.Root(ctx, l.ProjectName)
 	if err != nil {
-		return root, err
+		return bootPlan{}, err
 	}
-	plan, err := l.prepare(ctx, l.Record, root)
+	return l.prepare(ctx, l.Record, root)
+}
+
+// bootIfStopped returns the root whose settings it booted with, or none if the workspace was running.
+func (l locked) bootIfStopped(ctx context.Context) (*Root, error) {
+	if l.running(l.Workspace) {
+		return nil, nil
+	}
+	plan, err := l.planReviewed(ctx)
 	if err != nil {
-		return root, err
+		return nil, err
 	}
-	return root, l.bootStopped(ctx, plan)
+	return &plan.root, l.bootStopped(ctx, plan)
 }
 
 // bootStopped sees to it that a start which is cut short does not pass for ready.
@@ -43,12 +51,12 @@ func (m *Manager) Start(ctx context.Context, name string, allowUnreviewed bool) 
 				return err
 			}
 		}
-		if !m.running(l.Workspace) {
-			root, err := l.bootReviewed(ctx)
-			if err != nil {
-				return err
-			}
-			return l.resume(ctx, root, allowUnreviewed)
+		root, err := l.bootIfStopped(ctx)
+		if err != nil {
+			return err
+		}
+		if root != nil {
+			return l.resume(ctx, *root, allowUnreviewed)
 		}
 		if err := l.issueGrant(ctx); err != nil || l.Phase == Ready {
 			return err
@@ -87,17 +95,13 @@ func (l locked) stop(ctx context.Context) error {
 // Restart is Stop and Start, after checking all that could refuse the start.
 func (m *Manager) Restart(ctx context.Context, name string, allowUnreviewed bool) (*Workspace, error) {
 	return m.change(ctx, name, func(l locked) error {
-		root, err := m.Controller.Root(ctx, l.ProjectName)
-		if err != nil {
-			return err
-		}
-		plan, err := m.prepare(ctx, l.Record, root)
+		plan, err := l.planReviewed(ctx)
 		if err != nil {
 			return err
 		}
 		defer plan.Release()
 		if m.running(l.Workspace) {
-			if err := l.checkRefresh(ctx, root, allowUnreviewed); err != nil {
+			if err := l.checkRefresh(ctx, plan.root, allowUnreviewed); err != nil {
 				return err
 			}
 		}
@@ -110,7 +114,7 @@ func (m *Manager) Restart(ctx context.Context, name string, allowUnreviewed bool
 		if err := l.bootStopped(ctx, plan); err != nil {
 			return err
 		}
-		return l.resume(ctx, root, allowUnreviewed)
+		return l.resume(ctx, plan.root, allowUnreviewed)
 	})
 }
 
@@ -119,7 +123,8 @@ func (m *Manager) changeRunning(ctx context.Context, name string, verb func(lock
 	return m.change(ctx, name, func(l locked) error {
 		if _, err := m.Live(l.Workspace); err != nil {
 			return err
-		} else if err := l.issueGrant(ctx); err != nil {
+		}
+		if err := l.issueGrant(ctx); err != nil {
 			return err
 		}
 		return verb(l)
@@ -168,7 +173,8 @@ func (m *Manager) Align(ctx context.Context, name string, reset bool) (*Workspac
 		root, err := m.Controller.Root(ctx, l.ProjectName)
 		if err != nil {
 			return err
-		} else if reset {
+		}
+		if reset {
 			return l.refresh(ctx, root, resetBranch)
 		}
 		return l.refresh(ctx, root, switchBranch)

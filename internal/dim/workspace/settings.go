@@ -42,7 +42,8 @@ type Root struct {
 // NewRoot refuses a root repository that has nothing to check out.
 func NewRoot(p project.Project, managed project.Managed) (Root, error) {
 	root := Root{Project: p, Managed: managed, Ref: cmp.Or(p.RootRef, managed.DefaultRef)}
-	if root.Commit = managed.Refs[root.Ref]; root.Commit == "" {
+	root.Commit = managed.Refs[root.Ref]
+	if root.Commit == "" {
 		return root, refusal.New("%s/%s has no branch %s for workspaces to follow: push it with `dim x git push %s HEAD:%s`",
 			p.Name, managed.Alias, forge.Short(root.Ref), managed.HostURL, root.Ref)
 	}
@@ -131,22 +132,14 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 	if !s.anchorPaths() {
 		return s, nil
 	}
-	s.lock, err = s.follow(ctx, root)
+	// Base holds the reviewed commit's files until the lock is released.
+	if s.lock, err = state.LockFile(s.Base + ".lock"); err != nil {
+		return s, err
+	}
+	if err = root.bare().Follow(ctx, root.Commit, s.Base); err != nil {
+		s.Release()
+	}
 	return s, err
-}
-
-// follow makes Base hold the reviewed commit's files, until the lock is released.
-func (s Settings) follow(ctx context.Context, root Root) (*state.Lock, error) {
-	lock, err := state.LockFile(s.Base + ".lock")
-	if err != nil {
-		return nil, err
-	}
-	files := clone.Export{Bare: root.bare(), Tree: s.Base}
-	if err := files.Follow(ctx, root.Commit); err != nil {
-		lock.Unlock()
-		return nil, err
-	}
-	return lock, nil
 }
 
 // settingsText finds the file in any usual spelling, so that no setting is
@@ -174,9 +167,7 @@ func (r Root) settingsText(ctx context.Context) (text []byte, found bool, err er
 	}
 	const largest = 2 << 20 // past the parser's own limit, which it reports
 	content := &capped.Head{Limit: largest}
-	cat := g.Command(ctx, "cat-file", "blob", blobs[0])
-	cat.Stdout = content
-	err = cat.Run()
+	err = g.Stream(ctx, nil, content, "cat-file", "blob", blobs[0])
 	return content.Data, true, err
 }
 

@@ -120,7 +120,7 @@ func (m *Manager) searchInBox(ctx context.Context, w *Workspace, mounts []driver
 		return Unpushed{}, err
 	}
 	request := searchRequest{Hosted: m.hosted(ctx, w.ProjectName)}
-	env := searchEnv()
+	var env []string
 	for _, mount := range mounts {
 		request.Folders = append(request.Folders, mount.Target)
 		if mount.Target == "/tmp" {
@@ -163,19 +163,6 @@ func (m *Manager) hosted(ctx context.Context, project string) []string {
 	})
 	once, _ := m.hostedByProject.LoadOrStore(project, ask)
 	return once.(func() []string)()
-}
-
-func searchEnv() []string {
-	settings := [][2]string{
-		{"safe.directory", "*"}, {"core.fsmonitor", "false"},
-		// Git LFS stores each file that it looks at, and the host may lack it.
-		{"lfs.storage", "/tmp/lfs"}, {"filter.lfs.required", "false"},
-	}
-	env := []string{"GIT_OPTIONAL_LOCKS=0", fmt.Sprint("GIT_CONFIG_COUNT=", len(settings))}
-	for i, setting := range settings {
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[1]))
-	}
-	return env
 }
 
 // AnswerSearch is the part of FindUnpushed that runs in the box.

@@ -10,6 +10,7 @@ import (
 	"paddock/internal/box"
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/workspace"
+	"paddock/internal/driver/targets"
 	"paddock/internal/front/doctor"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/refusal"
@@ -39,7 +40,7 @@ func (a *app) doctorChecks() ([]doctor.Check, error) {
 	checks := append(doctor.Checks(engine, root), doctor.Check{Name: "controller", Run: checkController})
 	if backend, err := workspace.ConfiguredBackend(); err != nil {
 		checks = append(checks, doctor.Check{Name: "backend", Run: func(context.Context) (string, error) { return "", err }})
-	} else if backend != workspace.Backends()[0] {
+	} else if backend != targets.Backends()[0] {
 		checks = append(checks, doctor.Backend(backend, root))
 	}
 	return checks, nil
@@ -72,9 +73,9 @@ func (a *app) configureBackendCommand() *cobra.Command {
 		}
 		return err
 	})
-	cmd.Long = "The backends are " + strings.Join(workspace.Backends(), ", ") + ". The first is the default, and needs no step.\n" +
+	cmd.Long = "The backends are " + strings.Join(targets.Backends(), ", ") + ". The first is the default, and needs no step.\n" +
 		"Without a name, it takes the only one that works, or asks. A workspace keeps the backend that it was created with."
-	cmd.ValidArgs = workspace.Backends()
+	cmd.ValidArgs = targets.Backends()
 	return cmd
 }
 
@@ -91,7 +92,7 @@ func (a *app) chooseBackend(named []string) (string, error) {
 		return named[0], refusal.Wrap(err)
 	}
 	var working []string
-	for _, name := range workspace.Backends() {
+	for _, name := range targets.Backends() {
 		if detail, err := doctor.Backend(name, root).Run(a.Ctx); err != nil {
 			a.Notef("%s does not work: %v", name, err)
 		} else {

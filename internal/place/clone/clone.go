@@ -38,30 +38,24 @@ func (b Bare) Export(ctx context.Context, treeish, dir, index string) error {
 	return err
 }
 
-// An Export is a folder that follows a commit of a Bare, and that no box writes.
-// The caller keeps others from using it meanwhile.
-type Export struct {
-	Bare
-	Tree string
-}
-
-// Follow writes only the files that differ from the commit's.
-func (e Export) Follow(ctx context.Context, commit string) error {
-	index, mark := e.Tree+".index", e.Tree+".commit"
+// Follow makes a folder that no box writes hold a commit, and writes only the files
+// that differ. The caller keeps others from using the folder meanwhile.
+func (b Bare) Follow(ctx context.Context, commit, dir string) error {
+	index, mark := dir+".index", dir+".commit"
 	// Nobody waits for the files to reach the disk, so they count only until the machine restarts.
 	thisBoot := " " + strings.TrimSpace(portable.BootID())
 	before, sameBoot := strings.CutSuffix(filetree.ReadText(mark), thisBoot)
 	// The mark goes first, so that a Follow which is cut short leaves no files unaccounted for.
 	_ = os.Remove(mark)
 	// Files that stay were written under the old attributes.
-	reusable := sameBoot && (before == commit || !e.changesAttributes(ctx, before, commit))
-	if !reusable || e.Export(ctx, commit, e.Tree, index) != nil {
-		for _, path := range []string{index, index + ".lock", e.Tree} {
+	reusable := sameBoot && (before == commit || !b.changesAttributes(ctx, before, commit))
+	if !reusable || b.Export(ctx, commit, dir, index) != nil {
+		for _, path := range []string{index, index + ".lock", dir} {
 			if err := filetree.Remove(path); err != nil {
 				return err
 			}
 		}
-		if err := e.Export(ctx, commit, e.Tree, index); err != nil {
+		if err := b.Export(ctx, commit, dir, index); err != nil {
 			return err
 		}
 	}

@@ -285,7 +285,9 @@ func (f *Finder) addTree(path string, h *GitDir, below string) {
 			return gitrepo.Status{}, err
 		}
 		gitDir := filepath.Join(h.dir(), below)
-		g := git.User(tree).WithEnv("GIT_DIR=" + gitDir).WithTree(tree)
+		g := git.User(tree).WithEnv("GIT_DIR="+gitDir, "GIT_OPTIONAL_LOCKS=0").WithTree(tree).WithConfig("safe.directory=*", "core.fsmonitor=false")
+		// Git LFS stores each file that it looks at, and the box may lack it.
+		g = g.WithConfig("lfs.storage="+filepath.Join(view.Dir, "lfs"), "filter.lfs.required=false")
 		return gitrepo.WholeStatus(ctx, g, tree, filepath.Join(gitDir, "index"), view.HashSize)
 	}
 }
