@@ -12,6 +12,7 @@ import (
 	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
+	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/privategit"
 	"paddock/internal/sys/state"
 )
@@ -40,7 +41,9 @@ func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *plan.Pla
 	spec.GitConfig = mounts.Identity.Config(box.ID)
 	spec.UsersFolders = len(grants) > 0
 	for _, bind := range mounts.Binds {
-		spec.Mounts = append(spec.Mounts, driver.Mount(bind))
+		// In a Git directory, a branch that moved on both sides is reported by the sync.
+		isGitDir := strings.HasSuffix(bind.Target, ".git") || filepath.Base(bind.Target) == gitrepo.BoxGitName
+		spec.Mounts = append(spec.Mounts, driver.Mount{Source: bind.Source, Target: bind.Target, ReadOnly: bind.ReadOnly, Internal: isGitDir})
 	}
 	for _, link := range mounts.Links {
 		spec.Links = append(spec.Links, driver.Link(link))

@@ -78,6 +78,9 @@ type Mount struct {
 	Source   string // absolute; a link anywhere in it is refused
 	Target   string
 	ReadOnly bool
+	// Internal marks a folder that Paddock manages. A Syncer does not tell the
+	// user of files in it that changed on both sides.
+	Internal bool
 }
 
 // IsMounted reports whether a path of the box lies in one of its mounts.

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -62,13 +64,13 @@ func (d Driver) refuse(what string) error {
 
 // abilities are what an engine says of itself.
 type abilities struct {
-	runtimes    []string
-	controllers []string // of cgroups, by the kernel's names
-	rootless    bool
-	remapsIDs   bool // as with Docker's userns-remap
-	cpus        float64
-	memory      int64 // bytes
-	version     string
+	runtimes []string
+	// most is the highest of each limit that a box should get, and zero for one that the engine would not enforce.
+	most      cgroup.Limits
+	memory    int64 // of the engine's machine, in bytes; zero if unknown
+	rootless  bool
+	remapsIDs bool // as with Docker's userns-remap
+	version   string
 }
 
 // Diagnose implements driver.Diagnoser.
@@ -88,7 +90,7 @@ func (d Driver) Diagnose(ctx context.Context) (detail string, err error) {
 }
 
 // probe makes sure that the engine answers, is what the driver's name says, and
-// would enforce the limits. Engines that cannot do so warn and carry on.
+// would enforce the limits. An engine that cannot would only warn, and run the box.
 func (d Driver) probe(ctx context.Context, limits cgroup.Limits) (abilities, error) {
 	can, err := d.abilities(ctx)
 	switch {
@@ -99,14 +101,12 @@ func (d Driver) probe(ctx context.Context, limits cgroup.Limits) (abilities, err
 			d.name, d.runtime, strings.Join(can.runtimes, ", "))
 	case d.rootless && !can.rootless:
 		return can, fmt.Errorf("%s needs Podman to run without root: run this as an ordinary user", d.name)
-	}
-	for _, limit := range []struct {
-		set             bool
-		key, controller string
-	}{{limits.CPUs > 0, "cpus", "cpu"}, {limits.Memory > 0, "memory", "memory"}, {limits.Pids > 0, "pids", "pids"}} {
-		if limit.set && !slices.Contains(can.controllers, limit.controller) {
-			return can, d.refuse("`" + limit.key + "` under `resources` on this machine")
-		}
+	case limits.CPUs > 0 && can.most.CPUs == 0:
+		return can, d.refuse("`cpus` under `resources` on this machine")
+	case limits.Memory > 0 && can.most.Memory == 0:
+		return can, d.refuse("`memory` under `resources` on this machine")
+	case limits.Pids > 0 && can.most.Pids == 0:
+		return can, d.refuse("`pids` under `resources` on this machine")
 	}
 	return can, nil
 }
@@ -114,7 +114,7 @@ func (d Driver) probe(ctx context.Context, limits cgroup.Limits) (abilities, err
 func (d Driver) abilities(ctx context.Context) (can abilities, err error) {
 	if d.program == Apple {
 		_, err := d.ask(ctx, queryTimeout, "system", "status")
-		return abilities{controllers: []string{"memory"}}, err
+		return abilities{most: cgroup.Limits{Memory: math.MaxInt64}}, err
 	}
 	output, err := d.ask(ctx, queryTimeout, "info", "--format", "{{json .}}")
 	var info struct {
@@ -142,28 +142,29 @@ func (d Driver) abilities(ctx context.Context) (can abilities, err error) {
 	case unreadable != nil:
 		return can, fmt.Errorf("read the output of %s info: %w", d.program, unreadable)
 	}
-	can.cpus = info.NCPU
+	can.runtimes = slices.Sorted(maps.Keys(info.Runtimes))
 	can.memory = cmp.Or(info.MemTotal, info.Host.MemTotal)
 	can.version = cmp.Or(info.ServerVersion, info.Version.Version)
 	can.rootless = info.Host.Security.Rootless || slices.Contains(info.SecurityOptions, "name=rootless")
 	can.remapsIDs = slices.Contains(info.SecurityOptions, "name=userns")
-	if !can.rootless || info.Host.CgroupVersion == "v2" {
-		can.controllers = info.Host.CgroupControllers
+	// Docker has a field for each limit, and Podman lists the controllers.
+	controls := func(controller string) bool {
+		return slices.Contains(info.Host.CgroupControllers, controller) && (!can.rootless || info.Host.CgroupVersion == "v2")
 	}
-	for controller, works := range map[string]bool{"cpu": info.CPUCfsQuota, "memory": info.MemoryLimit && info.SwapLimit, "pids": info.PidsLimit} {
-		// gVisor's processes are not the kernel's, which would count the wrong thing.
-		if works && (controller != "pids" || d.runtime != GVisorRuntime) {
-			can.controllers = append(can.controllers, controller)
-		}
+	if info.CPUCfsQuota || controls("cpu") {
+		can.most.CPUs = cmp.Or(info.NCPU, math.Inf(1)) // Docker refuses more than it has
 	}
-	for name := range info.Runtimes {
-		can.runtimes = append(can.runtimes, name)
+	if info.MemoryLimit && info.SwapLimit || controls("memory") {
+		can.most.Memory = cmp.Or(cgroup.MemoryCeiling(can.memory), math.MaxInt64)
 	}
-	slices.Sort(can.runtimes)
+	// gVisor's processes are not the kernel's, which would count the wrong thing.
+	if info.PidsLimit && d.runtime != GVisorRuntime || controls("pids") {
+		can.most.Pids = processCeiling()
+	}
 	return can, nil
 }
 
-// checkSource refuses what an engine would mount otherwise than asked.
+// checkSource refuses a mount that an engine would not make exactly as asked.
 func checkSource(mount driver.Mount) error {
 	if real, err := state.RealPath(mount.Source); err != nil || real != mount.Source {
 		return errors.Join(fmt.Errorf("mount %s: there is a link in that path", mount.Source), err)

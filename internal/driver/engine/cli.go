@@ -70,28 +70,28 @@ type delayedOutput struct {
 	to      io.Writer
 }
 
-func (h *delayedOutput) Write(data []byte) (int, error) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	if h.to != nil {
-		return h.to.Write(data)
+func (o *delayedOutput) Write(data []byte) (int, error) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.to != nil {
+		return o.to.Write(data)
 	}
-	h.pending = append(h.pending, data...)
+	o.pending = append(o.pending, data...)
 	return len(data), nil
 }
 
-func (h *delayedOutput) release(to io.Writer) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	h.to = to
+func (o *delayedOutput) release(to io.Writer) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	o.to = to
 	if to != nil {
-		_, _ = to.Write(h.pending)
-		h.pending = nil
+		_, _ = to.Write(o.pending)
+		o.pending = nil
 	}
 }
 
-func (h *delayedOutput) take() string {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	return string(h.pending)
+func (o *delayedOutput) take() string {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return string(o.pending)
 }

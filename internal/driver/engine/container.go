@@ -297,9 +297,9 @@ func (d Driver) Stop(ref driver.Ref) error {
 		return fmt.Errorf("cannot stop %s, which stays on record: %w", ref.Instance, err)
 	}
 	if d.foreignKernel {
-		return awaitHelpers(ref)
+		return awaitHostProcesses(ref)
 	}
-	return guests().Stop(ref)
+	return initDriver().Stop(ref)
 }
 
 // Remove implements driver.Driver.

@@ -78,7 +78,7 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	if alive, _ := d.Alive(spec.Ref); alive {
 		return nil, fmt.Errorf("%s is already running", spec.Instance)
 	}
-	boot := d.bootGuest
+	boot := d.bootWithInit
 	if d.foreignKernel {
 		boot = d.bootShell
 	}
@@ -94,7 +94,7 @@ func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	if d.foreignKernel {
 		return d.openShell(ref)
 	}
-	return d.openGuest(ref)
+	return d.openWithInit(ref)
 }
 
 // Process implements driver.Driver.
@@ -105,5 +105,5 @@ func (d Driver) Alive(ref driver.Ref) (bool, error) {
 	if d.foreignKernel {
 		return d.shellAlive(ref)
 	}
-	return guests().Alive(ref)
+	return initDriver().Alive(ref)
 }

@@ -26,10 +26,10 @@ func Roles(job driver.CompanionJob) []userns.Role {
 	return []userns.Role{sessionRole(), companionRole(job)}
 }
 
-func guests() driver.Driver                             { return nil }
-func (Driver) openGuest(driver.Ref) (driver.Box, error) { return nil, checkGuest() }
-func checkGuest() error                                 { return errors.ErrUnsupported }
-func (Driver) bootGuest(context.Context, driver.Spec, cgroup.Limits) (driver.Booted, error) {
+func initDriver() driver.Driver                            { return nil }
+func (Driver) openWithInit(driver.Ref) (driver.Box, error) { return nil, checkGuest() }
+func checkGuest() error                                    { return errors.ErrUnsupported }
+func (Driver) bootWithInit(context.Context, driver.Spec, cgroup.Limits) (driver.Booted, error) {
 	return nil, checkGuest()
 }
 func (*shellMachine) startRelay(context.Context, driver.Spec, string) error { return checkGuest() }

@@ -27,12 +27,12 @@ func machineMemory() uint64 {
 	return info.Totalram * uint64(info.Unit)
 }
 
-// guests reaches the init of a running box directly, which is much faster than asking its engine.
-func guests() driver.Driver { return native.Driver{} }
+// initDriver reaches the init of a running box directly, which is much faster than asking its engine.
+func initDriver() driver.Driver { return native.Driver{} }
 
-// openGuest hides what a native box can do with its own cgroups: a container's are the engine's.
-func (d Driver) openGuest(ref driver.Ref) (driver.Box, error) {
-	box, err := guests().Open(ref)
+// openWithInit hides what a native box can do with its own cgroups: a container's are the engine's.
+func (d Driver) openWithInit(ref driver.Ref) (driver.Box, error) {
+	box, err := initDriver().Open(ref)
 	return struct {
 		driver.Box
 		driver.Connected
@@ -51,12 +51,12 @@ type initBox struct {
 	launch *launch // nil once detached or closed
 }
 
-func (d Driver) bootGuest(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (driver.Booted, error) {
+func (d Driver) bootWithInit(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (driver.Booted, error) {
 	socket := filepath.Join(spec.Dir, "boot.sock")
 	if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
 		return nil, err
 	}
-	options, err := d.guestOptions(spec, ceilings, socket)
+	options, err := d.initOptions(spec, ceilings, socket)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (d Driver) bootGuest(ctx context.Context, spec driver.Spec, ceilings cgroup
 	return &initBox{box, l}, nil
 }
 
-func (d Driver) guestOptions(spec driver.Spec, ceilings cgroup.Limits, socket string) ([]string, error) {
+func (d Driver) initOptions(spec driver.Spec, ceilings cgroup.Limits, socket string) ([]string, error) {
 	ours, err := selfAt(spec, guest.ContainerProgram)
 	if err != nil {
 		return nil, err

@@ -39,17 +39,20 @@ func (d Driver) ceilings(spec driver.Spec, can *abilities) (ceilings cgroup.Limi
 	}
 	// An engine of root's that lacks the controller only warns. Under gVisor this
 	// counts other things than the box's processes, but protects the machine all the same.
-	if can == nil || !can.rootless || slices.Contains(can.controllers, "pids") {
-		const inVirtualMachine = 4096
-		ceilings.Pids = inVirtualMachine
-		if onLinux {
-			ceilings.Pids = cgroup.Ceilings().Pids
-		}
+	if can == nil || !can.rootless || can.most.Pids > 0 {
+		ceilings.Pids = processCeiling()
 	}
-	if can != nil && slices.Contains(can.controllers, "memory") {
+	if can != nil && can.most.Memory > 0 {
 		ceilings.Memory = cgroup.MemoryCeiling(can.memory)
 	}
 	return ceilings.Without(spec.Limits)
+}
+
+func processCeiling() int64 {
+	if !onLinux {
+		return 4096 // the boxes are in a virtual machine, whose size we do not know
+	}
+	return cgroup.Ceilings().Pids
 }
 
 // confinementOptions hold a container to its limits and ceilings.
@@ -71,22 +74,9 @@ func (d Driver) confinementOptions(spec driver.Spec, ceilings cgroup.Limits) []s
 // Enforceable implements driver.Target.
 func (d Driver) Enforceable(ctx context.Context, needed, wanted cgroup.Limits) (cgroup.Limits, error) {
 	can, err := d.probe(ctx, needed)
-	if !slices.Contains(can.controllers, "cpu") {
-		wanted.CPUs = 0
-	} else if can.cpus > 0 {
-		wanted.CPUs = min(wanted.CPUs, can.cpus) // Docker refuses more
-	}
-	if !slices.Contains(can.controllers, "memory") {
-		wanted.Memory = 0
-	} else if can.memory > 0 {
-		wanted.Memory = min(wanted.Memory, cgroup.MemoryCeiling(can.memory))
-	}
-	if !slices.Contains(can.controllers, "pids") {
-		wanted.Pids = 0
-	} else if onLinux {
-		wanted.Pids = min(wanted.Pids, cgroup.Ceilings().Pids)
-	}
-	return wanted, err
+	return cgroup.Limits{
+		CPUs: min(wanted.CPUs, can.most.CPUs), Memory: min(wanted.Memory, can.most.Memory), Pids: min(wanted.Pids, can.most.Pids),
+	}, err
 }
 
 // A resizer is a driver.Resizable.

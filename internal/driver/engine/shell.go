@@ -282,7 +282,7 @@ func (m *shellMachine) Close() {
 	if m.launch != nil {
 		m.release()
 		m.launch.finish()
-		_ = awaitHelpers(m.ref)
+		_ = awaitHostProcesses(m.ref)
 		m.launch = nil
 	}
 }
@@ -329,8 +329,8 @@ func isLocked(ref driver.Ref, name string) bool {
 	return errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
 }
 
-// awaitHelpers waits for the processes that end with a box's container.
-func awaitHelpers(ref driver.Ref) error {
+// awaitHostProcesses waits for the processes that end with a box's container.
+func awaitHostProcesses(ref driver.Ref) error {
 	for start := time.Now(); isLocked(ref, attachedLock) || isLocked(ref, relayLock); time.Sleep(2 * time.Millisecond) {
 		if time.Since(start) > queryTimeout {
 			return fmt.Errorf("%s still runs on another engine: set DOCKER_HOST or the context as it was at boot", ref.Instance)

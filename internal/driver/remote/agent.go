@@ -126,7 +126,7 @@ func (a *Agent) answer(ctx context.Context, s *stream, r request) (answer reply,
 		return a.answerForProcess(ctx, s, r)
 	case opListen:
 		answer.Port, err = listen()
-	case opReach:
+	case opConnect:
 		answer.Alive = canConnect(string(r.Name))
 	default:
 		return a.answerInBox(ctx, s, r)

@@ -163,7 +163,7 @@ func mountPath(instance string, i int) string {
 func mountsOf(spec driver.Spec) (mounts []mount, err error) {
 	const largestFile = 1 << 20
 	for _, given := range spec.Mounts {
-		m := mount{Source: mirror.Text(given.Source), Target: path.Clean(given.Target), Tree: mirror.Tree{ReadOnly: given.ReadOnly}, Internal: strings.HasSuffix(given.Target, ".git") || strings.HasSuffix(given.Target, "/dot-git")}
+		m := mount{Source: mirror.Text(given.Source), Target: path.Clean(given.Target), Tree: mirror.Tree{ReadOnly: given.ReadOnly}, Internal: given.Internal}
 		info, err := os.Lstat(given.Source)
 		switch {
 		case err != nil:

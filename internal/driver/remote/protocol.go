@@ -55,7 +55,7 @@ const (
 	opExtract operation = "extract"
 	opDial    operation = "dial"
 	opListen  operation = "listen"
-	opReach   operation = "reach"
+	opConnect operation = "connect"
 	opReport  operation = "report"
 	opAllow   operation = "allow"
 	opUsage   operation = "usage"

@@ -191,6 +191,6 @@ func (d *Driver) Listen(ctx context.Context, ref driver.Ref) (uint16, error) {
 
 // CanConnect reports whether a box's agent can connect to an address.
 func (d *Driver) CanConnect(ctx context.Context, ref driver.Ref, address string) (bool, error) {
-	answer, err := d.ask(ctx, ref, request{Op: opReach, Name: mirror.Text(address)})
+	answer, err := d.ask(ctx, ref, request{Op: opConnect, Name: mirror.Text(address)})
 	return answer.Alive, err
 }

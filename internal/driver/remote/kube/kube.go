@@ -172,9 +172,9 @@ func (t *Transport) Explain(ref driver.Ref, failure error) error {
 		}
 		return lostError(fmt.Sprintf("the Pod %s was deleted or evicted", podName(ref)))
 	case p.hasEnded():
-		return lostError(p.trouble())
-	case p.trouble() != "":
-		return errors.New(p.trouble())
+		return lostError(p.problem())
+	case p.problem() != "":
+		return errors.New(p.problem())
 	}
 	return failure
 }

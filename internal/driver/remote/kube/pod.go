@@ -135,8 +135,8 @@ func (p pod) container() (now, last containerState) {
 	return now, last
 }
 
-// trouble says why a Pod does not run, if it is more than a matter of time.
-func (p pod) trouble() string {
+// problem says why a Pod does not run, if it is more than a matter of time.
+func (p pod) problem() string {
 	now, last := p.container()
 	switch ended := cmp.Or(now.Terminated, last.Terminated); {
 	case p.hasEnded():
@@ -230,8 +230,8 @@ func (t *Transport) await(ctx context.Context, ref driver.Ref) (p pod, err error
 		switch now, _ := p.container(); {
 		case event.Type == "DELETED":
 			return p, fmt.Errorf("the Pod %s was deleted before it ran", podName(ref))
-		case p.trouble() != "":
-			return p, errors.New(p.trouble())
+		case p.problem() != "":
+			return p, errors.New(p.problem())
 		case now.Running != nil:
 			return p, nil
 		case p.pending() != "" && p.pending() != told:
