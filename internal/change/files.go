@@ -14,10 +14,6 @@ import (
 	"paddock/internal/git"
 )
 
-// LargestShown is the size of the largest file whose lines are compared. Git
-// holds both sides in memory for that, even to find that they are binary.
-const LargestShown = git.LargestInMemory
-
 // sampleSize is as much of a file as Git looks at to call it binary.
 const sampleSize = 8000
 
@@ -32,7 +28,7 @@ type File struct {
 	Deleted int    `json:"deleted"`
 	// Binary says that its lines are not shown.
 	Binary bool `json:"binary,omitempty"`
-	// TooLarge is the size of a file over LargestShown.
+	// TooLarge is the size of a file over git.LargestInMemory.
 	TooLarge int64 `json:"tooLarge,omitempty"`
 	// Risk says why the host may run or follow the file without being asked.
 	Risk string `json:"authority,omitempty"`
@@ -121,7 +117,7 @@ func (s *Set) sizesOf(ctx context.Context, differences []git.Difference) (map[st
 func splitBySize(differences []git.Difference, sizes map[string]int64) (small []git.Difference, large []File) {
 	for _, d := range differences {
 		size := max(sizes[d.Old.ID], sizes[d.New.ID])
-		if size <= LargestShown {
+		if size <= git.LargestInMemory {
 			small = append(small, d)
 			continue
 		}

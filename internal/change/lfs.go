@@ -71,7 +71,7 @@ func (s *Set) store(ctx context.Context, file string) (string, error) {
 // that is on this machine and not too large.
 func (h Host) findLargeFile(pointer string) (path string, start []byte) {
 	name, size := git.ParsePointer(pointer)
-	if name == "" || size > LargestShown {
+	if name == "" || size > git.LargestInMemory {
 		return "", nil
 	}
 	for _, gitDir := range h.GitDirs {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"paddock/internal/git/gitindex"
 	"paddock/internal/place"
 	"paddock/internal/place/gitrepo"
-	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 )
 
@@ -82,8 +82,8 @@ func (u *update) compare(ctx context.Context, root *filetree.Dir, incoming []git
 			u.seen[d.Path] = ""
 		}
 	}
-	staged := entriesAt(u.index.Index, changing)
-	onDisk, err := u.hashFiles(ctx, root, staged)
+	staged := entriesAt(u.index.Index, u.seen)
+	onDisk, err := u.hashFiles(ctx, staged)
 	if err != nil {
 		return nil, err
 	}
@@ -108,10 +108,10 @@ func (u *update) compare(ctx context.Context, root *filetree.Dir, incoming []git
 	return slices.Compact(inTheWay), nil
 }
 
-func entriesAt(x gitindex.Index, paths map[string]bool) map[string]gitindex.Entry {
+func entriesAt(x gitindex.Index, paths map[string]string) map[string]gitindex.Entry {
 	found := map[string]gitindex.Entry{}
 	for _, e := range x.Entries {
-		if paths[string(e.Path)] {
+		if _, wanted := paths[string(e.Path)]; wanted {
 			found[string(e.Path)] = e
 		}
 	}
@@ -120,12 +120,10 @@ func entriesAt(x gitindex.Index, paths map[string]bool) map[string]gitindex.Entr
 
 // hashFiles asks Git what it would stage for each file that is about to change.
 // It ignores the index's flags, with which a user can hide edits from git status.
-func (u *update) hashFiles(ctx context.Context, root *filetree.Dir, staged map[string]gitindex.Entry) (map[string]gitindex.Entry, error) {
-	present := map[string]bool{}
+func (u *update) hashFiles(ctx context.Context, staged map[string]gitindex.Entry) (map[string]gitindex.Entry, error) {
 	var paths []string
 	for path, fingerprint := range u.seen {
 		if filetree.IsFileFingerprint(fingerprint) {
-			present[path] = true
 			paths = append(paths, path)
 		}
 	}
@@ -133,18 +131,17 @@ func (u *update) hashFiles(ctx context.Context, root *filetree.Dir, staged map[s
 		return nil, nil
 	}
 	slices.Sort(paths)
-	scratch := gitindex.Index{HashSize: u.index.HashSize}
+	scratch := gitindex.File{Index: gitindex.Index{HashSize: u.index.HashSize}, Modified: u.index.Modified}
 	for _, path := range paths {
 		if e, tracked := staged[path]; tracked {
-			e = e.WithoutFlags()
-			if stat := filetree.StatAt(root, path); !e.Matches(&stat) || filestamp.Of(&stat).ChangedSince(u.index.Modified.Nano()) {
-				e.ForgetStat()
-			}
-			scratch.Entries = append(scratch.Entries, e)
+			scratch.Entries = append(scratch.Entries, e.WithoutFlags())
 		}
 	}
+	if err := gitrepo.CheckEntries(&scratch, u.checkout.Tree, math.MinInt64, nil); err != nil {
+		return nil, err
+	}
 	path := filepath.Join(u.checkout.Settings.Scratch, "files-index")
-	if err := gitindex.Write(path, scratch.Encode(), gitrepo.SafeIndexTime()); err != nil {
+	if err := gitindex.Write(path, scratch.Encode(), scratch.Modified); err != nil {
 		return nil, err
 	}
 	g := u.checkout.Git().WithIndex(path).WithConfig("core.sparseCheckout=false", "core.safecrlf=false")
@@ -152,7 +149,7 @@ func (u *update) hashFiles(ctx context.Context, root *filetree.Dir, staged map[s
 		return nil, err
 	}
 	hashed, err := gitindex.Read(path, scratch.HashSize)
-	return entriesAt(hashed.Index, present), err
+	return entriesAt(hashed.Index, u.seen), err
 }
 
 // stage has Git write the new files into an empty folder. Git takes the files

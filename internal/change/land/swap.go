@@ -150,8 +150,10 @@ func (step swapStep) oldName() string { return strconv.Itoa(step.Number) }
 
 func (step swapStep) moveOut(tree *filetree.Dir, path string, old *filetree.Dir) error {
 	now := filetree.FingerprintAt(tree, path)
-	if step.Old == filetree.FolderFingerprint && (now != filetree.FolderFingerprint || !isEmptyFolder(tree, path)) {
-		return nil // it holds files of the user's
+	if step.Old == filetree.FolderFingerprint {
+		if entries, err := tree.List(path); err != nil || len(entries) > 0 {
+			return nil // it holds files of the user's, or is no folder any more
+		}
 	}
 	if now != step.Old {
 		return fmt.Errorf("%s changed in the meantime: try again", path)
@@ -168,11 +170,6 @@ func (step swapStep) moveOut(tree *filetree.Dir, path string, old *filetree.Dir)
 		_ = dir.Unlink(name)
 		return nil
 	})
-}
-
-func isEmptyFolder(tree *filetree.Dir, path string) bool {
-	entries, err := tree.List(path)
-	return err == nil && len(entries) == 0
 }
 
 func (step swapStep) moveIn(tree *filetree.Dir, path string, staged, old *filetree.Dir) error {
@@ -267,14 +264,13 @@ func otherFileBelow(root *filetree.Dir, folder string, known func(path string) b
 	}
 	for _, entry := range entries {
 		path := folder + "/" + entry.Name
-		if !entry.IsDir && !known(path) {
-			return path
-		}
-		if !entry.IsDir {
+		if entry.IsDir {
+			path = otherFileBelow(root, path, known)
+		} else if known(path) {
 			continue
 		}
-		if other := otherFileBelow(root, path, known); other != "" {
-			return other
+		if path != "" {
+			return path
 		}
 	}
 	return ""

@@ -39,7 +39,7 @@ type Record struct {
 func (r Record) Covers(tree string) bool {
 	// JSON has replaced the bytes that are not UTF-8.
 	identity, known := r.Covered[string([]rune(tree))]
-	return known && identity == identityOf(tree)
+	return known && identity == portable.Identity(filepath.Join(tree, ".git"))
 }
 
 // IsCover reports whether a .git is one that the box cannot reach, wherever the
@@ -59,18 +59,6 @@ func (r Record) Hides(dir string) bool {
 	return false
 }
 
-// allRecords reads the record of every box that has one.
-func allRecords(storeDir string) (records []Record) {
-	nodes := filepath.Join(storeDir, "nodes")
-	entries, _ := os.ReadDir(nodes)
-	for _, entry := range entries {
-		if record, err := Read(filepath.Join(nodes, entry.Name(), DirName)); err == nil {
-			records = append(records, record)
-		}
-	}
-	return records
-}
-
 // IsOpen reports whether a box's folder still has its record, and so awaits privategit.End.
 func IsOpen(dir string) bool { return filetree.Exists(filepath.Join(dir, recordName)) }
 
@@ -79,15 +67,26 @@ func Read(dir string) (Record, error) {
 	return state.ReadJSON[Record](filepath.Join(dir, recordName))
 }
 
-func identityOf(tree string) string { return portable.Identity(filepath.Join(tree, ".git")) }
-
 // WriterOf names a box that can write one of the Git directories, if any.
 func WriterOf(storeDir string, gitDirs ...string) string {
-	for _, record := range allRecords(storeDir) {
-		for _, dir := range gitDirs {
-			if slices.ContainsFunc(record.Sources, func(source string) bool { return state.Within(dir, source) }) && !record.Hides(dir) {
-				return record.Box
-			}
+	return findBox(storeDir, func(r Record, source string) bool {
+		return slices.ContainsFunc(gitDirs, func(dir string) bool { return state.Within(dir, source) && !r.Hides(dir) })
+	})
+}
+
+// WriterIn names a box that was given dir, or a folder below it, to write.
+func WriterIn(storeDir, dir string) string {
+	return findBox(storeDir, func(_ Record, source string) bool { return state.Within(source, dir) })
+}
+
+// findBox names the first box that has a record, and a writable source that matches.
+func findBox(storeDir string, matches func(r Record, source string) bool) string {
+	nodes := filepath.Join(storeDir, "nodes")
+	entries, _ := os.ReadDir(nodes)
+	for _, entry := range entries {
+		r, err := Read(filepath.Join(nodes, entry.Name(), DirName))
+		if err == nil && slices.ContainsFunc(r.Sources, func(source string) bool { return matches(r, source) }) {
+			return r.Box
 		}
 	}
 	return ""
@@ -103,14 +102,13 @@ func (r Record) Save(dir string) error {
 	if err := os.MkdirAll(dir, state.DirMode); err != nil {
 		return err
 	}
-	if err := state.WriteJSONUnsynced(filepath.Join(dir, recordName), r); err != nil {
-		return err
-	}
-	return markNewRecord(r.Store)
+	return state.WriteJSONUnsynced(filepath.Join(dir, recordName), r)
 }
 
 // AddCover notes that the box cannot reach the .git of a tree.
-func (r Record) AddCover(tree string) { r.Covered[tree] = identityOf(tree) }
+func (r Record) AddCover(tree string) {
+	r.Covered[tree] = portable.Identity(filepath.Join(tree, ".git"))
+}
 
 // Remove deletes a box's folder. The record goes first, so that nothing
 // acts on a folder that is half gone.

@@ -23,7 +23,7 @@ func Open(store gitrepo.Store, dir string, boxes ...string) (place.Place, error)
 	return open(store, dir, boxes, nil)
 }
 
-func open(store gitrepo.Store, dir string, boxes []string, cache *worktree.Cache) (place.Place, error) {
+func open(store gitrepo.Store, dir string, boxes []string, cache worktree.Cache) (place.Place, error) {
 	c, copyErr := dircopy.Open(store, dir)
 	if copyErr == nil {
 		c.Boxes = boxes
@@ -42,15 +42,14 @@ func open(store gitrepo.Store, dir string, boxes []string, cache *worktree.Cache
 // A Batch retires and restores the places of one command, and waits for the
 // disk once for all of them. It is for one goroutine.
 type Batch struct {
-	store   gitrepo.Store
-	cache   *worktree.Cache
-	writers access.Writers
+	store gitrepo.Store
+	cache worktree.Cache
 	// changed are the folders, outside the store, that Flush must wait for.
 	changed []string
 }
 
 // NewBatch starts a batch.
-func NewBatch(s gitrepo.Store) *Batch { return &Batch{store: s, cache: worktree.NewCache()} }
+func NewBatch(s gitrepo.Store) *Batch { return &Batch{store: s, cache: worktree.Cache{}} }
 
 // Retire retires the place whose folder is dir, if that has one. It cannot be interrupted.
 func (b *Batch) Retire(ctx context.Context, dir string, keep bool) (place.Notes, error) {
@@ -88,4 +87,4 @@ func (b *Batch) Flush(folders ...string) error {
 }
 
 // WriterIn names a box that can write below dir, if any.
-func (b *Batch) WriterIn(dir string) string { return b.writers.In(b.store.Dir, dir) }
+func (b *Batch) WriterIn(dir string) string { return access.WriterIn(b.store.Dir, dir) }

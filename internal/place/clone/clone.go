@@ -34,7 +34,7 @@ func (b Bare) Export(ctx context.Context, treeish, dir, index string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	_, err := gitrepo.CheckOut(ctx, b.Git().WithTree(dir).WithIndex(index), treeish)
+	_, err := gitrepo.CheckOut(ctx, b.Git().WithTree(dir).WithIndex(index), treeish, nil)
 	return err
 }
 
@@ -99,7 +99,7 @@ func (b Bare) CloneTo(ctx context.Context, dir string, c Clone) error {
 	group.Go(func() error { return b.copyObjects(ctx, objects) })
 	group.Go(func() error { return c.configure(ctx, g, gitDir) })
 	group.Go(func() error {
-		_, err := gitrepo.CheckOutAs(ctx, g, c.Commit, &c.Owner)
+		_, err := gitrepo.CheckOut(ctx, g, c.Commit, &c.Owner)
 		return err
 	})
 	return gitrepo.ExplainFullDisk(dir, group.Wait())

@@ -94,7 +94,7 @@ func (d *Snapshot) storeTrees(ctx context.Context) error {
 // storeTree stores the files that g's working tree has at the changed paths.
 func (d *Snapshot) storeTree(ctx context.Context, g git.Repo) (string, error) {
 	err := filetree.Walk(g.Dir, func(root *filetree.Dir) error {
-		files := slices.DeleteFunc(slices.Sorted(maps.Keys(d.Changed)), func(path string) bool { return !filetree.IsFileFingerprint(filetree.FingerprintAt(root, path)) })
+		files := d.paths(func(path string) bool { return filetree.IsFileFingerprint(filetree.FingerprintAt(root, path)) })
 		return g.UpdateIndex(ctx, files, "--add")
 	})
 	if err != nil {
@@ -110,7 +110,7 @@ func (d *Snapshot) freeze(ctx context.Context) error {
 	if err := os.Mkdir(d.FilesDir(), 0o700); err != nil {
 		return err
 	}
-	return filetree.CopyPaths(ctx, d.Path, d.FilesDir(), d.paths(filetree.IsFileFingerprint))
+	return filetree.CopyPaths(ctx, d.Path, d.FilesDir(), d.paths(d.isFile))
 }
 
 // findChanges fills in Changed and FolderModes from fingerprints, and reads no file.
@@ -175,7 +175,7 @@ func (d *Snapshot) limitModes() error {
 		return err
 	}
 	return filetree.Between(d.Origin, d.FilesDir(), func(origin, frozen *filetree.Dir) error {
-		for _, path := range d.paths(filetree.IsFileFingerprint) {
+		for _, path := range d.paths(d.isFile) {
 			old, current := filetree.StatAt(origin, path), filetree.StatAt(frozen, path)
 			if !filetree.IsRegular(&current) {
 				continue
@@ -192,7 +192,9 @@ func (d *Snapshot) limitModes() error {
 	})
 }
 
-// paths lists the changed paths for whose fingerprint pass returns true, parents first.
-func (d *Snapshot) paths(pass func(fingerprint string) bool) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Changed)), func(path string) bool { return !pass(d.Changed[path]) })
+// paths lists the changed paths for which pass returns true, parents first.
+func (d *Snapshot) paths(pass func(path string) bool) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Changed)), func(path string) bool { return !pass(path) })
 }
+
+func (d *Snapshot) isFile(path string) bool { return filetree.IsFileFingerprint(d.Changed[path]) }

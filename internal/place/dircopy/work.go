@@ -2,8 +2,6 @@ package dircopy
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"paddock/internal/place"
 	"paddock/internal/place/finder"
@@ -40,12 +38,9 @@ func (c *Copy) unlanded() (paths []string, err error) {
 	}
 	err = filetree.Walk(c.Origin, func(origin *filetree.Dir) error {
 		return filetree.Walk(c.Path, func(own *filetree.Dir) error {
-			paths = slices.DeleteFunc(slices.Sorted(maps.Keys(d.Changed)), func(path string) bool {
-				ours, theirs := filetree.FingerprintAt(origin, path), d.Changed[path]
-				if filetree.IsFileFingerprint(ours) && filetree.IsFileFingerprint(theirs) {
-					return filetree.SameFile(origin, own, path)
-				}
-				return !filetree.IsFileFingerprint(ours) && !filetree.IsFileFingerprint(theirs)
+			paths = d.paths(func(path string) bool {
+				isFile := filetree.IsFileFingerprint(d.Changed[path]) || filetree.IsFileFingerprint(filetree.FingerprintAt(origin, path))
+				return isFile && !filetree.SameFile(origin, own, path)
 			})
 			return nil
 		})

@@ -96,14 +96,14 @@ func (h *GitDir) fill(ctx context.Context, view gitrepo.Scratch) error {
 	if err != nil {
 		return err
 	}
-	if err := view.CutOff(git.ObjectIDsIn(shallow)); err != nil {
+	if err := view.Add("shallow", git.Lines(git.ObjectIDsIn(shallow))); err != nil {
 		return err
 	}
 	return h.open(".", func(dir *filetree.Dir) error {
 		if h.mode == workspaceFromHost {
-			return view.SymlinkObjects(h.Root, dir)
+			return gitrepo.SymlinkObjects(h.Root, dir, filepath.Join(view.Dir, "objects"))
 		}
-		return view.LinkObjects(ctx, dir)
+		return gitrepo.LinkObjects(ctx, dir, filepath.Join(view.Dir, "objects"))
 	})
 }
 
@@ -305,11 +305,8 @@ func (h *GitDir) lossAmong(ctx context.Context, g git.Repo, tips []Tip, safe []s
 // peel gives the tips whose objects exist, and the commit of each, or nothing for
 // a tip of another kind.
 func (h *GitDir) peel(ctx context.Context, g git.Repo, tips []Tip) (present []Tip, commits []string, err error) {
-	var request strings.Builder
-	for _, tip := range tips {
-		request.WriteString(tip.Commit + "^{}\n")
-	}
-	output, err := g.Feed(ctx, request.String(), "cat-file", "--buffer", "--batch-check=%(objectname) %(objecttype)")
+	request := strings.ReplaceAll(git.Lines(ObjectsOf(tips)), "\n", "^{}\n")
+	output, err := g.Feed(ctx, request, "cat-file", "--buffer", "--batch-check=%(objectname) %(objecttype)")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -404,10 +401,8 @@ func (h *GitDir) status(ctx context.Context, below, tree string) (gitrepo.Status
 	if err := view.Add("info/exclude", exclude); err != nil {
 		return gitrepo.Status{}, err
 	}
-	if head != "" {
-		if err := view.Add(git.Heads+"none", head); err != nil {
-			return gitrepo.Status{}, err
-		}
+	if err := view.Add(git.Heads+"none", head); err != nil {
+		return gitrepo.Status{}, err
 	}
 	if err := h.open(below, view.CopyIndex); err != nil {
 		return gitrepo.Status{}, err

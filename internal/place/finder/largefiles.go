@@ -31,7 +31,7 @@ func withoutIntactLargeFiles(ctx context.Context, view gitrepo.Scratch, tree str
 	var suspects []gitindex.Entry
 	var ids []string
 	for _, entry := range index.Entries {
-		if listed[modified+string(entry.Path)] && (entry.Mode() == git.File || entry.Mode() == git.Executable) {
+		if listed[modified+string(entry.Path)] && entry.Mode().IsFile() {
 			suspects = append(suspects, entry)
 			ids = append(ids, entry.ID())
 		}

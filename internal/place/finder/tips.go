@@ -136,21 +136,13 @@ func readRefFiles(dir *filetree.Dir) (refFolder, error) {
 		folder.damaged = append(folder.damaged, "HEAD")
 	}
 	log, err := readIfThere(dir, "logs/refs/stash")
-	var stashes []string
+	// The stash's ref has only the newest entry, and its reflog has all.
 	for line := range strings.Lines(log) {
 		if words := strings.Fields(line); len(words) > 1 && git.IsObjectID(words[1]) {
-			stashes = append(stashes, words[1])
+			folder.others = append(folder.others, Tip{stashLabel, words[1]})
 		}
 	}
-	folder.addStashes(stashes)
 	return folder, err
-}
-
-// addStashes takes the entries of the stash's reflog. Its ref has only the newest.
-func (f *refFolder) addStashes(logged []string) {
-	for _, id := range logged {
-		f.others = append(f.others, Tip{stashLabel, id})
-	}
 }
 
 func readReftable(ctx context.Context, dir *filetree.Dir, objects func() (gitrepo.Scratch, error)) (refFolder, error) {
@@ -180,7 +172,9 @@ func readReftable(ctx context.Context, dir *filetree.Dir, objects func() (gitrep
 		return folder, nil
 	}
 	log, err := s.Reflog(ctx, "refs/stash")
-	folder.addStashes(log)
+	for _, id := range log {
+		folder.others = append(folder.others, Tip{stashLabel, id})
+	}
 	return folder, err
 }
 

@@ -15,15 +15,10 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-// CheckOut writes a commit's files on every core. Git LFS gets only the local
-// store, and CheckOut reports whether that had everything.
-func CheckOut(ctx context.Context, g git.Repo, commit string) (complete bool, err error) {
-	return CheckOutAs(ctx, g, commit, nil)
-}
-
-// CheckOutAs leaves an index which says that the files are owner's, if there is
-// one. Git reads every file again whose owner is not the one in the index.
-func CheckOutAs(ctx context.Context, g git.Repo, commit string, owner *userns.Owner) (complete bool, err error) {
+// CheckOut writes a commit's files on every core. Git LFS gets only the local store,
+// and CheckOut reports whether that had everything. If there is an owner, the index
+// says that the files are theirs: Git reads every file again whose owner differs.
+func CheckOut(ctx context.Context, g git.Repo, commit string, owner *userns.Owner) (complete bool, err error) {
 	var stderr strings.Builder
 	cmd := g.WithConfig(fmt.Sprint("checkout.workers=", runtime.GOMAXPROCS(0)+1), "checkout.thresholdForParallelism=50",
 		"core.sparseCheckout=false", "index.sparse=false", "lfs.url=file:///dev/null", "lfs.skipdownloaderrors=true",
@@ -38,7 +33,7 @@ func CheckOutAs(ctx context.Context, g git.Repo, commit string, owner *userns.Ow
 	defer runtime.UnlockOSThread()
 	err = cmd.Run()
 	if owner != nil && cmd.Process == nil {
-		return CheckOutAs(ctx, g, commit, nil) // this machine allows no user namespace
+		return CheckOut(ctx, g, commit, nil) // this machine allows no user namespace
 	}
 	if err != nil {
 		first, _, _ := strings.Cut(stderr.String(), "\n")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -33,20 +34,14 @@ func (r Repo) Index(ctx context.Context) (gitindex.File, error) {
 	if !errors.Is(err, gitindex.ErrPartial) {
 		return file, err
 	}
-	scratch, err := os.MkdirTemp("", "paddock-index-")
-	if err != nil {
-		return file, err
-	}
-	defer os.RemoveAll(scratch)
-	path := filepath.Join(scratch, "index")
-	if err := gitindex.Write(path, file.Data, file.Modified); err != nil {
-		return file, err
-	}
-	g := r.Git().WithConfig("index.sparse=false").WithEnv("GIT_INDEX_FILE=" + path)
-	if _, err := g.Run(ctx, "update-index", "--no-split-index", "--force-write-index"); err != nil {
-		return file, err
-	}
-	return gitindex.Read(path, file.HashSize)
+	err = withIndex(r.Git(), file.Data, file.Modified, func(g git.Repo, path string) error {
+		if _, err := g.WithConfig("index.sparse=false").Run(ctx, "update-index", "--no-split-index", "--force-write-index"); err != nil {
+			return err
+		}
+		file, err = gitindex.Read(path, file.HashSize)
+		return err
+	})
+	return file, err
 }
 
 // WithExactIndex gives Git a scratch copy of the index; see exactIndex.
@@ -55,7 +50,7 @@ func (r Repo) WithExactIndex(ctx context.Context, do func(git.Repo) error) error
 	if err != nil {
 		return err
 	}
-	return withIndex(r.Git(), file, do)
+	return withIndex(r.Git(), file.Encode(), file.Modified, func(g git.Repo, _ string) error { return do(g) })
 }
 
 // exactIndex is the index with stat data that we have checked to the nanosecond.
@@ -66,49 +61,42 @@ func (r Repo) exactIndex(ctx context.Context) (gitindex.File, error) {
 	if err != nil {
 		return file, err
 	}
-	err = filetree.Walk(r.Tree, func(root *filetree.Dir) error {
-		parallel.For(len(file.Entries), 256, func(i int) {
-			e := file.Entries[i]
-			stat, err := root.Stat(string(e.Path))
-			if err != nil || !isAsIndexed(file, e, &stat) {
-				e.ForgetStat()
-			}
-			// A box's sparse checkout marks missing files. One that is there again may be work.
-			if err == nil && r.GitDir != r.Common {
-				file.Entries[i].SetSkipsWorktree(false)
-			}
-		})
-		return nil
+	err = CheckEntries(&file, r.Tree, math.MinInt64, func(e *gitindex.Entry) {
+		// A box's sparse checkout marks missing files. One that is there again may be work.
+		if r.GitDir != r.Common {
+			e.SetSkipsWorktree(false)
+		}
 	})
-	file.Modified = SafeIndexTime()
 	return file, err
 }
 
-// checkRecentEntries is exactIndex for only the entries from the second in which the
-// index was written. It suits an index that a box wrote, whose inode numbers may not be ours.
-func checkRecentEntries(file *gitindex.File, tree string) error {
+// CheckEntries drops the stat data that does not prove a file unchanged, so that Git
+// can trust the rest. It looks only at the entries modified in or after the second
+// since, and calls present for those whose file exists.
+func CheckEntries(file *gitindex.File, tree string, since int64, present func(*gitindex.Entry)) error {
 	err := filetree.Walk(tree, func(root *filetree.Dir) error {
 		parallel.For(len(file.Entries), 256, func(i int) {
-			e := file.Entries[i]
-			if e.Stat().Mtim.Sec < file.Modified.Sec {
+			e := &file.Entries[i]
+			if e.Stat().Mtim.Sec < since {
 				return
 			}
-			if stat, err := root.Stat(string(e.Path)); err != nil || !isAsIndexed(*file, e, &stat) {
+			stat, err := root.Stat(string(e.Path))
+			if err != nil || !e.Matches(&stat) || filestamp.Of(&stat).ChangedSince(file.Modified.Nano()) {
 				e.ForgetStat()
+			}
+			if err == nil && present != nil {
+				present(e)
 			}
 		})
 		return nil
 	})
-	file.Modified = SafeIndexTime()
+	// In an index from the future, Git takes no entry for too recent.
+	file.Modified = unix.NsecToTimespec(time.Now().Add(2 * time.Second).UnixNano())
 	return err
 }
 
-func isAsIndexed(file gitindex.File, e gitindex.Entry, stat *unix.Stat_t) bool {
-	return e.Matches(stat) && !filestamp.Of(stat).ChangedSince(file.Modified.Nano())
-}
-
-// withIndex gives git a scratch index with the entries of file.
-func withIndex(g git.Repo, file gitindex.File, do func(git.Repo) error) error {
+// withIndex gives Git a scratch index with the given content, and says where that is.
+func withIndex(g git.Repo, data []byte, modified unix.Timespec, do func(g git.Repo, path string) error) error {
 	scratch, err := os.MkdirTemp("", "paddock-index-")
 	if err != nil {
 		return err
@@ -117,15 +105,10 @@ func withIndex(g git.Repo, file gitindex.File, do func(git.Repo) error) error {
 	// To compare a file, Git LFS stores it. A caller that keeps it has named a place already.
 	g = g.WithDefault("lfs.storage=" + filepath.Join(scratch, "lfs"))
 	path := filepath.Join(scratch, "index")
-	if err := gitindex.Write(path, file.Encode(), file.Modified); err != nil {
+	if err := gitindex.Write(path, data, modified); err != nil {
 		return err
 	}
-	return do(g.WithIndex(path))
-}
-
-// SafeIndexTime is a time for an index file in which no entry counts as too recent.
-func SafeIndexTime() unix.Timespec {
-	return unix.NsecToTimespec(time.Now().Add(2 * time.Second).UnixNano())
+	return do(g.WithIndex(path), path)
 }
 
 // FlagEntries sets or clears a flag of the index's entries, given as an option of git update-index.

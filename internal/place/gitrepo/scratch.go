@@ -38,11 +38,16 @@ func NewScratch(below string, hashSize int, gitDirs ...string) (Scratch, error) 
 	if hashSize == 32 {
 		config += "[extensions]\n\tobjectformat = sha256\n"
 	}
-	err = os.Mkdir(filepath.Join(dir, "refs"), 0o700)
-	for name, text := range map[string]string{"config": config, "HEAD": git.Symbolic + git.Heads + "none", "objects/info/alternates": ""} {
+	for _, folder := range []string{"refs", "objects"} {
 		if err == nil {
-			err = s.Add(name, text)
+			err = os.Mkdir(filepath.Join(dir, folder), 0o700)
 		}
+	}
+	if err == nil {
+		err = s.Add("config", config)
+	}
+	if err == nil {
+		err = s.Add("HEAD", git.Symbolic+git.Heads+"none")
 	}
 	for _, gitDir := range gitDirs {
 		if err == nil {
@@ -58,20 +63,17 @@ func NewScratch(below string, hashSize int, gitDirs ...string) (Scratch, error) 
 // Close deletes it.
 func (s Scratch) Close() { _ = filetree.Remove(s.Dir) }
 
-// Add appends lines to one of its files.
+// Add appends lines, if there are any, to one of its files.
 func (s Scratch) Add(name, text string) error {
+	if text == "" {
+		return nil
+	}
 	path := filepath.Join(s.Dir, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	if text != "" {
-		_, err = file.WriteString(strings.TrimSuffix(text, "\n") + "\n")
-	}
-	return errors.Join(err, file.Close())
+	earlier, _ := os.ReadFile(path)
+	return os.WriteFile(path, append(earlier, strings.TrimSuffix(text, "\n")+"\n"...), 0o600)
 }
 
 // Borrow shows it the objects of a Git directory that no box can write.
@@ -79,35 +81,7 @@ func (s Scratch) Borrow(gitDir string) error {
 	if err := s.Add("objects/info/alternates", filepath.Join(gitDir, "objects")); err != nil {
 		return err
 	}
-	return s.CutOff(strings.Fields(filetree.ReadText(filepath.Join(gitDir, "shallow"))))
-}
-
-// CutOff says at which commits a shallow history ends.
-func (s Scratch) CutOff(commits []string) error {
-	if len(commits) == 0 {
-		return nil
-	}
-	return s.Add("shallow", strings.Join(commits, "\n"))
-}
-
-// LinkObjects gives it the objects of a Git directory that a box can write. Only plain
-// object and pack files are taken, so no alternate, link or pipe is followed.
-func (s Scratch) LinkObjects(ctx context.Context, gitDir *filetree.Dir) error {
-	return filetree.Walk(filepath.Join(s.Dir, "objects"), func(to *filetree.Dir) error { return LinkObjects(ctx, gitDir, to) })
-}
-
-// SymlinkObjects is LinkObjects for a listing, and leaves the files of gitDir, which
-// was opened below root, untouched. A box can swap them meanwhile, as it can those
-// of a working tree, so nothing that is read this way may be kept.
-func (s Scratch) SymlinkObjects(root string, gitDir *filetree.Dir) error {
-	return filetree.Walk(filepath.Join(s.Dir, "objects"), func(stage *filetree.Dir) error {
-		return eachObjectFile(gitDir, stage, func(from *filetree.Dir, name string, to *filetree.Dir) error {
-			if stat, _ := from.Stat(name); !filetree.IsRegular(&stat) {
-				return nil
-			}
-			return to.Symlink(filepath.Join(root, from.Path, name), name)
-		})
-	})
+	return s.Add("shallow", filetree.ReadText(filepath.Join(gitDir, "shallow")))
 }
 
 // Child makes a second scratch repository with the same objects. The caller must close it.
@@ -136,8 +110,10 @@ func (s Scratch) CopyIndex(gitDir *filetree.Dir) error {
 	return nil
 }
 
-// LinkObjects links the plain object and pack files of a Git directory into stage.
-func LinkObjects(ctx context.Context, gitDir, stage *filetree.Dir) error {
+// LinkObjects puts the objects of a Git directory that a box can write in the object
+// folder stage. Only plain object and pack files are taken, so no alternate, link or
+// pipe is followed.
+func LinkObjects(ctx context.Context, gitDir *filetree.Dir, stage string) error {
 	return eachObjectFile(gitDir, stage, func(from *filetree.Dir, name string, to *filetree.Dir) error {
 		if from.Link(name, to) != nil {
 			_ = filetree.Copier{}.Entry(ctx, from, name, to, name)
@@ -150,44 +126,33 @@ func LinkObjects(ctx context.Context, gitDir, stage *filetree.Dir) error {
 	})
 }
 
-// An objectVisitor gets an object or pack file, and the folder of the stage where it belongs.
-type objectVisitor func(from *filetree.Dir, name string, to *filetree.Dir) error
-
-func eachObjectFile(gitDir, stage *filetree.Dir, visit objectVisitor) error {
-	return gitDir.Each([]string{"objects"}, func(objects *filetree.Dir) error {
-		entries, err := objects.Read()
-		if err != nil {
-			return err
+// SymlinkObjects is LinkObjects for a listing, and leaves the files of gitDir, which
+// was opened below root, untouched. A box can swap them meanwhile, as it can those
+// of a working tree, so nothing that is read this way may be kept.
+func SymlinkObjects(root string, gitDir *filetree.Dir, stage string) error {
+	return eachObjectFile(gitDir, stage, func(from *filetree.Dir, name string, to *filetree.Dir) error {
+		if stat, _ := from.Stat(name); !filetree.IsRegular(&stat) {
+			return nil
 		}
-		var folders []string
-		for _, entry := range entries {
-			if entry.IsDir && (entry.Name == "pack" || (len(entry.Name) == 2 && git.IsHex(entry.Name))) {
-				folders = append(folders, entry.Name)
-			}
-		}
-		return objects.Each(folders, func(from *filetree.Dir) error { return eachObjectFileIn(from, stage, visit) })
+		return to.Symlink(filepath.Join(root, from.Path, name), name)
 	})
 }
 
-func eachObjectFileIn(from, stage *filetree.Dir, visit objectVisitor) error {
-	to, err := stage.MakeSub(from.Name())
-	if err != nil {
-		return err
-	}
-	defer to.Close()
-	entries, err := from.Read()
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if kind := filepath.Ext(entry.Name); entry.IsDir || (kind != ".pack" && kind != ".idx" && !git.IsHex(entry.Name)) {
-			continue
-		}
-		if err := visit(from, entry.Name, to); err != nil {
-			return err
-		}
-	}
-	return nil
+// eachObjectFile visits each object or pack file, with the folder of the stage where it belongs.
+func eachObjectFile(gitDir *filetree.Dir, stage string, visit func(from *filetree.Dir, name string, to *filetree.Dir) error) error {
+	return filetree.Walk(stage, func(staged *filetree.Dir) error {
+		return gitDir.Each([]string{"objects"}, func(objects *filetree.Dir) error {
+			return objects.Descend(func(from *filetree.Dir, entry filetree.Entry) (bool, error) {
+				if from == objects {
+					return entry.IsDir && (entry.Name == "pack" || (len(entry.Name) == 2 && git.IsHex(entry.Name))), nil
+				}
+				if kind := filepath.Ext(entry.Name); entry.IsDir || (kind != ".pack" && kind != ".idx" && !git.IsHex(entry.Name)) {
+					return false, nil
+				}
+				return false, staged.MakeAt(from.Name()+"/"+entry.Name, func(to *filetree.Dir, name string) error { return visit(from, name, to) })
+			})
+		})
+	})
 }
 
 // Scratch returns a scratch repository with the repository's objects. The caller must close it.

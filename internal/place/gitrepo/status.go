@@ -28,7 +28,9 @@ func WholeStatus(ctx context.Context, g git.Repo, tree, indexPath string, hashSi
 		// Git reads a split or sparse index, and says what is wrong with a damaged one.
 		return runStatus(ctx, g)
 	}
-	if err := checkRecentEntries(&file, tree); err != nil {
+	// A box may have written this index, with inode numbers that are not ours. So only
+	// the entries that Git itself would doubt are checked.
+	if err := CheckEntries(&file, tree, file.Modified.Sec, nil); err != nil {
 		return Status{}, err
 	}
 	return revealingStatus(ctx, g, tree, file)
@@ -53,7 +55,7 @@ func revealingStatus(ctx context.Context, g git.Repo, tree string, file gitindex
 		return Status{}, err
 	}
 	var current Status
-	err = withIndex(g, file, func(g git.Repo) (err error) {
+	err = withIndex(g, file.Encode(), file.Modified, func(g git.Repo, _ string) (err error) {
 		current, err = runStatus(ctx, g)
 		return err
 	})

@@ -71,13 +71,10 @@ func Sync(ctx context.Context, s gitrepo.Store, dir string) (notes place.Notes, 
 	return notes, err
 }
 
-// Watch syncs and guards a running box in the background; an empty dir needs
-// neither. Polling for Git work is a few stat calls.
+// Watch syncs and guards a running box in the background. Polling for Git work
+// takes a few stat calls.
 func Watch(dir string) (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
-	if dir == "" {
-		return stop
-	}
 	go guard.Run(ctx, dir)
 	// A change is synced once two polls have seen the same stamp, and only once even if that fails.
 	seen, tried := map[string]string{}, map[string]string{}
@@ -101,9 +98,6 @@ func Watch(dir string) (stop func()) {
 // SyncLast syncs what a box that has just ended did since Watch last looked. What
 // fails is left for the next Sync or End, which report it.
 func SyncLast(dir string) {
-	if dir == "" {
-		return
-	}
 	_, _ = eachDir(dir, func(p *Dir) error {
 		if stamp := p.stamp(); stamp == "" || stamp == p.Stamp {
 			return nil

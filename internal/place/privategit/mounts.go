@@ -1,6 +1,7 @@
 package privategit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/git"
 	"paddock/internal/git/gitindex"
 	"paddock/internal/place"
 	"paddock/internal/place/access"
@@ -187,7 +189,8 @@ func (b *builder) cover(ctx context.Context, tree, target string, readOnly bool)
 
 // addPrivateDir creates or reuses the repository's private directory, and binds it.
 func (b *builder) addPrivateDir(ctx context.Context, r gitrepo.Repo, target string, wanted syncState) (staged gitindex.Index, err error) {
-	wanted.Owner, b.Identity = b.record.Box, b.Identity.or(identity(r.Settings))
+	wanted.Owner = b.record.Box
+	b.Identity.learn(r.Settings)
 	p := &Dir{folder: filepath.Join(b.dir, state.ShortHash(fmt.Sprint(r.Tree, wanted.Only, wanted.ReadOnly))), syncState: wanted}
 	// A worktree of ours has one private Git directory for all its boxes, and it outlives them.
 	w, err := record.At(b.Store, r.Location)
@@ -307,4 +310,20 @@ func hiddenBy(grants []Grant, tree, target string) (hidden []string) {
 		}
 	}
 	return hidden
+}
+
+// An Identity is who commits. Either part may be unknown.
+type Identity struct{ name, email string }
+
+// Config is a Git config file with which a box can commit in any repository.
+// The box's own name is used for what is unknown.
+func (i *Identity) Config(box string) string {
+	name, email := cmp.Or(i.name, "dabs/"+box), cmp.Or(i.email, box+"@dabs.invalid")
+	return string(git.FormatSettings([]git.Setting{{Key: "user.name", Value: name}, {Key: "user.email", Value: email}}))
+}
+
+// learn fills in what is still unknown from a repository's settings.
+func (i *Identity) learn(s gitrepo.Settings) {
+	i.name = cmp.Or(i.name, s.Get("user.name"), s.Get("author.name"), os.Getenv("GIT_AUTHOR_NAME"))
+	i.email = cmp.Or(i.email, s.Get("user.email"), s.Get("author.email"), os.Getenv("GIT_AUTHOR_EMAIL"), os.Getenv("EMAIL"))
 }

@@ -13,7 +13,7 @@ import (
 
 // WithBoxObjects gives git a view of the box's objects beside the host's. Only
 // plain object and pack files are linked into it, so no alternate, link or pipe
-// that the box laid out is followed. The caller holds the private's lock.
+// that the box laid out is followed. The caller holds the directory's lock.
 func (p *Dir) WithBoxObjects(ctx context.Context, r gitrepo.Repo, do func(g git.Repo, scratch string) error) error {
 	stage := filepath.Join(p.folder, "stage")
 	defer filetree.Remove(stage) //nolint:errcheck // the next use removes what is left
@@ -21,7 +21,7 @@ func (p *Dir) WithBoxObjects(ctx context.Context, r gitrepo.Repo, do func(g git.
 	if err != nil {
 		return err
 	}
-	err = filetree.Between(p.boxGit(), stage, func(box, to *filetree.Dir) error { return gitrepo.LinkObjects(ctx, box, to) })
+	err = filetree.Walk(p.boxGit(), func(box *filetree.Dir) error { return gitrepo.LinkObjects(ctx, box, stage) })
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (w *Worktree) populate(ctx context.Context, parent gitrepo.Repo, tree, inde
 		return nil, err
 	}
 	g := gitrepo.Repo{Location: gitrepo.Location{Tree: tree, GitDir: w.Common, Common: w.Common}, Settings: parent.Settings}.Git().WithEnv("GIT_INDEX_FILE=" + index)
-	complete, err := gitrepo.CheckOut(ctx, g, w.Start)
+	complete, err := gitrepo.CheckOut(ctx, g, w.Start, nil)
 	if err == nil && !complete {
 		notes.Add("some Git LFS files are not in the local store and are left as pointers: run git lfs pull in %s", w.Tree)
 	}

@@ -65,9 +65,13 @@ func (w *Worktree) isLanded(ctx context.Context, g git.Repo, tip string, bases [
 func (w *Worktree) progressOf(ctx context.Context, g git.Repo, base, tip string) (progress, error) {
 	known := []string{base}
 	var recorded string
-	if w.Landed != "" && w.Landed != w.LandedAs && hasBoth(ctx, g, base, w.LandedAs, w.Landed) {
-		recorded = w.Landed
-		known = append(known, recorded)
+	if w.Landed != "" && w.Landed != w.LandedAs {
+		// The record counts while base has what the landing made, and Git the commit that was landed.
+		onBase, _ := g.IsAncestor(ctx, w.LandedAs, base)
+		if _, err := g.TreeOf(ctx, w.Landed); onBase && err == nil {
+			recorded = w.Landed
+			known = append(known, recorded)
+		}
 	}
 	steps, err := stepsOf(ctx, g, tip, known, nil)
 	if err != nil || len(steps) == 0 {
@@ -84,15 +88,6 @@ func (w *Worktree) progressOf(ctx context.Context, g git.Repo, base, tip string)
 		return progress{commit: recorded}, nil
 	}
 	return progress{commit: steps[search.proved-1].commit, whole: search.proved == len(steps)}, nil
-}
-
-// hasBoth reports whether base still has what a landing made, and Git the commit that was landed.
-func hasBoth(ctx context.Context, g git.Repo, base, landedAs, landed string) bool {
-	if onBase, _ := g.IsAncestor(ctx, landedAs, base); !onBase {
-		return false
-	}
-	_, err := g.TreeOf(ctx, landed)
-	return err == nil
 }
 
 // A step is a commit with what it changes from its first parent.
@@ -137,21 +132,17 @@ func stepsOf(ctx context.Context, g git.Repo, tip string, known, paths []string)
 // A span is what some steps in a row change, with the paths that they changed back.
 type span map[string]git.Difference
 
-func (s span) add(next step) {
-	for _, change := range next.changes {
-		if earlier, seen := s[change.Path]; seen {
-			change.Old = earlier.Old
+// add extends the span by some steps, and returns it.
+func (s span) add(steps ...step) span {
+	for _, next := range steps {
+		for _, change := range next.changes {
+			if earlier, seen := s[change.Path]; seen {
+				change.Old = earlier.Old
+			}
+			s[change.Path] = change
 		}
-		s[change.Path] = change
 	}
-}
-
-func spanOf(steps []step) span {
-	all := span{}
-	for _, s := range steps {
-		all.add(s)
-	}
-	return all
+	return s
 }
 
 // A landedSearch walks along the base, and proves more and more of a branch.
@@ -170,7 +161,7 @@ type landedSearch struct {
 // run looks at each commit of the base that touches the branch's files, since
 // later ones may have changed the squashed lines again.
 func (s *landedSearch) run(ctx context.Context) error {
-	touched := spanOf(s.steps)
+	touched := span{}.add(s.steps...)
 	history, err := stepsOf(ctx, s.git, s.base, s.steps[0].parents[:1], slices.Collect(maps.Keys(touched)))
 	if err != nil {
 		return err
@@ -265,7 +256,7 @@ func (s *landedSearch) mergesToNothing(ctx context.Context, at string, last int,
 // wasReverted reports whether the base has since put back every file that was proved.
 func (s *landedSearch) wasReverted() bool {
 	reverted := false
-	for path, net := range spanOf(s.steps[:s.proved]) {
+	for path, net := range (span{}).add(s.steps[:s.proved]...) {
 		if net.Old == net.New {
 			continue
 		}

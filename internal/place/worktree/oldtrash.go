@@ -23,12 +23,6 @@ const (
 	sparesName  = "spares"  // in the store
 )
 
-func removeSpareTrees(s gitrepo.Store) {
-	if spares := filepath.Join(s.Dir, sparesName); filetree.Exists(spares) {
-		_ = filetree.Remove(spares)
-	}
-}
-
 // hasRetiredFiles reports whether the worktree's folder has taken its files, in either form.
 func (w *Worktree) hasRetiredFiles() bool {
 	return filetree.Exists(w.Path(place.TreeName)) || filetree.Exists(w.Path(missingName))
@@ -101,34 +95,23 @@ func removeEach(tree string, paths []string) error {
 
 // overlay moves everything in from to the same path in to.
 func overlay(from, to *filetree.Dir) error {
-	entries, err := from.Read()
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if err := overlayEntry(from, entry, to); err != nil {
-			return err
+	return from.Descend(func(source *filetree.Dir, entry filetree.Entry) (bool, error) {
+		path := source.Path + entry.Name
+		if entry.IsDir && filetree.FingerprintAt(to, path) == filetree.FolderFingerprint {
+			return true, nil
 		}
-	}
-	return nil
-}
-
-func overlayEntry(from *filetree.Dir, entry filetree.Entry, to *filetree.Dir) error {
-	existing, _ := to.Stat(entry.Name)
-	if entry.IsDir && filetree.IsDir(&existing) {
-		return from.Each([]string{entry.Name}, func(from *filetree.Dir) error {
-			return to.Each([]string{entry.Name}, func(to *filetree.Dir) error { return overlay(from, to) })
+		return false, to.At(path, func(target *filetree.Dir, name string) error {
+			if err := target.Remove(name); err != nil {
+				return err
+			}
+			return source.Rename(name, target, name)
 		})
-	}
-	if err := to.Remove(entry.Name); err != nil {
-		return err
-	}
-	return from.Rename(entry.Name, to, entry.Name)
+	})
 }
 
 // Tidy deletes the caches that have not been written for maxAge, or with zero all of them.
 func Tidy(s gitrepo.Store, maxAge time.Duration) {
-	removeSpareTrees(s)
+	_ = filetree.Remove(filepath.Join(s.Dir, sparesName))
 	caches := s.CacheDir()
 	entries, _ := os.ReadDir(caches)
 	for _, entry := range entries {

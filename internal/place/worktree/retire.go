@@ -17,25 +17,8 @@ const (
 	packName  = "commits.pack" // the objects that its base lacks
 )
 
-// A Cache holds what the worktrees of one repository have in common, so that
-// retiring many takes no longer each than one does. It is for one goroutine.
-type Cache struct {
-	// checkedOut has the working trees of each repository, by the branch that they are on.
-	checkedOut map[string]map[string][]gitrepo.Location
-	// branchTips has the tips of each repository's branches, but for ours.
-	branchTips map[string][]string
-}
-
-// NewCache returns an empty cache.
-func NewCache() *Cache {
-	return &Cache{checkedOut: map[string]map[string][]gitrepo.Location{}, branchTips: map[string][]string{}}
-}
-
 // Retire leaves no checkout, registration or branch of the worktree.
 func (w *Worktree) Retire(ctx context.Context, keep bool) (place.Notes, error) {
-	if w.Cache == nil {
-		w.Cache = NewCache()
-	}
 	if err := w.retireFiles(ctx, keep); err != nil {
 		return nil, err
 	}
@@ -134,8 +117,8 @@ func (w *Worktree) isRegistered() bool {
 }
 
 // checkoutOf names a working tree that has a branch checked out, or is rebasing it.
-func (c *Cache) checkoutOf(ctx context.Context, parent gitrepo.Repo, ref string) (tree string, isCheckedOut bool) {
-	byBranch, known := c.checkedOut[parent.Common]
+func (c Cache) checkoutOf(ctx context.Context, parent gitrepo.Repo, ref string) (tree string, isCheckedOut bool) {
+	byBranch, known := c[parent.Common]
 	if !known {
 		byBranch = map[string][]gitrepo.Location{}
 		for _, l := range parent.Checkouts() {
@@ -143,7 +126,9 @@ func (c *Cache) checkoutOf(ctx context.Context, parent gitrepo.Repo, ref string)
 				byBranch[branch] = append(byBranch[branch], l)
 			}
 		}
-		c.checkedOut[parent.Common] = byBranch
+		if c != nil {
+			c[parent.Common] = byBranch
+		}
 	}
 	for _, l := range byBranch[ref] {
 		if filetree.Exists(l.GitDir) {
@@ -152,3 +137,7 @@ func (c *Cache) checkoutOf(ctx context.Context, parent gitrepo.Repo, ref string)
 	}
 	return "", false
 }
+
+// A Cache has the working trees of each repository, by the branch that they are on.
+// With one, retiring many worktrees takes no longer each than one does. It may be nil.
+type Cache map[string]map[string][]gitrepo.Location

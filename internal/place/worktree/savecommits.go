@@ -3,6 +3,7 @@ package worktree
 import (
 	"context"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -127,21 +128,9 @@ func (w *Worktree) lastingBases(ctx context.Context, parent gitrepo.Repo) ([]str
 			return []string{base}, nil
 		}
 	}
-	if tips, known := w.Cache.branchTips[parent.Common]; known {
-		return tips, nil
-	}
 	all, err := parent.Refs(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var tips []string
-	for ref, commit := range all {
-		if isUsers(ref) {
-			tips = append(tips, commit)
-		}
-	}
-	w.Cache.branchTips[parent.Common] = tips
-	return tips, nil
+	maps.DeleteFunc(all, func(ref, _ string) bool { return !isUsers(ref) })
+	return all.Objects(), err
 }
 
 // namedIn lists the objects that the files of a worktree's Git directory name:

@@ -64,7 +64,7 @@ func borrow(ctx context.Context, r, local gitrepo.Repo, commit string) error {
 		_, err = r.Bare().Run(ctx, "update-ref", "--no-deref", "HEAD", commit)
 	}
 	if err == nil {
-		_, err = gitrepo.CheckOut(ctx, r.Git(), commit)
+		_, err = gitrepo.CheckOut(ctx, r.Git(), commit, nil)
 	}
 	if err != nil {
 		return err

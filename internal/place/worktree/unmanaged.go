@@ -48,9 +48,9 @@ func unmanagedWork(ctx context.Context, s gitrepo.Store, l, main gitrepo.Locatio
 		if err != nil {
 			return gitrepo.Answer[place.Work]{}, err
 		}
-		past, err := w.history(ctx, own, bases)
-		work := place.Work{Signal: current.Signal(), Uncommitted: current.Dirty(), Ahead: past.Ahead}
-		work.Summarize(place.Findings{}, past.Unmerged)
+		work, unmerged, err := w.history(ctx, own, bases)
+		work.Signal, work.Uncommitted = current.Signal(), current.Dirty()
+		work.Summarize(place.Findings{}, unmerged)
 		return gitrepo.Answer[place.Work]{Value: work, Status: current, Cacheable: true}, err
 	})
 }

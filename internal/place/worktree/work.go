@@ -59,7 +59,7 @@ func (w *Worktree) Glance(ctx context.Context) (place.Work, error) {
 // inspect returns the work, and the status of the worktree's own files.
 func (w *Worktree) inspect(ctx context.Context, own, parent gitrepo.Repo) (place.Work, gitrepo.Status, error) {
 	bases := w.bases(ctx, parent)
-	past, err := w.history(ctx, own, bases)
+	work, unmerged, err := w.history(ctx, own, bases)
 	if err != nil {
 		return place.Work{}, gitrepo.Status{}, err
 	}
@@ -73,8 +73,8 @@ func (w *Worktree) inspect(ctx context.Context, own, parent gitrepo.Repo) (place
 	if !looked {
 		current.Branch = w.Branch
 	}
-	work := place.Work{Branch: w.Branch, Signal: current.Signal(), Ignored: current.Ignored, Ahead: past.Ahead, OtherRefs: past.OtherRefs}
-	work.Summarize(found, past.Unmerged)
+	work.Branch, work.Signal, work.Ignored = w.Branch, current.Signal(), current.Ignored
+	work.Summarize(found, unmerged)
 	return work, current, err
 }
 
@@ -148,26 +148,18 @@ func (w *Worktree) bases(ctx context.Context, parent gitrepo.Repo) []string {
 	return slices.Compact(slices.DeleteFunc([]string{base, current}, func(commit string) bool { return commit == "" }))
 }
 
-// A history is the verdict on a worktree's HEAD and branch.
-type history struct {
-	Ahead     int      `json:"ahead"`
-	Unmerged  bool     `json:"unmerged"`
-	OtherRefs []string `json:"side"`
-}
-
-func (w *Worktree) history(ctx context.Context, own gitrepo.Repo, bases []string) (past history, err error) {
+// history judges the worktree's HEAD and branch. It fills in Ahead and OtherRefs.
+func (w *Worktree) history(ctx context.Context, own gitrepo.Repo, bases []string) (work place.Work, unmerged bool, err error) {
 	tip, ref := own.Tip(ctx)
-	if past.Ahead, past.Unmerged, err = w.judge(ctx, own, tip, bases); err != nil {
-		return past, err
+	work.Ahead, unmerged, err = w.judge(ctx, own, tip, bases)
+	if err != nil || ref == w.Ref() || w.Branch == "" {
+		return work, unmerged, err
 	}
-	if ref == w.Ref() || w.Branch == "" {
-		return past, nil
+	_, branchUnmerged, err := w.judge(ctx, own, own.Ref(ctx, w.Ref()), bases)
+	if branchUnmerged {
+		work.OtherRefs = []string{finder.Describe(w.Branch)}
 	}
-	_, unmerged, err := w.judge(ctx, own, own.Ref(ctx, w.Ref()), bases)
-	if unmerged {
-		past.Unmerged, past.OtherRefs = true, []string{finder.Describe(w.Branch)}
-	}
-	return past, err
+	return work, unmerged || branchUnmerged, err
 }
 
 // judge counts the commits up to tip that the bases lack, and says whether they

@@ -22,7 +22,7 @@ type Worktree struct {
 	// Boxes are the folders of the boxes on it, whose work is to count as its own.
 	Boxes []string
 	// Cache may be shared by the worktrees that one command retires.
-	Cache *Cache
+	Cache Cache
 	// unrecorded says that it was found through its repository.
 	unrecorded bool
 }

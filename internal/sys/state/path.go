@@ -1,6 +1,8 @@
 package state
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -35,4 +37,31 @@ func RealPath(path string) (string, error) {
 	}
 	parent, err := RealPath(filepath.Dir(path))
 	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+// ResolveParents resolves the links that lead to a path, as they stand now. The
+// last name is left alone, so a link that has replaced a folder is not followed.
+func ResolveParents(path string) string {
+	if path == "" {
+		return ""
+	}
+	return filepath.Join(RealPathOrSame(filepath.Dir(path)), filepath.Base(path))
+}
+
+// RealPathOrSame returns a path free of links, or as it is if they cannot be read.
+func RealPathOrSame(path string) string {
+	if path == "" {
+		return ""
+	}
+	resolved, err := RealPath(path)
+	if err != nil {
+		return path
+	}
+	return resolved
+}
+
+// ShortHash turns any text, such as a path, into a short name for a file.
+func ShortHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:6])
 }
