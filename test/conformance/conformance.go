@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"paddock/internal/driver"
 	"paddock/internal/net/policy"
@@ -23,6 +24,7 @@ import (
 func Run(t *testing.T, target driver.Target, image driver.Image) {
 	for name, check := range map[string]func(subject){
 		"Lifecycle":       lifecycle,
+		"Lingering":       lingering,
 		"Statuses":        statuses,
 		"Streams":         streams,
 		"TerminalFilter":  terminalFilter,
@@ -238,4 +240,33 @@ func persistent(s subject) {
 	s.must(s.driver.Stop(s.spec.Ref))
 	s.expectAlive(false)
 	s.expect(s.boot(), script("cat /file"), 0, "lasting\n")
+}
+
+// lingering opens a box in the middle of its boot, as does the command that
+// follows a killed one. It must get no answer before the boot has an outcome.
+func lingering(s subject) {
+	s.spec.Detachable = true
+	booted := s.boot()
+	opened, err := s.driver.Open(s.spec.Ref)
+	s.must(err)
+	box, can := opened.(driver.Lingering)
+	if !can {
+		s.Skip("the target's boxes do not linger")
+	}
+	answer := make(chan bool, 1)
+	go func() { answer <- box.IsDetached() }()
+	select {
+	case <-answer:
+		s.Fatal("IsDetached answered for a box that was still booting")
+	case <-time.After(100 * time.Millisecond):
+	}
+	booted.Close()
+	if <-answer {
+		s.Fatal("a box whose boot was given up passes for detached")
+	}
+	s.must(s.driver.Remove(s.spec.Ref))
+	s.must(s.boot().Detach())
+	if !box.IsDetached() {
+		s.Fatal("a detached box passes for abandoned")
+	}
 }
