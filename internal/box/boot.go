@@ -3,12 +3,14 @@ package box
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
 	"paddock/internal/driver"
 	"paddock/internal/place/gitrepo"
+	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
 )
 
@@ -33,7 +35,7 @@ type Booted struct {
 	Live
 	machine driver.Booted
 	// remove ends the machine and takes its node away. It is nil for a box that stays.
-	remove func() (Removal, error)
+	remove func(driver.Booted) (Removal, error)
 }
 
 // Boot starts a checked plan's box. Every box starts here: a recipe's, a fork, a
@@ -53,9 +55,9 @@ func (l *Launcher) Boot(ctx context.Context, p *plan.Plan) (*Booted, error) {
 	if err != nil {
 		return nil, errors.Join(err, box.undo())
 	}
-	booted := &Booted{Live: Live{Node: box.Node, box: machine, boxes: l.boxes, passing: !p.Stays()}, machine: machine}
+	booted := &Booted{Live: Live{Node: box.Node, box: machine, boxes: l.boxes, noGitSync: !p.Stays()}, machine: machine}
 	if !p.Stays() {
-		booted.remove = func() (Removal, error) { return box.remove(machine) }
+		booted.remove = box.remove
 	}
 	return booted, nil
 }
@@ -67,7 +69,7 @@ func (b *Booted) Finish() (Removal, error) {
 	if b.remove == nil {
 		return Removal{Node: b.Node}, nil
 	}
-	return b.remove()
+	return b.remove(b.machine)
 }
 
 // Preflight does the part of Boot that is slow or may well fail, and makes no
@@ -161,8 +163,11 @@ func (l *Launcher) applyMode(ctx context.Context, p *plan.Plan, box node.Node, m
 	if err := machine.Detach(); err != nil {
 		return err
 	}
-	if !l.targets.Syncs(box) {
-		l.boxes.noteLogout(box)
+	if l.targets.Syncs(box) {
+		return nil
+	}
+	if err := cgroup.CheckLogout(); err != nil {
+		l.note(fmt.Sprintf("%s will stop at your last logout, because %v", box.ID, err))
 	}
 	return nil
 }

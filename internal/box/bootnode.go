@@ -41,7 +41,7 @@ func (l *Launcher) nodeFor(ctx context.Context, p *plan.Plan, image driver.BootI
 	}
 	box, err := l.newNode(p, image, place)
 	if err != nil {
-		return bootNode{}, errors.Join(err, l.remover.unmake(p.Made...))
+		return bootNode{}, errors.Join(err, l.remover.purgeNew(p.Made...))
 	}
 	return box, nil
 }
@@ -61,7 +61,7 @@ func (l *Launcher) newNode(p *plan.Plan, image driver.BootImage, place node.Node
 	}
 	undo := func() error {
 		_, boxErr := l.remover.removeLocked(claimed, Consent{Stop: true})
-		placesErr := l.remover.unmake(p.Made...)
+		placesErr := l.remover.purgeNew(p.Made...)
 		return errors.Join(boxErr, placesErr)
 	}
 	remove := func(machine driver.Booted) (Removal, error) {

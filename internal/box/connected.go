@@ -89,10 +89,3 @@ func (l Live) suspectMemory() {
 		l.boxes.note(fmt.Sprintf("the command was killed, perhaps by the box's memory limit of %s: %s", cgroup.Size(spec.Resources.Memory), l.boxes.remedies.RaiseLimit(l.ID, "memory")))
 	}
 }
-
-// noteLogout tells the user if a box that was left running here will end at their logout.
-func (b *Boxes) noteLogout(n node.Node) {
-	if err := cgroup.CheckLogout(); err != nil {
-		b.note(fmt.Sprintf("%s will stop at your last logout, because %v", n.ID, err))
-	}
-}

@@ -32,9 +32,9 @@ type Engine struct {
 	Trust      *Trust      // what a person has allowed
 	Images     *Images     // pulling and building
 	Boxes      *Boxes      // the boxes that exist
+	Trash      *Trash      // what was removed
 	Inventory  *Inventory  // the nodes as they stand now
 	Places     *Places     // the worktrees and copies that exist, and their work
-	Trash      *Trash      // what was removed
 	Remover    *Remover    // removing, and repair after a crash
 	Planner    *Planner    // from a recipe to a checked plan
 	PlaceMaker *PlaceMaker // new worktrees and copies

@@ -37,9 +37,9 @@ func (t *Targets) warnOnce(n node.Node, err error) {
 	}
 }
 
-// askSideBySide calls ask with each index below count, and returns the results.
+// askAtOnce calls ask with each index below count, and returns the results.
 // It is for calls that mostly wait for a server.
-func askSideBySide(count int, ask func(i int) error) []error {
+func askAtOnce(count int, ask func(i int) error) []error {
 	const mostAtOnce = 32
 	var group errgroup.Group
 	group.SetLimit(mostAtOnce)
@@ -56,8 +56,8 @@ func askSideBySide(count int, ask func(i int) error) []error {
 
 // inspectRemote fills in the boxes on servers among trees, and warns of any that cannot be reached.
 func (t *Targets) inspectRemote(trees []*Tree, inspect func(node.Node) *Tree) {
-	trees = slices.DeleteFunc(slices.Clone(trees), func(tree *Tree) bool { return tree == nil || !t.Syncs(tree.Node) })
-	failures := askSideBySide(len(trees), func(i int) error {
+	trees = slices.DeleteFunc(slices.Clone(trees), func(tree *Tree) bool { return !t.Syncs(tree.Node) })
+	failures := askAtOnce(len(trees), func(i int) error {
 		n := trees[i].Node
 		*trees[i] = *inspect(n)
 		return t.Of(n).(driver.Syncer).Ping(refOf(n))
@@ -115,7 +115,7 @@ func (t *Targets) fetchAllWork(ctx context.Context, nodes []node.Node) error {
 }
 
 func (t *Targets) fetchEach(ctx context.Context, nodes []node.Node, do transfer) []error {
-	return askSideBySide(len(nodes), func(i int) error {
+	return askAtOnce(len(nodes), func(i int) error {
 		n := nodes[i]
 		syncer, holds := t.holder(n)
 		if !holds {

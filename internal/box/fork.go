@@ -33,18 +33,18 @@ func (m *PlaceMaker) Fork(ctx context.Context, handle, name string) (node.Node, 
 	}
 	record := node.Record{Parent: original.Parent, Recipe: original.Recipe, RecipeSpec: original.RecipeSpec}
 	fork, at := newPlaceRecord(record, original.Kind, name, files.Info().Origin), plan.DefaultDestination(original.Kind)
-	return m.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, site place.Layout) (place.Notes, error) {
+	return m.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, layout place.Layout) (place.Notes, error) {
 		locked, err := m.nodes.Lock(original)
 		if err != nil {
 			return nil, fmt.Errorf("%s was removed in the meantime: %w", original.ID, err)
 		}
 		defer locked.Unlock()
-		endFork, err := m.trust.beginFork(original, site.Path)
+		endFork, err := m.trust.beginFork(original, layout.Path)
 		if err != nil {
 			return nil, err
 		}
 		defer endFork()
-		return files.Fork(ctx, site)
+		return files.Fork(ctx, layout)
 	})
 }
 
@@ -88,7 +88,7 @@ func (m *PlaceMaker) placeOrFork(ctx context.Context, p *plan.Plan) (node.Node, 
 	p.On = &fork
 	place, err := m.placeFor(ctx, p)
 	if err != nil {
-		return node.Node{}, errors.Join(err, m.remover.unmake(fork))
+		return node.Node{}, errors.Join(err, m.remover.purgeNew(fork))
 	}
 	p.Made = append(p.Made, fork)
 	return place, nil

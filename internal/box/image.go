@@ -39,10 +39,7 @@ func (i *Images) CheckBuild(p *plan.Plan) error {
 	if err == nil {
 		p.Target, err = i.targets.ForNewBox(p.TargetName)
 	}
-	if err != nil {
-		return p.Wrap(err)
-	}
-	return nil
+	return p.Wrap(err)
 }
 
 // Build pulls or builds the image of a plan that has passed CheckBuild.

@@ -14,6 +14,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/guard"
+	"paddock/internal/place/privategit"
 	"paddock/internal/sys/locale"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/tarball"
@@ -34,8 +35,9 @@ type Live struct {
 	node.Node
 	box   driver.Box
 	boxes *Boxes
-	// passing marks a box that lasts for one command, whose boot and removal carry its Git work.
-	passing bool
+	// noGitSync saves the sync around each command. A box that lasts for one command
+	// syncs at its boot and removal, and a persistent one shares no repository.
+	noGitSync bool
 }
 
 // Find returns the one running box that a handle means. Ids and instance
@@ -70,7 +72,8 @@ func (b *Boxes) Find(handle string) (Live, error) {
 	return b.open(match, handle)
 }
 
-// mayBeLive keeps a server's silence from making a prefix mean another box.
+// mayBeLive is also true of a box on a server that does not answer. Otherwise a
+// prefix would mean another box for as long as the server is down.
 func (b *Boxes) mayBeLive(n node.Node) bool {
 	state := b.state(n)
 	return state == StateLive || (state == StateUnknown && b.targets.Syncs(n))
@@ -101,14 +104,14 @@ func (l Live) terminalEnv() []string {
 // Run runs a command to its end; see driver.Box.
 func (l Live) Run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
 	command.Defaults = l.terminalEnv()
-	if !l.passing {
+	if !l.noGitSync {
 		l.boxes.targets.fetchIfMoved(ctx, l.Node)
 	}
 	l.syncGit(ctx)
 	defer l.syncGit(ctx)
 	before := l.usage()
 	status, err := driver.Run(ctx, l.box, command, streams)
-	if !l.passing && l.boxes.targets.Syncs(l.Node) {
+	if !l.noGitSync && l.boxes.targets.Syncs(l.Node) {
 		guard.RunOnce(context.WithoutCancel(ctx), gitDirOf(l.Node))
 	}
 	if !before.Limits.IsZero() {
@@ -165,4 +168,57 @@ func pipe(produce func(io.Writer) error, consume func(io.Reader) error) error {
 		return failure
 	}
 	return err
+}
+
+// detachedName is the name of the command that a box is booted with under --detach.
+const detachedName = "detached"
+
+// LogPath is where a detached command's output goes, for a box on this machine.
+func LogPath(n node.Node) string { return refOf(n).Detached(detachedName).LogPath() }
+
+func (l Live) startLogged(argv []string) error {
+	_, err := l.box.Start(driver.Command{Name: detachedName, Argv: argv, Defaults: l.terminalEnv()}, driver.Streams{})
+	return err
+}
+
+// Detached returns the command that a box was booted with under --detach, whether or
+// not the box still runs. For any other node its methods give driver.ErrNotFound.
+func (t *Targets) Detached(n node.Node) driver.Process {
+	return t.Of(n).Process(refOf(n), detachedName)
+}
+
+// syncGit carries Git work between a running box and the repositories that it
+// shares. What fails now is tried again, at the latest when the box stops.
+func (l Live) syncGit(ctx context.Context) {
+	if l.noGitSync {
+		return
+	}
+	notes, err := privategit.Sync(context.WithoutCancel(ctx), l.boxes.git, gitDirOf(l.Node))
+	l.boxes.note.each(notes)
+	if err != nil {
+		l.boxes.note("the box's Git work has not reached your repository yet: " + err.Error())
+	}
+}
+
+// endGitAccess carries a stopped box's last Git work over, and records that it writes no more.
+func (b *Boxes) endGitAccess(n node.Node) error {
+	b.trust.endWrites(n)
+	notes, err := privategit.End(context.Background(), b.git, gitDirOf(n))
+	b.note.each(notes)
+	return err
+}
+
+func (b *Boxes) state(n node.Node) State {
+	if !n.MayRun() {
+		return ""
+	}
+	switch alive, err := b.targets.Of(n).Alive(refOf(n)); {
+	case err != nil:
+		return StateUnknown
+	case alive:
+		return StateLive
+	case n.Kind == node.Damaged:
+		return ""
+	}
+	return StateGone
 }

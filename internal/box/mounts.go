@@ -111,19 +111,6 @@ func locate(origin recipe.HostPath, box, place node.Node) (string, error) {
 	return path, err
 }
 
-// syncGit carries Git work between a running box and the repositories that it
-// shares. What fails now is tried again, at the latest when the box stops.
-func (l Live) syncGit(ctx context.Context) {
-	if l.passing {
-		return
-	}
-	notes, err := privategit.Sync(context.WithoutCancel(ctx), l.boxes.git, gitDirOf(l.Node))
-	l.boxes.note.each(notes)
-	if err != nil {
-		l.boxes.note("the box's Git work has not reached your repository yet: " + err.Error())
-	}
-}
-
 // addMountedPath puts the folders of the user's PATH that a real image's box
 // mounts after the image's own, and so leaves the recipe the last word. The
 // shell image keeps them in the user's order by itself.

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"paddock/internal/box/node"
-	"paddock/internal/place/catalog"
 )
 
 // claim creates a node. A chosen name is taken from a holder that is inactive.
@@ -58,14 +57,18 @@ func (r *Remover) freeName(id string) error {
 	if err != nil || len(trees) == 0 {
 		return err
 	}
-	inUse := nameInUse(id)
 	if trees[0].Active {
-		return inUse
+		return nameInUse(id)
 	}
 	stayed := false
-	_, err = r.removeAll(catalog.NewBatch(r.git), trees, Consent{}, func(r Removal) { stayed = stayed || !r.Removed })
-	if err == nil && stayed {
-		return inUse
+	run := r.newRun(Consent{}, func(removal Removal) { stayed = stayed || !removal.Removed })
+	run.removeAll(trees)
+	// The run is not finished, since a boot need not wait for the disk.
+	for _, removal := range run.pending {
+		run.report(removal)
 	}
-	return err
+	if len(run.failures) == 0 && stayed {
+		return nameInUse(id)
+	}
+	return errors.Join(run.failures...)
 }

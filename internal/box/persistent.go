@@ -21,10 +21,10 @@ const stopGrace = 10 * time.Second
 // Open opens a persistent node's box, or gives driver.ErrGone.
 func (b *Boxes) Open(n node.Node) (Live, error) {
 	box, err := b.targets.Of(n).Open(refOf(n))
-	return Live{Node: n, box: box, boxes: b, passing: true}, err
+	return Live{Node: n, box: box, boxes: b, noGitSync: true}, err
 }
 
-// EndAbandoned sees off a box whose boot was killed, which would otherwise pass
+// EndAbandoned stops a box whose boot was killed, which would otherwise pass
 // for running. Holding its lock proves that nobody is booting it.
 func (b *Boxes) EndAbandoned(n *node.Locked) {
 	d := b.targets.Of(n.Node)

@@ -44,7 +44,7 @@ func (m *PlaceMaker) placeFor(ctx context.Context, p *plan.Plan) (place node.Nod
 			continue
 		}
 		if place, err = m.placeFrom(ctx, p, s, parent); err != nil {
-			return place, errors.Join(p.WrapAt(s.Position, err), m.remover.unmake(p.Made...))
+			return place, errors.Join(p.WrapAt(s.Position, err), m.remover.purgeNew(p.Made...))
 		}
 		p.Made = append(p.Made, place)
 	}

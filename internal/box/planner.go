@@ -100,10 +100,7 @@ func (pl *Planner) checkPlaces(p *plan.Plan) error {
 	case p.On == nil && state.Within(p.Recipe.Base, pl.dir):
 		err = errInsideState(p.Recipe.Base)
 	}
-	if err != nil {
-		return p.Wrap(err)
-	}
-	return nil
+	return p.Wrap(err)
 }
 
 func errInsideState(dir string) error {

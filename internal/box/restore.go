@@ -36,14 +36,14 @@ func (t *Trash) Restore(ctx context.Context, handle string) (node.Node, error) {
 		return node.Node{}, err
 	}
 	defer n.Unlock()
-	sweep := catalog.NewBatch(t.git)
-	err = t.moveBack(ctx, sweep, entry, n, record, what)
+	batch := catalog.NewBatch(t.git)
+	err = t.moveBack(ctx, batch, entry, n, record, what)
 	if err == nil {
 		// The entry ends only once the node is on disk.
-		err = t.flush(sweep)
+		err = batch.Flush(t.nodes.Dir)
 	}
 	if err != nil {
-		undoErr := t.moveInto(sweep, entry, n, what)
+		undoErr := t.moveInto(batch, entry, n, what)
 		return node.Node{}, errors.Join(fmt.Errorf("cannot restore %s: %w", entry.Name, err), undoErr)
 	}
 	if err := entry.Delete(); err != nil {
@@ -132,7 +132,7 @@ func reopen(entry *trash.Locked, what intent) error {
 	return entry.Unseal()
 }
 
-func (t *Trash) moveBack(ctx context.Context, sweep *catalog.Batch, entry *trash.Locked, n *node.Locked, record node.Record, what intent) error {
+func (t *Trash) moveBack(ctx context.Context, batch *catalog.Batch, entry *trash.Locked, n *node.Locked, record node.Record, what intent) error {
 	back := func(name string) error {
 		to := filepath.Join(n.Folder, name)
 		if err := filetree.Remove(to); err != nil {
@@ -146,7 +146,7 @@ func (t *Trash) moveBack(ctx context.Context, sweep *catalog.Batch, entry *trash
 		}
 	}
 	if what.Git {
-		notes, err := sweep.Restore(ctx, filepath.Join(entry.Dir, access.DirName))
+		notes, err := batch.Restore(ctx, filepath.Join(entry.Dir, access.DirName))
 		t.note.each(notes)
 		if err != nil {
 			return err

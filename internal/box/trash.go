@@ -14,7 +14,9 @@ import (
 	"paddock/internal/place/access"
 	"paddock/internal/place/catalog"
 	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/worktree"
 	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 )
@@ -48,8 +50,8 @@ type intent struct {
 	Project string `json:"project,omitempty"`
 }
 
-// put moves part of a node into a new entry, which is on disk after flush.
-func (t *Trash) put(sweep *catalog.Batch, n *node.Locked, what intent) (trash.Entry, error) {
+// put moves part of a node into a new entry, which is on disk once the batch is flushed.
+func (t *Trash) put(batch *catalog.Batch, n *node.Locked, what intent) (trash.Entry, error) {
 	if _, err := trash.Cap(); err != nil {
 		return trash.Entry{}, err
 	}
@@ -61,7 +63,7 @@ func (t *Trash) put(sweep *catalog.Batch, n *node.Locked, what intent) (trash.En
 		return trash.Entry{}, fmt.Errorf("%w; %s --purge does without the trash", err, t.remedies.Remove)
 	}
 	defer entry.Unlock()
-	if err := t.moveInto(sweep, entry, n, what); err != nil {
+	if err := t.moveInto(batch, entry, n, what); err != nil {
 		return trash.Entry{}, err
 	}
 	return entry.Entry, nil
@@ -95,14 +97,9 @@ func readIntent(entry *trash.Locked) (intent, error) {
 	return state.ReadJSON[intent](filepath.Join(entry.Dir, intentName))
 }
 
-// flush waits until what a sweep has moved, to the trash or from it, is on disk.
-func (t *Trash) flush(sweep *catalog.Batch) error {
-	return sweep.Flush(t.nodes.Dir)
-}
-
 // moveInto carries out an intent and seals the entry. It can be repeated after a
 // crash, and n is nil if the node had gone by then.
-func (t *Trash) moveInto(sweep *catalog.Batch, entry *trash.Locked, n *node.Locked, what intent) error {
+func (t *Trash) moveInto(batch *catalog.Batch, entry *trash.Locked, n *node.Locked, what intent) error {
 	t.protected.Store(entry.ID, true)
 	move := func(name string) error {
 		to := filepath.Join(entry.Dir, name)
@@ -116,7 +113,7 @@ func (t *Trash) moveInto(sweep *catalog.Batch, entry *trash.Locked, n *node.Lock
 			return err
 		}
 	}
-	notes, err := sweep.Retire(context.Background(), filepath.Join(entry.Dir, access.DirName), true)
+	notes, err := batch.Retire(context.Background(), filepath.Join(entry.Dir, access.DirName), true)
 	t.note.each(notes)
 	if err != nil {
 		return err
@@ -163,16 +160,16 @@ func (t *Trash) recordIn(entry *trash.Locked) node.Record {
 
 // finishRemovals completes the removals, and undoes the restores, that were cut short.
 func (t *Trash) finishRemovals() {
-	sweep := catalog.NewBatch(t.git)
+	batch := catalog.NewBatch(t.git)
 	for _, entry := range t.bin.Abandoned() {
-		if err := t.finishRemoval(sweep, entry); err != nil {
+		if err := t.finishRemoval(batch, entry); err != nil {
 			t.note(fmt.Sprintf("cannot finish removing %s, whose files are in %s: %v", entry.Name, entry.Dir, err))
 		}
 		entry.Unlock()
 	}
 }
 
-func (t *Trash) finishRemoval(sweep *catalog.Batch, entry *trash.Locked) error {
+func (t *Trash) finishRemoval(batch *catalog.Batch, entry *trash.Locked) error {
 	// Without an intent nothing more is taken from the node.
 	what, err := readIntent(entry)
 	var locked *node.Locked
@@ -184,10 +181,10 @@ func (t *Trash) finishRemoval(sweep *catalog.Batch, entry *trash.Locked) error {
 	} else if holdsNothing(entry.Entry) {
 		return entry.Delete()
 	}
-	if err := t.moveInto(sweep, entry, locked, what); err != nil {
+	if err := t.moveInto(batch, entry, locked, what); err != nil {
 		return err
 	}
-	if err := t.flush(sweep); err != nil {
+	if err := batch.Flush(t.nodes.Dir); err != nil {
 		return err
 	}
 	t.note(fmt.Sprintf("an interrupted command left %s half moved; it is now in the trash, and can be restored", entry.Name))
@@ -203,4 +200,47 @@ func (t *Trash) leftOnRecord(record node.Record) (node.Node, bool) {
 func holdsNothing(entry trash.Entry) bool {
 	files, err := os.ReadDir(entry.Dir)
 	return err == nil && !slices.ContainsFunc(files, os.DirEntry.IsDir)
+}
+
+// List returns what can be restored, oldest first, and changes nothing. An
+// entry that has expired stays until the next removal, which names it beforehand.
+func (t *Trash) List() ([]trash.Entry, error) {
+	entries, err := t.bin.List()
+	// A removal or a restore that was cut short can leave an entry with no files.
+	return slices.DeleteFunc(entries, func(entry trash.Entry) bool { return !entry.Sealed() && holdsNothing(entry) }), err
+}
+
+// Find returns the entries that a name or an ID means, oldest first.
+func (t *Trash) Find(handle string) ([]trash.Entry, error) {
+	t.finishRemovals()
+	entries, err := t.List()
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.DeleteFunc(entries, func(entry trash.Entry) bool { return !entry.Matches(handle) })
+	if len(entries) == 0 {
+		return nil, t.notFound(handle)
+	}
+	return entries, nil
+}
+
+func (t *Trash) notFound(handle string) error {
+	return refusal.NotFound("nothing in the trash is called %q: see %s", handle, t.remedies.ListTrash)
+}
+
+// Empty deletes every entry, and returns those that are gone.
+func (t *Trash) Empty() ([]trash.Entry, error) {
+	t.finishRemovals()
+	entries, err := t.List()
+	if err != nil {
+		return nil, err
+	}
+	worktree.Tidy(t.git, 0)
+	return t.Delete(entries)
+}
+
+// Delete deletes entries for good, and returns those that are gone.
+func (t *Trash) Delete(entries []trash.Entry) ([]trash.Entry, error) {
+	deleted, failures := t.bin.Delete(entries)
+	return deleted, errors.Join(failures...)
 }

@@ -2,7 +2,9 @@ package box
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"sync"
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
@@ -57,21 +59,6 @@ func Walk(trees []*Tree, visit func(*Tree)) {
 	}
 }
 
-func (b *Boxes) state(n node.Node) State {
-	if !n.MayRun() {
-		return ""
-	}
-	switch alive, err := b.targets.Of(n).Alive(refOf(n)); {
-	case err != nil:
-		return StateUnknown
-	case alive:
-		return StateLive
-	case n.Kind == node.Damaged:
-		return ""
-	}
-	return StateGone
-}
-
 // Inspect looks at one node, without its children.
 func (inv *Inventory) Inspect(n node.Node) *Tree {
 	t := &Tree{Node: n, State: inv.boxes.state(n), Holds: holds(n)}
@@ -105,13 +92,13 @@ func (inv *Inventory) Forest() ([]*Tree, error) {
 	trees := make([]*Tree, len(ids))
 	parallel.For(len(ids), 1, func(i int) {
 		if n, err := inv.nodes.Get(ids[i]); err == nil && inv.targets.Syncs(n) {
-			trees[i] = &Tree{Node: n}
+			trees[i] = &Tree{Node: n} // inspected below, many more at a time
 		} else if err == nil {
 			trees[i] = inv.Inspect(n)
 		}
 	})
-	inv.targets.inspectRemote(trees, inv.Inspect)
 	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil })
+	inv.targets.inspectRemote(trees, inv.Inspect)
 	halfMoved := inv.trash.halfMoved()
 	for _, t := range trees {
 		t.NeedsRepair = t.NeedsRepair || halfMoved[t.ID]
@@ -179,4 +166,42 @@ func Topmost(trees []*Tree, matches func(*Tree) bool) []*Tree {
 // Inactive returns the subtrees in which nothing runs and nothing is held.
 func Inactive(forest []*Tree) []*Tree {
 	return Topmost(forest, func(t *Tree) bool { return !t.Active })
+}
+
+// Select returns the nodes that the handles ask to remove.
+func (inv *Inventory) Select(handles []string, multiple bool) ([]node.Node, error) {
+	var nodes []node.Node
+	list := sync.OnceValues(inv.nodes.List)
+	for _, handle := range handles {
+		if exact, err := inv.nodes.Get(handle); err == nil {
+			nodes = append(nodes, exact)
+			continue
+		}
+		all, err := list()
+		if err != nil {
+			return nil, err
+		}
+		matches, err := meantBy(handle, all, multiple)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, matches...)
+	}
+	return nodes, nil
+}
+
+// meantBy is stricter than the lookup of other commands, as a wrong guess removes something.
+func meantBy(handle string, all []node.Node, multiple bool) ([]node.Node, error) {
+	matches, err := node.Match(all, handle)
+	if err != nil || multiple {
+		return matches, err
+	}
+	match, err := node.Only(matches, handle)
+	if err != nil {
+		return nil, fmt.Errorf("%w, or take them all with --multiple", err)
+	}
+	if !match.SurelyMeans(handle) {
+		return nil, fmt.Errorf("%w is named %q: to remove %s, give its whole name", node.ErrNoMatch, handle, match.ID)
+	}
+	return matches, nil
 }

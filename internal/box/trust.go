@@ -29,11 +29,8 @@ func (e *UntrustedError) Error() string {
 // missing, ask may get it from a person. With no ask, or after a no, the result
 // is an *UntrustedError.
 func (t *Trust) Require(p *plan.Plan, ask func(trust.Request) bool) error {
-	if p.Options.TrustAll {
-		return nil
-	}
 	store := t.approvalsFor(p)
-	if store.Approved(p.Grants(t.dir)) && len(store.Widening(p.Definition(t.store))) == 0 {
+	if p.Options.TrustAll || (store.Approved(p.Grants(t.dir)) && len(store.Widening(p.Definition(t.store))) == 0) {
 		return nil
 	}
 	request := t.Request(p)
@@ -85,8 +82,8 @@ func (t *Trust) admit(p *plan.Plan) error {
 	return store.AcceptUnsynced(d.Scope, append(t.unwidenedBeside(p), d)...)
 }
 
-// unwidenedBeside returns the other recipes of a plan's scope that need no
-// question. They are noted before its box can change them, though they may never have been booted.
+// unwidenedBeside returns the other recipes of a plan's scope that no box has
+// widened. They get a baseline before this box can change them, even if they were never booted.
 func (t *Trust) unwidenedBeside(p *plan.Plan) []trust.Definition {
 	registry, err := recipe.Load(t.dir, p.Recipe.Base)
 	if err == nil && p.Recipe.Scope() != p.Recipe.Base {

@@ -21,7 +21,7 @@ import (
 // Unreadable is the state of a worktree whose work cannot be judged.
 const Unreadable = "unreadable"
 
-// IsWorktree reports whether the node is a worktree that we cut.
+// IsWorktree reports whether the node is a worktree that we made.
 func (t *Tree) IsWorktree() bool { return isOurWorktree(t.Node) }
 
 // HasWork reports whether removing the node would take work that nobody has
@@ -149,7 +149,7 @@ func workOf(ctx context.Context, t *Tree, find look, unfetched map[string]error)
 	return &work
 }
 
-// LookOutside finds the work in worktrees that we did not cut, which makes their
+// LookOutside finds the work in worktrees that we did not make, which makes their
 // projects active.
 func (pl *Places) LookOutside(ctx context.Context, forest []*Tree) {
 	ours, markers := map[string]bool{}, map[string]*Tree{}

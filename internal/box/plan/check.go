@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,17 +26,23 @@ func (p *Plan) CheckImageAndCommand(stateDir string) error {
 	case len(p.Recipe.Command) == 0 && (mode == Foreground || mode == Detached):
 		return p.Wrap(errors.New("it has no command: add one, or boot it with --no-command"))
 	}
-	if err := p.Image.Check(stateDir); err != nil {
-		return p.Wrap(err)
-	}
-	return nil
+	return p.Wrap(p.Image.Check(stateDir))
 }
 
 // CheckAccess refuses what the box could not be given: by its Target, or from
 // this machine. The plan's sources must have been bound to its place.
 func (p *Plan) CheckAccess(stateDir string) error {
+	if !p.HasBox() {
+		return p.checkHostPaths()
+	}
+	_, syncs := p.Target.(driver.Syncer)
+	for _, s := range p.Sources {
+		if syncs && !s.IsPlace() && !s.Bound {
+			return p.WrapAt(s.Position, fmt.Errorf("a live %s cannot reach the server %s: use worktree: or copy:, whose work comes back", s.Kind, p.TargetName))
+		}
+	}
 	if err := p.checkNeeds(stateDir); err != nil {
-		return err
+		return p.Wrap(err)
 	}
 	if err := p.checkOverlaps(); err != nil {
 		return p.Wrap(err)
@@ -45,7 +50,11 @@ func (p *Plan) CheckAccess(stateDir string) error {
 	if err := p.checkSecretFiles(); err != nil {
 		return err
 	}
-	// Paths in a space can be checked only once the node exists.
+	return p.checkHostPaths()
+}
+
+// checkHostPaths leaves out those in a space, which can be checked only once the node exists.
+func (p *Plan) checkHostPaths() error {
 	for _, s := range p.Sources {
 		if s.Host.Space == "" {
 			if err := s.CheckHostPath(s.Host.Path); err != nil {
@@ -77,43 +86,13 @@ func (p *Plan) WritesInPlace() bool {
 	})
 }
 
-// checkNeeds refuses a box that its target cannot give all that the plan asks
-// for.
-func (p *Plan) checkNeeds(stateDir string) error {
-	if !p.HasBox() {
-		return nil
-	}
-	if _, syncs := p.Target.(driver.Syncer); syncs {
-		for _, s := range p.Sources {
-			if !s.IsPlace() && !s.Bound {
-				return p.WrapAt(s.Position, fmt.Errorf("a live %s cannot reach the server %s: use worktree: or copy:, whose work comes back", s.Kind, p.TargetName))
-			}
-		}
-	}
-	needs, err := p.needs(stateDir)
-	if err == nil {
-		err = p.Target.Check(context.Background(), needs)
-	}
-	if err != nil {
-		return p.Wrap(err)
-	}
-	return nil
-}
-
 // checkOverlaps refuses mounts that are in the way of Paddock's own.
 func (p *Plan) checkOverlaps() error {
-	var targets []string
-	for _, s := range p.Sources {
-		targets = append(targets, s.BoxPath)
-	}
-	for _, s := range p.Sockets {
-		targets = append(targets, s.BoxPath)
-	}
 	inUse := p.Recipe.Publish || len(p.Recipe.Secrets) > 0
-	for _, target := range targets {
+	for _, target := range p.mountPoints() {
 		for _, ours := range []string{gateway.PublishSocket, gateway.ForwardPath, authority.PublicDir} {
-			if state.Within(target, ours) || inUse && target != "" && state.Within(ours, target) {
-				return fmt.Errorf("box path %s overlaps %s, which dabs needs: choose another", target, ours)
+			if state.Within(*target, ours) || inUse && state.Within(ours, *target) {
+				return fmt.Errorf("box path %s overlaps %s, which dabs needs: choose another", *target, ours)
 			}
 		}
 	}

@@ -56,18 +56,20 @@ func TrustSubject(entry recipe.Entry) string {
 
 type sensitivePath struct{ path, what string }
 
+// sensitivePaths starts with the home directory, which is the one that holds ~/.dabs.
 func sensitivePaths(stateDir string) []sensitivePath {
-	resolved := func(path string, _ error) string {
+	resolved := func(path string) string {
 		if real, err := state.RealPath(path); err == nil {
 			return real
 		}
 		return path
 	}
-	dabs, err := state.DabsDir()
+	dabs, _ := state.DabsDir()
+	dim, _ := state.DimDir()
 	return []sensitivePath{
-		{resolved(filepath.Dir(dabs), err), "your home directory, with every key in it"},
+		{resolved(filepath.Dir(dabs)), "your home directory, with every key in it"},
 		{stateDir, "Paddock's state"},
-		{resolved(state.DimDir()), "Paddock's state"},
+		{resolved(dim), "Paddock's state"},
 	}
 }
 
@@ -142,7 +144,7 @@ func hostPortGrant(port uint16) string {
 	return fmt.Sprintf("connect to port %d on this machine's loopback", port)
 }
 
-// addNesting asks everyone, not only for a project's recipe. The kernel lets a
+// addNesting needs approval for a user's own recipe too. The kernel lets a
 // process in another mount namespace rename a mount point, and so a covered .git.
 func (g *grants) addNesting() {
 	if g.plan.Recipe.Nested == "" {

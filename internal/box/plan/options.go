@@ -37,7 +37,7 @@ type Options struct {
 	TrustAll bool
 	// History is set if the recipe comes from a commit.
 	History *History
-	// Additions are Paddock's own to the box.
+	// Additions go into the box beside what the recipe asks for.
 	Additions Additions
 	// NestIfAble gives the box a nested engine if its image has one that can run.
 	NestIfAble bool

@@ -85,13 +85,14 @@ func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
 	return p, p.resolveSecrets()
 }
 
-// Wrap makes an error name the recipe, and point at it.
+// Wrap makes an error name the recipe, and point at it. A nil error stays nil.
 func (p *Plan) Wrap(err error) error { return p.WrapAt(p.Recipe.Position, err) }
 
 // WrapAt is Wrap for one line of the recipe.
 func (p *Plan) WrapAt(at recipe.Position, err error) error {
-	if subject := p.Options.Additions.Subject; subject != "" {
-		return at.Wrap(fmt.Errorf("%s: %w", subject, err))
+	if err == nil {
+		return nil
 	}
-	return at.Wrap(fmt.Errorf("recipe %q: %w", p.Recipe.Name, err))
+	subject := cmp.Or(p.Options.Additions.Subject, fmt.Sprintf("recipe %q", p.Recipe.Name))
+	return at.Wrap(fmt.Errorf("%s: %w", subject, err))
 }

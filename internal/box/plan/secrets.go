@@ -30,12 +30,13 @@ func (p *Plan) resolveSecrets() (err error) {
 	for _, name := range slices.Sorted(maps.Keys(p.Recipe.Secrets)) {
 		s := secretSource{Secret: p.Recipe.Secrets[name], name: name}
 		if s.FromFile != "" {
-			if s.file, err = recipe.ExpandHostPath(s.FromFile, p.Recipe.Base); err == nil && s.file.Space != "" {
-				err = errors.New("from_file cannot lie in a node's space")
-			}
+			s.file, err = recipe.ExpandHostPath(s.FromFile, p.Recipe.Base)
 		}
 		if err != nil {
 			return p.WrapAt(s.Position, err)
+		}
+		if s.file.Space != "" {
+			return p.WrapAt(s.Position, errors.New("from_file cannot lie in a node's space"))
 		}
 		p.secrets = append(p.secrets, s)
 	}

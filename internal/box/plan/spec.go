@@ -12,30 +12,37 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-// needs says what the target must be able to do for this plan.
-func (p *Plan) needs(stateDir string) (driver.Needs, error) {
+// checkNeeds asks the target whether it can give the box all that the plan asks for.
+func (p *Plan) checkNeeds(stateDir string) error {
 	rules, err := p.Recipe.Egress.Rules()
 	if err != nil {
-		return driver.Needs{}, err
+		return err
+	}
+	image, err := p.Image.Choose(stateDir)
+	if err != nil {
+		return err
 	}
 	needs := driver.Needs{
-		User: p.Recipe.User, Variables: slices.Sorted(maps.Keys(p.Recipe.Env)), Egress: rules.Mode, Limits: p.Recipe.Resources, Nested: p.nestingNeeded(), Dir: stateDir,
-		Secrets: len(p.secrets) > 0, HostPorts: len(p.Recipe.HostPorts) > 0, Ports: len(p.Recipe.Ports) > 0, Sockets: len(p.Sockets) > 0, Publish: p.Recipe.Publish,
+		Image: &image, User: p.Recipe.User, Variables: slices.Sorted(maps.Keys(p.Recipe.Env)), Limits: p.Recipe.Resources, Dir: stateDir,
+		Egress: rules.Mode, Secrets: len(p.secrets) > 0, HostPorts: len(p.Recipe.HostPorts) > 0, Ports: len(p.Recipe.Ports) > 0,
+		Sockets: len(p.Sockets) > 0, Publish: p.Recipe.Publish, Nested: p.nestingNeeded(),
 	}
 	for _, s := range p.Sources {
 		needs.MountPoints = append(needs.MountPoints, s.BoxPath)
 	}
-	source, err := p.Image.Choose(stateDir)
-	needs.Image = &source
-	return needs, err
+	return p.Target.Check(context.Background(), needs)
 }
 
 // Spec returns what the plan's target boots, less its sources and sockets, which
 // may lie in the box's node. Of two variables with one name, the later counts.
 func (p *Plan) Spec(ctx context.Context, ref driver.Ref, image driver.BootImage, network Network, note func(message string)) (driver.Spec, error) {
-	recipeEnv, err := p.expandHome(image)
+	env, err := p.expandHome(image)
 	if err != nil {
 		return driver.Spec{}, p.Wrap(err)
+	}
+	var recipeEnv []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		recipeEnv = append(recipeEnv, name+"="+env[name])
 	}
 	added := p.Options.Additions
 	spec := driver.Spec{

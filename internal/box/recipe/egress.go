@@ -16,12 +16,6 @@ type Egress struct {
 	Deny  []string `json:"deny,omitempty"`
 }
 
-// The modes.
-const (
-	EgressOpen = "open"
-	EgressNone = "none"
-)
-
 func (e *Egress) modeAndList() (policy.Mode, []string) {
 	switch {
 	case e == nil:
@@ -68,7 +62,7 @@ func (e *Egress) UnmarshalJSON(data []byte) error {
 
 func readEgress(n *yamlfile.Node, what string) (*Egress, error) {
 	const forms = "egress must be open, none, {allow: [HOST...]} or {deny: [HOST...]}"
-	if n.Value == EgressOpen || n.Value == EgressNone {
+	if mode := policy.Mode(n.Value); mode == policy.Open || mode == policy.None {
 		return &Egress{Mode: n.Value}, nil
 	} else if len(n.Entries) == 0 {
 		return nil, n.Errorf(forms)

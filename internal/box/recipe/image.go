@@ -99,8 +99,8 @@ func readBuildSecrets(n *yamlfile.Node, what string) (map[string]BuildSecret, er
 	return secrets, err
 }
 
-// lendImages lets a recipe name the image that another of its file builds.
-func lendImages(recipes []Entry) []Entry {
+// linkBuiltImages lets a recipe name the image that another of its file builds.
+func linkBuiltImages(recipes []Entry) []Entry {
 	built := map[string]*Image{}
 	for _, r := range recipes {
 		if r.Image != nil && r.Image.Name == "" {

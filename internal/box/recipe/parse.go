@@ -61,7 +61,7 @@ func readRecipes(n *yamlfile.Node, what string) ([]Entry, error) {
 		}
 		recipes = append(recipes, Entry{Name: name, Recipe: recipe, Position: positionOf(entry.Key)})
 	}
-	return lendImages(recipes), nil
+	return linkBuiltImages(recipes), nil
 }
 
 func readRecipe(n *yamlfile.Node, what string) (Recipe, error) {

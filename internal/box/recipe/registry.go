@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/driver"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/yamlfile"
 )
@@ -229,4 +230,18 @@ func (r *Registry) MergePath(argument string) (path string, file File, err error
 	r.files = append(r.files, path)
 	file, err = r.mergeFile(path, layer, dir)
 	return path, file, err
+}
+
+func bundled() []Entry {
+	shellOver := func(source Source, description string) Recipe {
+		source.Path = DefaultWorkdir
+		return Recipe{Description: description, Image: &Image{Name: driver.ShellImage}, Command: []string{"sh"}, Sources: []Source{source}}
+	}
+	return []Entry{
+		{Name: "sh", Recipe: shellOver(Source{Mount: "."}, "a shell in a box over this directory, live")},
+		{Name: "wt", Recipe: Recipe{Description: "a new Git worktree, with no box", Sources: []Source{{Worktree: "."}}}},
+		{Name: "wtbox", Recipe: shellOver(Source{Worktree: "."}, "a shell in a box over a new Git worktree")},
+		{Name: "scratch", Recipe: Recipe{Description: "a copy of this directory, with no box", Sources: []Source{{Copy: "."}}}},
+		{Name: "scratchbox", Recipe: shellOver(Source{Copy: "."}, "a shell in a box over a copy of this directory")},
+	}
 }

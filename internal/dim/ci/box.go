@@ -76,11 +76,17 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, req
 		return nil, err
 	}
 	// A run has the workspaces' image, variables and egress, and none of their ways into the host.
-	limits, limitsErr := runner.Resources.Parse()
-	s.Secrets, s.HostPorts, s.Resources, s.Command, s.Workdir = nil, nil, limits, interpreter(), scratchDir
-	helper, helperErr := program.FindHelper()
-	repositories, gitErr := state.RealPath(filepath.Dir(q.host.Local(request.Repo).Dir))
-	if err := errors.Join(limitsErr, helperErr, gitErr); err != nil {
+	s.Secrets, s.HostPorts, s.Command, s.Workdir = nil, nil, interpreter(), scratchDir
+	s.Resources, err = runner.Resources.Parse()
+	if err != nil {
+		return nil, err
+	}
+	helper, err := program.FindHelper()
+	if err != nil {
+		return nil, err
+	}
+	repositories, err := state.RealPath(filepath.Dir(q.host.Local(request.Repo).Dir))
+	if err != nil {
 		return nil, err
 	}
 	added := &s.Options.Additions
