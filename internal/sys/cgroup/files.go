@@ -11,8 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
-
 func writable(path string) bool { return unix.Access(path, unix.W_OK) == nil }
 
 func write(dir, name, value string) error {

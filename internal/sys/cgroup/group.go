@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
@@ -160,11 +161,11 @@ func (g group) limit() (failures error) {
 		set(cpu, "cpu.cfs_quota_us", quota)
 		set(memory, "memory.limit_in_bytes", bytes)
 		swapFile, swap = "memory.memsw.limit_in_bytes", bytes
-		if !exists(filepath.Join(g.Dirs[memory], swapFile)) {
+		if !filetree.Exists(filepath.Join(g.Dirs[memory], swapFile)) {
 			swapFile, swap = "memory.swappiness", "0"
 		}
 	}
-	if exists(filepath.Join(g.Dirs[memory], swapFile)) { // a kernel without swap has none
+	if filetree.Exists(filepath.Join(g.Dirs[memory], swapFile)) { // a kernel without swap has none
 		set(memory, swapFile, swap)
 	}
 	return failures

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/sys/filetree"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -28,7 +30,7 @@ func Check(limits Limits) error {
 }
 
 func findLocation(controllers []string) (location, error) {
-	if !exists(root) {
+	if !filetree.Exists(root) {
 		return location{}, unenforceable("%s is not mounted", root)
 	}
 	own, err := groupsOf("self")
@@ -80,7 +82,7 @@ func findInVersion1(own map[string]string, controllers []string) (location, erro
 	}
 	for _, name := range controllers {
 		parent := filepath.Join(root, name, own[name])
-		if !exists(parent) {
+		if !filetree.Exists(parent) {
 			parent = filepath.Join(root, name) // a container is shown only its own group
 		}
 		parent, err := filepath.EvalSymlinks(parent) // cpu and cpuacct often share one
@@ -109,7 +111,7 @@ func delegatedParent(dir string, controllers []string) string {
 	for ; strings.HasPrefix(dir, root); dir = filepath.Dir(dir) {
 		processes, err := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
 		// Only the machine's real root, which has no type, may hold both processes and such children.
-		if err == nil && (len(processes) == 0 || !exists(filepath.Join(dir, "cgroup.type"))) &&
+		if err == nil && (len(processes) == 0 || !filetree.Exists(filepath.Join(dir, "cgroup.type"))) &&
 			writable(dir) && writable(filepath.Join(dir, "cgroup.procs")) && lacking(dir, controllers) == "" {
 			return dir
 		}

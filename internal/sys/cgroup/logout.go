@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"paddock/internal/sys/filetree"
 )
 
 // Under systemd, a process's control group decides what a logout does to it:
@@ -63,7 +65,7 @@ var currentLogin = sync.OnceValue(func() login {
 	path := systemdGroup(own)
 	l := login{
 		under: strings.HasPrefix(path, "/user.slice/"), inSession: strings.Contains(path, ".slice/session-"),
-		ours: strings.Contains(path, "/"+userSlice()+"/"), root: os.Geteuid() == 0, reachable: exists(userBus()),
+		ours: strings.Contains(path, "/"+userSlice()+"/"), root: os.Geteuid() == 0, reachable: filetree.Exists(userBus()),
 	}
 	if l.root {
 		return l

@@ -9,9 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"paddock/internal/sys/filetree"
 )
 
-func hasSystemd() bool { return exists("/run/systemd/system") }
+func hasSystemd() bool { return filetree.Exists("/run/systemd/system") }
 
 func checkSystemd(controllers []string) error {
 	if !hasSystemd() {
@@ -26,7 +28,7 @@ func checkSystemd(controllers []string) error {
 		return nil
 	}
 	manager := fmt.Sprintf("%s/user.slice/%s/user@%d.service", root, userSlice(), uid)
-	if !exists(manager) || !exists(userBus()) {
+	if !filetree.Exists(manager) || !filetree.Exists(userBus()) {
 		return unenforceable("you have no systemd user session with a bus; " +
 			"install dbus-user-session, run `loginctl enable-linger` and log in again")
 	}
