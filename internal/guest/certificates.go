@@ -17,7 +17,7 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// A ArchivedFile is a link, or a file whose content lies in the archive of certificates.
+// An ArchivedFile is a link, or a file whose content lies in the archive of certificates.
 type ArchivedFile struct {
 	Path wire.Text
 	Span rootfs.Span
@@ -35,9 +35,9 @@ type Certificates struct {
 }
 
 // installCertificates must run in the box's root, before any command.
-func (s *server) installCertificates() error {
-	for _, file := range s.plan.Certificates.Files {
-		content, err := io.ReadAll(file.Span.In(s.archive))
+func (p *Plan) installCertificates(archive *os.File) error {
+	for _, file := range p.Certificates.Files {
+		content, err := io.ReadAll(file.Span.In(archive))
 		if err != nil {
 			return err
 		}
@@ -49,10 +49,10 @@ func (s *server) installCertificates() error {
 			return err
 		}
 	}
-	if s.plan.Certificates.Request == nil {
+	if p.Certificates.Request == nil {
 		return nil
 	}
-	for _, edit := range authority.Edits(OwnRoot{}, *s.plan.Certificates.Request) {
+	for _, edit := range authority.Edits(OwnRoot{}, *p.Certificates.Request) {
 		if err := applyEdit(edit); err != nil {
 			return err
 		}
@@ -126,10 +126,8 @@ func onRootMount(path string) bool {
 type OwnRoot struct{}
 
 func (OwnRoot) Lstat(path string) (fs.FileInfo, error) { return os.Lstat(path) }
-
-func (OwnRoot) Readlink(path string) (string, error) { return os.Readlink(path) }
-
-func (OwnRoot) Read(path string) []byte { return authority.ReadStore(path) }
+func (OwnRoot) Readlink(path string) (string, error)   { return os.Readlink(path) }
+func (OwnRoot) Read(path string) []byte                { return authority.ReadStore(path) }
 
 func (OwnRoot) List(dir string) (names []string) {
 	entries, _ := os.ReadDir(dir)

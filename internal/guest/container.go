@@ -31,14 +31,6 @@ const (
 	ContainerSocket = "/.paddock/boot.sock"
 )
 
-// A ContainerPlan comes with the lock file, the listener, and a pipe to hold until the end.
-type ContainerPlan struct {
-	Plan Plan
-	User string
-	// Folders has the inode of each of the plan's binds, or 0 if that is not to be checked.
-	Folders []uint64
-}
-
 func runInContainer(none *wire.Conn) error {
 	none.Close()
 	spawn.ResetSignals()
@@ -46,24 +38,20 @@ func runInContainer(none *wire.Conn) error {
 	if err != nil {
 		return fmt.Errorf("%w; the engine must run on this machine, not in a VM", err)
 	}
-	given, files, err := wire.Receive[ContainerPlan](parent)
+	s, err := receivePlan(parent)
 	if err != nil {
 		return err
 	}
-	defer wire.CloseAll(files)
-	if err := Init.Hold(files[0]); err != nil {
-		return err
-	}
-	s := &server{plan: given.Plan}
-	forSupervisor, err := s.setUpContainer(given)
-	return s.serveParent(parent, files[1], forSupervisor, err)
+	defer wire.CloseAll(s.extra) // a pipe, whose end tells the supervisor of ours
+	forSupervisor, err := s.setUpContainer()
+	return s.serveParent(parent, forSupervisor, err)
 }
 
 // setUpContainer completes the container, and returns the files for its supervisor.
-func (s *server) setUpContainer(given ContainerPlan) (forSupervisor []*os.File, err error) {
+func (s *server) setUpContainer() (forSupervisor []*os.File, err error) {
 	for i, b := range s.plan.Binds {
 		var stat unix.Stat_t
-		if inode := given.Folders[i]; inode != 0 && (unix.Stat(string(b.Target), &stat) != nil || stat.Ino != inode) {
+		if inode := s.plan.Inodes[i]; inode != 0 && (unix.Stat(string(b.Target), &stat) != nil || stat.Ino != inode) {
 			return nil, fmt.Errorf("mount %s: the engine mounted another folder, so the path changed meanwhile: try again", b.Source)
 		}
 	}
@@ -78,10 +66,10 @@ func (s *server) setUpContainer(given ContainerPlan) (forSupervisor []*os.File, 
 	}
 	unix.Umask(0)
 	defer unix.Umask(0o022)
-	if err := s.plan.writeEntries(given.User); err != nil {
+	if err := s.plan.writeEntries(s.plan.User); err != nil {
 		return nil, err
 	}
-	if err := s.installCertificates(); err != nil {
+	if err := s.plan.installCertificates(nil); err != nil {
 		return nil, err
 	}
 	for _, path := range wire.Strings(s.plan.Sockets) {

@@ -31,7 +31,7 @@ const (
 	engineStorage = "/var/lib/paddock-engine"
 )
 
-// launcherConfig come with the listener of EngineSocket.
+// A launcherConfig comes with the listener of EngineSocket.
 type launcherConfig struct {
 	Engine NestedEngine
 	Env    []wire.Text
@@ -93,12 +93,8 @@ func configureLauncher(launcher *userns.Child, p Plan) (*os.File, error) {
 	return namespace, sendLauncherConfig(launcher, p)
 }
 
-func engineHasRun(p *Plan) bool {
-	if !p.Nested.IsEngine() {
-		return false
-	}
-	_, err := os.Lstat(engineLog)
-	return err == nil
+func (p *Plan) engineHasRun() bool {
+	return p.Nested.IsEngine() && unix.Access(engineLog, unix.F_OK) == nil
 }
 
 // sendLauncherConfig returns once the launcher is confined.

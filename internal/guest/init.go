@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,43 +34,48 @@ func Roles() []userns.Role {
 // A server is init. Except in a Pod it is process 1 of its box, so that when it
 // ends, the kernel ends the rest.
 type server struct {
-	plan     Plan
-	archive  *os.File // holds the contents of the plan's certificates
-	mediator mediator.Mediator
-	spawner  *spawn.Spawner
-	limiter  *limiter
-	inPod    bool
-	detached sync.WaitGroup
+	plan           Plan
+	lock, listener *os.File
+	extra          []*os.File // the other files that came with the plan
+	mediator       mediator.Mediator
+	spawner        *spawn.Spawner
+	limiter        *limiter
+	inPod          bool
+	detached       sync.WaitGroup
 	// delivering counts the statuses and logs that have yet to get where they go.
 	delivering  atomic.Int32
 	windingDown atomic.Bool
 }
 
+// receivePlan is how every init begins. From here on the box counts as alive.
+func receivePlan(parent *wire.Conn) (*server, error) {
+	plan, files, err := wire.Receive[Plan](parent)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{plan: plan, lock: files[0], listener: files[1], extra: files[2:]}
+	return s, Init.Hold(s.lock)
+}
+
 func runInit(parent *wire.Conn) error {
 	spawn.ResetSignals()
-	plan, files, err := wire.Receive[Plan](parent)
+	s, err := receivePlan(parent)
 	if err != nil {
 		return err
 	}
-	lock, listener := files[0], files[1]
-	defer lock.Close()
-	if err := Init.Hold(lock); err != nil {
-		return err
-	}
-	s := &server{plan: plan, archive: files[2]}
+	p := &s.plan
 	s.mediator = mediator.Mediator{
-		User: plan.Account.Owner, HasRange: plan.HasRange, Nested: plan.Nested != "",
-		UsersFolders: plan.UsersFolders, ByRoot: plan.ByRoot, Layout: &s.plan.Layout, Record: lock,
-		EngineHasRun: func() bool { return engineHasRun(&s.plan) },
+		User: p.Account.Owner, HasRange: p.HasRange, Nested: p.Nested != "",
+		UsersFolders: p.UsersFolders, ByRoot: p.ByRoot, Layout: &p.Layout, Record: s.lock, EngineHasRun: p.engineHasRun,
 		// A build must not store a layer with other owners than it asked for.
-		EasesChown: !plan.Exact,
+		EasesChown: !p.Exact,
 	}
 	forSupervisor, err := s.setUp(parent)
-	return s.serveParent(parent, listener, forSupervisor, err)
+	return s.serveParent(parent, forSupervisor, err)
 }
 
 // serveParent reports how the set-up went, and then serves until the box ends.
-func (s *server) serveParent(parent *wire.Conn, listener *os.File, forSupervisor []*os.File, err error) error {
+func (s *server) serveParent(parent *wire.Conn, forSupervisor []*os.File, err error) error {
 	if err != nil {
 		return wire.Send(parent, bootFailure(err))
 	}
@@ -80,7 +84,7 @@ func (s *server) serveParent(parent *wire.Conn, listener *os.File, forSupervisor
 	}
 	wire.CloseAll(forSupervisor)
 	s.detached.Add(1)
-	go s.accept(listener)
+	go wire.Serve(s.listener, s.serve)
 	go s.followParent(parent)
 	spawn.AwaitTermination()
 	s.windDown(ShutdownGrace)
@@ -105,6 +109,8 @@ func (s *server) followParent(parent *wire.Conn) {
 
 // setUp builds the box and returns the files for its supervisor.
 func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
+	archive := s.extra[0]
+	defer archive.Close()
 	// Root's box has its IDs mapped before the plan comes.
 	if s.plan.DedicatedIDs {
 		if err := leaveMachineRoot(s.plan.Account.Owner); err != nil {
@@ -147,7 +153,7 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 		}
 	}
 	listeners, err := rootfs.Build(s.plan.Layout, rootfs.Options{
-		Archive: s.archive, RootIsOther: s.plan.HasRange && s.plan.Account.Owner != userns.Root,
+		Archive: archive, RootIsOther: s.plan.HasRange && s.plan.Account.Owner != userns.Root,
 		Nested: s.plan.Nested != "", SharedMemory: s.plan.Limits.SharedMemory,
 	})
 	prepareErr := <-prepared
@@ -155,10 +161,9 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 		return nil, err
 	}
 	showOwnGroups(s.plan.Limits)
-	if err := s.installCertificates(); err != nil {
+	if err := s.plan.installCertificates(archive); err != nil {
 		return nil, err
 	}
-	_ = s.archive.Close()
 	if launcher != nil {
 		s.mediator.Inner, err = configureLauncher(launcher, s.plan)
 		if err != nil {
@@ -189,18 +194,6 @@ func (s *server) seal() error {
 		_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 	}
 	return nil
-}
-
-func (s *server) accept(listener *os.File) {
-	for {
-		conn, err := wire.Accept(listener)
-		if err != nil {
-			// Out of descriptors, most likely; commands that end free some.
-			time.Sleep(10 * time.Millisecond)
-			continue
-		}
-		go s.serve(conn)
-	}
 }
 
 // leaveMachineRoot changes from the machine's root to the box's user. Init's

@@ -18,8 +18,8 @@ import (
 )
 
 // A Plan is the first message to init, and comes with the lock file, the listener
-// and the archive of certificates. An empty message follows once the IDs are
-// mapped, and another if the box is detached.
+// and, in new namespaces, the archive of certificates. There an empty message follows
+// once the IDs are mapped. Another comes if the box is detached.
 type Plan struct {
 	rootfs.Layout
 	Hostname     string
@@ -37,6 +37,11 @@ type Plan struct {
 	ByRoot       bool // the invoking user is root
 	// DedicatedIDs says that init starts as the machine's root, and must change to the box's IDs.
 	DedicatedIDs bool
+
+	// In a container only init can see the image, so it looks up the User by itself.
+	User string `json:",omitempty"`
+	// Inodes has, for a container, that of each bind's source, or 0 if it is not to be checked.
+	Inodes []uint64 `json:",omitempty"`
 
 	FitsLocale bool          // commands get only locales that the box has
 	Zones      []locale.Zone // time zones whose data the box is to have

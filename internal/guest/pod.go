@@ -67,24 +67,20 @@ func podPlan(env []string, workdir string) Plan {
 func runInPod(parent *wire.Conn) error {
 	// The kernel shields only process 1 from the box's signals.
 	signal.Notify(make(chan os.Signal, 1))
-	plan, files, err := wire.Receive[Plan](parent)
+	s, err := receivePlan(parent)
 	if err != nil {
 		return err
 	}
-	defer wire.CloseAll(files)
-	s := &server{plan: plan, inPod: true}
+	s.inPod = true
 	s.spawner, err = spawn.New(func() error { return nil })
 	if err == nil {
 		err = s.seal()
-	}
-	if err == nil {
-		err = Init.Hold(files[0])
 	}
 	if err != nil {
 		return wire.Send(parent, bootFailure(err))
 	}
 	_ = wire.Send(parent, bootResult{})
 	parent.Close()
-	s.accept(files[1])
+	wire.Serve(s.listener, s.serve)
 	return nil
 }

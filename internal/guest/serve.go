@@ -21,7 +21,6 @@ import (
 
 // serve answers the request of one connection to init.
 func (s *server) serve(conn *wire.Conn) {
-	defer conn.Close()
 	r, files, err := wire.Receive[request](conn)
 	if err != nil {
 		return
@@ -48,11 +47,13 @@ func (s *server) serve(conn *wire.Conn) {
 		toSend, err = openSocket(r.Domain)
 	case r.Op == opDiscard:
 		for _, output := range files {
-			go discard(output)
+			go func() {
+				defer output.Close()
+				_, _ = io.Copy(io.Discard, output)
+			}()
 		}
 	case (r.Op == opArchive || r.Op == opExtract) && len(files) == 1:
 		err = s.copy(r, files[0])
-		err = errors.Join(err, files[0].Close())
 	default:
 		wire.CloseAll(files)
 		err = errors.New("the box's init got a request that makes no sense")
@@ -100,12 +101,8 @@ func (s *server) openTerminal(user string) ([]*os.File, error) {
 	return []*os.File{master, slave}, nil
 }
 
-func discard(output *os.File) {
-	_, _ = io.Copy(io.Discard, output)
-	_ = output.Close()
-}
-
 func (s *server) copy(r request, pipe *os.File) error {
+	defer pipe.Close()
 	path := absolute(string(s.plan.Workdir), string(r.Path))
 	// Resolved as text, so that no link in /proc leads to what only init can open.
 	resolved, err := securejoin.SecureJoin("/", path)

@@ -3,7 +3,6 @@
 package guest
 
 import (
-	"cmp"
 	"io"
 	"os"
 
@@ -84,7 +83,10 @@ func (f *foreground) connect(r *request, streams process.Streams) error {
 	}
 	switch {
 	case isAskedFor:
-		return f.relayToTerminal(r, streams)
+		if _, err := f.openTerminal(r, *r.Command.Terminal, terminal.Screen(streams.Out)); err != nil {
+			return err
+		}
+		terminal.Feed(f.master, streams.In)
 	case terminals != [3]*os.File{}:
 		return f.relayUsersTerminal(r, terminals)
 	}
@@ -124,15 +126,6 @@ func (f *foreground) relayUsersTerminal(r *request, terminals [3]*os.File) (err 
 		return err
 	}
 	return f.user.Configure(slave)
-}
-
-// relayToTerminal serves a Command.Terminal, with the streams as its keyboard and screen.
-func (f *foreground) relayToTerminal(r *request, streams process.Streams) error {
-	_, err := f.openTerminal(r, *r.Command.Terminal, termfilter.IfTerminal(cmp.Or(streams.Out, io.Discard), nil))
-	if err == nil && streams.In != nil {
-		go func() { _, _ = io.Copy(struct{ io.Writer }{f.master}, streams.In) }()
-	}
-	return err
 }
 
 // openToAll lets any of the box's users open /dev/stdout and the like. A pipe has no other name.

@@ -114,16 +114,14 @@ func (p *shellProcess) openTerminal(cmd *exec.Cmd, size *driver.Size, streams dr
 	_, _ = term.MakeRaw(int(slave.Fd()))
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = slave, slave, slave
 	cmd.SysProcAttr.Setctty = true
-	screen := termfilter.IfTerminal(cmp.Or(streams.Out, io.Discard), nil)
+	screen := terminal.Screen(streams.Out)
 	if user != nil {
 		screen = user.Screen
 		_ = p.Resize(user.Size())
 		user.Start(p.master, p)
 	} else {
 		_ = p.Resize(*size)
-		if streams.In != nil {
-			go func() { _, _ = io.Copy(struct{ io.Writer }{p.master}, streams.In) }()
-		}
+		terminal.Feed(p.master, streams.In)
 	}
 	output := process.StartOutput(p.master, screen)
 	return func() {

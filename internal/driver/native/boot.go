@@ -8,13 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
 	"paddock/internal/guest"
+	"paddock/internal/guest/rootfs"
+	"paddock/internal/net/secret"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
@@ -30,12 +34,12 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	if alive, _ := d.Alive(spec.Ref); alive {
 		return nil, fmt.Errorf("%s is already running", spec.Instance)
 	}
-	accounts, err := accountsOf(spec)
+	user, err := accountsOf(spec)
 	if err != nil {
 		return nil, err
 	}
 	// This goes on while init starts and gets its IDs.
-	prepared := sync.OnceValues(func() (preparation, error) { return prepare(ctx, spec, accounts) })
+	prepared := sync.OnceValues(func() (preparation, error) { return prepare(ctx, spec, user) })
 	go func() { _, _ = prepared() }()
 	defer func() {
 		// We wait after a failure too, as our caller then removes the box's folder.
@@ -48,7 +52,7 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	}
 	b := &bootedBox{client: clientOf(spec.Ref), conn: init.Conn, init: init}
 	defer context.AfterFunc(ctx, init.Conn.Close)()
-	if err := b.boot(ctx, spec, accounts.user.Owner, prepared); err != nil {
+	if err := b.boot(ctx, spec, user.account.Owner, prepared); err != nil {
 		b.Close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
@@ -116,4 +120,40 @@ func (b *bootedBox) sendPlan(spec driver.Spec, plan plan, limits guest.Limits) (
 	}
 	defer listener.Close()
 	return lock, wire.Send(b.conn, plan.Plan, lock, listener, plan.archive)
+}
+
+// A preparation is the part of a boot that needs no init.
+type preparation struct {
+	plan      plan
+	authority secret.Authority // zero for a box without secrets
+}
+
+// prepare also makes the box's folders. The caller must close the plan's archive, even after an error.
+func prepare(ctx context.Context, spec driver.Spec, user boxUser) (p preparation, err error) {
+	p.plan, err = planFor(ctx, spec, user)
+	if err != nil {
+		return p, err
+	}
+	p.authority, err = authorityFor(spec)
+	if err != nil {
+		return p, err
+	}
+	spec.Network.Authority = p.authority
+	if err := p.plan.addAuthorities(spec); err != nil {
+		return p, err
+	}
+	if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
+		return p, err
+	}
+	if err := os.MkdirAll(ChangesDir(spec.Ref), 0o755); err != nil {
+		return p, err
+	}
+	return p, os.MkdirAll(filepath.Join(spec.Dir, rootfs.WorkName), state.DirMode)
+}
+
+func authorityFor(spec driver.Spec) (secret.Authority, error) {
+	if len(spec.Network.Secrets) == 0 {
+		return secret.Authority{}, nil
+	}
+	return secret.NewAuthority()
 }

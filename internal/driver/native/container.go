@@ -66,10 +66,10 @@ func (b *bootedBox) bootContainer(ctx context.Context, spec driver.Spec, ceiling
 	return b.finishBoot(ctx, spec, lock, int(initEnded.Fd()))
 }
 
-func containerPlan(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (guest.ContainerPlan, error) {
+func containerPlan(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (guest.Plan, error) {
 	p, err := planFor(ctx, spec, boxUser{})
 	if err != nil {
-		return guest.ContainerPlan{}, err
+		return guest.Plan{}, err
 	}
 	p.HasRange = true
 	p.Limits = guest.Limits{Given: spec.Limits, Defaults: ceilings}
@@ -78,8 +78,9 @@ func containerPlan(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits
 		p.Limits.Processes = cgroup.Ceilings().Pids
 	}
 	p.addAuthoritiesInContainer(spec)
-	folders, err := foldersOf(p.Binds)
-	return guest.ContainerPlan{Plan: p.Plan, User: spec.User, Folders: folders}, err
+	p.User = spec.User
+	p.Inodes, err = foldersOf(p.Binds)
+	return p.Plan, err
 }
 
 // foldersOf lets init check its mounts. An engine mounts by path, and follows

@@ -14,6 +14,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/hostsystem"
 	"paddock/internal/guest"
+	"paddock/internal/guest/accounts"
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
@@ -28,11 +29,11 @@ type plan struct {
 }
 
 // planFor spells out a Spec, so that init only has to follow.
-func planFor(ctx context.Context, spec driver.Spec, accounts boxUser) (plan, error) {
+func planFor(ctx context.Context, spec driver.Spec, user boxUser) (plan, error) {
 	const longestHostname = 64
 	hostname := spec.Instance[max(0, len(spec.Instance)-longestHostname):]
 	p := plan{Plan: guest.Plan{
-		Hostname: hostname, Network: spec.Network.ForBox(), Account: accounts.user, HasRange: userns.HasRange(), Exact: spec.Image.Exact,
+		Hostname: hostname, Network: spec.Network.ForBox(), Account: user.account, HasRange: userns.HasRange(), Exact: spec.Image.Exact,
 	}}
 	p.Layout = rootfs.Layout{
 		Dir: wire.Text(spec.Dir), Volatile: !spec.Persistent, Workdir: wire.Text(cmp.Or(spec.Workdir, "/")),
@@ -41,7 +42,7 @@ func planFor(ctx context.Context, spec driver.Spec, accounts boxUser) (plan, err
 			rootfs.File("/etc/hostname", hostname+"\n"),
 			rootfs.File("/etc/hosts", spec.Network.HostsFile(hostname)),
 			rootfs.File("/etc/resolv.conf", policy.ResolvConf()),
-		}, accounts.files...),
+		}, user.files...),
 	}
 	p.Below = append(p.Below, rootfs.Entry{Path: p.Workdir, Mode: fs.ModeDir | 0o755, UsersOwn: true})
 	if spec.GitConfig != "" {
@@ -62,7 +63,7 @@ func planFor(ctx context.Context, spec driver.Spec, accounts boxUser) (plan, err
 	}
 	p.Env = wire.Texts(driver.ResolvePath(spec.Env, searchPath))
 	for _, layer := range spec.Image.Layers {
-		layer, err := layerFor(ctx, layer, accounts.user.Owner)
+		layer, err := layerFor(ctx, layer, user.account.Owner)
 		if err != nil {
 			return p, err
 		}
@@ -105,4 +106,37 @@ func planFor(ctx context.Context, spec driver.Spec, accounts boxUser) (plan, err
 		}
 	}
 	return p, nil
+}
+
+const highestID = 65535 // a usual subordinate range ends here
+
+// A boxUser comes with the files that must be laid over the image for it to exist.
+type boxUser struct {
+	account accounts.Account
+	files   []rootfs.Entry
+}
+
+func accountsOf(spec driver.Spec) (boxUser, error) {
+	image := accounts.Files{Passwd: accounts.ReadLayered(spec.Image.Layers, "etc/passwd"), Group: accounts.ReadLayered(spec.Image.Layers, "etc/group")}
+	files := image
+	if spec.Image.Host {
+		files.Passwd = "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"
+		files.Group = "root:x:0:\nnogroup:x:65534:\n"
+	}
+	files = files.With(spec.User)
+	found, err := files.Find(spec.User)
+	if err != nil {
+		return boxUser{}, err
+	}
+	if !spec.Image.Exact {
+		files = files.Naming(found)
+		found, err = files.Find(spec.User)
+		if err != nil {
+			return boxUser{}, err
+		}
+	}
+	if max(found.UID, found.GID) > highestID {
+		return boxUser{}, fmt.Errorf("user %q has an ID above %d: set user: to a lower one", spec.User, highestID)
+	}
+	return boxUser{found, guest.AccountFiles(image, files)}, nil
 }

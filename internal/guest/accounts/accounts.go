@@ -5,12 +5,15 @@ package accounts
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/moby/sys/user"
 
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/userns"
 )
 
@@ -128,4 +131,38 @@ func (f Files) Assign(spec string, owner *userns.Owner) (Files, Account, error) 
 		f.Passwd = line + f.Passwd
 	}
 	return f.withGroup(found.Name, owner.GID), found, nil
+}
+
+const largestFile = 4 << 20
+
+// ReadLayered reads one of the two files from the highest layer that has it.
+func ReadLayered(layers []string, name string) string {
+	for _, layer := range slices.Backward(layers) {
+		root, err := os.OpenRoot(layer)
+		if err != nil {
+			continue
+		}
+		defer root.Close()
+		if _, err := root.Lstat(name); err == nil {
+			return readIn(root, name)
+		}
+	}
+	return ""
+}
+
+func readIn(root *os.Root, name string) string {
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	content, _ := filetree.ReadOpen(file, largestFile)
+	return string(content)
+}
+
+// ReadOwn reads the two files from inside a box, which may have made them into anything.
+func ReadOwn() Files {
+	passwd, _ := filetree.ReadRegular("/etc/passwd", largestFile)
+	group, _ := filetree.ReadRegular("/etc/group", largestFile)
+	return Files{string(passwd), string(group)}
 }

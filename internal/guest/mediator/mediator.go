@@ -167,10 +167,12 @@ func (m *Mediator) decide(c caller, files *fileRules) error {
 		return m.refuseOtherArch(c)
 	}
 	if c.number == unix.SYS_CLONE || c.number == unix.SYS_UNSHARE {
-		return m.refuseNamespace(c)
+		m.tell(c, namespaceCause)
+		return unix.EPERM
 	}
 	if c.number == unix.SYS_SECCOMP {
-		return m.refuseListener(c)
+		m.tell(c, listenerCause)
+		return unix.EBUSY
 	}
 	calls := watchedCalls()
 	i := slices.IndexFunc(calls, func(call watchedCall) bool { return call.number == c.number })

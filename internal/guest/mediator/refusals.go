@@ -21,16 +21,6 @@ const (
 	otherArchCause = "%s was ended for a 32-bit system call, which no box allows: use a 64-bit build of it"
 )
 
-func (m *Mediator) refuseNamespace(c caller) error {
-	m.tell(c, namespaceCause)
-	return unix.EPERM
-}
-
-func (m *Mediator) refuseListener(c caller) error {
-	m.tell(c, listenerCause)
-	return unix.EBUSY
-}
-
 func (m *Mediator) refuseOtherArch(c caller) error {
 	m.tell(c, otherArchCause)
 	if status, err := m.proc.status(int(c.thread)); err == nil && c.stillWaits() {

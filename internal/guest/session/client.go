@@ -11,7 +11,6 @@ import (
 
 	"paddock/internal/guest/process"
 	"paddock/internal/guest/terminal"
-	"paddock/internal/sys/termfilter"
 	"paddock/internal/sys/wire"
 )
 
@@ -99,10 +98,8 @@ func Connect(ctx context.Context, command process.Process, streams process.Strea
 	ctx, detach := context.WithCancel(ctx)
 	user := terminal.Interactive(streams.In, streams.Out)
 	if user == nil {
-		if streams.In != nil {
-			go func() { _, _ = io.Copy(keys, streams.In) }()
-		}
-		return ctx, termfilter.IfTerminal(cmp.Or(streams.Out, io.Discard), nil), detach
+		terminal.Feed(keys, streams.In)
+		return ctx, terminal.Screen(streams.Out), detach
 	}
 	if errors.Is(command.Resize(user.Size()), process.ErrNoTerminal) {
 		return ctx, user.Screen, detach // it takes no keys, and its lines need the terminal's own translation

@@ -52,7 +52,7 @@ func Serve(files []*os.File, command Command) {
 	statusFile, logFile, listener := files[0], files[1], files[2]
 	s := &session{Command: command, log: capped.NewLog(logFile), clients: map[*os.File]chan<- error{}}
 	output := process.StartOutput(command.Output, s)
-	go s.accept(listener)
+	go wire.Serve(listener, s.serve)
 
 	status, notes := command.Wait()
 	// The log comes first, so that whoever sees the status finds the last words there.
@@ -84,23 +84,7 @@ func (s *session) Write(output []byte) (int, error) {
 	return s.log.Write(output)
 }
 
-func (s *session) accept(listener *os.File) {
-	for {
-		conn, err := wire.Accept(listener)
-		var errno syscall.Errno
-		switch {
-		case err == nil:
-			go s.serve(conn)
-		case errors.As(err, &errno):
-			time.Sleep(10 * time.Millisecond) // out of descriptors, most likely
-		default:
-			return // the listener is closed
-		}
-	}
-}
-
 func (s *session) serve(conn *wire.Conn) {
-	defer conn.Close()
 	r, files, err := wire.Receive[request](conn)
 	defer wire.CloseAll(files)
 	switch {
@@ -129,7 +113,7 @@ func (s *session) attach(conn *wire.Conn, keys, output *os.File) error {
 	if hasEnded {
 		return process.ErrEnded
 	}
-	go func() { _, _ = io.Copy(struct{ io.Writer }{cmp.Or(s.Keys, io.Discard)}, keys) }()
+	terminal.Feed(cmp.Or(s.Keys, io.Discard), keys)
 	go func() {
 		_, _, _ = wire.Receive[request](conn) // the client says no more, so this waits for it to go
 		s.mutex.Lock()

@@ -3,12 +3,15 @@
 package terminal
 
 import (
+	"cmp"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"paddock/internal/sys/portable"
+	"paddock/internal/sys/termfilter"
 )
 
 // A Size is that of a terminal. Its width and height in pixels may be zero.
@@ -39,3 +42,14 @@ func FileOf[Stream any](stream Stream) *os.File {
 	}
 	return file
 }
+
+// Feed is Relay.Start for input that is no terminal, and may be nil.
+func Feed(keys io.Writer, in io.Reader) {
+	if in != nil {
+		// The bare interface keeps io.Copy from splicing, which a terminal refuses.
+		go func() { _, _ = io.Copy(struct{ io.Writer }{keys}, in) }()
+	}
+}
+
+// Screen is Relay.Screen for output that need not be a terminal, and may be nil.
+func Screen(out io.Writer) io.Writer { return termfilter.IfTerminal(cmp.Or(out, io.Discard), nil) }

@@ -1,12 +1,14 @@
 package wire
 
 import (
+	"errors"
 	"io/fs"
 	"os"
-
-	"paddock/internal/sys/portable"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 // Listen creates a listening socket at path, which may be of any length.
@@ -58,4 +60,23 @@ func socketAt(path, verb string, use func(fd int, address unix.Sockaddr) error) 
 		return -1, &fs.PathError{Op: verb, Path: path, Err: err}
 	}
 	return fd, nil
+}
+
+// Serve calls serve, in a goroutine, for each connection to a socket from Listen.
+// It closes the connection afterwards, and returns once the listener is closed.
+func Serve(listener *os.File, serve func(*Conn)) {
+	for {
+		conn, err := Accept(listener)
+		if _, isErrno := errors.AsType[unix.Errno](err); isErrno {
+			time.Sleep(10 * time.Millisecond) // out of descriptors, most likely, until some work ends
+			continue
+		}
+		if err != nil {
+			return
+		}
+		go func() {
+			defer conn.Close()
+			serve(conn)
+		}()
+	}
 }
