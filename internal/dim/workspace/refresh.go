@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -79,6 +80,9 @@ func (l locked) checkRefresh(ctx context.Context, root Root, allowUnreviewed boo
 		return err
 	}
 	result, err := l.runRefresh(ctx, root, dryRun)
+	if errors.Is(err, driver.ErrOutdated) {
+		return nil // such a box can be asked nothing, and a restart is what mends that
+	}
 	if err != nil || move(result) == fastForward {
 		return err
 	}
