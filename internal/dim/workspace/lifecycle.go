@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"paddock/internal/dim/forge"
+	"paddock/internal/driver"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/refusal"
 )
@@ -101,7 +102,8 @@ func (m *Manager) Restart(ctx context.Context, name string, allowUnreviewed bool
 		}
 		defer plan.Release()
 		if m.running(l.Workspace) {
-			if err := l.checkRefresh(ctx, plan.root, allowUnreviewed); err != nil {
+			// A box of an older version takes no commands, so it restarts like a stopped one.
+			if err := l.checkRefresh(ctx, plan.root, allowUnreviewed); err != nil && !errors.Is(err, driver.ErrOutdated) {
 				return err
 			}
 		}
