@@ -27,12 +27,12 @@ func TestScripts(t *testing.T) {
 
 func TestOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestScripts/(story|fork|limits|image)$")
+	harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestScripts/(story|fork|limits|image|list)$")
 }
 
 func TestUserWithOneID(t *testing.T) {
 	t.Parallel()
-	harness.RerunAsOrdinaryUser(t, harness.SingleID, "TestScripts/(story|fork)$")
+	harness.RerunAsOrdinaryUser(t, harness.SingleID, "TestScripts/(story|fork|list|refresh)$")
 }
 
 // scripts gives each script a controller of its own, $EXAMPLES, the condition
