@@ -18,10 +18,10 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"paddock/internal/dim/forge"
-	"paddock/internal/dim/forge/conformance"
 	"paddock/internal/dim/forge/embedded"
 	"paddock/internal/dim/forge/gitea"
 	"paddock/internal/git"
+	"paddock/test/forgeconformance"
 	"paddock/test/harness"
 )
 
@@ -146,7 +146,7 @@ func TestBackendGitea(t *testing.T) {
 	t.Run("conformance", func(t *testing.T) {
 		t.Parallel()
 		host, _ := g.host(t, "conformance", g.url)
-		conformance.Run(t, conformance.Subject{Host: host, Branches: g.branches})
+		forgeconformance.Run(t, forgeconformance.Subject{Host: host, Branches: g.branches})
 	})
 	t.Run("faults", func(t *testing.T) {
 		t.Parallel()

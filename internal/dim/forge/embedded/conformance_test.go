@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"paddock/internal/dim/forge"
-	"paddock/internal/dim/forge/conformance"
 	"paddock/internal/dim/forge/embedded"
+	"paddock/test/forgeconformance"
 )
 
 func TestConformance(t *testing.T) {
@@ -15,7 +15,7 @@ func TestConformance(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(host.Close)
-	conformance.Run(t, conformance.Subject{Host: host, Branches: func(t *testing.T, repo forge.Repo) map[string]string {
+	forgeconformance.Run(t, forgeconformance.Subject{Host: host, Branches: func(t *testing.T, repo forge.Repo) map[string]string {
 		if _, err := os.Stat(host.Local(repo).Dir); err != nil {
 			return nil
 		}

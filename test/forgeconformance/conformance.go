@@ -1,5 +1,5 @@
-// Package conformance is the suite that every Git host must pass.
-package conformance
+// Package forgeconformance is the suite that every Git host must pass.
+package forgeconformance
 
 import (
 	"crypto/sha256"
