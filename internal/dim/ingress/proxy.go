@@ -13,10 +13,11 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"paddock/internal/net/buffers"
 )
 
 const (
-	copyBuffer = 64 << 10
 	// flushDelay bounds how long a slow reply of known length waits in our
 	// buffer. Streams and events are passed on at once.
 	flushDelay = 20 * time.Millisecond
@@ -27,20 +28,6 @@ const (
 	// so that no request goes down a connection that is being closed.
 	idleTimeout = 4 * time.Second
 )
-
-// buffers is an httputil.BufferPool.
-type buffers struct{ pool sync.Pool }
-
-var copyBuffers buffers
-
-func (b *buffers) Get() []byte {
-	if buffer, ok := b.pool.Get().(*[copyBuffer]byte); ok {
-		return buffer[:]
-	}
-	return make([]byte, copyBuffer)
-}
-
-func (b *buffers) Put(buffer []byte) { b.pool.Put((*[copyBuffer]byte)(buffer)) }
 
 func newTransport() *http.Transport {
 	return &http.Transport{MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: idleTimeout, TLSHandshakeTimeout: 30 * time.Second, DisableCompression: true}
@@ -60,7 +47,7 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, scheme string) {
 	// A reply without a type is not given a guessed one.
 	w.Header()["Content-Type"] = nil
 	reverse := httputil.ReverseProxy{
-		Transport: p.transport, BufferPool: &copyBuffers, FlushInterval: flushDelay, ErrorLog: discardLog(),
+		Transport: p.transport, BufferPool: &buffers.Pool, FlushInterval: flushDelay, ErrorLog: discardLog(),
 		Rewrite: func(request *httputil.ProxyRequest) {
 			to := request.Out.URL
 			to.Scheme, to.Host, to.RawQuery = p.origin.Scheme, p.origin.Host, request.In.URL.RawQuery

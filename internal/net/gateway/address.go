@@ -4,18 +4,14 @@ import (
 	"net/netip"
 	"os"
 
-	"paddock/internal/sys/portable"
-
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/net/policy"
+	"paddock/internal/sys/portable"
 )
 
-// The kernel modules that a box with a network needs, and the one more for a box with bridges.
-const (
-	Modules      = "nf_tables nft_tproxy nft_log nfnetlink_log"
-	BridgeModule = "nft_fib_inet"
-)
+// Modules are the kernel modules that a box with a network needs.
+const Modules = "nf_tables nft_tproxy nft_log nfnetlink_log"
 
 // A family holds what differs between IPv4 and IPv6 inside a box.
 type family struct {
@@ -75,7 +71,7 @@ func (f family) socket(kind, protocol int, prepare func(fd int) error) (*os.File
 	return os.NewFile(uintptr(fd), "socket"), nil
 }
 
-// families lists the kinds of address that the box can use.
+// familiesOf lists the kinds of address that the box can use.
 func familiesOf(p policy.Policy) []family {
 	switch {
 	case !p.HasEgress():

@@ -9,9 +9,9 @@ import (
 	"os"
 	"unsafe"
 
-	"paddock/internal/sys/portable"
-
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 // maxBridges is far above the 31 networks that Docker's default pools hold.

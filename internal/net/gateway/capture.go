@@ -9,9 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/sys/wire"
-
 	"paddock/internal/net/policy"
+	"paddock/internal/sys/wire"
 )
 
 const (
@@ -70,7 +69,7 @@ func captureEgress(families []family, bridges bool) (files []*os.File, err error
 func neededModules(bridges bool) string {
 	needs := "it needs the kernel modules " + Modules + " (`egress: none` needs none of them)"
 	if bridges {
-		needs += "\na nested engine also needs " + BridgeModule + ", which WSL has from 2.7 on: run `wsl --update` there, or set `nested: false`"
+		needs += "\na nested engine also needs nft_fib_inet, which WSL has from 2.7 on: run `wsl --update` there, or set `nested: false`"
 	}
 	return needs
 }
@@ -113,7 +112,6 @@ func (f family) bindTransparent(fd int) error {
 	return unix.Bind(fd, sockaddr(netip.AddrPortFrom(f.gateway, capturePort)))
 }
 
-// options are the family's socket options.
 func (f family) options() (level, transparent, originalDestination int) {
 	if f.box.Is4() {
 		return unix.SOL_IP, unix.IP_TRANSPARENT, unix.IP_RECVORIGDSTADDR

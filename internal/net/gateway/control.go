@@ -8,10 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/portable"
 	"paddock/internal/sys/wire"
-
-	"paddock/internal/net/policy"
 )
 
 // A Report is the state of a box's network.
@@ -38,7 +37,7 @@ type Inbound struct {
 	Dial     Dialer
 }
 
-// ServeInbound takes the files over and returns at once.
+// ServeInbound serves the listeners in the background. They close with the gateway.
 func (g *Gateway) ServeInbound(in Inbound) error {
 	g.closeLater(in.Control)
 	go g.watch(in.Control, func(listener int) error {
@@ -137,7 +136,6 @@ func (socket Client) call(c command) (response, error) {
 	return result, err
 }
 
-// Report returns the state of the network now.
 func (socket Client) Report() (Report, error) {
 	result, err := socket.call(command{})
 	return result.Report, err

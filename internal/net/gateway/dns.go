@@ -28,8 +28,7 @@ func (g *Gateway) answerDatagram(f flow, query []byte) {
 	}()
 }
 
-func (g *Gateway) serveDNS(box net.Conn, sent func()) {
-	sent()
+func (g *Gateway) serveDNS(box net.Conn) {
 	for {
 		query, err := readFramed(box)
 		if err != nil {
@@ -96,20 +95,21 @@ func (g *Gateway) answerQuestion(question dns.Question) dns.Message {
 	if isLocalhost(t.Name) {
 		return addressAnswer(question, netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback())
 	}
-	if err := g.check(t); filtered && (err != nil || !policy.ValidName(t.Name)) {
-		if g.policy.Mode == policy.Allow && policy.ValidName(t.Name) {
+	valid := policy.ValidName(t.Name)
+	if err := g.check(t); filtered && (err != nil || !valid) {
+		if g.policy.Mode == policy.Allow && valid {
 			if reply, answered := g.answerUnlisted(question, t.Name); answered {
 				return reply
 			}
 		}
-		// Resolvers ask several questions for one lookup, and the names of addresses unbidden.
-		if policy.ValidName(t.Name) && !slices.Contains([]dns.Type{dns.TypeAAAA, dns.TypeHTTPS, dns.TypePTR}, question.Type) {
+		// One lookup should count once: resolvers add these kinds of question by themselves.
+		if valid && !slices.Contains([]dns.Type{dns.TypeAAAA, dns.TypeHTTPS, dns.TypePTR}, question.Type) {
 			g.record(t, "dns", err)
 		}
 		return failedWith(dns.RCodeNameError)
 	}
 	proxied := g.policy.Proxy.Takes(t)
-	if policy.ValidName(t.Name) && (filtered || proxied || len(g.policy.SecretsFor(t)) > 0) {
+	if valid && (filtered || proxied || len(g.policy.SecretsFor(t)) > 0) {
 		switch question.Type {
 		case dns.TypeA:
 			return g.answerSynthetic(question, t.Name, proxied)
@@ -118,7 +118,7 @@ func (g *Gateway) answerQuestion(question dns.Question) dns.Message {
 		}
 	}
 	reply := resolve(g.ctx, question)
-	if policy.ValidName(t.Name) {
+	if valid {
 		g.names.label(t.Name, addressesOf(reply))
 	}
 	return reply

@@ -16,11 +16,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/net/buffers"
+	"paddock/internal/net/policy"
 	"paddock/internal/net/secret"
 	"paddock/internal/sys/portable"
 	"paddock/internal/sys/wire"
-
-	"paddock/internal/net/policy"
 )
 
 // filesPerFamily counts a TCP listener, a UDP socket and a raw socket.
@@ -42,11 +42,21 @@ type Gateway struct {
 	questions atomic.Int64
 
 	mu        sync.Mutex
-	pending   map[flow]*pendingConn
+	pending   map[flow]pendingConn
 	sessions  map[flow]*udpSession
 	ports     []policy.Port
 	services  []Service
 	listeners []io.Closer
+}
+
+// NewRelayed returns a gateway that captures nothing. The caller brings each
+// connection to ServeProxied or ServeHostPort, and the same rules then apply.
+func NewRelayed(p policy.Policy) *Gateway {
+	g := &Gateway{policy: p, pending: map[flow]pendingConn{}, sessions: map[flow]*udpSession{}}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	g.rules.Store(&policy.Rules{Mode: p.Mode, Patterns: p.Patterns})
+	g.interceptor = sync.OnceValue(g.newInterceptor)
+	return g
 }
 
 // Serve starts to carry the traffic of the box that Capture gave files for. It
@@ -155,21 +165,12 @@ func receive(fd int, use func(packet, control []byte, from unix.Sockaddr)) error
 	if _, _, err := unix.Recvfrom(fd, nil, unix.MSG_PEEK); err != nil {
 		return err
 	}
-	buffer, ok := packetBuffers.Get().(*packetBuffer)
-	if !ok {
-		buffer = new(packetBuffer)
-	}
-	defer packetBuffers.Put(buffer)
-	size, controlSize, _, from, err := unix.Recvmsg(fd, buffer.packet[:], buffer.control[:], 0)
+	packet := buffers.Pool.Get()
+	defer buffers.Pool.Put(packet)
+	control := make([]byte, 64)
+	size, controlSize, _, from, err := unix.Recvmsg(fd, packet, control, 0)
 	if err == nil {
-		use(buffer.packet[:size], buffer.control[:controlSize], from)
+		use(packet[:size], control[:controlSize], from)
 	}
 	return err
 }
-
-type packetBuffer struct {
-	control [64]byte
-	packet  [1 << 16]byte
-}
-
-var packetBuffers sync.Pool

@@ -36,10 +36,10 @@ func openHostPorts(ports []uint16) (listeners []*os.File, err error) {
 }
 
 func (g *Gateway) acceptForHost(listener int) error {
-	return g.accept(listener, func(f flow) (*upstream, error) { return g.connectToHost(f.to.Port()) })
+	return g.accept(listener, func(f flow) (*relay, error) { return g.connectToHost(f.to.Port()) })
 }
 
-func (g *Gateway) connectToHost(port uint16) (*upstream, error) {
+func (g *Gateway) connectToHost(port uint16) (*relay, error) {
 	t := policy.Destination{Name: "localhost", Port: port}
 	if !slices.Contains(g.policy.HostPorts, t.Port) {
 		return nil, errOffLimits
@@ -49,5 +49,5 @@ func (g *Gateway) connectToHost(port uint16) (*upstream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return relay{Gateway: g, destination: policy.Destination{Port: t.Port}, far: conn, counters: counters}.upstream(), nil
+	return &relay{Gateway: g, destination: policy.Destination{Port: t.Port}, far: conn, counters: counters}, nil
 }

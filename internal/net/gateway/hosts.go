@@ -3,6 +3,7 @@ package gateway
 import (
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	dns "golang.org/x/net/dns/dnsmessage"
@@ -17,6 +18,23 @@ func isLocalhost(name string) bool { return strings.HasSuffix("."+name, ".localh
 func listedAddresses(name string) []netip.Addr {
 	hosts, _ := os.ReadFile("/etc/hosts")
 	return addressesIn(string(hosts), name)
+}
+
+// addressesIn looks a name up in the text of a hosts file.
+func addressesIn(hosts, name string) (addrs []netip.Addr) {
+	for line := range strings.Lines(strings.ToLower(hosts)) {
+		if line, _, _ = strings.Cut(line, "#"); name == "" || !strings.Contains(line, name) {
+			continue
+		}
+		fields := strings.Fields(line)
+		if len(fields) < 2 || !slices.ContainsFunc(fields[1:], func(field string) bool { return policy.NormalName(field) == name }) {
+			continue
+		}
+		if addr, err := netip.ParseAddr(fields[0]); err == nil {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
 }
 
 // fullNames lists the names, with search domains, that the host tries before a short name itself.

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"paddock/internal/sys/portable"
-
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 // Join copies between two connections until both directions have ended, then
@@ -111,28 +111,22 @@ const (
 
 type pipe [2]int
 
-var sparePipes struct {
-	sync.Mutex
-	list []pipe
-}
+var sparePipes = make(chan pipe, maxSparePipes)
 
-func takePipe() (p pipe, err error) {
-	sparePipes.Lock()
-	defer sparePipes.Unlock()
-	if last := len(sparePipes.list) - 1; last >= 0 {
-		p, sparePipes.list = sparePipes.list[last], sparePipes.list[:last]
+func takePipe() (pipe, error) {
+	select {
+	case p := <-sparePipes:
 		return p, nil
+	default:
+		return portable.Pipe(pipeBytes)
 	}
-	return portable.Pipe(pipeBytes)
 }
 
 // release takes back an empty pipe.
 func (p pipe) release() {
-	sparePipes.Lock()
-	defer sparePipes.Unlock()
-	if len(sparePipes.list) < maxSparePipes {
-		sparePipes.list = append(sparePipes.list, p)
-	} else {
+	select {
+	case sparePipes <- p:
+	default:
 		p.close()
 	}
 }

@@ -12,7 +12,6 @@ import (
 // A Verdict is what became of a connection.
 type Verdict string
 
-// The verdicts.
 const (
 	Allowed Verdict = "allowed"
 	Denied  Verdict = "denied"

@@ -38,47 +38,47 @@ type lookup struct {
 	when  time.Time
 }
 
-func (b *nameTable) synthetic(name string) (netip.Addr, bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	addr, known := b.addresses[name]
-	if known || len(b.names) >= maxNames {
+func (n *nameTable) synthetic(name string) (netip.Addr, bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	addr, known := n.addresses[name]
+	if known || len(n.names) >= maxNames {
 		return addr, known
 	}
-	if b.names == nil {
-		b.addresses, b.names = map[string]netip.Addr{}, map[netip.Addr]string{}
+	if n.names == nil {
+		n.addresses, n.names = map[string]netip.Addr{}, map[netip.Addr]string{}
 	}
-	addr, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, firstSynthetic+uint32(len(b.names))))
-	b.addresses[name], b.names[addr] = addr, name
+	addr, _ = netip.AddrFromSlice(binary.BigEndian.AppendUint32(nil, firstSynthetic+uint32(len(n.names))))
+	n.addresses[name], n.names[addr] = addr, name
 	return addr, true
 }
 
 // destinationAt is what the box means by an address that it dialled.
-func (b *nameTable) destinationAt(to netip.AddrPort) policy.Destination {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if name, ok := b.names[to.Addr()]; ok {
+func (n *nameTable) destinationAt(to netip.AddrPort) policy.Destination {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if name, ok := n.names[to.Addr()]; ok {
 		return policy.Destination{Name: name, Port: to.Port()}
 	}
 	return policy.Destination{Addr: to.Addr().Unmap(), Port: to.Port()}
 }
 
-func (b *nameTable) label(name string, addrs []netip.Addr) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.labels == nil || len(b.labels) >= maxEntries {
-		b.labels = map[netip.Addr]string{}
+func (n *nameTable) label(name string, addrs []netip.Addr) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.labels == nil || len(n.labels) >= maxEntries {
+		n.labels = map[netip.Addr]string{}
 	}
 	for _, addr := range addrs {
-		b.labels[addr] = name
+		n.labels[addr] = name
 	}
 }
 
-func (b *nameTable) labelled(t policy.Destination) policy.Destination {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (n *nameTable) labelled(t policy.Destination) policy.Destination {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	if t.Name == "" {
-		t.Name = b.labels[t.Addr]
+		t.Name = n.labels[t.Addr]
 	}
 	return t
 }
@@ -89,10 +89,10 @@ var (
 )
 
 // lookUp returns a name's real addresses, the two families taking turns.
-func (b *nameTable) lookUp(ctx context.Context, name string) ([]netip.Addr, error) {
-	b.mu.Lock()
-	recent := b.lookups[name]
-	b.mu.Unlock()
+func (n *nameTable) lookUp(ctx context.Context, name string) ([]netip.Addr, error) {
+	n.mu.Lock()
+	recent := n.lookups[name]
+	n.mu.Unlock()
 	if time.Since(recent.when) < lookupTTL {
 		return recent.addrs, nil
 	}
@@ -112,12 +112,12 @@ func (b *nameTable) lookUp(ctx context.Context, name string) ([]netip.Addr, erro
 	case len(addrs) == 0:
 		return nil, errNoSuchHost
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.lookups == nil || len(b.lookups) >= maxEntries {
-		b.lookups = map[string]lookup{}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.lookups == nil || len(n.lookups) >= maxEntries {
+		n.lookups = map[string]lookup{}
 	}
-	b.lookups[name] = lookup{addrs, time.Now()}
+	n.lookups[name] = lookup{addrs, time.Now()}
 	return addrs, nil
 }
 

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"syscall"
 
-	"paddock/internal/sys/portable"
-
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 // From linux/netfilter/nfnetlink_log.h.

@@ -121,7 +121,7 @@ func serveEach(listener net.Listener, handle func(net.Conn)) {
 	}
 }
 
-// forward takes a Forward over.
+// forward carries the connections of f's listener into the box, until the gateway closes.
 func (g *Gateway) forward(f Forward, dial Dialer) error {
 	listener, err := g.listen(f.Listener)
 	if err != nil {

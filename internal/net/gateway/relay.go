@@ -13,24 +13,33 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/net/inspect"
+	"paddock/internal/net/policy"
 	"paddock/internal/net/secret"
 	"paddock/internal/sys/portable"
-
-	"paddock/internal/net/policy"
 )
 
-// A relay is one TCP connection of the box, with its upstream dialled.
+// A relay is one TCP connection of the box, with its far end dialled.
 type relay struct {
 	*Gateway
 	destination policy.Destination
-	far         net.Conn
+	far         net.Conn // nil for a connection to the gateway's own resolver
 	counters    *counters
 	screen      bool
 }
 
-func (r relay) upstream() *upstream { return &upstream{conn: r.far, serve: r.serve} }
+func (r *relay) close() {
+	if r.far != nil {
+		_ = r.far.Close()
+	}
+}
 
-func (r relay) serve(box net.Conn, sent func()) {
+// serve calls sent once it expects nothing more from the box.
+func (r *relay) serve(box net.Conn, sent func()) {
+	if r.far == nil {
+		sent()
+		r.serveDNS(box)
+		return
+	}
 	var early bytes.Buffer // what was read from the box and not yet passed on
 	if secrets := r.policy.SecretsFor(r.destination); len(secrets) > 0 && opensWithTLS(box, r.far) {
 		hello, err := inspect.ReadHello(io.TeeReader(box, &early))
@@ -59,7 +68,7 @@ func (r relay) serve(box net.Conn, sent func()) {
 	}, func() error { return copyConn(box, r.far, &r.counters.received) })
 }
 
-func (r relay) intercept(box net.Conn, secrets []secret.Secret) {
+func (r *relay) intercept(box net.Conn, secrets []secret.Secret) {
 	// A client may connect long before its first request, and servers hang up on the silent.
 	var used atomic.Bool
 	defer time.AfterFunc(2*time.Second, func() {

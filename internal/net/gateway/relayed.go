@@ -3,7 +3,6 @@ package gateway
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,32 +12,19 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/net/policy"
 	"paddock/internal/sys/portable"
 	"paddock/internal/sys/wire"
-
-	"paddock/internal/net/policy"
 )
-
-// NewRelayed returns a gateway for a box whose traffic cannot be captured. The
-// caller brings each connection to ServeProxied or ServeHostPort, and the same
-// rules then apply.
-func NewRelayed(p policy.Policy) *Gateway {
-	g := &Gateway{policy: p}
-	g.ctx, g.cancel = context.WithCancel(context.Background())
-	g.rules.Store(&policy.Rules{Mode: p.Mode, Patterns: p.Patterns})
-	g.interceptor = sync.OnceValue(g.newInterceptor)
-	return g
-}
 
 // ServeHostPort joins a connection of the box to one of its host ports.
 func (g *Gateway) ServeHostPort(box net.Conn, port uint16) {
-	if far, err := g.connectToHost(port); err == nil {
-		defer far.close()
-		far.serve(box, func() {})
+	if r, err := g.connectToHost(port); err == nil {
+		defer r.close()
+		r.serve(box, func() {})
 	}
 }
 
@@ -52,12 +38,12 @@ func (g *Gateway) ServeProxied(box net.Conn) {
 		return
 	}
 	limited.N = 1<<63 - 1
-	far, err := g.connectURL(request)
+	r, err := g.connectURL(request)
 	if err != nil {
 		declineRequest(box, request, err)
 		return
 	}
-	defer far.close()
+	defer r.close()
 	// The relay peeks at the box's first byte, so it needs a real socket and not our buffer.
 	ours, theirs, err := socketPair()
 	if err != nil {
@@ -65,7 +51,7 @@ func (g *Gateway) ServeProxied(box net.Conn) {
 	}
 	go func() {
 		defer theirs.Close()
-		far.serve(theirs, func() {})
+		r.serve(theirs, func() {})
 	}()
 	if request.Method == http.MethodConnect {
 		_, _ = io.WriteString(box, "HTTP/1.1 200 OK\r\n\r\n")
@@ -99,7 +85,7 @@ func passOn(to io.Writer, request *http.Request, rest io.Reader) error {
 	return nil
 }
 
-func (g *Gateway) connectURL(request *http.Request) (*upstream, error) {
+func (g *Gateway) connectURL(request *http.Request) (*relay, error) {
 	t, err := requestedDestination(request.URL, request.Method == http.MethodConnect)
 	if err != nil {
 		return nil, err

@@ -60,23 +60,6 @@ func resolve(ctx context.Context, question dns.Question) dns.Message {
 	return best
 }
 
-// addressesIn looks a name up in the text of a hosts file.
-func addressesIn(hosts, name string) (addrs []netip.Addr) {
-	for line := range strings.Lines(strings.ToLower(hosts)) {
-		if line, _, _ = strings.Cut(line, "#"); name == "" || !strings.Contains(line, name) {
-			continue
-		}
-		fields := strings.Fields(line)
-		if len(fields) < 2 || !slices.ContainsFunc(fields[1:], func(field string) bool { return policy.NormalName(field) == name }) {
-			continue
-		}
-		if addr, err := netip.ParseAddr(fields[0]); err == nil {
-			addrs = append(addrs, addr)
-		}
-	}
-	return addrs
-}
-
 // addressAnswer answers with those of addrs that are of the kind asked for.
 func addressAnswer(question dns.Question, addrs ...netip.Addr) (reply dns.Message) {
 	header := dns.ResourceHeader{Name: question.Name, Class: dns.ClassINET}

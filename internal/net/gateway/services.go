@@ -99,9 +99,9 @@ func (g *Gateway) serveOffer(conn net.Conn) {
 func (g *Gateway) addService(s Service) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch {
-	case s.Check() != nil:
-		return s.Check()
+	switch err := s.Check(); {
+	case err != nil:
+		return err
 	case len(g.services) >= maxServices:
 		return fmt.Errorf("a box may publish at most %d services", maxServices)
 	case slices.ContainsFunc(g.services, func(other Service) bool { return other.Name == s.Name }):

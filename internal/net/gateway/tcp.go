@@ -8,12 +8,11 @@ import (
 	"os"
 	"time"
 
-	"paddock/internal/sys/portable"
-	"paddock/internal/sys/wire"
-
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/net/policy"
+	"paddock/internal/sys/portable"
+	"paddock/internal/sys/wire"
 )
 
 const (
@@ -26,29 +25,16 @@ const (
 
 // A pendingConn is a connection between the box's SYN and our accept.
 type pendingConn struct {
-	far    *upstream // nil while dialling
-	expiry *time.Timer
+	dialled *relay // nil until the far end has answered
+	expiry  *time.Timer
 }
 
-// An upstream is whatever answers a connection of the box.
-type upstream struct {
-	// serve calls sent once it expects nothing more from the box.
-	serve func(box net.Conn, sent func())
-	conn  net.Conn // nil if the supervisor itself answers
-}
-
-func (f *upstream) close() {
-	if f.conn != nil {
-		_ = f.conn.Close()
-	}
-}
-
-// holdSYN keeps the box waiting in connect until the upstream has answered.
+// holdSYN keeps the box waiting in connect until the far end has answered.
 func (g *Gateway) holdSYN(s syn) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if known := g.pending[s.flow]; known != nil {
-		if known.far != nil {
+	if known, repeated := g.pending[s.flow]; repeated {
+		if known.dialled != nil {
 			g.inject(s.to.Addr(), s.packet())
 		}
 		return
@@ -56,24 +42,20 @@ func (g *Gateway) holdSYN(s syn) {
 	if len(g.pending) >= maxPending {
 		return
 	}
-	if g.pending == nil {
-		g.pending = map[flow]*pendingConn{}
-	}
-	a := &pendingConn{}
-	g.pending[s.flow] = a
-	go g.answer(s, a)
+	g.pending[s.flow] = pendingConn{}
+	go g.answer(s)
 }
 
-func (g *Gateway) answer(s syn, a *pendingConn) {
-	far, err := g.connect(s.to)
+func (g *Gateway) answer(s syn) {
+	dialled, err := g.connect(s.to)
 	g.mu.Lock()
 	if err == nil {
-		a.far = far
-		a.expiry = time.AfterFunc(acceptTimeout, func() {
-			if abandoned := g.takeUpstream(s.flow); abandoned != nil {
+		expiry := time.AfterFunc(acceptTimeout, func() {
+			if abandoned := g.takeDialled(s.flow); abandoned != nil {
 				abandoned.close()
 			}
 		})
+		g.pending[s.flow] = pendingConn{dialled, expiry}
 	} else {
 		delete(g.pending, s.flow)
 	}
@@ -88,30 +70,29 @@ func (g *Gateway) answer(s syn, a *pendingConn) {
 	}
 }
 
-// takeUpstream takes the upstream that was dialled for a flow, if there is one.
-func (g *Gateway) takeUpstream(f flow) *upstream {
+// takeDialled takes the relay that was dialled for a flow, if there is one.
+func (g *Gateway) takeDialled(f flow) *relay {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	a := g.pending[f]
-	if a == nil || a.far == nil {
-		return nil
+	pending := g.pending[f]
+	if pending.dialled != nil {
+		delete(g.pending, f)
+		pending.expiry.Stop()
 	}
-	delete(g.pending, f)
-	a.expiry.Stop()
-	return a.far
+	return pending.dialled
 }
 
 func (g *Gateway) acceptConnection(listener int) error {
-	return g.accept(listener, func(f flow) (*upstream, error) {
-		if far := g.takeUpstream(f); far != nil {
-			return far, nil
+	return g.accept(listener, func(f flow) (*relay, error) {
+		if dialled := g.takeDialled(f); dialled != nil {
+			return dialled, nil
 		}
 		return g.connect(f.to) // from a nested bridge
 	})
 }
 
 // accept takes one connection from the box and serves it with what find gives.
-func (g *Gateway) accept(listener int, find func(flow) (*upstream, error)) error {
+func (g *Gateway) accept(listener int, find func(flow) (*relay, error)) error {
 	fd, from, err := portable.Accept(listener)
 	if err != nil {
 		return err
@@ -125,29 +106,29 @@ func (g *Gateway) accept(listener int, find func(flow) (*upstream, error)) error
 		}
 		defer box.Close()
 		defer context.AfterFunc(g.ctx, func() { abort(box) })()
-		far, err := find(flow{addrPort(from), box.LocalAddr().(*net.TCPAddr).AddrPort()})
+		r, err := find(flow{addrPort(from), box.LocalAddr().(*net.TCPAddr).AddrPort()})
 		if err != nil {
 			abort(box)
 			return
 		}
-		defer far.close()
-		far.serve(box, sent)
+		defer r.close()
+		r.serve(box, sent)
 	}()
 	return nil
 }
 
 // connect decides what answers at an address that the box dialled.
-func (g *Gateway) connect(to netip.AddrPort) (*upstream, error) {
+func (g *Gateway) connect(to netip.AddrPort) (*relay, error) {
 	if to == resolverAddress() {
-		return &upstream{serve: g.serveDNS}, nil
+		return &relay{Gateway: g}, nil
 	}
 	return g.connectTo(g.names.destinationAt(to))
 }
 
-func (g *Gateway) connectTo(t policy.Destination) (*upstream, error) {
+func (g *Gateway) connectTo(t policy.Destination) (*relay, error) {
 	conn, counters, err := g.open(g.ctx, "tcp", t)
 	if err != nil {
 		return nil, err
 	}
-	return relay{g, t, conn, counters, g.screens(t)}.upstream(), nil
+	return &relay{g, t, conn, counters, g.screens(t)}, nil
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 const (
@@ -59,6 +61,7 @@ func (g *Gateway) sendDatagram(f flow, payload []byte) {
 
 // writeDatagram drops what a full socket cannot take: waiting would hold up every other flow, and DNS.
 func (g *Gateway) writeDatagram(f flow, e *udpSession, payload []byte) {
+	_ = e.conn.SetReadDeadline(time.Now().Add(sessionIdle))
 	_ = rawSocket(e.conn).Control(func(fd uintptr) {
 		if _, err := unix.Write(int(fd), payload); err == nil {
 			e.counters.sent.Add(int64(len(payload)))
@@ -74,9 +77,6 @@ func (g *Gateway) refuseDatagram(f flow) {
 
 // startSession runs under the lock.
 func (g *Gateway) startSession(f flow) *udpSession {
-	if g.sessions == nil {
-		g.sessions = map[flow]*udpSession{}
-	}
 	if len(g.sessions) >= maxSessions {
 		var quietest flow
 		oldest := time.Now()
@@ -121,31 +121,21 @@ func (g *Gateway) runSession(ctx context.Context, f flow, e *udpSession, sent fu
 	g.mu.Unlock()
 	sent()
 
-	raw := rawSocket(conn)
-	for heard := true; err == nil; {
+	passOn := func(payload, _ []byte, _ unix.Sockaddr) {
+		counters.received.Add(int64(len(payload)))
+		g.inject(f.from.Addr(), f.reversed().datagram(payload))
+	}
+	for {
+		// Each datagram puts the deadline off, whichever way it goes.
+		_ = conn.SetReadDeadline(time.Now().Add(sessionIdle))
+		err := portable.WhenReadable(conn.(syscall.Conn), func(fd int) error { return receive(fd, passOn) })
+		if errors.Is(err, unix.ECONNREFUSED) {
+			g.refuseDatagram(f)
+		} else if _, fromNetwork := errors.AsType[unix.Errno](err); err != nil && !fromNetwork {
+			return // the flow is idle, or its socket is closed
+		}
 		g.mu.Lock()
-		if heard {
-			e.lastUsed = time.Now()
-		}
-		deadline := e.lastUsed.Add(sessionIdle)
+		e.lastUsed = time.Now()
 		g.mu.Unlock()
-		if time.Now().After(deadline) {
-			return
-		}
-		_ = conn.SetReadDeadline(deadline)
-		err = raw.Read(func(fd uintptr) bool {
-			err := receive(int(fd), func(payload, _ []byte, _ unix.Sockaddr) {
-				counters.received.Add(int64(len(payload)))
-				g.inject(f.from.Addr(), f.reversed().datagram(payload))
-			})
-			if errors.Is(err, unix.ECONNREFUSED) {
-				g.refuseDatagram(f)
-			}
-			return !errors.Is(err, unix.EAGAIN)
-		})
-		heard = err == nil
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = nil
-		}
 	}
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"net/netip"
 	"slices"
 )
 
@@ -13,6 +14,10 @@ type Alias struct {
 	Address string `json:"address"` // HOST:PORT, as the host dials it
 }
 
+// AliasAddress is the gateway's own address inside a box. The name of every
+// Alias resolves to it, and the box's resolver answers there.
+func AliasAddress() netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 0, 1}) }
+
 // WithAliases adds aliases to a policy. A box without egress has no DNS, so it
 // gets an empty allow-list instead.
 func (p Policy) WithAliases(aliases []Alias) Policy {
@@ -23,7 +28,6 @@ func (p Policy) WithAliases(aliases []Alias) Policy {
 	return p
 }
 
-// IsAlias reports whether name is that of an alias.
 func (p Policy) IsAlias(name string) bool {
 	return slices.ContainsFunc(p.Aliases, func(a Alias) bool { return a.Name == name })
 }

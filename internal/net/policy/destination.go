@@ -3,6 +3,7 @@ package policy
 import (
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -43,4 +44,18 @@ func ValidName(name string) bool {
 		}
 	}
 	return len(name) <= 253 && strings.Trim(last, "0123456789") != "" && !strings.HasPrefix(last, "0x")
+}
+
+// OffLimits reports whether no box may reach addr, whatever its policy. The
+// host's own addresses are off limits too, but only its routes can name them.
+func OffLimits(addr netip.Addr) bool {
+	addr = addr.Unmap().WithZone("")
+	if bytes := addr.As16(); netip.MustParsePrefix("64:ff9b::/96").Contains(addr) {
+		addr = netip.AddrFrom4([4]byte(bytes[12:])) // NAT64 would deliver it there
+	}
+	return !addr.IsGlobalUnicast() || slices.ContainsFunc([]string{
+		"0.0.0.0/8", "192.0.0.0/29", "fdda:b5da:b5da::/64",
+		// Cloud metadata services that are not link-local.
+		"100.100.100.200/32", "168.63.129.16/32", "192.0.0.192/32", "fd00:ec2::/32", "fd20:ce::254/128",
+	}, func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(addr) })
 }

@@ -7,6 +7,10 @@ import (
 	"strings"
 )
 
+// ResolvConf is a box's /etc/resolv.conf. It never changes, because the
+// supervisor applies the host's servers and search domains to each request.
+func ResolvConf() string { return "nameserver " + AliasAddress().String() + "\n" }
+
 // HostsFile is the /etc/hosts of a box with the given name.
 func (p Policy) HostsFile(hostname string) string {
 	hosts, _ := os.ReadFile("/etc/hosts")

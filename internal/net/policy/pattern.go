@@ -29,7 +29,6 @@ func ParsePattern(text string) (Pattern, error) {
 	return p, nil
 }
 
-// ParsePatterns reads each text with ParsePattern.
 func ParsePatterns(texts []string) (patterns []Pattern, err error) {
 	for _, text := range texts {
 		p, err := ParsePattern(text)
@@ -76,7 +75,6 @@ func parsePattern(host string) (p Pattern, err error) {
 	return p, nil
 }
 
-// ParsePort reads a port number.
 func ParsePort(text string) (uint16, error) {
 	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
 	if err != nil || port == 0 {
@@ -100,10 +98,8 @@ func (p Pattern) String() string {
 	return WithPort(host, p.port)
 }
 
-// MarshalText implements encoding.TextMarshaler.
 func (p Pattern) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Pattern) UnmarshalText(text []byte) (err error) {
 	*p, err = ParsePattern(string(text))
 	return err

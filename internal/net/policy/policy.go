@@ -3,7 +3,9 @@
 package policy
 
 import (
+	"os"
 	"slices"
+	"strings"
 
 	"paddock/internal/net/secret"
 )
@@ -38,6 +40,17 @@ func New(mode Mode) Policy {
 		policy.IPv6, policy.Proxy = hostHasIPv6(), hostProxy()
 	}
 	return policy
+}
+
+// hostHasIPv6 reports whether the host has an IPv6 address of global scope.
+func hostHasIPv6() bool {
+	table, _ := os.ReadFile("/proc/net/if_inet6")
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.Fields(line); len(fields) > 3 && fields[3] == "00" {
+			return true
+		}
+	}
+	return false
 }
 
 // ForBox is the part of the policy that gateway.Capture needs.

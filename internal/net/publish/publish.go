@@ -28,7 +28,6 @@ type Offer struct {
 // A State says whether a service answers.
 type State string
 
-// The states.
 const (
 	Up       State = "up"
 	Down     State = "down"

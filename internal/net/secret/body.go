@@ -78,7 +78,7 @@ func isEnveloped(contentType string) bool {
 	return protocol == "application/grpc" || protocol == "application/grpc-web" || protocol == "application/connect"
 }
 
-// envelopes is stream for such messages. It never holds back the end of one,
+// envelopes masks a stream of gRPC messages. It never holds back the end of one,
 // since the server may send nothing more until the box has answered it.
 func (m mask) envelopes(from io.Reader) io.Reader {
 	const prefixSize = 5

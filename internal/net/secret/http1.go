@@ -14,6 +14,8 @@ import (
 	"net/http/httputil"
 	"slices"
 	"strings"
+
+	"paddock/internal/net/buffers"
 )
 
 // An http1Relay pairs an HTTP/1 connection of the box with one to the server.
@@ -160,7 +162,7 @@ func (r *http1Relay) sendRequest(request *http.Request) error {
 	if err := r.server.writeHead(start, request.Header); err != nil {
 		return err
 	}
-	if err := r.copyBody(r.server, request.Body, chunked); err != nil || !chunked {
+	if err := r.server.writeBody(request.Body, chunked); err != nil || !chunked {
 		return err
 	}
 	return r.server.writeHead(lastChunk, request.Trailer)
@@ -235,7 +237,7 @@ func (r *http1Relay) sendReply(reply *http.Response) error {
 	if err := r.sendReplyHead(reply); err != nil || !hasBody(reply) {
 		return err
 	}
-	if err := r.copyBody(r.box, reply.Body, chunked); err != nil || !chunked {
+	if err := r.box.writeBody(reply.Body, chunked); err != nil || !chunked {
 		return err
 	}
 	r.mask.applyToHeader(reply.Trailer)
@@ -251,7 +253,7 @@ func (r *http1Relay) relayOtherProtocol(reply *http.Response) error {
 		return err
 	}
 	r.answered <- protocolSwitched
-	return r.copyBody(r.box, masked(r.server.in), false)
+	return r.box.writeBody(masked(r.server.in), false)
 }
 
 // announceChunks puts back the headers that parsing took out.
@@ -259,30 +261,6 @@ func announceChunks(header, trailer http.Header) {
 	header.Set("Transfer-Encoding", "chunked")
 	if len(trailer) > 0 {
 		header.Set("Trailer", strings.Join(slices.Sorted(maps.Keys(trailer)), ", "))
-	}
-}
-
-// copyBody sends each piece as it arrives.
-func (r *http1Relay) copyBody(to *peer, body io.Reader, chunked bool) error {
-	var out io.Writer = to.out
-	if chunked {
-		out = httputil.NewChunkedWriter(out)
-	}
-	buffer := r.buffers.Get()
-	defer r.buffers.Put(buffer)
-	for {
-		size, readErr := body.Read(buffer)
-		if _, err := out.Write(buffer[:size]); err != nil {
-			return err
-		}
-		if err := to.out.Flush(); err != nil {
-			return err
-		}
-		if readErr == io.EOF {
-			return nil
-		} else if readErr != nil {
-			return readErr
-		}
 	}
 }
 
@@ -312,6 +290,30 @@ func (p *peer) writeHead(start string, header http.Header) error {
 	_ = header.Write(p.out)
 	_, _ = p.out.WriteString("\r\n")
 	return p.out.Flush()
+}
+
+// writeBody sends each piece as it arrives.
+func (p *peer) writeBody(body io.Reader, chunked bool) error {
+	var out io.Writer = p.out
+	if chunked {
+		out = httputil.NewChunkedWriter(out)
+	}
+	buffer := buffers.Pool.Get()
+	defer buffers.Pool.Put(buffer)
+	for {
+		size, readErr := body.Read(buffer)
+		if _, err := out.Write(buffer[:size]); err != nil {
+			return err
+		}
+		if err := p.out.Flush(); err != nil {
+			return err
+		}
+		if readErr == io.EOF {
+			return nil
+		} else if readErr != nil {
+			return readErr
+		}
+	}
 }
 
 // closeWrite says that nothing more will be sent, in TLS and in TCP.

@@ -11,6 +11,8 @@ import (
 	"net/http/httptrace"
 	"net/http/httputil"
 	"sync/atomic"
+
+	"paddock/internal/net/buffers"
 )
 
 // serveHTTP2 passes on each stream of an HTTP/2 connection, in HTTP/1 if the server knows no better.
@@ -38,7 +40,7 @@ func (i *Interceptor) serveHTTP2(box *tls.Conn, route Route) {
 			}
 			s := &http2Stream{ResponseWriter: w, mask: i.mask, route: route, box: box}
 			proxy := &httputil.ReverseProxy{
-				Transport: transport, ErrorLog: quiet, BufferPool: &i.buffers,
+				Transport: transport, ErrorLog: quiet, BufferPool: &buffers.Pool,
 				Rewrite: s.rewrite, ModifyResponse: s.takeReply, ErrorHandler: s.fail,
 			}
 			defer i.mask.applyToHeader(w.Header()) // the trailers

@@ -15,21 +15,14 @@ import (
 	"paddock/internal/sys/authority"
 )
 
-const (
-	maxCertificates  = 256
-	handshakeTimeout = time.Minute
-)
+const handshakeTimeout = time.Minute
 
 // An Interceptor terminates and relays the HTTPS connections of one box to the hosts of its secrets.
 type Interceptor struct {
 	authority Authority
 	mask      mask
 	sessions  tls.ClientSessionCache
-	buffers   bufferPool
 	roots     func() *x509.CertPool
-
-	mu           sync.Mutex
-	certificates map[string]*tls.Certificate
 }
 
 // NewInterceptor returns an Interceptor that masks all of the box's secrets, whoever replies.
@@ -64,7 +57,7 @@ func (i *Interceptor) Serve(box net.Conn, route Route) {
 	defer box.Close()
 	secured := tls.Server(box, &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return i.certificate(route.Host) },
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return i.authority.issue(route.Host) },
 	})
 	if secured.Handshake() != nil {
 		return
@@ -74,23 +67,6 @@ func (i *Interceptor) Serve(box net.Conn, route Route) {
 	} else {
 		i.serveHTTP1(secured, route)
 	}
-}
-
-func (i *Interceptor) certificate(host string) (*tls.Certificate, error) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if known := i.certificates[host]; known != nil {
-		return known, nil
-	}
-	issued, err := i.authority.issue(host)
-	if err != nil {
-		return nil, err
-	}
-	if i.certificates == nil || len(i.certificates) >= maxCertificates {
-		i.certificates = map[string]*tls.Certificate{}
-	}
-	i.certificates[host] = issued
-	return issued, nil
 }
 
 func (i *Interceptor) clientConfig(route Route) *tls.Config {
@@ -139,17 +115,3 @@ func (route Route) prepare(request *http.Request) {
 	request.Header.Del("Sec-WebSocket-Extensions") // compression
 	reveal(request.Header, route.Secrets)
 }
-
-// A bufferPool spares each body a new buffer.
-type bufferPool struct{ pool sync.Pool }
-
-const bufferSize = 64 << 10
-
-func (p *bufferPool) Get() []byte {
-	if buffer, ok := p.pool.Get().(*[bufferSize]byte); ok {
-		return buffer[:]
-	}
-	return make([]byte, bufferSize)
-}
-
-func (p *bufferPool) Put(buffer []byte) { p.pool.Put((*[bufferSize]byte)(buffer)) }

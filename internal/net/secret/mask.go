@@ -41,6 +41,18 @@ func newMask(secrets []Secret) (m mask) {
 	return m
 }
 
+// Hider returns a function that overwrites, in place, the usual spellings of values.
+func Hider(values []string) func([]byte) []byte {
+	var secrets []Secret
+	for _, value := range values {
+		// A shorter text, such as a brace on a line of its own, would blot out everything.
+		if value = strings.TrimSpace(value); len(value) >= 3 {
+			secrets = append(secrets, Secret{Value: value, Placeholder: strings.Repeat("*", len(value))})
+		}
+	}
+	return newMask(secrets).apply
+}
+
 // base64At returns the characters that text alone decides, when it is encoded after offset other bytes.
 func base64At(offset int, text string) string {
 	encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, offset), text...))
