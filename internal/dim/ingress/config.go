@@ -43,7 +43,6 @@ type Provider struct {
 // string or in place.
 type Argument string
 
-// UnmarshalJSON implements json.Unmarshaler.
 func (a *Argument) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' || data[0] == 'n' {
 		return json.Unmarshal(data, (*string)(a))

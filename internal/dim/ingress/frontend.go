@@ -42,7 +42,7 @@ func (p *parsedSpec) listen() (net.Listener, error) {
 	return nil, fmt.Errorf("ingress %s: %w", p.name, err)
 }
 
-// serve takes the listener over.
+// serve starts a frontend on the listener, which closes with it.
 func (s *Service) serve(p parsedSpec, listener net.Listener) *frontend {
 	ctx, cancel := context.WithCancel(s.ctx)
 	f := &frontend{parsedSpec: p, service: s, origins: map[string]*proxy{}}
@@ -79,7 +79,7 @@ func (s *Service) serve(p parsedSpec, listener net.Listener) *frontend {
 	return f
 }
 
-// backgroundError is what went wrong in the background.
+// backgroundError is the last failure to get the certificate or to set the DNS record.
 func (f *frontend) backgroundError() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -100,7 +100,7 @@ func (f *frontend) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// explain answers in the ingress's own name.
+// explain sends the visitor a page of the ingress's own, in place of a server's reply.
 func explain(w http.ResponseWriter, status int, text string) {
 	w.Header().Set("Cache-Control", "no-store")
 	http.Error(w, text, status)

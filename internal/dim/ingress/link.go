@@ -17,7 +17,7 @@ const (
 )
 
 // admit lets in a visitor who has the route's secret, and takes the secret out
-// of the request. Otherwise it has answered.
+// of the request. When it returns false, it has already sent a reply.
 func (f *frontend) admit(w http.ResponseWriter, r *http.Request, to *route) bool {
 	cookie := &http.Cookie{Name: linkKey, Value: to.Secret, Path: "/", MaxAge: int(cookieAge.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	if f.Scheme == "https" {

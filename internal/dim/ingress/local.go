@@ -2,7 +2,6 @@ package ingress
 
 import (
 	"errors"
-	"fmt"
 	"log"
 	"path/filepath"
 
@@ -12,8 +11,8 @@ import (
 // localName is the ingress that needs no set-up.
 const localName = "local"
 
-func localSpec(port listenPort) Spec {
-	return Spec{driverHTTP, "This machine only", "http", Argument(fmt.Sprintf(`{"domain":"localhost","listenHost":"127.0.0.1","listenPort":%s}`, port))}
+func localSpec() Spec {
+	return Spec{driverHTTP, "This machine only", "http", `{"domain":"localhost","listenHost":"127.0.0.1","listenPort":"auto"}`}
 }
 
 // A localRecord exists only while the URLs on "local" are the built-in ingress's.
@@ -39,25 +38,23 @@ func (s *Service) openLocal() error {
 			}
 		}
 	}
-	var failure error
-	for _, port := range []listenPort{listenPort(saved.Port), autoPort} {
-		p, err := parseSpec(localName, localSpec(port), nil)
-		if err != nil {
-			continue
-		}
-		listener, err := p.listen()
-		if err != nil {
-			failure = err
-			continue
-		}
-		if int(p.ListenPort) != saved.Port {
-			if err := state.WriteJSON(s.localPath(), localRecord{state.CurrentVersion, int(p.ListenPort)}); err != nil {
-				return errors.Join(err, listener.Close())
-			}
-		}
-		p.builtin = true
-		s.frontends[localName] = s.serve(p, listener)
-		return nil
+	p, _ := parseSpec(localName, localSpec(), nil)
+	p.builtin = true
+	if isPort(saved.Port) {
+		p.ListenPort = listenPort(saved.Port)
 	}
-	return failure
+	listener, err := p.listen()
+	if err != nil {
+		p.ListenPort = autoPort
+		if listener, err = p.listen(); err != nil {
+			return err
+		}
+	}
+	if int(p.ListenPort) != saved.Port {
+		if err := state.WriteJSON(s.localPath(), localRecord{state.CurrentVersion, int(p.ListenPort)}); err != nil {
+			return errors.Join(err, listener.Close())
+		}
+	}
+	s.frontends[localName] = s.serve(p, listener)
+	return nil
 }

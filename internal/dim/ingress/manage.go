@@ -13,7 +13,6 @@ import (
 	"paddock/internal/sys/refusal"
 )
 
-// A Named is an ingress with its name.
 type Named struct {
 	Name string `json:"name"`
 	Spec
@@ -53,23 +52,23 @@ func (s *Service) Ingresses() ([]Info, error) {
 }
 
 // change runs one change on the configuration as the file has it now.
-func change[Out any](s *Service, do func(config) (Out, error)) (out Out, err error) {
+func (s *Service) change(do func(config) (Notes, error)) (notes Notes, err error) {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	c, err := s.reload()
 	if err != nil {
-		return out, err
+		return nil, err
 	}
-	if out, err = do(c); err == nil {
+	if notes, err = do(c); err == nil {
 		_, err = s.reload()
 	}
-	return out, err
+	return notes, err
 }
 
 // Add opens an ingress, or replaces the one of that name and keeps its URLs.
 // If it fails, the earlier one goes on.
 func (s *Service) Add(ctx context.Context, in Named) (Notes, error) {
-	return change(s, func(c config) (notes Notes, err error) {
+	return s.change(func(c config) (notes Notes, err error) {
 		p, err := parseSpec(in.Name, in.Spec, c.DNSProviders)
 		if err != nil {
 			return nil, err
@@ -176,7 +175,7 @@ type Removal struct {
 
 // Remove closes an ingress and revokes its URLs.
 func (s *Service) Remove(ctx context.Context, in Removal) (Notes, error) {
-	return change(s, func(c config) (notes Notes, err error) {
+	return s.change(func(c config) (notes Notes, err error) {
 		if _, known := c.Ingresses[in.Name]; !known && in.Name == localName {
 			return nil, refusal.New("%s is built in: it goes once another ingress is configured and its URLs are revoked", localName)
 		} else if !known {
@@ -234,7 +233,6 @@ func (s *Service) Verify(ctx context.Context, name string) ([]string, error) {
 	return found, nil
 }
 
-// A NamedProvider is a DNS provider with its name.
 type NamedProvider struct {
 	Name string `json:"name"`
 	Provider
@@ -259,7 +257,6 @@ func (c config) usersOf(provider string) []string {
 	return names
 }
 
-// Providers lists the DNS providers.
 func (s *Service) Providers() (all []ProviderInfo, err error) {
 	c, err := readConfig(s.configPath)
 	for _, name := range slices.Sorted(maps.Keys(c.DNSProviders)) {
@@ -271,7 +268,7 @@ func (s *Service) Providers() (all []ProviderInfo, err error) {
 // AddProvider stores a credential. One that replaces another must work for the
 // ingresses that use it.
 func (s *Service) AddProvider(ctx context.Context, in NamedProvider) (Notes, error) {
-	return change(s, func(c config) (Notes, error) {
+	return s.change(func(c config) (Notes, error) {
 		if err := checkName("DNS provider", in.Name); err != nil {
 			return nil, err
 		}
@@ -292,7 +289,7 @@ func (s *Service) AddProvider(ctx context.Context, in NamedProvider) (Notes, err
 
 // RemoveProvider deletes a credential that no ingress uses.
 func (s *Service) RemoveProvider(name string) (Notes, error) {
-	return change(s, func(c config) (Notes, error) {
+	return s.change(func(c config) (Notes, error) {
 		if _, known := c.DNSProviders[name]; !known {
 			return nil, refusal.NotFound("unknown DNS provider %q: see `dim external-url dns-provider list`", name)
 		}

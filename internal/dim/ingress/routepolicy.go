@@ -52,7 +52,7 @@ func (p routePolicy) parse() (*url.URL, error) {
 	return parsed, nil
 }
 
-// prefixOf starts the subdomains of a workspace.
+// prefixOf returns the text with which a workspace's subdomains start.
 func prefixOf(workspace string) string {
 	return strings.Map(func(r rune) rune {
 		if outsideLabel(r) {

@@ -98,7 +98,8 @@ func (s *Service) reload() (c config, err error) {
 	}
 	clear(s.failures)
 	for name, f := range s.frontends {
-		if _, kept := c.Ingresses[name]; kept == f.builtin {
+		// A configured ingress closes when it leaves the file, and the built-in one when its name enters it.
+		if _, inFile := c.Ingresses[name]; inFile == f.builtin {
 			s.closeFrontend(name)
 		}
 	}
@@ -157,7 +158,7 @@ type Offer struct {
 func (s *Service) offered() map[string]Spec {
 	specs := map[string]Spec{}
 	if s.configured != nil && (len(s.configured) == 0 || len(s.bindingsOn(localName)) > 0) {
-		specs[localName] = localSpec(autoPort)
+		specs[localName] = localSpec()
 	}
 	maps.Copy(specs, s.configured)
 	return specs

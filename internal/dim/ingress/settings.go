@@ -61,14 +61,6 @@ func (p *listenPort) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// String is the port as JSON.
-func (p listenPort) String() string {
-	if p == autoPort {
-		return `"auto"`
-	}
-	return strconv.Itoa(int(p))
-}
-
 type staticRoute struct {
 	Subdomain string `json:"subdomain"`
 	Upstream  string `json:"upstream"`

@@ -20,7 +20,7 @@ type binding struct {
 	ID        string `json:"id"`
 	Workspace string `json:"workspace"`
 	Request
-	// Secret counts while the ingress has "access":"link".
+	// Secret is asked of visitors only while the ingress has "access":"link".
 	Secret    string    `json:"secret"`
 	CreatedAt time.Time `json:"createdAt"`
 }

@@ -119,7 +119,7 @@ func (s *Service) routesOf(domain, label string) (routes []*route) {
 func (s *Service) bind(grant project.Grant, r Request) (Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// Either may have gone while the engine or the policy was being asked.
+	// The ingress or the grant may have gone while the engine or the policy was being asked.
 	f := s.frontends[r.Ingress]
 	if f == nil {
 		return Entry{}, s.whyDown(r.Ingress)
