@@ -122,16 +122,6 @@ func ancestry(groups map[string]string, controller string) (dirs []string) {
 	return dirs
 }
 
-// capped lowers built-in limits to the ceilings, for a machine that is too small for them.
-func (l Limits) capped() Limits {
-	ceilings := Ceilings()
-	l.Pids = min(l.Pids, ceilings.Pids)
-	if ceilings.Memory > 0 {
-		l.Memory = min(l.Memory, ceilings.Memory)
-	}
-	return l
-}
-
 // Enforceable returns those of the limits that this user can set here, lowered
 // to the ceilings. It is for built-in defaults: a limit that someone asked for
 // goes to Check.
@@ -139,7 +129,11 @@ func Enforceable(limits Limits) (kept Limits) {
 	if managerShortensLife() {
 		return Limits{}
 	}
-	limits = limits.capped()
+	ceilings := Ceilings()
+	limits.Pids = min(limits.Pids, ceilings.Pids)
+	if ceilings.Memory > 0 {
+		limits.Memory = min(limits.Memory, ceilings.Memory)
+	}
 	if Check(limits) == nil {
 		return limits
 	}

@@ -70,24 +70,21 @@ func newName() string { return "paddock-" + rand.Text() }
 
 func (g *group) create(ctx context.Context, record string, pid int) error {
 	controllers := g.Limits.controllers()
-	p, err := findLocation(controllers)
+	g.Unified, g.Dirs = IsUnified(), map[string]string{}
+	parents, err := findParents(controllers, g.Unified)
 	if err != nil {
 		return err
 	}
 	name := newName()
-	if p.parents == nil {
+	if parents == nil {
 		// Systemd rewrites the scope's own settings when it reloads, so ours go one level down.
 		scope, err := startScope(ctx, name, pid)
 		if err != nil {
 			return err
 		}
-		name, p.parents = "box", map[string]string{}
-		for _, controller := range controllers {
-			p.parents[controller] = scope
-		}
+		name, parents = "box", sameFolder(controllers, scope)
 	}
-	g.Unified, g.Dirs = p.unified, map[string]string{}
-	for controller, parent := range p.parents {
+	for controller, parent := range parents {
 		g.Dirs[controller] = filepath.Join(parent, name)
 	}
 	if err := state.WriteJSONUnsynced(record, *g); err != nil {

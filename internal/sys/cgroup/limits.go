@@ -29,7 +29,6 @@ type Limits struct {
 	Pids   int64   `json:"pids,omitempty"`   // processes and threads
 }
 
-// IsZero reports whether nothing is limited.
 func (l Limits) IsZero() bool { return l == Limits{} }
 
 // ParseCPUs reads a number of processors, such as 2 or 0.5.
@@ -87,11 +86,9 @@ func (l Limits) controllers() (names []string) {
 	return names
 }
 
-// ErrUnenforceable means that this user cannot set the limits on this machine.
-var ErrUnenforceable = errors.New("resource limits cannot be enforced")
-
+// unenforceable says why this user cannot set the limits on this machine.
 func unenforceable(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrUnenforceable, fmt.Sprintf(format, args...))
+	return fmt.Errorf("resource limits cannot be enforced: "+format, args...)
 }
 
 // Or fills in the limits that l lacks.

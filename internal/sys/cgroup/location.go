@@ -13,44 +13,44 @@ import (
 
 const root = "/sys/fs/cgroup"
 
-// A location is where a box's groups can be made.
-type location struct {
-	unified bool
-	// parents has a folder for each controller. It is nil where systemd makes the group.
-	parents map[string]string
-}
-
 // Check says why the limits cannot be enforced, if they cannot. It changes nothing.
 func Check(limits Limits) error {
 	if limits.IsZero() {
 		return nil
 	}
-	_, err := findLocation(limits.controllers())
+	_, err := findParents(limits.controllers(), IsUnified())
 	return err
 }
 
-func findLocation(controllers []string) (location, error) {
+// findParents returns, for each controller, the folder in which a box's group
+// can be made. It returns none where systemd has to make that folder.
+func findParents(controllers []string, unified bool) (map[string]string, error) {
 	if !filetree.Exists(root) {
-		return location{}, unenforceable("%s is not mounted", root)
+		return nil, unenforceable("%s is not mounted", root)
 	}
 	own, err := groupsOf("self")
 	if err != nil {
-		return location{}, err
+		return nil, err
 	}
-	if !IsUnified() {
+	if !unified {
 		return findInVersion1(own, controllers)
 	}
 	if missing := lacking(root, controllers); missing != "" {
-		return location{}, unenforceable("this kernel offers no %s controller here; boot it with cgroup_enable=%[1]s, or give it to this container", missing)
+		return nil, unenforceable("this kernel offers no %s controller here; boot it with cgroup_enable=%[1]s, or give it to this container", missing)
 	}
 	if parent := delegatedParent(filepath.Join(root, own[""]), controllers); parent != "" {
-		p := location{unified: true, parents: map[string]string{}}
-		for _, name := range controllers {
-			p.parents[name] = parent
-		}
-		return p, nil
+		return sameFolder(controllers, parent), nil
 	}
-	return location{unified: true}, checkSystemd(controllers)
+	return nil, checkSystemd(controllers)
+}
+
+// sameFolder is for version 2, where all controllers share one tree.
+func sameFolder(controllers []string, dir string) map[string]string {
+	dirs := map[string]string{}
+	for _, name := range controllers {
+		dirs[name] = dir
+	}
+	return dirs
 }
 
 // IsUnified reports whether version 2 is mounted in the usual place.
@@ -75,8 +75,8 @@ func groupsOf(pid string) (map[string]string, error) {
 }
 
 // findInVersion1 picks the caller's own groups, so that their limits go on applying.
-func findInVersion1(own map[string]string, controllers []string) (location, error) {
-	p := location{parents: map[string]string{}}
+func findInVersion1(own map[string]string, controllers []string) (map[string]string, error) {
+	parents := map[string]string{}
 	if slices.Contains(controllers, cpu) {
 		controllers = append(controllers, accounting)
 	}
@@ -88,18 +88,18 @@ func findInVersion1(own map[string]string, controllers []string) (location, erro
 		parent, err := filepath.EvalSymlinks(parent) // cpu and cpuacct often share one
 		switch {
 		case err == nil && own[name] != "" && writable(parent):
-			p.parents[name] = parent
+			parents[name] = parent
 		case name == accounting:
 		case err != nil || own[name] == "":
-			return p, unenforceable("this machine has no %s controller under %s", name, root)
+			return nil, unenforceable("this machine has no %s controller under %s", name, root)
 		case os.Geteuid() == 0:
-			return p, unenforceable("%s is read-only; mount it writable", parent)
+			return nil, unenforceable("%s is read-only; mount it writable", parent)
 		default:
-			return p, unenforceable("this machine has cgroup v1, where only root may set them; " +
+			return nil, unenforceable("this machine has cgroup v1, where only root may set them; " +
 				"run as root, or boot it with systemd.unified_cgroup_hierarchy=1")
 		}
 	}
-	return p, nil
+	return parents, nil
 }
 
 // delegatedParent finds, on a machine where systemd does not own the tree, the

@@ -16,14 +16,7 @@ const digits = "0123456789"
 // consistsOf reports whether text has no other bytes than those of set.
 func consistsOf(text, set string) bool { return strings.Trim(text, set) == "" }
 
-func isOneOf(word, words string) bool {
-	for candidate := range strings.FieldsSeq(words) {
-		if candidate == word {
-			return true
-		}
-	}
-	return false
-}
+func isOneOf(word, words string) bool { return slices.Contains(strings.Fields(words), word) }
 
 // isAllowedControl leaves out ENQ, which asks for the answerback message, and
 // CAN, with which a ZMODEM transfer starts, among others.

@@ -74,7 +74,7 @@ func (k *Keyboard) completesPress(b byte) bool {
 			return false
 		}
 	case inReply:
-		// No reply has a control character, so any puts a mistake right.
+		// No reply has a control character, so one ends keys that were taken for a reply.
 		if b < ' ' {
 			k.state = betweenKeys
 		}

@@ -11,7 +11,6 @@ import (
 // Kind is the shape of a Node.
 type Kind int
 
-// The shapes.
 const (
 	Null Kind = iota
 	Scalar

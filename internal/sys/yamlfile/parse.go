@@ -6,14 +6,14 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"paddock/internal/sys/filetree"
-
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"paddock/internal/sys/filetree"
 )
 
 // Limits on one file.
@@ -27,7 +27,6 @@ const (
 // Aliases says whether a file may use them.
 type Aliases bool
 
-// The choices.
 const (
 	AllowAliases  Aliases = true
 	RefuseAliases Aliases = false
