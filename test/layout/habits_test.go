@@ -11,7 +11,7 @@ import (
 
 func TestOnlyTheFrontPrints(t *testing.T) {
 	excused := map[string]string{
-		"box/secrets.go":               "lends stderr to a password manager",
+		"box/plan/secrets.go":          "lends stderr to a password manager",
 		"driver/engine/relay_linux.go": "speaks its protocol on stdout",
 		"sys/userns/role.go":           "is the main function of a child process",
 	}
