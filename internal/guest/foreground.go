@@ -35,6 +35,7 @@ func (c Client) startForeground(command process.Command, streams process.Streams
 	wire.CloseAll(f.boxEnds)
 	if err != nil {
 		f.finishOutputs(true)
+		f.user.Release()
 		return nil, err
 	}
 	if f.user != nil {

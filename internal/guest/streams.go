@@ -125,6 +125,8 @@ func (f *foreground) relayUsersTerminal(r *request, terminals [3]*os.File) (err 
 	if err != nil {
 		return err
 	}
+	// The output is already being relayed, and the command may print before Start is called.
+	f.user.Take()
 	return f.user.Configure(slave)
 }
 

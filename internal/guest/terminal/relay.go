@@ -98,7 +98,7 @@ func (r *Relay) Start(keys io.Writer, command Command) {
 	if !r.raw {
 		signal.Notify(r.signals, unix.SIGTSTP)
 	}
-	r.take()
+	r.Take()
 	if r.hasKeys {
 		go r.relayKeys(keys)
 	}
@@ -166,7 +166,9 @@ func (r *Relay) inForeground() bool {
 	return err != nil || group == unix.Getpgrp()
 }
 
-func (r *Relay) take() {
+// Take puts the user's terminal in raw mode, if the relay uses that. It must come before
+// any output reaches Screen, or both terminals would add a carriage return to each line.
+func (r *Relay) Take() {
 	if r.raw {
 		_, _ = term.MakeRaw(r.fd)
 	}
@@ -203,5 +205,5 @@ func (r *Relay) Suspend() {
 	case <-resumed:
 	case <-time.After(200 * time.Millisecond): // without a shell to resume us, the kernel does not stop us
 	}
-	r.take()
+	r.Take()
 }
