@@ -1,11 +1,8 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"net/http"
-	"os"
-	"strings"
 
 	"paddock/internal/change"
 	"paddock/internal/dim/forge"
@@ -19,32 +16,33 @@ import (
 // answers 409 without acting, and the caller replaces it.
 const buildHeader = "Dim-Build"
 
-const maxDiff = 64 << 20
+const (
+	callsPath = "/v1/call/"
+	maxDiff   = 64 << 20
+)
 
-func (c Call[In, Out]) path() string {
-	if strings.HasPrefix(string(c), urlCalls) {
-		return "/v1/" + string(c)
-	}
-	return "/v1/call/" + string(c)
+// A Call is the path of one operation of the admin API, with the types of its
+// request and reply. A command makes it with Do.
+type Call[In, Out any] string
+
+// adminOperations has an entry for each Call.
+var adminOperations []operation
+
+// define adds POST /v1/call/NAME to the admin API. The controller answers it with do.
+func define[In, Out any](name string, do func(caller, In) (Out, error)) Call[In, Out] {
+	return defineAt(callsPath+name, "", do)
 }
 
-func (c Call[In, Out]) handle(mux *http.ServeMux, do func(context.Context, In) (Out, error)) {
-	mux.Handle("POST "+c.path(), serveJSON(http.StatusOK, func(r *http.Request, in In) (Out, error) { return do(r.Context(), in) }))
+func defineAt[In, Out any](path, summary string, do func(caller, In) (Out, error)) Call[In, Out] {
+	adminOperations = append(adminOperations, newOperation(Route{http.MethodPost, path, summary}, http.StatusOK, do))
+	return Call[In, Out](path)
 }
 
 func (s *Server) adminAPI() http.Handler {
 	mux, build := newMux(), buildID()
-	ControllerStatus.handle(mux, func(context.Context, None) (Status, error) {
-		return Status{os.Getpid(), s.service.Login().Origin, s.paths.Root, s.paths.AdminSocket, s.paths.WorkspaceSocket}, nil
-	})
-	controllerStop.handle(mux, func(context.Context, None) (None, error) { s.stop(); return None{}, nil })
-	ServiceShow.handle(mux, func(context.Context, None) (Service, error) { return s.service, nil })
-	s.projectCalls(mux)
-	s.repoCalls(mux)
-	s.reviewCalls(mux)
-	s.ciCalls(mux)
-	s.forgeCalls(mux)
-	s.urlCalls(mux)
+	for _, op := range adminOperations {
+		mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) { op.serve(w, caller{Server: s, Request: r}) })
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if theirs := r.Header.Get(buildHeader); theirs != "" && theirs != build {
 			reply(w, http.StatusConflict, failure{"the controller is another build of dim: run `dim controller restart`"})
@@ -55,76 +53,55 @@ func (s *Server) adminAPI() http.Handler {
 	})
 }
 
-func (s *Server) projectCalls(mux *http.ServeMux) {
-	p := s.projects
-	ProjectBegin.handle(mux, func(_ context.Context, in Named) (project.Project, error) { return p.Begin(in.Name) })
-	ProjectFinish.handle(mux, func(_ context.Context, in Outcome) (project.Project, error) { return p.Finish(in.Project, in.Failure) })
-	ProjectList.handle(mux, func(context.Context, None) ([]project.Project, error) { return p.List() })
-	ProjectShow.handle(mux, func(_ context.Context, in Named) (project.Project, error) { return p.Get(in.Name) })
-	ProjectRemove.handle(mux, func(_ context.Context, in Named) (None, error) { return None{}, p.Remove(in.Name) })
-	ProjectPurge.handle(mux, func(_ context.Context, in Named) (None, error) { return None{}, p.Purge(in.Name) })
-	ProjectLog.handle(mux, func(_ context.Context, in Named) ([]project.Event, error) { return p.Events(in.Name) })
-	GrantIssue.handle(mux, func(_ context.Context, in project.Grant) (project.Grant, error) {
-		return p.Issue(in.Project, in.Workspace, in.ID)
-	})
-	GrantRevoke.handle(mux, func(_ context.Context, in Named) (None, error) {
-		// The grant goes first, so that the workspace cannot request a URL in between.
-		grantErr := p.Revoke(in.Name)
-		urlsErr := s.urls.RevokeAll(in.Name) // also if there was no grant
-		return None{}, cmp.Or(grantErr, urlsErr)
-	})
-	GrantList.handle(mux, func(context.Context, None) ([]project.Grant, error) { return p.Grants() })
+// None is an empty request or reply.
+type None struct{}
+
+// Named names a project or a workspace.
+type Named struct {
+	Name string `json:"name"`
 }
 
-func (s *Server) repoCalls(mux *http.ServeMux) {
-	RepoDeclare.handle(mux, func(ctx context.Context, in Declaration) (project.Repository, error) {
-		return s.projects.Declare(context.WithoutCancel(ctx), in.Project, in.Spec)
-	})
-	RepoImported.handle(mux, func(ctx context.Context, in Outcome) (project.Repository, error) {
-		return s.projects.Imported(context.WithoutCancel(ctx), in.Repo, in.DefaultRef, in.Failure)
-	})
-	RepoProtect.handle(mux, func(_ context.Context, in Protection) (project.Repository, error) {
-		return s.projects.Protect(in.Repo, in.Patterns)
-	})
-	RepoDelete.handle(mux, func(ctx context.Context, id forge.Repo) (None, error) {
-		if err := s.projects.Delete(id); err != nil {
-			return None{}, err
-		}
-		return None{}, s.reviews.Forget(ctx, id)
-	})
-	RepoOpen.handle(mux, func(ctx context.Context, id forge.Repo) (project.Managed, error) { return s.projects.Open(ctx, id) })
+// Status describes the running controller.
+type Status struct {
+	PID             int    `json:"pid"`
+	GitURL          string `json:"gitUrl"`
+	StateRoot       string `json:"stateRoot"`
+	AdminSocket     string `json:"adminSocket"`
+	WorkspaceSocket string `json:"workspaceSocket"`
 }
 
-func (s *Server) reviewCalls(mux *http.ServeMux) {
-	var host forge.Actor
-	ReviewCreate.handle(mux, func(ctx context.Context, in review.Proposal) (review.Review, error) {
-		return s.reviews.Create(ctx, host, in)
-	})
-	ReviewList.handle(mux, func(ctx context.Context, in Listing) ([]review.Review, error) {
-		return s.reviews.List(ctx, in.Project, in.All)
-	})
-	ReviewShow.handle(mux, func(ctx context.Context, id review.ID) (review.Detail, error) {
-		detail, err := s.reviews.Show(ctx, id)
-		if err != nil {
-			return detail, err
-		}
-		return detail, s.reviews.Displayed(ctx, detail)
-	})
-	ReviewDiff.handle(mux, func(ctx context.Context, id review.ID) (Diff, error) {
-		detail, diff, err := s.diff(ctx, id)
-		if err != nil {
-			return diff, err
-		}
-		return diff, s.reviews.Displayed(ctx, detail)
-	})
-	ReviewComment.handle(mux, func(ctx context.Context, in review.Request) (review.Review, error) {
-		return s.reviews.Comment(ctx, host, in)
-	})
-	ReviewApprove.handle(mux, s.reviews.Approve)
-	ReviewReject.handle(mux, s.reviews.Reject)
-	ReviewMerge.handle(mux, s.reviews.Merge)
-	ReviewClose.handle(mux, s.reviews.Close)
-	ReviewWeb.handle(mux, func(_ context.Context, id review.ID) (string, error) { return s.reviewLink(id) })
+// An Outcome ends the creation of a project, or the import of a repository.
+type Outcome struct {
+	forge.Repo
+	DefaultRef string `json:"defaultRef,omitempty"`
+	Failure    string `json:"failure,omitempty"`
+}
+
+// A Declaration asks for one repository.
+type Declaration struct {
+	Project string       `json:"project"`
+	Spec    project.Spec `json:"spec"`
+}
+
+// A Protection starts a repository's protection, with new patterns unless nil.
+type Protection struct {
+	forge.Repo
+	Patterns []string `json:"patterns"`
+}
+
+// A Listing asks for a project's active reviews, or all.
+type Listing struct {
+	Project string `json:"project"`
+	All     bool   `json:"all"`
+}
+
+// A Diff is a review's changes, with control characters spelled out.
+type Diff struct {
+	Head  string        `json:"head"`
+	Patch string        `json:"patch"`
+	Risks []change.Risk `json:"risks"`
+	// Warnings say what would land that the patch does not show.
+	Warnings []string `json:"warnings"`
 }
 
 func (s *Server) diff(ctx context.Context, id review.ID) (review.Detail, Diff, error) {

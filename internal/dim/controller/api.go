@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"paddock/internal/dim/project"
 	"paddock/internal/sys/refusal"
 )
 
@@ -18,6 +19,32 @@ const (
 
 type failure struct {
 	Error string `json:"error"`
+}
+
+// A Route describes one operation of an API.
+type Route struct {
+	Method  string `json:"method"`
+	Path    string `json:"path"`
+	Summary string `json:"summary"`
+}
+
+// A caller is one request to a controller. In the workspace API it has the workspace's
+// grant. In the admin API the grant is empty, so its Actor is the host.
+type caller struct {
+	*Server
+	*http.Request
+	project.Grant
+}
+
+type operation struct {
+	Route
+	serve func(http.ResponseWriter, caller)
+}
+
+func newOperation[In, Out any](r Route, status int, do func(caller, In) (Out, error)) operation {
+	return operation{r, func(w http.ResponseWriter, c caller) {
+		serveJSON(status, func(_ *http.Request, in In) (Out, error) { return do(c, in) })(w, c.Request)
+	}}
 }
 
 // newMux has the routes that the admin API and the workspace API have in common.

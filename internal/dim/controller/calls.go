@@ -1,99 +1,103 @@
 package controller
 
 import (
-	"paddock/internal/change"
+	"cmp"
+	"context"
+	"os"
+
+	"paddock/internal/dim/ci"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/dim/review"
 )
 
-// A Call is one operation of the admin API, POST /v1/call/NAME, with the types
-// of its request and reply.
-type Call[In, Out any] string
+// The calls of the admin API, each with what the controller does for it. Those
+// about URLs are in urls.go.
+var (
+	ControllerStatus = define("controller.status", func(c caller, _ None) (Status, error) {
+		return Status{os.Getpid(), c.service.Login().Origin, c.paths.Root, c.paths.AdminSocket, c.paths.WorkspaceSocket}, nil
+	})
+	controllerStop = define("controller.stop", func(c caller, _ None) (None, error) { c.stop(); return None{}, nil })
+	ServiceShow    = define("service.show", func(c caller, _ None) (Service, error) { return c.service, nil })
+	ForgeShow      = define("forge.show", func(c caller, _ None) (Forge, error) { return c.describeForge(c.Context()), nil })
+	ForgeSync      = define("forge.sync", func(c caller, in Named) (Forge, error) { return c.syncForge(c.Context(), in.Name) })
 
-// The admin API.
-const (
-	ControllerStatus Call[None, Status]  = "controller.status"
-	controllerStop   Call[None, None]    = "controller.stop"
-	ServiceShow      Call[None, Service] = "service.show"
+	ProjectBegin  = define("project.begin", func(c caller, in Named) (project.Project, error) { return c.projects.Begin(in.Name) })
+	ProjectFinish = define("project.finish", func(c caller, in Outcome) (project.Project, error) { return c.projects.Finish(in.Project, in.Failure) })
+	ProjectList   = define("project.list", func(c caller, _ None) ([]project.Project, error) { return c.projects.List() })
+	ProjectShow   = define("project.show", func(c caller, in Named) (project.Project, error) { return c.projects.Get(in.Name) })
+	ProjectRemove = define("project.remove", func(c caller, in Named) (None, error) { return None{}, c.projects.Remove(in.Name) })
+	ProjectPurge  = define("project.purge", func(c caller, in Named) (None, error) { return None{}, c.projects.Purge(in.Name) })
+	ProjectLog    = define("project.log", func(c caller, in Named) ([]project.Event, error) { return c.projects.Events(in.Name) })
 
-	ProjectBegin  Call[Named, project.Project]   = "project.begin"
-	ProjectFinish Call[Outcome, project.Project] = "project.finish"
-	ProjectList   Call[None, []project.Project]  = "project.list"
-	ProjectShow   Call[Named, project.Project]   = "project.show"
-	ProjectRemove Call[Named, None]              = "project.remove"
-	ProjectPurge  Call[Named, None]              = "project.purge"
-	ProjectLog    Call[Named, []project.Event]   = "project.log"
+	RepoDeclare = define("repo.declare", func(c caller, in Declaration) (project.Repository, error) {
+		return c.projects.Declare(context.WithoutCancel(c.Context()), in.Project, in.Spec)
+	})
+	RepoImported = define("repo.imported", func(c caller, in Outcome) (project.Repository, error) {
+		return c.projects.Imported(context.WithoutCancel(c.Context()), in.Repo, in.DefaultRef, in.Failure)
+	})
+	RepoOpen    = define("repo.open", func(c caller, id forge.Repo) (project.Managed, error) { return c.projects.Open(c.Context(), id) })
+	RepoProtect = define("repo.protect", func(c caller, in Protection) (project.Repository, error) {
+		return c.projects.Protect(in.Repo, in.Patterns)
+	})
+	RepoDelete = define("repo.delete", func(c caller, id forge.Repo) (None, error) {
+		if err := c.projects.Delete(id); err != nil {
+			return None{}, err
+		}
+		return None{}, c.reviews.Forget(c.Context(), id)
+	})
 
-	RepoDeclare  Call[Declaration, project.Repository] = "repo.declare"
-	RepoImported Call[Outcome, project.Repository]     = "repo.imported"
-	RepoOpen     Call[forge.Repo, project.Managed]     = "repo.open"
-	RepoProtect  Call[Protection, project.Repository]  = "repo.protect"
-	RepoDelete   Call[forge.Repo, None]                = "repo.delete"
+	GrantIssue = define("grant.issue", func(c caller, in project.Grant) (project.Grant, error) {
+		return c.projects.Issue(in.Project, in.Workspace, in.ID)
+	})
+	GrantList   = define("grant.list", func(c caller, _ None) ([]project.Grant, error) { return c.projects.Grants() })
+	GrantRevoke = define("grant.revoke", func(c caller, in Named) (None, error) {
+		// The grant goes first, so that the workspace cannot request a URL in between.
+		grantErr := c.projects.Revoke(in.Name)
+		urlsErr := c.urls.RevokeAll(in.Name) // also if there was no grant
+		return None{}, cmp.Or(grantErr, urlsErr)
+	})
 
-	GrantIssue  Call[project.Grant, project.Grant] = "grant.issue"
-	GrantRevoke Call[Named, None]                  = "grant.revoke"
-	GrantList   Call[None, []project.Grant]        = "grant.list"
+	ReviewCreate = define("review.create", func(c caller, in review.Proposal) (review.Review, error) {
+		return c.reviews.Create(c.Context(), c.Actor(), in)
+	})
+	ReviewList = define("review.list", func(c caller, in Listing) ([]review.Review, error) {
+		return c.reviews.List(c.Context(), in.Project, in.All)
+	})
+	ReviewShow = define("review.show", func(c caller, id review.ID) (review.Detail, error) {
+		detail, err := c.reviews.Show(c.Context(), id)
+		if err != nil {
+			return detail, err
+		}
+		return detail, c.reviews.Displayed(c.Context(), detail)
+	})
+	ReviewDiff = define("review.diff", func(c caller, id review.ID) (Diff, error) {
+		detail, diff, err := c.diff(c.Context(), id)
+		if err != nil {
+			return diff, err
+		}
+		return diff, c.reviews.Displayed(c.Context(), detail)
+	})
+	ReviewComment = define("review.comment", func(c caller, in review.Request) (review.Review, error) {
+		return c.reviews.Comment(c.Context(), c.Actor(), in)
+	})
+	ReviewApprove = define("review.approve", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Approve(c.Context(), in) })
+	ReviewReject  = define("review.reject", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Reject(c.Context(), in) })
+	ReviewMerge   = define("review.merge", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Merge(c.Context(), in) })
+	ReviewClose   = define("review.close", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Close(c.Context(), in) })
+	ReviewWeb     = define("review.web", func(c caller, id review.ID) (string, error) { return c.reviewLink(id) })
 
-	ReviewCreate  Call[review.Proposal, review.Review] = "review.create"
-	ReviewList    Call[Listing, []review.Review]       = "review.list"
-	ReviewShow    Call[review.ID, review.Detail]       = "review.show"
-	ReviewDiff    Call[review.ID, Diff]                = "review.diff"
-	ReviewComment Call[review.Request, review.Review]  = "review.comment"
-	ReviewApprove Call[review.Request, review.Review]  = "review.approve"
-	ReviewReject  Call[review.Request, review.Review]  = "review.reject"
-	ReviewMerge   Call[review.Request, review.Review]  = "review.merge"
-	ReviewClose   Call[review.Request, review.Review]  = "review.close"
-	ReviewWeb     Call[review.ID, string]              = "review.web"
+	RunnerEnable  = define("runner.enable", func(c caller, in ci.Settings) (ci.Runner, error) { return c.ci.Enable(in) })
+	RunnerShow    = define("runner.show", func(c caller, in Named) (ci.Runner, error) { return c.ci.Runner(in.Name) })
+	RunnerList    = define("runner.list", func(c caller, _ None) ([]ci.Runner, error) { return c.ci.Runners() })
+	RunnerStop    = define("runner.stop", func(c caller, in Named) (ci.Runner, error) { return c.ci.Stop(in.Name) })
+	RunnerDisable = define("runner.disable", func(c caller, in Named) (None, error) { return None{}, c.ci.Disable(in.Name) })
+
+	RunList  = define("run.list", func(c caller, in Named) ([]ci.Run, error) { return c.ci.Runs(in.Name) })
+	RunLog   = define("run.log", func(c caller, at ci.Cursor) (ci.LogChunk, error) { return c.ci.Log(c.Context(), at) })
+	RunAgain = define("run.again", func(c caller, id ci.ID) (ci.Run, error) { return c.ci.Rerun(id) })
+
+	SecretSet    = define("secret.set", func(c caller, in ci.Secret) (None, error) { return None{}, c.ci.SetSecret(in) })
+	SecretList   = define("secret.list", func(c caller, in Named) ([]string, error) { return c.ci.SecretNames(in.Name) })
+	SecretRemove = define("secret.remove", func(c caller, in ci.Secret) (None, error) { return None{}, c.ci.RemoveSecret(in) })
 )
-
-// None is an empty request or reply.
-type None struct{}
-
-// Named names a project or a workspace.
-type Named struct {
-	Name string `json:"name"`
-}
-
-// Status describes the running controller.
-type Status struct {
-	PID             int    `json:"pid"`
-	GitURL          string `json:"gitUrl"`
-	StateRoot       string `json:"stateRoot"`
-	AdminSocket     string `json:"adminSocket"`
-	WorkspaceSocket string `json:"workspaceSocket"`
-}
-
-// An Outcome ends the creation of a project, or the import of a repository.
-type Outcome struct {
-	forge.Repo
-	DefaultRef string `json:"defaultRef,omitempty"`
-	Failure    string `json:"failure,omitempty"`
-}
-
-// A Declaration asks for one repository.
-type Declaration struct {
-	Project string       `json:"project"`
-	Spec    project.Spec `json:"spec"`
-}
-
-// A Protection starts a repository's protection, with new patterns unless nil.
-type Protection struct {
-	forge.Repo
-	Patterns []string `json:"patterns"`
-}
-
-// A Listing asks for a project's active reviews, or all.
-type Listing struct {
-	Project string `json:"project"`
-	All     bool   `json:"all"`
-}
-
-// A Diff is a review's changes, with control characters spelled out.
-type Diff struct {
-	Head  string        `json:"head"`
-	Patch string        `json:"patch"`
-	Risks []change.Risk `json:"risks"`
-	// Warnings say what would land that the patch does not show.
-	Warnings []string `json:"warnings"`
-}

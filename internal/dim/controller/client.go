@@ -131,5 +131,5 @@ func (c Call[In, Out]) DoIfRunning(ctx context.Context, in In) (out Out, err err
 }
 
 func (c Call[In, Out]) try(ctx context.Context, paths Paths, in In) (Out, error) {
-	return exchange[In, Out](ctx, endpoint{socket: paths.AdminSocket, header: http.Header{buildHeader: {buildID()}}}, http.MethodPost, c.path(), in)
+	return exchange[In, Out](ctx, endpoint{socket: paths.AdminSocket, header: http.Header{buildHeader: {buildID()}}}, http.MethodPost, string(c), in)
 }

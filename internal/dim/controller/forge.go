@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"paddock/internal/dim/controller/giteasync"
@@ -22,12 +21,6 @@ import (
 	"paddock/internal/dim/forge/embedded"
 	"paddock/internal/dim/forge/gitea"
 	"paddock/internal/sys/state"
-)
-
-// The calls about the choice of Git host.
-const (
-	ForgeShow Call[None, Forge]  = "forge.show"
-	ForgeSync Call[Named, Forge] = "forge.sync"
 )
 
 // The Git hosts.
@@ -80,33 +73,25 @@ func (c forgeChoice) recordsDir(root string) string {
 	return filepath.Join(root, "gitea-records", server)
 }
 
-// forgeState is the controller's part in keeping Gitea running and in step.
-type forgeState struct {
-	choice     forgeChoice
-	gitea      *gitea.Host       // nil on the embedded host
-	supervisor *gitea.Supervisor // nil unless Gitea is our own
-	sync       *giteasync.Sync
-}
-
 // openForge sets s.host. It does not wait for Gitea.
 func (s *Server) openForge(choice forgeChoice, maxPush int64) error {
 	local, err := embedded.Open(filepath.Join(s.paths.Root, "git"), maxPush)
 	if err != nil {
 		return err
 	}
-	s.host, s.forge.choice = local, choice
+	s.host, s.choice = local, choice
 	if choice.Name == Embedded {
 		return nil
 	}
 	options := gitea.Options{Login: choice.Login, Dir: choice.recordsDir(s.paths.Root), Owner: choice.Owner, Epoch: choice.Epoch}
 	if choice.Supervised {
-		if s.forge.supervisor == nil {
-			s.forge.supervisor = choice.Server.Supervise()
+		if s.supervisor == nil {
+			s.supervisor = choice.Server.Supervise()
 		}
-		options.Ready = s.forge.supervisor.Ready
+		options.Ready = s.supervisor.Ready
 	}
-	s.forge.gitea = gitea.New(local, options)
-	s.host = s.forge.gitea
+	s.gitea = gitea.New(local, options)
+	s.host = s.gitea
 	return nil
 }
 
@@ -114,24 +99,24 @@ func (s *Server) closeForge() {
 	if s.host != nil {
 		s.host.Close()
 	}
-	if s.forge.supervisor != nil {
-		s.forge.supervisor.Stop()
+	if s.supervisor != nil {
+		s.supervisor.Stop()
 	}
 }
 
 // resumeForge completes what a crash left done only on Gitea. It must run before
 // finishPushes and the reviews read the refs to see how far things got.
 func (s *Server) resumeForge(ctx context.Context) {
-	if s.forge.gitea == nil {
+	if s.gitea == nil {
 		return
 	}
-	s.forge.sync = &giteasync.Sync{Host: s.forge.gitea, Gate: gate{s}, Projects: s.projects, Reviews: s.reviews, CI: s.ci}
-	s.forge.sync.Watch()
+	s.sync = &giteasync.Sync{Host: s.gitea, Gate: gate{s}, Projects: s.projects, Reviews: s.reviews, CI: s.ci}
+	s.sync.Watch()
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	repos, err := s.forge.sync.Repos("")
+	repos, err := s.sync.Repos("")
 	for _, repo := range repos {
-		resumeErr := s.forge.gitea.Resume(ctx, repo)
+		resumeErr := s.gitea.Resume(ctx, repo)
 		err = errors.Join(err, resumeErr)
 	}
 	if err != nil {
@@ -139,46 +124,34 @@ func (s *Server) resumeForge(ctx context.Context) {
 	}
 }
 
-// followForge keeps up with Gitea in the background, until stop is called.
-func (s *Server) followForge(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	if s.forge.sync != nil {
-		running.Go(func() { s.forge.sync.Run(ctx) })
-	}
-	return func() { cancel(); running.Wait() }
-}
-
-func (s *Server) forgeCalls(mux *http.ServeMux) {
-	ForgeShow.handle(mux, func(ctx context.Context, _ None) (Forge, error) { return s.describeForge(ctx), nil })
-	ForgeSync.handle(mux, func(ctx context.Context, in Named) (Forge, error) {
-		if s.forge.sync != nil {
-			repos, err := s.forge.sync.Repos(in.Name)
-			if err != nil {
-				return Forge{}, err
-			}
-			if err := s.forge.sync.Now(context.WithoutCancel(ctx), repos...); err != nil {
-				return Forge{}, err
-			}
+// syncForge exchanges the changes of one project with Gitea or, without a name, those of all.
+func (s *Server) syncForge(ctx context.Context, name string) (Forge, error) {
+	if s.sync != nil {
+		repos, err := s.sync.Repos(name)
+		if err != nil {
+			return Forge{}, err
 		}
-		return s.describeForge(ctx), nil
-	})
+		if err := s.sync.Now(context.WithoutCancel(ctx), repos...); err != nil {
+			return Forge{}, err
+		}
+	}
+	return s.describeForge(ctx), nil
 }
 
 func (s *Server) describeForge(ctx context.Context) Forge {
-	f := Forge{Name: s.forge.choice.Name, GitURL: s.service.Login().Origin, Problems: []string{}}
-	if s.forge.gitea == nil {
+	f := Forge{Name: s.choice.Name, GitURL: s.service.Login().Origin, Problems: []string{}}
+	if s.gitea == nil {
 		return f
 	}
-	login, err := s.forge.gitea.Login(ctx)
-	f.URL, f.Account, f.Supervised = login.URL, login.Account, s.forge.choice.Supervised
+	login, err := s.gitea.Login(ctx)
+	f.URL, f.Account, f.Supervised = login.URL, login.Account, s.choice.Supervised
 	if err == nil {
 		_, f.Version, err = login.Identify(ctx)
 	}
 	if err != nil {
 		f.Problems = append(f.Problems, err.Error())
 	} else {
-		f.Problems = append(f.Problems, s.forge.sync.Problems()...)
+		f.Problems = append(f.Problems, s.sync.Problems()...)
 	}
 	return f
 }
@@ -187,7 +160,7 @@ func (s *Server) describeForge(ctx context.Context) Forge {
 // people have just done on Gitea. It reads from the request's body which
 // repository the call is about, and syncs that one, or else the whole project.
 func (s *Server) catchUp(r *http.Request) {
-	if s.forge.sync == nil || !strings.HasPrefix(r.URL.Path, Call[None, None]("review.").path()) && r.URL.Path != RepoOpen.path() {
+	if s.sync == nil || !strings.HasPrefix(r.URL.Path, callsPath+"review.") && r.URL.Path != string(RepoOpen) {
 		return
 	}
 	body, _ := io.ReadAll(io.LimitReader(r.Body, maxRequest+1))
@@ -206,10 +179,10 @@ func (s *Server) catchUp(r *http.Request) {
 			alias = review.Repository
 		}
 	}
-	repos, _ := s.forge.sync.Repos(about.Project)
+	repos, _ := s.sync.Repos(about.Project)
 	repos = slices.DeleteFunc(repos, func(repo forge.Repo) bool { return alias != "" && repo.Alias != alias })
 	gitea.WaitBriefly(r.Context(), func(ctx context.Context) error {
-		_ = s.forge.sync.Now(ctx, repos...) // `dim forge show` has the failures
+		_ = s.sync.Now(ctx, repos...) // `dim forge show` has the failures
 		return nil
 	})
 }

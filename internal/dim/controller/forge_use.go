@@ -188,8 +188,8 @@ func (q ForgeRequest) move(ctx context.Context, paths Paths, service Service, ne
 	defer s.closeForge()
 	if next.Supervised {
 		q.Note("Starting Gitea at %s", next.Server.URL())
-		s.forge.supervisor = next.Server.Supervise()
-		if next.Login, err = s.forge.supervisor.SignUp(ctx, next.Login.Token); err != nil {
+		s.supervisor = next.Server.Supervise()
+		if next.Login, err = s.supervisor.SignUp(ctx, next.Login.Token); err != nil {
 			return err
 		}
 		if err := next.Login.EnsureAdmin(ctx, service.AdminUsername, service.AdminPassword); err != nil {
@@ -211,7 +211,7 @@ func (q ForgeRequest) move(ctx context.Context, paths Paths, service Service, ne
 
 // copyProjects copies every repository to Gitea. If one fails, it deletes the organisations that it made.
 func (q ForgeRequest) copyProjects(ctx context.Context, s *Server, projects []project.Project) (err error) {
-	host := s.forge.gitea
+	host := s.gitea
 	var fresh []string
 	for _, p := range projects {
 		if p.ID == "" {

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"paddock/internal/dim/ci"
+	"paddock/internal/dim/controller/giteasync"
 	"paddock/internal/dim/forge"
+	"paddock/internal/dim/forge/gitea"
 	"paddock/internal/dim/ingress"
 	"paddock/internal/dim/project"
 	"paddock/internal/dim/review"
@@ -43,7 +45,6 @@ type Server struct {
 	paths    Paths
 	service  Service
 	host     forge.Host
-	forge    forgeState
 	projects *project.Store
 	reviews  *review.Service
 	ci       *ci.Service
@@ -51,9 +52,16 @@ type Server struct {
 	newPage  NewPage
 	stop     context.CancelFunc
 
+	choice     forgeChoice
+	gitea      *gitea.Host // nil on the embedded host, as is sync
+	sync       *giteasync.Sync
+	supervisor *gitea.Supervisor // nil unless Gitea is our own
+
 	mu      sync.Mutex
 	servers []*http.Server
-	page    Page // nil until the first `review web`
+
+	pageMu sync.Mutex
+	page   Page // nil until the first `review web`
 }
 
 // Serve runs a controller until ctx ends or it is told to stop. With a TCP
@@ -111,8 +119,10 @@ func Serve(ctx context.Context, paths Paths, address string, newPage NewPage) er
 	s.resumeForge(ctx)
 	gate{s}.finishPushes(ctx)
 	s.ci.Resume()
-	stopFollowing := s.followForge(ctx)
-	defer stopFollowing()
+	if s.sync != nil {
+		stopSync := s.sync.Start(ctx)
+		defer stopSync()
+	}
 	s.serve(listener, s.host.Handler(gate{s}))
 	if err := s.listenForAPIs(address); err != nil {
 		return err
@@ -180,10 +190,6 @@ func listenAt(path string, mode fs.FileMode) (net.Listener, error) {
 func (s *Server) serve(listener net.Listener, handler http.Handler) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.serveLocked(listener, handler)
-}
-
-func (s *Server) serveLocked(listener net.Listener, handler http.Handler) {
 	server := newHTTPServer(handler)
 	s.servers = append(s.servers, server)
 	go func() {
@@ -212,15 +218,15 @@ func (s *Server) drain(terminated context.Context) {
 
 // reviewLink starts the review page if need be.
 func (s *Server) reviewLink(id review.ID) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.pageMu.Lock()
+	defer s.pageMu.Unlock()
 	if s.page == nil {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return "", fmt.Errorf("start the review page: %w", err)
 		}
 		s.page = s.newPage(s.projects, s.reviews, listener.Addr().String())
-		s.serveLocked(listener, s.page)
+		s.serve(listener, s.page)
 	}
 	return s.page.Link(id), nil
 }

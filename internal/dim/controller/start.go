@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/environ"
 	"paddock/internal/sys/state"
 )
 
@@ -89,7 +90,7 @@ func stopAndLock(ctx context.Context, paths Paths) (lock *state.Lock, err error)
 // askToStop names no build, so that a controller of any build obeys. Its callers
 // watch the lock to learn whether it did.
 func askToStop(ctx context.Context, paths Paths) {
-	_, _ = exchange[None, None](ctx, endpoint{socket: paths.AdminSocket, header: http.Header{}}, http.MethodPost, controllerStop.path(), None{})
+	_, _ = exchange[None, None](ctx, endpoint{socket: paths.AdminSocket, header: http.Header{}}, http.MethodPost, string(controllerStop), None{})
 }
 
 func running(paths Paths) bool {
@@ -154,6 +155,22 @@ func inScope(argv []string) []string {
 	// Systemd's default limit on tasks would be taken for the user's own, and lower the ceiling of CI runs.
 	options := []string{"--scope", "--quiet", "--collect", "--property=TasksMax=infinity", "--description=dim controller", "--"}
 	return slices.Concat(prefix, options, argv)
+}
+
+// environment is what a controller keeps of the variables of the command that
+// starts it. It serves every later command, so it must inherit nothing else. The list
+// is also in docs/projects.md.
+func environment(paths Paths) []string {
+	kept := environ.Lasting(
+		// The way to registries, Gitea and certificate authorities.
+		"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy",
+		// Registry logins, container engines, and the bus over which limits are set.
+		"DOCKER_CONFIG", "REGISTRY_AUTH_FILE", "DOCKER_HOST", "DOCKER_CONTEXT", "DBUS_SESSION_BUS_ADDRESS",
+		// The controller's own settings.
+		"DIM_GITEA_HOST", "DIM_GITEA_PORT", "DIM_GITEA_ADMIN_USERNAME", "DIM_GITEA_ADMIN_PASSWORD", "DIM_GIT_USERNAME", "DIM_GIT_TOKEN",
+		"DIM_ADMIN_CONTROLLER_SOCKET", "DIM_CONTROLLER_SOCKET", "DIM_MAX_PUSH_SIZE", "DIM_EXTERNAL_URL_CONFIG", "DIM_CLOUDFLARE_API_BASE",
+	)
+	return append(kept, "DIM_STATE_ROOT="+paths.Root)
 }
 
 func launch(ctx context.Context, paths Paths, output *os.File, argv []string) error {

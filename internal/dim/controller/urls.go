@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"net/http"
 	"strings"
 
 	"paddock/internal/dim/ingress"
@@ -10,28 +9,49 @@ import (
 	"paddock/internal/sys/refusal"
 )
 
-// The admin API of external URLs, POST /v1/external-url/ACTION.
 const (
-	IngressAdd     Call[ingress.Named, ingress.Notes]         = urlCalls + "ingress-add"
-	IngressList    Call[None, []ingress.Info]                 = urlCalls + "ingress-list"
-	IngressVerify  Call[Named, []string]                      = urlCalls + "ingress-verify"
-	IngressRemove  Call[ingress.Removal, ingress.Notes]       = urlCalls + "ingress-remove"
-	ProviderAdd    Call[ingress.NamedProvider, ingress.Notes] = urlCalls + "dns-provider-add"
-	ProviderList   Call[None, []ingress.ProviderInfo]         = urlCalls + "dns-provider-list"
-	ProviderRemove Call[Named, ingress.Notes]                 = urlCalls + "dns-provider-remove"
-	URLDiscover    Call[URLCall, Offers]                      = urlCalls + "discover"
-	URLRequest     Call[URLCall, URLs]                        = urlCalls + "request"
-	URLList        Call[URLCall, URLs]                        = urlCalls + "list"
-	URLRevoke      Call[URLCall, None]                        = urlCalls + "revoke"
-
-	PluginList Call[None, Plugins] = "plugin.list"
-)
-
-const (
-	urlCalls = "external-url/"
+	urlCalls = "/v1/external-url/"
 	// URLsPath is the route of URLs in the workspace API.
 	URLsPath = "/api/urls"
 )
+
+// The admin API's calls about external URLs. `dim plugin list` shows their summaries.
+var (
+	IngressAdd    = defineAt(urlCalls+"ingress-add", "Add or replace an ingress", func(c caller, in ingress.Named) (ingress.Notes, error) { return c.urls.Add(c.Context(), in) })
+	IngressList   = defineAt(urlCalls+"ingress-list", "List ingresses", func(c caller, _ None) ([]ingress.Info, error) { return c.urls.Ingresses() })
+	IngressVerify = defineAt(urlCalls+"ingress-verify", "Check an ingress", func(c caller, in Named) ([]string, error) { return c.urls.Verify(c.Context(), in.Name) })
+	IngressRemove = defineAt(urlCalls+"ingress-remove", "Remove an ingress", func(c caller, in ingress.Removal) (ingress.Notes, error) { return c.urls.Remove(c.Context(), in) })
+
+	ProviderAdd = defineAt(urlCalls+"dns-provider-add", "Add or replace a DNS provider", func(c caller, in ingress.NamedProvider) (ingress.Notes, error) {
+		return c.urls.AddProvider(c.Context(), in)
+	})
+	ProviderList   = defineAt(urlCalls+"dns-provider-list", "List DNS providers", func(c caller, _ None) ([]ingress.ProviderInfo, error) { return c.urls.Providers() })
+	ProviderRemove = defineAt(urlCalls+"dns-provider-remove", "Remove a DNS provider", func(c caller, in Named) (ingress.Notes, error) { return c.urls.RemoveProvider(in.Name) })
+
+	URLDiscover = defineForWorkspace("discover", "List the ingresses on offer", func(c caller, _ URLCall) (Offers, error) {
+		offers, err := c.urls.Offers()
+		return Offers{offers}, err
+	})
+	URLRequest = defineForWorkspace("request", "Get a URL for a workspace", func(c caller, in URLCall) (URLs, error) { return c.requestURL(c.Context(), in.Workspace, in.Request) })
+	URLList    = defineForWorkspace("list", "List URLs", func(c caller, in URLCall) (URLs, error) { return c.listURLs(in.Workspace) })
+	URLRevoke  = defineForWorkspace("revoke", "Revoke URLs", func(c caller, in URLCall) (None, error) { return c.revokeURL(in.Workspace, in.ID) })
+
+	PluginList = define("plugin.list", listPlugins)
+)
+
+// defineForWorkspace adds a call that refuses a workspace which does not exist.
+func defineForWorkspace[Out any](action, summary string, do func(caller, URLCall) (Out, error)) Call[URLCall, Out] {
+	return defineAt(urlCalls+action, summary, func(c caller, in URLCall) (out Out, err error) {
+		if in.Workspace != "" {
+			if _, err = c.projects.Grant(in.Workspace); project.IsMissing(err) {
+				return out, refusal.NotFound("there is no workspace %q: see `dim workspace list`", in.Workspace)
+			} else if refusal.Is(err) {
+				return out, err
+			}
+		}
+		return do(c, in)
+	})
+}
 
 // A URLCall is a call that the host makes on behalf of a workspace. Without a
 // workspace, a list covers all. Without an ID, all of the workspace's URLs are revoked.
@@ -95,72 +115,14 @@ func (s *Server) revokeURL(workspace, id string) (None, error) {
 	return None{}, s.urls.Revoke(workspace, id)
 }
 
-// urlRoutes take the workspace from the grant, never from the request.
-func (api *workspaceRoutes) urlRoutes() {
-	route(api, Route{"GET", URLsPath, "List this workspace's URLs"}, http.StatusOK, func(c caller, _ None) (URLs, error) {
-		return api.listURLs(c.Workspace)
-	})
-	route(api, Route{"POST", URLsPath, "Get a URL: {ingress, subdomain?, path?, target: {containers, port, protocol?}}"}, http.StatusCreated, func(c caller, in ingress.Request) (URLs, error) {
-		return api.requestURL(c.Context(), c.Workspace, in)
-	})
-	revoke := func(c caller, _ None) (None, error) { return api.revokeURL(c.Workspace, c.PathValue("id")) }
-	route(api, Route{"DELETE", URLsPath, "Revoke all of this workspace's URLs"}, http.StatusNoContent, revoke)
-	route(api, Route{"DELETE", URLsPath + "/{id}", "Revoke one URL"}, http.StatusNoContent, revoke)
-}
-
-// describe adds the ingresses to the routes of URLs. A broken configuration
-// offers none, and is named when a URL is requested.
-func (api *workspaceRoutes) describe() (described []DescribedRoute) {
-	offers, _ := api.urls.Offers()
-	for _, r := range api.routes {
-		described = append(described, DescribedRoute{Route: r})
-		if strings.HasPrefix(r.Path, URLsPath) {
-			described[len(described)-1].Discovery = &Offers{offers}
-		}
-	}
-	return described
-}
-
-// pluginCall handles a call, and adds it to what `plugin list` reports.
-func pluginCall[In, Out any](mux *http.ServeMux, p *Plugins, c Call[In, Out], summary string, do func(context.Context, In) (Out, error)) {
-	p.AdminRoutes = append(p.AdminRoutes, Route{http.MethodPost, c.path(), summary})
-	c.handle(mux, do)
-}
-
-// forWorkspace refuses a workspace that does not exist.
-func forWorkspace[Out any](s *Server, do func(context.Context, URLCall) (Out, error)) func(context.Context, URLCall) (Out, error) {
-	return func(ctx context.Context, in URLCall) (out Out, err error) {
-		if in.Workspace != "" {
-			if _, err = s.projects.Grant(in.Workspace); project.IsMissing(err) {
-				return out, refusal.NotFound("there is no workspace %q: see `dim workspace list`", in.Workspace)
-			} else if refusal.Is(err) {
-				return out, err
+func listPlugins(caller, None) (Plugins, error) {
+	below := func(path string, operations []operation) (routes []Route) {
+		for _, op := range operations {
+			if strings.HasPrefix(op.Path, path) {
+				routes = append(routes, op.Route)
 			}
 		}
-		return do(ctx, in)
+		return routes
 	}
-}
-
-func (s *Server) urlCalls(mux *http.ServeMux) {
-	api := &workspaceRoutes{Server: s, mux: http.NewServeMux()}
-	api.urlRoutes()
-	p := &Plugins{Plugins: []string{"external-urls", "dns-cloudflare"}, ControllerRoutes: api.routes}
-	PluginList.handle(mux, func(context.Context, None) (Plugins, error) { return *p, nil })
-
-	pluginCall(mux, p, IngressAdd, "Add or replace an ingress", s.urls.Add)
-	pluginCall(mux, p, IngressList, "List ingresses", func(context.Context, None) ([]ingress.Info, error) { return s.urls.Ingresses() })
-	pluginCall(mux, p, IngressVerify, "Check an ingress", func(ctx context.Context, in Named) ([]string, error) { return s.urls.Verify(ctx, in.Name) })
-	pluginCall(mux, p, IngressRemove, "Remove an ingress", s.urls.Remove)
-	pluginCall(mux, p, ProviderAdd, "Add or replace a DNS provider", s.urls.AddProvider)
-	pluginCall(mux, p, ProviderList, "List DNS providers", func(context.Context, None) ([]ingress.ProviderInfo, error) { return s.urls.Providers() })
-	pluginCall(mux, p, ProviderRemove, "Remove a DNS provider", func(_ context.Context, in Named) (ingress.Notes, error) { return s.urls.RemoveProvider(in.Name) })
-	pluginCall(mux, p, URLDiscover, "List the ingresses on offer", forWorkspace(s, func(context.Context, URLCall) (Offers, error) {
-		offers, err := s.urls.Offers()
-		return Offers{offers}, err
-	}))
-	pluginCall(mux, p, URLRequest, "Get a URL for a workspace", forWorkspace(s, func(ctx context.Context, in URLCall) (URLs, error) {
-		return s.requestURL(ctx, in.Workspace, in.Request)
-	}))
-	pluginCall(mux, p, URLList, "List URLs", forWorkspace(s, func(_ context.Context, in URLCall) (URLs, error) { return s.listURLs(in.Workspace) }))
-	pluginCall(mux, p, URLRevoke, "Revoke URLs", forWorkspace(s, func(_ context.Context, in URLCall) (None, error) { return s.revokeURL(in.Workspace, in.ID) }))
+	return Plugins{[]string{"external-urls", "dns-cloudflare"}, below(URLsPath, workspaceOperations()), below(urlCalls, adminOperations)}, nil
 }

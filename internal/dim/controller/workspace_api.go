@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"paddock/internal/dim/ci"
+	"paddock/internal/dim/ingress"
 	"paddock/internal/dim/project"
 	"paddock/internal/dim/review"
 	"paddock/internal/sys/refusal"
@@ -23,13 +25,6 @@ type Discovery struct {
 	HostInputProviders []string         `json:"hostInputProviders"`
 }
 
-// A Route is one operation of the workspace API.
-type Route struct {
-	Method  string `json:"method"`
-	Path    string `json:"path"`
-	Summary string `json:"summary"`
-}
-
 // A HostInput asks a provider on the host for one value.
 type HostInput struct {
 	Key        string `json:"key"`
@@ -41,43 +36,71 @@ type HostValue struct {
 	Value string `json:"value"`
 }
 
-type workspaceRoutes struct {
-	*Server
-	mux    *http.ServeMux
-	routes []Route
-}
-
-// A caller is a request that carried a valid grant.
-type caller struct {
-	*http.Request
-	project.Grant
-}
-
-// route adds an operation that only the holder of a grant can call.
-func route[In, Out any](api *workspaceRoutes, r Route, status int, do func(caller, In) (Out, error)) {
-	api.routes = append(api.routes, r)
-	api.mux.HandleFunc(r.Method+" "+r.Path, func(w http.ResponseWriter, r *http.Request) {
-		grant, ok := api.projects.ByControllerToken(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-		if !ok {
-			replyError(w, refusal.Unauthorized("this needs a workspace's valid grant, as Authorization: Bearer $DIM_CONTROLLER_TOKEN"))
-			return
-		}
-		serveJSON(status, func(r *http.Request, in In) (Out, error) { return do(caller{r, grant}, in) })(w, r)
-	})
-}
-
+// workspaceAPI answers only those who hold a grant.
 func (s *Server) workspaceAPI() http.Handler {
-	api := &workspaceRoutes{Server: s, mux: newMux()}
-	route(api, Route{"GET", "/api", "Describe this API"}, http.StatusOK, func(c caller, _ None) (Discovery, error) {
-		d := Discovery{APIVersion: apiVersion, Routes: api.describe(), HostInputProviders: []string{gitAuthorProvider}}
-		d.Workspace.Name, d.Workspace.Project = c.Workspace, c.Project
-		return d, nil
-	})
-	route(api, Route{"POST", "/api/host-inputs/{provider}", "Ask the host for a value"}, http.StatusOK, hostInput)
-	api.reviewRoutes()
-	api.ciRoutes()
-	api.urlRoutes()
-	return api.mux
+	mux := newMux()
+	for _, op := range workspaceOperations() {
+		mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
+			grant, ok := s.projects.ByControllerToken(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+			if !ok {
+				replyError(w, refusal.Unauthorized("this needs a workspace's valid grant, as Authorization: Bearer $DIM_CONTROLLER_TOKEN"))
+				return
+			}
+			op.serve(w, caller{s, r, grant})
+		})
+	}
+	return mux
+}
+
+// workspaceOperations take the project and the workspace from the grant, never from the
+// request. None approves, rejects, merges or closes a review, and those about CI only read.
+func workspaceOperations() []operation {
+	revokeURL := func(c caller, _ None) (None, error) { return c.revokeURL(c.Workspace, c.PathValue("id")) }
+	return []operation{
+		newOperation(Route{"GET", "/api", "Describe this API"}, http.StatusOK, discover),
+		newOperation(Route{"POST", "/api/host-inputs/{provider}", "Ask the host for a value"}, http.StatusOK, hostInput),
+		newOperation(Route{"GET", "/api/reviews", "List active reviews; ?all adds the ended ones"}, http.StatusOK, func(c caller, _ None) ([]review.Review, error) {
+			return c.reviews.List(c.Context(), c.Project, c.URL.Query().Has("all"))
+		}),
+		newOperation(Route{"POST", "/api/reviews", "Open a review: {branch, repository?, into?, title?}"}, http.StatusCreated, func(c caller, in review.Proposal) (review.Review, error) {
+			in.Project = c.Project
+			return c.reviews.Create(c.Context(), c.Actor(), in)
+		}),
+		newOperation(Route{"GET", "/api/reviews/{number}", "Show a review"}, http.StatusOK, func(c caller, _ None) (review.Detail, error) {
+			return c.reviews.Show(c.Context(), c.reviewID())
+		}),
+		newOperation(Route{"GET", "/api/reviews/{number}/diff", "Get a review's diff"}, http.StatusOK, func(c caller, _ None) (Diff, error) {
+			_, diff, err := c.diff(c.Context(), c.reviewID())
+			return diff, err
+		}),
+		newOperation(Route{"POST", "/api/reviews/{number}/comments", "Comment on a review: {body}"}, http.StatusCreated, func(c caller, in review.Request) (review.Review, error) {
+			return c.reviews.Comment(c.Context(), c.Actor(), review.Request{ID: c.reviewID(), Body: in.Body})
+		}),
+		newOperation(Route{"GET", "/api/ci/runs", "List CI runs"}, http.StatusOK, func(c caller, _ None) ([]ci.Run, error) { return c.ci.Runs(c.Project) }),
+		newOperation(Route{"GET", "/api/ci/runs/{number}/log", "Read a run's log from ?offset; ?wait=true waits a little for more"}, http.StatusOK, runLog),
+		newOperation(Route{"GET", URLsPath, "List this workspace's URLs"}, http.StatusOK, func(c caller, _ None) (URLs, error) { return c.listURLs(c.Workspace) }),
+		newOperation(Route{"POST", URLsPath, "Get a URL: {ingress, subdomain?, path?, target: {containers, port, protocol?}}"}, http.StatusCreated, func(c caller, in ingress.Request) (URLs, error) {
+			return c.requestURL(c.Context(), c.Workspace, in)
+		}),
+		newOperation(Route{"DELETE", URLsPath, "Revoke all of this workspace's URLs"}, http.StatusNoContent, revokeURL),
+		newOperation(Route{"DELETE", URLsPath + "/{id}", "Revoke one URL"}, http.StatusNoContent, revokeURL),
+	}
+}
+
+// discover lists the routes, and adds the ingresses to those of URLs. A broken
+// configuration offers none, and is named when a URL is requested.
+func discover(c caller, _ None) (Discovery, error) {
+	d := Discovery{APIVersion: apiVersion, HostInputProviders: []string{gitAuthorProvider}}
+	d.Workspace.Name, d.Workspace.Project = c.Workspace, c.Project
+	offers, _ := c.urls.Offers()
+	for _, op := range workspaceOperations() {
+		route := DescribedRoute{Route: op.Route}
+		if strings.HasPrefix(op.Path, URLsPath) {
+			route.Discovery = &Offers{offers}
+		}
+		d.Routes = append(d.Routes, route)
+	}
+	return d, nil
 }
 
 func hostInput(c caller, in HostInput) (HostValue, error) {
@@ -100,25 +123,12 @@ func (c caller) reviewID() review.ID {
 	return review.ID{Project: c.Project, Number: number}
 }
 
-// reviewRoutes take the project from the grant, never from the request. There
-// is no route that approves, rejects, merges or closes.
-func (api *workspaceRoutes) reviewRoutes() {
-	reviews := api.reviews
-	route(api, Route{"GET", "/api/reviews", "List active reviews; ?all adds the ended ones"}, http.StatusOK, func(c caller, _ None) ([]review.Review, error) {
-		return reviews.List(c.Context(), c.Project, c.URL.Query().Has("all"))
-	})
-	route(api, Route{"POST", "/api/reviews", "Open a review: {branch, repository?, into?, title?}"}, http.StatusCreated, func(c caller, in review.Proposal) (review.Review, error) {
-		in.Project = c.Project
-		return reviews.Create(c.Context(), c.Actor(), in)
-	})
-	route(api, Route{"GET", "/api/reviews/{number}", "Show a review"}, http.StatusOK, func(c caller, _ None) (review.Detail, error) {
-		return reviews.Show(c.Context(), c.reviewID())
-	})
-	route(api, Route{"GET", "/api/reviews/{number}/diff", "Get a review's diff"}, http.StatusOK, func(c caller, _ None) (Diff, error) {
-		_, diff, err := api.diff(c.Context(), c.reviewID())
-		return diff, err
-	})
-	route(api, Route{"POST", "/api/reviews/{number}/comments", "Comment on a review: {body}"}, http.StatusCreated, func(c caller, in review.Request) (review.Review, error) {
-		return reviews.Comment(c.Context(), c.Actor(), review.Request{ID: c.reviewID(), Body: in.Body})
-	})
+func runLog(c caller, _ None) (ci.LogChunk, error) {
+	number, err := strconv.Atoi(c.PathValue("number"))
+	if err != nil {
+		return ci.LogChunk{}, refusal.New("%q is not a run number", c.PathValue("number"))
+	}
+	query := c.URL.Query()
+	offset, _ := strconv.ParseInt(query.Get("offset"), 10, 64)
+	return c.ci.Log(c.Context(), ci.Cursor{ID: ci.ID{Project: c.Project, Number: number}, Offset: offset, Wait: query.Get("wait") == "true"})
 }

@@ -64,8 +64,15 @@ func (s *Sync) markDue(repo forge.Repo) {
 	}
 }
 
-// Run sends changes as they happen and polls for Gitea's, until ctx ends.
-func (s *Sync) Run(ctx context.Context) {
+// Start sends changes as they happen and polls for Gitea's, until ctx ends or stop is called.
+func (s *Sync) Start(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { s.run(ctx) })
+	return func() { cancel(); running.Wait() }
+}
+
+func (s *Sync) run(ctx context.Context) {
 	for poll := time.After(0); ; {
 		select {
 		case <-ctx.Done():
