@@ -20,26 +20,26 @@ import (
 // addMounts turns the plan's sources into binds behind which each repository has
 // a private Git directory, and creates what mkmount names.
 func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *plan.Plan, box, place node.Node) error {
-	var grants []privategit.Grant
+	var requests []privategit.Request
 	for _, s := range p.Sources {
 		path, err := hostPath(s, box, place)
 		if err != nil {
 			return p.WrapAt(s.Position, err)
 		}
-		grants = append(grants, privategit.Grant{
+		requests = append(requests, privategit.Request{
 			Bind: privategit.Bind{Source: path, Target: s.BoxPath, ReadOnly: s.ReadOnly},
 			// Spaces and mkmounts are the boxes' own, and often caches full of clones.
 			Deep:     (s.Kind == recipe.Mount && s.Host.Space == "") || (ownsFiles(place) && state.Within(placePath(place), path)),
 			Enclosed: s.Kind == recipe.Mount && filepath.Clean(s.Mount) == ".",
 		})
 	}
-	if err := l.trust.beginWrites(p, box, grants); err != nil {
+	if err := l.trust.beginWrites(p, box, requests); err != nil {
 		return err
 	}
-	mounts, err := privategit.Begin(ctx, l.git, gitDirOf(box), box.ID, grants)
+	mounts, err := privategit.Begin(ctx, l.git, gitDirOf(box), box.ID, requests)
 	l.note.each(mounts.Notes)
 	spec.GitConfig = mounts.Identity.Config(box.ID)
-	spec.UsersFolders = len(grants) > 0
+	spec.UsersFolders = len(requests) > 0
 	for _, bind := range mounts.Binds {
 		// In a Git directory, a branch that moved on both sides is reported by the sync.
 		isGitDir := strings.HasSuffix(bind.Target, ".git") || filepath.Base(bind.Target) == gitrepo.BoxGitName

@@ -14,13 +14,13 @@ import (
 )
 
 // beginWrites records what a box that is about to start can write.
-func (t *Trust) beginWrites(p *plan.Plan, box node.Node, grants []privategit.Grant) error {
+func (t *Trust) beginWrites(p *plan.Plan, box node.Node, requests []privategit.Request) error {
 	period := trust.WritePeriod{Writer: "the box " + box.ID, Egress: []policy.Rules{p.Access().Egress}}
 	var recipeFiles []string
-	for _, grant := range grants {
-		if !grant.ReadOnly {
-			period.Folders = append(period.Folders, grant.Source)
-			recipeFiles = append(recipeFiles, recipe.FilesIn(grant.Source)...)
+	for _, request := range requests {
+		if !request.ReadOnly {
+			period.Folders = append(period.Folders, request.Source)
+			recipeFiles = append(recipeFiles, recipe.FilesIn(request.Source)...)
 		}
 	}
 	if len(period.Folders) == 0 {

@@ -57,7 +57,7 @@ const HostCacheName = "shell"
 // An Image is a root filesystem.
 type Image struct {
 	// Layers are directories in overlay format with user.overlay.* attributes,
-	// lowest first, owned as a userns.Task sees them. They must not change
+	// lowest first, owned as a userns.Job sees them. They must not change
 	// while a box uses them.
 	Layers []string
 	// Host asks for this machine's own system directories instead.

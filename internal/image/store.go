@@ -119,7 +119,7 @@ func (s *Store) list(folder string) []string {
 }
 
 // Explain says what to do about a full disk. It compares text, because that is
-// all that a userns.Task passes back.
+// all that a userns.Job passes back.
 func (s *Store) Explain(err error) error {
 	const advice = "free some space there, for example with: dabs prune"
 	if err == nil || strings.Contains(err.Error(), advice) {

@@ -213,8 +213,8 @@ func (r Record) profileFlags() (flags []string) {
 	return flags
 }
 
-// Task returns the command for a task: through the entrypoint, if there is one.
-func (m *Manager) Task(w *Workspace, task []string, allowUnreviewed bool) ([]string, error) {
+// RunCommand returns the command for the words of dim workspace run: through the entrypoint, if there is one.
+func (m *Manager) RunCommand(w *Workspace, words []string, allowUnreviewed bool) ([]string, error) {
 	if _, err := m.Live(w); err != nil {
 		return nil, err
 	}
@@ -223,9 +223,9 @@ func (m *Manager) Task(w *Workspace, task []string, allowUnreviewed bool) ([]str
 	}
 	found, err := w.hooks(allowUnreviewed)
 	if err != nil || !found.has(entrypointHook) {
-		return task, err
+		return words, err
 	}
-	return found.script(entrypointHook, task...), nil
+	return found.script(entrypointHook, words...), nil
 }
 
 // setUp runs the setup of a running workspace, and records how it went.

@@ -33,7 +33,7 @@ type Driver struct{ Images }
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles(job driver.CompanionJob) []userns.Role {
 	supervisor := func(parent *wire.Conn) error { return runSupervisor(parent, job) }
-	return append(guest.Roles(), userns.Role{Name: supervisorRole, Main: supervisor}, shiftTask.Role())
+	return append(guest.Roles(), userns.Role{Name: supervisorRole, Main: supervisor}, shiftJob.Role())
 }
 
 // A client is a running box: its init, its supervisor and its control groups.

@@ -49,7 +49,7 @@ func layerFor(ctx context.Context, layer string, owner userns.Owner) (string, er
 	}
 	cp, err := exec.LookPath("cp")
 	if err == nil {
-		_, err = shiftTask.Run(ctx, shift{cp, wire.Text(layer), wire.Text(shifted), owner})
+		_, err = shiftJob.Run(ctx, shift{cp, wire.Text(layer), wire.Text(shifted), owner})
 	}
 	if err != nil {
 		return "", fmt.Errorf("prepare the image for user %d: %w", owner.UID, err)
@@ -64,7 +64,7 @@ type shift struct {
 	Owner    userns.Owner
 }
 
-var shiftTask = userns.Task[shift, struct{}]{Name: "paddock-shift", Do: func(s shift, _ []*os.File) (struct{}, error) {
+var shiftJob = userns.Job[shift, struct{}]{Name: "paddock-shift", Do: func(s shift, _ []*os.File) (struct{}, error) {
 	pending := string(s.To) + ".new"
 	err := os.RemoveAll(pending)
 	if err == nil {

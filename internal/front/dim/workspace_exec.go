@@ -29,20 +29,20 @@ func (a *app) execCommand() *cobra.Command {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	cmd := a.Command("run WORKSPACE TASK...", "Run a task through the project's .dim/entrypoint.sh", a.withWorkspace(func(w *workspace.Workspace, task []string) (err error) {
-		if task[0] == "--allow-unreviewed" {
-			task, a.allowUnreviewed = task[1:], true
+	cmd := a.Command("run WORKSPACE TASK...", "Run a task through the project's .dim/entrypoint.sh", a.withWorkspace(func(w *workspace.Workspace, words []string) (err error) {
+		if words[0] == "--allow-unreviewed" {
+			words, a.allowUnreviewed = words[1:], true
 		}
 		// One -- before or right after the task's name is ours.
-		if i := slices.Index(task, "--"); i == 0 || i == 1 {
-			task = slices.Delete(task, i, i+1)
+		if i := slices.Index(words, "--"); i == 0 || i == 1 {
+			words = slices.Delete(words, i, i+1)
 		}
-		if len(task) > 0 {
-			if task, err = a.workspaces.Task(w, task, a.allowUnreviewed); err != nil {
+		if len(words) > 0 {
+			if words, err = a.workspaces.RunCommand(w, words, a.allowUnreviewed); err != nil {
 				return err
 			}
 		}
-		return a.execIn(w, task)
+		return a.execIn(w, words)
 	}))
 	cmd.Example = "  dim run feature-123 codex\n  dim run feature-123 test -- --verbose"
 	cmd.Flags().SetInterspersed(false)

@@ -132,9 +132,9 @@ func (c call) boot(args bootArgs) (info nodeInfo, err error) {
 	return c.launch(p)
 }
 
-// adopt claims new nodes and describes the last.
+// adopt marks new nodes as this session's, and describes the last.
 func (c call) adopt(nodes ...node.Node) (nodeInfo, error) {
-	if err := c.claim(nodes...); err != nil {
+	if err := c.markOwned(nodes...); err != nil {
 		return nodeInfo{}, err
 	}
 	return c.describe(query.Brief(c.engine, nodes[len(nodes)-1])), nil

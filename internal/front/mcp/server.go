@@ -66,21 +66,21 @@ func (s *Server) tools() []tool {
 	}
 }
 
-// A claim lies in the folder of each node that a server made, out of any box's reach.
-type claim struct {
+// An ownerMark lies in the folder of each node that a server made, out of any box's reach.
+type ownerMark struct {
 	Version state.Version `json:"version"`
 	Session string        `json:"session"`
 }
 
-func claimPath(n node.Node) string { return filepath.Join(n.Folder, "mcp.json") }
+func ownerMarkPath(n node.Node) string { return filepath.Join(n.Folder, "mcp.json") }
 
-func (c call) claim(nodes ...node.Node) error {
+func (c call) markOwned(nodes ...node.Node) error {
 	for _, n := range nodes {
 		locked, err := c.engine.Nodes.Lock(n)
 		if err != nil {
 			return fmt.Errorf("%s was removed in the meantime: %w", n.ID, err)
 		}
-		err = state.WriteJSONUnsynced(claimPath(n), claim{state.CurrentVersion, c.Session})
+		err = state.WriteJSONUnsynced(ownerMarkPath(n), ownerMark{state.CurrentVersion, c.Session})
 		locked.Unlock()
 		if err != nil {
 			return err
@@ -90,7 +90,7 @@ func (c call) claim(nodes ...node.Node) error {
 }
 
 func (c call) owns(n node.Node) bool {
-	found, err := state.ReadJSON[claim](claimPath(n))
+	found, err := state.ReadJSON[ownerMark](ownerMarkPath(n))
 	return err == nil && found.Session == c.Session
 }
 

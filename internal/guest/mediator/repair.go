@@ -116,7 +116,7 @@ type pendingRepair struct {
 	ByRoot  bool
 }
 
-var repairTask = userns.Task[pendingRepair, struct{}]{Name: "paddock-repair", Do: func(order pendingRepair, _ []*os.File) (struct{}, error) {
+var repairJob = userns.Job[pendingRepair, struct{}]{Name: "paddock-repair", Do: func(order pendingRepair, _ []*os.File) (struct{}, error) {
 	proc, err := openProcFolder()
 	if err != nil {
 		return struct{}{}, err
@@ -134,7 +134,7 @@ var repairTask = userns.Task[pendingRepair, struct{}]{Name: "paddock-repair", Do
 }}
 
 // Role is the job for which RepairAfter starts this binary again.
-func Role() userns.Role { return repairTask.Role() }
+func Role() userns.Role { return repairJob.Role() }
 
 // RepairAfter makes the repair that is pending in the Record of a box that has
 // ended, however it ended.
@@ -144,7 +144,7 @@ func RepairAfter(record string) error {
 	if json.Unmarshal(content, &order) != nil {
 		return nil // there is none
 	}
-	if _, err := repairTask.Run(context.Background(), order); err != nil {
+	if _, err := repairJob.Run(context.Background(), order); err != nil {
 		return err
 	}
 	return os.Truncate(record, 0)

@@ -43,13 +43,13 @@ type Change struct {
 
 // Apply makes the layer.
 func (change Change) Apply(ctx context.Context) error {
-	_, err := copyTask(ctx).Run(ctx, change)
+	_, err := copyJob(ctx).Run(ctx, change)
 	return err
 }
 
-// copyTask needs ctx where it runs in the caller's process, as it does for root.
-func copyTask(ctx context.Context) userns.Task[Change, struct{}] {
-	return userns.Task[Change, struct{}]{Name: "paddock-copy", Do: func(change Change, _ []*os.File) (struct{}, error) {
+// copyJob needs ctx where it runs in the caller's process, as it does for root.
+func copyJob(ctx context.Context) userns.Job[Change, struct{}] {
+	return userns.Job[Change, struct{}]{Name: "paddock-copy", Do: func(change Change, _ []*os.File) (struct{}, error) {
 		return struct{}{}, change.apply(ctx)
 	}}
 }

@@ -15,8 +15,8 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-func packTask() userns.Task[string, struct{}] {
-	return userns.Task[string, struct{}]{Name: "paddock-pack", Do: func(dir string, files []*os.File) (struct{}, error) {
+func packJob() userns.Job[string, struct{}] {
+	return userns.Job[string, struct{}]{Name: "paddock-pack", Do: func(dir string, files []*os.File) (struct{}, error) {
 		return struct{}{}, pack(dir, files[0])
 	}}
 }
@@ -45,7 +45,7 @@ func Pack(ctx context.Context, dir string, to io.Writer) error {
 		_ = r.Close()
 		copied <- err
 	}()
-	_, err = packTask().Run(ctx, dir, w)
+	_, err = packJob().Run(ctx, dir, w)
 	_ = w.Close()
 	if failure := <-copied; failure != nil {
 		return failure

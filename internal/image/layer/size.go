@@ -10,8 +10,8 @@ import (
 // Measure returns the bytes in the files below each directory. It leaves out
 // what it cannot read, such as a tree deeper than a path can name: that must
 // not stop a prune.
-func Measure() userns.Task[[]string, []int64] {
-	return userns.Task[[]string, []int64]{Name: "paddock-measure", Do: func(dirs []string, _ []*os.File) ([]int64, error) {
+func Measure() userns.Job[[]string, []int64] {
+	return userns.Job[[]string, []int64]{Name: "paddock-measure", Do: func(dirs []string, _ []*os.File) ([]int64, error) {
 		sizes := make([]int64, len(dirs))
 		for i, dir := range dirs {
 			sizes[i] = measure(dir)

@@ -29,8 +29,8 @@ const (
 
 // Unpack makes the directory that it is given from the layer archive in its
 // one file, and returns the digest of the archive without compression.
-func Unpack() userns.Task[string, string] {
-	return userns.Task[string, string]{Name: "paddock-unpack", Do: func(dir string, files []*os.File) (string, error) {
+func Unpack() userns.Job[string, string] {
+	return userns.Job[string, string]{Name: "paddock-unpack", Do: func(dir string, files []*os.File) (string, error) {
 		return unpack(dir, files[0])
 	}}
 }

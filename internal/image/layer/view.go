@@ -1,5 +1,5 @@
 // Package layer reads and writes directories in overlay format. Owners mean
-// what they mean in an image, so whatever touches them runs as a userns.Task.
+// what they mean in an image, so whatever touches them runs as a userns.Job.
 package layer
 
 import (

@@ -185,7 +185,7 @@ const (
 func Harmless(v git.Setting) bool {
 	shape := v.Shape()
 	if scheme, _, _ := strings.Cut(v.Value, "::"); strings.HasSuffix(shape, "url") && scheme != v.Value && !strings.Contains(scheme, "[") {
-		return false // names a helper program
+		return false // names a program for Git to run
 	}
 	return git.OneOf(shape, sharedKeys) || slices.Contains(lfsFilter(), v)
 }

@@ -29,8 +29,8 @@ type Bind struct {
 	ReadOnly       bool
 }
 
-// A Grant is a bind that a recipe asks for. Its Source is free of links.
-type Grant struct {
+// A Request is a bind that a recipe asks for. Its Source is free of links.
+type Request struct {
 	Bind
 	// Deep asks to look for repositories below the source too.
 	Deep bool
@@ -41,7 +41,7 @@ type Grant struct {
 // A Link is a symbolic link in a box.
 type Link struct{ Path, Target string }
 
-// Mounts are what a box gets in place of its grants.
+// Mounts are what a box gets in place of its requests.
 type Mounts struct {
 	Binds []Bind
 	Links []Link
@@ -57,27 +57,27 @@ type builder struct {
 	gitrepo.Store
 	dir    string
 	record access.Record
-	grants []Grant
+	requests []Request
 	Mounts
 }
 
-// Begin turns a box's grants into mounts behind which every Git directory is
+// Begin turns a box's requests into mounts behind which every Git directory is
 // private. dir is the box's folder; see access.DirName. End must follow.
-func Begin(ctx context.Context, s gitrepo.Store, dir, box string, grants []Grant) (Mounts, error) {
-	b := &builder{Store: s, dir: dir, grants: grants, record: access.New(s.Dir, box)}
-	for _, grant := range grants {
+func Begin(ctx context.Context, s gitrepo.Store, dir, box string, requests []Request) (Mounts, error) {
+	b := &builder{Store: s, dir: dir, requests: requests, record: access.New(s.Dir, box)}
+	for _, request := range requests {
 		before := len(b.Binds)
 		// A link inside another mount would be hidden by it.
-		grant.Enclosed = grant.Enclosed && !slices.ContainsFunc(grants, func(other Grant) bool {
-			return other.Target != grant.Target && state.Within(grant.Target, other.Target)
+		request.Enclosed = request.Enclosed && !slices.ContainsFunc(requests, func(other Request) bool {
+			return other.Target != request.Target && state.Within(request.Target, other.Target)
 		})
-		if err := b.grant(ctx, grant); err != nil {
+		if err := b.add(ctx, request); err != nil {
 			return b.Mounts, err
 		}
-		// What another grant hides needs no cover.
+		// What another request hides needs no cover.
 		b.Binds = append(b.Binds[:before], slices.DeleteFunc(b.Binds[before:], func(bind Bind) bool {
-			return slices.ContainsFunc(grants, func(other Grant) bool {
-				return len(other.Target) > len(grant.Target) && state.Within(other.Target, grant.Target) && state.Within(bind.Target, other.Target)
+			return slices.ContainsFunc(requests, func(other Request) bool {
+				return len(other.Target) > len(request.Target) && state.Within(other.Target, request.Target) && state.Within(bind.Target, other.Target)
 			})
 		})...)
 	}
@@ -95,46 +95,46 @@ func Begin(ctx context.Context, s gitrepo.Store, dir, box string, grants []Grant
 	return b.Mounts, b.record.Save(dir)
 }
 
-func (b *builder) grant(ctx context.Context, g Grant) error {
-	if !g.ReadOnly && strings.Contains(g.Source+"/", "/.git/") {
-		return fmt.Errorf("cannot mount %s for writing, since Git on this machine runs what it finds there: mount the working tree, or add ro: true", g.Source)
+func (b *builder) add(ctx context.Context, request Request) error {
+	if !request.ReadOnly && strings.Contains(request.Source+"/", "/.git/") {
+		return fmt.Errorf("cannot mount %s for writing, since Git on this machine runs what it finds there: mount the working tree, or add ro: true", request.Source)
 	}
-	if !filetree.IsRealDir(g.Source) {
-		b.Binds = append(b.Binds, g.Bind)
+	if !filetree.IsRealDir(request.Source) {
+		b.Binds = append(b.Binds, request.Bind)
 		return nil
 	}
 	nested := make(chan []string, 1)
-	if g.Deep && !g.ReadOnly {
+	if request.Deep && !request.ReadOnly {
 		go func(source string) {
 			found, _ := guard.FindRepositories(b.Store, source, math.MaxInt64)
 			nested <- found
-		}(g.Source)
+		}(request.Source)
 	}
-	root, inRepo := gitrepo.Root(g.Source)
+	root, inRepo := gitrepo.Root(request.Source)
 	// A home directory under Git is not the project, nor is what lies above our state.
-	inRepo = inRepo && (root == g.Source || (!state.Within(b.Dir, root) && !g.ReadOnly))
+	inRepo = inRepo && (root == request.Source || (!state.Within(b.Dir, root) && !request.ReadOnly))
 	var err error
 	switch {
-	case inRepo && root == g.Source:
-		b.Binds = append(b.Binds, g.Bind)
-		err = b.cover(ctx, root, g.Target, g.ReadOnly)
+	case inRepo && root == request.Source:
+		b.Binds = append(b.Binds, request.Bind)
+		err = b.cover(ctx, root, request.Target, request.ReadOnly)
 	case inRepo:
-		g.Target, err = b.subfolder(ctx, root, g)
+		request.Target, err = b.subfolder(ctx, root, request)
 	default:
-		b.Binds = append(b.Binds, g.Bind)
+		b.Binds = append(b.Binds, request.Bind)
 	}
-	if err != nil || g.ReadOnly {
+	if err != nil || request.ReadOnly {
 		return err
 	}
-	b.record.Sources = append(b.record.Sources, g.Source)
-	if !g.Deep {
+	b.record.Sources = append(b.record.Sources, request.Source)
+	if !request.Deep {
 		return nil
 	}
-	b.record.Deep = append(b.record.Deep, g.Source)
+	b.record.Deep = append(b.record.Deep, request.Source)
 	for _, path := range <-nested {
-		if tree := filepath.Join(g.Source, path); path != "" && !b.binds(filepath.Join(g.Target, path, ".git")) {
-			b.pin(g.Source, g.Target, path, false)
-			if err := b.cover(ctx, tree, filepath.Join(g.Target, path), false); err != nil {
+		if tree := filepath.Join(request.Source, path); path != "" && !b.binds(filepath.Join(request.Target, path, ".git")) {
+			b.pin(request.Source, request.Target, path, false)
+			if err := b.cover(ctx, tree, filepath.Join(request.Target, path), false); err != nil {
 				return err
 			}
 		}
@@ -209,7 +209,7 @@ func (b *builder) addPrivateDir(ctx context.Context, r gitrepo.Repo, target stri
 	}
 	// What this box's other mounts hide is noted only in a directory that serves this box alone.
 	if state.Within(p.folder, b.dir) {
-		p.Hidden = hiddenBy(b.grants, r.Tree, target)
+		p.Hidden = hiddenBy(b.requests, r.Tree, target)
 	}
 	if err := os.MkdirAll(p.folder, state.DirMode); err != nil {
 		return staged, err
@@ -270,21 +270,21 @@ func (b *builder) coverSubmodules(ctx context.Context, staged gitindex.Index, so
 }
 
 // subfolder binds a folder below a repository's root, and returns where. Git
-// needs it at its real depth, so the grant's target becomes a link to there.
-func (b *builder) subfolder(ctx context.Context, root string, g Grant) (string, error) {
+// needs it at its real depth, so the request's target becomes a link to there.
+func (b *builder) subfolder(ctx context.Context, root string, request Request) (string, error) {
 	r, err := b.FindOwn(ctx, root)
 	if err != nil {
-		b.Binds = append(b.Binds, g.Bind)
-		return g.Target, ctx.Err()
+		b.Binds = append(b.Binds, request.Bind)
+		return request.Target, ctx.Err()
 	}
-	only := strings.TrimPrefix(g.Source, root+"/")
+	only := strings.TrimPrefix(request.Source, root+"/")
 	var staged gitindex.Index
-	if g.Enclosed {
+	if request.Enclosed {
 		top := inside(r.Location) + "/tree"
-		b.Links = append(b.Links, Link{g.Target, top + "/" + only})
-		g.Target = top + "/" + only
+		b.Links = append(b.Links, Link{request.Target, top + "/" + only})
+		request.Target = top + "/" + only
 		// Git wants the top of the tree to be its user's own.
-		topFolder := filepath.Join(b.dir, "top-"+state.ShortHash(g.Source))
+		topFolder := filepath.Join(b.dir, "top-"+state.ShortHash(request.Source))
 		b.Binds = append(b.Binds, Bind{topFolder, top, false})
 		if err = os.MkdirAll(topFolder, state.DirMode); err == nil {
 			staged, err = b.addPrivateDir(ctx, r, top, syncState{Only: only})
@@ -294,16 +294,16 @@ func (b *builder) subfolder(ctx context.Context, root string, g Grant) (string, 
 		file, err = r.Index(ctx)
 		staged = file.Index
 	}
-	b.Binds = append(b.Binds, g.Bind)
+	b.Binds = append(b.Binds, request.Bind)
 	if err != nil {
-		return g.Target, err
+		return request.Target, err
 	}
-	return g.Target, b.coverSubmodules(ctx, staged, g.Source, g.Target, only+"/", false)
+	return request.Target, b.coverSubmodules(ctx, staged, request.Source, request.Target, only+"/", false)
 }
 
-// hiddenBy lists the paths of a tree at target that other grants cover or make read-only.
-func hiddenBy(grants []Grant, tree, target string) (hidden []string) {
-	for _, other := range grants {
+// hiddenBy lists the paths of a tree at target that other requests cover or make read-only.
+func hiddenBy(requests []Request, tree, target string) (hidden []string) {
+	for _, other := range requests {
 		path, inside := strings.CutPrefix(other.Target, target+"/")
 		if inside && (other.ReadOnly || other.Source != filepath.Join(tree, path)) {
 			hidden = append(hidden, path)

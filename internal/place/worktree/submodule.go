@@ -69,11 +69,11 @@ func borrow(ctx context.Context, r, local gitrepo.Repo, commit string) error {
 	if err != nil {
 		return err
 	}
-	return claimTree(ctx, r.Location)
+	return connectTree(ctx, r.Location)
 }
 
-// claimTree makes a submodule's tree and Git directory name each other.
-func claimTree(ctx context.Context, l gitrepo.Location) error {
+// connectTree makes a submodule's tree and Git directory name each other.
+func connectTree(ctx context.Context, l gitrepo.Location) error {
 	_, err := git.Plain("/").Run(ctx, "config", "--file", filepath.Join(l.GitDir, "config"), "core.worktree", l.Tree)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (w *Worktree) copySubmodules(ctx context.Context, original *Worktree) error
 		if err := (filetree.Copier{}).Tree(ctx, original.submoduleAt(sub.Path).GitDir, clone.GitDir); err != nil {
 			return err
 		}
-		if err := claimTree(ctx, clone); err != nil {
+		if err := connectTree(ctx, clone); err != nil {
 			return err
 		}
 		w.Submodules = append(w.Submodules, sub)

@@ -106,8 +106,8 @@ func (c *Child) reap() {
 	_ = unix.Close(c.PidFD)
 }
 
-func (t Task[In, Out]) runInNamespace(ctx context.Context, input In, files []*os.File) (Out, error) {
-	var result taskResult[Out]
+func (t Job[In, Out]) runInNamespace(ctx context.Context, input In, files []*os.File) (Out, error) {
+	var result jobResult[Out]
 	child, err := Spawn(t.Name, unix.CLONE_NEWUSER, nil)
 	if err != nil {
 		return result.Output, err
@@ -118,7 +118,7 @@ func (t Task[In, Out]) runInNamespace(ctx context.Context, input In, files []*os
 		return result.Output, err
 	}
 	if err = wire.Send(child.Conn, input, files...); err == nil {
-		result, _, err = wire.Receive[taskResult[Out]](child.Conn)
+		result, _, err = wire.Receive[jobResult[Out]](child.Conn)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -126,7 +126,7 @@ func (t Task[In, Out]) runInNamespace(ctx context.Context, input In, files []*os
 	case err != nil:
 		err = fmt.Errorf("%s ended early: %w", t.Name, err)
 	case result.Error != "":
-		err = explainTask(result.Error)
+		err = explainJob(result.Error)
 	}
 	return result.Output, err
 }

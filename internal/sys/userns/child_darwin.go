@@ -9,7 +9,7 @@ import (
 )
 
 // macOS has no namespaces, and its engines give all of a box's files to the invoking user.
-func (t Task[In, Out]) runInNamespace(_ context.Context, input In, files []*os.File) (Out, error) {
+func (t Job[In, Out]) runInNamespace(_ context.Context, input In, files []*os.File) (Out, error) {
 	return t.Do(input, files)
 }
 

@@ -25,17 +25,17 @@ func readSysctl(name string) string {
 
 const appArmorSysctl = "kernel/apparmor_restrict_unprivileged_userns"
 
-// explainTask makes an error of what a task said as it failed. The task did get
+// explainJob makes an error of what a job said as it failed. The job did get
 // its namespace, so a refusal is about its files, unless AppArmor left it no
 // capabilities there.
-func explainTask(said string) error {
+func explainJob(said string) error {
 	self, _ := os.Executable()
 	profile, _ := os.ReadFile("/proc/self/attr/current")
 	restricted := readSysctl(appArmorSysctl) == "1" && !strings.HasPrefix(string(profile), "paddock")
-	return taskFailure(said, restricted, self)
+	return jobFailure(said, restricted, self)
 }
 
-func taskFailure(said string, restricted bool, self string) error {
+func jobFailure(said string, restricted bool, self string) error {
 	// As text, since that is all that comes back, and some of it is cp's.
 	lower := strings.ToLower(said)
 	denied := strings.Contains(lower, unix.EPERM.Error()) || strings.Contains(lower, unix.EACCES.Error())

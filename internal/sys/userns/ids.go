@@ -35,8 +35,8 @@ var available = sync.OnceValue(func() hostIDs {
 	if os.Geteuid() == 0 {
 		return hostIDs{ownSpans("uid_map", 0), ownSpans("gid_map", os.Getegid())}
 	}
-	for _, helper := range []string{"newuidmap", "newgidmap"} {
-		if _, err := exec.LookPath(helper); err != nil {
+	for _, program := range []string{"newuidmap", "newgidmap"} {
+		if _, err := exec.LookPath(program); err != nil {
 			return ids
 		}
 	}

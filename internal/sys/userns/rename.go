@@ -10,7 +10,7 @@ import (
 )
 
 // Paths travel as bytes, since they need not be UTF-8.
-var renaming = Task[[2][]byte, struct{}]{"paddock-rename", func(paths [2][]byte, _ []*os.File) (struct{}, error) {
+var renaming = Job[[2][]byte, struct{}]{"paddock-rename", func(paths [2][]byte, _ []*os.File) (struct{}, error) {
 	return struct{}{}, unix.Rename(string(paths[0]), string(paths[1]))
 }}
 

@@ -82,7 +82,7 @@ func TestOneProfileServesEveryBuildOfAnAgent(t *testing.T) {
 	}
 }
 
-func TestATasksRefusalNamesAppArmorOnlyWhereThatApplies(t *testing.T) {
+func TestAJobsRefusalNamesAppArmorOnlyWhereThatApplies(t *testing.T) {
 	for _, c := range []struct {
 		said             string
 		restricted, want bool
@@ -92,7 +92,7 @@ func TestATasksRefusalNamesAppArmorOnlyWhereThatApplies(t *testing.T) {
 		{`entry "etc/shadow": operation not permitted`, false, false},
 		{"no space left on device", true, false},
 	} {
-		got := taskFailure(c.said, c.restricted, "/opt/dabs").Error()
+		got := jobFailure(c.said, c.restricted, "/opt/dabs").Error()
 		if !strings.HasPrefix(got, c.said) || strings.Contains(got, "apparmor_parser") != c.want {
 			t.Errorf("%+v: %s", c, got)
 		}

@@ -12,21 +12,21 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// A Task is work on files that belong to any of a box's users. It runs as the
+// A Job is work on files that belong to any of a box's users. It runs as the
 // root of a user namespace, where IDs mean what they mean in an image. Its
 // Role must be among those given to Become.
-type Task[In, Out any] struct {
+type Job[In, Out any] struct {
 	Name string
 	Do   func(input In, files []*os.File) (Out, error)
 }
 
-type taskResult[Out any] struct {
+type jobResult[Out any] struct {
 	Output Out
 	Error  string
 }
 
-// Run does the task, handing it the given open files.
-func (t Task[In, Out]) Run(ctx context.Context, input In, files ...*os.File) (Out, error) {
+// Run does the job, handing it the given open files.
+func (t Job[In, Out]) Run(ctx context.Context, input In, files ...*os.File) (Out, error) {
 	if os.Geteuid() == 0 {
 		return t.Do(input, files)
 	}
@@ -34,7 +34,7 @@ func (t Task[In, Out]) Run(ctx context.Context, input In, files ...*os.File) (Ou
 }
 
 // Role is the child's side of Run.
-func (t Task[In, Out]) Role() Role {
+func (t Job[In, Out]) Role() Role {
 	return Role{t.Name, func(parent *wire.Conn) error {
 		input, files, err := wire.Receive[In](parent)
 		if err != nil {
@@ -45,7 +45,7 @@ func (t Task[In, Out]) Role() Role {
 			_, _, _ = wire.Receive[struct{}](parent)
 			os.Exit(1)
 		}()
-		var result taskResult[Out]
+		var result jobResult[Out]
 		if result.Output, err = t.Do(input, files); err != nil {
 			result.Error = err.Error()
 		}
@@ -53,7 +53,7 @@ func (t Task[In, Out]) Role() Role {
 	}}
 }
 
-var removal = Task[[]string, struct{}]{"paddock-remove", func(paths []string, _ []*os.File) (struct{}, error) {
+var removal = Job[[]string, struct{}]{"paddock-remove", func(paths []string, _ []*os.File) (struct{}, error) {
 	var failures error
 	for _, path := range paths {
 		if runtime.GOOS != "linux" {

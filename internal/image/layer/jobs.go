@@ -11,7 +11,7 @@ import (
 
 // Roles are the jobs that this package starts the binary again for.
 func Roles() []userns.Role {
-	return []userns.Role{Unpack().Role(), packTask().Role(), Measure().Role(), copyTask(context.Background()).Role(), reclaimTask().Role()}
+	return []userns.Role{Unpack().Role(), packJob().Role(), Measure().Role(), copyJob(context.Background()).Role(), reclaimJob().Role()}
 }
 
 // Reclaim undoes a box's chmod or chown of its root directory, which no image
@@ -21,12 +21,12 @@ func Reclaim(ctx context.Context, dir string) error {
 	if err := unix.Lstat(dir, &stat); err != nil || (int(stat.Uid) == os.Geteuid() && stat.Mode&0o700 == 0o700) {
 		return pathError("read", dir, err)
 	}
-	_, err := reclaimTask().Run(ctx, dir)
+	_, err := reclaimJob().Run(ctx, dir)
 	return err
 }
 
-func reclaimTask() userns.Task[string, struct{}] {
-	return userns.Task[string, struct{}]{Name: "paddock-reclaim", Do: func(dir string, _ []*os.File) (struct{}, error) {
+func reclaimJob() userns.Job[string, struct{}] {
+	return userns.Job[string, struct{}]{Name: "paddock-reclaim", Do: func(dir string, _ []*os.File) (struct{}, error) {
 		if err := os.Chown(dir, 0, 0); err != nil {
 			return struct{}{}, err
 		}
