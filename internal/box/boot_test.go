@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"paddock/internal/place/clone"
+
 	"paddock/internal/box"
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
@@ -166,7 +168,7 @@ func TestAPersistentBoxKeepsItsFilesThroughAStopAndAFailedStart(t *testing.T) {
 func TestAHelperHasNoNetworkAndLeavesNothing(t *testing.T) {
 	w := newWorld(t)
 	owner, _ := w.boot("sh", "owner")
-	helper := box.Helper{Argv: []string{"look"}, Mounts: []driver.Mount{{Source: w.project, Target: "/files", ReadOnly: true}}}
+	helper := clone.Helper{Argv: []string{"look"}, Mounts: []driver.Mount{{Source: w.project, Target: "/files", ReadOnly: true}}}
 	w.check(w.Launcher.RunHelper(t.Context(), owner, helper))
 	spec := w.target.Specs[1]
 	if spec.Network.HasEgress() || !slices.Equal(spec.Mounts, helper.Mounts) {

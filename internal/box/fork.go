@@ -5,15 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
-	"paddock/internal/driver"
 	"paddock/internal/place"
-	"paddock/internal/sys/state"
 )
 
 // Fork makes a second place with the files of the one that a handle means.
@@ -92,29 +89,4 @@ func (m *PlaceMaker) placeOrFork(ctx context.Context, p *plan.Plan) (node.Node, 
 	}
 	p.Made = append(p.Made, fork)
 	return place, nil
-}
-
-// CopyPersistent gives a new node the files of a native box, which may be
-// running, and the named folders of its held space.
-func (l *Launcher) CopyPersistent(ctx context.Context, from, to node.Node, held ...string) error {
-	if _, inFolder := l.targets.ChangesOf(from); !inFolder {
-		return fmt.Errorf("%s runs on %s, and only a native box can be copied", from.ID, from.Target)
-	}
-	const script = `set -e
-for name; do cp -a --reflink=auto "/from/held/$name" /to/held/; done
-for folder in /from/box/*/; do
-	[ "$folder" = /from/box/work/ ] || [ ! -d "$folder" ] || cp -a --reflink=auto "${folder%/}" /to/box/
-done`
-	helper := Helper{Argv: append([]string{"sh", "-c", script, "copy"}, held...)}
-	for _, space := range []node.Space{node.Held, driverSpace} {
-		for _, n := range []node.Node{from, to} {
-			if err := os.MkdirAll(n.Path(space), state.DirMode); err != nil {
-				return err
-			}
-		}
-		helper.Mounts = append(helper.Mounts,
-			driver.Mount{Source: from.Path(space), Target: "/from/" + string(space), ReadOnly: true},
-			driver.Mount{Source: to.Path(space), Target: "/to/" + string(space)})
-	}
-	return l.RunHelper(ctx, to, helper)
 }

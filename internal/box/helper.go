@@ -5,32 +5,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"path/filepath"
+
+	"paddock/internal/place"
+	"paddock/internal/place/clone"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/sys/capped"
-	"paddock/internal/sys/cgroup"
 )
 
-// A Helper is a command of Paddock's own on files that a box may be writing. It
-// runs in a short-lived box with no network, so nothing planted in those files
-// reaches the host.
-type Helper struct {
-	Mounts []driver.Mount
-	User   string
-	Argv   []string
-	Env    []string
-	In     io.Reader
-	Out    io.Writer
-	Limits cgroup.Limits
+// CloneOf returns the place of a persistent node, whose files are the named folder of its held space.
+func (l *Launcher) CloneOf(n node.Node, files string) *clone.Clone {
+	c := &clone.Clone{Target: n.Target}
+	c.Layout = place.Layout{Node: n.ID, Dir: n.Path(driverSpace), Path: filepath.Join(n.Path(node.Held), files)}
+	c.Changes, _ = l.targets.ChangesOf(n)
+	c.RunHelper = func(ctx context.Context, name string, helper clone.Helper) error {
+		owner, err := l.nodes.Get(name)
+		if err != nil {
+			return err
+		}
+		return l.RunHelper(ctx, owner, helper)
+	}
+	return c
 }
 
 // RunHelper boots the helper's box on the owner's own target, as a weaker
 // boundary would undo the user's choice.
-func (l *Launcher) RunHelper(ctx context.Context, owner node.Node, helper Helper) error {
+func (l *Launcher) RunHelper(ctx context.Context, owner node.Node, helper clone.Helper) error {
 	entry := recipe.Entry{Name: "helper"}
 	entry.Workdir, entry.User, entry.Resources = "/", helper.User, helper.Limits
 	p, err := plan.Resolve(entry, plan.Options{Target: owner.Target, HelperOf: &owner, Additions: plan.Additions{Mounts: helper.Mounts, Env: helper.Env}})

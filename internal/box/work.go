@@ -211,7 +211,7 @@ func DescribeWork(work *place.Work) string {
 
 // filesOf opens a place, once its boxes' work has come over. It fails if a
 // server cannot give that.
-func (pl *Places) filesOf(ctx context.Context, n node.Node) (place.Place, error) {
+func (pl *Places) filesOf(ctx context.Context, n node.Node) (place.Derived, error) {
 	nodes, err := pl.nodes.List()
 	if err != nil {
 		return nil, err
@@ -227,7 +227,7 @@ func (pl *Places) filesOf(ctx context.Context, n node.Node) (place.Place, error)
 }
 
 // openPlace opens the copy or worktree of a node, given the folders of its boxes.
-func (pl *Places) openPlace(n node.Node, boxes []string) (place.Place, error) {
+func (pl *Places) openPlace(n node.Node, boxes []string) (place.Derived, error) {
 	if isOurWorktree(n) {
 		w, err := pl.worktree(n)
 		if err != nil {

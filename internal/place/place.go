@@ -23,18 +23,28 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// A Place is a source tree that was made for boxes to work in.
+// A Place is a source tree that was made for boxes to work in: a worktree, a copy
+// or a workspace's clone.
 type Place interface {
-	// Info says where the place is, and where it came from.
-	Info() Info
 	// Work names all that would be lost with the place. It trusts no cache, and
 	// counts as work whatever it cannot read.
 	Work(ctx context.Context) (Work, error)
+	// Fork makes a second place with the same work, and the same origin.
+	Fork(ctx context.Context, at Layout) (Notes, error)
+}
+
+// A Derived place was made from a folder of the user's, and its work lands there. It may
+// lie outside its node, and be registered in a repository, so it must retire itself.
+//
+// A clone is not one. Its work leaves by a push, and all of it lies in its node, whose
+// folders go to the trash whole.
+type Derived interface {
+	Place
+	// Info says where the place is, and where it came from.
+	Info() Info
 	// Snapshot fixes the place's work as Git trees, while a box may go on writing.
 	// It writes only to the empty folder scratch, and is valid as long as that exists.
 	Snapshot(ctx context.Context, scratch string) (Snapshot, error)
-	// Fork makes a second place with the same work, and the same origin.
-	Fork(ctx context.Context, at Layout) (Notes, error)
 	// Retire takes the place's files away, with all that a repository knows of it.
 	// With keep, all of that goes into the place's own folder. Each step is a rename
 	// or can be repeated, so after a crash Retire can run again.

@@ -9,22 +9,22 @@ import (
 // Findings are what a tree holds that exists nowhere else.
 type Findings struct {
 	// Repositories has one for each repository and linked worktree, with work or not.
-	Repositories []RepositoryWork `json:"holdings"`
+	Repositories []RepositoryWork
 	// Unreadable names what could not be judged, which therefore counts as work.
-	Unreadable []string `json:"unreadable"`
+	Unreadable []string
 }
 
 // A RepositoryWork is the work in one repository or linked worktree.
 type RepositoryWork struct {
 	// Path is from the tree's root.
-	Path   string `json:"path"`
-	Branch string `json:"branch"`
+	Path   string
+	Branch string
 	// Refs says what leads to the commits and stashes that would become unreachable.
-	Refs    []string `json:"refs"`
-	Commits []string `json:"commits"`
-	Stashes []string `json:"stashes"`
+	Refs    []string
+	Commits []string
+	Stashes []string
 	// Files are the uncommitted ones, as git status --short lists them.
-	Files []string `json:"files"`
+	Files []string
 }
 
 // Union keeps the order of both lists, and each item once.
@@ -55,6 +55,8 @@ type Work struct {
 	// Nested describes the work in submodules, nested repositories and linked worktrees.
 	Nested     []string `json:"nested,omitempty"`
 	Unreadable []string `json:"unreadable,omitempty"`
+	// Unpushed has each repository of a workspace's clone, with work or not.
+	Unpushed []Unpushed `json:"unpushed,omitempty"`
 
 	// Branch is the worktree's, which the user may have renamed.
 	Branch string `json:"-"`
@@ -101,4 +103,18 @@ func (w *Work) Summarize(found Findings, unmerged bool) {
 	default:
 		w.State = NoDiff
 	}
+}
+
+// Unpushed is what one repository or linked worktree has that the Git host may lack.
+// It is made from what the workspace wrote, so its text is not safe to print.
+type Unpushed struct {
+	Path    string `json:"path"`
+	Branch  string `json:"branch"`
+	Commits int    `json:"commits"` // under any ref, and on no remote
+	Files   int    `json:"files"`   // changed or untracked
+	Stashes int    `json:"stashes"`
+	// Refs says what leads to the commits and stashes.
+	Refs []string `json:"refs,omitempty"`
+	// Details name the first of the commits, files and stashes.
+	Details []string `json:"details,omitempty"`
 }

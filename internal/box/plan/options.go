@@ -31,7 +31,7 @@ type Options struct {
 	Fork bool
 	// Node is that of a Persistent box. The caller has made it, and holds its lock.
 	Node *node.Locked
-	// HelperOf makes this a helper box of that node: see box.Helper.
+	// HelperOf makes this a helper box of that node: see clone.Helper.
 	HelperOf *node.Node
 	// TrustAll approves whatever this one boot asks for, and nothing later.
 	TrustAll bool

@@ -22,7 +22,7 @@ type world struct {
 	*testing.T
 	store  gitrepo.Store
 	origin string
-	place.Place
+	place.Derived
 }
 
 // eachKind runs a test once for each kind of place that can land.
@@ -56,7 +56,7 @@ func newWorld(t *testing.T, kind string) world {
 	w.must(err)
 	_, err = planned.Make(t.Context(), w.layout("one"))
 	w.must(err)
-	w.Place = w.open("one")
+	w.Derived = w.open("one")
 	w.write(w.Info().Path, "edited")
 	return w
 }
@@ -73,7 +73,7 @@ func (w world) layout(name string) place.Layout {
 	return place.Layout{Node: name, Dir: folder + "/git", Path: folder + "/files", Branch: "dabs/" + name}
 }
 
-func (w world) open(name string) place.Place {
+func (w world) open(name string) place.Derived {
 	opened, err := catalog.Open(w.store, w.layout(name).Dir)
 	w.must(err)
 	return opened
@@ -90,7 +90,7 @@ func (w world) expect(tree, want string) {
 	}
 }
 
-func (w world) expectWork(p place.Place) {
+func (w world) expectWork(p place.Derived) {
 	w.Helper()
 	work, err := p.Work(w.Context())
 	if err != nil || work.State != place.HasWork || !slices.Equal(work.Changed, []string{"a"}) {
@@ -99,7 +99,7 @@ func (w world) expectWork(p place.Place) {
 }
 
 func (w world) review() *Review {
-	r, err := NewLandable(w.Context(), w.store, w.Place, func(string) {})
+	r, err := NewLandable(w.Context(), w.store, w.Derived, func(string) {})
 	w.must(err)
 	w.Cleanup(r.Close)
 	return r

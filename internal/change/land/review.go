@@ -41,7 +41,7 @@ type Review struct {
 }
 
 // NewReview takes a snapshot of a place, and merges it with what it would land on.
-func NewReview(ctx context.Context, store gitrepo.Store, p place.Place) (*Review, error) {
+func NewReview(ctx context.Context, store gitrepo.Store, p place.Derived) (*Review, error) {
 	scratch, err := state.NewScratch(filepath.Join(store.Dir, "reviews"))
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func NewReview(ctx context.Context, store gitrepo.Store, p place.Place) (*Review
 
 // NewLandable is NewReview for work that may then land. It first waits for other
 // landings on the same repository or folder, and keeps them waiting until Close.
-func NewLandable(ctx context.Context, store gitrepo.Store, p place.Place, note func(string)) (*Review, error) {
+func NewLandable(ctx context.Context, store gitrepo.Store, p place.Derived, note func(string)) (*Review, error) {
 	l, err := takeLock(ctx, store, p.Info(), note)
 	if err != nil {
 		return nil, err
@@ -125,13 +125,10 @@ func (r *Review) Prepare(ctx context.Context, squash Squash) (Landing, error) {
 	if unreadable := r.snapshot.Contents().Unreadable; len(unreadable) > 0 {
 		return nil, place.ExplainUnreadable(errors.New("nothing was landed, as some of the work cannot be read (permission denied): " + place.FirstFew(unreadable)))
 	}
-	switch snapshot := r.snapshot.(type) {
-	case *worktree.Snapshot:
+	if snapshot, isWorktree := r.snapshot.(*worktree.Snapshot); isWorktree {
 		return (&branchLanding{snapshot, r.Set}).prepare(ctx, r.lock, squash)
-	case *dircopy.Snapshot:
-		return folderLanding{snapshot}.prepare(r.lock)
 	}
-	return nil, errors.New("this kind of place does not land here: push its commits instead")
+	return folderLanding{r.snapshot.(*dircopy.Snapshot)}.prepare(r.lock)
 }
 
 func notLanded(err error) error { return fmt.Errorf("nothing was landed: %w", err) }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	"paddock/internal/place"
+
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/review"
@@ -21,7 +23,7 @@ type Workspace struct {
 	Branch string `json:"branch"`
 	// Unpushed sums up Work. It is "unknown" if that could not be read in full.
 	Unpushed   string           `json:"unpushed"`
-	Work       []workspace.Work `json:"work"`
+	Work       []place.Unpushed `json:"work"`
 	Unreadable []string         `json:"unreadable,omitempty"`
 	// Reviews are the active ones that it opened, or that are of its branch.
 	Reviews []int `json:"reviews"`
@@ -53,17 +55,17 @@ func Workspaces(ctx context.Context, m *workspace.Manager) ([]Workspace, error) 
 }
 
 func describe(ctx context.Context, m *workspace.Manager, w *workspace.Workspace) Workspace {
-	row := Workspace{Status: m.Status(w), Unpushed: "unknown", Work: []workspace.Work{}, Reviews: []int{}}
+	row := Workspace{Status: m.Status(w), Unpushed: "unknown", Work: []place.Unpushed{}, Reviews: []int{}}
 	if row.Phase == workspace.Creating {
 		return row
 	}
-	found, err := m.GlanceAtUnpushed(ctx, w)
-	row.Work, row.Unreadable = append(row.Work, found.Work...), found.Unreadable
+	found, err := m.Clone(w).Glance(ctx)
+	row.Work, row.Unreadable = append(row.Work, found.Unpushed...), found.Unreadable
 	if err == nil && len(found.Unreadable) == 0 {
-		row.Unpushed = workspace.Summary(found.Work...)
+		row.Unpushed = workspace.Summary(found.Unpushed...)
 	}
-	if root := slices.IndexFunc(found.Work, workspace.Work.IsRoot); root >= 0 {
-		row.Branch = cmp.Or(found.Work[root].Branch, "(detached)")
+	if root := slices.IndexFunc(found.Unpushed, workspace.IsRoot); root >= 0 {
+		row.Branch = cmp.Or(found.Unpushed[root].Branch, "(detached)")
 	}
 	return row
 }

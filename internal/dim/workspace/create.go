@@ -197,7 +197,7 @@ func (l locked) fillFromRoot(ctx context.Context, root Root) error {
 		return err
 	}
 	const firstOrdinaryID = 1000 // the user's, in most images
-	err := root.bare().CloneTo(ctx, l.path(filesName, filepath.Base(projectPath)), clone.Clone{
+	err := root.bare().CloneTo(ctx, l.path(filesName, filepath.Base(projectPath)), clone.Spec{
 		URL: l.rootURL(), Branch: root.Ref, Commit: root.Commit,
 		Owner: userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID},
 	})
@@ -237,7 +237,7 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 		made, err := m.createAndBoot(ctx, original.forkedAs(newName), root, func(l locked) error {
 			// The original is free again while the fork boots.
 			defer original.lock.Unlock()
-			if err := m.Engine.Launcher.CopyPersistent(ctx, original.node, l.node, filesName, runName); err != nil {
+			if err := l.fillFromFork(ctx, original.Workspace); err != nil {
 				return fmt.Errorf("copy workspace %s: %w\nIf it is busy, stop it first", name, err)
 			}
 			return nil
@@ -250,6 +250,14 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 		return made.setUpOrRecord(ctx, allowUnreviewed)
 	})
 	return fork, err
+}
+
+// fillFromFork gives a new workspace the place and the reviewed hooks of another.
+func (l locked) fillFromFork(ctx context.Context, original *Workspace) error {
+	if _, err := l.Clone(original).Fork(ctx, l.Clone(l.Workspace).Layout); err != nil {
+		return err
+	}
+	return filetree.Copier{}.Tree(ctx, original.path(runName), l.path(runName))
 }
 
 // forkedAs keeps the name of the Compose project, so that its volumes carry over.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"paddock/internal/place/clone"
+
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box/trash"
@@ -59,8 +61,8 @@ func (a *app) discardCommand() *cobra.Command {
 }
 
 func (a *app) tellUnpushed(w *workspace.Workspace) {
-	found, err := a.workspaces.FindUnpushed(a.Ctx, w)
-	for _, work := range found.Work {
+	found, err := a.workspaces.Clone(w).Work(a.Ctx)
+	for _, work := range found.Unpushed {
 		if summary := workspace.Summary(work); summary != "" {
 			a.Notef("Not pushed from %s: %s", term.Line(work.Path), summary)
 		}
@@ -84,7 +86,7 @@ func (a *app) tellUnpushed(w *workspace.Workspace) {
 // findUnpushedCommand is what discard runs in a box of its own.
 func (a *app) findUnpushedCommand() *cobra.Command {
 	cmd := a.Command("find-unpushed", "Find unpushed work, inside a box", func([]string) error {
-		return workspace.AnswerSearch(a.Ctx, a.In, a.Out)
+		return clone.AnswerSearch(a.Ctx, a.In, a.Out)
 	})
 	cmd.Hidden = true
 	return cmd

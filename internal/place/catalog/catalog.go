@@ -19,11 +19,11 @@ import (
 
 // Open loads the place whose folder is dir, of whichever kind it is. The work
 // of the boxes with the given folders counts as its own.
-func Open(store gitrepo.Store, dir string, boxes ...string) (place.Place, error) {
+func Open(store gitrepo.Store, dir string, boxes ...string) (place.Derived, error) {
 	return open(store, dir, boxes, nil)
 }
 
-func open(store gitrepo.Store, dir string, boxes []string, cache worktree.Cache) (place.Place, error) {
+func open(store gitrepo.Store, dir string, boxes []string, cache worktree.Cache) (place.Derived, error) {
 	c, copyErr := dircopy.Open(store, dir)
 	if copyErr == nil {
 		c.Boxes = boxes
@@ -53,16 +53,16 @@ func NewBatch(s gitrepo.Store) *Batch { return &Batch{store: s, cache: worktree.
 
 // Retire retires the place whose folder is dir, if that has one. It cannot be interrupted.
 func (b *Batch) Retire(ctx context.Context, dir string, keep bool) (place.Notes, error) {
-	return b.change(dir, func(p place.Place) (place.Notes, error) { return p.Retire(context.WithoutCancel(ctx), keep) })
+	return b.change(dir, func(p place.Derived) (place.Notes, error) { return p.Retire(context.WithoutCancel(ctx), keep) })
 }
 
 // Restore restores the place whose folder is dir, if that has one. It cannot be
 // interrupted. The folder must then return to where it was.
 func (b *Batch) Restore(ctx context.Context, dir string) (place.Notes, error) {
-	return b.change(dir, func(p place.Place) (place.Notes, error) { return p.Restore(context.WithoutCancel(ctx)) })
+	return b.change(dir, func(p place.Derived) (place.Notes, error) { return p.Restore(context.WithoutCancel(ctx)) })
 }
 
-func (b *Batch) change(dir string, do func(place.Place) (place.Notes, error)) (place.Notes, error) {
+func (b *Batch) change(dir string, do func(place.Derived) (place.Notes, error)) (place.Notes, error) {
 	p, err := open(b.store, dir, nil, b.cache)
 	if errors.Is(err, state.ErrNewer) {
 		return nil, err

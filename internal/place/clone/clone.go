@@ -1,171 +1,179 @@
-// Package clone makes the clone in a workspace, and finds its unpushed work.
-// Once a box has had a clone, Git runs on it only inside a box.
+// Package clone is the kind of place that a workspace has: a clone of a project,
+// with all else that its box has written. That box writes the clone's .git too, so
+// once it has had the clone, only a helper box lets Git obey what is there.
 package clone
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"paddock/internal/git"
-	"paddock/internal/git/gitindex"
-	"paddock/internal/place/gitrepo"
+	"paddock/internal/driver"
+	"paddock/internal/place"
+	"paddock/internal/place/finder"
+	"paddock/internal/sys/capped"
+	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/filetree"
-	"paddock/internal/sys/portable"
-	"paddock/internal/sys/userns"
+	"paddock/internal/sys/state"
 )
 
-// Bare is a repository that no box can write, such as one of dim's Git host.
-type Bare struct{ Dir string }
-
-// Git runs git there without the user's settings, so that no filter applies.
-func (b Bare) Git() git.Repo { return git.Own(b.Dir) }
-
-// Export makes dir hold a commit or tree. The file index remembers what it
-// holds, so that the next Export writes only what has changed.
-func (b Bare) Export(ctx context.Context, treeish, dir, index string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	_, err := gitrepo.CheckOut(ctx, b.Git().WithTree(dir).WithIndex(index), treeish, nil)
-	return err
-}
-
-// Follow makes a folder that no box writes hold a commit, and writes only the files
-// that differ. The caller keeps others from using the folder meanwhile.
-func (b Bare) Follow(ctx context.Context, commit, dir string) error {
-	index, mark := dir+".index", dir+".commit"
-	// Nobody waits for the files to reach the disk, so they count only until the machine restarts.
-	thisBoot := " " + strings.TrimSpace(portable.BootID())
-	before, sameBoot := strings.CutSuffix(filetree.ReadText(mark), thisBoot)
-	// The mark goes first, so that a Follow which is cut short leaves no files unaccounted for.
-	_ = os.Remove(mark)
-	// Files that stay were written under the old attributes.
-	reusable := sameBoot && (before == commit || !b.changesAttributes(ctx, before, commit))
-	if !reusable || b.Export(ctx, commit, dir, index) != nil {
-		for _, path := range []string{index, index + ".lock", dir} {
-			if err := filetree.Remove(path); err != nil {
-				return err
-			}
-		}
-		if err := b.Export(ctx, commit, dir, index); err != nil {
-			return err
-		}
-	}
-	return os.WriteFile(mark, []byte(commit+thisBoot), 0o600)
-}
-
-func (b Bare) changesAttributes(ctx context.Context, from, to string) bool {
-	changed, err := b.Git().Differences(ctx, from, to, ":(glob)**/.gitattributes")
-	return err != nil || len(changed) > 0
-}
-
-// A Clone describes a checkout that shares nothing with its source.
+// A Clone is a workspace's place. The box sees Path at the top of its filesystem,
+// under the same name. Dir is the folder in which its target keeps the box.
 type Clone struct {
-	URL    string // of its origin
-	Branch string // in full
-	Commit string // which the branch may have left since
-	// Owner is who the invoking user will be where the checkout is used.
-	Owner userns.Owner
+	place.Layout
+	Target string
+	// Changes has what the box has written over its image. It is empty if the
+	// target keeps that out of reach.
+	Changes string
+	// RunHelper runs a helper on the target of the named node.
+	RunHelper func(ctx context.Context, node string, helper Helper) error
+	// Searcher returns a helper whose program calls AnswerSearch.
+	Searcher func() (Helper, error)
+	// Hosted lists the objects that the refs of the Git host name.
+	Hosted func(context.Context) []string
 }
 
-// CloneTo makes a checkout of one branch, with the tags, in the new folder dir.
-// Nothing else may write there until it returns.
-func (b Bare) CloneTo(ctx context.Context, dir string, c Clone) error {
-	// A reflog would tell the box this machine's name and the source's path.
-	g := git.Plain("/").WithConfig("core.logAllRefUpdates=false")
-	_, err := g.Run(ctx, "clone", "--quiet", "--shared", "--no-checkout", "--template=",
-		"--single-branch", "--branch="+git.ShortName(c.Branch), "--", b.Dir, dir)
-	if err != nil {
-		return gitrepo.ExplainFullDisk(filepath.Dir(dir), err)
+var _ place.Place = (*Clone)(nil)
+
+// A Helper is a command of Paddock's own on files that a box may be writing. It
+// runs in a short-lived box with no network, so nothing planted in those files
+// reaches the host.
+type Helper struct {
+	Mounts []driver.Mount
+	User   string
+	Argv   []string
+	Env    []string
+	In     io.Reader
+	Out    io.Writer
+	Limits cgroup.Limits
+}
+
+// searchTimeout ends a search that the workspace's files hold up.
+const searchTimeout = time.Minute
+
+// A searchRequest is the input of the helper that searches.
+type searchRequest struct {
+	Folders []string `json:"folders"`
+	Hosted  []string `json:"hosted"`
+}
+
+func (c *Clone) pathInBox() string { return "/" + filepath.Base(c.Path) }
+
+// Glance is Work for a listing, and searches only Path. It starts no box and changes no file.
+func (c *Clone) Glance(ctx context.Context) (place.Work, error) {
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
+	found, err := finder.GlanceAtWorkspace(ctx, filepath.Dir(c.Path), []string{c.pathInBox()}, c.Hosted(ctx))
+	return summarize(found), err
+}
+
+// Work names what the Git host lacks, in the home folders and /tmp too.
+func (c *Clone) Work(ctx context.Context) (place.Work, error) {
+	mounts := []driver.Mount{{Source: c.Path, Target: c.pathInBox(), ReadOnly: true}}
+	if c.Changes == "" {
+		work, err := c.search(ctx, mounts)
+		outside := place.Findings{Unreadable: []string{"the container's own files, outside " + c.pathInBox()}}
+		work.Summarize(outside, work.State == place.Unmerged)
+		return work, err
 	}
-	// Git would copy the objects without sharing their blocks, along with those of
-	// pushes that are not accepted yet, and miss some during a repack. So the clone
-	// only borrows them, and gets its own while Git writes the files.
-	gitDir := filepath.Join(dir, ".git")
-	objects := filepath.Join(gitDir, "objects")
-	if err := filetree.Remove(objects); err != nil {
+	for _, home := range []string{"/home", "/root", "/tmp"} {
+		if source := filepath.Join(c.Changes, home); filetree.IsRealDir(source) {
+			mounts = append(mounts, driver.Mount{Source: source, Target: home, ReadOnly: true})
+		}
+	}
+	return c.search(ctx, mounts)
+}
+
+func (c *Clone) search(ctx context.Context, mounts []driver.Mount) (work place.Work, err error) {
+	const largest = 32 << 20
+	helper, err := c.Searcher()
+	if err != nil {
+		return work, err
+	}
+	request := searchRequest{Hosted: c.Hosted(ctx)}
+	for _, mount := range mounts {
+		request.Folders = append(request.Folders, mount.Target)
+		if mount.Target == "/tmp" {
+			helper.Env = []string{"TMPDIR=/var/tmp"} // the finder needs one that it can write
+		}
+	}
+	input, err := json.Marshal(request)
+	if err != nil {
+		return work, err
+	}
+	out := &capped.Head{Limit: largest}
+	helper.Mounts, helper.In, helper.Out = slices.Concat(mounts, helper.Mounts), bytes.NewReader(input), out
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
+	if err := c.RunHelper(ctx, c.Node, helper); err != nil {
+		return work, err
+	}
+	if len(out.Data) == largest {
+		return work, errors.New("there is too much to list")
+	}
+	err = json.Unmarshal(out.Data, &work)
+	return work, err
+}
+
+// AnswerSearch is the part of Work that runs in the helper box.
+func AnswerSearch(ctx context.Context, in io.Reader, out io.Writer) error {
+	var request searchRequest
+	if err := json.NewDecoder(in).Decode(&request); err != nil {
+		return fmt.Errorf("read what to search: %w", err)
+	}
+	found, err := finder.InWorkspace(ctx, request.Folders, request.Hosted)
+	if err != nil {
 		return err
 	}
-	g = g.WithTree(dir).WithEnv("GIT_DIR="+gitDir, "GIT_OBJECT_DIRECTORY="+filepath.Join(b.Dir, "objects"))
-	var group errgroup.Group
-	group.Go(func() error { return b.copyObjects(ctx, objects) })
-	group.Go(func() error { return c.configure(ctx, g, gitDir) })
-	group.Go(func() error {
-		_, err := gitrepo.CheckOut(ctx, g, c.Commit, &c.Owner)
-		return err
-	})
-	return gitrepo.ExplainFullDisk(dir, group.Wait())
+	return json.NewEncoder(out).Encode(summarize(found))
 }
 
-// configure makes a new clone look as if it came from its URL, at its commit.
-func (c Clone) configure(ctx context.Context, g git.Repo, gitDir string) error {
-	// Scripts expect these folders, which Git takes from its template.
-	for _, folder := range []string{"hooks", "info"} {
-		if err := os.Mkdir(filepath.Join(gitDir, folder), 0o755); err != nil {
-			return err
-		}
+func summarize(found place.Findings) (work place.Work) {
+	const mostDetails = 10
+	firstFew := func(lines []string) []string { return lines[:min(len(lines), mostDetails)] }
+	work.Summarize(found, false)
+	for _, r := range found.Repositories {
+		work.Unpushed = append(work.Unpushed, place.Unpushed{
+			Path: r.Path, Branch: r.Branch, Commits: len(r.Commits), Files: len(r.Files), Stashes: len(r.Stashes), Refs: r.Refs,
+			Details: slices.Concat(firstFew(r.Commits), firstFew(r.Files), firstFew(r.Stashes)),
+		})
 	}
-	for _, command := range [][]string{
-		{"config", "remote.origin.url", c.URL},
-		{"config", "remote.origin.fetch", "+" + git.Heads + "*:" + git.Remotes + "origin/*"},
-		{"symbolic-ref", git.Remotes + "origin/HEAD", git.Remotes + "origin/" + git.ShortName(c.Branch)},
-		{"update-ref", c.Branch, c.Commit},
-	} {
-		if _, err := g.Run(ctx, command...); err != nil {
-			return err
-		}
-	}
-	return nil
+	return work
 }
 
-// copyObjects starts again if the source was repacked meanwhile.
-func (b Bare) copyObjects(ctx context.Context, to string) error {
-	from := filepath.Join(b.Dir, "objects")
-	copier := filetree.Copier{Skip: func(path string) bool {
-		folder, name, nested := strings.Cut(path, "/")
-		if folder == "pack" {
-			return nested && (!strings.HasPrefix(name, "pack-") || !slices.Contains([]string{".pack", ".idx", ".rev"}, filepath.Ext(name)))
-		}
-		return len(folder) != 2 || strings.HasPrefix(name, "tmp_")
-	}}
-	packs := func() []string {
-		names, _ := fs.Glob(os.DirFS(from), "pack/pack-*.idx")
-		return names
-	}
-	const attempts = 10
-	for range attempts {
-		before := packs()
-		err := copier.Tree(ctx, from, to)
-		if slices.Equal(before, packs()) && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if err := filetree.Remove(to); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("%s kept changing while it was copied: try again", b.Dir)
-}
+// forkScript leaves out the folder "work", which is the running overlay's own.
+const forkScript = `set -e
+cp -a --reflink=auto "/from/files/$1" "/to/files/$2"
+for folder in /from/box/*/; do
+	[ "$folder" = /from/box/work/ ] || [ ! -d "$folder" ] || cp -a --reflink=auto "${folder%/}" /to/box/
+done`
 
-// Tracked lists the paths below a folder that a checkout's index has. It runs
-// no Git and follows no link, so a box may be writing the checkout.
-func Tracked(tree *filetree.Dir, folder string, hashSize int) (paths []string, err error) {
-	data, _, err := tree.ReadFile(".git/index", gitrepo.LargestFile)
-	if err != nil {
-		return nil, err
+// Fork gives the node of another box these files, while this box may be running.
+// It takes a helper, since the files may belong to any of the box's users.
+func (c *Clone) Fork(ctx context.Context, at place.Layout) (place.Notes, error) {
+	if c.Changes == "" {
+		return nil, fmt.Errorf("%s runs on %s, and only a native box can be copied", c.Node, c.Target)
 	}
-	parsed, err := gitindex.Parse(data, hashSize)
-	for _, entry := range parsed.Entries {
-		if len(entry.Path) > len(folder) && entry.Path[len(folder)] == '/' && string(entry.Path[:len(folder)]) == folder {
-			paths = append(paths, string(entry.Path))
+	helper := Helper{
+		Argv: []string{"sh", "-c", forkScript, "copy", filepath.Base(c.Path), filepath.Base(at.Path)},
+		Mounts: []driver.Mount{
+			{Source: filepath.Dir(c.Path), Target: "/from/files", ReadOnly: true},
+			{Source: filepath.Dir(at.Path), Target: "/to/files"},
+			{Source: c.Dir, Target: "/from/box", ReadOnly: true},
+			{Source: at.Dir, Target: "/to/box"},
+		},
+	}
+	for _, mount := range helper.Mounts {
+		if err := os.MkdirAll(mount.Source, state.DirMode); err != nil {
+			return nil, err
 		}
 	}
-	return paths, err
+	return nil, c.RunHelper(ctx, at.Node, helper)
 }
