@@ -55,8 +55,8 @@ type Mounts struct {
 // A builder builds one box's Mounts.
 type builder struct {
 	gitrepo.Store
-	dir    string
-	record access.Record
+	dir      string
+	record   access.Record
 	requests []Request
 	Mounts
 }
