@@ -49,13 +49,12 @@ func (q *queue) settings(ctx context.Context, p project.Project, image string) (
 	if err != nil {
 		return workspace.Settings{}, err
 	}
-	local := q.host.Local(forge.Repo{Project: p.Name, Alias: p.RootAlias})
 	// Only the one ref is needed, of what may be thousands.
-	refs, err := local.Refs(ctx, cmp.Or(p.RootRef, repo.DefaultRef))
+	managed, err := q.projects.Open(ctx, forge.Repo{Project: p.Name, Alias: p.RootAlias}, cmp.Or(p.RootRef, repo.DefaultRef))
 	if err != nil {
 		return workspace.Settings{}, err
 	}
-	root, unborn := workspace.NewRoot(p, project.Managed{Repository: repo, GitDir: local.Dir, Refs: refs})
+	root, unborn := workspace.NewRoot(p, managed)
 	if unborn != nil {
 		root.Commit = git.EmptyTree("")
 	}

@@ -61,7 +61,9 @@ func (r Run) CheckedNothing() bool {
 type Service struct {
 	projects *project.Store
 	host     forge.Host
-	watchers []func(Run)
+	// OnChange is called, in order, when a run is queued, starts or ends. It must neither
+	// block nor call the Service. Set it before Resume.
+	OnChange func(Run)
 	// runInBox is (*queue).interpret, except in tests.
 	runInBox func(*queue, context.Context, Runner, workflow.Request, io.Writer) ([]byte, error)
 
@@ -72,12 +74,8 @@ type Service struct {
 
 // NewService starts no run yet.
 func NewService(projects *project.Store, host forge.Host) *Service {
-	return &Service{projects: projects, host: host, runInBox: (*queue).interpret, queues: map[string]*queue{}}
+	return &Service{projects: projects, host: host, OnChange: func(Run) {}, runInBox: (*queue).interpret, queues: map[string]*queue{}}
 }
-
-// Watch has notify called, in order, when a run is queued, starts or ends. Notify
-// must neither block nor call the Service. Call Watch before Resume.
-func (s *Service) Watch(notify func(Run)) { s.watchers = append(s.watchers, notify) }
 
 // Resume starts the runners that were ready when the last controller ended.
 func (s *Service) Resume() {

@@ -77,9 +77,7 @@ func (q *queue) wakeReaders() {
 
 func (q *queue) notify(run Run) {
 	q.wakeReaders()
-	for _, watcher := range q.watchers {
-		watcher(run)
-	}
+	q.OnChange(run)
 }
 
 // find returns a run by its number. The number 0 is the newest.

@@ -1,12 +1,10 @@
 package ci
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"time"
 
 	"paddock/internal/dim/project"
 	"paddock/internal/driver/targets"
@@ -49,7 +47,6 @@ type Settings struct {
 	Restart    bool          `json:"restart"` // the runner must exist
 }
 
-// Runner returns a project's runner.
 func (s *Service) Runner(name string) (Runner, error) {
 	if err := project.CheckName("project name", name); err != nil {
 		return Runner{}, err
@@ -123,8 +120,7 @@ func (s *Service) Stop(name string) (Runner, error) {
 }
 
 func (s *Service) setPhase(r *Runner, phase project.Phase) error {
-	r.Phase, r.UpdatedAt = phase, time.Now().UTC()
-	r.CreatedAt = cmp.Or(r.CreatedAt, r.UpdatedAt)
+	r.SetPhase(phase, "")
 	if err := state.WriteJSON(s.projects.RunnerPath(r.Project), *r); err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// MaxSecret is the size of the largest secret.
 const MaxSecret = 64 << 10
 
 // A Secret is a value for the runs of a project's protected branches.
@@ -67,7 +66,6 @@ func (s *Service) SetSecret(secret Secret) error {
 	})
 }
 
-// RemoveSecret deletes a secret.
 func (s *Service) RemoveSecret(secret Secret) error {
 	return s.changeSecrets(secret, "removed", func(values map[string]string, name string) error {
 		if _, ok := values[name]; !ok {

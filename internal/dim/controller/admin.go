@@ -53,7 +53,6 @@ func (s *Server) adminAPI() http.Handler {
 	})
 }
 
-// None is an empty request or reply.
 type None struct{}
 
 // Named names a project or a workspace.
@@ -61,7 +60,6 @@ type Named struct {
 	Name string `json:"name"`
 }
 
-// Status describes the running controller.
 type Status struct {
 	PID             int    `json:"pid"`
 	GitURL          string `json:"gitUrl"`

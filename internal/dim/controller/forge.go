@@ -23,13 +23,11 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// The Git hosts.
 const (
 	Embedded = "embedded"
 	Gitea    = "gitea"
 )
 
-// A Forge describes the Git host in use.
 type Forge struct {
 	Name       string   `json:"forge"`
 	GitURL     string   `json:"gitUrl"`

@@ -13,6 +13,7 @@ import (
 
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/forge/embedded"
+	"paddock/internal/dim/forge/gitea"
 	"paddock/internal/dim/project"
 	"paddock/internal/sys/environ"
 	"paddock/internal/sys/refusal"
@@ -21,7 +22,6 @@ import (
 
 const defaultGiteaPort = 3301
 
-// A ForgeRequest asks for a Git host.
 type ForgeRequest struct {
 	Name string
 	// URL and Token name an existing Gitea. Without a URL, dim runs its own.
@@ -203,15 +203,14 @@ func (q ForgeRequest) move(ctx context.Context, paths Paths, service Service, ne
 	if err != nil {
 		return err
 	}
-	if err := q.copyProjects(ctx, s, projects); err != nil {
+	if err := q.copyProjects(ctx, s.gitea, projects); err != nil {
 		return refusal.New("%w\nNothing was switched: the Git host is still %s", err, was.Name)
 	}
 	return state.WriteJSON(forgePath(paths.Root), next)
 }
 
 // copyProjects copies every repository to Gitea. If one fails, it deletes the organisations that it made.
-func (q ForgeRequest) copyProjects(ctx context.Context, s *Server, projects []project.Project) (err error) {
-	host := s.gitea
+func (q ForgeRequest) copyProjects(ctx context.Context, host *gitea.Host, projects []project.Project) (err error) {
 	var fresh []string
 	for _, p := range projects {
 		if p.ID == "" {

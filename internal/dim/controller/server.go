@@ -40,7 +40,6 @@ type Page interface {
 // NewPage makes the Page that will be served at address.
 type NewPage func(projects *project.Store, reviews *review.Service, address string) Page
 
-// A Server is a running controller.
 type Server struct {
 	paths    Paths
 	service  Service

@@ -31,7 +31,6 @@ type HostInput struct {
 	Parameters string `json:"parameters,omitempty"`
 }
 
-// A HostValue answers a HostInput.
 type HostValue struct {
 	Value string `json:"value"`
 }

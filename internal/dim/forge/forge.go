@@ -26,7 +26,6 @@ const (
 // WorkspaceOrigin is where a workspace finds the Git host.
 const WorkspaceOrigin = "http://dim-gitea:3000"
 
-// A Repo names one repository of one project.
 type Repo struct {
 	Project string `json:"project"`
 	Alias   string `json:"alias"`
@@ -35,7 +34,6 @@ type Repo struct {
 // Namespace is the first part of the URL paths of a project's repositories.
 func Namespace(project string) string { return "dim-" + project }
 
-// Path is the repository's URL path.
 func (r Repo) Path() string { return "/" + Namespace(r.Project) + "/" + r.Alias + ".git" }
 
 // RepoOf reads the repository and the client's token from a request whose route
@@ -52,7 +50,6 @@ func RepoOf(r *http.Request) (repo Repo, token string, err error) {
 // A PerRepo keeps one T for each repository, which starts as the zero value.
 type PerRepo[T any] struct{ values sync.Map }
 
-// Of returns the repository's value.
 func (p *PerRepo[T]) Of(repo Repo) *T {
 	value, _ := p.values.LoadOrStore(repo, new(T))
 	return value.(*T)

@@ -45,7 +45,6 @@ func SameSecret(given, secret string) bool {
 
 func (s *Store) grantsDir() string { return filepath.Join(s.root, "workspace-grants") }
 
-// Grant returns a workspace's credentials.
 func (s *Store) Grant(workspace string) (Grant, error) {
 	if err := CheckName("workspace name", workspace); err != nil {
 		return Grant{}, err

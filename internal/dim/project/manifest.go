@@ -125,9 +125,6 @@ func (r manifestReader) read(document *yamlfile.Node, err error) (Manifest, erro
 		return nil, refusal.Wrap(err)
 	}
 	entries, err := r.entries(document)
-	if err == nil {
-		err = checkSiblings(entries)
-	}
 	if err != nil {
 		return nil, refusal.Wrap(err)
 	}
@@ -177,7 +174,7 @@ func (r manifestReader) entries(document *yamlfile.Node) ([]manifestEntry, error
 			return nil, err
 		}
 	}
-	return entries, nil
+	return entries, checkSiblings(entries)
 }
 
 // at gives err the position of n.

@@ -10,7 +10,6 @@ import (
 // An Action is what applying a Spec would do.
 type Action string
 
-// The actions.
 const (
 	Create    Action = "create"
 	Retry     Action = "retry"

@@ -16,7 +16,6 @@ import (
 // A Phase is how far a project or a repository has come.
 type Phase string
 
-// The phases.
 const (
 	Creating  Phase = "creating"
 	Importing Phase = "importing"
@@ -24,7 +23,6 @@ const (
 	Failed    Phase = "error"
 )
 
-// The phases of a repository's protection.
 const (
 	ProtectionPending = "pending"
 	ProtectionApplied = "applied"
@@ -38,8 +36,8 @@ type Status struct {
 	UpdatedAt time.Time `json:"updatedAt"`
 }
 
-// setPhase moves to phase, or to Failed if a failure is given.
-func (s *Status) setPhase(phase Phase, failure string) {
+// SetPhase moves to phase, or to Failed if a failure is given.
+func (s *Status) SetPhase(phase Phase, failure string) {
 	s.Phase, s.Error, s.UpdatedAt = phase, failure, time.Now().UTC()
 	if failure != "" {
 		s.Phase = Failed
@@ -61,7 +59,6 @@ type Project struct {
 	Repositories []Repository `json:"repositories"`
 }
 
-// A Repository is one of a project's.
 type Repository struct {
 	Alias        string       `json:"alias"`
 	HostURL      string       `json:"hostUrl"`
@@ -118,7 +115,6 @@ func (p *Project) find(alias string) *Repository {
 	return nil
 }
 
-// Repository returns one repository.
 func (p Project) Repository(alias string) (Repository, error) {
 	if repo := p.find(alias); repo != nil {
 		return *repo, nil

@@ -40,7 +40,7 @@ func (s *Store) Declare(ctx context.Context, name string, spec Spec) (Repository
 			repo.Connections = []Connection{{"origin", spec.URL, spec.Mapping}}
 		}
 		if step.Action == Update {
-			repo.setPhase(Ready, "")
+			repo.SetPhase(Ready, "")
 			return s.Log(name, Event{Kind: "configure", Repo: spec.Alias, Detail: step.Detail})
 		}
 		if spec.Root {
@@ -48,10 +48,10 @@ func (s *Store) Declare(ctx context.Context, name string, spec Spec) (Repository
 		}
 		repo.DefaultRef = cmp.Or(spec.Ref, repo.DefaultRef)
 		if spec.URL != "" {
-			repo.setPhase(Importing, "")
+			repo.SetPhase(Importing, "")
 			return nil
 		}
-		repo.setPhase(Ready, "")
+		repo.SetPhase(Ready, "")
 		return s.host.SetDefault(ctx, forge.Repo{Project: name, Alias: spec.Alias}, repo.DefaultRef)
 	})
 	if err != nil {
@@ -83,7 +83,7 @@ func (s *Store) changeRepository(id forge.Repo, edit func(*Repository) error) (R
 			return err
 		}
 		repo := p.find(id.Alias)
-		repo.setPhase(repo.Phase, repo.Error)
+		repo.SetPhase(repo.Phase, repo.Error)
 		return edit(repo)
 	})
 	if err != nil {
@@ -99,7 +99,7 @@ func (s *Store) Imported(ctx context.Context, id forge.Repo, defaultRef, failure
 		if repo.Phase == Ready {
 			return nil
 		}
-		repo.setPhase(Ready, failure)
+		repo.SetPhase(Ready, failure)
 		if failure != "" {
 			return nil
 		}

@@ -1,7 +1,6 @@
 package project
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"paddock/internal/dim/forge"
 	"paddock/internal/git"
+	"paddock/internal/sys/capped"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/yamlfile"
@@ -151,19 +151,20 @@ func (s *Source) Manifest(ctx context.Context, ref string) (Manifest, error) {
 
 // ManifestAt reads the manifest of one commit.
 func ManifestAt(ctx context.Context, repo git.Repo, revision string) (Manifest, error) {
-	cmd := repo.Command(ctx, "cat-file", "blob", revision+":"+ManifestPath)
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
+	text := capped.Head{Limit: yamlfile.MaxBytes + 1}
+	err := repo.Stream(ctx, nil, &text, "cat-file", "blob", revision+":"+ManifestPath)
+	if errors.As(err, new(*git.Error)) {
+		return nil, refusal.NotFound("there is no %s at %s", ManifestPath, forge.Short(revision))
+	} else if err != nil {
 		return nil, err
 	}
-	var data bytes.Buffer
-	_, _ = io.CopyN(&data, stdout, yamlfile.MaxBytes+1)
-	_ = stdout.Close()
-	if err := cmd.Wait(); err != nil && data.Len() == 0 {
-		return nil, refusal.NotFound("there is no %s at %s", ManifestPath, strings.TrimPrefix(revision, forge.Heads))
-	}
-	return ParseManifest(data.Bytes())
+	return ParseManifest(text.Data)
+}
+
+// Identity returns the host's Git name and email. Either may be empty.
+func Identity(ctx context.Context) (name, email string) {
+	outside := git.User("/")
+	name, _ = outside.Run(ctx, "config", "user.name")
+	email, _ = outside.Run(ctx, "config", "user.email")
+	return name, email
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -29,12 +30,10 @@ type Store struct {
 	logMu sync.Mutex
 }
 
-// NewStore opens the projects under root.
 func NewStore(root string, host forge.Host, origin string) *Store {
 	return &Store{root: root, host: host, origin: origin}
 }
 
-// Root is the state root.
 func (s *Store) Root() string { return s.root }
 
 // DataDir is the folder of what outlives `project remove`: the log and the reviews.
@@ -46,7 +45,6 @@ func (s *Store) removedPath(name string) string {
 	return filepath.Join(s.DataDir(name), "removed.json")
 }
 
-// Get returns one project.
 func (s *Store) Get(name string) (Project, error) {
 	if err := CheckName("project name", name); err != nil {
 		return Project{}, err
@@ -64,7 +62,6 @@ func (s *Store) Get(name string) (Project, error) {
 	return p, nil
 }
 
-// Repository returns one repository of a project.
 func (s *Store) Repository(id forge.Repo) (Repository, error) {
 	p, err := s.Get(id.Project)
 	if err != nil {
@@ -133,7 +130,7 @@ func (s *Store) change(name string, edit func(*Project) error) (Project, error) 
 			return p, err
 		}
 	}
-	p.setPhase(p.Phase, p.Error)
+	p.SetPhase(p.Phase, p.Error)
 	s.fillURLs(&p)
 	return p, state.WriteJSON(s.path(name), p)
 }
@@ -160,7 +157,7 @@ func (s *Store) Begin(name string) (Project, error) {
 	if err := p.CheckNew(); err != nil {
 		return p, err
 	}
-	p.setPhase(Creating, "")
+	p.SetPhase(Creating, "")
 	return p, state.WriteJSON(s.path(name), p)
 }
 
@@ -171,7 +168,7 @@ func IsMissing(err error) bool { return refusal.Status(err) == http.StatusNotFou
 func (s *Store) Finish(name, failure string) (Project, error) {
 	return s.change(name, func(p *Project) error {
 		if p.Phase != Ready {
-			p.setPhase(Ready, failure)
+			p.SetPhase(Ready, failure)
 		}
 		return nil
 	})
@@ -237,7 +234,6 @@ func (s *Store) Purge(name string) error {
 	return state.Remove(s.path(name))
 }
 
-// RunnerPath is the record of a project's CI runner.
 func (s *Store) RunnerPath(name string) string {
 	return filepath.Join(s.root, "ci-runners", name+".json")
 }
@@ -257,4 +253,33 @@ func (s *Store) checkUnused(name string) error {
 		return refusal.New("project %s still has workspaces (%s): discard them first", name, strings.Join(users, ", "))
 	}
 	return err
+}
+
+// RecordNames lists the records in dir that are named like a project, without
+// their suffix. A folder that does not exist has none.
+func RecordNames(dir, suffix string) ([]string, error) {
+	files, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var names []string
+	for _, file := range files {
+		if name, ok := strings.CutSuffix(file.Name(), suffix); ok && CheckName("", name) == nil {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// RecordNumbers lists the numbers of the files NUMBER.json in dir, in order.
+func RecordNumbers(dir string) ([]int, error) {
+	names, err := RecordNames(dir, ".json")
+	var numbers []int
+	for _, name := range names {
+		if number, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, err
 }

@@ -175,13 +175,12 @@ func (t *Transfer) send(ctx context.Context, repo git.Repo, to string, updates [
 		return nil
 	}
 	// Refspecs go in a file: a command line has no room for every tag of an old project.
-	var settings strings.Builder
-	settings.WriteString("[remote \"dim-destination\"]\n")
+	var refspecs []git.Setting
 	for _, u := range updates {
-		fmt.Fprintf(&settings, "\tpush = \"%s:%s\"\n", u.New, strings.ReplaceAll(u.Ref, `"`, `\"`))
+		refspecs = append(refspecs, git.Setting{Key: "remote.dim-destination.push", Value: u.New + ":" + u.Ref})
 	}
 	file := filepath.Join(repo.Dir, "refspecs")
-	if err := os.WriteFile(file, []byte(settings.String()), 0o600); err != nil {
+	if err := os.WriteFile(file, git.FormatSettings(refspecs), 0o600); err != nil {
 		return err
 	}
 	repo = repo.WithConfig("include.path="+file, "remote.dim-destination.url="+to, "push.followTags=false")

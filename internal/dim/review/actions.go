@@ -11,6 +11,7 @@ import (
 
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
+	"paddock/internal/git"
 	"paddock/internal/sys/refusal"
 )
 
@@ -159,7 +160,7 @@ func (s *Service) Approve(ctx context.Context, q Request) (Review, error) {
 		if err := p.checkIsHead(ctx, *r, commit); err != nil {
 			return p.logRefusal(*r, "approve", err)
 		}
-		if strings.Trim(q.On, "0123456789abcdef") != "" {
+		if !git.IsHex(q.On) {
 			return refusal.New("%q is not a commit ID", q.On)
 		}
 		if q.On == "" && r.Displayed == r.Head {
@@ -185,7 +186,7 @@ func (p *projectReviews) checkIsHead(ctx context.Context, r Review, commit strin
 	switch {
 	case commit == r.Head:
 		return nil
-	case len(commit) < 7 || strings.Trim(commit, "0123456789abcdef") != "":
+	case len(commit) < 7 || !git.IsHex(commit):
 		return refusal.New("%q is not a commit ID of at least 7 digits", commit)
 	case !strings.HasPrefix(r.Head, commit):
 		return refusal.New("%s is at %s, not %s: it has moved, so read `dim review diff %s %d` again", r.Branch, forge.Abbrev(r.Head), forge.Abbrev(commit), r.Project, r.Number)

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"paddock/internal/change"
 	"paddock/internal/dim/forge"
 	"paddock/internal/git"
+	"paddock/internal/place"
 	"paddock/internal/sys/visible"
 )
 
@@ -39,7 +39,7 @@ func tryMerge(ctx context.Context, local git.Repo, r Review, now tips) (change.M
 	unseen, err := unseenPaths(ctx, local, r, m)
 	if len(unseen) > 0 {
 		approval.Status = Pending
-		approval.Detail = fmt.Sprintf("%s has moved, and the merge now changes %s, which the approval did not cover; read the diff and approve again", r.Into, listSome(unseen))
+		approval.Detail = fmt.Sprintf("%s has moved, and the merge now changes %s, which the approval did not cover; read the diff and approve again", r.Into, visible.Line(place.FirstFew(unseen)))
 	}
 	return m, []Check{approval, mergeCheck(r, now, m)}, err
 }
@@ -69,31 +69,20 @@ func unseenPaths(ctx context.Context, local git.Repo, r Review, m change.Merge) 
 	}), err
 }
 
-// listSome lists the first few of many files.
-func listSome(paths []string) string {
-	const most = 10
-	text := visible.Line(strings.Join(paths[:min(len(paths), most)], ", "))
-	if len(paths) > most {
-		text += fmt.Sprintf(" and %d more", len(paths)-most)
-	}
-	return text
-}
-
 func approvalCheck(r Review) Check {
-	const name = approvalName
 	head := forge.Abbrev(r.Head)
 	switch r.State {
 	case Approved:
-		return Check{name, Passed, head + " is approved"}
+		return Check{approvalName, Passed, head + " is approved"}
 	case Rejected:
-		return Check{name, Failed, head + " was rejected"}
+		return Check{approvalName, Failed, head + " was rejected"}
 	}
 	for _, c := range slices.Backward(r.Comments) {
 		if c.Verdict == Approved {
-			return Check{name, Pending, fmt.Sprintf("new commits voided the approval of %s; %s is not approved", forge.Abbrev(c.Commit), head)}
+			return Check{approvalName, Pending, fmt.Sprintf("new commits voided the approval of %s; %s is not approved", forge.Abbrev(c.Commit), head)}
 		}
 	}
-	return Check{name, Pending, head + " is not approved yet"}
+	return Check{approvalName, Pending, head + " is not approved yet"}
 }
 
 func mergeCheck(r Review, now tips, m change.Merge) Check {
@@ -110,7 +99,7 @@ func mergeCheck(r Review, now tips, m change.Merge) Check {
 	case m.Kind == change.Unrelated:
 		return Check{name, Failed, r.Branch + " shares no history with " + r.Into}
 	case len(m.Conflicts) > 0:
-		return Check{name, Failed, fmt.Sprintf("conflicts with %s in %s; merge %[1]s into %[3]s and push again", r.Into, listSome(m.Conflicts), r.Branch)}
+		return Check{name, Failed, fmt.Sprintf("conflicts with %s in %s; merge %[1]s into %[3]s and push again", r.Into, visible.Line(place.FirstFew(m.Conflicts)), r.Branch)}
 	}
 	return Check{name, Passed, "no conflicts with " + r.Into}
 }

@@ -34,7 +34,6 @@ func (d Detail) NeedsApproval() bool {
 	return slices.ContainsFunc(d.Checks, func(c Check) bool { return c.Name == approvalName && c.Status != Passed })
 }
 
-// Show describes a review.
 func (s *Service) Show(ctx context.Context, id ID) (Detail, error) {
 	var now tips
 	var fromCI []Check

@@ -20,7 +20,6 @@ const (
 // A State is where a review stands. New commits take it back to Open.
 type State string
 
-// The states.
 const (
 	Open     State = "open"
 	Approved State = "approved"
@@ -82,7 +81,6 @@ type Comment struct {
 	Body    string    `json:"body,omitempty"`
 }
 
-// Repo names the review's repository.
 func (r Review) Repo() forge.Repo { return forge.Repo{Project: r.Project, Alias: r.Repository} }
 
 func (r *Review) addComment(actor forge.Actor, verdict State, body string) {

@@ -33,20 +33,17 @@ type Service struct {
 	projects *project.Store
 	host     forge.Host
 	ci       CI
-	watchers []func(Review)
+	// OnSave is called whenever a review is saved. It must neither block nor call the
+	// Service. Set it before calling any method.
+	OnSave func(Review)
 
-	mu        sync.Mutex
-	byProject map[string]*projectReviews
+	byProject sync.Map // the *projectReviews of each project's ID
 }
 
 // NewService keeps reviews beside each project's log.
 func NewService(projects *project.Store, host forge.Host, ci CI) *Service {
-	return &Service{projects: projects, host: host, ci: ci, byProject: map[string]*projectReviews{}}
+	return &Service{projects: projects, host: host, ci: ci, OnSave: func(Review) {}}
 }
-
-// Watch has notify called whenever a review is saved. Notify must neither block nor
-// call the Service. Call Watch before any other method.
-func (s *Service) Watch(notify func(Review)) { s.watchers = append(s.watchers, notify) }
 
 // projectReviews are one project's reviews. Their lock orders all that happens to them.
 type projectReviews struct {
@@ -64,13 +61,8 @@ func (s *Service) open(ctx context.Context, name string) (*projectReviews, error
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	p := s.byProject[current.ID]
-	if p == nil {
-		p = &projectReviews{Service: s}
-		s.byProject[current.ID] = p
-	}
-	s.mu.Unlock()
+	known, _ := s.byProject.LoadOrStore(current.ID, &projectReviews{Service: s})
+	p := known.(*projectReviews)
 	p.Lock()
 	p.project = current
 	if p.reviews == nil {
@@ -122,9 +114,7 @@ func (p *projectReviews) save(r *Review) error {
 	}
 	was := p.reviews[r.Number]
 	p.reviews[r.Number] = *r
-	for _, notify := range p.watchers {
-		notify(*r)
-	}
+	p.OnSave(*r)
 	if was.Head != r.Head || was.State.Active() != r.State.Active() {
 		p.ci.Reviewed(context.Background(), *r)
 	}

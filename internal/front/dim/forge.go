@@ -1,19 +1,16 @@
 package dim
 
 import (
-	"io"
 	"os"
 	"strings"
 	"unicode"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"paddock/internal/dim/controller"
 	"paddock/internal/front/command"
 	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/textfile"
 )
 
 func (a *app) forgeCommands() *cobra.Command {
@@ -58,22 +55,20 @@ func (a *app) forgeUseCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) readToken(path string) (string, error) {
-	var source io.Reader = a.In
+func (a *app) readToken(path string) (_ string, err error) {
+	file := a.In
 	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", refusal.New("read the token: %w", err)
-		}
-		defer file.Close()
-		source = file
+		file, err = os.Open(path)
 	}
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(source, 4<<10), xunicode.BOMOverride(encoding.Nop.NewDecoder())))
+	text, err := textfile.From(file, err)
+	if err != nil {
+		return "", refusal.New("read the token: %w", err)
+	}
 	token := strings.TrimSpace(string(text))
-	if err == nil && (token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII })) {
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
 		return "", refusal.New("--token-file %s must hold one access token and nothing else", path)
 	}
-	return token, refusal.Wrap(err)
+	return token, nil
 }
 
 func (a *app) printForge(f controller.Forge, err error) error {

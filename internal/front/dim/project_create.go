@@ -32,9 +32,9 @@ func (a *app) projectCreateCommand() *cobra.Command {
 
 func (o createOptions) check() error {
 	switch {
-	case o.file != "" && (o.root != "" || o.url != "" || o.ref != "" || o.protect.given || o.mirror || o.apply || o.skip):
+	case o.file != "" && (o.root != "" || o.url != "" || o.ref != "" || o.protect != nil || o.mirror || o.apply || o.skip):
 		return refusal.New("--repos takes everything from its file: leave out the other flags")
-	case o.root == "" && (o.protect.given || o.mirror):
+	case o.root == "" && (o.protect != nil || o.mirror):
 		return refusal.New("--protect and --mirror need --root; otherwise %s sets the policy", project.ManifestPath)
 	case o.root == "" && o.url == "" && (o.ref != "" || o.apply):
 		return refusal.New("--ref and --apply-repos need --url or --root")

@@ -30,7 +30,7 @@ func (a *app) repoCommands() *cobra.Command {
 	})
 	url.Flags().BoolVar(&forWorkspace, "workspace", false, "as a workspace reaches it")
 	protect := a.record("protect PROJECT ALIAS", "Start or change a repository's protection", func(args []string) error {
-		if _, err := controller.RepoProtect.Do(a.Ctx, controller.Protection{Repo: repoID(args), Patterns: patterns.list}); err != nil {
+		if _, err := controller.RepoProtect.Do(a.Ctx, controller.Protection{Repo: repoID(args), Patterns: patterns}); err != nil {
 			return err
 		}
 		return a.showRepository(args)
@@ -83,20 +83,17 @@ func (a *app) showRepository(args []string) error {
 		"createdAt", r.CreatedAt.Format(time.RFC3339), "updatedAt", r.UpdatedAt.Format(time.RFC3339))
 }
 
-// A patternsFlag tells an empty --protect from none at all.
-type patternsFlag struct {
-	given bool
-	list  []string
-}
+// A patternsFlag is nil without --protect, and empty after an empty one.
+type patternsFlag []string
 
-func (f *patternsFlag) String() string { return strings.Join(f.list, ",") }
+func (f *patternsFlag) String() string { return strings.Join(*f, ",") }
 func (f *patternsFlag) Type() string   { return "a,b" }
 
 func (f *patternsFlag) Set(value string) error {
-	f.given, f.list = true, append([]string{}, f.list...)
+	*f = append([]string{}, *f...)
 	for pattern := range strings.SplitSeq(value, ",") {
 		if pattern = strings.TrimSpace(pattern); pattern != "" {
-			f.list = append(f.list, pattern)
+			*f = append(*f, pattern)
 		}
 	}
 	return nil
@@ -118,7 +115,7 @@ func (o *specOptions) addFlags(cmd *cobra.Command) {
 }
 
 func (o specOptions) spec(alias, url string, root bool) (spec project.Spec, err error) {
-	spec = project.Spec{Alias: alias, Root: root, Protect: o.protect.list, AllRefs: o.mirror}
+	spec = project.Spec{Alias: alias, Root: root, Protect: o.protect, AllRefs: o.mirror}
 	switch {
 	case o.apply && o.skip:
 		return spec, refusal.New("give --apply-repos or --no-apply-repos, not both")
@@ -151,7 +148,7 @@ func (a *app) repoAddCommand() *cobra.Command {
 		// Flags that are left out change nothing about a repository that exists.
 		if existing, err := p.Repository(spec.Alias); err == nil {
 			spec.Root, spec.Mapping = root || p.RootAlias == spec.Alias, existing.Origin().Mapping
-			if !o.protect.given {
+			if o.protect == nil {
 				spec.Protect = existing.Protect()
 			}
 			if spec.Root && spec.Ref == "" {

@@ -61,7 +61,6 @@ type Request struct {
 // A Status is where a run or a job stands.
 type Status string
 
-// The statuses.
 const (
 	Queued    Status = "queued"
 	Running   Status = "running"

@@ -50,8 +50,8 @@ type Sync struct {
 // reviews or CI.
 func (s *Sync) Watch() {
 	s.problems, s.due, s.wake = map[forge.Repo]string{}, map[forge.Repo]bool{}, make(chan struct{}, 1)
-	s.Reviews.Watch(func(r review.Review) { s.markDue(r.Repo()) })
-	s.CI.Watch(func(run ci.Run) { s.markDue(run.Repo) })
+	s.Reviews.OnSave = func(r review.Review) { s.markDue(r.Repo()) }
+	s.CI.OnChange = func(run ci.Run) { s.markDue(run.Repo) }
 }
 
 func (s *Sync) markDue(repo forge.Repo) {

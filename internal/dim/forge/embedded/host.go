@@ -94,7 +94,6 @@ func (h *Host) Local(repo forge.Repo) git.Repo {
 	return local.WithConfig("core.fsync=objects,reference", "transfer.hideRefs="+forge.Private)
 }
 
-// Ensure implements forge.Host.
 func (h *Host) Ensure(ctx context.Context, repo forge.Repo) error {
 	local := h.Local(repo)
 	if _, err := os.Stat(filepath.Join(local.Dir, "objects")); err == nil {
@@ -129,7 +128,6 @@ func (h *Host) Ensure(ctx context.Context, repo forge.Repo) error {
 	return state.SyncDir(h.dir)
 }
 
-// SetDefault implements forge.Host.
 func (h *Host) SetDefault(ctx context.Context, repo forge.Repo, ref string) error {
 	local := h.Local(repo)
 	if _, err := local.Run(ctx, "symbolic-ref", "HEAD", ref); err != nil {
@@ -145,7 +143,6 @@ func (h *Host) SetDefault(ctx context.Context, repo forge.Repo, ref string) erro
 // Protect implements forge.Host. There is no way in that the Gate does not judge.
 func (*Host) Protect(context.Context, forge.Repo, forge.Rules) error { return nil }
 
-// Move implements forge.Host.
 func (h *Host) Move(ctx context.Context, repo forge.Repo, updates ...forge.Update) error {
 	var script strings.Builder
 	for _, u := range updates {
@@ -168,10 +165,8 @@ func (h *Host) Move(ctx context.Context, repo forge.Repo, updates ...forge.Updat
 	return h.syncUpdates(repo, updates)
 }
 
-// Delete implements forge.Host.
 func (h *Host) Delete(repo forge.Repo) error { return h.discard(h.Local(repo).Dir) }
 
-// Purge implements forge.Host.
 func (h *Host) Purge(project string) error {
 	return h.discard(filepath.Join(h.dir, forge.Namespace(project)))
 }
@@ -189,4 +184,28 @@ func (h *Host) discard(dir string) error {
 		return err
 	}
 	return os.RemoveAll(deleted)
+}
+
+// orphanTimeout bounds the wait for the gits of a killed controller. One that takes
+// longer is still checking objects, and its hook will refuse for lack of an answer.
+const orphanTimeout = 5 * time.Second
+
+// lockWriters returns a locked file for every git that moves refs to inherit.
+// Those of a killed controller run on for a moment, so it first waits for them:
+// what they did must be known before it can be put in the log.
+func lockWriters(dir string) (*os.File, error) {
+	path := filepath.Join(dir, "writers.lock")
+	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, state.FileMode)
+	if err != nil {
+		return nil, err
+	}
+	for began := time.Now(); time.Since(began) < orphanTimeout; time.Sleep(2 * time.Millisecond) {
+		if !errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+			break
+		}
+	}
+	if err := unix.Flock(int(file.Fd()), unix.LOCK_SH); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }

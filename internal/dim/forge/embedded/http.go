@@ -27,7 +27,6 @@ type request struct {
 	token string
 }
 
-// Handler implements forge.Host.
 func (h *Host) Handler(gate forge.Gate) http.Handler {
 	mux := http.NewServeMux()
 	route := func(method, path string, serve func(*request) error) {

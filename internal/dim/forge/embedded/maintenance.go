@@ -37,7 +37,6 @@ func (h *Host) maintain(repo forge.Repo, large bool) {
 	}
 }
 
-// Close implements forge.Host.
 func (h *Host) Close() {
 	timeout := time.AfterFunc(2*time.Second, h.close)
 	defer timeout.Stop()

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -132,13 +133,9 @@ func (x *request) answerHooks(ctx context.Context, conn io.ReadWriter) error {
 	for _, update := range after.updates {
 		moved[update] = true
 	}
-	judged := push.Updates
-	push.Updates = nil
-	for _, update := range judged {
-		if moved[forge.Update{Ref: update.Ref, Old: update.Old, New: update.New}] {
-			push.Updates = append(push.Updates, update)
-		}
-	}
+	push.Updates = slices.DeleteFunc(slices.Clone(push.Updates), func(u forge.Update) bool {
+		return !moved[forge.Update{Ref: u.Ref, Old: u.Old, New: u.New}]
+	})
 	unsynced := x.syncUpdates(x.repo, push.Updates)
 	message, err := x.gate.Landed(ctx, push)
 	err = errors.Join(unsynced, err)
@@ -195,7 +192,7 @@ func readHookCall(lines *bufio.Reader) (hookCall, error) {
 			q.options = append(q.options, line[1:])
 		default:
 			fields := strings.SplitN(strings.TrimPrefix(line, "u"), " ", 3)
-			if len(fields) != 3 || strings.Trim(fields[0]+fields[1], "0123456789abcdef") != "" {
+			if len(fields) != 3 || !git.IsHex(fields[0]+fields[1]) {
 				return q, fmt.Errorf("malformed ref update %q", line)
 			}
 			q.updates = append(q.updates, forge.Update{Old: objectOrNone(fields[0]), New: objectOrNone(fields[1]), Ref: fields[2]})

@@ -148,7 +148,6 @@ func repoPath(repo forge.Repo) string {
 	return "/repos/" + forge.Namespace(repo.Project) + "/" + repo.Alias
 }
 
-// A User is an account on Gitea.
 type User struct {
 	Login string `json:"login"`
 }

@@ -153,7 +153,6 @@ func (h *Host) Verify(ctx context.Context, repo forge.Repo) (key string, err err
 	return key, err
 }
 
-// SetDefault implements forge.Host.
 func (h *Host) SetDefault(ctx context.Context, repo forge.Repo, ref string) error {
 	return h.with(ctx, repo, func(r *replica) error {
 		if err := h.Host.SetDefault(ctx, repo, ref); err != nil {
@@ -163,7 +162,6 @@ func (h *Host) SetDefault(ctx context.Context, repo forge.Repo, ref string) erro
 	})
 }
 
-// Delete implements forge.Host.
 func (h *Host) Delete(repo forge.Repo) error {
 	ctx := context.Background()
 	return h.with(ctx, repo, func(r *replica) error {
@@ -174,7 +172,6 @@ func (h *Host) Delete(repo forge.Repo) error {
 	})
 }
 
-// Purge implements forge.Host.
 func (h *Host) Purge(project string) error {
 	if err := h.DeleteReplicas(context.Background(), project); err != nil {
 		return err

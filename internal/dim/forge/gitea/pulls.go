@@ -18,7 +18,6 @@ type Activity struct {
 	Comments int       `json:"comments"`
 }
 
-// A Pull is a pull request.
 type Pull struct {
 	Number int        `json:"number"`
 	Title  string     `json:"title"`

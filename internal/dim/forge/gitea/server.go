@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log"
 	"net"
@@ -72,7 +73,6 @@ type Server struct {
 	Dir     string `json:"-"`
 }
 
-// URL is where the server listens.
 func (s Server) URL() string { return "http://" + s.address() }
 
 func (s Server) address() string { return "127.0.0.1:" + strconv.Itoa(s.Port) }
@@ -104,7 +104,7 @@ func (s Server) configure() error {
 }
 
 // run runs the program and waits for it. It is killed if this process dies.
-func (s Server) run(ctx context.Context, prepare func(*exec.Cmd), args ...string) error {
+func (s Server) run(ctx context.Context, stdout, stderr io.Writer, args ...string) error {
 	home, attributes := s.Dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	if os.Geteuid() == 0 {
 		home, attributes.Credential = rootlessHome, &syscall.Credential{Uid: nobody, Gid: nobody}
@@ -113,7 +113,7 @@ func (s Server) run(ctx context.Context, prepare func(*exec.Cmd), args ...string
 	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = home, attributes, 10*time.Second
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "USER=gitea"}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	prepare(cmd)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 	ended := make(chan error)
 	go func() {
 		// The thread stays locked, so it ends with this goroutine, and its mount namespace with it.
@@ -168,7 +168,7 @@ func (s Server) serve(ctx context.Context, up func()) error {
 	}
 	defer output.Close()
 	ended := make(chan error, 1)
-	go func() { ended <- s.run(ctx, func(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = output, output }, "web") }()
+	go func() { ended <- s.run(ctx, output, output, "web") }()
 	for waiting := time.Tick(50 * time.Millisecond); ; {
 		select {
 		case err := <-ended:
@@ -252,7 +252,7 @@ func (v *Supervisor) SignUp(ctx context.Context, token string) (Login, error) {
 	}
 	admin := func(args ...string) (string, error) {
 		var stdout, stderr strings.Builder
-		if err := v.run(ctx, func(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = &stdout, &stderr }, append([]string{"admin", "user"}, args...)...); err != nil {
+		if err := v.run(ctx, &stdout, &stderr, append([]string{"admin", "user"}, args...)...); err != nil {
 			return "", fmt.Errorf("gitea admin user %s: %w: %s", args[0], err, strings.TrimSpace(stderr.String()))
 		}
 		said := strings.TrimSpace(stdout.String())
