@@ -43,7 +43,7 @@ func openArchive(ctx context.Context, ref Reference, scratch string) (*Image, er
 	case err != nil:
 		err = fmt.Errorf("it is no complete tar archive: %w", err)
 	case ref.Kind == OCIArchive:
-		image, err = layout(a.open).image(ctx, ref.Name)
+		image, err = layoutImage(ctx, a.open, ref.Name)
 	default:
 		image, err = a.dockerImage(ref.Name)
 	}
@@ -116,7 +116,7 @@ type savedImage struct {
 }
 
 func (a *archive) dockerImage(name string) (*Image, error) {
-	images, err := parseDocument[[]savedImage](readDocument(a.open("manifest.json")))
+	images, err := parseDocument[[]savedImage](a.open("manifest.json"))
 	if err != nil {
 		return nil, err
 	}

@@ -6,17 +6,16 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"paddock/internal/sys/filestamp"
-
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/filestamp"
 )
 
 const indexFile = "index.json"
@@ -29,19 +28,9 @@ func fileVersion(file string) (string, error) {
 	return fmt.Sprint(filestamp.Of(&stat)), nil
 }
 
-// A layout opens the files of an OCI image layout.
-type layout func(name string) (io.ReadCloser, error)
-
-func (open layout) manifest(_ context.Context, digest string) (io.ReadCloser, error) {
-	return open(path.Join("blobs", strings.Replace(digest, ":", "/", 1)))
-}
-
-func (open layout) blob(ctx context.Context, digest v1.Hash) (io.ReadCloser, error) {
-	return open.manifest(ctx, digest.String())
-}
-
-func (open layout) image(ctx context.Context, name string) (*Image, error) {
-	index, err := parseDocument[document](readDocument(open(indexFile)))
+// layoutImage reads an OCI image layout, whose files open gives.
+func layoutImage(ctx context.Context, open func(file string) (io.ReadCloser, error), name string) (*Image, error) {
+	index, err := parseDocument[document](open(indexFile))
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +47,10 @@ func (open layout) image(ctx context.Context, name string) (*Image, error) {
 	if len(index.Manifests) == 0 || (name == "" && len(names) > 1) {
 		return nil, whichImage(names)
 	}
-	return follow(ctx, open, index)
+	byDigest := func(_ context.Context, _, digest string) (io.ReadCloser, error) {
+		return open(path.Join("blobs", strings.Replace(digest, ":", "/", 1)))
+	}
+	return follow(ctx, byDigest, index)
 }
 
 func whichImage(names []string) error {
@@ -66,10 +58,6 @@ func whichImage(names []string) error {
 		return errors.New("it holds no image with a name")
 	}
 	return fmt.Errorf("name one of its images after the path and a colon: %s", strings.Join(names, ", "))
-}
-
-func openFolder(ctx context.Context, dir, name string) (*Image, error) {
-	return layout(func(file string) (io.ReadCloser, error) { return os.OpenInRoot(dir, file) }).image(ctx, name)
 }
 
 func openDaemon(ctx context.Context, name, scratch string) (*Image, error) {

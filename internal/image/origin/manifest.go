@@ -33,12 +33,26 @@ type document struct {
 	Layers        []v1.Descriptor `json:"layers"`
 }
 
-// A repository holds content by digest. Nothing that it returns is checked yet.
-type repository interface {
-	manifest(ctx context.Context, digest string) (io.ReadCloser, error)
-	blob(ctx context.Context, digest v1.Hash) (io.ReadCloser, error)
+// A repository opens content of one of the kinds below, by its digest or, for
+// a manifest in a registry, its tag. Nothing that it returns is checked yet.
+type repository func(ctx context.Context, kind, identifier string) (io.ReadCloser, error)
+
+const manifests, blobs = "manifests", "blobs"
+
+// open gives a reader that fails if the content is not what was wanted.
+func (from repository) open(ctx context.Context, kind string, wanted v1.Descriptor) (io.ReadCloser, error) {
+	content, err := from(ctx, kind, wanted.Digest.String())
+	if err != nil {
+		return nil, err
+	}
+	hash, err := v1.Hasher(wanted.Digest.Algorithm)
+	if err != nil {
+		hash = sha256.New() // and so never matches
+	}
+	return &verifier{ReadCloser: content, wanted: wanted, hash: hash}, nil
 }
 
+// readDocument and parseDocument take the results of opening a file, which they close.
 func readDocument(content io.ReadCloser, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
@@ -51,7 +65,8 @@ func readDocument(content io.ReadCloser, err error) ([]byte, error) {
 	return data, err
 }
 
-func parseDocument[T any](data []byte, err error) (parsed T, _ error) {
+func parseDocument[T any](content io.ReadCloser, err error) (parsed T, _ error) {
+	data, err := readDocument(content, err)
 	if err != nil {
 		return parsed, err
 	}
@@ -68,31 +83,26 @@ func follow(ctx context.Context, from repository, doc document) (*Image, error) 
 		if err != nil {
 			return nil, err
 		}
-		content, err := from.manifest(ctx, chosen.Digest.String())
-		if doc, err = parseDocument[document](readDocument(verify(content, chosen), err)); err != nil {
+		if doc, err = parseDocument[document](from.open(ctx, manifests, chosen)); err != nil {
 			return nil, err
 		}
 	}
 	if doc.SchemaVersion != 2 || doc.Config.Digest.Hex == "" {
 		return nil, errors.New("it is not a container image, or has the retired schema 1 format")
 	}
-	open := func(ctx context.Context, wanted v1.Descriptor) (io.ReadCloser, error) {
-		content, err := from.blob(ctx, wanted.Digest)
-		return verify(content, wanted), err
-	}
-	config, err := readDocument(open(ctx, doc.Config))
+	config, err := readDocument(from.open(ctx, blobs, doc.Config))
 	image := &Image{Config: config, Close: func() {}}
 	for _, layer := range doc.Layers {
-		image.Layers = append(image.Layers, Blob{layer.Size, func(ctx context.Context) (io.ReadCloser, error) { return open(ctx, layer) }})
+		image.Layers = append(image.Layers, Blob{layer.Size, func(ctx context.Context) (io.ReadCloser, error) { return from.open(ctx, blobs, layer) }})
 	}
 	return image, err
 }
 
 // forThisMachine takes the variant that asks least of the processor.
-func forThisMachine(manifests []v1.Descriptor, architecture string) (v1.Descriptor, error) {
+func forThisMachine(index []v1.Descriptor, architecture string) (v1.Descriptor, error) {
 	var matching []v1.Descriptor
 	var others []string
-	for _, m := range manifests {
+	for _, m := range index {
 		switch {
 		case m.Platform == nil || (m.Platform.OS == "linux" && m.Platform.Architecture == architecture):
 			matching = append(matching, m)
@@ -119,14 +129,6 @@ type verifier struct {
 	wanted v1.Descriptor
 	hash   hash.Hash
 	size   int64
-}
-
-func verify(content io.ReadCloser, wanted v1.Descriptor) io.ReadCloser {
-	hash, err := v1.Hasher(wanted.Digest.Algorithm)
-	if err != nil {
-		hash = sha256.New() // and so never matches
-	}
-	return &verifier{ReadCloser: content, wanted: wanted, hash: hash}
 }
 
 func (v *verifier) Read(data []byte) (int, error) {

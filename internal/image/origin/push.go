@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
@@ -15,19 +14,14 @@ import (
 // Publish makes sure that a registry has a tag, and returns its reference by
 // digest. The image is made only if the tag is missing.
 func Publish(ctx context.Context, tag string, image func() (v1.Image, error)) (string, error) {
-	ref, err := name.NewTag(tag)
+	ref, guard, err := guardedTransport(tag)
 	if err != nil {
 		return "", err
 	}
-	local := isLocal(ref)
-	if local {
-		ref, _ = name.NewTag(tag, name.Insecure)
-	}
-	connections := newTransport()
-	defer connections.CloseIdleConnections()
+	defer guard.inner.CloseIdleConnections()
 	options := []remote.Option{
 		remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain),
-		remote.WithTransport(schemeGuard{connections, local}), remote.WithUserAgent("paddock/" + version.Number),
+		remote.WithTransport(guard), remote.WithUserAgent("paddock/" + version.Number),
 	}
 	found, err := remote.Head(ref, options...)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -14,7 +15,6 @@ import (
 // A Kind is a sort of origin. All but Registry are also a reference's prefix.
 type Kind string
 
-// The kinds.
 const (
 	Registry      Kind = "registry"
 	DockerArchive Kind = "docker-archive"
@@ -112,7 +112,7 @@ func (r Reference) Open(ctx context.Context, scratch string, note func(line stri
 	case DockerDaemon:
 		return openDaemon(ctx, r.Name, scratch)
 	case OCI:
-		return openFolder(ctx, r.Path, r.Name)
+		return layoutImage(ctx, func(file string) (io.ReadCloser, error) { return os.OpenInRoot(r.Path, file) }, r.Name)
 	}
 	return openArchive(ctx, r, scratch)
 }

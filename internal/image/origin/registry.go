@@ -28,61 +28,66 @@ const manifestTypes = string(types.OCIImageIndex + "," + types.DockerManifestLis
 type registry struct {
 	name        name.Repository
 	client      http.Client
-	login       login
 	stallNotice *stallNotice
+	credentials authn.Authenticator
+	// helperErr is why we are anonymous although the user has a credential helper.
+	helperErr error
 }
 
 func openRegistry(ctx context.Context, text string, note func(line string)) (*Image, error) {
-	ref, err := name.ParseReference(text)
+	ref, guard, err := guardedTransport(text)
 	if err != nil {
 		return nil, err
 	}
-	local := isLocal(ref)
-	if local {
-		ref, _ = name.ParseReference(text, name.Insecure)
-	}
 	r := &registry{name: ref.Context(), stallNotice: &stallNotice{host: ref.Context().RegistryStr(), note: note}}
-	if r.login, err = findLogin(ctx, r.name); err != nil {
+	if err := r.findCredentials(ctx); err != nil {
 		return nil, err
 	}
-	connections := newTransport()
-	connections.DisableCompression = true
-	guarded := transport.NewUserAgent(schemeGuard{connections, local}, "paddock/"+version.Number)
 	err = retry(ctx, func() (err error) {
 		defer r.stallNotice.begin()()
-		r.client.Transport, err = transport.NewWithContext(ctx, r.name.Registry, r.login.Authenticator, guarded, []string{ref.Scope(transport.PullScope)})
+		scopes := []string{ref.Scope(transport.PullScope)}
+		r.client.Transport, err = transport.NewWithContext(ctx, r.name.Registry, r.credentials, transport.NewUserAgent(guard, "paddock/"+version.Number), scopes)
 		return err
 	})
 	if err != nil {
 		return nil, r.explain(err)
 	}
-	content, err := r.manifest(ctx, ref.Identifier())
+	var doc document
 	if digest, notDigest := v1.NewHash(ref.Identifier()); notDigest == nil {
-		content = verify(content, v1.Descriptor{Digest: digest})
+		doc, err = parseDocument[document](repository(r.download).open(ctx, manifests, v1.Descriptor{Digest: digest}))
+	} else {
+		doc, err = parseDocument[document](r.download(ctx, manifests, ref.Identifier()))
 	}
-	doc, err := parseDocument[document](readDocument(content, err))
 	if err != nil {
 		return nil, err
 	}
-	image, err := follow(ctx, r, doc)
+	image, err := follow(ctx, r.download, doc)
 	if err == nil {
-		image.Close = connections.CloseIdleConnections
+		image.Close = guard.inner.CloseIdleConnections
 	}
 	return image, err
 }
 
-func (r *registry) manifest(ctx context.Context, identifier string) (io.ReadCloser, error) {
-	return r.download(ctx, "manifests/"+identifier, manifestTypes)
+// findCredentials lets a public pull go ahead if a helper is missing or fails: Docker
+// Desktop leaves its name behind in config.json, and a keyring is locked over SSH.
+func (r *registry) findCredentials(ctx context.Context) (err error) {
+	r.credentials, err = authn.Resolve(ctx, authn.DefaultKeychain, r.name)
+	// The helpers' library keeps only the text of a failure.
+	if err != nil && strings.Contains(err.Error(), "error getting credentials") {
+		r.credentials, r.helperErr = authn.Anonymous, err
+	} else if err != nil {
+		return fmt.Errorf("read the credentials for %s, as Docker's config.json sets them up: %w", r.name.RegistryStr(), err)
+	}
+	return nil
 }
 
-func (r *registry) blob(ctx context.Context, digest v1.Hash) (io.ReadCloser, error) {
-	return r.download(ctx, "blobs/"+digest.String(), "*/*")
-}
-
-func (r *registry) download(ctx context.Context, path, accept string) (io.ReadCloser, error) {
+func (r *registry) download(ctx context.Context, kind, identifier string) (io.ReadCloser, error) {
 	// The transport turns to plain HTTP if that is what answered on loopback.
-	address := "https://" + r.name.RegistryStr() + "/v2/" + r.name.RepositoryStr() + "/" + path
-	d := &download{ctx: ctx, client: &r.client, stallNotice: r.stallNotice, address: address, accept: accept}
+	address := "https://" + r.name.RegistryStr() + "/v2/" + r.name.RepositoryStr() + "/" + kind + "/" + identifier
+	d := &download{ctx: ctx, client: &r.client, stallNotice: r.stallNotice, address: address, accept: "*/*"}
+	if kind == manifests {
+		d.accept = manifestTypes
+	}
 	if err := retry(ctx, d.request); err != nil {
 		return nil, r.explain(err)
 	}
@@ -117,10 +122,10 @@ func (r *registry) explain(err error) error {
 	}
 	denied := rejected.StatusCode == http.StatusUnauthorized || rejected.StatusCode == http.StatusForbidden
 	switch {
-	case denied && r.login.unavailable != nil:
+	case denied && r.helperErr != nil:
 		return fmt.Errorf("%s wants credentials, or has no such repository (%s), and yours could not be read: %w\n"+
-			"repair that helper, or take credsStore or credHelpers out of Docker's config.json and sign in with: %s", host, answer, r.login.unavailable, login)
-	case denied && r.login.Authenticator == authn.Anonymous:
+			"repair that helper, or take credsStore or credHelpers out of Docker's config.json and sign in with: %s", host, answer, r.helperErr, login)
+	case denied && r.credentials == authn.Anonymous:
 		return fmt.Errorf("%s wants credentials, or has no such repository (%s): check the name, or sign in with: %s", host, answer, login)
 	case denied:
 		return fmt.Errorf("%s refused your credentials for %s (%s): check the name, or sign in again with: %s", host, r.name.RepositoryStr(), answer, login)
@@ -132,14 +137,19 @@ func (r *registry) explain(err error) error {
 	return fmt.Errorf("%s answered %s", host, answer)
 }
 
-func newTransport() *http.Transport {
+// guardedTransport parses a reference, and returns the only way to its registry.
+func guardedTransport(text string) (name.Reference, schemeGuard, error) {
+	ref, err := name.ParseReference(text)
+	if err != nil {
+		return nil, schemeGuard{}, err
+	}
+	local := isLoopback((&url.URL{Host: ref.Context().RegistryStr()}).Hostname())
+	if local {
+		ref, _ = name.ParseReference(text, name.Insecure)
+	}
 	connections := http.DefaultTransport.(*http.Transport).Clone()
-	connections.ResponseHeaderTimeout = longestSilence
-	return connections
-}
-
-func isLocal(ref name.Reference) bool {
-	return isLoopback((&url.URL{Host: ref.Context().RegistryStr()}).Hostname())
+	connections.ResponseHeaderTimeout, connections.DisableCompression = longestSilence, true
+	return ref, schemeGuard{connections, local}, nil
 }
 
 func isLoopback(host string) bool {
@@ -151,7 +161,7 @@ var errPlainHTTP = errors.New("plain HTTP is for registries on loopback only")
 
 // A schemeGuard sees every request, redirects and token servers included.
 type schemeGuard struct {
-	inner         http.RoundTripper
+	inner         *http.Transport
 	localRegistry bool
 }
 
