@@ -103,7 +103,7 @@ func (s *Store) Do(ctx context.Context, step Step) (id string, err error) {
 	if done() {
 		return id, nil
 	}
-	err = s.inScratch(key, func(scratch string) error {
+	err = s.inScratch(func(scratch string) error {
 		dir, target := filepath.Join(scratch, "fs"), noChange
 		if err := step.Make(dir, scratch); err != nil {
 			return err
@@ -173,7 +173,7 @@ func (s *Store) Cache(ctx context.Context, key string, create func(dir string) e
 	if _, err := os.Stat(cache); err == nil {
 		return cache, nil
 	}
-	return cache, s.inScratch(key, func(scratch string) error {
+	return cache, s.inScratch(func(scratch string) error {
 		if err := create(filepath.Join(scratch, "fs")); err != nil {
 			return err
 		}

@@ -72,7 +72,7 @@ func (s *Store) pull(ctx context.Context, ref origin.Reference, refresh bool) (I
 	}
 	s.Progress.Note("pulling " + ref.String())
 	image := Image{Name: ref.String(), Kind: Pulled, Origin: ref.String(), Created: time.Now().UTC()}
-	err = s.inScratch(key, func(scratch string) error {
+	err = s.inScratch(func(scratch string) error {
 		source, err := ref.Open(ctx, scratch, s.Progress.Note)
 		if err != nil {
 			return err
@@ -137,7 +137,7 @@ func (s *Store) fetchLayer(ctx context.Context, id string, digest v1.Hash, blob 
 	if s.hasLayer(id) {
 		return nil
 	}
-	return s.inScratch(id, func(scratch string) error {
+	return s.inScratch(func(scratch string) error {
 		dir := filepath.Join(scratch, "fs")
 		found, err := s.unpack(ctx, dir, blob, fmt.Sprintf("%.12s", digest.Hex))
 		if err == nil && found != digest.String() {

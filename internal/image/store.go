@@ -7,13 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"paddock/internal/sys/state"
-	"paddock/internal/sys/userns"
 )
 
 // The folders of the store.
@@ -34,7 +32,6 @@ type Store struct {
 	Progress Progress
 	dabsDir  string
 	open     *state.Lock
-	cleared  sync.Once
 	unsynced atomic.Bool
 }
 
@@ -75,38 +72,14 @@ func (s *Store) await(ctx context.Context, path string, try func(string) (*state
 	return lock, s.Explain(err)
 }
 
-// inScratch lends a folder to the holder of the lock on key.
-func (s *Store) inScratch(key string, work func(scratch string) error) error {
-	s.cleared.Do(s.clearAbandoned)
-	if err := os.MkdirAll(s.path(workDir), state.DirMode); err != nil {
-		return err
-	}
-	s.clearScratch(key)
-	scratch, err := os.MkdirTemp(s.path(workDir), key+".")
+// inScratch lends a folder on the store's filesystem, so that what work makes can be renamed into place.
+func (s *Store) inScratch(work func(scratch string) error) error {
+	scratch, err := state.NewScratch(s.path(workDir))
 	if err != nil {
 		return err
 	}
-	defer func() { _ = userns.RemoveAll(scratch) }() // or the next command does
-	return work(scratch)
-}
-
-// clearAbandoned deletes what killed commands left half made.
-func (s *Store) clearAbandoned() {
-	for _, name := range s.list(workDir) {
-		key, _, _ := strings.Cut(name, ".")
-		if lock, err := state.TryLockFile(s.path(locksDir, key)); err == nil {
-			s.clearScratch(key)
-			lock.Unlock()
-		}
-	}
-}
-
-func (s *Store) clearScratch(key string) {
-	for _, name := range s.list(workDir) {
-		if strings.HasPrefix(name, key+".") {
-			_ = userns.RemoveAll(s.path(workDir, name))
-		}
-	}
+	defer scratch.Close()
+	return work(scratch.Dir)
 }
 
 func (s *Store) list(folder string) []string {

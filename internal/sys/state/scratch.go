@@ -3,9 +3,11 @@ package state
 import (
 	"os"
 	"path/filepath"
+
+	"paddock/internal/sys/userns"
 )
 
-// A Scratch is a folder for the length of one command.
+// A Scratch is a folder for the length of one command. A box may leave files of other owners in it.
 type Scratch struct {
 	Dir  string
 	lock *Lock
@@ -26,7 +28,7 @@ func NewScratch(parent string) (*Scratch, error) {
 	for _, other := range others {
 		path := filepath.Join(parent, other.Name())
 		if lock, err := TryLockDir(path); err == nil {
-			_ = os.RemoveAll(path)
+			_ = userns.RemoveAll(path)
 			lock.Unlock()
 		}
 	}
@@ -41,8 +43,8 @@ func NewScratch(parent string) (*Scratch, error) {
 	return &Scratch{dir, lock}, nil
 }
 
-// Close deletes the folder.
+// Close deletes the folder. What it cannot delete is left to the next NewScratch.
 func (s *Scratch) Close() {
-	_ = os.RemoveAll(s.Dir)
+	_ = userns.RemoveAll(s.Dir)
 	s.lock.Unlock()
 }

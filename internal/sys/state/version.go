@@ -17,7 +17,6 @@ var ErrNewer = errors.New("was saved by a newer version of Paddock: upgrade this
 // fails with ErrNewer. It is 0 after reading a record that has none.
 type Version int
 
-// MarshalJSON writes CurrentVersion.
 func (Version) MarshalJSON() ([]byte, error) {
 	return strconv.AppendInt(nil, int64(CurrentVersion), 10), nil
 }
