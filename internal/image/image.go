@@ -21,7 +21,6 @@ type Config = v1.Config
 // A Kind says where an image came from.
 type Kind string
 
-// The kinds.
 const (
 	Pulled  Kind = "pulled"
 	Built   Kind = "built"

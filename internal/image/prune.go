@@ -47,32 +47,22 @@ func (s *Store) listWith(ctx context.Context, users layerUsers) ([]Listed, error
 			images = append(images, Listed{Image: image})
 		}
 	}
-	var layers []string
+	var dirs []string
 	for _, image := range images {
-		layers = append(layers, image.Layers...)
+		dirs = append(dirs, s.Dirs(image.Layers)...)
 	}
-	slices.Sort(layers)
-	layers = slices.Compact(layers)
-	sizes, err := measure(ctx, s.Dirs(layers))
+	sizes, err := layer.Measure(ctx, dirs)
 	if err != nil {
 		return nil, err
 	}
 	for i, image := range images {
 		images[i].Boxes = users.of(image.Image)
-		for _, id := range image.Layers {
-			position, _ := slices.BinarySearch(layers, id)
-			images[i].Size += sizes[position]
+		for _, dir := range s.Dirs(image.Layers) {
+			images[i].Size += sizes[dir]
 		}
 	}
 	slices.SortFunc(images, func(a, b Listed) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Origin, b.Origin)) })
 	return images, nil
-}
-
-func measure(ctx context.Context, dirs []string) ([]int64, error) {
-	if len(dirs) == 0 {
-		return nil, nil
-	}
-	return layer.Measure().Run(ctx, dirs)
 }
 
 // Pruned is what a prune did, or would do.
@@ -119,7 +109,7 @@ func Prune(ctx context.Context, dabsDir string, progress Progress, options Prune
 		}
 	}
 	trees := s.unusedTrees(users, pruned.Kept)
-	sizes, err := measure(ctx, trees)
+	sizes, err := layer.Measure(ctx, trees)
 	for _, size := range sizes {
 		pruned.Freed += size
 	}

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
@@ -98,12 +99,7 @@ func (s shift) copyTo(dir string) error {
 		return err
 	}
 	// A power cut must not leave a finished name on unfinished files.
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return unix.Syncfs(int(folder.Fd()))
+	return filetree.Flush(dir)
 }
 
 func swapped(id, with int) int {

@@ -90,7 +90,7 @@ func (a *Agent) receiveLayer(ctx context.Context, key string, archive io.Reader)
 	if _, err := layer.Unpack().Run(ctx, filepath.Join(partial, "root"), r); err != nil {
 		return err
 	}
-	if err := filetree.Walk(partial, (*filetree.Dir).Sync); err != nil {
+	if err := filetree.Flush(partial); err != nil {
 		return err
 	}
 	// Another client may have been quicker.

@@ -1,13 +1,15 @@
 package build
 
 import (
-	"bufio"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"os"
+	"slices"
 	"sync/atomic"
 
 	"paddock/internal/image/layer"
@@ -31,6 +33,13 @@ func digestOf(ctx context.Context, folder layer.Source, patterns []string, cache
 	defer view.Close()
 	if digest, holds := filestamp.Load(cache, folder.Dirs[0], func(string) bool { return true }); holds {
 		return digest, nil
+	}
+	var crossesMounts atomic.Bool
+	view.Consulted = func(dir *layer.Node) {
+		inputs.Add(dir.Path, dir.Stamp)
+		if dir.Stamp.Device != view.Root().Stamp.Device {
+			crossesMounts.Store(true)
+		}
 	}
 	matches, err := view.Select(patterns)
 	if err != nil {
@@ -57,7 +66,7 @@ func digestOf(ctx context.Context, folder layer.Source, patterns []string, cache
 	}
 	known.save(cache + ".sums")
 	digest := fmt.Sprintf("%x", sumTrees(matches, contents))
-	if view.AddConsulted(inputs) {
+	if view.IsLocalDisk() && !crossesMounts.Load() {
 		_ = filestamp.Save(cache, digest, inputs)
 	}
 	return digest, nil
@@ -66,24 +75,22 @@ func digestOf(ctx context.Context, folder layer.Source, patterns []string, cache
 // sumTrees is given the sums of the trees' files, in order.
 func sumTrees(matches []layer.Match, contents []sum) sum {
 	hash := sha256.New()
-	buffered := bufio.NewWriter(hash)
 	var record []byte
 	earlierName := map[filestamp.Stamp]string{}
 	for _, match := range matches {
-		_, _ = buffered.WriteString("\x00" + match.Name + "\x00")
+		hash.Write([]byte("\x00" + match.Name + "\x00"))
 		for node := range match.Node.All() {
 			record = binary.LittleEndian.AppendUint32(append(append(record[:0], node.Path...), 0), node.Mode)
 			if !node.IsDir() {
 				record, contents = append(record, contents[0][:]...), contents[1:]
 			}
-			if node.HasLinks() {
+			if node.HasLinks {
 				record = append(record, earlierName[node.Stamp]...)
 				earlierName[node.Stamp] = node.Path
 			}
-			_, _ = buffered.Write(append(record, 0))
+			hash.Write(append(record, 0))
 		}
 	}
-	_ = buffered.Flush()
 	return sum(hash.Sum(nil))
 }
 
@@ -118,4 +125,37 @@ func (w interruptible) Write(data []byte) (int, error) {
 		return 0, err
 	}
 	return w.Writer.Write(data)
+}
+
+type (
+	sum   = [sha256.Size]byte
+	stamp = [filestamp.Size]byte
+)
+
+// knownSums are the sums of files by their stamps, so that after an edit only the
+// edited files are read. Their file has the pairs, and then a checksum.
+type knownSums map[stamp]sum
+
+// readSums knows nothing if the file is missing or torn.
+func readSums(path string) knownSums {
+	const pairSize = filestamp.Size + sha256.Size
+	data, _ := os.ReadFile(path)
+	end := len(data) - crc32.Size
+	if end%pairSize != 0 || binary.LittleEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
+		return nil
+	}
+	known := make(knownSums, end/pairSize)
+	for pair := range slices.Chunk(data[:end], pairSize) {
+		known[stamp(pair)] = sum(pair[filestamp.Size:])
+	}
+	return known
+}
+
+func (k knownSums) save(path string) {
+	var data []byte
+	for stamp, content := range k {
+		data = append(data, stamp[:]...)
+		data = append(data, content[:]...)
+	}
+	_ = filestamp.WriteCache(path, binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
 }

@@ -216,7 +216,7 @@ func (c *copier) copyNode(node *Node, name string, occupied bool) error {
 	if err := c.ctx.Err(); err != nil {
 		return err
 	}
-	if node.HasLinks() {
+	if node.HasLinks {
 		if first, ok := c.copied[node.Stamp]; ok {
 			return c.link(name, first)
 		}

@@ -10,7 +10,7 @@ import (
 
 // rules are .dockerignore patterns. The last that matches a path or one of
 // its parents decides.
-type rules struct{ list []rule }
+type rules []rule
 
 type rule struct {
 	restores bool   // starts with "!"
@@ -21,7 +21,7 @@ type rule struct {
 
 const wildcards = `*?[\^`
 
-func newRules(patterns []string) (*rules, error) {
+func newRules(patterns []string) (rules, error) {
 	all, err := patternmatcher.New(patterns)
 	if err != nil {
 		return nil, fmt.Errorf("bad pattern in .dockerignore: %w", err)
@@ -34,9 +34,9 @@ func newRules(patterns []string) (*rules, error) {
 		if i := strings.IndexAny(text, wildcards); i >= 0 {
 			next.start = text[:i]
 		}
-		parsed.list = append(parsed.list, next)
+		parsed = append(parsed, next)
 	}
-	return &parsed, nil
+	return parsed, nil
 }
 
 func longestLiteral(pattern string) (longest string) {
@@ -51,7 +51,7 @@ func longestLiteral(pattern string) (longest string) {
 	return longest
 }
 
-// matcher may be shared by goroutines.
+// matcher tells whether one pattern matches a path or a parent. It may be shared by goroutines.
 func matcher(pattern string) func(string) bool {
 	// Behind "**" and "!", the pattern may itself start with any character.
 	inverse, _ := patternmatcher.New([]string{"**", "!" + pattern})
@@ -64,20 +64,20 @@ func matcher(pattern string) func(string) bool {
 
 // decide returns the position of the rule that decides on name, given the one
 // that decided on its parent.
-func (r *rules) decide(name string, inherited int32) (decisive int32, ignored bool) {
-	decisive = int32(len(r.list))
+func (r rules) decide(name string, inherited int32) (decisive int32, ignored bool) {
+	decisive = int32(len(r))
 	for ; decisive > inherited; decisive-- {
-		rule := &r.list[decisive-1]
+		rule := &r[decisive-1]
 		if strings.HasPrefix(name, rule.start) && strings.Contains(name, rule.fragment) && rule.matches()(name) {
 			break
 		}
 	}
-	return decisive, decisive > 0 && !r.list[decisive-1].restores
+	return decisive, decisive > 0 && !r[decisive-1].restores
 }
 
 // mayRestore reports whether a later rule could restore something below dir.
-func (r *rules) mayRestore(dir string, decisive int32) bool {
-	for _, rule := range r.list[decisive:] {
+func (r rules) mayRestore(dir string, decisive int32) bool {
+	for _, rule := range r[decisive:] {
 		if rule.restores && (strings.HasPrefix(rule.start, dir+"/") || strings.HasPrefix(dir+"/", rule.start)) {
 			return true
 		}

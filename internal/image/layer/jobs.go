@@ -6,12 +6,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/userns"
 )
 
 // Roles are the jobs that this package starts the binary again for.
 func Roles() []userns.Role {
-	return []userns.Role{Unpack().Role(), packJob().Role(), Measure().Role(), copyJob(context.Background()).Role(), reclaimJob().Role()}
+	return []userns.Role{Unpack().Role(), packJob.Role(), copyJob(context.Background()).Role(), reclaimJob.Role(), measureJob.Role()}
 }
 
 // Reclaim undoes a box's chmod or chown of its root directory, which no image
@@ -21,15 +22,51 @@ func Reclaim(ctx context.Context, dir string) error {
 	if err := unix.Lstat(dir, &stat); err != nil || (int(stat.Uid) == os.Geteuid() && stat.Mode&0o700 == 0o700) {
 		return pathError("read", dir, err)
 	}
-	_, err := reclaimJob().Run(ctx, dir)
+	_, err := reclaimJob.Run(ctx, dir)
 	return err
 }
 
-func reclaimJob() userns.Job[string, struct{}] {
-	return userns.Job[string, struct{}]{Name: "paddock-reclaim", Do: func(dir string, _ []*os.File) (struct{}, error) {
-		if err := os.Chown(dir, 0, 0); err != nil {
-			return struct{}{}, err
+var reclaimJob = userns.Job[string, struct{}]{Name: "paddock-reclaim", Do: func(dir string, _ []*os.File) (struct{}, error) {
+	if err := os.Chown(dir, 0, 0); err != nil {
+		return struct{}{}, err
+	}
+	return struct{}{}, os.Chmod(dir, 0o755)
+}}
+
+// Measure returns the bytes in the files below each directory. It leaves out
+// what it cannot read, such as a tree deeper than a path can name: that must
+// not stop a prune.
+func Measure(ctx context.Context, dirs []string) (map[string]int64, error) {
+	if len(dirs) == 0 {
+		return nil, nil
+	}
+	return measureJob.Run(ctx, dirs)
+}
+
+var measureJob = userns.Job[[]string, map[string]int64]{Name: "paddock-measure", Do: func(dirs []string, _ []*os.File) (map[string]int64, error) {
+	sizes := map[string]int64{}
+	for _, dir := range dirs {
+		if _, known := sizes[dir]; !known {
+			sizes[dir] = measure(dir)
 		}
-		return struct{}{}, os.Chmod(dir, 0o755)
-	}}
+	}
+	return sizes, nil
+}}
+
+func measure(dir string) (size int64) {
+	view, err := Open(dir)
+	if err != nil {
+		return 0
+	}
+	defer view.Close()
+	root := view.Root()
+	_ = view.Load(&root)
+	counted := map[filestamp.Stamp]bool{} // a file may have several names
+	for node := range root.All() {
+		if node.IsRegular() && !counted[node.Stamp] {
+			counted[node.Stamp] = true
+			size += node.Stamp.Size
+		}
+	}
+	return size
 }

@@ -15,11 +15,9 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-func packJob() userns.Job[string, struct{}] {
-	return userns.Job[string, struct{}]{Name: "paddock-pack", Do: func(dir string, files []*os.File) (struct{}, error) {
-		return struct{}{}, pack(dir, files[0])
-	}}
-}
+var packJob = userns.Job[string, struct{}]{Name: "paddock-pack", Do: func(dir string, files []*os.File) (struct{}, error) {
+	return struct{}{}, pack(dir, files[0])
+}}
 
 func pack(dir string, to io.Writer) error {
 	view, err := Open(dir)
@@ -45,7 +43,7 @@ func Pack(ctx context.Context, dir string, to io.Writer) error {
 		_ = r.Close()
 		copied <- err
 	}()
-	_, err = packJob().Run(ctx, dir, w)
+	_, err = packJob.Run(ctx, dir, w)
 	_ = w.Close()
 	if failure := <-copied; failure != nil {
 		return failure
@@ -117,7 +115,7 @@ func (p packer) node(n *Node) error {
 		header.Typeflag, header.Linkname = tar.TypeLink, first
 	default:
 		header.Typeflag, header.Size = tar.TypeReg, n.Stamp.Size
-		if n.HasLinks() {
+		if n.HasLinks {
 			p.linked[n.Stamp.Inode] = n.Path
 		}
 	}

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/portable"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -26,10 +26,13 @@ const (
 // A View shows directories as an overlay mount would, without mounting them.
 // No link leads out of it, even if someone swaps files while it is read.
 type View struct {
-	roots     []int           // topmost first
-	top       filestamp.Stamp // of the topmost root
-	ignore    *rules
-	consulted consulted
+	// Consulted, if set, hears of each directory that is looked into, from any
+	// goroutine. While their stamps stay, every name leads where it did.
+	Consulted func(dir *Node)
+
+	roots  []int           // topmost first
+	top    filestamp.Stamp // of the topmost root
+	ignore rules
 }
 
 // A Node is a file of a View.
@@ -38,25 +41,17 @@ type Node struct {
 	Mode     uint32 // type and permissions
 	UID, GID uint32
 	Stamp    filestamp.Stamp
+	HasLinks bool   // it is a file with several names
 	Children []Node // after Load, sorted
 
 	roots    []int // the layers that hold it: one, unless it is a merged directory
 	lastRule int32 // how many rules lead up to the last that matches it or a parent
-	linked   bool
-	ignored  bool // a directory that is there only for what a "!" rule brings back
+	ignored  bool  // a directory that is there only for what a "!" rule brings back
 }
 
-// IsDir reports whether n is a directory.
-func (n *Node) IsDir() bool { return n.Mode&unix.S_IFMT == unix.S_IFDIR }
-
-// IsRegular reports whether n is a plain file.
+func (n *Node) IsDir() bool     { return n.Mode&unix.S_IFMT == unix.S_IFDIR }
 func (n *Node) IsRegular() bool { return n.Mode&unix.S_IFMT == unix.S_IFREG }
-
-// IsSymlink reports whether n is a symbolic link.
 func (n *Node) IsSymlink() bool { return n.Mode&unix.S_IFMT == unix.S_IFLNK }
-
-// HasLinks reports whether n is a file with several names.
-func (n *Node) HasLinks() bool { return n.linked }
 
 // A Source is what a View shows.
 type Source struct {
@@ -70,7 +65,6 @@ type Source struct {
 // Open shows layers, lowest first.
 func Open(dirs ...string) (*View, error) { return Source{Dirs: dirs}.Open() }
 
-// Open returns a view of the source.
 func (s Source) Open() (*View, error) {
 	open := func(path string, flags int) (int, error) { return unix.Open(path, flags|unix.O_CLOEXEC, 0) }
 	if s.Context {
@@ -96,9 +90,21 @@ func (s Source) Open() (*View, error) {
 // Close ends the view and its nodes.
 func (v *View) Close() { closeAll(v.roots) }
 
-// Root returns the top directory.
 func (v *View) Root() Node {
 	return Node{Path: ".", Mode: unix.S_IFDIR | 0o755, Stamp: v.top, roots: v.roots}
+}
+
+// IsLocalDisk reports whether the view is of one folder, whose stamps can be
+// relied on. Those of network and FUSE filesystems cannot.
+func (v *View) IsLocalDisk() bool { return len(v.roots) == 1 && portable.IsLocalDisk(v.roots[0]) }
+
+// Restat returns the Stamp that a path has now in the topmost layer, or the zero Stamp.
+func (v *View) Restat(path string) filestamp.Stamp {
+	var stat unix.Stat_t
+	if len(v.roots) == 0 || unix.Fstatat(v.roots[0], path, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return filestamp.Stamp{}
+	}
+	return filestamp.Of(&stat)
 }
 
 func closeAll(fds []int) {
@@ -122,8 +128,8 @@ func openBeneath(root int, name string, flags int) (int, error) {
 
 // openLayers opens a directory in each layer that holds it.
 func (v *View) openLayers(n *Node, flags int) ([]int, error) {
-	if len(n.roots) > 0 {
-		v.consulted.add(n)
+	if v.Consulted != nil && len(n.roots) > 0 {
+		v.Consulted(n)
 	}
 	fds := make([]int, 0, len(n.roots))
 	for _, root := range n.roots {
@@ -178,7 +184,7 @@ func (v *View) lookUp(dir *Node, fds []int, name string, child *Node) (found boo
 			child.roots = dir.roots[i : i+1 : i+1]
 		}
 		if kind != unix.S_IFDIR {
-			child.linked = stat.Nlink > 1
+			child.HasLinks = stat.Nlink > 1
 			return !child.ignored, nil
 		}
 		if i < len(fds)-1 && isOpaque(fd, name) {
@@ -255,7 +261,6 @@ func (n *Node) Open() (*os.File, error) {
 // open does not hang if a named pipe has taken the file's place.
 func (n *Node) open() (int, error) { return openBeneath(n.roots[0], n.Path, unix.O_NONBLOCK) }
 
-// Readlink returns the target of a symbolic link.
 func (n *Node) Readlink() (string, error) {
 	fd, err := openBeneath(n.roots[0], n.Path, portable.PathOnly|unix.O_NOFOLLOW)
 	if err != nil {

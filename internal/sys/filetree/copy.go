@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"os"
 
-	"paddock/internal/sys/portable"
-
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 // A Copier copies files, links and folders with their permissions and times.
@@ -50,12 +50,7 @@ func (c Copier) folder(ctx context.Context, from, parent *Dir, name string) erro
 	if err := parent.Mkdir(name, 0o700); err != nil {
 		return err
 	}
-	to, err := parent.Sub(name)
-	if err != nil {
-		return err
-	}
-	defer to.Close()
-	return c.contents(ctx, from, to)
+	return parent.In(name, func(to *Dir) error { return c.contents(ctx, from, to) })
 }
 
 func (c Copier) contents(ctx context.Context, from, to *Dir) error {
@@ -85,7 +80,7 @@ func (c Copier) contents(ctx context.Context, from, to *Dir) error {
 	if err := to.SetModified(".", stat.Mtim); err != nil {
 		return err
 	}
-	return to.failure("chmod", "", unix.Fchmod(to.fd, permissions(&stat, 0o1777)))
+	return to.failure("chmod", "", unix.Fchmod(to.fd, portable.Mode(&stat)&0o1777))
 }
 
 func (c Copier) file(from *Dir, name string, to *Dir, newName string) error {
@@ -133,7 +128,7 @@ func copyPlain(source int, stat *unix.Stat_t, dir int, name string) error {
 		err = copyRange(source, target, 0, stat.Size)
 	}
 	if err == nil {
-		err = unix.Fchmod(target, permissions(stat, 0o777))
+		err = unix.Fchmod(target, portable.Mode(stat)&0o777)
 	}
 	return errors.Join(err, unix.Close(target))
 }
@@ -169,8 +164,6 @@ func copyRange(source, target int, offset, end int64) error {
 	}
 	return nil
 }
-
-func permissions(stat *unix.Stat_t, mask uint32) uint32 { return portable.Mode(stat) & mask }
 
 // CopyPaths copies the given paths of one tree to the same paths in another.
 func CopyPaths(ctx context.Context, source, target string, paths []string) error {

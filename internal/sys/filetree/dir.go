@@ -11,12 +11,11 @@ import (
 	"io/fs"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 
-	"paddock/internal/sys/portable"
-
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 // A Dir is an open folder of a tree.
@@ -56,7 +55,6 @@ func Walk(root string, visit func(*Dir) error) error {
 	return visit(dir)
 }
 
-// Close closes the folder.
 func (d *Dir) Close() { _ = unix.Close(d.fd) }
 
 func (d *Dir) failure(op, name string, err error) error {
@@ -87,13 +85,13 @@ func (d *Dir) Sub(path string) (*Dir, error) {
 	return sub, nil
 }
 
-// MakeSub is Sub for a folder that may have to be created.
-func (d *Dir) MakeSub(path string) (*Dir, error) {
+// makeSub is Sub for a folder that may have to be created.
+func (d *Dir) makeSub(path string) (*Dir, error) {
 	sub, err := d.Sub(path)
 	if !errors.Is(err, fs.ErrNotExist) || path == "." {
 		return sub, err
 	}
-	parent, err := d.MakeSub(filepath.Dir(path))
+	parent, err := d.makeSub(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
@@ -140,14 +138,9 @@ func (d *Dir) Stat(name string) (unix.Stat_t, error) {
 	return stat, d.failure("stat", name, err)
 }
 
-// IsDir reports whether stat is a folder's.
-func IsDir(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }
-
-// IsRegular reports whether stat is a plain file's.
+func IsDir(stat *unix.Stat_t) bool     { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }
 func IsRegular(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFREG }
-
-// IsLink reports whether stat is a symbolic link's.
-func IsLink(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFLNK }
+func IsLink(stat *unix.Stat_t) bool    { return stat.Mode&unix.S_IFMT == unix.S_IFLNK }
 
 // Each visits the named subfolders side by side. Those that have vanished are
 // passed over, and one that fails does not stop the others.
@@ -201,7 +194,7 @@ func (d *Dir) Descend(visit func(dir *Dir, entry Entry) (enter bool, err error))
 }
 
 // Name is the folder's own name.
-func (d *Dir) Name() string { return filepath.Base(strings.TrimSuffix(d.Path, "/")) }
+func (d *Dir) Name() string { return filepath.Base(d.Path) }
 
 // Descend opens root for the method of that name.
 func Descend(root string, visit func(dir *Dir, entry Entry) (enter bool, err error)) error {

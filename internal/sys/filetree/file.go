@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"paddock/internal/sys/portable"
-
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 var errNotPlain = errors.New("not a plain file")
@@ -78,12 +78,9 @@ func (d *Dir) Overwrite(name string) (*os.File, error) {
 
 // ChmodDir sets the permissions of a folder in d itself.
 func (d *Dir) ChmodDir(name string, mode fs.FileMode) error {
-	sub, err := d.Sub(name)
-	if err != nil {
-		return err
-	}
-	defer sub.Close()
-	return d.failure("set the mode of", name, unix.Fchmod(sub.fd, uint32(mode.Perm())))
+	return d.In(name, func(sub *Dir) error {
+		return d.failure("set the mode of", name, unix.Fchmod(sub.fd, uint32(mode.Perm())))
+	})
 }
 
 // WriteFile makes a new file in d itself, with its content.
@@ -153,16 +150,12 @@ func (d *Dir) Unlink(name string) error {
 
 // At calls do with the folder that holds path, and the name in it.
 func (d *Dir) At(path string, do func(parent *Dir, name string) error) error {
-	return at(d.Sub, path, do)
+	return d.In(filepath.Dir(path), func(parent *Dir) error { return do(parent, filepath.Base(path)) })
 }
 
 // MakeAt is At, but creates the folders on the way.
 func (d *Dir) MakeAt(path string, do func(parent *Dir, name string) error) error {
-	return at(d.MakeSub, path, do)
-}
-
-func at(open func(string) (*Dir, error), path string, do func(*Dir, string) error) error {
-	parent, err := open(filepath.Dir(path))
+	parent, err := d.makeSub(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
@@ -170,22 +163,19 @@ func at(open func(string) (*Dir, error), path string, do func(*Dir, string) erro
 	return do(parent, filepath.Base(path))
 }
 
-// Absent reports whether err means that there is nothing at a path, short of
-// following a link.
-func Absent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
-}
-
-// Sync waits until all that was written to the folder's filesystem is on disk.
-func (d *Dir) Sync() error { return d.failure("sync", "", portable.SyncFilesystem(d.fd)) }
-
 // Make creates a folder at any depth below d, unless it is there.
 func (d *Dir) Make(path string) error {
-	sub, err := d.MakeSub(path)
+	sub, err := d.makeSub(path)
 	if err == nil {
 		sub.Close()
 	}
 	return err
+}
+
+// Absent reports whether err means that there is nothing at a path, short of
+// following a link.
+func Absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
 // Mkdir makes a new folder in d itself. The umask applies to its mode.

@@ -53,7 +53,7 @@ func TestNothingIsReachedThroughALink(t *testing.T) {
 				t.Errorf("read %s", path)
 			}
 		}
-		if _, err := d.MakeSub("link/new"); err == nil {
+		if _, err := d.makeSub("link/new"); err == nil {
 			t.Error("made a folder outside")
 		}
 		return nil

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -50,12 +48,6 @@ func HasEntry(entries []Entry, name string) bool {
 	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == name })
 }
 
-// IsRealDir reports whether path is a folder, and not a link to one.
-func IsRealDir(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.IsDir()
-}
-
 // EachFile visits, one at a time, all that is no folder below a path that may be missing.
 func EachFile(parent *Dir, path string, visit func(*Dir, string) error) error {
 	dir, err := parent.Sub(path)
@@ -76,12 +68,6 @@ func EachFile(parent *Dir, path string, visit func(*Dir, string) error) error {
 		}
 	}
 	return err
-}
-
-// ReadText returns a small trusted file's text, or nothing.
-func ReadText(path string) string {
-	data, _ := os.ReadFile(path)
-	return strings.TrimRight(string(data), "\r\n")
 }
 
 // StatAt describes a path below root without following a link. What is missing has mode zero.

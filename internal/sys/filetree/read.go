@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,4 +46,16 @@ func ReadOpen(file *os.File, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("read %s: %w", file.Name(), err)
 	}
 	return content, nil
+}
+
+// IsRealDir reports whether path is a folder, and not a link to one.
+func IsRealDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
+
+// ReadText returns a small trusted file's text, or nothing.
+func ReadText(path string) string {
+	data, _ := os.ReadFile(path)
+	return strings.TrimRight(string(data), "\r\n")
 }

@@ -3,9 +3,9 @@ package filetree
 import (
 	"io/fs"
 
-	"paddock/internal/sys/portable"
-
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 // SyncFilesystems waits until all that was written to the folders' filesystems is
@@ -64,4 +64,6 @@ func (d *Dir) SyncFile(name string) error {
 }
 
 // Flush waits until all that was written to the filesystem of dir is on disk.
-func Flush(dir string) error { return Walk(dir, (*Dir).Sync) }
+func Flush(dir string) error {
+	return Walk(dir, func(d *Dir) error { return d.failure("sync", "", portable.SyncFilesystem(d.fd)) })
+}

@@ -124,12 +124,10 @@ func Splice(from, to, size int) (int, error) {
 	return int(moved), err
 }
 
-// Socket makes a socket.
 func Socket(domain, kind, protocol int) (int, error) {
 	return unix.Socket(domain, kind|unix.SOCK_CLOEXEC, protocol)
 }
 
-// Accept takes a connection.
 func Accept(listener int) (int, unix.Sockaddr, error) {
 	return unix.Accept4(listener, unix.SOCK_CLOEXEC)
 }

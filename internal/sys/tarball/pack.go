@@ -53,7 +53,7 @@ func pack(archive *tar.Writer, parent *filetree.Dir, base, name string) error {
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
-		return packChildren(archive, parent, base, name)
+		return parent.In(base, func(dir *filetree.Dir) error { return packChildren(archive, dir, name) })
 	case filetree.IsRegular(&stat):
 		file, err := parent.OpenFile(base)
 		if err != nil {
@@ -66,12 +66,7 @@ func pack(archive *tar.Writer, parent *filetree.Dir, base, name string) error {
 	return nil
 }
 
-func packChildren(archive *tar.Writer, parent *filetree.Dir, base, name string) error {
-	dir, err := parent.Sub(base)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
+func packChildren(archive *tar.Writer, dir *filetree.Dir, name string) error {
 	children, err := dir.Read()
 	if err != nil {
 		return err

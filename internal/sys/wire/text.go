@@ -10,10 +10,8 @@ import (
 // need not be UTF-8.
 type Text string
 
-// MarshalText implements encoding.TextMarshaler.
 func (t Text) MarshalText() ([]byte, error) { return strconv.AppendQuote(nil, string(t)), nil }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (t *Text) UnmarshalText(quoted []byte) error {
 	// The records of boxes on servers that release 0.1.0 made leave out the quotes.
 	if !bytes.HasPrefix(quoted, []byte(`"`)) {

@@ -12,9 +12,9 @@ import (
 	"runtime"
 	"sync"
 
-	"paddock/internal/sys/portable"
-
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/portable"
 )
 
 const (
@@ -133,7 +133,6 @@ func (c *Conn) receiveHeader() (size uint32, files []*os.File, err error) {
 	return binary.BigEndian.Uint32(header[:]), files, err
 }
 
-// CloseAll closes each file.
 func CloseAll(files []*os.File) {
 	for _, file := range files {
 		_ = file.Close()
