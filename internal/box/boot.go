@@ -39,7 +39,7 @@ type Booted struct {
 }
 
 // Boot starts a checked plan's box. Every box starts here: a recipe's, a fork, a
-// workspace, a CI run and a helper. A failure leaves nothing that it made behind.
+// workspace, a CI run and a utility box. A failure leaves nothing that it made behind.
 func (l *Launcher) Boot(ctx context.Context, p *plan.Plan) (*Booted, error) {
 	inputs, err := l.gather(ctx, p)
 	if err != nil {
@@ -91,9 +91,9 @@ type bootInputs struct {
 }
 
 func (l *Launcher) gather(ctx context.Context, p *plan.Plan) (inputs bootInputs, err error) {
-	// A helper's recipe is Paddock's own, and its image is its owner's.
-	if owner := p.Options.HelperOf; owner != nil {
-		inputs.image, err = helperImage(p.Target, *owner)
+	// A utility box's recipe is Paddock's own, and its image is its owner's.
+	if owner := p.Options.UtilityOf; owner != nil {
+		inputs.image, err = utilityImage(p.Target, *owner)
 		return inputs, err
 	}
 	if err := l.trust.admit(p); err != nil {

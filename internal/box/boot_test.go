@@ -165,17 +165,17 @@ func TestAPersistentBoxKeepsItsFilesThroughAStopAndAFailedStart(t *testing.T) {
 	}
 }
 
-func TestAHelperHasNoNetworkAndLeavesNothing(t *testing.T) {
+func TestAUtilityHasNoNetworkAndLeavesNothing(t *testing.T) {
 	w := newWorld(t)
 	owner, _ := w.boot("sh", "owner")
-	helper := clone.Helper{Argv: []string{"look"}, Mounts: []driver.Mount{{Source: w.project, Target: "/files", ReadOnly: true}}}
-	w.check(w.Launcher.RunHelper(t.Context(), owner, helper))
+	utility := clone.Utility{Argv: []string{"look"}, Mounts: []driver.Mount{{Source: w.project, Target: "/files", ReadOnly: true}}}
+	w.check(w.Launcher.RunUtility(t.Context(), owner, utility))
 	spec := w.target.Specs[1]
-	if spec.Network.HasEgress() || !slices.Equal(spec.Mounts, helper.Mounts) {
-		t.Fatalf("the helper booted as %+v", spec)
+	if spec.Network.HasEgress() || !slices.Equal(spec.Mounts, utility.Mounts) {
+		t.Fatalf("the utility booted as %+v", spec)
 	}
 	w.target.BootError = errors.New("out of order")
-	w.refused(w.Launcher.RunHelper(t.Context(), owner, helper), "out of order")
+	w.refused(w.Launcher.RunUtility(t.Context(), owner, utility), "out of order")
 	if left, _ := os.ReadDir(owner.Path(node.Tmp)); len(left) > 0 {
 		t.Fatalf("left behind: %v", left)
 	}

@@ -5,14 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
 	"paddock/internal/driver"
-	"paddock/internal/sys/state"
 )
 
 // A bootNode is the node that a boot uses, with the ways to let go of it.
@@ -32,8 +28,8 @@ func (l *Launcher) nodeFor(ctx context.Context, p *plan.Plan, image driver.BootI
 	switch {
 	case p.Options.Mode == plan.Persistent:
 		return l.persistentNode(p, image)
-	case p.Options.HelperOf != nil:
-		return helperNode(p)
+	case p.Options.UtilityOf != nil:
+		return utilityNode(p)
 	}
 	place, err := l.placeMaker.placeOrFork(ctx, p)
 	if err != nil {
@@ -98,27 +94,4 @@ func (l *Launcher) persistentNode(p *plan.Plan, image driver.BootImage) (bootNod
 		}
 	}
 	return bootNode{Node: n, place: n, unlock: func() {}, undo: func() error { return nil }}, nil
-}
-
-// helperNode gives a helper box a folder in its owner's tmp space. It has no
-// record, so no listing shows it, and it goes with its owner at the latest.
-func helperNode(p *plan.Plan) (bootNode, error) {
-	tmp, instance := p.Options.HelperOf.Path(node.Tmp), node.NewInstance("helper")
-	n := node.Node{Record: node.Record{ID: instance, Kind: node.Box, Instance: instance, Target: p.TargetName}, Folder: filepath.Join(tmp, instance)}
-	// MkdirAll would bring back an owner that has just been removed.
-	if err := os.Mkdir(tmp, state.DirMode); err != nil && !errors.Is(err, fs.ErrExist) {
-		return bootNode{}, err
-	}
-	undo := func() error {
-		if err := p.Target.Remove(refOf(n)); err != nil {
-			return err
-		}
-		return os.RemoveAll(n.Folder)
-	}
-	remove := func(machine driver.Booted) (Removal, error) {
-		machine.Close()
-		err := undo()
-		return Removal{Node: n, Removed: err == nil}, err
-	}
-	return bootNode{Node: n, place: n, unlock: func() {}, undo: undo, remove: remove}, nil
 }

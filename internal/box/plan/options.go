@@ -31,8 +31,8 @@ type Options struct {
 	Fork bool
 	// Node is that of a Persistent box. The caller has made it, and holds its lock.
 	Node *node.Locked
-	// HelperOf makes this a helper box of that node: see clone.Helper.
-	HelperOf *node.Node
+	// UtilityOf makes this a utility box of that node: see clone.Utility.
+	UtilityOf *node.Node
 	// TrustAll approves whatever this one boot asks for, and nothing later.
 	TrustAll bool
 	// History is set if the recipe comes from a commit.

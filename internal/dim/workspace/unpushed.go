@@ -8,10 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"paddock/internal/place/clone"
-
 	"paddock/internal/driver"
 	"paddock/internal/place"
+	"paddock/internal/place/clone"
 	"paddock/internal/sys/cgroup"
 )
 
@@ -53,17 +52,17 @@ func (m *Manager) Clone(w *Workspace) *clone.Clone {
 }
 
 // searcher runs dim itself, as well confined as the workspace.
-func (w *Workspace) searcher() (clone.Helper, error) {
+func (w *Workspace) searcher() (clone.Utility, error) {
 	const program = programsPath + "/dim"
 	self, err := os.Executable()
-	helper := clone.Helper{
+	utility := clone.Utility{
 		Mounts: []driver.Mount{{Source: self, Target: program, ReadOnly: true}},
 		Argv:   []string{program, "workspace", "find-unpushed"}, Limits: w.Limits.InForce,
 	}
 	if w.target().Traits().MapsIDs {
-		helper.User, helper.Limits = UserName, cgroup.Enforceable(DefaultLimits())
+		utility.User, utility.Limits = UserName, cgroup.Enforceable(DefaultLimits())
 	}
-	return helper, err
+	return utility, err
 }
 
 // hosted lists the objects that the Git host's refs name, and asks only once for each

@@ -1,6 +1,6 @@
 // Package clone is the kind of place that a workspace has: a clone of a project,
 // with all else that its box has written. That box writes the clone's .git too, so
-// once it has had the clone, only a helper box lets Git obey what is there.
+// once it has had the clone, only a utility box lets Git obey what is there.
 package clone
 
 import (
@@ -32,20 +32,20 @@ type Clone struct {
 	// Changes has what the box has written over its image. It is empty if the
 	// target keeps that out of reach.
 	Changes string
-	// RunHelper runs a helper on the target of the named node.
-	RunHelper func(ctx context.Context, node string, helper Helper) error
-	// Searcher returns a helper whose program calls AnswerSearch.
-	Searcher func() (Helper, error)
+	// RunUtility runs a utility box on the target of the named node.
+	RunUtility func(ctx context.Context, node string, utility Utility) error
+	// Searcher returns a utility box whose program calls AnswerSearch.
+	Searcher func() (Utility, error)
 	// Hosted lists the objects that the refs of the Git host name.
 	Hosted func(context.Context) []string
 }
 
 var _ place.Place = (*Clone)(nil)
 
-// A Helper is a command of Paddock's own on files that a box may be writing. It
+// A Utility is a command of Paddock's own on files that a box may be writing. It
 // runs in a short-lived box with no network, so nothing planted in those files
 // reaches the host.
-type Helper struct {
+type Utility struct {
 	Mounts []driver.Mount
 	User   string
 	Argv   []string
@@ -58,7 +58,7 @@ type Helper struct {
 // searchTimeout ends a search that the workspace's files hold up.
 const searchTimeout = time.Minute
 
-// A searchRequest is the input of the helper that searches.
+// A searchRequest is the input of the utility box that searches.
 type searchRequest struct {
 	Folders []string `json:"folders"`
 	Hosted  []string `json:"hosted"`
@@ -93,7 +93,7 @@ func (c *Clone) Work(ctx context.Context) (place.Work, error) {
 
 func (c *Clone) search(ctx context.Context, mounts []driver.Mount) (work place.Work, err error) {
 	const largest = 32 << 20
-	helper, err := c.Searcher()
+	utility, err := c.Searcher()
 	if err != nil {
 		return work, err
 	}
@@ -101,7 +101,7 @@ func (c *Clone) search(ctx context.Context, mounts []driver.Mount) (work place.W
 	for _, mount := range mounts {
 		request.Folders = append(request.Folders, mount.Target)
 		if mount.Target == "/tmp" {
-			helper.Env = []string{"TMPDIR=/var/tmp"} // the finder needs one that it can write
+			utility.Env = []string{"TMPDIR=/var/tmp"} // the finder needs one that it can write
 		}
 	}
 	input, err := json.Marshal(request)
@@ -109,10 +109,10 @@ func (c *Clone) search(ctx context.Context, mounts []driver.Mount) (work place.W
 		return work, err
 	}
 	out := &capped.Head{Limit: largest}
-	helper.Mounts, helper.In, helper.Out = slices.Concat(mounts, helper.Mounts), bytes.NewReader(input), out
+	utility.Mounts, utility.In, utility.Out = slices.Concat(mounts, utility.Mounts), bytes.NewReader(input), out
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
-	if err := c.RunHelper(ctx, c.Node, helper); err != nil {
+	if err := c.RunUtility(ctx, c.Node, utility); err != nil {
 		return work, err
 	}
 	if len(out.Data) == largest {
@@ -122,7 +122,7 @@ func (c *Clone) search(ctx context.Context, mounts []driver.Mount) (work place.W
 	return work, err
 }
 
-// AnswerSearch is the part of Work that runs in the helper box.
+// AnswerSearch is the part of Work that runs in the utility box.
 func AnswerSearch(ctx context.Context, in io.Reader, out io.Writer) error {
 	var request searchRequest
 	if err := json.NewDecoder(in).Decode(&request); err != nil {
@@ -156,12 +156,12 @@ for folder in /from/box/*/; do
 done`
 
 // Fork gives the node of another box these files, while this box may be running.
-// It takes a helper, since the files may belong to any of the box's users.
+// It takes a utility box, since the files may belong to any of the box's users.
 func (c *Clone) Fork(ctx context.Context, at place.Layout) (place.Notes, error) {
 	if c.Changes == "" {
 		return nil, fmt.Errorf("%s runs on %s, and only a native box can be copied", c.Node, c.Target)
 	}
-	helper := Helper{
+	utility := Utility{
 		Argv: []string{"sh", "-c", forkScript, "copy", filepath.Base(c.Path), filepath.Base(at.Path)},
 		Mounts: []driver.Mount{
 			{Source: filepath.Dir(c.Path), Target: "/from/files", ReadOnly: true},
@@ -170,10 +170,10 @@ func (c *Clone) Fork(ctx context.Context, at place.Layout) (place.Notes, error) 
 			{Source: at.Dir, Target: "/to/box"},
 		},
 	}
-	for _, mount := range helper.Mounts {
+	for _, mount := range utility.Mounts {
 		if err := os.MkdirAll(mount.Source, state.DirMode); err != nil {
 			return nil, err
 		}
 	}
-	return nil, c.RunHelper(ctx, at.Node, helper)
+	return nil, c.RunUtility(ctx, at.Node, utility)
 }

@@ -28,7 +28,7 @@ func layoutIn(t *testing.T, node string) place.Layout {
 
 func newClone(t *testing.T) *Clone {
 	c := &Clone{Layout: layoutIn(t, "one"), Target: "far", Hosted: func(context.Context) []string { return nil }}
-	c.Searcher = func() (Helper, error) { return Helper{}, nil }
+	c.Searcher = func() (Utility, error) { return Utility{}, nil }
 	c.Changes = filepath.Join(c.Dir, "upper")
 	must(t, os.MkdirAll(filepath.Join(c.Changes, "home"), 0o755))
 	must(t, os.MkdirAll(c.Path, 0o755))
@@ -58,17 +58,17 @@ func TestGlanceNamesWorkAndRunsNothingOfTheClones(t *testing.T) {
 	}
 }
 
-func TestWorkIsFoundByAHelperThatOnlyReads(t *testing.T) {
+func TestWorkIsFoundByAUtilityThatOnlyReads(t *testing.T) {
 	c := newClone(t)
 	var request searchRequest
-	c.RunHelper = func(_ context.Context, _ string, helper Helper) error {
-		for _, mount := range helper.Mounts {
+	c.RunUtility = func(_ context.Context, _ string, utility Utility) error {
+		for _, mount := range utility.Mounts {
 			if !mount.ReadOnly {
-				t.Errorf("the helper can write %s", mount.Source)
+				t.Errorf("the utility can write %s", mount.Source)
 			}
 		}
-		must(t, json.NewDecoder(helper.In).Decode(&request))
-		return json.NewEncoder(helper.Out).Encode(summarize(place.Findings{}))
+		must(t, json.NewDecoder(utility.In).Decode(&request))
+		return json.NewEncoder(utility.Out).Encode(summarize(place.Findings{}))
 	}
 	work, err := c.Work(t.Context())
 	if err != nil || work.State != place.NoDiff || !slices.Equal(request.Folders, []string{"/workspace", "/home"}) {
@@ -86,9 +86,9 @@ func TestForkWritesOnlyToTheNewNode(t *testing.T) {
 	c, at := newClone(t), layoutIn(t, "two")
 	var owner string
 	var writable []string
-	c.RunHelper = func(_ context.Context, node string, helper Helper) error {
+	c.RunUtility = func(_ context.Context, node string, utility Utility) error {
 		owner = node
-		for _, mount := range helper.Mounts {
+		for _, mount := range utility.Mounts {
 			if !mount.ReadOnly {
 				writable = append(writable, mount.Source)
 			}
@@ -97,7 +97,7 @@ func TestForkWritesOnlyToTheNewNode(t *testing.T) {
 	}
 	_, err := c.Fork(t.Context(), at)
 	if err != nil || owner != "two" || !slices.Equal(writable, []string{filepath.Dir(at.Path), at.Dir}) {
-		t.Errorf("the helper of %q can write %v: %v", owner, writable, err)
+		t.Errorf("the utility of %q can write %v: %v", owner, writable, err)
 	}
 
 	c.Changes = ""
