@@ -15,9 +15,7 @@ import (
 	"paddock/internal/sys/cgroup"
 )
 
-const (
-	watchInterval = 50 * time.Millisecond
-)
+const watchInterval = 50 * time.Millisecond
 
 // A ceilingWatch follows one command, to name the ceilings that it met. All that
 // a program says of those is "Killed", or that a fork or a write failed.

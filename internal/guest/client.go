@@ -24,7 +24,6 @@ type Client struct {
 	LogDir string // see session.Detached
 }
 
-// Start implements driver.Box.
 func (c Client) Start(command process.Command, streams process.Streams) (process.Process, error) {
 	if command.Name == "" {
 		return c.startForeground(command, streams)
@@ -79,13 +78,11 @@ func (c Client) call(r request, files ...*os.File) ([]*os.File, error) {
 	return files, err
 }
 
-// IsDetached implements driver.Lingering.
 func (c Client) IsDetached() bool {
 	_, err := c.call(request{Op: opDetached})
 	return err == nil || errors.Is(err, process.ErrOutdated)
 }
 
-// Archive implements driver.Box.
 func (c Client) Archive(path string, tar io.Writer) error {
 	ours, theirs, err := os.Pipe()
 	if err != nil {
@@ -94,7 +91,6 @@ func (c Client) Archive(path string, tar io.Writer) error {
 	return c.transfer(request{Op: opArchive, Path: wire.Text(path)}, ours, theirs, tar, ours)
 }
 
-// Extract implements driver.Box.
 func (c Client) Extract(path string, tar io.Reader) error {
 	theirs, ours, err := os.Pipe()
 	if err != nil {

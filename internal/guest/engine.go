@@ -51,10 +51,10 @@ events_logger = "file"
 `
 )
 
-// runLauncher starts the engine when a client first connects, and again after it has ended.
-func runLauncher(init *wire.Conn) error {
-	_ = wire.Send(init, reply{}) // for awaitLauncher
-	config, files, err := wire.Receive[launcherConfig](init)
+// runActivator starts the engine when a client first connects, and again after it has ended.
+func runActivator(init *wire.Conn) error {
+	_ = wire.Send(init, reply{}) // tells init that our program is loaded
+	config, files, err := wire.Receive[activatorConfig](init)
 	if err != nil {
 		return err
 	}
@@ -68,11 +68,9 @@ func runLauncher(init *wire.Conn) error {
 	}
 	_ = wire.Send(init, reply{})
 	init.Close()
-	for listener := files[0]; ; {
-		_, err := unix.Poll([]unix.PollFd{{Fd: int32(listener.Fd()), Events: unix.POLLIN}}, forever)
-		if err != nil {
-			continue
-		}
+	listener := files[0]
+	for {
+		readableWithin(int(listener.Fd()), forever)
 		ended := make(chan error)
 		go func() {
 			runtime.LockOSThread() // for good: the thread takes the engine's mounts along
@@ -82,7 +80,7 @@ func runLauncher(init *wire.Conn) error {
 	}
 }
 
-func (o launcherConfig) runEngine(listener *os.File) error {
+func (o activatorConfig) runEngine(listener *os.File) error {
 	// A new cgroup namespace hides what lies above the box's limits.
 	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS); err != nil {
 		return fmt.Errorf("make its namespaces: %w", err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -20,19 +21,19 @@ import (
 // An engine needs every capability, and must still be unable to undo the box's
 // mounts. So it runs one user namespace further down, where the kernel locks
 // them. That namespace owns the box's network, which the engine may rearrange:
-// the only way out is still the supervisor. The launcher is a process that waits
-// there for the engine's first client.
+// the only way out is still the supervisor. The activator is a process that waits
+// there for the engine's first client, as in systemd's socket activation.
 //
 // A box without an engine has that namespace too, for its commands if they are root's.
 const (
-	launcherRole = "paddock-engine"
+	activatorRole = "paddock-engine"
 	// An engine's overlays cannot lie on the box's own, so this folder is mounted.
 	engineName    = "engine"
 	engineStorage = "/var/lib/paddock-engine"
 )
 
-// A launcherConfig comes with the listener of EngineSocket.
-type launcherConfig struct {
+// An activatorConfig comes with the listener of EngineSocket.
+type activatorConfig struct {
 	Engine NestedEngine
 	Env    []wire.Text
 }
@@ -54,52 +55,46 @@ func (p *Plan) AddEngine(engine NestedEngine) error {
 	return os.MkdirAll(storage, 0o711)
 }
 
-// startLauncher moves init into a network that the launcher's namespace owns. It
+// startActivator moves init into a network that the activator's namespace owns. It
 // comes before the pivot, after which this binary cannot be run.
-func startLauncher() (*userns.Child, error) {
-	launcher, err := userns.SpawnProgram("/proc/self/exe", launcherRole, unix.CLONE_NEWUSER|unix.CLONE_NEWNET, Env())
+func startActivator() (*userns.Child, error) {
+	activator, err := userns.SpawnProgram("/proc/self/exe", activatorRole, unix.CLONE_NEWUSER|unix.CLONE_NEWNET, Env())
 	if err != nil {
 		return nil, err
 	}
-	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_SETNS, uintptr(launcher.PidFD), unix.CLONE_NEWNET, 0); errno != 0 {
+	if _, _, errno := syscall.AllThreadsSyscall(unix.SYS_SETNS, uintptr(activator.PidFD), unix.CLONE_NEWNET, 0); errno != 0 {
 		return nil, fmt.Errorf("enter the engine's network: %w", errno)
 	}
-	return launcher, nil
+	return activator, nil
 }
 
-// awaitLauncher returns once the launcher's program is loaded. The kernel would
-// kill it halfway if the pivot sealed the host's mounts first.
-func awaitLauncher(launcher *userns.Child) error {
-	if _, _, err := receiveReply(launcher.Conn); err != nil {
-		return fmt.Errorf("start the nested engine's launcher: %w", err)
-	}
-	return nil
-}
-
-// configureLauncher gives the launcher its IDs and its job, and returns its user namespace.
+// configureActivator gives the activator its IDs and its job, and returns its user namespace.
 // It must run in the box's root.
-func configureLauncher(launcher *userns.Child, p Plan) (*os.File, error) {
-	if err := launcher.MapSameIDs(); err != nil {
+func configureActivator(activator *userns.Child, p Plan) (*os.File, error) {
+	if err := activator.MapSameIDs(); err != nil {
 		return nil, fmt.Errorf("map the IDs of the nested namespace: %w", err)
 	}
-	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", launcher.PID))
+	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", activator.PID))
 	if err != nil {
 		return nil, err
 	}
 	if !p.Nested.IsEngine() {
-		launcher.Stop()
+		activator.Stop()
 		return namespace, nil
 	}
-	return namespace, sendLauncherConfig(launcher, p)
+	if err := sendActivatorConfig(activator, p); err != nil {
+		return namespace, fmt.Errorf("prepare the nested engine: %w", err)
+	}
+	return namespace, nil
 }
 
 func (p *Plan) engineHasRun() bool {
 	return p.Nested.IsEngine() && unix.Access(engineLog, unix.F_OK) == nil
 }
 
-// sendLauncherConfig returns once the launcher is confined.
-func sendLauncherConfig(launcher *userns.Child, p Plan) error {
-	defer launcher.Conn.Close()
+// sendActivatorConfig returns once the activator is confined.
+func sendActivatorConfig(activator *userns.Child, p Plan) error {
+	defer activator.Conn.Close()
 	_ = unix.Unlink(EngineSocket)
 	listener, err := wire.Listen(EngineSocket)
 	if err != nil {
@@ -107,21 +102,16 @@ func sendLauncherConfig(launcher *userns.Child, p Plan) error {
 	}
 	defer listener.Close()
 	if err := os.Chmod(EngineSocket, 0o660); err != nil {
-		return fmt.Errorf("prepare the nested engine: %w", err)
+		return err
 	}
-	var env []wire.Text
-	for _, variable := range p.Env {
-		// An engine that saw these would take itself for a client.
-		if name, _, _ := strings.Cut(string(variable), "="); name != "DOCKER_HOST" && name != "CONTAINER_HOST" {
-			env = append(env, variable)
-		}
+	// An engine that saw these would take itself for a client.
+	env := slices.DeleteFunc(slices.Clone(p.Env), func(variable wire.Text) bool {
+		name, _, _ := strings.Cut(string(variable), "=")
+		return name == "DOCKER_HOST" || name == "CONTAINER_HOST"
+	})
+	if err := wire.Send(activator.Conn, activatorConfig{p.Nested, env}, listener); err != nil {
+		return err
 	}
-	err = wire.Send(launcher.Conn, launcherConfig{p.Nested, env}, listener)
-	if err == nil {
-		_, _, err = receiveReply(launcher.Conn)
-	}
-	if err != nil {
-		return fmt.Errorf("prepare the nested engine: %w", err)
-	}
-	return nil
+	_, _, err = receiveReply(activator.Conn)
+	return err
 }

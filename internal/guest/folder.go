@@ -18,7 +18,7 @@ import (
 
 // The entries of a box's folder by which its init is found.
 const (
-	// LockName is the lock file, in which init also records a pending repair.
+	// LockName is the lock file, in which init also records a pending reclaim.
 	LockName = "lock"
 	// socketName holds the version of the protocol. Change it with any change to a
 	// message, so that a box which was left running gives process.ErrOutdated.
@@ -29,7 +29,6 @@ const (
 // tells whether it lives and who it is, across reboots and reused PIDs.
 type Holder int64
 
-// The holders.
 const (
 	Init Holder = iota
 	Supervisor
@@ -80,7 +79,7 @@ func (h Holder) End(dir string, first unix.Signal, grace time.Duration) error {
 		return fmt.Errorf("cannot reach its process; stop it from where it was started: %w", err)
 	}
 	_ = unix.PidfdSendSignal(pidfd, first, nil, 0)
-	if exitsWithin(pidfd, int(grace.Milliseconds())) {
+	if readableWithin(pidfd, int(grace.Milliseconds())) {
 		return nil
 	}
 	if err := unix.PidfdSendSignal(pidfd, unix.SIGKILL, nil, 0); err != nil && !errors.Is(err, unix.ESRCH) {
@@ -93,11 +92,12 @@ func (h Holder) End(dir string, first unix.Signal, grace time.Duration) error {
 const forever = -1
 
 // AwaitExit returns once the process of a pidfd has ended.
-func AwaitExit(pidfd int) { exitsWithin(pidfd, forever) }
+func AwaitExit(pidfd int) { readableWithin(pidfd, forever) }
 
-func exitsWithin(pidfd, millis int) bool {
+// readableWithin waits for input. A pidfd has that once its process has ended.
+func readableWithin(fd, millis int) bool {
 	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, millis)
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, millis)
 		if !errors.Is(err, unix.EINTR) {
 			return n > 0
 		}

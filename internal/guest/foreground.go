@@ -82,7 +82,6 @@ func (f *foreground) finishOutputs(hangUp bool) {
 	}
 }
 
-// Signal implements process.Process.
 func (f *foreground) Signal(signal syscall.Signal) error {
 	if wire.Send(f.conn, request{Op: opSignal, Signal: signal}) != nil {
 		return process.ErrEnded
@@ -90,7 +89,6 @@ func (f *foreground) Signal(signal syscall.Signal) error {
 	return nil
 }
 
-// Resize implements process.Process.
 func (f *foreground) Resize(size terminal.Size) error {
 	switch {
 	case f.HasEnded():

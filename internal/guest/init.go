@@ -26,7 +26,7 @@ const InitRole = "paddock-init"
 // Roles lists the jobs for which this binary is started again.
 func Roles() []userns.Role {
 	return []userns.Role{
-		{Name: InitRole, Main: runInit}, {Name: ContainerProgram, Main: runInContainer}, {Name: launcherRole, Main: runLauncher}, {Name: podRole, Main: runInPod},
+		{Name: InitRole, Main: runInit}, {Name: ContainerProgram, Main: runInContainer}, {Name: activatorRole, Main: runActivator}, {Name: podRole, Main: runInPod},
 		mediator.Role(),
 	}
 }
@@ -140,16 +140,17 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	if _, _, err := wire.Receive[struct{}](parent); err != nil {
 		return nil, err
 	}
-	var launcher *userns.Child
+	var activator *userns.Child
 	if s.plan.Nested != "" {
 		var err error
-		WithProcessLimit(s.plan.Limits.Processes, func() { launcher, err = startLauncher() })
+		WithProcessLimit(s.plan.Limits.Processes, func() { activator, err = startActivator() })
 		if err != nil {
 			return nil, err
 		}
 		go prepare()
-		if err := awaitLauncher(launcher); err != nil {
-			return nil, err
+		// The kernel would kill the activator while it loads, if the pivot sealed the host's mounts first.
+		if _, _, err := receiveReply(activator.Conn); err != nil {
+			return nil, fmt.Errorf("start the nested engine's activator: %w", err)
 		}
 	}
 	listeners, err := rootfs.Build(s.plan.Layout, rootfs.Options{
@@ -164,8 +165,8 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	if err := s.plan.installCertificates(archive); err != nil {
 		return nil, err
 	}
-	if launcher != nil {
-		s.mediator.Inner, err = configureLauncher(launcher, s.plan)
+	if activator != nil {
+		s.mediator.Inner, err = configureActivator(activator, s.plan)
 		if err != nil {
 			return nil, err
 		}

@@ -8,7 +8,10 @@ import (
 	"syscall"
 
 	"paddock/internal/guest/process"
+	"paddock/internal/guest/session"
 	"paddock/internal/guest/spawn"
+	"paddock/internal/guest/terminal"
+	"paddock/internal/sys/wire"
 )
 
 // A running command is init's view of one that it has started.
@@ -52,17 +55,17 @@ func (s *server) spawn(c *running, r request, files []*os.File) error {
 	if given(r.Terminal) {
 		c.program.Terminal = int(files[r.Terminal].Fd())
 	}
-	started, ended, err := s.mediator.Follow(c.program.Streams[2])
+	followed, err := s.mediator.Follow(c.program.Streams[2])
 	if err != nil {
 		return err
 	}
+	c.ended = func() { s.mediator.Ended(followed) }
 	s.limiter.apply(func() { c.child, err = s.spawner.Start(c.program) })
 	if err != nil {
-		ended()
+		c.ended()
 		return err
 	}
-	started(c.child.PID)
-	c.ended = ended
+	followed.PID.Store(int64(c.child.PID))
 	return nil
 }
 
@@ -103,4 +106,87 @@ func (c *running) wait(suspended func()) (status int, notes string, err error) {
 			}
 		}
 	}
+}
+
+// run runs a foreground command to its end.
+func (s *server) run(conn *wire.Conn, r request, files []*os.File) (result reply, err error) {
+	started, err := s.start(r, files)
+	wire.CloseAll(files)
+	if err != nil {
+		return result, err
+	}
+	go passOnSignals(conn, started)
+	result.Status, result.Notes, err = started.wait(func() { _ = wire.Send(conn, reply{Suspended: true}) })
+	return result, err
+}
+
+// passOnSignals passes on the client's signals. A client that vanishes is a
+// terminal that hangs up.
+func passOnSignals(conn *wire.Conn, command *running) {
+	for {
+		r, files, err := wire.Receive[request](conn)
+		wire.CloseAll(files)
+		if err != nil {
+			_ = command.signal(syscall.SIGHUP)
+			_ = command.signal(syscall.SIGCONT)
+			return
+		}
+		_ = command.signal(r.Signal)
+	}
+}
+
+// startDetached starts a command, and serves its session in the background. Unless
+// it fails, it takes over the session's files.
+func (s *server) startDetached(r request, files []*os.File) error {
+	ours, theirs, err := s.openOutput(r.Command)
+	if err != nil {
+		return err
+	}
+	command := session.Command{Output: ours}
+	r.Streams = [3]int{noFile, 0, 0}
+	if r.Command.Terminal != nil {
+		r.Streams[0], r.Terminal = 0, 0
+		command.Keys = ours
+		command.Resize = func(size terminal.Size) error { return terminal.Resize(ours, size) }
+	}
+	started, err := s.start(r, []*os.File{theirs})
+	_ = theirs.Close()
+	if err == nil && started.child.ExecError() != nil {
+		_, _, err = started.wait(func() {})
+	}
+	if err != nil {
+		_ = ours.Close()
+		return err
+	}
+	command.Signal = started.signal
+	command.Wait = func() (int, string) {
+		// There is no shell to resume the command after a Ctrl-Z.
+		status, notes, _ := started.wait(func() { _ = started.signal(syscall.SIGCONT) })
+		return status, notes
+	}
+	s.delivering.Add(1)
+	go func() {
+		defer s.delivering.Add(-1)
+		session.Serve(files, command)
+	}()
+	return nil
+}
+
+// openOutput returns the two ends of a detached command's terminal, or else of a
+// pipe. Given the log itself, `echo >/dev/stdout` would be refused, or empty the log.
+func (s *server) openOutput(command process.Encoded) (ours, theirs *os.File, err error) {
+	if command.Terminal == nil {
+		ours, theirs, err = os.Pipe()
+		return ours, openToAll(theirs), err
+	}
+	ends, err := s.openTerminal(command.User)
+	if err != nil {
+		return nil, nil, err
+	}
+	_ = terminal.Resize(ends[0], *command.Terminal)
+	ours, err = terminal.Pollable(ends[0])
+	if err != nil {
+		_ = ends[1].Close()
+	}
+	return ours, ends[1], err
 }

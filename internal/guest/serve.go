@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/creack/pty"
 	securejoin "github.com/cyphar/filepath-securejoin"
@@ -34,6 +33,9 @@ func (s *server) serve(conn *wire.Conn) {
 		result, err = s.run(conn, r, files)
 	case r.Op == opStart && len(files) == session.FileCount:
 		err = s.startDetached(r, files)
+		if err != nil {
+			wire.CloseAll(files)
+		}
 	case r.Op == opWindDown:
 		s.windDown(r.Grace)
 	case r.Op == opShutDown:
@@ -61,33 +63,6 @@ func (s *server) serve(conn *wire.Conn) {
 	result.Failure = process.FailureOf(err)
 	_ = wire.Send(conn, result, toSend...)
 	wire.CloseAll(toSend)
-}
-
-// run runs a foreground command to its end.
-func (s *server) run(conn *wire.Conn, r request, files []*os.File) (result reply, err error) {
-	started, err := s.start(r, files)
-	wire.CloseAll(files)
-	if err != nil {
-		return result, err
-	}
-	go passOnSignals(conn, started)
-	result.Status, result.Notes, err = started.wait(func() { _ = wire.Send(conn, reply{Suspended: true}) })
-	return result, err
-}
-
-// passOnSignals passes on the client's signals. A client that vanishes is a
-// terminal that hangs up.
-func passOnSignals(conn *wire.Conn, command *running) {
-	for {
-		r, files, err := wire.Receive[request](conn)
-		wire.CloseAll(files)
-		if err != nil {
-			_ = command.signal(syscall.SIGHUP)
-			_ = command.signal(syscall.SIGCONT)
-			return
-		}
-		_ = command.signal(r.Signal)
-	}
 }
 
 func (s *server) openTerminal(user string) ([]*os.File, error) {

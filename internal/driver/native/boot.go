@@ -26,7 +26,6 @@ import (
 const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
 	unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP
 
-// Boot implements driver.Driver.
 func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
 	if len(spec.Image.Layers) > MaxLayers {
 		return nil, fmt.Errorf("the image has %d layers, over the limit of %d", len(spec.Image.Layers), MaxLayers)

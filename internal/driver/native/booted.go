@@ -55,7 +55,7 @@ func (b *bootedBox) finishBoot(ctx context.Context, spec driver.Spec, lock *os.F
 	return err
 }
 
-// Detach implements driver.Booted. It tells init to outlive us, and to watch the supervisor instead.
+// Detach tells init to outlive us, and to watch the supervisor instead.
 func (b *bootedBox) Detach() error {
 	if b.supervisor == nil {
 		return errors.New("the box was not booted as detachable")
@@ -81,7 +81,7 @@ func duplicate(fd int) (*os.File, error) {
 	return os.NewFile(uintptr(copied), "process"), err
 }
 
-// Close implements driver.Booted. It does not wait for a container to end.
+// Close does not wait for a container to end.
 func (b *bootedBox) Close() {
 	if b.init != nil {
 		b.stopInit()

@@ -12,10 +12,8 @@ import (
 // A BuildRunner runs the commands of a Dockerfile in native boxes.
 type BuildRunner struct{}
 
-// MaxLayers implements build.Runner.
 func (BuildRunner) MaxLayers() int { return MaxLayers }
 
-// Run implements build.Runner.
 func (BuildRunner) Run(ctx context.Context, c build.Command, keep func(changes string) error) (int, error) {
 	spec := driver.Spec{
 		Ref:     driver.Ref{Instance: "build", Dir: c.Dir},

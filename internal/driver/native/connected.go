@@ -21,7 +21,6 @@ const controlName = "supervisor.sock"
 
 func (c client) remote() gateway.Client { return gateway.Client(filepath.Join(c.ref.Dir, controlName)) }
 
-// Report implements driver.Connected.
 func (c client) Report() (gateway.Report, error) { return c.remote().Report() }
 
 // Report spares a run's end the round trip, when this process is the supervisor.
@@ -32,16 +31,12 @@ func (b *bootedBox) Report() (gateway.Report, error) {
 	return b.client.Report()
 }
 
-// Services implements driver.Connected.
 func (c client) Services() ([]gateway.Service, error) { return c.remote().Services() }
 
-// Allow implements driver.Connected.
 func (c client) Allow(pattern policy.Pattern) error { return c.remote().Allow(pattern) }
 
-// Forward implements driver.Connected.
 func (c client) Forward(port policy.Port) (policy.Port, error) { return c.remote().Forward(port) }
 
-// DialServer implements driver.Serving.
 func (c client) DialServer(container netip.Addr, port uint16) (net.Conn, error) {
 	if container.IsValid() {
 		return gateway.DialBridged(netip.AddrPortFrom(container, port), c.Socket)

@@ -61,10 +61,8 @@ func spawnUnderUserCeiling(spawn func() (*userns.Child, error)) (child *userns.C
 	return child, err
 }
 
-// Usage implements driver.Metered.
 func (c client) Usage() (cgroup.Usage, error) { return cgroup.Measure(cgroupRecord(c.ref)) }
 
-// SetLimits implements driver.Resizable.
 func (c client) SetLimits(limits cgroup.Limits) error {
 	return cgroup.Change(cgroupRecord(c.ref), limits)
 }

@@ -49,10 +49,8 @@ func clientOf(ref driver.Ref) client {
 // ChangesDir holds what a box wrote over its image, as an overlay layer.
 func ChangesDir(ref driver.Ref) string { return filepath.Join(ref.Dir, rootfs.ChangesName) }
 
-// Name implements driver.Target.
 func (Driver) Name() string { return "native" }
 
-// Open implements driver.Driver.
 func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	alive, err := d.Alive(ref)
 	if err == nil && !alive {
@@ -61,13 +59,10 @@ func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	return clientOf(ref), err
 }
 
-// Process implements driver.Driver.
 func (Driver) Process(ref driver.Ref, name string) driver.Process { return ref.Detached(name) }
 
-// Alive implements driver.Driver.
 func (Driver) Alive(ref driver.Ref) (bool, error) { return guest.Init.IsAlive(ref.Dir) }
 
-// Stop implements driver.Driver.
 func (Driver) Stop(ref driver.Ref) error {
 	// Init is the last of its PID namespace to go, and the supervisor then ends by
 	// itself. Each step is tried, whatever became of the one before.
@@ -78,13 +73,12 @@ func (Driver) Stop(ref driver.Ref) error {
 	if err := errors.Join(initErr, supervisorErr, groupErr); err != nil {
 		return fmt.Errorf("stop %s: %w", ref.Instance, err)
 	}
-	if err := mediator.RepairAfter(filepath.Join(ref.Dir, guest.LockName)); err != nil {
+	if err := mediator.ReclaimAfter(filepath.Join(ref.Dir, guest.LockName)); err != nil {
 		return fmt.Errorf("give you back the files that %s wrote: %w", ref.Instance, err)
 	}
 	return nil
 }
 
-// Remove implements driver.Driver.
 func (d Driver) Remove(ref driver.Ref) error {
 	if err := d.Stop(ref); err != nil {
 		return err

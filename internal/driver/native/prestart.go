@@ -20,7 +20,6 @@ type spawning struct {
 	err   error
 }
 
-// Warm implements driver.Driver.
 func (Driver) Warm() {
 	s := &spawning{done: make(chan struct{})}
 	if prestarted.CompareAndSwap(nil, s) {

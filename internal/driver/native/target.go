@@ -12,13 +12,10 @@ import (
 	"paddock/internal/sys/cgroup"
 )
 
-// Traits implements driver.Target.
 func (Driver) Traits() driver.Traits { return driver.Traits{HostSystem: true, MapsIDs: true} }
 
-// ChangesDir implements driver.Layered.
 func (Driver) ChangesDir(ref driver.Ref) string { return ChangesDir(ref) }
 
-// Check implements driver.Target.
 func (Driver) Check(_ context.Context, needs driver.Needs) error {
 	if needs.Nested != "" {
 		if err := checkNesting(needs.Nested, nearestExisting(needs.Dir)); err != nil {
@@ -39,7 +36,6 @@ func nearestExisting(dir string) string {
 	return dir
 }
 
-// Enforceable implements driver.Target.
 func (Driver) Enforceable(_ context.Context, needed, wanted cgroup.Limits) (cgroup.Limits, error) {
 	return cgroup.Enforceable(wanted), cgroup.Check(needed)
 }
@@ -64,7 +60,6 @@ func (Images) BuildImage(ctx context.Context, request driver.ImageRequest) (imag
 	return made, store.Flush()
 }
 
-// OpenImage implements driver.Images.
 func (Images) OpenImage(ctx context.Context, request driver.ImageRequest) (_ driver.BootImage, err error) {
 	if request.IsShell() {
 		root := driver.Image{Host: true, HostCache: filepath.Join(request.StateDir, driver.HostCacheName)}

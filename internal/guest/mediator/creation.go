@@ -16,7 +16,7 @@ const creatingFlags = unix.O_CREAT | unix.O_TMPFILE&^unix.O_DIRECTORY
 
 // createFile is asked only about a mode with a set-ID bit. The kernel cannot be
 // told to leave the bit out, so init opens the file and hands it to the caller.
-func (r *fileRules) createFile(c caller, call watchedCall) error {
+func (c caller) createFile(call watchedCall) error {
 	how := unix.OpenHow{Flags: unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC, Mode: c.argument(call.value) & 0o7777}
 	if call.openFlags != 0 {
 		how.Flags = uint64(uint32(c.argument(call.openFlags)))
@@ -24,12 +24,12 @@ func (r *fileRules) createFile(c caller, call watchedCall) error {
 	if how.Flags&unix.O_PATH != 0 {
 		return errContinue // this overrides the other flags, and creates nothing
 	}
-	return r.openFor(c, call, how)
+	return c.openFor(call, how)
 }
 
 // openByRequest is asked about each openat2 of a nested box. A caller that
-// changes its request after init has read it gains an empty file, until the next repair.
-func (r *fileRules) openByRequest(c caller, call watchedCall) error {
+// changes its request after init has read it gains an empty file, until the next reclaim.
+func (c caller) openByRequest(call watchedCall) error {
 	request, err := c.readBytes(call.value, unix.SizeofOpenHow)
 	if err != nil {
 		return errContinue
@@ -39,11 +39,11 @@ func (r *fileRules) openByRequest(c caller, call watchedCall) error {
 	if err != nil || how.Flags&creatingFlags == 0 || how.Mode&setIDBits == 0 {
 		return errContinue
 	}
-	return r.openFor(c, call, how)
+	return c.openFor(call, how)
 }
 
 // openFor creates a file without set-ID bits, and adds them once it proves to be the box's own.
-func (r *fileRules) openFor(c caller, call watchedCall, how unix.OpenHow) error {
+func (c caller) openFor(call watchedCall, how unix.OpenHow) error {
 	name, err := c.fileNameIn(call, how.Resolve)
 	if err != nil {
 		return err
@@ -53,17 +53,17 @@ func (r *fileRules) openFor(c caller, call watchedCall, how unix.OpenHow) error 
 	file, isNew := noFile, false
 	err = c.lookUp(name, c.asCaller, func(start int) (err error) {
 		if name.path == "" {
-			file, err = r.reopen(start, how.Flags)
+			file, err = c.reopen(start, how.Flags)
 			return err
 		}
-		file, isNew, err = r.openOrCreate(start, name.path, how)
+		file, isNew, err = c.openOrCreate(start, name.path, how)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	defer unix.Close(file)
-	if isNew && !r.inUsersFolder(c, file) {
+	if isNew && !c.inUsersFolder(file) {
 		if err := c.asCaller(func() error { return addModeBits(file, bits) }); err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func addModeBits(file int, bits uint32) error {
 
 // openOrCreate does in steps what open does in one, so that init never opens a
 // file that was there before without having looked at it.
-func (r *fileRules) openOrCreate(start int, name string, how unix.OpenHow) (file int, isNew bool, err error) {
+func (c caller) openOrCreate(start int, name string, how unix.OpenHow) (file int, isNew bool, err error) {
 	const mostLinks = 40
 	how.Resolve |= unix.RESOLVE_NO_MAGICLINKS
 	create := how
@@ -97,7 +97,7 @@ func (r *fileRules) openOrCreate(start int, name string, how unix.OpenHow) (file
 		}
 		found, err := unix.Openat2(start, name, &find)
 		if err == nil {
-			file, err = r.reopen(found, how.Flags)
+			file, err = c.reopen(found, how.Flags)
 			_ = unix.Close(found)
 			return file, false, err
 		}
@@ -125,7 +125,7 @@ func linkTarget(start int, name string) string {
 }
 
 // reopen opens a file that was found with O_PATH.
-func (r *fileRules) reopen(found int, flags uint64) (int, error) {
+func (c caller) reopen(found int, flags uint64) (int, error) {
 	if flags&unix.O_EXCL != 0 {
 		return noFile, unix.EEXIST
 	}
@@ -133,7 +133,7 @@ func (r *fileRules) reopen(found int, flags uint64) (int, error) {
 		return noFile, err
 	}
 	// Without O_NONBLOCK, a lease on the file would hold init up.
-	file, err := r.mediator.proc.open(ownFile(found), int(flags)&^(unix.O_CREAT|unix.O_NOFOLLOW)|unix.O_NONBLOCK)
+	file, err := c.mediator.proc.open(ownFile(found), int(flags)&^(unix.O_CREAT|unix.O_NOFOLLOW)|unix.O_NONBLOCK)
 	if err == nil && flags&unix.O_NONBLOCK == 0 {
 		_ = unix.SetNonblock(file, false)
 	}
@@ -168,7 +168,7 @@ func checkOrdinary(file int) error {
 }
 
 // makeNode is asked only about a mode with a set-ID bit.
-func (r *fileRules) makeNode(c caller, call watchedCall) error {
+func (c caller) makeNode(call watchedCall) error {
 	name, err := c.fileNameIn(call, 0)
 	if err != nil {
 		return err
@@ -185,7 +185,7 @@ func (r *fileRules) makeNode(c caller, call watchedCall) error {
 	}
 	defer unix.Close(folder)
 	mode, device := uint32(c.argument(call.value)), int(uint32(c.argument(call.value+1)))
-	if r.inUsersFolder(c, folder) {
+	if c.inUsersFolder(folder) {
 		mode &^= setIDBits
 	}
 	return c.asCaller(func() error { return unix.Mknodat(folder, last, mode, device) })

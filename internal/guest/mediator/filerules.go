@@ -15,29 +15,9 @@ import (
 
 const capabilityAttribute = "security.capability"
 
-// fileRules keep the user's folders the user's: there a box gives no file away,
-// and makes none set-ID. Such calls succeed all the same, so that tar, cp -a
-// and installers work. In the box's own root they do what they always do.
-type fileRules struct {
-	mediator   *Mediator
-	uids, gids []user.IDMap
-}
-
-// newFileRules prepares the calling thread for the methods of caller.
-func newFileRules(m *Mediator) (*fileRules, error) {
-	if err := unix.Unshare(unix.CLONE_FS); err != nil {
-		return nil, err
-	}
-	if err := unix.Fchdir(int(m.proc)); err != nil {
-		return nil, err
-	}
-	uids, err := user.ParseIDMapFile("self/uid_map")
-	if err != nil {
-		return nil, err
-	}
-	gids, err := user.ParseIDMapFile("self/gid_map")
-	return &fileRules{m, uids, gids}, err
-}
+// The rules in this file and in creation.go keep the user's folders the user's: there
+// a box gives no file away, and makes none set-ID. Such calls succeed all the same, so
+// that tar, cp -a and installers work. In the box's own root they do what they always do.
 
 // An ownMount is a filesystem that init made for the box.
 type ownMount struct {
@@ -60,23 +40,23 @@ func findOwnMounts(layout *rootfs.Layout) []ownMount {
 }
 
 // inUsersFolder takes every file for the user's that is not shown to be the box's own.
-func (r *fileRules) inUsersFolder(c caller, file int) bool {
-	if len(r.mediator.UsersFolders) == 0 {
+func (c caller) inUsersFolder(file int) bool {
+	if len(c.mediator.UsersFolders) == 0 {
 		return false
 	}
 	var stat unix.Statx_t
 	if unix.Statx(file, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &stat) != nil {
 		return true
 	}
-	own := r.mediator.ownMounts
+	own := c.mediator.ownMounts
 	if slices.ContainsFunc(own, func(m ownMount) bool { return m.id == stat.Mnt_id }) {
 		return false
 	}
-	if r.mediator.Inner == nil {
+	if c.mediator.Inner == nil {
 		return true
 	}
 	// A sandbox has the same filesystems on mounts of its own.
-	table, _ := r.mediator.proc.read(c.entry("mountinfo"))
+	table, _ := c.mediator.proc.read(c.entry("mountinfo"))
 	for line := range strings.Lines(table) {
 		var id, parent uint64
 		var device string
@@ -99,27 +79,27 @@ func isReadOnly(file int) bool {
 
 // changeOwner does nothing in the user's folders, nor for an owner that the box
 // does not have. A box that slips a chown past it gains only a file of
-// another owner, until the next repair.
-func (r *fileRules) changeOwner(c caller, call watchedCall) error {
-	exists := hasID(r.uids, c.argument(call.value)) && hasID(r.gids, c.argument(call.value+1))
-	if exists && len(r.mediator.UsersFolders) == 0 {
+// another owner, until the next reclaim.
+func (c caller) changeOwner(call watchedCall) error {
+	exists := hasID(c.mediator.uids, c.argument(call.value)) && hasID(c.mediator.gids, c.argument(call.value+1))
+	if exists && len(c.mediator.UsersFolders) == 0 {
 		return errContinue
 	}
 	file, err := c.openFile(call, asInit)
 	if err != nil {
 		// The kernel gives the exact error, or finds the file where we could not.
-		r.mediator.repairs.suspect()
+		c.mediator.reclaims.suspect()
 		return errContinue
 	}
 	defer unix.Close(file)
-	if isReadOnly(file) || exists && !r.inUsersFolder(c, file) {
+	if isReadOnly(file) || exists && !c.inUsersFolder(file) {
 		return errContinue
 	}
 	return nil
 }
 
 // changeMode is asked only about a mode with a set-ID bit.
-func (r *fileRules) changeMode(c caller, call watchedCall) error {
+func (c caller) changeMode(call watchedCall) error {
 	file, err := c.openFile(call, c.asCaller)
 	if err != nil {
 		return err
@@ -133,7 +113,7 @@ func (r *fileRules) changeMode(c caller, call watchedCall) error {
 		return unix.EOPNOTSUPP
 	}
 	mode := uint32(c.argument(call.value)) & 0o7777
-	if r.inUsersFolder(c, file) {
+	if c.inUsersFolder(file) {
 		// A folder that the user shares with a group stays so.
 		var stays uint32
 		if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
@@ -141,12 +121,12 @@ func (r *fileRules) changeMode(c caller, call watchedCall) error {
 		}
 		mode &^= setIDBits &^ stays
 	}
-	return c.asCaller(func() error { return r.mediator.proc.chmod(file, mode) })
+	return c.asCaller(func() error { return c.mediator.proc.chmod(file, mode) })
 }
 
 // setAttribute is asked about any attribute with the size of file capabilities,
 // which are set-ID bits in a finer form.
-func (r *fileRules) setAttribute(c caller, call watchedCall) error {
+func (c caller) setAttribute(call watchedCall) error {
 	size, flags := int(uint32(c.argument(call.value+2))), int(int32(c.argument(call.value+3)))
 	name, err := c.readString(call.value)
 	if err != nil {
@@ -164,7 +144,7 @@ func (r *fileRules) setAttribute(c caller, call watchedCall) error {
 		return err
 	}
 	defer unix.Close(file)
-	if name == capabilityAttribute && r.inUsersFolder(c, file) && !isReadOnly(file) {
+	if name == capabilityAttribute && c.inUsersFolder(file) && !isReadOnly(file) {
 		return nil
 	}
 	return c.asCaller(func() error { return unix.Setxattr(ownFile(file), name, content, flags) })

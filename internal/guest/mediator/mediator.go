@@ -17,6 +17,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/moby/sys/user"
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/guest/rootfs"
@@ -37,20 +38,21 @@ type Mediator struct {
 	UsersFolders []rootfs.Bind
 	ByRoot       bool // the invoking user is root
 	Layout       *rootfs.Layout
-	// Record is a file on the host that holds the pending repair, if there is one.
+	// Record is a file on the host that holds the pending reclaim, if there is one.
 	Record *os.File
 	// Inner is the user namespace below a nested box's own, and else nil.
 	Inner *os.File
 	// EngineHasRun reports whether a nested engine, which is not under the filter, has started.
 	EngineHasRun func() bool
 
-	listener  int // or noFile
-	proc      procFolder
-	ownMounts []ownMount
-	repairs   *repairSchedule // nil if the box can write to no folder of the user's
+	listener   int // or noFile
+	proc       procFolder
+	ownMounts  []ownMount
+	uids, gids []user.IDMap     // those that the box has
+	reclaims   *reclaimSchedule // nil if the box can write to no folder of the user's
 
 	mutex   sync.Mutex
-	running []*runningCommand
+	running []*Command
 }
 
 // A notification is the kernel's struct seccomp_notif.
@@ -87,7 +89,7 @@ func (m *Mediator) Start() error {
 	}
 	if len(m.UsersFolders) > 0 {
 		m.ownMounts = findOwnMounts(m.Layout)
-		m.repairs = newRepairSchedule(m)
+		m.reclaims = newReclaimSchedule(m)
 	}
 	if m.listener != noFile {
 		go m.serve()
@@ -96,12 +98,11 @@ func (m *Mediator) Start() error {
 }
 
 func (m *Mediator) serve() {
-	// Most boxes never ask, and are exempt a thread.
+	// Most boxes never ask, and so need no thread for this.
 	listener := awaitFirstNotification(m.listener)
 	defer listener.Close()
 	runtime.LockOSThread() // for good: the thread takes on its callers' roots and IDs
-	files, err := newFileRules(m)
-	if err != nil {
+	if m.prepareThread() != nil {
 		return // with the listener closed, the kernel fails every such call
 	}
 	for {
@@ -113,10 +114,26 @@ func (m *Mediator) serve() {
 		if err != nil {
 			return
 		}
-		a := responseFor(q.id, m.decide(caller{m, q}, files))
+		a := responseFor(q.id, m.decide(caller{m, q}))
 		// This fails only if the caller has gone.
 		_ = m.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&a))
 	}
+}
+
+// prepareThread readies the calling thread for the methods of caller.
+func (m *Mediator) prepareThread() (err error) {
+	if err := unix.Unshare(unix.CLONE_FS); err != nil {
+		return err
+	}
+	if err := unix.Fchdir(int(m.proc)); err != nil {
+		return err
+	}
+	m.uids, err = user.ParseIDMapFile("self/uid_map")
+	if err != nil {
+		return err
+	}
+	m.gids, err = user.ParseIDMapFile("self/gid_map")
+	return err
 }
 
 func awaitFirstNotification(listener int) *os.File {
@@ -147,11 +164,9 @@ func (m *Mediator) ioctl(request uintptr, data unsafe.Pointer) error {
 }
 
 func responseFor(id uint64, result error) response {
-	var descriptor newDescriptor
+	descriptor, isDescriptor := errors.AsType[newDescriptor](result)
 	switch {
-	case result == nil:
-		return response{id: id}
-	case errors.As(result, &descriptor):
+	case result == nil, isDescriptor:
 		return response{id: id, value: int64(descriptor)}
 	case errors.Is(result, errContinue):
 		return response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
@@ -162,7 +177,7 @@ func responseFor(id uint64, result error) response {
 }
 
 // decide returns what the call is to return, or errContinue.
-func (m *Mediator) decide(c caller, files *fileRules) error {
+func (m *Mediator) decide(c caller) error {
 	if c.arch != nativeArch {
 		return m.refuseOtherArch(c)
 	}
@@ -181,19 +196,19 @@ func (m *Mediator) decide(c caller, files *fileRules) error {
 	}
 	switch call := calls[i]; call.kind {
 	case changesOwner:
-		return files.changeOwner(c, call)
+		return c.changeOwner(call)
 	case changesMode:
-		return files.changeMode(c, call)
+		return c.changeMode(call)
 	case setsAttribute:
-		return files.setAttribute(c, call)
+		return c.setAttribute(call)
 	case createsFile:
-		return files.createFile(c, call)
+		return c.createFile(call)
 	case opensByRequest:
-		return files.openByRequest(c, call)
+		return c.openByRequest(call)
 	case makesNode:
-		return files.makeNode(c, call)
+		return c.makeNode(call)
 	}
 	// Another user may go on to create files.
-	m.repairs.suspect()
+	m.reclaims.suspect()
 	return errContinue
 }

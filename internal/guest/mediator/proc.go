@@ -47,17 +47,6 @@ func (p procFolder) chmod(fd int, mode uint32) error {
 	return unix.Fchmodat(int(p), ownFile(fd), mode, 0)
 }
 
-// processes lists the IDs of the box's processes, init's included.
-func (p procFolder) processes() []int {
-	var pids []int
-	for _, name := range namesIn(int(p)) {
-		if pid, err := strconv.Atoi(name); err == nil {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
 // namesIn lists as much of a folder as can be read.
 func namesIn(folder int) []string {
 	fd, err := unix.Openat(folder, ".", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,9 +30,10 @@ func (m *Mediator) refuseOtherArch(c caller) error {
 	return unix.ENOSYS
 }
 
-// A runningCommand is one that can be told of refusals.
-type runningCommand struct {
-	pid int // zero while it starts
+// A Command is a running one, which can be told of refusals.
+type Command struct {
+	// PID is for the caller of Follow to set, once the command has started.
+	PID atomic.Int64
 	// stderr is the one that it was given. A program's own often leads to
 	// another program, which would swallow the line.
 	stderr int
@@ -39,37 +41,29 @@ type runningCommand struct {
 }
 
 // Follow tells a command of the refusals that it meets, on its standard error.
-// Call started with its PID, and ended when it has ended or failed to start.
-func (m *Mediator) Follow(stderr uintptr) (started func(pid int), ended func(), err error) {
-	command := &runningCommand{}
-	command.stderr, err = unix.FcntlInt(stderr, unix.F_DUPFD_CLOEXEC, 0)
+func (m *Mediator) Follow(stderr uintptr) (*Command, error) {
+	copied, err := unix.FcntlInt(stderr, unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	command := &Command{stderr: copied}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.running = append(m.running, command)
-	started = func(pid int) {
-		m.mutex.Lock()
-		defer m.mutex.Unlock()
-		command.pid = pid
-	}
-	ended = func() {
-		m.forget(command)
-		m.repairs.commandEnded()
-	}
-	return started, ended, nil
+	return command, nil
+}
+
+// Ended must be called for each followed command, once it has ended or failed to start.
+func (m *Mediator) Ended(command *Command) {
+	m.mutex.Lock()
+	m.running = slices.DeleteFunc(m.running, func(other *Command) bool { return other == command })
+	m.mutex.Unlock()
+	_ = unix.Close(command.stderr)
+	m.reclaims.commandEnded()
 }
 
 // AnswersUserChange reports whether a change to this user waits for the mediator.
-func (m *Mediator) AnswersUserChange(uid int) bool { return m.repairs != nil && uid != m.User.UID }
-
-func (m *Mediator) forget(command *runningCommand) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	m.running = slices.DeleteFunc(m.running, func(other *runningCommand) bool { return other == command })
-	_ = unix.Close(command.stderr)
-}
+func (m *Mediator) AnswersUserChange(uid int) bool { return m.reclaims != nil && uid != m.User.UID }
 
 // mostLines keeps a program with ever new names from flooding a command.
 const mostLines = 64
@@ -95,7 +89,7 @@ func (m *Mediator) tell(c caller, cause string) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	audience := m.running
-	if i := slices.IndexFunc(audience, func(command *runningCommand) bool { return slices.Contains(lineage, command.pid) }); i >= 0 {
+	if i := slices.IndexFunc(audience, func(command *Command) bool { return slices.Contains(lineage, int(command.PID.Load())) }); i >= 0 {
 		audience = audience[i : i+1]
 	}
 	for _, command := range audience {

@@ -5,25 +5,26 @@ package mediator
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
-	"paddock/internal/sys/filestamp"
-
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/filestamp"
 )
 
-// A repairSchedule decides when init repairs the user's folders. No rule on system calls
-// could stop another user of the box, as under sudo, from creating a file there.
-// A repair reads every folder, so only a box that gave cause pays for one.
+// A reclaimSchedule decides when init reclaims the files in the user's folders.
+// No rule on system calls could stop another user of the box, as under sudo, from creating one.
+// A reclaim reads every folder, so only a box that gave cause pays for one.
 //
 // The methods do nothing for nil, which stands for a box without such folders.
-type repairSchedule struct {
+type reclaimSchedule struct {
 	mediator *Mediator
 	// folders are the user's, held open since before a command could move them.
 	folders []int
 
-	repairing sync.Mutex
+	reclaiming sync.Mutex
 
 	mutex     sync.Mutex
 	since     time.Time // zero while there is no cause
@@ -34,8 +35,8 @@ type repairSchedule struct {
 // quietTime is how long after a cause its process is sure to show in /proc, or its file to exist.
 const quietTime = 500 * time.Millisecond
 
-func newRepairSchedule(m *Mediator) *repairSchedule {
-	s := &repairSchedule{mediator: m}
+func newReclaimSchedule(m *Mediator) *reclaimSchedule {
+	s := &reclaimSchedule{mediator: m}
 	for _, folder := range m.UsersFolders {
 		if fd, err := unix.Open(string(folder.Target), unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
 			s.folders = append(s.folders, fd)
@@ -50,25 +51,25 @@ func newRepairSchedule(m *Mediator) *repairSchedule {
 // alwaysSuspect is true where init does not hear of every cause: if the filter has no
 // listener, and in a nested box, whose engine is not under the filter and whose
 // overlays copy files, owners and bits without a system call.
-func (s *repairSchedule) alwaysSuspect() bool {
+func (s *reclaimSchedule) alwaysSuspect() bool {
 	return s.mediator.listener == noFile || s.mediator.Nested
 }
 
-// openRecord notes on the host that a repair is due, in case the box is killed before it.
-func (s *repairSchedule) openRecord() {
+// openRecord notes on the host that a reclaim is due, in case the box is killed before it.
+func (s *reclaimSchedule) openRecord() {
 	s.since = time.Unix(0, filestamp.Now())
-	order := pendingRepair{Since: s.since, ByRoot: s.mediator.ByRoot}
+	order := pendingReclaim{Since: s.since, ByRoot: s.mediator.ByRoot}
 	for _, folder := range s.mediator.UsersFolders {
 		order.Folders = append(order.Folders, folder.Source)
 	}
-	// On a full disk init still repairs, for as long as it lives.
+	// On a full disk init still reclaims, for as long as it lives.
 	if content, err := json.Marshal(order); err == nil {
 		_, _ = s.mediator.Record.WriteAt(content, 0)
 	}
 }
 
 // suspect is called before a system call that may lead to a file of another owner.
-func (s *repairSchedule) suspect() {
+func (s *reclaimSchedule) suspect() {
 	if s == nil {
 		return
 	}
@@ -84,14 +85,14 @@ func (s *repairSchedule) suspect() {
 	}
 }
 
-// watch repairs as soon as the other users have gone, since a command may run for hours.
-func (s *repairSchedule) watch() {
+// watch reclaims as soon as the other users have gone, since a command may run for hours.
+func (s *reclaimSchedule) watch() {
 	pause := quietTime
 	for {
 		time.Sleep(pause)
 		started := time.Now()
 		if len(s.otherUsers()) == 0 {
-			s.repair(nil)
+			s.reclaim(nil)
 			if s.closeIfQuietSince(started.Add(-quietTime)) {
 				return
 			}
@@ -101,7 +102,7 @@ func (s *repairSchedule) watch() {
 	}
 }
 
-func (s *repairSchedule) closeIfQuietSince(moment time.Time) bool {
+func (s *reclaimSchedule) closeIfQuietSince(moment time.Time) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.lastCause.After(moment) {
@@ -115,8 +116,8 @@ func (s *repairSchedule) closeIfQuietSince(moment time.Time) bool {
 	return true
 }
 
-// commandEnded repairs at once, so that whoever waits for the command finds its files in order.
-func (s *repairSchedule) commandEnded() {
+// commandEnded reclaims at once, so that whoever waits for the command finds its files in order.
+func (s *reclaimSchedule) commandEnded() {
 	if s == nil {
 		return
 	}
@@ -127,13 +128,17 @@ func (s *repairSchedule) commandEnded() {
 		return
 	}
 	// A server that still runs needs to own its files. Root does not.
-	s.repair(slices.DeleteFunc(s.otherUsers(), func(uid int) bool { return uid == 0 }))
+	s.reclaim(slices.DeleteFunc(s.otherUsers(), func(uid int) bool { return uid == 0 }))
 }
 
 // otherUsers lists those, besides the box's user, who have a process in the box.
-func (s *repairSchedule) otherUsers() []int {
+func (s *reclaimSchedule) otherUsers() []int {
 	var others []int
-	for _, pid := range s.mediator.proc.processes() {
+	for _, name := range namesIn(int(s.mediator.proc)) {
+		pid, err := strconv.Atoi(name)
+		if err != nil {
+			continue
+		}
 		status, _ := s.mediator.proc.status(pid)
 		for _, uid := range status.uids {
 			if uid != s.mediator.User.UID && !slices.Contains(others, uid) {
@@ -144,9 +149,9 @@ func (s *repairSchedule) otherUsers() []int {
 	return others
 }
 
-func (s *repairSchedule) repair(exempt []int) {
-	s.repairing.Lock()
-	defer s.repairing.Unlock()
+func (s *reclaimSchedule) reclaim(exempt []int) {
+	s.reclaiming.Lock()
+	defer s.reclaiming.Unlock()
 	s.mutex.Lock()
 	since := s.since
 	s.mutex.Unlock()
@@ -154,6 +159,6 @@ func (s *repairSchedule) repair(exempt []int) {
 		return
 	}
 	for _, folder := range s.folders {
-		repair{proc: s.mediator.proc, user: s.mediator.User, since: since, exempt: exempt, byRoot: s.mediator.ByRoot}.run(folder)
+		reclaim{proc: s.mediator.proc, user: s.mediator.User, since: since, exempt: exempt, byRoot: s.mediator.ByRoot}.run(folder)
 	}
 }

@@ -21,7 +21,6 @@ func (f *Foreground) End(status int, err error) {
 	close(f.ended)
 }
 
-// HasEnded reports whether End was called.
 func (f *Foreground) HasEnded() bool {
 	select {
 	case <-f.ended:
@@ -31,7 +30,6 @@ func (f *Foreground) HasEnded() bool {
 	}
 }
 
-// Wait implements Process.
 func (f *Foreground) Wait(ctx context.Context) (int, error) {
 	select {
 	case <-f.ended:
@@ -41,7 +39,6 @@ func (f *Foreground) Wait(ctx context.Context) (int, error) {
 	}
 }
 
-// State implements Process.
 func (f *Foreground) State(context.Context) (State, error) {
 	if !f.HasEnded() {
 		return State{Running: true}, nil
@@ -49,8 +46,6 @@ func (f *Foreground) State(context.Context) (State, error) {
 	return State{Exit: &f.status}, f.err
 }
 
-// Attach implements Process.
 func (*Foreground) Attach(context.Context, Streams) error { return ErrForeground }
 
-// Log implements Process.
 func (*Foreground) Log(context.Context, io.Writer, bool) error { return ErrForeground }

@@ -52,13 +52,10 @@ func (d Detached) call(r request) error {
 	return failure.Err()
 }
 
-// Resize implements process.Process.
 func (d Detached) Resize(size terminal.Size) error { return d.call(request{Resize: &size}) }
 
-// Signal implements process.Process.
 func (d Detached) Signal(signal syscall.Signal) error { return d.call(request{Signal: signal}) }
 
-// Attach implements process.Process.
 func (d Detached) Attach(ctx context.Context, streams process.Streams) error {
 	theirKeys, keys, err := os.Pipe()
 	if err != nil {

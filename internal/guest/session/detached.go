@@ -139,7 +139,6 @@ func (d Detached) exit() (*int, error) {
 	return &status, nil
 }
 
-// State implements process.Process.
 func (d Detached) State(context.Context) (process.State, error) {
 	exit, err := d.exit()
 	current := process.State{Running: exit == nil && err == nil, Exit: exit}
@@ -155,7 +154,6 @@ func (d Detached) State(context.Context) (process.State, error) {
 	return current, err
 }
 
-// Wait implements process.Process.
 func (d Detached) Wait(ctx context.Context) (int, error) {
 	for {
 		current, err := d.State(ctx)
@@ -173,7 +171,6 @@ func (d Detached) Wait(ctx context.Context) (int, error) {
 	}
 }
 
-// Log implements process.Process.
 func (d Detached) Log(ctx context.Context, w io.Writer, follow bool) error {
 	log, err := open(d.LogPath())
 	if err != nil {

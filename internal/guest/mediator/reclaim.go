@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,10 +16,10 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// A repair gives the user the files that a box left to its other users, and takes
+// A reclaim gives the user the files that a box left to its other users, and takes
 // set-ID bits and capabilities off those that it changed. It follows no link.
 // What it may not read or change was out of the box's reach too, so it goes on.
-type repair struct {
+type reclaim struct {
 	proc  procFolder
 	user  userns.Owner
 	since time.Time
@@ -30,11 +29,11 @@ type repair struct {
 	byRoot bool
 }
 
-const repairFields = unix.STATX_BASIC_STATS | unix.STATX_BTIME
+const reclaimFields = unix.STATX_BASIC_STATS | unix.STATX_BTIME
 
-func (s repair) run(top int) {
+func (s reclaim) run(top int) {
 	var stat unix.Statx_t
-	if unix.Statx(top, "", unix.AT_EMPTY_PATH, repairFields, &stat) != nil {
+	if unix.Statx(top, "", unix.AT_EMPTY_PATH, reclaimFields, &stat) != nil {
 		return
 	}
 	if s.byRoot {
@@ -45,9 +44,9 @@ func (s repair) run(top int) {
 }
 
 // visit takes a file that was opened with O_PATH, and so cannot be swapped for another.
-func (s repair) visit(file int) {
+func (s reclaim) visit(file int) {
 	var stat unix.Statx_t
-	if unix.Statx(file, "", unix.AT_EMPTY_PATH, repairFields, &stat) != nil {
+	if unix.Statx(file, "", unix.AT_EMPTY_PATH, reclaimFields, &stat) != nil {
 		return
 	}
 	if s.isRecent(stat.Ctime) {
@@ -69,24 +68,24 @@ func (s repair) visit(file int) {
 }
 
 // needsVisit rules out most files with one system call.
-func (s repair) needsVisit(folder int, name string) bool {
+func (s reclaim) needsVisit(folder int, name string) bool {
 	var stat unix.Statx_t
-	err := unix.Statx(folder, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, repairFields, &stat)
+	err := unix.Statx(folder, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT, reclaimFields, &stat)
 	return err == nil && (stat.Mode&unix.S_IFMT == unix.S_IFDIR || s.isRecent(stat.Ctime))
 }
 
-func (s repair) isRecent(stamp unix.StatxTimestamp) bool {
+func (s reclaim) isRecent(stamp unix.StatxTimestamp) bool {
 	return !time.Unix(stamp.Sec, int64(stamp.Nsec)).Before(s.since)
 }
 
-func (s repair) fix(file int, stat *unix.Statx_t) {
+func (s reclaim) fix(file int, stat *unix.Statx_t) {
 	// The bits go first, so that the file is never set-ID to the user.
 	if stat.Mode&unix.S_IFMT == unix.S_IFREG {
 		if stat.Mode&setIDBits != 0 {
 			_ = s.proc.chmod(file, uint32(stat.Mode)&0o7777&^setIDBits)
 		}
-		if hasCapabilities(file) {
-			// A change of owner, even to the same one, removes them.
+		if _, err := unix.Getxattr("/proc/"+ownFile(file), capabilityAttribute, nil); err == nil {
+			// A change of owner, even to the same one, removes capabilities.
 			_ = unix.Fchownat(file, "", -1, -1, unix.AT_EMPTY_PATH)
 		}
 	}
@@ -95,12 +94,7 @@ func (s repair) fix(file int, stat *unix.Statx_t) {
 	}
 }
 
-func hasCapabilities(file int) bool {
-	_, err := unix.Getxattr("/proc/self/fd/"+strconv.Itoa(file), capabilityAttribute, nil)
-	return err == nil
-}
-
-func (s repair) needsNewOwner(stat *unix.Statx_t) bool {
+func (s reclaim) needsNewOwner(stat *unix.Statx_t) bool {
 	owner := int(stat.Uid)
 	if owner == s.user.UID || slices.Contains(s.exempt, owner) {
 		return false
@@ -109,14 +103,14 @@ func (s repair) needsNewOwner(stat *unix.Statx_t) bool {
 	return !s.byRoot || stat.Mask&unix.STATX_BTIME != 0 && s.isRecent(stat.Btime)
 }
 
-// A pendingRepair is a repair that has yet to be made, with the host's paths.
-type pendingRepair struct {
+// A pendingReclaim is a reclaim that has yet to be made, with the host's paths.
+type pendingReclaim struct {
 	Folders []wire.Text
 	Since   time.Time
 	ByRoot  bool
 }
 
-var repairJob = userns.Job[pendingRepair, struct{}]{Name: "paddock-repair", Do: func(order pendingRepair, _ []*os.File) (struct{}, error) {
+var reclaimJob = userns.Job[pendingReclaim, struct{}]{Name: "paddock-reclaim", Do: func(order pendingReclaim, _ []*os.File) (struct{}, error) {
 	proc, err := openProcFolder()
 	if err != nil {
 		return struct{}{}, err
@@ -126,25 +120,25 @@ var repairJob = userns.Job[pendingRepair, struct{}]{Name: "paddock-repair", Do: 
 	for _, path := range order.Folders {
 		// A folder that has been moved or deleted since is out of our hands.
 		if folder, err := portable.OpenNoLinks(string(path), unix.O_PATH); err == nil {
-			repair{proc: proc, user: invoker, since: order.Since, byRoot: order.ByRoot}.run(folder)
+			reclaim{proc: proc, user: invoker, since: order.Since, byRoot: order.ByRoot}.run(folder)
 			_ = unix.Close(folder)
 		}
 	}
 	return struct{}{}, nil
 }}
 
-// Role is the job for which RepairAfter starts this binary again.
-func Role() userns.Role { return repairJob.Role() }
+// Role is the job for which ReclaimAfter starts this binary again.
+func Role() userns.Role { return reclaimJob.Role() }
 
-// RepairAfter makes the repair that is pending in the Record of a box that has
+// ReclaimAfter makes the reclaim that is pending in the Record of a box that has
 // ended, however it ended.
-func RepairAfter(record string) error {
+func ReclaimAfter(record string) error {
 	content, _ := os.ReadFile(record)
-	var order pendingRepair
+	var order pendingReclaim
 	if json.Unmarshal(content, &order) != nil {
 		return nil // there is none
 	}
-	if _, err := repairJob.Run(context.Background(), order); err != nil {
+	if _, err := reclaimJob.Run(context.Background(), order); err != nil {
 		return err
 	}
 	return os.Truncate(record, 0)

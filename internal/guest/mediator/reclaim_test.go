@@ -14,9 +14,9 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-func TestARepairTakesOnlyWhatTheBoxLeft(t *testing.T) {
+func TestAReclaimTakesOnlyWhatTheBoxLeft(t *testing.T) {
 	if !userns.HasAllIDs() {
-		t.Log("only root can give files away here; test/boxes repairs as an ordinary user")
+		t.Log("only root can give files away here; test/boxes reclaims as an ordinary user")
 		return
 	}
 	check := func(err error) {
@@ -55,7 +55,7 @@ func TestARepairTakesOnlyWhatTheBoxLeft(t *testing.T) {
 	top, err := unix.Open(folder, unix.O_PATH|unix.O_CLOEXEC, 0)
 	check(err)
 	defer unix.Close(top)
-	repair{proc: proc, user: userns.Root, since: since, exempt: []int{server}, byRoot: true}.run(top)
+	reclaim{proc: proc, user: userns.Root, since: since, exempt: []int{server}, byRoot: true}.run(top)
 
 	for name, want := range map[string]struct{ owner, mode uint32 }{
 		"old": {visitor, 0o4755}, "edited": {visitor, 0o644}, "stray": {0, 0o755}, "in use": {server, 0o600},
