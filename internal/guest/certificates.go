@@ -12,47 +12,25 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/guest/rootfs"
 	"paddock/internal/sys/authority"
-	"paddock/internal/sys/wire"
 )
-
-// An ArchivedFile is a link, or a file whose content lies in the archive of certificates.
-type ArchivedFile struct {
-	Path wire.Text
-	Span rootfs.Span
-	Link wire.Text `json:",omitempty"`
-	// InScaffold is false for a path that a scaffold cannot supply, or not without
-	// changing the folders above it.
-	InScaffold bool `json:",omitempty"`
-}
-
-// Certificates are the changes to trust stores that init makes in the box's root:
-// files that are ready, and a request to work out more.
-type Certificates struct {
-	Files   []ArchivedFile     `json:",omitempty"`
-	Request *authority.Request `json:",omitempty"`
-}
 
 // installCertificates must run in the box's root, before any command.
 func (p *Plan) installCertificates(archive *os.File) error {
-	for _, file := range p.Certificates.Files {
-		content, err := io.ReadAll(file.Span.In(archive))
+	for _, file := range p.TrustFiles {
+		packed, err := io.ReadAll(file.Packed.In(archive))
 		if err != nil {
 			return err
 		}
-		edit := authority.Edit{Path: string(file.Path), Content: content}
-		if file.Link != "" {
-			edit.Content, edit.IsLink = []byte(file.Link), true
-		}
+		edit := authority.Edit{Path: string(file.Path), Content: append(packed, file.Content...), IsLink: file.Mode&fs.ModeSymlink != 0}
 		if err := applyEdit(edit); err != nil {
 			return err
 		}
 	}
-	if p.Certificates.Request == nil {
+	if p.TrustRequest == nil {
 		return nil
 	}
-	for _, edit := range authority.Edits(OwnRoot{}, *p.Certificates.Request) {
+	for _, edit := range authority.Edits(OwnRoot{}, *p.TrustRequest) {
 		if err := applyEdit(edit); err != nil {
 			return err
 		}

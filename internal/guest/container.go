@@ -66,7 +66,7 @@ func (s *server) setUpContainer() (forSupervisor []*os.File, err error) {
 	}
 	unix.Umask(0)
 	defer unix.Umask(0o022)
-	if err := s.plan.writeEntries(s.plan.User); err != nil {
+	if err := s.plan.writeEntries(); err != nil {
 		return nil, err
 	}
 	if err := s.plan.installCertificates(nil); err != nil {
@@ -88,7 +88,7 @@ func (s *server) setUpContainer() (forSupervisor []*os.File, err error) {
 }
 
 // writeEntries chooses the box's account, and writes the plan's entries into the container.
-func (p *Plan) writeEntries(user string) error {
+func (p *Plan) writeEntries() error {
 	var owner *userns.Owner
 	if slices.ContainsFunc(p.Binds, func(b rootfs.Bind) bool { return !b.ReadOnly && b.Source != "" }) {
 		var stat unix.Stat_t
@@ -98,12 +98,12 @@ func (p *Plan) writeEntries(user string) error {
 		owner = &userns.Owner{UID: int(stat.Uid), GID: int(stat.Gid)}
 	}
 	before := accounts.ReadOwn()
-	after, found, err := before.Assign(user, owner)
+	after, found, err := before.Assign(p.User, owner)
 	if err != nil {
 		return err
 	}
 	p.Account = found
-	if original, err := before.Find(user); err == nil && original.Owner != found.Owner && found.Home != "/" {
+	if original, err := before.Find(p.User); err == nil && original.Owner != found.Owner && found.Home != "/" {
 		p.giveToUser(found.Home)
 	}
 	for _, e := range slices.Concat(p.Above, AccountFiles(before, after)) {

@@ -59,7 +59,7 @@ func (p *Plan) linksFromHostHome(home string, used []string) []rootfs.Entry {
 		for _, onHost := range slices.Compact([]string{written, real}) {
 			inTheWay := slices.ContainsFunc(used, func(path string) bool { return state.Within(path, onHost) })
 			if !inTheWay {
-				links = append(links, rootfs.Entry{Path: wire.Text(onHost), Mode: fs.ModeSymlink, Content: b.Target})
+				links = append(links, rootfs.Link(onHost, string(b.Target)))
 			}
 		}
 	}

@@ -153,10 +153,7 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 			return nil, fmt.Errorf("start the nested engine's activator: %w", err)
 		}
 	}
-	listeners, err := rootfs.Build(s.plan.Layout, rootfs.Options{
-		Archive: archive, RootIsOther: s.plan.HasRange && s.plan.Account.Owner != userns.Root,
-		Nested: s.plan.Nested != "", SharedMemory: s.plan.Limits.SharedMemory,
-	})
+	listeners, err := rootfs.Build(s.plan.Layout, archive)
 	prepareErr := <-prepared
 	if err := errors.Join(err, prepareErr); err != nil {
 		return nil, err

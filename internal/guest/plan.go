@@ -11,6 +11,7 @@ import (
 	"paddock/internal/guest/accounts"
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/policy"
+	"paddock/internal/sys/authority"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/locale"
 	"paddock/internal/sys/userns"
@@ -22,21 +23,24 @@ import (
 // once the IDs are mapped. Another comes if the box is detached.
 type Plan struct {
 	rootfs.Layout
-	Hostname     string
-	Network      policy.Policy
-	Env          []wire.Text
-	HomeFiles    bool // write the files that the function HomeFiles lists
-	Account      accounts.Account
-	HasRange     bool // the box has more IDs than its user's
-	Exact        bool // add nothing to the image, as a build needs
-	Limits       Limits
-	Certificates Certificates
-	Nested       NestedEngine
+	Hostname  string
+	Network   policy.Policy
+	Env       []wire.Text
+	HomeFiles bool // write the files that the function HomeFiles lists
+	Account   accounts.Account
+	HasRange  bool // the box has more IDs than its user's
+	Exact     bool // add nothing to the image, as a build needs
+	Limits    Limits
+	Nested    NestedEngine
 	// UsersFolders are the writable binds that are the user's own folders. Their sources stay the host's paths.
 	UsersFolders []rootfs.Bind
 	ByRoot       bool // the invoking user is root
 	// DedicatedIDs says that init starts as the machine's root, and must change to the box's IDs.
 	DedicatedIDs bool
+
+	// These change the trust stores in the finished root: files that are ready, and a request to work out more.
+	TrustFiles   []rootfs.Entry     `json:",omitempty"`
+	TrustRequest *authority.Request `json:",omitempty"`
 
 	// In a container only init can see the image, so it looks up the User by itself.
 	User string `json:",omitempty"`
@@ -47,10 +51,21 @@ type Plan struct {
 	Zones      []locale.Zone // time zones whose data the box is to have
 }
 
-// A bootResult is init's answer to the plan.
+// A bootResult is init's answer to the plan. If it has a Message, it is an error.
 type bootResult struct {
-	Error string
-	Errno int // of a rootfs.PrivilegeError
+	Message string
+	Errno   syscall.Errno // of a rootfs.PrivilegeError, for userns.Explain
+}
+
+func (r bootResult) Error() string { return r.Message }
+func (r bootResult) Unwrap() error { return r.Errno }
+
+func bootFailure(err error) bootResult {
+	result := bootResult{Message: err.Error()}
+	if cause, found := errors.AsType[rootfs.PrivilegeError](err); found {
+		errors.As(cause.Err, &result.Errno)
+	}
+	return result
 }
 
 // expectMessages is for both ends to call while the box is being built.
@@ -66,21 +81,11 @@ type Limits struct {
 	// Defaults are the ceilings that control groups enforce where no limit is given.
 	Defaults cgroup.Limits
 	// Processes is the ceiling that init enforces where no control group does.
-	Processes    int64
-	SharedMemory int64 // bytes
+	Processes int64
 }
 
 // HasGroups reports whether the box has control groups of its own.
 func (p Limits) HasGroups() bool { return !p.Given.Or(p.Defaults).IsZero() }
-
-func bootFailure(err error) bootResult {
-	var cause rootfs.PrivilegeError
-	var errno syscall.Errno
-	if errors.As(err, &cause) {
-		errors.As(cause.Err, &errno)
-	}
-	return bootResult{Error: err.Error(), Errno: int(errno)}
-}
 
 // ReceiveBoot waits until init has set the box up, and returns a listener for each
 // of the plan's sockets, and then the network's files.
@@ -91,15 +96,9 @@ func ReceiveBoot(init *wire.Conn) ([]*os.File, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the box's init ended during boot: %w", err)
 	case result.Errno != 0:
-		return nil, userns.Explain(bootError{result})
-	case result.Error != "":
-		return nil, errors.New(result.Error)
+		return nil, userns.Explain(result)
+	case result.Message != "":
+		return nil, errors.New(result.Message)
 	}
 	return files, nil
 }
-
-// A bootError is init's failure, with the error number that JSON would lose.
-type bootError struct{ result bootResult }
-
-func (e bootError) Error() string { return e.result.Error }
-func (e bootError) Unwrap() error { return syscall.Errno(e.result.Errno) }

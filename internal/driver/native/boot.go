@@ -11,20 +11,14 @@ import (
 	"path/filepath"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"paddock/internal/driver"
 	"paddock/internal/guest"
 	"paddock/internal/guest/rootfs"
-	"paddock/internal/net/secret"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
-
-const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
-	unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP
 
 func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
 	if len(spec.Image.Layers) > MaxLayers {
@@ -38,12 +32,12 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 		return nil, err
 	}
 	// This goes on while init starts and gets its IDs.
-	prepared := sync.OnceValues(func() (preparation, error) { return prepare(ctx, spec, user) })
+	prepared := sync.OnceValues(func() (*plan, error) { return prepare(ctx, spec, user) })
 	go func() { _, _ = prepared() }()
 	defer func() {
 		// We wait after a failure too, as our caller then removes the box's folder.
 		p, _ := prepared()
-		_ = p.plan.archive.Close()
+		_ = p.archive.Close()
 	}()
 	init, err := takeInit()
 	if err != nil {
@@ -58,22 +52,14 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	return b, nil
 }
 
-func (b *bootedBox) boot(ctx context.Context, spec driver.Spec, owner userns.Owner, prepared func() (preparation, error)) error {
+func (b *bootedBox) boot(ctx context.Context, spec driver.Spec, owner userns.Owner, prepared func() (*plan, error)) error {
 	awaitIDs, err := b.mapIDs(spec, owner)
 	if err != nil {
 		return err
 	}
 	// The IDs are mapped meanwhile, and we must wait for that even after a failure.
-	var ready preparation
-	var lock *os.File
-	limits, err := applyLimits(ctx, spec, b.init.PID)
-	if err == nil {
-		ready, err = prepared()
-	}
-	if err == nil {
-		lock, err = b.sendPlan(spec, ready.plan, limits)
-		defer lock.Close()
-	}
+	p, lock, err := b.sendPlan(ctx, spec, prepared)
+	defer lock.Close()
 	mapErr := awaitIDs()
 	if err := errors.Join(mapErr, err); err != nil {
 		return err
@@ -86,11 +72,11 @@ func (b *bootedBox) boot(ctx context.Context, spec driver.Spec, owner userns.Own
 			return err
 		}
 	}
-	spec.Network.Authority = ready.authority
-	if err := b.finishBoot(ctx, spec, lock, b.init.PidFD); err != nil || !limits.HasGroups() {
+	spec.Network.Authority = p.authority
+	if err := b.finishBoot(ctx, spec, lock, b.init.PidFD); err != nil || !p.Limits.HasGroups() {
 		return err
 	}
-	return cgroup.LimitProcesses(cgroupRecord(spec.Ref))
+	return cgroup.LimitProcesses(cgroupRecord(spec.Dir))
 }
 
 // mapIDs starts giving the box its IDs. The caller must call wait, once.
@@ -104,55 +90,47 @@ func (b *bootedBox) mapIDs(spec driver.Spec, owner userns.Owner) (wait func() er
 	return func() error { return nil }, nil
 }
 
-// sendPlan completes the plan, and returns the box's lock file.
-func (b *bootedBox) sendPlan(spec driver.Spec, plan plan, limits guest.Limits) (*os.File, error) {
-	plan.Limits = limits
-	plan.DedicatedIDs = needsDedicatedIDs(spec)
-	if plan.DedicatedIDs {
-		if err := plan.stagePaths(b.init, spec.Mounts); err != nil {
-			return nil, err
+// sendPlan applies the limits, and completes the plan with them. It also returns the box's lock file.
+func (b *bootedBox) sendPlan(ctx context.Context, spec driver.Spec, prepared func() (*plan, error)) (*plan, *os.File, error) {
+	ceilings := cgroup.Ceilings()
+	limits, err := applyLimits(ctx, spec, ceilings, b.init.PID)
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := prepared()
+	if err != nil {
+		return nil, nil, err
+	}
+	p.Limits, p.SharedMemory = limits, spec.SharedMemorySize(ceilings.Memory)
+	p.DedicatedIDs = needsDedicatedIDs(spec)
+	if p.DedicatedIDs {
+		if err := p.stagePaths(b.init, spec.Mounts); err != nil {
+			return nil, nil, err
 		}
 	}
 	lock, listener, err := guest.OpenFolder(spec.Dir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer listener.Close()
-	return lock, wire.Send(b.conn, plan.Plan, lock, listener, plan.archive)
+	return p, lock, wire.Send(b.conn, p.Plan, lock, listener, p.archive)
 }
 
-// A preparation is the part of a boot that needs no init.
-type preparation struct {
-	plan      plan
-	authority secret.Authority // zero for a box without secrets
-}
-
-// prepare also makes the box's folders. The caller must close the plan's archive, even after an error.
-func prepare(ctx context.Context, spec driver.Spec, user boxUser) (p preparation, err error) {
-	p.plan, err = planFor(ctx, spec, user)
+// prepare is the part of a boot that needs no init: the plan, and the box's folders.
+// The caller must close the plan's archive, even after an error.
+func prepare(ctx context.Context, spec driver.Spec, user boxUser) (*plan, error) {
+	p, err := planFor(ctx, spec, user)
 	if err != nil {
 		return p, err
 	}
-	p.authority, err = authorityFor(spec)
-	if err != nil {
-		return p, err
-	}
-	spec.Network.Authority = p.authority
-	if err := p.plan.addAuthorities(spec); err != nil {
+	if err := p.addAuthorities(spec); err != nil {
 		return p, err
 	}
 	if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
 		return p, err
 	}
-	if err := os.MkdirAll(ChangesDir(spec.Ref), 0o755); err != nil {
+	if err := os.MkdirAll(Driver{}.ChangesDir(spec.Ref), 0o755); err != nil {
 		return p, err
 	}
 	return p, os.MkdirAll(filepath.Join(spec.Dir, rootfs.WorkName), state.DirMode)
-}
-
-func authorityFor(spec driver.Spec) (secret.Authority, error) {
-	if len(spec.Network.Secrets) == 0 {
-		return secret.Authority{}, nil
-	}
-	return secret.NewAuthority()
 }

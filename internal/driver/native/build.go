@@ -9,12 +9,12 @@ import (
 	"paddock/internal/net/policy"
 )
 
-// A BuildRunner runs the commands of a Dockerfile in native boxes.
-type BuildRunner struct{}
+// A buildRunner runs the commands of a Dockerfile in native boxes.
+type buildRunner struct{}
 
-func (BuildRunner) MaxLayers() int { return MaxLayers }
+func (buildRunner) MaxLayers() int { return MaxLayers }
 
-func (BuildRunner) Run(ctx context.Context, c build.Command, keep func(changes string) error) (int, error) {
+func (buildRunner) Run(ctx context.Context, c build.Command, keep func(changes string) error) (int, error) {
 	spec := driver.Spec{
 		Ref:     driver.Ref{Instance: "build", Dir: c.Dir},
 		Image:   driver.Image{Layers: c.Layers, Exact: true},
@@ -33,6 +33,6 @@ func (BuildRunner) Run(ctx context.Context, c build.Command, keep func(changes s
 	if err != nil || status != 0 {
 		return status, err
 	}
-	err = keep(ChangesDir(spec.Ref))
+	err = keep(Driver{}.ChangesDir(spec.Ref))
 	return 0, errors.Join(err, Driver{}.Remove(spec.Ref))
 }

@@ -4,7 +4,6 @@ package native
 
 import (
 	"bufio"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -16,14 +15,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"paddock/internal/guest"
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/image/layer"
 	"paddock/internal/sys/authority"
 	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/portable"
 	"paddock/internal/sys/version"
-	"paddock/internal/sys/wire"
 )
 
 // mostArchives bounds the cache. An archive is small, unless its image lacks a store or has a JDK.
@@ -34,26 +31,26 @@ const mostArchives = 64
 // On disk it is a line of JSON and then their contents. Init gets it open, so it
 // needs no way to the cache, and the cache may change at any time.
 type archive struct {
-	Files []guest.ArchivedFile
+	Files []archivedFile
 	Added rootfs.Span // the host's added authorities, in PEM
 	// Inputs is the record of the host's files that it was made from.
 	Inputs []byte
 	file   *os.File
 }
 
+type archivedFile struct {
+	rootfs.Entry
+	// InScaffold is false for a path that a scaffold cannot supply, or not without
+	// changing the folders above it.
+	InScaffold bool `json:",omitempty"`
+}
+
 func (p *archive) spans() []*rootfs.Span {
 	spans := []*rootfs.Span{&p.Added}
 	for i := range p.Files {
-		spans = append(spans, &p.Files[i].Span)
+		spans = append(spans, &p.Files[i].Packed)
 	}
 	return spans
-}
-
-func entryOf(f guest.ArchivedFile) rootfs.Entry {
-	if f.Link != "" {
-		return rootfs.Entry{Path: f.Path, Mode: fs.ModeSymlink, Content: f.Link}
-	}
-	return rootfs.Entry{Path: f.Path, Mode: 0o644, Packed: f.Span}
 }
 
 // openArchive returns an archive that is up to date, from the cache if there is one.
@@ -122,7 +119,7 @@ func (p archive) withAuthority(own authority.Certificate) (archive, error) {
 // with each start of the machine, since a power cut may have torn the file.
 func archiveName(image imageParts, request authority.Request) string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q %q %t %q", version.Number, portable.BootID(), image.layers, image.hostFolders, request.Env, request.Build, request.Box)
+	fmt.Fprintf(hash, "%q %q %q %q %q %t %q", portable.BootID(), version.Number, image.layers, image.hostFolders, request.Env, request.Build, request.Box)
 	for _, name := range authority.Variables() {
 		for _, path := range filepath.SplitList(os.Getenv(name)) {
 			absolute, _ := filepath.Abs(path)
@@ -137,7 +134,8 @@ func openCachedArchive(path string) (cached archive, upToDate bool) {
 	if err != nil {
 		return archive{}, false
 	}
-	if cached, err = readArchive(file); err != nil {
+	cached, err = readArchive(file)
+	if err != nil {
 		return archive{}, false
 	}
 	if !filestamp.Unchanged("/", cached.Inputs) {
@@ -186,13 +184,13 @@ func makeArchive(image imageParts, request authority.Request) ([]byte, error) {
 		edits = append(edits, neutralLocaleFor(root)...)
 	}
 	for _, edit := range edits {
-		file := guest.ArchivedFile{Path: wire.Text(edit.Path), InScaffold: root.isPlain(filepath.Dir(edit.Path))}
+		entry := rootfs.File(edit.Path, "")
 		if edit.IsLink {
-			file.Link = wire.Text(edit.Content)
+			entry = rootfs.Link(edit.Path, string(edit.Content))
 		} else {
-			file.Span = add(edit.Content)
+			entry.Packed = add(edit.Content)
 		}
-		made.Files = append(made.Files, file)
+		made.Files = append(made.Files, archivedFile{entry, root.isPlain(filepath.Dir(edit.Path))})
 	}
 	made.Inputs = inputs.Record()
 	line, err := json.Marshal(made)
@@ -208,7 +206,7 @@ func trimCache(cache string) {
 			archives = append(archives, info)
 		}
 	}
-	slices.SortFunc(archives, func(a, b fs.FileInfo) int { return cmp.Compare(b.ModTime().UnixNano(), a.ModTime().UnixNano()) })
+	slices.SortFunc(archives, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, old := range archives[min(len(archives), mostArchives-1):] {
 		_ = os.Remove(filepath.Join(cache, old.Name()))
 	}

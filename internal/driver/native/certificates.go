@@ -5,6 +5,7 @@ package native
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -33,7 +34,7 @@ func (p *plan) trustRequest(spec driver.Spec) authority.Request {
 // The caller must close the plan's archive.
 func (p *plan) addAuthorities(spec driver.Spec) error {
 	request := p.trustRequest(spec)
-	own := spec.Network.Authority.Certificate
+	own := p.authority.Certificate
 	if len(own) > 0 {
 		request.Box = authority.Placeholder()
 	}
@@ -48,16 +49,16 @@ func (p *plan) addAuthorities(spec driver.Spec) error {
 	var bundle string
 	mountsStore := mayMountJava(request.Env, spec.Mounts)
 	for _, file := range files.Files {
-		if file.Link != "" {
-			bundle = string(file.Link)
+		if file.Mode&fs.ModeSymlink != 0 {
+			bundle = string(file.Content)
 		}
 		switch {
 		case driver.IsMounted(string(file.Path), spec.Mounts):
 			mountsStore = true
 		case file.InScaffold:
-			p.Above = append(p.Above, entryOf(file))
+			p.Above = append(p.Above, file.Entry)
 		default:
-			p.Certificates.Files = append(p.Certificates.Files, file)
+			p.TrustFiles = append(p.TrustFiles, file.Entry)
 		}
 	}
 	if files.Added.Size > 0 && !driver.IsMounted(bundle, spec.Mounts) {
@@ -103,9 +104,9 @@ func (p *plan) addTrustEnv(spec driver.Spec) {
 }
 
 func (p *plan) leaveToInit(request authority.Request, spec driver.Spec) {
-	request.Box = spec.Network.Authority.Certificate
+	request.Box = p.authority.Certificate
 	for _, mount := range spec.Mounts {
 		request.Mounts = append(request.Mounts, mount.Target)
 	}
-	p.Certificates.Request = &request
+	p.TrustRequest = &request
 }

@@ -12,16 +12,11 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/gateway"
-	"paddock/internal/net/policy"
 	"paddock/internal/sys/program"
 	"paddock/internal/sys/wire"
 )
 
 const controlName = "supervisor.sock"
-
-func (c client) remote() gateway.Client { return gateway.Client(filepath.Join(c.ref.Dir, controlName)) }
-
-func (c client) Report() (gateway.Report, error) { return c.remote().Report() }
 
 // Report spares a run's end the round trip, when this process is the supervisor.
 func (b *bootedBox) Report() (gateway.Report, error) {
@@ -31,17 +26,11 @@ func (b *bootedBox) Report() (gateway.Report, error) {
 	return b.client.Report()
 }
 
-func (c client) Services() ([]gateway.Service, error) { return c.remote().Services() }
-
-func (c client) Allow(pattern policy.Pattern) error { return c.remote().Allow(pattern) }
-
-func (c client) Forward(port policy.Port) (policy.Port, error) { return c.remote().Forward(port) }
-
 func (c client) DialServer(container netip.Addr, port uint16) (net.Conn, error) {
 	if container.IsValid() {
 		return gateway.DialBridged(netip.AddrPortFrom(container, port), c.Socket)
 	}
-	if err := c.remote().CheckOwn(port); err != nil {
+	if err := c.CheckOwn(port); err != nil {
 		return nil, err
 	}
 	return c.Dial(port)

@@ -37,12 +37,19 @@ func BootContainer(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits
 	return b, nil
 }
 
-func (b *bootedBox) bootContainer(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (err error) {
-	spec.Network.Authority, err = authorityFor(spec)
+func (b *bootedBox) bootContainer(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) error {
+	p, err := planFor(ctx, spec, boxUser{})
 	if err != nil {
 		return err
 	}
-	plan, err := containerPlan(ctx, spec, ceilings)
+	p.HasRange, p.User = true, spec.User
+	p.Limits = guest.Limits{Given: spec.Limits, Defaults: ceilings}
+	// Only a rootless engine cannot limit processes, and in its user namespace init can.
+	if spec.Limits.Or(ceilings).Pids == 0 {
+		p.Limits.Processes = cgroup.Ceilings().Pids
+	}
+	p.addAuthoritiesInContainer(spec)
+	p.Inodes, err = foldersOf(p.Binds)
 	if err != nil {
 		return err
 	}
@@ -58,29 +65,13 @@ func (b *bootedBox) bootContainer(ctx context.Context, spec driver.Spec, ceiling
 		return err
 	}
 	defer initEnded.Close()
-	err = wire.Send(b.conn, plan, lock, listener, initLives)
+	err = wire.Send(b.conn, p.Plan, lock, listener, initLives)
 	_ = initLives.Close()
 	if err != nil {
 		return err
 	}
+	spec.Network.Authority = p.authority
 	return b.finishBoot(ctx, spec, lock, int(initEnded.Fd()))
-}
-
-func containerPlan(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (guest.Plan, error) {
-	p, err := planFor(ctx, spec, boxUser{})
-	if err != nil {
-		return guest.Plan{}, err
-	}
-	p.HasRange = true
-	p.Limits = guest.Limits{Given: spec.Limits, Defaults: ceilings}
-	// Only a rootless engine cannot limit processes, and in its user namespace init can.
-	if spec.Limits.Or(ceilings).Pids == 0 {
-		p.Limits.Processes = cgroup.Ceilings().Pids
-	}
-	p.addAuthoritiesInContainer(spec)
-	p.User = spec.User
-	p.Inodes, err = foldersOf(p.Binds)
-	return p.Plan, err
 }
 
 // foldersOf lets init check its mounts. An engine mounts by path, and follows

@@ -24,7 +24,7 @@ func (p *plan) addHostSystem(spec driver.Spec) (string, error) {
 	p.Below = append(p.Below,
 		rootfs.Folder("/home", 0o755), rootfs.Folder("/root", 0o700), rootfs.Folder("/run", 0o755),
 		rootfs.Folder("/var/tmp", fs.ModeSticky|0o777),
-		rootfs.Entry{Path: "/var/run", Mode: fs.ModeSymlink, Content: "/run"},
+		rootfs.Link("/var/run", "/run"),
 		// Bash's own prompt does not say which box it is in.
 		rootfs.File("/etc/bash.bashrc", `case $PS1 in '\s-\v\$ ') PS1='\h:\w\$ ' ;; esac`+"\n"),
 		rootfs.File("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"))
@@ -35,7 +35,7 @@ func (p *plan) addHostSystem(spec driver.Spec) (string, error) {
 	// NixOS's programs find each other through this link into its store.
 	const nixSystem = "/run/current-system"
 	if target, err := os.Readlink(nixSystem); err == nil {
-		p.Below = append(p.Below, rootfs.Entry{Path: nixSystem, Mode: fs.ModeSymlink, Content: wire.Text(target)})
+		p.Below = append(p.Below, rootfs.Link(nixSystem, target))
 	}
 	for _, mount := range view.Mounts {
 		p.Binds = append(p.Binds, rootfs.Bind{Source: wire.Text(mount.Source), Target: wire.Text(mount.Target), ReadOnly: true})
@@ -51,7 +51,7 @@ func (p *plan) addHostSystem(spec driver.Spec) (string, error) {
 // showHostPath mounts a folder of the host at its own path, or copies the link that stands for it.
 func (p *plan) showHostPath(path string) {
 	if target, err := os.Readlink(path); err == nil {
-		p.Below = append(p.Below, rootfs.Entry{Path: wire.Text(path), Mode: fs.ModeSymlink, Content: wire.Text(target)})
+		p.Below = append(p.Below, rootfs.Link(path, target))
 	} else if source, err := filepath.EvalSymlinks(path); err == nil {
 		p.Binds = append(p.Binds, rootfs.Bind{Source: wire.Text(source), Target: wire.Text(path), ReadOnly: true})
 	}

@@ -45,7 +45,7 @@ func (p *plan) addLocale(spec driver.Spec) {
 	}
 	// Init would write the data to disk in an image that lacks it. In a scaffold it costs less.
 	p.Below = append(p.Below, rootfs.File(data, string(zone.Data)))
-	p.Above = append(p.Above, rootfs.Entry{Path: "/etc/localtime", Mode: fs.ModeSymlink, Content: wire.Text(data)})
+	p.Above = append(p.Above, rootfs.Link("/etc/localtime", data))
 	if zone.Name != "" {
 		p.Above = append(p.Above, rootfs.File("/etc/timezone", zone.Name+"\n"))
 	}

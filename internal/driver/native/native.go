@@ -18,17 +18,12 @@ import (
 	"paddock/internal/guest"
 	"paddock/internal/guest/mediator"
 	"paddock/internal/guest/rootfs"
+	"paddock/internal/net/gateway"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/program"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
-
-// MaxLayers is the most that an image may have: the kernel stacks 500, and two
-// are ours.
-const MaxLayers = 498
-
-// Driver is the native driver.
-type Driver struct{ Images }
 
 // Roles lists the jobs for which the driver starts this binary again.
 func Roles(job driver.CompanionJob) []userns.Role {
@@ -39,17 +34,16 @@ func Roles(job driver.CompanionJob) []userns.Role {
 // A client is a running box: its init, its supervisor and its control groups.
 type client struct {
 	guest.Client
-	ref driver.Ref
+	supervisorClient
 }
+
+type supervisorClient = gateway.Client
 
 func clientOf(ref driver.Ref) client {
-	return client{guest.Client{Dir: ref.Dir, LogDir: ref.LogDir}, ref}
+	return client{guest.Client{Dir: ref.Dir, LogDir: ref.LogDir}, gateway.Client(filepath.Join(ref.Dir, controlName))}
 }
 
-// ChangesDir holds what a box wrote over its image, as an overlay layer.
-func ChangesDir(ref driver.Ref) string { return filepath.Join(ref.Dir, rootfs.ChangesName) }
-
-func (Driver) Name() string { return "native" }
+func (Driver) ChangesDir(ref driver.Ref) string { return filepath.Join(ref.Dir, rootfs.ChangesName) }
 
 func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	alive, err := d.Alive(ref)
@@ -59,8 +53,6 @@ func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	return clientOf(ref), err
 }
 
-func (Driver) Process(ref driver.Ref, name string) driver.Process { return ref.Detached(name) }
-
 func (Driver) Alive(ref driver.Ref) (bool, error) { return guest.Init.IsAlive(ref.Dir) }
 
 func (Driver) Stop(ref driver.Ref) error {
@@ -69,7 +61,7 @@ func (Driver) Stop(ref driver.Ref) error {
 	const supervisorGrace = 2 * time.Second
 	initErr := guest.Init.End(ref.Dir, 0, 0)
 	supervisorErr := guest.Supervisor.End(ref.Dir, 0, supervisorGrace)
-	groupErr := cgroup.Remove(cgroupRecord(ref))
+	groupErr := cgroup.Remove(cgroupRecord(ref.Dir))
 	if err := errors.Join(initErr, supervisorErr, groupErr); err != nil {
 		return fmt.Errorf("stop %s: %w", ref.Instance, err)
 	}
@@ -97,4 +89,19 @@ func removeWorkFolder(boxDir string) {
 		_ = os.Chmod(folder, 0o700)
 	}
 	_ = os.RemoveAll(top)
+}
+
+// checkNesting says why a box that is kept under dir cannot run the engine.
+func checkNesting(engine driver.NestedEngine, dir string) error {
+	// Init must move all its threads to another network, which Go cannot do with cgo.
+	if err := program.CheckStatic("`nested`"); err != nil {
+		return err
+	}
+	if engine.IsEngine() && !userns.HasRange() {
+		return fmt.Errorf("a nested engine needs several users, but %w", userns.ErrNoRange)
+	}
+	if userns.IsMachineRoot() {
+		return checkDedicatedIDs(dir)
+	}
+	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"paddock/internal/guest/accounts"
 	"paddock/internal/guest/rootfs"
 	"paddock/internal/net/policy"
+	"paddock/internal/net/secret"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
@@ -25,18 +26,20 @@ import (
 // A plan is a guest.Plan that is being made.
 type plan struct {
 	guest.Plan
-	archive *os.File // holds the contents of its certificates
+	archive   *os.File         // holds the contents of its certificates
+	authority secret.Authority // zero for a box without secrets
 }
 
 // planFor spells out a Spec, so that init only has to follow.
-func planFor(ctx context.Context, spec driver.Spec, user boxUser) (plan, error) {
+func planFor(ctx context.Context, spec driver.Spec, user boxUser) (p *plan, err error) {
 	const longestHostname = 64
 	hostname := spec.Instance[max(0, len(spec.Instance)-longestHostname):]
-	p := plan{Plan: guest.Plan{
+	p = &plan{Plan: guest.Plan{
 		Hostname: hostname, Network: spec.Network.ForBox(), Account: user.account, HasRange: userns.HasRange(), Exact: spec.Image.Exact,
 	}}
 	p.Layout = rootfs.Layout{
 		Dir: wire.Text(spec.Dir), Volatile: !spec.Persistent, Workdir: wire.Text(cmp.Or(spec.Workdir, "/")),
+		RootIsOther: p.HasRange && p.Account.Owner != userns.Root, WholeProc: spec.Nested != "",
 		Above: append([]rootfs.Entry{
 			rootfs.Folder("/proc", 0o555), rootfs.Folder("/sys", 0o555), rootfs.Folder("/dev", 0o755),
 			rootfs.File("/etc/hostname", hostname+"\n"),
@@ -50,7 +53,6 @@ func planFor(ctx context.Context, spec driver.Spec, user boxUser) (plan, error) 
 	}
 	searchPath := driver.StandardPath
 	if spec.Image.Host {
-		var err error
 		searchPath, err = p.addHostSystem(spec)
 		if err != nil {
 			return p, err
@@ -70,7 +72,7 @@ func planFor(ctx context.Context, spec driver.Spec, user boxUser) (plan, error) 
 		p.Layers = append(p.Layers, wire.Text(layer))
 	}
 	for _, link := range spec.Links {
-		p.Above = append(p.Above, rootfs.Entry{Path: wire.Text(link.Path), Mode: fs.ModeSymlink, Content: wire.Text(link.Target)})
+		p.Above = append(p.Above, rootfs.Link(link.Path, link.Target))
 	}
 	for _, mount := range spec.Mounts {
 		if mount.Target == "/" || state.Within(mount.Target, "/proc") {
@@ -105,7 +107,10 @@ func planFor(ctx context.Context, spec driver.Spec, user boxUser) (plan, error) 
 			return p, err
 		}
 	}
-	return p, nil
+	if len(spec.Network.Secrets) > 0 {
+		p.authority, err = secret.NewAuthority()
+	}
+	return p, err
 }
 
 const highestID = 65535 // a usual subordinate range ends here

@@ -135,24 +135,21 @@ func mountStaged(init *userns.Child, translation userns.Translation, paths []sta
 	}
 	for i, staged := range paths {
 		target := stagingDir + "/" + strconv.Itoa(i)
-		if err := staged.mountAt(target, translation); err != nil {
+		err := rootfs.BindAt(*staged.path, target, func(tree int) error {
+			if !staged.translate {
+				return nil
+			}
+			if err := translation.Apply(tree); err != nil && !staged.readOnly {
+				return fmt.Errorf("mount %s: %w\n%s", *staged.path, err, dedicatedIDsAdvice)
+			}
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 		*staged.path = wire.Text(target)
 	}
 	return nil
-}
-
-func (staged stagedPath) mountAt(target string, translation userns.Translation) error {
-	return rootfs.BindAt(*staged.path, target, func(tree int) error {
-		if !staged.translate {
-			return nil
-		}
-		if err := translation.Apply(tree); err != nil && !staged.readOnly {
-			return fmt.Errorf("mount %s: %w\n%s", *staged.path, err, dedicatedIDsAdvice)
-		}
-		return nil
-	})
 }
 
 // onOwnThread runs work on a thread that ends with it, so that work may change

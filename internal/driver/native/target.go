@@ -12,9 +12,18 @@ import (
 	"paddock/internal/sys/cgroup"
 )
 
-func (Driver) Traits() driver.Traits { return driver.Traits{HostSystem: true, MapsIDs: true} }
+// MaxLayers is the most that an image may have: the kernel stacks 500, and two
+// are ours.
+const MaxLayers = 498
 
-func (Driver) ChangesDir(ref driver.Ref) string { return ChangesDir(ref) }
+// Driver is the native driver.
+type Driver struct{ Images }
+
+func (Driver) Name() string { return "native" }
+
+func (Driver) Process(ref driver.Ref, name string) driver.Process { return ref.Detached(name) }
+
+func (Driver) Traits() driver.Traits { return driver.Traits{HostSystem: true, MapsIDs: true} }
 
 func (Driver) Check(_ context.Context, needs driver.Needs) error {
 	if needs.Nested != "" {
@@ -98,5 +107,5 @@ func makeImage(ctx context.Context, store *image.Store, request driver.ImageRequ
 	}
 	steps := *request.Build
 	steps.Pull, steps.NoCache = request.Pull, request.NoCache
-	return build.Image(ctx, store, BuildRunner{}, steps)
+	return build.Image(ctx, store, buildRunner{}, steps)
 }

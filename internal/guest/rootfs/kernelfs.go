@@ -23,7 +23,7 @@ const (
 )
 
 // mountKernelFilesystems gives the root its /dev, /proc and /sys.
-func mountKernelFilesystems(root string, nested bool, sharedMemory int64) error {
+func mountKernelFilesystems(root string, wholeProc bool, sharedMemory int64) error {
 	const inert = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 	if err := mountDev(root+"/dev", sharedMemory); err != nil {
 		return err
@@ -36,7 +36,7 @@ func mountKernelFilesystems(root string, nested bool, sharedMemory int64) error 
 	}
 	// Containers get their own only if these are whole. Such a box is never the
 	// machine's root, so it finds there what any user does.
-	if nested {
+	if wholeProc {
 		return nil
 	}
 	if err := makeReadOnly(root + "/sys"); err != nil {

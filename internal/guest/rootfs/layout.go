@@ -37,6 +37,10 @@ type Layout struct {
 	Workdir wire.Text
 	// Volatile says that the box's changes need not survive a power cut.
 	Volatile bool
+	// RootIsOther says that the box's user, who creates the scaffolds, is not its root.
+	RootIsOther  bool
+	WholeProc    bool  // cover nothing in /proc and /sys, as a nested box needs
+	SharedMemory int64 // the size of /dev/shm in bytes, or zero
 }
 
 // InMount reports whether a path of the box lies in one of its mounts.
@@ -49,7 +53,7 @@ type Entry struct {
 	Path     wire.Text
 	Mode     fs.FileMode
 	Content  wire.Text `json:",omitempty"` // a link's target or a file's bytes
-	Packed   Span      `json:",omitzero"`  // a part of Options.Archive that holds the bytes instead
+	Packed   Span      `json:",omitzero"`  // a part of Build's archive that holds the bytes instead
 	UsersOwn bool      `json:",omitempty"` // else root's
 }
 
@@ -67,6 +71,11 @@ func Folder(path string, mode fs.FileMode) Entry {
 // File returns the Entry of a file that anyone may read.
 func File(path, content string) Entry {
 	return Entry{Path: wire.Text(path), Mode: 0o644, Content: wire.Text(content)}
+}
+
+// Link returns the Entry of a symbolic link.
+func Link(path, target string) Entry {
+	return Entry{Path: wire.Text(path), Mode: fs.ModeSymlink, Content: wire.Text(target)}
 }
 
 // A Span is a part of a file.

@@ -16,20 +16,9 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// Options are what Build needs besides a Layout.
-type Options struct {
-	// Archive holds the contents of the entries that are Packed.
-	Archive *os.File
-	// RootIsOther says that the box's user, who creates the scaffolds, is not its root.
-	RootIsOther bool
-	// Nested leaves /proc and /sys whole.
-	Nested       bool
-	SharedMemory int64 // the size of /dev/shm, or zero
-}
-
 // Build moves this process into the box's filesystem, and returns a listener for
-// each of the layout's sockets.
-func Build(l Layout, options Options) ([]*os.File, error) {
+// each of the layout's sockets. The archive holds the contents of Packed entries.
+func Build(l Layout, archive *os.File) ([]*os.File, error) {
 	unix.Umask(0)
 	defer unix.Umask(0o022)
 	if err := MakeMountsPrivate(); err != nil {
@@ -59,11 +48,11 @@ func Build(l Layout, options Options) ([]*os.File, error) {
 	}
 	mounts = append(mounts, socketMounts...)
 	root := filepath.Join(stage, "root")
-	if err := mountOverlay(l, options, root, disk, mounts); err != nil {
+	if err := mountOverlay(l, archive, root, disk, mounts); err != nil {
 		return nil, err
 	}
 	// The kernel mounts /proc and /sys only while the host's are still in view.
-	if err := mountKernelFilesystems(root, options.Nested, options.SharedMemory); err != nil {
+	if err := mountKernelFilesystems(root, l.WholeProc, l.SharedMemory); err != nil {
 		return nil, err
 	}
 	if err := pivot(root); err != nil {
@@ -127,7 +116,7 @@ func listenInStage(stage string, targets []wire.Text) (listeners []*os.File, mou
 
 // mountOverlay stacks the box's changes, a scaffold, the image and another
 // scaffold. It closes disk: the changes, the work folder, then the layers.
-func mountOverlay(l Layout, o Options, root string, disk []int, mounts []detachedMount) error {
+func mountOverlay(l Layout, archive *os.File, root string, disk []int, mounts []detachedMount) error {
 	below := l.Below
 	for _, m := range mounts {
 		below = append(below, m.mountPoint())
@@ -136,10 +125,10 @@ func mountOverlay(l Layout, o Options, root string, disk []int, mounts []detache
 	if err := os.Mkdir(root, 0o755); err != nil {
 		return err
 	}
-	if err := writeScaffold(o, string(aboveDir), l.Above); err != nil {
+	if err := l.writeScaffold(archive, string(aboveDir), l.Above); err != nil {
 		return err
 	}
-	if err := writeScaffold(o, string(belowDir), below); err != nil {
+	if err := l.writeScaffold(archive, string(belowDir), below); err != nil {
 		return err
 	}
 	scaffolds, err := openDirs([]wire.Text{aboveDir, belowDir})

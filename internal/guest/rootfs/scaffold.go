@@ -23,8 +23,8 @@ type scaffold struct {
 
 // writeScaffold creates entries and their parents under dir. An entry whose
 // place is taken by an earlier one is left out.
-func writeScaffold(o Options, dir string, entries []Entry) error {
-	s := scaffold{dir, map[string]fs.FileMode{}, o.RootIsOther, o.Archive}
+func (l *Layout) writeScaffold(archive *os.File, dir string, entries []Entry) error {
+	s := scaffold{dir, map[string]fs.FileMode{}, l.RootIsOther, archive}
 	for _, e := range append([]Entry{Folder("/", 0o755)}, entries...) {
 		if err := s.add(e); err != nil {
 			return fmt.Errorf("prepare %s in the box: %w", e.Path, err)
