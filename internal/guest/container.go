@@ -145,8 +145,7 @@ func (p *Plan) put(e rootfs.Entry) error {
 	}
 	switch {
 	case e.Mode&fs.ModeSymlink != 0:
-		_ = os.Remove(path)
-		return os.Symlink(string(e.Content), path)
+		return replaceLink(path, string(e.Content))
 	case !e.Mode.IsDir():
 		return os.WriteFile(path, []byte(e.Content), e.Mode)
 	}

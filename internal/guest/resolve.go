@@ -128,8 +128,8 @@ func findProgram(p spawn.Program) (string, error) {
 
 // startFailure says why the command did not start.
 func startFailure(p spawn.Program, err error) error {
-	var errno syscall.Errno
-	if !errors.Is(err, errNotOnPath) && !errors.As(err, &errno) {
+	errno, isErrno := errors.AsType[syscall.Errno](err)
+	if !isErrno && !errors.Is(err, errNotOnPath) {
 		return &process.StartError{Status: statusCannotRun, Message: err.Error()}
 	}
 	status, reason := statusCannotRun, err.Error()

@@ -1,5 +1,3 @@
-//go:build linux
-
 package hostsystem
 
 import (
@@ -108,30 +106,11 @@ func sharedCopy(cache string, p programs, hold string) (settingsCopy, error) {
 	if err := unix.Unlink(hold); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return settingsCopy{}, &fs.PathError{Op: "remove", Path: hold, Err: err}
 	}
-	prefix := state.ShortHash(fmt.Sprintf("%q %q", p.Folders, p.Private)) + "-"
-	found, exists := findCopy(cache, prefix)
-	if !exists {
-		removeOutdated(cache)
-		found, err = addCopy(cache, prefix, p)
-		if err != nil {
-			return settingsCopy{}, err
-		}
+	found, err := findOrAddCopy(cache, p)
+	if err != nil {
+		return settingsCopy{}, err
 	}
 	return found, os.Link(filepath.Join(found.dir, indexName), hold)
-}
-
-func findCopy(cache, prefix string) (settingsCopy, bool) {
-	entries, _ := os.ReadDir(cache)
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), prefix) {
-			continue
-		}
-		found, upToDate := readCopy(filepath.Join(cache, entry.Name()))
-		if upToDate {
-			return found, true
-		}
-	}
-	return settingsCopy{}, false
 }
 
 func readCopy(dir string) (found settingsCopy, upToDate bool) {
@@ -140,7 +119,18 @@ func readCopy(dir string) (found settingsCopy, upToDate bool) {
 	return read.Copy, upToDate
 }
 
-func addCopy(cache, prefix string, p programs) (settingsCopy, error) {
+func findOrAddCopy(cache string, p programs) (settingsCopy, error) {
+	prefix := state.ShortHash(fmt.Sprintf("%q %q", p.Folders, p.Private)) + "-"
+	entries, _ := os.ReadDir(cache)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
+		if found, upToDate := readCopy(filepath.Join(cache, entry.Name())); upToDate {
+			return found, nil
+		}
+	}
+	removeOutdated(cache, entries)
 	dir, err := os.MkdirTemp(cache, prefix)
 	if err != nil {
 		return settingsCopy{}, err
@@ -158,8 +148,7 @@ func addCopy(cache, prefix string, p programs) (settingsCopy, error) {
 
 // removeOutdated deletes the copies that no box uses and no boot would take.
 // What it cannot delete only takes space.
-func removeOutdated(cache string) {
-	entries, _ := os.ReadDir(cache)
+func removeOutdated(cache string, entries []fs.DirEntry) {
 	for _, entry := range entries {
 		if !entry.IsDir() {
 			continue

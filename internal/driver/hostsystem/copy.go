@@ -1,5 +1,3 @@
-//go:build linux
-
 package hostsystem
 
 import (
@@ -11,7 +9,6 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"paddock/internal/driver"
 	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 )
@@ -33,17 +30,6 @@ type settingsCopy struct {
 func (s settingsCopy) layer() string                 { return s.dir + "/layer" }
 func (s settingsCopy) emptyFile() string             { return s.dir + "/empty" }
 func (s settingsCopy) replacement(dir string) string { return s.dir + "/replaced" + dir }
-
-func (s settingsCopy) covers() []driver.Mount {
-	var covers []driver.Mount
-	for _, dir := range s.Replaced {
-		covers = append(covers, driver.Mount{Source: s.replacement(dir), Target: dir, ReadOnly: true})
-	}
-	for _, file := range s.HiddenFiles {
-		covers = append(covers, driver.Mount{Source: s.emptyFile(), Target: file, ReadOnly: true})
-	}
-	return covers
-}
 
 // A copier makes a settingsCopy, and remembers what that depends on.
 type copier struct {

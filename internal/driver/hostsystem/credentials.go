@@ -1,5 +1,3 @@
-//go:build linux
-
 package hostsystem
 
 import (
@@ -106,12 +104,8 @@ func namesCredential(word string) bool {
 		"credential", "credentials", "authorization", "apikey", "api_key", "api-key", "access_key", "secret_key", "key-data",
 		"dockerconfigjson",
 	}
-	for _, ending := range endings {
-		if strings.HasSuffix(word, ending) {
-			return true
-		}
-	}
-	return word == "_auth" || word == "pass"
+	hasEnding := slices.ContainsFunc(endings[:], func(ending string) bool { return strings.HasSuffix(word, ending) })
+	return hasEnding || word == "_auth" || word == "pass"
 }
 
 const quotes, blank = `"'`, " \t\r\n"
@@ -207,15 +201,8 @@ func hasLoginInURL(line string) bool {
 
 // isToken knows the prefixes that services give to their tokens, so that a leak can be found.
 func isToken(word string) bool {
-	if !isUnreadable(word) {
-		return false
-	}
-	for prefix := range strings.FieldsSeq("ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- sk- xoxb- xoxp- npm_ pypi- hf_ AKIA AGE-SECRET-KEY-") {
-		if strings.HasPrefix(word, prefix) {
-			return true
-		}
-	}
-	return false
+	const prefixes = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- sk- xoxb- xoxp- npm_ pypi- hf_ AKIA AGE-SECRET-KEY-"
+	return isUnreadable(word) && startsWithListed(word, prefixes)
 }
 
 // isUnreadable tells random text from names and paths, roughly.
@@ -226,10 +213,8 @@ func isUnreadable(value string) bool {
 
 // isPlainValue knows the values that only say whether there is a credential, or where it is.
 func isPlainValue(value string) bool {
-	for start := range strings.FieldsSeq("${ $( {{ %( /etc/ /usr/ /var/ /run/ ~/") {
-		if strings.HasPrefix(value, start) {
-			return true
-		}
+	if startsWithListed(value, "${ $( {{ %( /etc/ /usr/ /var/ /run/ ~/") {
+		return true
 	}
 	variable, isVariable := strings.CutPrefix(value, "$")
 	if isVariable && strings.Trim(variable, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == "" {

@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package hostsystem works out what the shell image shows of this machine: its
 // programs, and their settings without the machine's credentials.
 //
@@ -52,11 +50,17 @@ func Prepare(spec driver.Spec) (View, error) {
 	for _, dir := range packages {
 		view.Mounts = append(view.Mounts, driver.Mount{Source: dir, Target: dir, ReadOnly: true})
 	}
-	for _, cover := range copied.covers() {
-		shown := InProgramFolders(cover.Target) || state.WithinAny(cover.Target, packages)
-		if shown && !driver.IsMounted(cover.Target, spec.Mounts) {
-			view.Mounts = append(view.Mounts, cover)
+	cover := func(path, with string) {
+		shown := InProgramFolders(path) || state.WithinAny(path, packages)
+		if shown && !driver.IsMounted(path, spec.Mounts) {
+			view.Mounts = append(view.Mounts, driver.Mount{Source: with, Target: path, ReadOnly: true})
 		}
+	}
+	for _, dir := range copied.Replaced {
+		cover(dir, copied.replacement(dir))
+	}
+	for _, file := range copied.HiddenFiles {
+		cover(file, copied.emptyFile())
 	}
 	return view, nil
 }

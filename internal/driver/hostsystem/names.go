@@ -1,5 +1,3 @@
-//go:build linux
-
 package hostsystem
 
 import (
@@ -93,11 +91,9 @@ func looksLikeSettings(name string, mode fs.FileMode) bool {
 	return isListed(extension, ".conf .config .cfg .cnf .ini .toml .yaml .yml .json .properties .xml .pem .jks .txt "+credentialExtensions)
 }
 
-func isListed(word, list string) bool {
-	for listed := range strings.FieldsSeq(list) {
-		if word == listed {
-			return true
-		}
-	}
-	return false
+// isListed and startsWithListed take lists of words that are separated by spaces.
+func isListed(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
+
+func startsWithListed(text, list string) bool {
+	return slices.ContainsFunc(strings.Fields(list), func(start string) bool { return strings.HasPrefix(text, start) })
 }

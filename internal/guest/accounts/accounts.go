@@ -143,21 +143,18 @@ func ReadLayered(layers []string, name string) string {
 			continue
 		}
 		defer root.Close()
-		if _, err := root.Lstat(name); err == nil {
-			return readIn(root, name)
+		if _, err := root.Lstat(name); err != nil {
+			continue
 		}
+		file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return ""
+		}
+		defer file.Close()
+		content, _ := filetree.ReadOpen(file, largestFile)
+		return string(content)
 	}
 	return ""
-}
-
-func readIn(root *os.Root, name string) string {
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	content, _ := filetree.ReadOpen(file, largestFile)
-	return string(content)
 }
 
 // ReadOwn reads the two files from inside a box, which may have made them into anything.

@@ -48,8 +48,7 @@ func FailureOf(err error) Failure {
 			f.Reason = reason.Error()
 		}
 	}
-	var notStarted *StartError
-	if errors.As(err, &notStarted) {
+	if notStarted, found := errors.AsType[*StartError](err); found {
 		f.StartStatus = notStarted.Status
 	}
 	return f
