@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/termfilter"
 )
 
@@ -34,7 +35,7 @@ type Relay struct {
 func New(streams [3]*os.File) (*Relay, error) {
 	screen := cmp.Or(streams[1], streams[2], streams[0])
 	r := &Relay{fd: int(cmp.Or(streams[0], screen).Fd()), hasKeys: streams[0] != nil, signals: make(chan os.Signal, 4), released: make(chan struct{})}
-	settings, err := unix.IoctlGetTermios(r.fd, getSettings)
+	settings, err := unix.IoctlGetTermios(r.fd, portable.GetTermios)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +84,7 @@ func (r *Relay) Configure(slave *os.File) error {
 		settings.Lflag &^= unix.ECHO
 		settings.Oflag &^= unix.OPOST
 	}
-	return unix.IoctlSetTermios(int(slave.Fd()), setSettings, &settings)
+	return unix.IoctlSetTermios(int(slave.Fd()), portable.SetTermios, &settings)
 }
 
 // A Command is what a Relay needs of the command that it serves.
@@ -176,7 +177,7 @@ func (r *Relay) Take() {
 
 func (r *Relay) restore() {
 	if r.raw {
-		_ = unix.IoctlSetTermios(r.fd, setSettings, &r.settings)
+		_ = unix.IoctlSetTermios(r.fd, portable.SetTermios, &r.settings)
 	}
 }
 

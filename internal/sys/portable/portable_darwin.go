@@ -18,6 +18,7 @@ const (
 	EmptyPath      = 0
 	UnlinkedFolder = unix.EPERM
 
+	GetTermios, SetTermios                  = unix.TIOCGETA, unix.TIOCSETA
 	EntryLengthAt, EntryTypeAt, EntryNameAt = 16, 20, 21
 )
 

@@ -23,6 +23,8 @@ const (
 	EmptyPath = unix.AT_EMPTY_PATH
 	// UnlinkedFolder is the error of unlinking a folder as a file.
 	UnlinkedFolder = unix.EISDIR
+	// GetTermios and SetTermios are the requests for a terminal's settings.
+	GetTermios, SetTermios = unix.TCGETS, unix.TCSETS
 	// Where the fields lie in an entry from ReadEntries.
 	EntryLengthAt, EntryTypeAt, EntryNameAt = 16, 18, 19
 )

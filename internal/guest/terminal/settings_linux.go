@@ -1,7 +1,0 @@
-package terminal
-
-import (
-	"golang.org/x/sys/unix"
-)
-
-const getSettings, setSettings = unix.TCGETS, unix.TCSETS
