@@ -35,9 +35,9 @@ type boxResult struct {
 }
 
 // recipeMany boots an approved plan's boxes side by side, and reports each.
-func (a *app) recipeMany(p *plan.Plan, args recipeArgs) error {
+func (a *app) recipeMany(p *plan.Plan, count int) error {
 	a.note = unrepeated(a.note)
-	plans, err := a.engine.Launcher.Multiply(a.Ctx, p, args.count)
+	plans, err := a.engine.Launcher.Multiply(a.Ctx, p, count)
 	if err != nil {
 		return err
 	}

@@ -38,29 +38,24 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 	for _, socket := range r.Sockets {
 		table.Field("socket", socket.Socket+" -> "+socket.Path)
 	}
-	describeConfinement(table, r)
-	table.Field("command", term.Quote(r.Command...))
-}
-
-// describeConfinement gives a row for each secret, port and limit of a recipe.
-func describeConfinement(table *term.Table, c recipe.Recipe) {
-	for _, name := range slices.Sorted(maps.Keys(c.Secrets)) {
-		s := c.Secrets[name]
+	for _, name := range slices.Sorted(maps.Keys(r.Secrets)) {
+		s := r.Secrets[name]
 		source := s.FromFile + term.Quote(s.FromCommand...)
 		if s.FromEnv != "" {
 			source = "$" + s.FromEnv
 		}
 		table.Field("secret", fmt.Sprintf("%s from %s, for %s", name, source, strings.Join(s.Hosts, ", ")))
 	}
-	table.Field("ports", strings.Join(c.Ports, " "))
-	table.Field("host_ports", strings.Trim(fmt.Sprint(c.HostPorts), "[]"))
-	if c.Publish {
+	table.Field("ports", strings.Join(r.Ports, " "))
+	table.Field("host_ports", strings.Trim(fmt.Sprint(r.HostPorts), "[]"))
+	if r.Publish {
 		table.Field("publish", "true")
 	}
-	table.Field("nested", c.Nested)
+	table.Field("nested", r.Nested)
 	var limits []string
-	eachLimit(cgroup.Usage{Limits: c.Resources}, func(key, _, limit string) { limits = append(limits, key+" "+limit) })
+	eachLimit(cgroup.Usage{Limits: r.Resources}, func(key, _, limit string) { limits = append(limits, key+" "+limit) })
 	table.Field("resources", strings.Join(limits, ", "))
+	table.Field("command", term.Quote(r.Command...))
 }
 
 // eachLimit visits the resources that are limited.

@@ -53,7 +53,7 @@ func (a *app) recipe(args recipeArgs) error {
 		return errors.Join(fmt.Errorf("recipe %q: aborted", p.Recipe.Name), a.Ctx.Err())
 	}
 	if args.count > 0 {
-		return a.recipeMany(p, args)
+		return a.recipeMany(p, args.count)
 	}
 	return a.launch(p)
 }

@@ -57,13 +57,18 @@ func (a *app) rm(args []string, f rmFlags) error {
 	if !f.dry {
 		a.engine.Remover.Repair()
 	}
-	switch {
-	case f.clean:
-		return a.removeCleanWorktrees(f)
-	case f.inactive:
-		return a.removeInactive(f.dry)
+	if len(args) > 0 {
+		return a.removeNamed(strings.Join(args, ", "), nodes, f)
 	}
-	return a.removeNamed(strings.Join(args, ", "), nodes, f)
+	forest, err := a.engine.Inventory.Forest()
+	if err != nil {
+		return err
+	}
+	if f.clean {
+		return a.removeCleanWorktrees(forest, f)
+	}
+	a.engine.Places.LookOutside(a.Ctx, forest)
+	return a.removeFound(box.Inactive(forest), box.Consent{}, f.dry, "the inactive subtrees", "no inactive subtrees")
 }
 
 func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
@@ -93,16 +98,12 @@ func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
 		if consent, err = a.askConsent(named, trees, consent); err != nil {
 			return err
 		}
-		a.lookAgain(trees)
+		// The question may have stood open for long, so the work is found anew.
+		box.Walk(trees, func(t *box.Tree) { t.Work = nil })
+		a.engine.Places.LookAtWorktrees(a.Ctx, trees)
+		a.engine.Places.LookAtCopies(a.Ctx, trees)
 	}
 	return a.remove(trees, consent)
-}
-
-// lookAgain finds the work anew after a question, which may have stood open for long.
-func (a *app) lookAgain(trees []*box.Tree) {
-	box.Walk(trees, func(t *box.Tree) { t.Work = nil })
-	a.engine.Places.LookAtWorktrees(a.Ctx, trees)
-	a.engine.Places.LookAtCopies(a.Ctx, trees)
 }
 
 // askConsent returns what the user allows of what was wanted.
@@ -133,20 +134,7 @@ func (a *app) askConsent(handle string, trees []*box.Tree, wanted box.Consent) (
 	return unasked, errors.New("nothing was removed")
 }
 
-func (a *app) removeInactive(dry bool) error {
-	forest, err := a.engine.Inventory.Forest()
-	if err != nil {
-		return err
-	}
-	a.engine.Places.LookOutside(a.Ctx, forest)
-	return a.removeFound(box.Inactive(forest), box.Consent{}, dry, "the inactive subtrees", "no inactive subtrees")
-}
-
-func (a *app) removeCleanWorktrees(f rmFlags) error {
-	forest, err := a.engine.Inventory.Forest()
-	if err != nil {
-		return err
-	}
+func (a *app) removeCleanWorktrees(forest []*box.Tree, f rmFlags) error {
 	trees := slices.DeleteFunc(a.engine.Places.LookAtWorktrees(a.Ctx, forest), func(t *box.Tree) bool {
 		switch {
 		case t.HasWork() && !f.force:

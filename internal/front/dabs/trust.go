@@ -1,6 +1,7 @@
 package dabs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -85,8 +86,6 @@ func (a *app) askTrust(p *plan.Plan, argument string) error {
 	if !errors.As(err, new(*box.UntrustedError)) {
 		return err
 	}
-	if argument == "" {
-		argument = p.Recipe.Name
-	}
+	argument = cmp.Or(argument, p.Recipe.Name)
 	return errors.Join(fmt.Errorf("recipe %q is not trusted; to allow this, run: dabs trust %s", p.Recipe.Name, term.Quote(argument)), a.Ctx.Err())
 }

@@ -8,15 +8,17 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"paddock/internal/box"
 	"paddock/internal/driver/targets"
+	"paddock/internal/front/command"
 	"paddock/internal/sys/program"
 )
 
 // A Verdict is how a check went.
 type Verdict string
 
-// The verdicts.
 const (
 	OK   Verdict = "ok"
 	Warn Verdict = "warn" // boxes run, but a feature is missing
@@ -68,21 +70,49 @@ func (f Finding) Aligned(checks []Check) string {
 	return label + strings.ReplaceAll(f.Detail, "\n", "\n"+strings.Repeat(" ", len(label)))
 }
 
-// Run reports each finding as it is made. The machine is healthy if none is a failure.
-func Run(ctx context.Context, checks []Check, report func(Finding)) (healthy bool, err error) {
-	healthy = true
+// Command declares a program's doctor. It runs the checks, and prints each
+// finding in the given format as it is made. A failure exits 1.
+func Command(f *command.Frame, use, short string, list func() ([]Check, error), format func(Finding, []Check) string) *cobra.Command {
+	var inBox bool
+	cmd := f.Command(use, short, func([]string) error {
+		if inBox {
+			return probe(f.Ctx)
+		}
+		f.CatchSignals()
+		checks, err := list()
+		if err != nil {
+			return err
+		}
+		return runAll(f, checks, format)
+	})
+	cmd.Flags().BoolVar(&inBox, probeFlag, false, "")
+	_ = cmd.Flags().MarkHidden(probeFlag)
+	return cmd
+}
+
+func runAll(f *command.Frame, checks []Check, format func(Finding, []Check) string) error {
+	var findings []Finding
+	status := 0
 	for _, check := range checks {
-		detail, err := check.Run(ctx)
-		if ctx.Err() != nil {
-			return false, ctx.Err()
+		detail, err := check.Run(f.Ctx)
+		if f.Ctx.Err() != nil {
+			return f.Ctx.Err()
 		}
 		finding := Finding{OK, check.Name, detail}
 		if errors.As(err, new(warning)) {
 			finding.Verdict, finding.Detail = Warn, err.Error()
 		} else if err != nil {
-			finding.Verdict, finding.Detail, healthy = Fail, err.Error(), false
+			finding.Verdict, finding.Detail, status = Fail, err.Error(), command.StatusFailure
 		}
-		report(finding)
+		findings = append(findings, finding)
+		if !f.JSON {
+			f.Printf("%s\n", format(finding, checks))
+		}
 	}
-	return healthy, nil
+	if f.JSON {
+		if err := command.WriteJSONList(f.Out, findings); err != nil {
+			return err
+		}
+	}
+	return command.Exit(status)
 }

@@ -20,11 +20,11 @@ func transports() []string { return []string{"udp", "tcp"} }
 
 func probeName(transport string) string { return transport + ".doctor.invalid" }
 
-// ProbeFlag is the hidden flag with which a doctor command calls Probe.
-const ProbeFlag = "probe"
+// probeFlag is the hidden flag with which a doctor command calls probe.
+const probeFlag = "probe"
 
-// Probe runs in a box, and asks that box's resolver for a name over each transport.
-func Probe(ctx context.Context) error {
+// probe runs in a box, and asks that box's resolver for a name over each transport.
+func probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout/3)
 	defer cancel()
 	for _, transport := range transports() {
@@ -48,7 +48,7 @@ func (t *trial) network(ctx context.Context) (string, error) {
 	}
 	spec := driver.Spec{Network: policy.New(policy.Allow), Mounts: []driver.Mount{{Source: self, Target: probePath, ReadOnly: true}}}
 	err = t.inBox(ctx, spec, func(ctx context.Context, b driver.Box) error {
-		if err := running(probePath, "doctor", "--"+ProbeFlag)(ctx, b); err != nil {
+		if err := running(probePath, "doctor", "--"+probeFlag)(ctx, b); err != nil {
 			return err
 		}
 		report, err := b.(driver.Connected).Report()

@@ -1,10 +1,16 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/moby/sys/user"
 
 	"paddock/internal/net/gateway"
 )
@@ -107,4 +113,36 @@ func (s system) loadModules() string {
 		return "an upgrade removes the running kernel's modules, so reboot if there was one; or load them with:\n  sudo modprobe -a " + gateway.Modules
 	}
 	return "load the modules with:\n  sudo modprobe -a " + gateway.Modules
+}
+
+// rangeFix is the command that gives this account a subordinate ID range.
+func rangeFix() string {
+	account, _ := user.CurrentUser()
+	uids, _ := user.ParseSubIDFile("/etc/subuid")
+	gids, _ := user.ParseSubIDFile("/etc/subgid")
+	_, missing := exec.LookPath("newuidmap")
+	return thisSystem().rangeFixFor(cmp.Or(account.Name, os.Getenv("USER")), os.Geteuid(), uids, gids, missing == nil)
+}
+
+// rangeFixFor picks a range above all that are given out: accounts whose
+// ranges overlap can read each other's boxes.
+func (s system) rangeFixFor(name string, uid int, uids, gids []user.SubID, hasMapper bool) string {
+	if s.family == nixOS {
+		return inNixOS(fmt.Sprintf("users.users.%q.autoSubUidGidRange = true;", name))
+	}
+	const size = 65536
+	first := int64(100000)
+	for _, span := range slices.Concat(uids, gids) {
+		first = max(first, span.SubID+span.Count)
+	}
+	isOurs := func(span user.SubID) bool { return span.Name == name || span.Name == strconv.Itoa(uid) }
+	listed := slices.ContainsFunc(uids, isOurs) && slices.ContainsFunc(gids, isOurs)
+	var steps []string
+	if !hasMapper || listed {
+		steps = append(steps, s.installMapper())
+	}
+	if !listed {
+		steps = append(steps, fmt.Sprintf("sudo usermod --add-subuids %d-%d --add-subgids %[1]d-%[2]d %s", first, first+size-1, name))
+	}
+	return strings.Join(steps, " && ")
 }

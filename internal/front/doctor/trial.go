@@ -26,7 +26,7 @@ type trial struct {
 	booted   bool
 }
 
-// inBox is try for the checks that mean nothing unless a plain box boots.
+// inBox boots a box for a check. It skips the check if not even a plain box has booted.
 func (t *trial) inBox(ctx context.Context, spec driver.Spec, use func(context.Context, driver.Box) error) error {
 	if !t.booted {
 		return warnf("not checked, as no box boots")

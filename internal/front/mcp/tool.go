@@ -95,15 +95,12 @@ func newTool[In, Out any](s *Server, name string, e effect, run func(call, In) (
 // withNotes adds the field notes to a JSON object. A client that reads the
 // structured result shows its model nothing else.
 func withNotes(object json.RawMessage, notes []string) json.RawMessage {
-	if len(notes) == 0 {
+	var fields map[string]json.RawMessage
+	if len(notes) == 0 || json.Unmarshal(object, &fields) != nil {
 		return object
 	}
-	fields := bytes.TrimSuffix(bytes.TrimSpace(object), []byte("}"))
-	separator := ","
-	if string(fields) == "{" {
-		separator = ""
-	}
-	return fmt.Appendf(nil, `%s%s"notes":%s}`, fields, separator, bytes.TrimSpace(encode(notes)))
+	fields["notes"] = encode(notes)
+	return encode(fields)
 }
 
 func schemaOf(t reflect.Type) schema {
