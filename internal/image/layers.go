@@ -50,7 +50,7 @@ func (s *Store) commit(dir, id string) error {
 	if err := os.Mkdir(folder, state.DirMode); err != nil {
 		return err
 	}
-	if err := markUnsynced(folder); err != nil {
+	if err := os.Symlink(bootID(), filepath.Join(folder, unsyncedLink)); err != nil {
 		return err
 	}
 	if err := os.Rename(dir, filepath.Join(folder, "fs")); err != nil {
@@ -72,25 +72,18 @@ func moveInto(from, to string) error {
 	return os.Rename(from, to)
 }
 
-// A Step is work that yields at most one layer, and is done once.
-type Step struct {
-	Key   string // everything that the result depends on
-	Again bool   // even if it was done before
-	// Make creates dir, a path in the folder scratch.
-	Make func(dir, scratch string) error
-}
-
-// Do returns the layer of a step, or "" if it changed nothing. Each time that
-// a step is made its layer gets a new ID, since the files may differ.
-func (s *Store) Do(ctx context.Context, step Step) (id string, err error) {
-	key := Key(step.Key, ownership())
+// Step returns the layer that work makes at dir, a path in the folder scratch,
+// or "" if that changed nothing. Work runs once for a key, unless again is set.
+// Each time its layer gets a new ID, since the files may differ.
+func (s *Store) Step(ctx context.Context, key string, again bool, work func(dir, scratch string) error) (id string, err error) {
+	key = Key(key, ownership())
 	link := s.path(stepsDir, key)
 	done := func() bool {
 		if id, _ = os.Readlink(link); id == noChange {
 			id = ""
-			return !step.Again
+			return !again
 		}
-		return !step.Again && id != "" && s.hasLayer(id)
+		return !again && id != "" && s.hasLayer(id)
 	}
 	if done() {
 		return id, nil
@@ -105,7 +98,7 @@ func (s *Store) Do(ctx context.Context, step Step) (id string, err error) {
 	}
 	err = s.inScratch(func(scratch string) error {
 		dir, target := filepath.Join(scratch, "fs"), noChange
-		if err := step.Make(dir, scratch); err != nil {
+		if err := work(dir, scratch); err != nil {
 			return err
 		}
 		id = ""
@@ -139,10 +132,10 @@ func isEmpty(dir string) bool {
 func (s *Store) Fit(ctx context.Context, layers []string, limit int) ([]string, error) {
 	for len(layers) > limit {
 		lowest := layers[:limit]
-		merged, err := s.Do(ctx, Step{Key: Key("merge", Key(lowest...)), Make: func(dir, _ string) error {
+		merged, err := s.Step(ctx, Key("merge", Key(lowest...)), false, func(dir, _ string) error {
 			s.Progress.Note("merging layers: the image has more than one mount takes")
 			return layer.Change{Dir: dir, From: layer.Source{Dirs: s.Dirs(lowest)}, Patterns: []string{"/"}, Dest: "/"}.Apply(ctx)
-		}})
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package image
 
 import (
 	"os"
-	"path/filepath"
 
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/portable"
@@ -16,10 +15,6 @@ import (
 const unsyncedLink = "unsynced"
 
 func bootID() string { return "boot-" + portable.BootID() }
-
-func markUnsynced(folder string) error {
-	return os.Symlink(bootID(), filepath.Join(folder, unsyncedLink))
-}
 
 func (s *Store) mayBeTorn(id string) bool {
 	made, err := os.Readlink(s.path(layersDir, id, unsyncedLink))

@@ -73,9 +73,3 @@ func (s *stage) copy(ctx context.Context, command instructions.Command, from str
 		return in.unchanged()
 	})
 }
-
-// workdir creates the directory for the current user, as BuildKit does.
-func (s *stage) workdir(ctx context.Context, command *instructions.WorkdirCommand) error {
-	s.config.WorkingDir = s.absolute(command.Path)
-	return s.copy(ctx, command, "", layer.Change{Dest: s.config.WorkingDir, Owner: s.config.User})
-}

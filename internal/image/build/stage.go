@@ -14,6 +14,7 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 
 	"paddock/internal/image"
+	"paddock/internal/image/layer"
 	"paddock/internal/sys/environ"
 	"paddock/internal/sys/state"
 )
@@ -50,10 +51,10 @@ func (s *stage) absolute(name string) string {
 // step adds the layer that work makes, or made before from the same inputs.
 func (s *stage) step(ctx context.Context, command instructions.Command, inputs string, work func(dir, scratch string) error) error {
 	key := image.Key(s.key, strings.ToLower(command.Name()), inputs)
-	id, err := s.store.Do(ctx, image.Step{Key: key, Again: s.NoCache, Make: func(dir, scratch string) error {
+	id, err := s.store.Step(ctx, key, s.NoCache, func(dir, scratch string) error {
 		s.store.Progress.Note(fmt.Sprintf("[%s] %s", s.position, summary(command)))
 		return work(dir, scratch)
-	}})
+	})
 	s.key, s.layers = image.Key(key, id), image.Stack(s.layers, id)
 	return err
 }
@@ -106,7 +107,9 @@ func (s *stage) follow(ctx context.Context, command instructions.Command) (err e
 		change.Extract = c.Unpack == nil || *c.Unpack
 		return s.copy(ctx, c, "", change)
 	case *instructions.WorkdirCommand:
-		return s.workdir(ctx, c)
+		// The directory is made for the current user, as BuildKit does.
+		s.config.WorkingDir = s.absolute(c.Path)
+		return s.copy(ctx, c, "", layer.Change{Dest: s.config.WorkingDir, Owner: s.config.User})
 	}
 	return s.configure(command)
 }

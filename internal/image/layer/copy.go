@@ -47,7 +47,7 @@ func (change Change) Apply(ctx context.Context) error {
 	return err
 }
 
-// copyJob needs ctx where it runs in the caller's process, as it does for root.
+// copyJob takes ctx because root runs a job in its own process, where nothing else would stop it.
 func copyJob(ctx context.Context) userns.Job[Change, struct{}] {
 	return userns.Job[Change, struct{}]{Name: "paddock-copy", Do: func(change Change, _ []*os.File) (struct{}, error) {
 		return struct{}{}, change.apply(ctx)

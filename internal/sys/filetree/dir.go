@@ -196,7 +196,7 @@ func (d *Dir) Descend(visit func(dir *Dir, entry Entry) (enter bool, err error))
 // Name is the folder's own name.
 func (d *Dir) Name() string { return filepath.Base(d.Path) }
 
-// Descend opens root for the method of that name.
+// Descend opens root, and visits all that is below it as [Dir.Descend] does.
 func Descend(root string, visit func(dir *Dir, entry Entry) (enter bool, err error)) error {
 	return Walk(root, func(top *Dir) error { return top.Descend(visit) })
 }
