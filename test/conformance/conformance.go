@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,6 +41,7 @@ func Run(t *testing.T, target driver.Target, image driver.Image) {
 		"HostPorts":       hostPorts,
 		"Ports":           ports,
 		"EgressList":      egressList,
+		"EgressTraffic":   egressTraffic,
 		"ProcessLimit":    processLimit,
 		"MemoryLimit":     memoryLimit,
 		"Foreground":      foregroundProcess,
@@ -78,9 +80,10 @@ func (s subject) boot() driver.Booted {
 	return box
 }
 
-// bootUnlessRefused is boot for a feature that a target may lack. If Check
-// refuses the spec then so must Boot, and the test ends there.
-func (s subject) bootUnlessRefused() driver.Booted {
+// bootUnlessRefused is boot for a feature that a target may lack. It returns nil
+// after a proper refusal: Check and Boot give the same reason, which matches the
+// pattern that names the feature, and no box runs.
+func (s subject) bootUnlessRefused(feature string) driver.Booted {
 	s.Helper()
 	refusal := s.driver.Check(s.Context(), s.spec.Needs())
 	box, err := s.driver.Boot(s.Context(), s.spec)
@@ -91,14 +94,19 @@ func (s subject) bootUnlessRefused() driver.Booted {
 		}
 		return box
 	}
-	// Only the server knows whether it can enforce limits.
+	// Check contacts no server, and only the server knows whether it can enforce limits.
 	_, remote := s.driver.(driver.Syncer)
-	refusedThere := remote && strings.Contains(err.Error(), "cannot be enforced")
-	if refusal == nil && !refusedThere {
-		s.Fatal(err)
+	refusedThere := remote && strings.Contains(err.Error(), "resource limits cannot be enforced")
+	switch {
+	case refusal == nil && !refusedThere:
+		s.Fatalf("Boot failed on a spec that Check takes: %v", err)
+	case refusal != nil && !strings.Contains(err.Error(), refusal.Error()):
+		s.Fatalf("Check refuses with %q, and Boot with %q", refusal, err)
+	case !regexp.MustCompile(feature).MatchString(err.Error()):
+		s.Fatalf("the refusal %q does not match %q", err, feature)
 	}
 	s.expectAlive(false)
-	s.Skipf("refused: %v", err)
+	s.Logf("refused: %v", err)
 	return nil
 }
 
@@ -236,7 +244,11 @@ func transfer(s subject) {
 
 func persistent(s subject) {
 	s.spec.Persistent = true
-	s.expect(s.bootUnlessRefused(), script("echo lasting >/file"), 0, "")
+	box := s.bootUnlessRefused("a persistent box")
+	if box == nil {
+		return
+	}
+	s.expect(box, script("echo lasting >/file"), 0, "")
 	s.must(s.driver.Stop(s.spec.Ref))
 	s.expectAlive(false)
 	s.expect(s.boot(), script("cat /file"), 0, "lasting\n")
@@ -251,7 +263,10 @@ func lingering(s subject) {
 	s.must(err)
 	box, can := opened.(driver.Lingering)
 	if !can {
-		s.Skip("the target's boxes do not linger")
+		// Callers then take a box that is alive for a detached one.
+		booted.Close()
+		s.expectAlive(false)
+		return
 	}
 	answer := make(chan bool, 1)
 	go func() { answer <- box.IsDetached() }()

@@ -19,7 +19,10 @@ func (s subject) expectStopped(box driver.Box, text string) {
 
 func processLimit(s subject) {
 	s.spec.Limits.Pids = 16
-	box := s.bootUnlessRefused()
+	box := s.bootUnlessRefused("pids|resource limits")
+	if box == nil {
+		return
+	}
 	s.expect(box, script("for n in 1 2 3 4; do sleep 0.1 & done; wait"), 0, "")
 	// A shell exits when it cannot fork.
 	s.expectStopped(box, "n=0; while [ $n -lt 200 ]; do sleep 600 >/dev/null 2>&1 & n=$((n+1)); done")
@@ -27,7 +30,10 @@ func processLimit(s subject) {
 
 func memoryLimit(s subject) {
 	s.spec.Limits.Memory = 192 << 20
-	box := s.bootUnlessRefused()
+	box := s.bootUnlessRefused("memory|resource limits")
+	if box == nil {
+		return
+	}
 	s.expect(box, script("dd if=/dev/zero of=/dev/null bs=16M count=1"), 0, "")
 	if metered, can := box.(driver.Metered); can {
 		// A box that cannot be measured reports no limits.

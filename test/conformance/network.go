@@ -35,7 +35,10 @@ func loopback(s subject) {
 func hostPorts(s subject) {
 	granted, other := s.serveOnHost(), s.serveOnHost()
 	s.spec.Network.HostPorts = []uint16{granted}
-	box := s.bootUnlessRefused()
+	box := s.bootUnlessRefused("host_ports")
+	if box == nil {
+		return
+	}
 	s.expect(box, get(granted), 0, "host\n")
 	s.expect(box, get(other), 0, "refused\n")
 }
@@ -45,7 +48,10 @@ func ports(s subject) {
 	s.must(err)
 	defer forward.Listener.Close()
 	s.spec.Ports = []gateway.Forward{forward}
-	box := s.bootUnlessRefused()
+	box := s.bootUnlessRefused("`ports`")
+	if box == nil {
+		return
+	}
 	s.expect(box, script("echo box >/tmp/page; busybox httpd -p 127.0.0.1:8000 -h /tmp"), 0, "")
 
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
@@ -64,7 +70,11 @@ func egressList(s subject) {
 	s.must(err)
 	s.spec.Network = policy.New(policy.Allow)
 	s.spec.Network.Patterns = patterns[:1:1]
-	connected, can := s.bootUnlessRefused().(driver.Connected)
+	box := s.bootUnlessRefused("egress`? list")
+	if box == nil {
+		return
+	}
+	connected, can := box.(driver.Connected)
 	if !can {
 		s.Fatal("a box with an egress list has no gateway")
 	}
@@ -77,4 +87,35 @@ func egressList(s subject) {
 	expectRules(patterns[:1])
 	s.must(connected.Allow(patterns[1]))
 	expectRules(patterns)
+}
+
+// egressTraffic sends two connections through the gateway of a box with an empty
+// allow-list. No pattern may lead to this machine, so an alias grants the first.
+func egressTraffic(s subject) {
+	granted, other := s.serveOnHost(), s.serveOnHost()
+	alias := policy.Alias{Name: "granted.invalid", Port: granted, Address: fmt.Sprint("127.0.0.1:", granted)}
+	s.spec.Network = policy.Policy{Mode: policy.Allow, Aliases: []policy.Alias{alias}}
+	box := s.bootUnlessRefused("host_ports|egress`? list")
+	if box == nil {
+		return
+	}
+	fetch := func(port uint16) driver.Command {
+		return script(fmt.Sprintf("busybox wget -qO- http://%s:%d/ || echo refused", policy.AliasAddress(), port))
+	}
+	s.expect(box, fetch(granted), 0, "host\n")
+	s.expect(box, fetch(other), 0, "refused\n")
+
+	report, err := box.(driver.Connected).Report()
+	s.must(err)
+	for _, want := range []gateway.Entry{
+		{Port: granted, Verdict: gateway.Allowed},
+		{Port: other, Verdict: gateway.Denied, Reason: "not on the allow-list"},
+	} {
+		isWanted := func(e gateway.Entry) bool {
+			return e.Port == want.Port && e.Verdict == want.Verdict && e.Reason == want.Reason
+		}
+		if !slices.ContainsFunc(report.Ledger, isWanted) {
+			s.Errorf("the ledger %+v lacks %+v", report.Ledger, want)
+		}
+	}
 }
