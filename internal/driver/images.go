@@ -36,7 +36,6 @@ type ImageSource struct {
 	NeedsConfig bool
 }
 
-// IsShell reports whether the source is the bundled shell image.
 func (s ImageSource) IsShell() bool { return s.Staged == nil && s.Reference == nil && s.Build == nil }
 
 // An ImageRequest asks a target for an image.

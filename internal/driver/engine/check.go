@@ -73,7 +73,6 @@ type abilities struct {
 	version   string
 }
 
-// Diagnose implements driver.Diagnoser.
 func (d Driver) Diagnose(ctx context.Context) (detail string, err error) {
 	if err := d.checkFeatures(driver.Needs{}); err != nil {
 		return "", err

@@ -26,14 +26,13 @@ func (d Driver) ask(ctx context.Context, timeout time.Duration, args ...string) 
 	cmd := exec.CommandContext(brief, d.program, args...)
 	cmd.WaitDelay = time.Second
 	output, err := cmd.Output()
-	var exit *exec.ExitError
-	switch {
+	switch exit, exited := errors.AsType[*exec.ExitError](err); {
 	case err == nil:
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case brief.Err() != nil:
 		err = fmt.Errorf("%s did not answer within %s: restart its engine", d.program, timeout)
-	case errors.As(err, &exit):
+	case exited:
 		err = d.failed(args[0], string(exit.Stderr), err)
 	default:
 		err = d.failed(args[0], "", err)

@@ -50,13 +50,12 @@ func readRecord(ref driver.Ref) (r record, found bool, err error) {
 	return r, err == nil, err
 }
 
-// Outdated implements driver.ImageOwner. No engine can move a container's files to a new image.
+// Outdated compares with the first image, as no engine can move a container's files to a new one.
 func (Driver) Outdated(ref driver.Ref, image driver.Image) bool {
 	r, found, _ := readRecord(ref)
 	return found && r.Image != image.Name
 }
 
-// ImageOf implements driver.ImageOwner.
 func (Driver) ImageOf(ref driver.Ref) (image driver.Image, found bool) {
 	r, found, _ := readRecord(ref)
 	return driver.Image{Name: r.Image}, found
@@ -68,7 +67,7 @@ type launch struct {
 	ref    driver.Ref
 	record record
 	*exec.Cmd
-	ended chan struct{}
+	running context.Context // ends with the program
 }
 
 // prepare returns the command that starts a box's container, with the given
@@ -125,7 +124,7 @@ func (d Driver) newLaunch(ref driver.Ref, r record, args []string) *launch {
 	cmd := exec.Command(d.program, args...)
 	// In a session of its own, as the terminal's signals are for the box's command.
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
-	return &launch{driver: d, ref: ref, record: r, Cmd: cmd, ended: make(chan struct{})}
+	return &launch{driver: d, ref: ref, record: r, Cmd: cmd}
 }
 
 // saveFiles moves a container's files into an image, since no engine can change
@@ -156,9 +155,11 @@ func (l *launch) start() error {
 		l.forget()
 		return l.driver.failed("run", "", err)
 	}
+	running, ended := context.WithCancel(context.Background())
+	l.running = running
 	go func() {
 		_ = l.Wait()
-		close(l.ended)
+		ended()
 	}()
 	return nil
 }
@@ -171,13 +172,7 @@ func (l *launch) bootContext(ctx context.Context) (context.Context, context.Canc
 		timeout *= 10
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
-	go func() {
-		select {
-		case <-l.ended:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	context.AfterFunc(l.running, cancel)
 	return ctx, cancel
 }
 
@@ -203,7 +198,7 @@ func (l *launch) abandon(cause error) error {
 
 func (l *launch) await(timeout time.Duration) bool {
 	select {
-	case <-l.ended:
+	case <-l.running.Done():
 		return true
 	case <-time.After(timeout):
 		return false
@@ -279,7 +274,6 @@ func (d Driver) removeContainer(ctx context.Context, name string) error {
 	return d.applyToContainers(ctx, name, false, "rm", "--force", "--volumes")
 }
 
-// Stop implements driver.Driver.
 func (d Driver) Stop(ref driver.Ref) error {
 	r, found, err := readRecord(ref)
 	switch {
@@ -302,7 +296,6 @@ func (d Driver) Stop(ref driver.Ref) error {
 	return initDriver().Stop(ref)
 }
 
-// Remove implements driver.Driver.
 func (d Driver) Remove(ref driver.Ref) error {
 	if err := d.Stop(ref); err != nil {
 		return err

@@ -10,12 +10,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"paddock/internal/driver"
+	"paddock/internal/sys/state"
 )
 
-// The programs.
 const (
 	Docker = "docker"
 	Podman = "podman"
@@ -52,13 +53,10 @@ func (d Driver) Rootless() Driver {
 	return d
 }
 
-// Name implements driver.Target.
 func (d Driver) Name() string { return d.name }
 
-// Traits implements driver.Target.
 func (d Driver) Traits() driver.Traits { return driver.Traits{ForeignKernel: d.foreignKernel} }
 
-// Boot implements driver.Driver.
 func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
 	if spec.Image.Name == "" {
 		return nil, fmt.Errorf("%s boots only images that %s holds", d.name, d.program)
@@ -78,6 +76,9 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	if alive, _ := d.Alive(spec.Ref); alive {
 		return nil, fmt.Errorf("%s is already running", spec.Instance)
 	}
+	if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
+		return nil, err
+	}
 	boot := d.bootWithInit
 	if d.foreignKernel {
 		boot = d.bootShell
@@ -89,7 +90,6 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	return box, nil
 }
 
-// Open implements driver.Driver.
 func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	if d.foreignKernel {
 		return d.openShell(ref)
@@ -97,10 +97,8 @@ func (d Driver) Open(ref driver.Ref) (driver.Box, error) {
 	return d.openWithInit(ref)
 }
 
-// Process implements driver.Driver.
 func (Driver) Process(ref driver.Ref, name string) driver.Process { return ref.Detached(name) }
 
-// Alive implements driver.Driver.
 func (d Driver) Alive(ref driver.Ref) (bool, error) {
 	if d.foreignKernel {
 		return d.shellAlive(ref)

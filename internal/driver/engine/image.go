@@ -87,7 +87,6 @@ func (d Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (ma
 	return made, err
 }
 
-// OpenImage implements driver.Images.
 func (d Driver) OpenImage(ctx context.Context, request driver.ImageRequest) (driver.BootImage, error) {
 	made, err := d.BuildImage(ctx, request)
 	return driver.BootImage{Root: driver.Image{Name: made.ID}, Name: made.Name, Config: made.Config, OpaqueUsers: true}, err
@@ -206,7 +205,6 @@ func (d Driver) build(ctx context.Context, b build.Request, tag string, progress
 	return d.work(ctx, cmd, progress)
 }
 
-// PruneImages implements driver.ImageOwner.
 func (d Driver) PruneImages(ctx context.Context, stateDir string, dry bool) (removed []string, err error) {
 	if !filetree.Exists(d.usedMark(stateDir)) {
 		return nil, nil

@@ -14,7 +14,6 @@ import (
 	"paddock/internal/guest"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/program"
-	"paddock/internal/sys/state"
 	"paddock/internal/sys/wire"
 )
 
@@ -53,9 +52,6 @@ type initBox struct {
 
 func (d Driver) bootWithInit(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (driver.Booted, error) {
 	socket := filepath.Join(spec.Dir, "boot.sock")
-	if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
-		return nil, err
-	}
 	options, err := d.initOptions(spec, ceilings, socket)
 	if err != nil {
 		return nil, err
@@ -114,7 +110,6 @@ func (d Driver) initOptions(spec driver.Spec, ceilings cgroup.Limits, socket str
 	return options, err
 }
 
-// Detach implements driver.Booted.
 func (g *initBox) Detach() error {
 	err := g.ContainerBox.Detach()
 	if err == nil {
@@ -124,7 +119,6 @@ func (g *initBox) Detach() error {
 	return err
 }
 
-// Close implements driver.Booted.
 func (g *initBox) Close() {
 	g.ContainerBox.Close()
 	if g.launch != nil {

@@ -71,7 +71,6 @@ func (d Driver) confinementOptions(spec driver.Spec, ceilings cgroup.Limits) []s
 	return options
 }
 
-// Enforceable implements driver.Target.
 func (d Driver) Enforceable(ctx context.Context, needed, wanted cgroup.Limits) (cgroup.Limits, error) {
 	can, err := d.probe(ctx, needed)
 	return cgroup.Limits{

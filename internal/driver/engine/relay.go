@@ -60,7 +60,6 @@ func relayOf(ref driver.Ref) relay {
 	return relay{gateway.Client(filepath.Join(ref.Dir, controlSocket)), ref.Dir}
 }
 
-// Dial implements driver.Connected.
 func (r relay) Dial(port uint16) (net.Conn, error) {
 	if port == shutDown {
 		return nil, fmt.Errorf("connect to port %d: nothing listens there", port)
@@ -77,7 +76,6 @@ func (r relay) Dial(port uint16) (net.Conn, error) {
 	return conn, nil
 }
 
-// DialServer implements driver.Serving.
 func (r relay) DialServer(container netip.Addr, port uint16) (net.Conn, error) {
 	if container.IsValid() || port == proxyPort {
 		return nil, fmt.Errorf("that address %w", gateway.ErrOutside)
@@ -88,16 +86,12 @@ func (r relay) DialServer(container netip.Addr, port uint16) (net.Conn, error) {
 	return r.Dial(port)
 }
 
-func (b shellBox) withRelay() driver.Box {
-	return struct {
-		shellBox
-		relay
-	}{b, relayOf(b.ref)}
+type relayedBox struct {
+	shellBox
+	relay
 }
 
-func (m *shellMachine) withRelay() driver.Booted {
-	return struct {
-		*shellMachine
-		relay
-	}{m, relayOf(m.ref)}
+type relayedMachine struct {
+	*shellMachine
+	relay
 }

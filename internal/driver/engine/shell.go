@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"paddock/internal/driver"
 	"paddock/internal/guest/accounts"
 	"paddock/internal/net/policy"
@@ -107,15 +105,12 @@ func (d Driver) bootShell(ctx context.Context, spec driver.Spec, ceilings cgroup
 		return nil, m.launch.abandon(cmp.Or(booting.Err(), err))
 	}
 	if d.relayed() {
-		return m.withRelay(), nil
+		return relayedMachine{m, relayOf(spec.Ref)}, nil
 	}
 	return m, nil
 }
 
 func (d Driver) startShell(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) (*shellMachine, error) {
-	if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
-		return nil, err
-	}
 	var ours []driver.Mount
 	if d.relayed() {
 		var err error
@@ -137,7 +132,7 @@ func (d Driver) startShell(ctx context.Context, spec driver.Spec, ceilings cgrou
 	if err != nil {
 		return nil, err
 	}
-	lock, err := takeLock(spec.Ref, attachedLock)
+	lock, err := state.LockForChild(filepath.Join(spec.Dir, attachedLock))
 	if err != nil {
 		return nil, err
 	}
@@ -190,6 +185,7 @@ func (m *shellMachine) runScript(script string) (string, error) {
 	}
 }
 
+// done ends a script, so that runScript sees where its output ends.
 const done = "\necho; echo " + endOfAnswer
 
 // setUp adds the box's user, writes what the image lacks, and starts the relay.
@@ -260,7 +256,6 @@ func (d Driver) mountOwner(ctx context.Context, spec driver.Spec) (*userns.Owner
 	return &userns.Owner{UID: os.Geteuid(), GID: os.Getegid()}, nil
 }
 
-// Detach implements driver.Booted.
 func (m *shellMachine) Detach() error {
 	if !m.detachable {
 		return errors.New("the box was not booted as detachable")
@@ -277,7 +272,6 @@ func (m *shellMachine) Detach() error {
 	return nil
 }
 
-// Close implements driver.Booted.
 func (m *shellMachine) Close() {
 	if m.launch != nil {
 		m.release()
@@ -296,7 +290,7 @@ func (d Driver) openShell(ref driver.Ref) (driver.Box, error) {
 		err = fmt.Errorf("%s has not finished booting", ref.Instance)
 	}
 	if d.relayed() {
-		return shellBox{d, ref, found}.withRelay(), err
+		return relayedBox{shellBox{d, ref, found}, relayOf(ref)}, err
 	}
 	return shellBox{d, ref, found}, err
 }
@@ -311,23 +305,7 @@ func (d Driver) shellAlive(ref driver.Ref) (bool, error) {
 	return len(running) > 0, err
 }
 
-// takeLock returns a file that is locked for as long as any process has it open.
-func takeLock(ref driver.Ref, name string) (*os.File, error) {
-	file, err := os.OpenFile(filepath.Join(ref.Dir, name), os.O_RDONLY|os.O_CREATE, state.FileMode)
-	if err != nil {
-		return nil, err
-	}
-	return file, unix.Flock(int(file.Fd()), unix.LOCK_EX)
-}
-
-func isLocked(ref driver.Ref, name string) bool {
-	file, err := os.Open(filepath.Join(ref.Dir, name))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
-}
+func isLocked(ref driver.Ref, name string) bool { return state.IsLocked(filepath.Join(ref.Dir, name)) }
 
 // awaitHostProcesses waits for the processes that end with a box's container.
 func awaitHostProcesses(ref driver.Ref) error {

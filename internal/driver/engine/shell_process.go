@@ -35,7 +35,6 @@ type shellProcess struct {
 	master  *os.File // of the terminal that the engine's program has, or nil
 }
 
-// Start implements driver.Box.
 func (b shellBox) Start(command driver.Command, streams driver.Streams) (driver.Process, error) {
 	if command.Name != "" {
 		return b.startDetached(command)
@@ -143,7 +142,6 @@ func (p *shellProcess) Resize(size driver.Size) error {
 	return terminal.Resize(p.master, size)
 }
 
-// Signal implements driver.Process.
 func (p *shellProcess) Signal(signal syscall.Signal) error {
 	if p.HasEnded() {
 		return driver.ErrEnded
@@ -202,7 +200,7 @@ func (b shellBox) outcome(err error, note string) (int, error) {
 	// runsc gives 128 for a sandbox that was killed, before the engine knows of that.
 	if (status == 128 || status < 0) && b.driver.runtime == GVisorRuntime {
 		if _, err := b.driver.ask(context.Background(), queryTimeout, "exec", b.Container, "/bin/sh", "-c", ":"); errors.As(err, new(failure)) {
-			return 128 + int(syscall.SIGKILL), driver.ErrGone
+			return process.Killed, driver.ErrGone
 		}
 	}
 	if alive, err := b.driver.Alive(b.ref); err != nil || !alive {

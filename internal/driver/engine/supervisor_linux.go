@@ -25,6 +25,7 @@ import (
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/environ"
+	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
 )
@@ -70,7 +71,7 @@ func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec, script 
 	if _, err := m.runScript("{ " + script + "; }"); err != nil {
 		return err
 	}
-	lock, err := takeLock(spec.Ref, relayLock)
+	lock, err := state.LockForChild(filepath.Join(spec.Dir, relayLock))
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/mux"
 	"paddock/internal/driver/remote/mirror"
+	"paddock/internal/guest/process"
 	"paddock/internal/net/gateway"
 	"paddock/internal/sys/filetree"
 )
@@ -81,13 +82,11 @@ func (a *Agent) serve(ctx context.Context, s *stream) {
 	case err != nil:
 	case !isName(r.Instance):
 		err = fmt.Errorf("%q cannot name a box", r.Instance)
-	case r.Op == opDial:
-		a.dial(ctx, s, r)
-		return
 	default:
 		answer, err = a.answer(ctx, s, r)
 	}
-	_ = send(s, answer.failing(err))
+	answer.Failure = process.FailureOf(err)
+	_ = send(s, answer)
 	// A client that is still sending reads the reply only afterwards.
 	_, _ = io.Copy(io.Discard, s)
 }
@@ -154,10 +153,12 @@ func (a *Agent) answerInBox(ctx context.Context, s *stream, r request) (answer r
 			answer.Usage, err = metered.Usage()
 		}
 	case opReport:
+		answer.Report.Unwatched = true
 		if isConnected {
-			answer.Report = new(gateway.Report)
-			*answer.Report, err = connected.Report()
+			answer.Report, err = connected.Report()
 		}
+	case opDial:
+		err = dial(ctx, box, s, r.Port)
 	case opAllow:
 		if !isConnected {
 			return answer, errors.New("the cluster carries this box's network, so dabs cannot change it")
@@ -205,20 +206,22 @@ func (a *Agent) mirror(s *stream, r request) (answer reply, err error) {
 	return answer, err
 }
 
-// dial replies first. After that the stream carries the connection's bytes, without frames.
-func (a *Agent) dial(ctx context.Context, s *stream, r request) {
-	var conn net.Conn
-	box, err := a.Driver.Open(a.ref(r.Instance))
-	if dialer, ok := box.(interface {
-		Dial(port uint16) (net.Conn, error)
-	}); err == nil && ok {
-		conn, err = dialer.Dial(r.Port)
+// dial replies first. After that the stream carries the connection's bytes, without
+// frames. It ends up closed, so no last reply can get among them.
+func dial(ctx context.Context, box driver.Box, s *stream, port uint16) error {
+	conn, err := box.(dialer).Dial(port)
+	if err != nil {
+		return err
 	}
-	_ = send(s, reply{}.failing(err))
-	if conn != nil {
-		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-		gateway.Join(conn, mux.Conn{Conn: s.Stream})
-	}
+	_ = send(s, reply{})
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	gateway.Join(conn, mux.Conn{Conn: s.Stream})
+	return nil
+}
+
+// A dialer is the part of driver.Connected that a Pod's box has too.
+type dialer interface {
+	Dial(port uint16) (net.Conn, error)
 }
 
 // listen accepts connections, and says nothing on them, for as long as the agent runs.

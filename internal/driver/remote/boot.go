@@ -37,7 +37,6 @@ func (d *Driver) Check(_ context.Context, needs driver.Needs) error {
 	return d.Transport.Check(needs)
 }
 
-// Boot implements driver.Driver.
 func (d *Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
 	if err := d.Check(ctx, spec.Needs()); err != nil {
 		return nil, err
@@ -72,10 +71,10 @@ func (d *Driver) boot(ctx context.Context, spec driver.Spec, mounts []mount) err
 		Limits: spec.Limits, Links: spec.Links, GitConfig: spec.GitConfig, Detachable: spec.Detachable, Persistent: spec.Persistent,
 	}
 	sent.Network.Proxy = policy.Proxy{} // this machine's, and it may hold a password
-	var volumes []Volume
+	var volumes []driver.Mount
 	for i, m := range mounts {
 		if !m.IsFile {
-			volumes = append(volumes, Volume{mountPath(spec.Instance, i), m.Target, m.Tree.ReadOnly})
+			volumes = append(volumes, driver.Mount{Source: mountPath(spec.Instance, i), Target: m.Target, ReadOnly: m.Tree.ReadOnly})
 		}
 		m.Source = ""
 		sent.Mounts = append(sent.Mounts, m)

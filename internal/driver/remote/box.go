@@ -23,7 +23,7 @@ func (b box) ask(r request) (reply, error) { return b.driver.ask(context.Backgro
 // syncMounts lets a command run even if some file cannot be copied: it may be the
 // one that mends that.
 func (b box) syncMounts(alsoSend bool) error {
-	err := b.driver.syncMounts(context.Background(), b.ref, alsoSend)
+	err := unlessGone(b.driver.syncMounts(context.Background(), b.ref, alsoSend))
 	if err != nil && !errors.As(err, new(*driver.UnreachableError)) {
 		b.driver.Note("warning: " + err.Error())
 		return nil
@@ -31,13 +31,11 @@ func (b box) syncMounts(alsoSend bool) error {
 	return err
 }
 
-// Archive implements driver.Box.
 func (b box) Archive(path string, tar io.Writer) error {
 	_, err := b.driver.transfer(context.Background(), b.ref, request{Op: opArchive, Name: mirror.Text(path)}, nil, tar)
 	return err
 }
 
-// Extract implements driver.Box.
 func (b box) Extract(path string, tar io.Reader) error {
 	send := func(w io.Writer) error {
 		_, err := io.Copy(w, tar)
@@ -47,7 +45,6 @@ func (b box) Extract(path string, tar io.Reader) error {
 	return err
 }
 
-// Usage implements driver.Metered.
 func (b box) Usage() (cgroup.Usage, error) {
 	if r, err := state.ReadJSON[record](recordPath(b.ref)); err != nil || !r.Limited {
 		return cgroup.Usage{}, err // each command asks, and asking takes a round trip
@@ -62,21 +59,19 @@ type booted struct {
 	ended sync.Once // used up by Detach or Close, whichever is first
 }
 
-// Detach implements driver.Booted.
 func (b *booted) Detach() error {
-	_, err := b.driver.ask(context.Background(), b.ref, request{Op: opDetach})
+	_, err := b.ask(request{Op: opDetach})
 	if err == nil {
 		b.ended.Do(func() {})
 	}
 	return err
 }
 
-// Close implements driver.Booted.
 func (b *booted) Close() {
 	b.ended.Do(func() {
 		if isKnown(b.ref) {
 			closePorts(b.ref)
-			_, _ = b.driver.ask(context.Background(), b.ref, request{Op: opStop})
+			_, _ = b.ask(request{Op: opStop})
 		}
 	})
 }

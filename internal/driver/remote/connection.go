@@ -125,18 +125,16 @@ func (h activityReader) Read(p []byte) (int, error) {
 // watch ends a connection that has gone quiet; an agent sends a ping every second.
 // It counts ticks and not time, as time also passes while this machine sleeps.
 func (c *connection) watch(timeout time.Duration) {
-	ticks := time.NewTicker(time.Second)
-	defer ticks.Stop()
 	for {
 		select {
 		case <-c.ended:
 			return
-		case <-ticks.C:
-			silence := time.Duration(c.silence.Add(1)) * time.Second
-			if silence > timeout && (c.commands.Load() == 0 || silence > LongTimeout) {
-				c.timedOut.Store(true)
-				c.close()
-			}
+		case <-time.After(time.Second):
+		}
+		silence := time.Duration(c.silence.Add(1)) * time.Second
+		if silence > timeout && (c.commands.Load() == 0 || silence > LongTimeout) {
+			c.timedOut.Store(true)
+			c.close()
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/guest/session"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
@@ -21,7 +22,6 @@ type detached struct {
 	name string
 }
 
-// Process implements driver.Driver.
 func (d *Driver) Process(ref driver.Ref, name string) driver.Process {
 	return detached{box{d, ref}, name}
 }
@@ -38,7 +38,7 @@ func (b box) startDetached(command driver.Command) (driver.Process, error) {
 }
 
 func (d detached) begin(ctx context.Context, r request) (*call, error) {
-	if _, err := os.Lstat(d.markPath()); err != nil {
+	if !filetree.Exists(d.markPath()) {
 		return nil, driver.ErrNotFound
 	}
 	r.Command.Name = d.name
@@ -64,7 +64,6 @@ func awaitReply(ctx context.Context, c *call, out io.Writer) (reply, error) {
 	return answer, nil
 }
 
-// Attach implements driver.Process.
 func (d detached) Attach(ctx context.Context, streams driver.Streams) error {
 	c, err := d.begin(ctx, request{Op: opAttach})
 	if err != nil {
@@ -78,31 +77,26 @@ func (d detached) Attach(ctx context.Context, streams driver.Streams) error {
 	return err
 }
 
-// Resize implements driver.Process.
 func (d detached) Resize(size driver.Size) error {
 	_, err := d.ask(context.Background(), request{Op: opResize, Size: size}, nil)
 	return err
 }
 
-// Signal implements driver.Process.
 func (d detached) Signal(signal syscall.Signal) error {
 	_, err := d.ask(context.Background(), request{Op: opSignal, Signal: unix.SignalName(signal)}, nil)
 	return err
 }
 
-// Wait implements driver.Process.
 func (d detached) Wait(ctx context.Context) (int, error) {
 	answer, err := d.ask(ctx, request{Op: opWait}, nil)
 	return answer.Status, err
 }
 
-// State implements driver.Process.
 func (d detached) State(ctx context.Context) (driver.State, error) {
 	answer, err := d.ask(ctx, request{Op: opState}, nil)
 	return answer.State, err
 }
 
-// Log implements driver.Process.
 func (d detached) Log(ctx context.Context, w io.Writer, follow bool) error {
 	_, err := d.ask(ctx, request{Op: opLog, Follow: follow}, w)
 	return err

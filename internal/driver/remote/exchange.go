@@ -29,25 +29,19 @@ func bootedMounts(ref driver.Ref) ([]mount, error) {
 	return r.Mounts, nil
 }
 
-// Fetch implements driver.Syncer.
 func (d *Driver) Fetch(ctx context.Context, ref driver.Ref) error {
-	mounts, err := bootedMounts(ref)
-	if err != nil {
-		return err
-	}
-	return d.exchange(ctx, ref, mounts, false)
+	return d.syncMounts(ctx, ref, false)
 }
 
-// syncMounts fetches, and with alsoSend sends too. Files that are lost there are no error.
+// syncMounts fetches what a box has written, and with alsoSend sends our changes too.
 func (d *Driver) syncMounts(ctx context.Context, ref driver.Ref, alsoSend bool) error {
 	mounts, err := bootedMounts(ref)
 	if err != nil {
 		return err
 	}
-	return unlessGone(d.exchange(ctx, ref, mounts, alsoSend))
+	return d.exchange(ctx, ref, mounts, alsoSend)
 }
 
-// HasUnfetched implements driver.Syncer.
 func (d *Driver) HasUnfetched(ctx context.Context, ref driver.Ref) (bool, error) {
 	mounts, err := bootedMounts(ref)
 	if err != nil {

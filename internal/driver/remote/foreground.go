@@ -17,7 +17,6 @@ import (
 	"paddock/internal/sys/termfilter"
 )
 
-// Start implements driver.Box.
 func (b box) Start(command driver.Command, streams driver.Streams) (driver.Process, error) {
 	if !isKnown(b.ref) {
 		return nil, driver.ErrGone
@@ -95,14 +94,12 @@ func (f *foreground) fetchWork(status int) error {
 	return nil
 }
 
-// Signal implements driver.Process.
 func (f *foreground) Signal(signal syscall.Signal) error {
 	<-f.started
 	_, err := f.box.ask(request{Op: opSignal, Run: f.id, Signal: unix.SignalName(signal)})
 	return err
 }
 
-// Resize implements driver.Process.
 func (f *foreground) Resize(size driver.Size) error {
 	<-f.started
 	_, err := f.box.ask(request{Op: opResize, Run: f.id, Size: size})

@@ -17,6 +17,7 @@ import (
 	"paddock/internal/driver/mux"
 	"paddock/internal/net/gateway"
 	"paddock/internal/net/policy"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
@@ -24,7 +25,6 @@ import (
 // carries the port keeps locked. It ends when the file is deleted.
 func portsDir(ref driver.Ref) string { return filepath.Join(ref.Dir, "ports") }
 
-// Dial implements driver.Connected.
 func (b box) Dial(port uint16) (net.Conn, error) {
 	c, err := b.driver.begin(context.Background(), b.ref, request{Op: opDial, Port: port})
 	if err != nil {
@@ -36,42 +36,32 @@ func (b box) Dial(port uint16) (net.Conn, error) {
 	return mux.Conn{Conn: c.Stream}, nil
 }
 
-// Report implements driver.Connected.
-func (b box) Report() (report gateway.Report, err error) {
+func (b box) Report() (gateway.Report, error) {
 	answer, err := b.ask(request{Op: opReport})
-	if answer.Report == nil {
-		report.Unwatched = true
-	} else {
-		report = *answer.Report
-	}
-	report.Ports = b.ports()
-	return report, err
+	answer.Report.Ports = b.ports()
+	return answer.Report, err
 }
 
 // ports lists those that are being carried.
 func (b box) ports() (open []policy.Port) {
 	entries, _ := os.ReadDir(portsDir(b.ref))
 	for _, entry := range entries {
-		lock, busy := state.TryLockFile(filepath.Join(portsDir(b.ref), entry.Name()))
-		if busy == nil {
-			lock.Unlock() // its process is gone, as after a reboot of this machine
-		} else if port, err := policy.ParseForward(entry.Name()); err == nil {
+		port, err := policy.ParseForward(entry.Name())
+		// Without the lock its process is gone, as after a reboot of this machine.
+		if err == nil && state.IsLocked(filepath.Join(portsDir(b.ref), entry.Name())) {
 			open = append(open, port)
 		}
 	}
 	return open
 }
 
-// Services implements driver.Connected.
 func (box) Services() ([]gateway.Service, error) { return nil, nil }
 
-// Allow implements driver.Connected.
 func (b box) Allow(pattern policy.Pattern) error {
 	_, err := b.ask(request{Op: opAllow, Pattern: pattern})
 	return err
 }
 
-// Forward implements driver.Connected.
 func (b box) Forward(port policy.Port) (policy.Port, error) {
 	if open, found := port.Among(b.ports()); found {
 		return open, nil
@@ -86,17 +76,11 @@ func (b box) Forward(port policy.Port) (policy.Port, error) {
 
 // carry hands a port to a process of its own, which calls CarryPort.
 func (b box) carry(forward gateway.Forward) error {
-	if err := os.MkdirAll(portsDir(b.ref), state.DirMode); err != nil {
-		return err
-	}
-	mark, err := os.OpenFile(filepath.Join(portsDir(b.ref), forward.String()), os.O_RDONLY|os.O_CREATE, state.FileMode)
+	mark, err := state.LockForChild(filepath.Join(portsDir(b.ref), forward.String()))
 	if err != nil {
 		return err
 	}
 	defer mark.Close()
-	if err := unix.Flock(int(mark.Fd()), unix.LOCK_EX); err != nil {
-		return err
-	}
 	carrier := exec.Command(b.driver.program(), "agent", PortMode, b.ref.Instance, b.ref.Dir, forward.String())
 	carrier.Dir, carrier.ExtraFiles, carrier.SysProcAttr = "/", []*os.File{forward.Listener, mark}, &syscall.SysProcAttr{Setsid: true}
 	if err := carrier.Start(); err != nil {
@@ -120,12 +104,10 @@ func (d *Driver) CarryPort(ref driver.Ref, name string) error {
 		return err
 	}
 	go func() {
-		for ; ; time.Sleep(100 * time.Millisecond) {
-			if _, err := os.Lstat(filepath.Join(portsDir(ref), name)); err != nil {
-				_ = listener.Close()
-				return
-			}
+		for filetree.Exists(filepath.Join(portsDir(ref), name)) {
+			time.Sleep(100 * time.Millisecond)
 		}
+		_ = listener.Close()
 	}()
 	gateway.ServeForward(listener, func() (net.Conn, error) {
 		far, err := box{d, ref}.Dial(port.Box)

@@ -118,19 +118,14 @@ type reply struct {
 	Status int          `json:"status,omitempty"`
 	State  driver.State `json:"state,omitzero"`
 
-	Alive   bool            `json:"alive,omitempty"`
-	Same    bool            `json:"same,omitempty"`
-	Layers  []string        `json:"layers,omitempty"` // those that are missing
-	Entries []mirror.Entry  `json:"entries,omitempty"`
-	Made    []bool          `json:"made,omitempty"`
-	Port    uint16          `json:"port,omitempty"`
-	Report  *gateway.Report `json:"report,omitempty"`
-	Usage   cgroup.Usage    `json:"usage,omitzero"`
-}
-
-func (r reply) failing(err error) reply {
-	r.Failure = process.FailureOf(err)
-	return r
+	Alive   bool           `json:"alive,omitempty"`
+	Same    bool           `json:"same,omitempty"`
+	Layers  []string       `json:"layers,omitempty"` // those that are missing
+	Entries []mirror.Entry `json:"entries,omitempty"`
+	Made    []bool         `json:"made,omitempty"`
+	Port    uint16         `json:"port,omitempty"`
+	Report  gateway.Report `json:"report,omitzero"`
+	Usage   cgroup.Usage   `json:"usage,omitzero"`
 }
 
 // The kinds of frame. The client's data follows its request bare, to the stream's end.
@@ -148,13 +143,6 @@ type stream struct {
 	writing sync.Mutex
 }
 
-func (s *stream) writeFrame(kind byte, data []byte) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	_, err := s.Write(append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(data))), data...))
-	return err
-}
-
 // A frameWriter writes frames of one kind.
 type frameWriter struct {
 	stream *stream
@@ -162,7 +150,10 @@ type frameWriter struct {
 }
 
 func (w frameWriter) Write(data []byte) (int, error) {
-	if err := w.stream.writeFrame(w.kind, data); err != nil {
+	frame := binary.BigEndian.AppendUint32([]byte{w.kind}, uint32(len(data)))
+	w.stream.writing.Lock()
+	defer w.stream.writing.Unlock()
+	if _, err := w.stream.Write(append(frame, data...)); err != nil {
 		return 0, err
 	}
 	return len(data), nil
@@ -173,7 +164,8 @@ func send[T any](s *stream, message T) error {
 	if err != nil {
 		return err
 	}
-	return s.writeFrame(messageFrame, data)
+	_, err = frameWriter{s, messageFrame}.Write(data)
+	return err
 }
 
 // receive returns the next message. Output before it goes to the writers, which may be nil.

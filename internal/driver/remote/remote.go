@@ -38,18 +38,12 @@ type Transport interface {
 // A Provisioner is a Transport that makes a machine for each box, from the box's
 // image. The agent then runs inside the box, and not beside it.
 type Provisioner interface {
-	// Provision makes the machine, with the given volumes.
-	Provision(ctx context.Context, spec driver.Spec, volumes []Volume) error
+	// Provision makes the machine, with volumes whose sources are relative to the agent's folder.
+	Provision(ctx context.Context, spec driver.Spec, volumes []driver.Mount) error
 	// Confine holds the machine to the box's network policy, which an agent inside it cannot do.
 	Confine(ctx context.Context, d *Driver, spec driver.Spec) error
 	// Release deletes the machine.
 	Release(ref driver.Ref) error
-}
-
-// A Volume is a folder below the agent's own that the box must see.
-type Volume struct {
-	Path, Target string
-	ReadOnly     bool
 }
 
 // A Driver runs boxes on one server or cluster.
@@ -86,10 +80,8 @@ func (d *Driver) program() string {
 	return cmp.Or(d.Program, self)
 }
 
-// Name implements driver.Target.
 func (d *Driver) Name() string { return d.Server }
 
-// Traits implements driver.Target.
 func (*Driver) Traits() driver.Traits { return driver.Traits{ForeignKernel: true} }
 
 // Enforceable implements driver.Target. Only the boot finds out what the server can do.
@@ -97,10 +89,8 @@ func (d *Driver) Enforceable(_ context.Context, needed, _ cgroup.Limits) (cgroup
 	return cgroup.Limits{}, d.Transport.Check(driver.Needs{Limits: needed})
 }
 
-// HoldsFiles implements driver.Syncer.
 func (*Driver) HoldsFiles(ref driver.Ref) bool { return isKnown(ref) }
 
-// Alive implements driver.Driver.
 func (d *Driver) Alive(ref driver.Ref) (bool, error) {
 	if !isKnown(ref) {
 		return false, nil
@@ -109,7 +99,6 @@ func (d *Driver) Alive(ref driver.Ref) (bool, error) {
 	return answer.Alive, unlessGone(err)
 }
 
-// Ping implements driver.Syncer.
 func (d *Driver) Ping(ref driver.Ref) error {
 	if !isKnown(ref) {
 		return nil
@@ -125,7 +114,6 @@ func unlessGone(err error) error {
 	return err
 }
 
-// Open implements driver.Driver.
 func (d *Driver) Open(ref driver.Ref) (driver.Box, error) {
 	alive, err := d.Alive(ref)
 	if err == nil && !alive {
@@ -143,7 +131,7 @@ func (d *Driver) Stop(ref driver.Ref) error {
 	if _, err := d.ask(context.Background(), ref, request{Op: opStop}); err != nil {
 		return unlessGone(err)
 	}
-	return d.syncMounts(context.Background(), ref, false)
+	return unlessGone(d.Fetch(context.Background(), ref))
 }
 
 // Remove implements driver.Driver. It removes nothing until all work is fetched.
@@ -164,7 +152,6 @@ func (d *Driver) Remove(ref driver.Ref) error {
 	return os.RemoveAll(ref.Dir)
 }
 
-// Abandon implements driver.Syncer.
 func (d *Driver) Abandon(ref driver.Ref) error {
 	closePorts(ref)
 	err := d.release(ref)

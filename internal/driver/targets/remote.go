@@ -31,7 +31,6 @@ type serverRecord struct {
 
 func serverPath(ref driver.Ref) string { return filepath.Join(ref.Dir, "server.json") }
 
-// Boot implements driver.Driver.
 func (t Remote) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, error) {
 	if err := state.WriteJSON(serverPath(spec.Ref), serverRecord{Server: t.server}); err != nil {
 		return nil, err
@@ -39,7 +38,6 @@ func (t Remote) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	return t.Driver.Boot(ctx, spec)
 }
 
-// Diagnose implements driver.Diagnoser.
 func (t Remote) Diagnose(ctx context.Context) (string, error) {
 	return fmt.Sprintf("%s answers over %s", t.server.Destination(), t.server.Via), t.Try(ctx, t.Driver)
 }

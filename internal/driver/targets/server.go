@@ -14,7 +14,6 @@ import (
 	"paddock/internal/driver/remote/ssh"
 )
 
-// The ways to a server.
 const (
 	viaSSH        = "ssh"
 	viaKubernetes = "kubernetes"

@@ -92,7 +92,6 @@ func (l ServerList) Add(s Server) error {
 	})
 }
 
-// Remove forgets a server.
 func (l ServerList) Remove(name string) error {
 	return l.change(func(entries object) error {
 		if entries[name] == nil && slices.Contains(builtInNames(), name) {

@@ -28,6 +28,24 @@ func TryLockFile(path string) (*Lock, error) { return lockFile(path, unix.LOCK_E
 // waiting. It gives ErrLocked while someone has the file to themselves.
 func TryShareFile(path string) (*Lock, error) { return lockFile(path, unix.LOCK_SH|unix.LOCK_NB) }
 
+// LockForChild is LockFile for a lock that lasts as long as any process has the returned file open.
+func LockForChild(path string) (*os.File, error) {
+	lock, err := LockFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return lock.file, nil
+}
+
+// IsLocked reports whether someone has a file to themselves. It creates nothing.
+func IsLocked(path string) bool {
+	shared, err := lock(path, 0, unix.LOCK_SH|unix.LOCK_NB)
+	if err == nil {
+		shared.Unlock()
+	}
+	return errors.Is(err, ErrLocked)
+}
+
 func lockFile(path string, how int) (*Lock, error) {
 	if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
 		return nil, err

@@ -17,9 +17,9 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote"
-	"paddock/internal/driver/remote/mirror"
 	"paddock/internal/guest"
 	"paddock/internal/sys/state"
+	"paddock/internal/sys/wire"
 )
 
 // podDriver is the agent's driver in a Pod, where the box is the container that it
@@ -40,9 +40,9 @@ func AgentDriver() (driver.Driver, error) {
 type boxRecord struct {
 	Version state.Version `json:"version"`
 	// Started tells the container from one that has taken its place.
-	Started string        `json:"started"`
-	Env     []mirror.Text `json:"env"`
-	Workdir string        `json:"workdir"`
+	Started string      `json:"started"`
+	Env     []wire.Text `json:"env"`
+	Workdir string      `json:"workdir"`
 }
 
 func recordOf(ref driver.Ref) string { return filepath.Join(ref.Dir, "container.json") }
@@ -63,11 +63,8 @@ func (d podDriver) Boot(_ context.Context, spec driver.Spec) (driver.Booted, err
 		// The cluster gives mount points to root, and Git would distrust them.
 		env = append(env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=safe.directory", "GIT_CONFIG_VALUE_0=*")
 	}
-	record := boxRecord{Workdir: spec.Workdir}
+	record := boxRecord{Env: wire.Texts(env), Workdir: spec.Workdir}
 	_, _, record.Started = statusOf(1)
-	for _, variable := range env {
-		record.Env = append(record.Env, mirror.Text(variable))
-	}
 	if err := writeFiles(spec); err != nil {
 		return nil, err
 	}
@@ -120,11 +117,7 @@ func (podDriver) Open(ref driver.Ref) (driver.Box, error) {
 	if !alive {
 		return nil, driver.ErrGone
 	}
-	var env []string
-	for _, variable := range record.Env {
-		env = append(env, string(variable))
-	}
-	return guest.Client{Dir: ref.Dir}, guest.StartInPod(ref.Dir, env, record.Workdir)
+	return guest.Client{Dir: ref.Dir}, guest.StartInPod(ref.Dir, wire.Strings(record.Env), record.Workdir)
 }
 
 func (podDriver) Alive(ref driver.Ref) (bool, error) {

@@ -27,7 +27,6 @@ func clusterPulls(source driver.ImageSource) bool {
 	return source.Reference != nil && source.Reference.Kind == origin.Registry && !source.NeedsConfig
 }
 
-// BuildImage implements driver.Images.
 func (*Transport) BuildImage(ctx context.Context, request driver.ImageRequest) (image.Image, error) {
 	if err := buildShellToo(&request); err != nil {
 		return image.Image{}, err

@@ -49,7 +49,7 @@ func Pin(name string, server Config) (Config, error) {
 		}
 		Clusters []struct{ Cluster struct{ Server string } }
 	}
-	c, err := query[config](context.Background(), &Transport{Config: server}, nil, "config", "view", "--minify")
+	c, err := query[config](context.Background(), &Transport{Config: server}, "config", "view", "--minify")
 	if err != nil || len(c.Contexts) == 0 || len(c.Clusters) == 0 {
 		return server, fmt.Errorf("the server %s has no usable kubectl context: %w", name, cmp.Or(err, errors.New("none is set")))
 	}
@@ -93,15 +93,14 @@ func lastLine(text string) string {
 }
 
 // query decodes kubectl's answer. No answer is the zero T.
-func query[T any](ctx context.Context, t *Transport, stdin []byte, args ...string) (answer T, err error) {
-	stdout, err := t.run(ctx, timeout, stdin, append(args, "--output=json")...)
+func query[T any](ctx context.Context, t *Transport, args ...string) (answer T, err error) {
+	stdout, err := t.run(ctx, timeout, nil, append(args, "--output=json")...)
 	if err == nil && len(stdout) > 0 {
 		err = json.Unmarshal(stdout, &answer)
 	}
 	return answer, err
 }
 
-// Check implements remote.Transport.
 func (t *Transport) Check(needs driver.Needs) error {
 	switch {
 	case needs.FiltersEgress():
@@ -137,7 +136,6 @@ func (t *Transport) Try(ctx context.Context, _ *remote.Driver) error {
 	return nil
 }
 
-// Route implements remote.Transport.
 func (t *Transport) Route(ref driver.Ref) remote.Route {
 	wait := timeout
 	if _, isNew := t.started.Load(ref.Instance); isNew {
@@ -157,12 +155,11 @@ type lostError string
 func (e lostError) Error() string { return string(e) }
 func (lostError) Unwrap() error   { return driver.ErrGone }
 
-// Explain implements remote.Transport.
 func (t *Transport) Explain(ref driver.Ref, failure error) error {
 	if errors.Is(failure, remote.ErrSilent) {
 		return failure // asking again would double the wait
 	}
-	p, err := query[pod](context.Background(), t, nil, "get", "pod", podName(ref), "--ignore-not-found")
+	p, err := query[pod](context.Background(), t, "get", "pod", podName(ref), "--ignore-not-found")
 	switch {
 	case err != nil:
 		return err

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"paddock/internal/driver"
-	"paddock/internal/driver/remote"
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 )
@@ -68,7 +67,7 @@ func resources(l cgroup.Limits) object {
 
 // manifest leaves out the box's variables, which the agent is given instead:
 // anyone who may list Pods could read them here.
-func (t *Transport) manifest(spec driver.Spec, image string, volumes []remote.Volume) object {
+func (t *Transport) manifest(spec driver.Spec, image string, volumes []driver.Mount) object {
 	security := object{
 		"privileged": false, "allowPrivilegeEscalation": false, "seccompProfile": object{"type": "RuntimeDefault"},
 	}
@@ -84,7 +83,7 @@ func (t *Transport) manifest(spec driver.Spec, image string, volumes []remote.Vo
 	security["capabilities"] = capabilities
 	mounts := []object{{"name": volumeName, "mountPath": AgentDir}}
 	for _, v := range volumes {
-		mounts = append(mounts, object{"name": volumeName, "mountPath": v.Target, "subPath": v.Path, "readOnly": v.ReadOnly})
+		mounts = append(mounts, object{"name": volumeName, "mountPath": v.Target, "subPath": v.Source, "readOnly": v.ReadOnly})
 	}
 	pod := object{
 		"hostname": hostname(spec.Ref), "automountServiceAccountToken": false, "enableServiceLinks": false,
@@ -166,8 +165,7 @@ func (p pod) pending() string {
 	return ""
 }
 
-// Provision implements remote.Provisioner.
-func (t *Transport) Provision(ctx context.Context, spec driver.Spec, volumes []remote.Volume) error {
+func (t *Transport) Provision(ctx context.Context, spec driver.Spec, volumes []driver.Mount) error {
 	if spec.Network.Mode != policy.Open {
 		if err := t.checkPolicies(ctx, spec.Ref); err != nil {
 			return err
@@ -180,7 +178,7 @@ func (t *Transport) Provision(ctx context.Context, spec driver.Spec, volumes []r
 	if err := t.create(ctx, t.manifest(spec, image, volumes)); err != nil {
 		return err
 	}
-	if _, err = t.await(ctx, spec.Ref); err == nil {
+	if err = t.await(ctx, spec.Ref); err == nil {
 		t.started.Store(spec.Instance, true)
 	}
 	return err
@@ -199,9 +197,10 @@ func (t *Transport) create(ctx context.Context, manifest object) error {
 }
 
 // await watches a Pod until it runs. A full cluster may yet make room.
-func (t *Transport) await(ctx context.Context, ref driver.Ref) (p pod, err error) {
+func (t *Transport) await(ctx context.Context, ref driver.Ref) error {
 	const longestWait = 10 * time.Minute
 	watching, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
 	var stderr strings.Builder
 	watch := t.kubectl(watching, "get", "pod", podName(ref), "--watch", "--output=json", "--output-watch-events")
 	watch.Stderr = &stderr
@@ -209,9 +208,8 @@ func (t *Transport) await(ctx context.Context, ref driver.Ref) (p pod, err error
 	if err == nil {
 		err = watch.Start()
 	}
-	defer cancel()
 	if err != nil {
-		return p, err
+		return err
 	}
 	stop := func() { cancel(); _ = watch.Wait() }
 	defer stop()
@@ -226,22 +224,22 @@ func (t *Transport) await(ctx context.Context, ref driver.Ref) (p pod, err error
 		if events.Decode(&event) != nil {
 			break
 		}
-		p = event.Object
+		p := event.Object
 		switch now, _ := p.container(); {
 		case event.Type == "DELETED":
-			return p, fmt.Errorf("the Pod %s was deleted before it ran", podName(ref))
+			return fmt.Errorf("the Pod %s was deleted before it ran", podName(ref))
 		case p.problem() != "":
-			return p, errors.New(p.problem())
+			return errors.New(p.problem())
 		case now.Running != nil:
-			return p, nil
+			return nil
 		case p.pending() != "" && p.pending() != told:
 			told = p.pending()
 			t.Note(told)
 		}
 	}
 	if watching.Err() != nil {
-		return p, cmp.Or(ctx.Err(), fmt.Errorf("gave up after %s: %s", longestWait, cmp.Or(told, "the Pod "+podName(ref)+" has not started")))
+		return cmp.Or(ctx.Err(), fmt.Errorf("gave up after %s: %s", longestWait, cmp.Or(told, "the Pod "+podName(ref)+" has not started")))
 	}
 	stop()
-	return p, fmt.Errorf("lost sight of the Pod %s: %s", podName(ref), lastLine(stderr.String()))
+	return fmt.Errorf("lost sight of the Pod %s: %s", podName(ref), lastLine(stderr.String()))
 }

@@ -28,18 +28,16 @@ func (t *Transport) Confine(ctx context.Context, d *remote.Driver, spec driver.S
 	if err != nil {
 		return err
 	}
-	if seen, err := awaitConnectivity(ctx, d, spec.Ref, address, true); err != nil {
+	const isolated = "its Pods cannot reach each other, so there is no way to see that a NetworkPolicy works"
+	if err := t.awaitConnectivity(ctx, d, spec.Ref, address, true, isolated); err != nil {
 		return err
-	} else if !seen {
-		return t.refuse("egress: none", "its Pods cannot reach each other, so there is no way to see that a NetworkPolicy works")
 	}
 	if err := t.denyAll(ctx, spec.Ref); err != nil {
 		return err
 	}
-	if seen, err := awaitConnectivity(ctx, d, spec.Ref, address, false); err != nil {
+	const ignored = "it accepts a NetworkPolicy but does not enforce it; give it a network plugin that does, or use a server over SSH"
+	if err := t.awaitConnectivity(ctx, d, spec.Ref, address, false, ignored); err != nil {
 		return err
-	} else if !seen {
-		return t.refuse("egress: none", "it accepts a NetworkPolicy but does not enforce it; give it a network plugin that does, or use a server over SSH")
 	}
 	// A peer that has died proves nothing.
 	if alive, err := d.CanConnect(ctx, peer.Ref, address); err != nil || !alive {
@@ -52,7 +50,7 @@ func (t *Transport) startPeer(ctx context.Context, d *remote.Driver, peer driver
 	if err := t.Provision(ctx, peer, nil); err != nil {
 		return "", err
 	}
-	p, err := query[pod](ctx, t, nil, "get", "pod", podName(peer.Ref))
+	p, err := query[pod](ctx, t, "get", "pod", podName(peer.Ref))
 	if err != nil {
 		return "", err
 	}
@@ -60,14 +58,14 @@ func (t *Transport) startPeer(ctx context.Context, d *remote.Driver, peer driver
 	return net.JoinHostPort(p.Status.PodIP, strconv.Itoa(int(port))), err
 }
 
-// awaitConnectivity reports whether, within a few seconds, a Pod's attempts to
-// connect to an address give the wanted result twice in a row.
-func awaitConnectivity(ctx context.Context, d *remote.Driver, ref driver.Ref, address string, want bool) (bool, error) {
+// awaitConnectivity refuses the box with the given reason unless, within a few seconds,
+// its attempts to connect to an address give the wanted result twice in a row.
+func (t *Transport) awaitConnectivity(ctx context.Context, d *remote.Driver, ref driver.Ref, address string, want bool, reason string) error {
 	inARow := 0
 	for deadline := time.Now().Add(10 * time.Second); inARow > 0 || time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		connects, err := d.CanConnect(ctx, ref, address)
 		if err != nil {
-			return false, err
+			return err
 		}
 		if connects != want {
 			inARow = 0
@@ -75,14 +73,14 @@ func awaitConnectivity(ctx context.Context, d *remote.Driver, ref driver.Ref, ad
 		}
 		inARow++
 		if inARow == 2 {
-			return true, nil
+			return nil
 		}
 	}
-	return false, nil
+	return t.refuse("egress: none", reason)
 }
 
 func (t *Transport) denyAll(ctx context.Context, ref driver.Ref) error {
-	p, err := query[pod](ctx, t, nil, "get", "pod", podName(ref))
+	p, err := query[pod](ctx, t, "get", "pod", podName(ref))
 	if err != nil {
 		return err
 	}
@@ -107,7 +105,7 @@ func (t *Transport) checkPolicies(ctx context.Context, ref driver.Ref) error {
 			}
 		}
 	}
-	all, err := query[policies](ctx, t, nil, "get", "networkpolicies")
+	all, err := query[policies](ctx, t, "get", "networkpolicies")
 	for _, policy := range all.Items {
 		applies := len(policy.Spec.Egress) > 0
 		for key, value := range policy.Spec.PodSelector.MatchLabels {

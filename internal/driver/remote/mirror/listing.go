@@ -34,7 +34,7 @@ type Text = wire.Text
 // A Kind is what stands at a path. The zero Kind is nothing.
 type Kind string
 
-// The kinds. Sockets, pipes and devices are not mirrored.
+// Sockets, pipes and devices are not mirrored.
 const (
 	File       Kind = "f"
 	Folder     Kind = "d"
@@ -67,7 +67,6 @@ func (e Entry) describes(stat *unix.Stat_t) bool {
 // A Listing is a tree's entries by path.
 type Listing map[Text]Entry
 
-// ListingOf indexes entries.
 func ListingOf(entries []Entry) Listing {
 	listing := make(Listing, len(entries))
 	for _, e := range entries {

@@ -53,7 +53,6 @@ func (Transport) Try(ctx context.Context, d *remote.Driver) error {
 	return err
 }
 
-// Explain implements remote.Transport.
 func (t Transport) Explain(_ driver.Ref, failure error) error {
 	if errors.Is(failure, remote.ErrSilent) {
 		// The shared login may be what is dead. This ends it for new commands, and leaves it to running ones.
@@ -67,7 +66,6 @@ func (t Transport) Explain(_ driver.Ref, failure error) error {
 	return failure
 }
 
-// Route implements remote.Transport.
 func (t Transport) Route(driver.Ref) remote.Route {
 	return remote.Route{
 		Shell: t.shell, Folder: `"$HOME/` + AgentDir + "/" + remote.ProgramsName + `"`, Mode: remote.ServerMode, Timeout: 10 * time.Second,
