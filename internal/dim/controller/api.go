@@ -29,11 +29,11 @@ type Route struct {
 }
 
 // A caller is one request to a controller. In the workspace API it has the workspace's
-// grant. In the admin API the grant is empty, so its Actor is the host.
+// grant. In the admin API the workspace grant is empty, so its Actor is the host.
 type caller struct {
 	*Server
 	*http.Request
-	project.Grant
+	project.WorkspaceGrant
 }
 
 type operation struct {

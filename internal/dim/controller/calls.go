@@ -47,12 +47,12 @@ var (
 		return None{}, c.reviews.Forget(c.Context(), id)
 	})
 
-	GrantIssue = define("grant.issue", func(c caller, in project.Grant) (project.Grant, error) {
+	GrantIssue = define("grant.issue", func(c caller, in project.WorkspaceGrant) (project.WorkspaceGrant, error) {
 		return c.projects.Issue(in.Project, in.Workspace, in.ID)
 	})
-	GrantList   = define("grant.list", func(c caller, _ None) ([]project.Grant, error) { return c.projects.Grants() })
+	GrantList   = define("grant.list", func(c caller, _ None) ([]project.WorkspaceGrant, error) { return c.projects.WorkspaceGrants() })
 	GrantRevoke = define("grant.revoke", func(c caller, in Named) (None, error) {
-		// The grant goes first, so that the workspace cannot request a URL in between.
+		// The workspace grant goes first, so that the workspace cannot request a URL in between.
 		grantErr := c.projects.Revoke(in.Name)
 		urlsErr := c.urls.RevokeAll(in.Name) // also if there was no grant
 		return None{}, cmp.Or(grantErr, urlsErr)

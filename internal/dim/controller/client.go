@@ -80,7 +80,7 @@ func exchange[In, Out any](ctx context.Context, e endpoint, method, path string,
 // InWorkspace reports whether this process holds a workspace's grant.
 func InWorkspace() bool { return os.Getenv("DIM_CONTROLLER_TOKEN") != "" }
 
-// Ask calls the workspace API with this process's grant.
+// Ask calls the workspace API with this process's workspace grant.
 func Ask[Out, In any](ctx context.Context, method, path string, in In) (out Out, err error) {
 	e := endpoint{socket: os.Getenv("DIM_CONTROLLER_SOCKET"), header: http.Header{"Authorization": {"Bearer " + os.Getenv("DIM_CONTROLLER_TOKEN")}}}
 	if e.socket == "" {

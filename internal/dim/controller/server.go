@@ -138,7 +138,7 @@ func (s *Server) listenForAPIs(address string) error {
 		}
 		return err
 	}
-	// A workspace's user may be anyone; its grant is what authenticates it.
+	// A workspace's user may be anyone; its credentials authenticate it.
 	if err := s.serveSocket(s.paths.WorkspaceSocket, 0o755, 0o666, s.workspaceAPI()); err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ var (
 func defineForWorkspace[Out any](action, summary string, do func(caller, URLCall) (Out, error)) Call[URLCall, Out] {
 	return defineAt(urlCalls+action, summary, func(c caller, in URLCall) (out Out, err error) {
 		if in.Workspace != "" {
-			if _, err = c.projects.Grant(in.Workspace); project.IsMissing(err) {
+			if _, err = c.projects.WorkspaceGrant(in.Workspace); project.IsMissing(err) {
 				return out, refusal.NotFound("there is no workspace %q: see `dim workspace list`", in.Workspace)
 			} else if refusal.Is(err) {
 				return out, err
@@ -95,7 +95,7 @@ type Plugins struct {
 }
 
 func (s *Server) requestURL(ctx context.Context, workspace string, r ingress.Request) (URLs, error) {
-	grant, err := s.projects.Grant(workspace)
+	grant, err := s.projects.WorkspaceGrant(workspace)
 	if err != nil {
 		return URLs{}, err
 	}

@@ -35,7 +35,7 @@ type HostValue struct {
 	Value string `json:"value"`
 }
 
-// workspaceAPI answers only those who hold a grant.
+// workspaceAPI answers only those who hold a workspace grant.
 func (s *Server) workspaceAPI() http.Handler {
 	mux := newMux()
 	for _, op := range workspaceOperations() {
@@ -51,7 +51,7 @@ func (s *Server) workspaceAPI() http.Handler {
 	return mux
 }
 
-// workspaceOperations take the project and the workspace from the grant, never from the
+// workspaceOperations take the project and the workspace from the workspace grant, never from the
 // request. None approves, rejects, merges or closes a review, and those about CI only read.
 func workspaceOperations() []operation {
 	revokeURL := func(c caller, _ None) (None, error) { return c.revokeURL(c.Workspace, c.PathValue("id")) }

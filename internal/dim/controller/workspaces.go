@@ -77,7 +77,7 @@ func (admin) Protect(ctx context.Context, repo forge.Repo) error {
 	return err
 }
 
-func (admin) Issue(ctx context.Context, wanted project.Grant) (project.Grant, error) {
+func (admin) Issue(ctx context.Context, wanted project.WorkspaceGrant) (project.WorkspaceGrant, error) {
 	return GrantIssue.Do(ctx, wanted)
 }
 

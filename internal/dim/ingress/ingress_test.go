@@ -17,7 +17,7 @@ func TestEachSubdomainHasOneOwner(t *testing.T) {
 	name := rapid.StringMatching(`[ab][ab._-]{0,4}`)
 	rapid.Check(t, func(t *rapid.T) {
 		one, two := name.Draw(t, "one"), name.Draw(t, "two")
-		all := []project.Grant{{Workspace: one}, {Workspace: two}}
+		all := []project.WorkspaceGrant{{Workspace: one}, {Workspace: two}}
 		own := prefixOf(one) + "0"
 		if err := checkPrefix(one, own, nil); err != nil || !isLabel(own) {
 			t.Fatalf("%s cannot have %s: %v", one, own, err)

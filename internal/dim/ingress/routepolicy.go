@@ -64,7 +64,7 @@ func prefixOf(workspace string) string {
 
 // checkPrefix is the default policy. The longest prefix wins, so that the
 // workspace a cannot take a--b--0 from the workspace a--b.
-func checkPrefix(workspace, label string, all []project.Grant) error {
+func checkPrefix(workspace, label string, all []project.WorkspaceGrant) error {
 	prefix := prefixOf(workspace)
 	if !strings.HasPrefix(label, prefix) {
 		return refusal.New("the subdomain of workspace %s must start with %s, as in %[2]s%s", workspace, prefix, label)
@@ -94,20 +94,20 @@ type webhookReply struct {
 }
 
 // askWebhook returns the subdomain that the workspace gets. Any failure denies.
-func (p *parsedSpec) askWebhook(ctx context.Context, grant project.Grant, label string) (string, error) {
+func (p *parsedSpec) askWebhook(ctx context.Context, grant project.WorkspaceGrant, label string) (string, error) {
 	q := webhookRequest{Ingress: p.name, RequestedSubdomain: label, Domain: p.Domain}
 	q.Workspace.ID, q.Workspace.Name = grant.ID, grant.Workspace
 	v, err := post(ctx, *p.webhook, q)
-	granted := cmp.Or(strings.ToLower(v.Subdomain), label)
+	chosen := cmp.Or(strings.ToLower(v.Subdomain), label)
 	switch {
 	case err != nil:
 		return "", refusal.New("the route policy of ingress %s failed, which denies %s: %w", p.name, label, err)
 	case !v.Allow:
 		return "", refusal.New("the route policy of ingress %s denies %s: %s", p.name, label, cmp.Or(v.Reason, "it gave no reason"))
-	case !isLabel(granted):
-		return "", refusal.New("the route policy of ingress %s chose %q, which is not one DNS label", p.name, granted)
+	case !isLabel(chosen):
+		return "", refusal.New("the route policy of ingress %s chose %q, which is not one DNS label", p.name, chosen)
 	}
-	return granted, nil
+	return chosen, nil
 }
 
 // post uses a bare transport: it follows no redirect, and its errors leave out

@@ -54,8 +54,8 @@ func (s *Service) loadBindings() {
 		if !ours {
 			continue
 		}
-		// A discard was cut short between the grant and the URLs.
-		if _, err := s.projects.Grant(workspace); project.IsMissing(err) {
+		// A discard was cut short between the workspace grant and the URLs.
+		if _, err := s.projects.WorkspaceGrant(workspace); project.IsMissing(err) {
 			if err := s.store(workspace, nil); err != nil {
 				log.Print(err)
 			}

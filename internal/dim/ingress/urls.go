@@ -60,7 +60,7 @@ func (r Request) checked() (_ Request, err error) {
 
 // Request gives a workspace a URL. Asking again for the same subdomain and
 // target gives the same one.
-func (s *Service) Request(ctx context.Context, grant project.Grant, r Request) (Entry, error) {
+func (s *Service) Request(ctx context.Context, grant project.WorkspaceGrant, r Request) (Entry, error) {
 	r, err := r.checked()
 	if err != nil {
 		return Entry{}, err
@@ -84,7 +84,7 @@ func (s *Service) Request(ctx context.Context, grant project.Grant, r Request) (
 	return s.bind(grant, r)
 }
 
-func (s *Service) chooseLabel(ctx context.Context, f *frontend, grant project.Grant, label string) (string, error) {
+func (s *Service) chooseLabel(ctx context.Context, f *frontend, grant project.WorkspaceGrant, label string) (string, error) {
 	asked := label != ""
 	for n := 0; label == ""; n++ {
 		s.mu.Lock()
@@ -99,7 +99,7 @@ func (s *Service) chooseLabel(ctx context.Context, f *frontend, grant project.Gr
 	if !asked {
 		return label, nil
 	}
-	all, err := s.projects.Grants()
+	all, err := s.projects.WorkspaceGrants()
 	if err != nil {
 		return "", err
 	}
@@ -116,15 +116,15 @@ func (s *Service) routesOf(domain, label string) (routes []*route) {
 	return routes
 }
 
-func (s *Service) bind(grant project.Grant, r Request) (Entry, error) {
+func (s *Service) bind(grant project.WorkspaceGrant, r Request) (Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// The ingress or the grant may have gone while the engine or the policy was being asked.
+	// The ingress or the workspace grant may have gone while the engine or the policy was being asked.
 	f := s.frontends[r.Ingress]
 	if f == nil {
 		return Entry{}, s.whyDown(r.Ingress)
 	}
-	if now, err := s.projects.Grant(grant.Workspace); err != nil || now != grant {
+	if now, err := s.projects.WorkspaceGrant(grant.Workspace); err != nil || now != grant {
 		return Entry{}, refusal.Unauthorized("the grant of workspace %s has ended", grant.Workspace)
 	}
 	if err := s.damaged[grant.Workspace]; err != nil {

@@ -242,7 +242,7 @@ func (s *Store) checkUnused(name string) error {
 	if _, err := os.Stat(s.RunnerPath(name)); err == nil {
 		return refusal.New("project %s still has a CI runner: run `dim ci runner disable %[1]s` first", name)
 	}
-	grants, err := s.Grants()
+	grants, err := s.WorkspaceGrants()
 	var users []string
 	for _, grant := range grants {
 		if grant.Project == name {

@@ -17,8 +17,8 @@ import (
 // noGrants ends a verb at the first step that it takes on a running workspace.
 type noGrants struct{ Controller }
 
-func (noGrants) Issue(context.Context, project.Grant) (project.Grant, error) {
-	return project.Grant{}, errors.New("it was taken for running")
+func (noGrants) Issue(context.Context, project.WorkspaceGrant) (project.WorkspaceGrant, error) {
+	return project.WorkspaceGrant{}, errors.New("it was taken for running")
 }
 
 // A box lingers for a moment after the command that boots it is killed. The fake

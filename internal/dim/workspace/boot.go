@@ -72,7 +72,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	options := s.Options
 	options.Mode, options.Target, options.TrustAll, options.Additions.Subject = plan.Persistent, r.Backend, m.TrustAll, r.subject(s)
 	m.Engine.Planner.Warm(s.Recipe, options)
-	for _, variable := range r.env(project.Grant{}) {
+	for _, variable := range r.env(project.WorkspaceGrant{}) {
 		name, _, _ := strings.Cut(variable, "=")
 		_, isSet := s.Env[name]
 		if _, isSecret := s.Secrets[name]; isSet || isSecret {
@@ -101,7 +101,7 @@ func (r Record) subject(s Settings) string {
 // boot gives the workspace its credentials, if it lacks them, and starts its box.
 func (l locked) boot(ctx context.Context, b bootPlan) error {
 	defer b.Release()
-	if err := l.issueGrant(ctx); err != nil {
+	if err := l.issueWorkspaceGrant(ctx); err != nil {
 		return err
 	}
 	gitAddress, socket, err := l.Controller.Addresses(ctx)
@@ -144,8 +144,8 @@ func (l locked) boot(ctx context.Context, b bootPlan) error {
 	return err
 }
 
-func (l locked) issueGrant(ctx context.Context) error {
-	grant, err := l.Controller.Issue(ctx, project.Grant{Project: l.ProjectName, Workspace: l.Name, ID: l.ID})
+func (l locked) issueWorkspaceGrant(ctx context.Context) error {
+	grant, err := l.Controller.Issue(ctx, project.WorkspaceGrant{Project: l.ProjectName, Workspace: l.Name, ID: l.ID})
 	l.ID = cmp.Or(grant.ID, l.ID)
 	return err
 }
@@ -235,7 +235,7 @@ func (r Record) rootURL() string { return r.gitBaseURL() + "/" + r.RootAlias + "
 
 // env goes with each command, so that no driver stores the tokens and a change
 // of profiles needs no new boot.
-func (r Record) env(grant project.Grant) []string {
+func (r Record) env(grant project.WorkspaceGrant) []string {
 	return []string{
 		"DIM_GIT_BASE_URL=" + r.gitBaseURL(), "DIM_PROJECT_MANIFEST=" + runPath + "/" + manifestName,
 		"DIM_PROJECT_ID=" + r.ProjectID, "DIM_PROJECT_NAME=" + r.ProjectName, "DIM_PROJECT_ROOT=" + projectPath,
@@ -255,8 +255,8 @@ func (m *Manager) Exec(ctx context.Context, w *Workspace, command driver.Command
 	if err != nil {
 		return 0, err
 	}
-	// One whose grant was revoked can still be entered.
-	grant, _ := project.NewStore(m.root, nil, "").Grant(w.Name)
+	// One whose credentials were revoked can still be entered.
+	grant, _ := project.NewStore(m.root, nil, "").WorkspaceGrant(w.Name)
 	command.Env = append(w.env(grant), command.Env...)
 	status, err := live.Run(ctx, command, streams)
 	if errors.Is(err, driver.ErrGone) {

@@ -171,16 +171,16 @@ func (m *Manager) createAndBoot(ctx context.Context, r Record, root Root, fill f
 }
 
 func (l locked) undoCreate(ctx context.Context) error {
-	if err := l.revokeGrant(ctx); err != nil {
+	if err := l.revokeWorkspaceGrant(ctx); err != nil {
 		return err
 	}
 	_, err := l.Engine.Remover.RemoveLocked(l.lock, discarding(true))
 	return err
 }
 
-// revokeGrant leaves alone a grant of the same name that belongs to another project.
-func (l locked) revokeGrant(ctx context.Context) error {
-	grant, err := project.NewStore(l.root, nil, "").Grant(l.Name)
+// revokeWorkspaceGrant leaves alone a workspace grant of the same name that belongs to another project.
+func (l locked) revokeWorkspaceGrant(ctx context.Context) error {
+	grant, err := project.NewStore(l.root, nil, "").WorkspaceGrant(l.Name)
 	if project.IsMissing(err) || (err == nil && l.damage == nil && grant.Project != l.ProjectName) {
 		return nil
 	}

@@ -32,7 +32,7 @@ func (m *Manager) Discard(ctx context.Context, name string, purge bool) (trash.E
 	if err := m.Engine.Boxes.Stop(ctx, l.node); err != nil {
 		return trash.Entry{}, err
 	}
-	if err := l.revokeGrant(context.WithoutCancel(ctx)); err != nil {
+	if err := l.revokeWorkspaceGrant(context.WithoutCancel(ctx)); err != nil {
 		return trash.Entry{}, err
 	}
 	removal, err := m.Engine.Remover.RemoveLocked(l.lock, discarding(purge))
@@ -88,8 +88,8 @@ func (m *Manager) Restore(ctx context.Context, handle string, allowUnreviewed bo
 
 func (l locked) bootRestored(ctx context.Context) error {
 	saveErr := l.setPhase(Stopped, "")
-	// The grant is issued in any case, as it also keeps the project from being removed.
-	grantErr := l.issueGrant(ctx)
+	// The workspace grant is issued in any case, as it also keeps the project from being removed.
+	grantErr := l.issueWorkspaceGrant(ctx)
 	if err := errors.Join(saveErr, grantErr); err != nil {
 		return err
 	}

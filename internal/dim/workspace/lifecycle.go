@@ -59,7 +59,7 @@ func (m *Manager) Start(ctx context.Context, name string, allowUnreviewed bool) 
 		if root != nil {
 			return l.resume(ctx, *root, allowUnreviewed)
 		}
-		if err := l.issueGrant(ctx); err != nil || l.Phase == Ready {
+		if err := l.issueWorkspaceGrant(ctx); err != nil || l.Phase == Ready {
 			return err
 		}
 		return l.setUpOrRecord(ctx, allowUnreviewed)
@@ -126,7 +126,7 @@ func (m *Manager) changeRunning(ctx context.Context, name string, verb func(lock
 		if _, err := m.Live(l.Workspace); err != nil {
 			return err
 		}
-		if err := l.issueGrant(ctx); err != nil {
+		if err := l.issueWorkspaceGrant(ctx); err != nil {
 			return err
 		}
 		return verb(l)

@@ -103,7 +103,7 @@ type Controller interface {
 	// Hosted lists the objects that the refs of a project's repositories name.
 	Hosted(ctx context.Context, name string) ([]string, error)
 	Protect(ctx context.Context, repo forge.Repo) error
-	Issue(ctx context.Context, wanted project.Grant) (project.Grant, error)
+	Issue(ctx context.Context, wanted project.WorkspaceGrant) (project.WorkspaceGrant, error)
 	Revoke(ctx context.Context, workspace string) error
 	// Addresses are where the Git host and the workspace API listen.
 	Addresses(ctx context.Context) (git, socket string, err error)

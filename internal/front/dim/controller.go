@@ -83,7 +83,7 @@ func (a *app) adminCommands() *cobra.Command {
 func (a *app) grantCommands() *cobra.Command {
 	return command.Group("grant", "Credentials with a workspace's rights",
 		a.record("issue PROJECT WORKSPACE", "Issue a workspace's tokens, and print them", func(args []string) error {
-			g, err := controller.GrantIssue.Do(a.Ctx, project.Grant{Project: args[0], Workspace: args[1]})
+			g, err := controller.GrantIssue.Do(a.Ctx, project.WorkspaceGrant{Project: args[0], Workspace: args[1]})
 			if err != nil {
 				return err
 			}
@@ -94,7 +94,7 @@ func (a *app) grantCommands() *cobra.Command {
 			return err
 		}),
 		a.record("list", "List who holds tokens", func([]string) error {
-			return printAll(a, controller.GrantList, controller.None{}, []string{"workspace", "project"}, func(g project.Grant) []string { return []string{g.Workspace, g.Project} })
+			return printAll(a, controller.GrantList, controller.None{}, []string{"workspace", "project"}, func(g project.WorkspaceGrant) []string { return []string{g.Workspace, g.Project} })
 		}))
 }
 

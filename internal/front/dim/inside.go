@@ -10,7 +10,7 @@ import (
 )
 
 // Some commands also run inside a workspace. There they use the workspace API,
-// with the grant that the workspace holds, and not the host's admin API.
+// with the workspace's own credentials, and not the host's admin API.
 
 // hostOrWorkspace makes a call as the host, or asks its route with a workspace's grant.
 func hostOrWorkspace[In, Out any](a *app, call controller.Call[In, Out], in In, method, route string) (Out, error) {
@@ -21,7 +21,7 @@ func hostOrWorkspace[In, Out any](a *app, call controller.Call[In, Out], in In, 
 }
 
 // checkOwn refuses, inside a workspace, the name of another project or workspace.
-// The API would ignore the name, and answer for the grant's own. Either may be empty.
+// The API would ignore the name, and answer for the caller's own. Either may be empty.
 func (a *app) checkOwn(project, workspace string) error {
 	if project+workspace == "" || !controller.InWorkspace() {
 		return nil
@@ -38,7 +38,7 @@ func (a *app) checkOwn(project, workspace string) error {
 	return nil
 }
 
-// projectArg is optional inside a workspace, where the grant names the project.
+// projectArg is optional inside a workspace, whose credentials name the project.
 func projectArg() string {
 	if controller.InWorkspace() {
 		return "[PROJECT]"

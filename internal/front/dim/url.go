@@ -29,7 +29,7 @@ func (a *app) urlCommands() *cobra.Command {
 	return cmd
 }
 
-// askAbout goes to the workspace API with this process's grant, or from the
+// askAbout goes to the workspace API with this process's workspace grant, or from the
 // host to the admin API.
 func askAbout[Out any](a *app, call controller.URLCall, admin controller.Call[controller.URLCall, Out], method, path string) (out Out, err error) {
 	if !controller.InWorkspace() {

@@ -41,7 +41,7 @@ type lfsError struct {
 	Message string `json:"message"`
 }
 
-// lfsPath keeps each repository's objects apart: knowing a hash grants nothing.
+// lfsPath keeps each repository's objects apart: knowing a hash gives no access.
 func (x *request) lfsPath(oid string) (string, error) {
 	if len(oid) != 2*sha256.Size || strings.Trim(oid, "0123456789abcdef") != "" {
 		return "", refusal.New("%q is not a SHA-256 object ID", oid)

@@ -17,8 +17,8 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// A Grant is one workspace's credentials, good for one project until revoked.
-type Grant struct {
+// A WorkspaceGrant is one workspace's credentials, good for one project until revoked.
+type WorkspaceGrant struct {
 	Version   state.Version `json:"schemaVersion"`
 	Workspace string        `json:"workspace"`
 	// ID owns the branches that the workspace makes.
@@ -28,8 +28,8 @@ type Grant struct {
 	ControllerToken string `json:"controllerToken,omitempty"`
 }
 
-// Actor is who acts under the grant.
-func (g Grant) Actor() forge.Actor { return forge.Actor{Workspace: g.Workspace, ID: g.ID} }
+// Actor is who acts under the workspace grant.
+func (g WorkspaceGrant) Actor() forge.Actor { return forge.Actor{Workspace: g.Workspace, ID: g.ID} }
 
 // NewSecret returns 32 random bytes, fit for a URL.
 func NewSecret() string {
@@ -45,11 +45,11 @@ func SameSecret(given, secret string) bool {
 
 func (s *Store) grantsDir() string { return filepath.Join(s.root, "workspace-grants") }
 
-func (s *Store) Grant(workspace string) (Grant, error) {
+func (s *Store) WorkspaceGrant(workspace string) (WorkspaceGrant, error) {
 	if err := CheckName("workspace name", workspace); err != nil {
-		return Grant{}, err
+		return WorkspaceGrant{}, err
 	}
-	grant, err := state.ReadJSON[Grant](filepath.Join(s.grantsDir(), workspace))
+	grant, err := state.ReadJSON[WorkspaceGrant](filepath.Join(s.grantsDir(), workspace))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = refusal.NotFound("workspace %q has no grant", workspace)
 	}
@@ -57,26 +57,26 @@ func (s *Store) Grant(workspace string) (Grant, error) {
 }
 
 // Issue gives a workspace its credentials, or returns those that it has. An
-// earlier grant's id, if given, keeps that workspace's branches its own.
-func (s *Store) Issue(name, workspace, id string) (Grant, error) {
+// earlier workspace grant's id, if given, keeps that workspace's branches its own.
+func (s *Store) Issue(name, workspace, id string) (WorkspaceGrant, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, err := s.Get(name); err != nil {
-		return Grant{}, err
+		return WorkspaceGrant{}, err
 	}
-	grant, err := s.Grant(workspace)
+	grant, err := s.WorkspaceGrant(workspace)
 	if err == nil && grant.Project != name {
-		return Grant{}, refusal.New("workspace %s already belongs to project %s: choose another name", workspace, grant.Project)
+		return WorkspaceGrant{}, refusal.New("workspace %s already belongs to project %s: choose another name", workspace, grant.Project)
 	}
 	if !IsMissing(err) {
 		return grant, err
 	}
-	grant = Grant{
+	grant = WorkspaceGrant{
 		Workspace: workspace, ID: cmp.Or(id, uuid.NewString()), Project: name,
 		GitToken: workspace + "." + NewSecret(), ControllerToken: workspace + "." + NewSecret(),
 	}
 	if err := state.WriteJSON(filepath.Join(s.grantsDir(), workspace), grant); err != nil {
-		return Grant{}, err
+		return WorkspaceGrant{}, err
 	}
 	return grant, s.Log(name, Event{Kind: "grant", Detail: workspace})
 }
@@ -85,7 +85,7 @@ func (s *Store) Issue(name, workspace, id string) (Grant, error) {
 func (s *Store) Revoke(workspace string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	grant, err := s.Grant(workspace)
+	grant, err := s.WorkspaceGrant(workspace)
 	if err != nil && !errors.Is(err, state.ErrDamaged) {
 		return err
 	}
@@ -95,32 +95,32 @@ func (s *Store) Revoke(workspace string) error {
 	return s.Log(grant.Project, Event{Kind: "revoke", Detail: workspace})
 }
 
-// Grants lists all grants, without their secrets. A damaged one has no project.
-func (s *Store) Grants() ([]Grant, error) {
+// WorkspaceGrants lists all workspace grants, without their secrets. A damaged one has no project.
+func (s *Store) WorkspaceGrants() ([]WorkspaceGrant, error) {
 	names, err := RecordNames(s.grantsDir(), "")
-	var grants []Grant
+	var grants []WorkspaceGrant
 	for _, name := range names {
-		grant, _ := s.Grant(name)
+		grant, _ := s.WorkspaceGrant(name)
 		grant.Workspace, grant.GitToken, grant.ControllerToken = name, "", ""
 		grants = append(grants, grant)
 	}
 	return grants, err
 }
 
-// ByGitToken finds the grant that a Git client's password belongs to.
-func (s *Store) ByGitToken(token string) (Grant, bool) {
-	grant := s.claimedBy(token)
+// ByGitToken finds the workspace grant that a Git client's password belongs to.
+func (s *Store) ByGitToken(token string) (WorkspaceGrant, bool) {
+	grant := s.namedBy(token)
 	return grant, SameSecret(token, grant.GitToken)
 }
 
-// ByControllerToken finds the grant that a caller of the workspace API holds.
-func (s *Store) ByControllerToken(token string) (Grant, bool) {
-	grant := s.claimedBy(token)
+// ByControllerToken finds the workspace grant that a caller of the workspace API holds.
+func (s *Store) ByControllerToken(token string) (WorkspaceGrant, bool) {
+	grant := s.namedBy(token)
 	return grant, SameSecret(token, grant.ControllerToken)
 }
 
-// claimedBy returns the grant of the workspace that a token starts with, without checking the token.
-func (s *Store) claimedBy(token string) Grant {
-	grant, _ := s.Grant(token[:max(strings.LastIndexByte(token, '.'), 0)])
+// namedBy returns the credentials of the workspace that a token starts with, without checking the token.
+func (s *Store) namedBy(token string) WorkspaceGrant {
+	grant, _ := s.WorkspaceGrant(token[:max(strings.LastIndexByte(token, '.'), 0)])
 	return grant
 }
