@@ -1,6 +1,7 @@
 package boxes
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -214,5 +215,17 @@ func TestStreamsBlock(t *testing.T) {
 	for _, redirection := range []string{"", "<job >out 2>err", "</dev/null"} {
 		c.press("dabs recipe -y sh -c ./job " + redirection + "; echo \"status\"=$?.\n")
 		c.expect("status=0.")
+	}
+}
+
+// Output that arrives before the user's terminal is raw gets a second carriage return.
+func TestFirstOutputFindsTheTerminalRaw(t *testing.T) {
+	u := newUser(t, "recipes: {plain: {image: shell, command: [sh]}}")
+	u.Run("dabs", "recipe", "plain", "--no-command", "--name", "b")
+	c := u.openConsole()
+	const runs = 300
+	c.press(fmt.Sprintf("for i in $(seq %d); do dabs exec b -- echo \"<$i>\"; done\n", runs))
+	for i := 1; i <= runs; i++ {
+		c.expect(fmt.Sprintf("<%d>\r\n", i))
 	}
 }
