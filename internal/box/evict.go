@@ -7,7 +7,6 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
-	"paddock/internal/place/worktree"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -90,7 +89,7 @@ func (t *Trash) evict(began time.Time) error {
 			t.note("warning: " + failure.Error())
 		}
 	}
-	worktree.Tidy(t.git, trash.Retention)
+	t.git.Tidy(trash.Retention)
 	return nil
 }
 

@@ -46,7 +46,7 @@ func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *plan.Pla
 		spec.Mounts = append(spec.Mounts, driver.Mount{Source: bind.Source, Target: bind.Target, ReadOnly: bind.ReadOnly, Internal: isGitDir})
 	}
 	for _, link := range mounts.Links {
-		spec.Links = append(spec.Links, driver.Link(link))
+		spec.Links = append(spec.Links, link)
 		spec.Env = append(spec.Env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
 		if state.Within(spec.Workdir, link.Path) {
 			spec.Env = append(spec.Env, "PWD="+spec.Workdir)

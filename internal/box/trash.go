@@ -14,7 +14,6 @@ import (
 	"paddock/internal/place/access"
 	"paddock/internal/place/catalog"
 	"paddock/internal/place/gitrepo"
-	"paddock/internal/place/worktree"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
@@ -235,7 +234,7 @@ func (t *Trash) Empty() ([]trash.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	worktree.Tidy(t.git, 0)
+	t.git.Tidy(0)
 	return t.Delete(entries)
 }
 

@@ -9,8 +9,7 @@ import (
 	"paddock/internal/git"
 )
 
-// MostCommitsListed bounds History.Commits.
-const MostCommitsListed = 250
+const mostCommitsListed = 250
 
 // History is what the work's commits bring, unless they are squashed.
 type History struct {
@@ -54,7 +53,7 @@ func readHistory(ctx context.Context, repo git.Repo, m Merge, result []git.Diffe
 
 func listCommits(ctx context.Context, repo git.Repo, span git.Revisions) ([]Commit, error) {
 	entries, err := repo.Fields(ctx, strings.NewReader(span.String()),
-		"log", "--stdin", "-z", "--reverse", "--max-count="+strconv.Itoa(MostCommitsListed), "--format=%H%n%<(80,trunc)%an%n%<(200,trunc)%s")
+		"log", "--stdin", "-z", "--reverse", "--max-count="+strconv.Itoa(mostCommitsListed), "--format=%H%n%<(80,trunc)%an%n%<(200,trunc)%s")
 	commits := []Commit{}
 	for _, entry := range entries {
 		if fields := strings.SplitN(entry, "\n", 3); len(fields) == 3 {

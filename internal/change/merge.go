@@ -23,7 +23,6 @@ type Proposal struct {
 // A Kind says how work relates to its base.
 type Kind int
 
-// The kinds.
 const (
 	Diverged  Kind = iota // each has commits that the other lacks
 	Forward               // the work builds on the base, or there is no base
@@ -86,22 +85,16 @@ func (m *Merge) mergeDiverged(ctx context.Context, repo git.Repo) (err error) {
 			return err
 		}
 	}
-	m.Tree, m.Conflicts, err = MergeTrees(ctx, repo, ours, m.to)
+	// Git runs in a folder that has only the attributes of ours, as a clean checkout
+	// would. So a merge driver finds nothing there that a box wrote.
+	err = repo.WithAttributes(ctx, ours, func(repo git.Repo) (err error) {
+		m.Tree, m.Conflicts, err = repo.MergeTree(ctx, ours, m.to)
+		return err
+	})
 	if m.Tree != "" {
 		m.from, m.to = m.Base, m.Tree
 	}
 	return err
-}
-
-// MergeTrees gives what git merge would in a clean checkout of ours: the tree,
-// or else the files that conflict. It runs in a folder that has only the
-// attributes of ours, so a merge driver finds nothing there that a box wrote.
-func MergeTrees(ctx context.Context, repo git.Repo, ours, theirs string) (tree string, conflicts []string, err error) {
-	err = repo.WithAttributes(ctx, ours, func(repo git.Repo) error {
-		tree, conflicts, err = repo.MergeTree(ctx, ours, theirs)
-		return err
-	})
-	return tree, conflicts, err
 }
 
 // Differences lists what the merge changes in its base, and reads no file.

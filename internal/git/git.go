@@ -36,7 +36,6 @@ type Repo struct {
 	common *commonDir
 }
 
-// WithEnv returns a copy of r with further variables.
 func (r Repo) WithEnv(env ...string) Repo {
 	r.env = slices.Concat(r.env, env)
 	return r
@@ -145,7 +144,6 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("git %s: %s", e.Verb, e.Stderr)
 }
 
-// ExitedWith reports whether err is git exiting with the given status.
 func ExitedWith(err error, status int) bool {
 	var failure *Error
 	return errors.As(err, &failure) && failure.Status == status

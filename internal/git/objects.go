@@ -15,7 +15,6 @@ import (
 // A Mode is the kind of an entry of a tree.
 type Mode uint32
 
-// The modes.
 const (
 	Absent     Mode = 0
 	File       Mode = 0o100644
@@ -46,7 +45,6 @@ type Difference struct {
 	Old, New Entry
 }
 
-// Paths lists where the differences are.
 func Paths(differences []Difference) []string {
 	paths := make([]string, len(differences))
 	for i, d := range differences {
@@ -185,7 +183,6 @@ func (r Repo) EachBlob(ctx context.Context, ids []string, limit int64, read func
 	return err
 }
 
-// TreeOf returns a commit's tree.
 func (r Repo) TreeOf(ctx context.Context, commit string) (string, error) {
 	return r.Run(ctx, "rev-parse", "--verify", commit+"^{tree}")
 }
@@ -225,7 +222,6 @@ func (r Repo) MergeTree(ctx context.Context, ours, theirs string) (tree string, 
 	return "", nil, err
 }
 
-// A Commit is one to be written.
 type Commit struct {
 	Tree    string
 	Parents []string
@@ -270,8 +266,19 @@ func (r Repo) RevList(ctx context.Context, v Revisions, options ...string) ([]st
 	return strings.FieldsFunc(listing, func(c rune) bool { return c == '\n' }), err
 }
 
-// Pack writes the selected objects to a file that the caller has opened.
-func (r Repo) Pack(ctx context.Context, to *os.File, v Revisions, options ...string) error {
+// Pack writes the selected objects to a new file, which it returns at its start. The caller closes it.
+func (r Repo) Pack(ctx context.Context, path string, v Revisions, options ...string) (*os.File, error) {
+	pack, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
 	args := append([]string{"pack-objects", "--quiet", "--revs", "--stdout"}, options...)
-	return r.Stream(ctx, strings.NewReader(v.String()), to, args...)
+	err = r.Stream(ctx, strings.NewReader(v.String()), pack, args...)
+	if err == nil {
+		_, err = pack.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return nil, errors.Join(err, pack.Close())
+	}
+	return pack, nil
 }

@@ -65,7 +65,6 @@ type Planned interface {
 // TreeName is where a retired place's folder holds its files.
 const TreeName = "tree"
 
-// Info describes an existing place.
 type Info struct {
 	Layout
 	// Origin is the folder that it was made from.
@@ -143,5 +142,4 @@ func FirstFew(names []string) string {
 // Notes are things that the user should hear although nothing failed.
 type Notes []string
 
-// Add formats one more note.
 func (n *Notes) Add(format string, args ...any) { *n = append(*n, fmt.Sprintf(format, args...)) }

@@ -151,7 +151,7 @@ func (d folderLanding) land(ctx context.Context, l *lock) error {
 
 // undoCopyLanding puts the origin's files back. Moving them has changed their
 // fingerprints, which must not pass for edits at the next landing.
-func (t *lock) undoCopyLanding(landing journal) error {
+func (l *lock) undoCopyLanding(landing journal) error {
 	files := landing.Swap
 	moved := map[string]string{}
 	_ = filetree.Walk(files.oldFiles(), func(old *filetree.Dir) error {
@@ -163,7 +163,7 @@ func (t *lock) undoCopyLanding(landing journal) error {
 	if err := files.undo(); err != nil {
 		return err
 	}
-	c, err := dircopy.Open(t.store, landing.Copy)
+	c, err := dircopy.Open(l.store, landing.Copy)
 	if err != nil {
 		return nil //nolint:nilerr // the copy has been removed since
 	}

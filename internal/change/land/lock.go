@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 
@@ -45,22 +44,22 @@ func destinationOf(info place.Info) string {
 }
 
 // takeLock waits for the other landings with the same destination, and undoes one that was killed.
-func takeLock(ctx context.Context, store gitrepo.Store, info place.Info, note func(string)) (t *lock, err error) {
-	t = &lock{store: store, dir: filepath.Join(store.Dir, "landings", state.ShortHash(destinationOf(info)))}
-	t.file, err = state.Await(ctx,
-		func() (*state.Lock, error) { return state.TryLockFile(filepath.Join(t.dir, "lock")) },
+func takeLock(ctx context.Context, store gitrepo.Store, info place.Info, note func(string)) (l *lock, err error) {
+	l = &lock{store: store, dir: filepath.Join(store.Dir, "landings", state.ShortHash(destinationOf(info)))}
+	l.file, err = state.Await(ctx,
+		func() (*state.Lock, error) { return state.TryLockFile(filepath.Join(l.dir, "lock")) },
 		func() { note("waiting for another dabs land on the same repository") })
 	if err != nil {
 		return nil, err
 	}
-	if err := t.recover(context.WithoutCancel(ctx), note); err != nil {
-		t.file.Unlock()
-		return nil, fmt.Errorf("undo the landing that was cut short (its record is %s): %w", t.journalPath(), err)
+	if err := l.recover(context.WithoutCancel(ctx), note); err != nil {
+		l.file.Unlock()
+		return nil, fmt.Errorf("undo the landing that was cut short (its record is %s): %w", l.journalPath(), err)
 	}
-	return t, nil
+	return l, nil
 }
 
-func (t *lock) journalPath() string { return filepath.Join(t.dir, "unfinished") }
+func (l *lock) journalPath() string { return filepath.Join(l.dir, "unfinished") }
 
 // withKeys quotes or unquotes the paths, since JSON would spoil one that is not UTF-8.
 func withKeys(steps map[string]swapStep, respell func(string) string) map[string]swapStep {
@@ -72,16 +71,11 @@ func withKeys(steps map[string]swapStep, respell func(string) string) map[string
 }
 
 // forget deletes the journal, once the files are all new or all old.
-func (t *lock) forget() error {
-	if err := os.RemoveAll(t.journalPath()); err != nil {
-		return err
-	}
-	return state.SyncDir(t.dir)
-}
+func (l *lock) forget() error { return state.Remove(l.journalPath()) }
 
 // recover undoes the landing of a command that was killed.
-func (t *lock) recover(ctx context.Context, note func(string)) error {
-	landing, err := state.ReadJSON[journal](t.journalPath())
+func (l *lock) recover(ctx context.Context, note func(string)) error {
+	landing, err := state.ReadJSON[journal](l.journalPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -93,9 +87,9 @@ func (t *lock) recover(ctx context.Context, note func(string)) error {
 	})
 	undone := true
 	if landing.Copy != "" {
-		err = t.undoCopyLanding(landing)
+		err = l.undoCopyLanding(landing)
 	} else {
-		undone, err = t.undoUpdate(ctx, landing)
+		undone, err = l.undoUpdate(ctx, landing)
 	}
 	if err != nil {
 		return err
@@ -103,13 +97,13 @@ func (t *lock) recover(ctx context.Context, note func(string)) error {
 	if undone {
 		note("an earlier landing was cut short, so its files in " + landing.Swap.Tree + " are now as they were before it")
 	}
-	return t.forget()
+	return l.forget()
 }
 
 // undoUpdate undoes a worktree's landing. It leaves the files alone if the branch
 // has moved: then the landing had finished, or the user has built on it since.
-func (t *lock) undoUpdate(ctx context.Context, landing journal) (undone bool, err error) {
-	checkout, err := t.store.Open(ctx, landing.Checkout)
+func (l *lock) undoUpdate(ctx context.Context, landing journal) (undone bool, err error) {
+	checkout, err := l.store.Open(ctx, landing.Checkout)
 	if err != nil {
 		return false, landing.Swap.discard()
 	}
@@ -123,10 +117,10 @@ func (t *lock) undoUpdate(ctx context.Context, landing journal) (undone bool, er
 }
 
 // apply records a landing on disk, and only then changes the user's files.
-func (t *lock) apply(landing journal) error {
+func (l *lock) apply(landing journal) error {
 	files := landing.Swap
 	landing.Swap.Steps = withKeys(files.Steps, strconv.Quote)
-	if err := state.WriteJSON(t.journalPath(), landing); err != nil {
+	if err := state.WriteJSON(l.journalPath(), landing); err != nil {
 		return err
 	}
 	return files.apply()

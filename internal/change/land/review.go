@@ -110,14 +110,12 @@ type Squash struct {
 	Message string
 }
 
-// IsOn reports whether the work lands as one commit.
 func (s Squash) IsOn() bool { return s.Wanted || s.Message != "" }
 
 // A Landing lands the work that Prepare has checked. If it fails it has changed
 // nothing, and if it succeeds the result is on disk.
 type Landing func(ctx context.Context) (place.Notes, error)
 
-// ErrNothingToLand means that landing would change nothing.
 var ErrNothingToLand = errors.New("nothing to land")
 
 // Prepare checks that the work of a review from NewLandable can land, and changes nothing.

@@ -63,7 +63,6 @@ var (
 
 func (e Entry) number(at int) uint32 { return binary.BigEndian.Uint32(e.fixed[at:]) }
 
-// Mode says what kind of file it is.
 func (e Entry) Mode() git.Mode { return git.Mode(e.number(modeAt)) }
 
 // Stage is zero, unless the entry is one version of a conflict.
@@ -82,7 +81,6 @@ func (e Entry) Matches(stat *unix.Stat_t) bool {
 // SkipsWorktree reports whether the entry has the flag with which a sparse checkout leaves a file out.
 func (e Entry) SkipsWorktree() bool { return skipWorktree&e.extended != 0 }
 
-// SetSkipsWorktree sets or clears that flag.
 func (e *Entry) SetSkipsWorktree(skips bool) {
 	e.extended &^= skipWorktree
 	if skips {
@@ -99,7 +97,6 @@ func (e *Entry) Reveal() {
 	e.SetSkipsWorktree(false)
 }
 
-// WithoutFlags returns a copy of the entry with no flag at all.
 func (e Entry) WithoutFlags() Entry {
 	return Entry{Path: e.Path, fixed: slices.Clone(e.fixed)}
 }

@@ -62,7 +62,6 @@ func (r Record) Hides(dir string) bool {
 // IsOpen reports whether a box's folder still has its record, and so awaits privategit.End.
 func IsOpen(dir string) bool { return filetree.Exists(filepath.Join(dir, recordName)) }
 
-// Read reads the record in a box's folder.
 func Read(dir string) (Record, error) {
 	return state.ReadJSON[Record](filepath.Join(dir, recordName))
 }
@@ -97,7 +96,6 @@ func New(storeDir, box string) Record {
 	return Record{Store: storeDir, Box: box, Since: filestamp.Now(), Covered: map[string]string{}}
 }
 
-// Save writes the record into the box's folder.
 func (r Record) Save(dir string) error {
 	if err := os.MkdirAll(dir, state.DirMode); err != nil {
 		return err

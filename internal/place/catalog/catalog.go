@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"paddock/internal/place"
-	"paddock/internal/place/access"
 	"paddock/internal/place/dircopy"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/worktree"
@@ -20,10 +19,6 @@ import (
 // Open loads the place whose folder is dir, of whichever kind it is. The work
 // of the boxes with the given folders counts as its own.
 func Open(store gitrepo.Store, dir string, boxes ...string) (place.Derived, error) {
-	return open(store, dir, boxes, nil)
-}
-
-func open(store gitrepo.Store, dir string, boxes []string, cache worktree.Cache) (place.Derived, error) {
 	c, copyErr := dircopy.Open(store, dir)
 	if copyErr == nil {
 		c.Boxes = boxes
@@ -31,7 +26,7 @@ func open(store gitrepo.Store, dir string, boxes []string, cache worktree.Cache)
 	}
 	stored, err := record.Load(store, dir)
 	if err == nil {
-		return &worktree.Worktree{Record: *stored, Boxes: boxes, Cache: cache}, nil
+		return &worktree.Worktree{Record: *stored, Boxes: boxes}, nil
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, copyErr
@@ -48,7 +43,6 @@ type Batch struct {
 	changed []string
 }
 
-// NewBatch starts a batch.
 func NewBatch(s gitrepo.Store) *Batch { return &Batch{store: s, cache: worktree.Cache{}} }
 
 // Retire retires the place whose folder is dir, if that has one. It cannot be interrupted.
@@ -63,12 +57,15 @@ func (b *Batch) Restore(ctx context.Context, dir string) (place.Notes, error) {
 }
 
 func (b *Batch) change(dir string, do func(place.Derived) (place.Notes, error)) (place.Notes, error) {
-	p, err := open(b.store, dir, nil, b.cache)
+	p, err := Open(b.store, dir)
 	if errors.Is(err, state.ErrNewer) {
 		return nil, err
 	}
 	if err != nil {
 		return nil, nil //nolint:nilerr // a box's folder has no place, and a damaged record must not block a removal
+	}
+	if w, isWorktree := p.(*worktree.Worktree); isWorktree {
+		w.Cache = b.cache
 	}
 	info := p.Info()
 	b.changed = append(b.changed, filepath.Dir(info.Path))
@@ -85,6 +82,3 @@ func (b *Batch) Flush(folders ...string) error {
 	b.changed = nil
 	return filetree.SyncFilesystems(folders...)
 }
-
-// WriterIn names a box that can write below dir, if any.
-func (b *Batch) WriterIn(dir string) string { return access.WriterIn(b.store.Dir, dir) }

@@ -156,12 +156,10 @@ func (c *Copy) Fork(ctx context.Context, layout place.Layout) (place.Notes, erro
 	return nil, fork.saveManifest(m)
 }
 
-// Info describes the copy.
 func (c *Copy) Info() place.Info {
 	return place.Info{Layout: place.Layout{Dir: c.Dir, Path: c.Path}, Origin: c.Origin}
 }
 
-// Retire takes the copy's files away.
 func (c *Copy) Retire(ctx context.Context, keep bool) (place.Notes, error) {
 	switch tree := filepath.Join(c.Dir, place.TreeName); {
 	case !keep:
@@ -173,7 +171,6 @@ func (c *Copy) Retire(ctx context.Context, keep bool) (place.Notes, error) {
 	}
 }
 
-// Restore puts the copy's files back.
 func (c *Copy) Restore(ctx context.Context) (place.Notes, error) {
 	tree := filepath.Join(c.Dir, place.TreeName)
 	if !filetree.Exists(tree) {

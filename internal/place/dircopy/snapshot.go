@@ -33,7 +33,6 @@ type Snapshot struct {
 // FilesDir is where the changed files wait between review and landing.
 func (d *Snapshot) FilesDir() string { return filepath.Join(d.scratch, "files") }
 
-// Contents returns what all snapshots have.
 func (d *Snapshot) Contents() *place.Contents { return &d.common }
 
 // Snapshot sets the copy's changed files aside, and stores them beside the origin's versions.

@@ -21,9 +21,7 @@ func (c *Copy) Work(ctx context.Context) (place.Work, error) {
 		work.Unreadable = []string{c.Path + " (" + err.Error() + ")"}
 	}
 	work.Uncommitted = len(work.Changed) > 0
-	if work.State == place.NoDiff && (work.Uncommitted || err != nil) {
-		work.State = place.HasWork
-	}
+	work.Summarize(place.Findings{}, work.State == place.Unmerged)
 	return work, nil
 }
 

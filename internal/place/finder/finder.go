@@ -45,7 +45,6 @@ type Finder struct {
 
 	// What was found.
 	Statuses   map[string]gitrepo.Status
-	Losses     map[*GitDir]loss
 	Unreadable []string
 }
 
@@ -56,8 +55,8 @@ func New(s gitrepo.Store, root string) *Finder {
 
 // Close deletes the finder's scratch repositories.
 func (f *Finder) Close() {
-	for _, h := range f.GitDirs {
-		h.Close()
+	for _, d := range f.GitDirs {
+		d.Close()
 	}
 }
 
@@ -82,56 +81,56 @@ func (f *Finder) Find(ctx context.Context) (place.Findings, error) {
 	f.addClones(met.clones)
 	f.addModules()
 	f.addPointers(met.pointers)
-	f.Statuses, f.Losses = map[string]gitrepo.Status{}, map[*GitDir]loss{}
-	for _, h := range f.GitDirs {
-		f.prepare(h)
+	f.Statuses = map[string]gitrepo.Status{}
+	for _, d := range f.GitDirs {
+		f.prepare(d)
 	}
 	if !f.CommitsOnly {
 		f.lookAtFiles(ctx)
 		f.addBare(met.bare)
 	}
-	for _, h := range f.GitDirs {
-		lost, err := h.loss(ctx, f.AlsoGoing)
-		if err != nil {
-			f.cannotRead(h.Name, err)
+	for _, d := range f.GitDirs {
+		var err error
+		if d.Lost, err = d.loss(ctx, f.AlsoGoing); err != nil {
+			f.cannotRead(d.Name, err)
 		}
-		if len(h.damaged) > 0 {
-			f.cannotRead(h.Name, errors.New("damaged: "+place.FirstFew(h.damaged)))
+		if len(d.damaged) > 0 {
+			f.cannotRead(d.Name, errors.New("damaged: "+place.FirstFew(d.damaged)))
 		}
-		f.Losses[h] = lost
 	}
 	return f.findings(), ctx.Err()
 }
 
-// prepare gives a Git directory its survivors, which depend on its final name.
-func (f *Finder) prepare(h *GitDir) {
-	h.ScratchDir, h.mode = f.scratchDir, f.mode
-	h.Trusted = h.Trusted || f.mode == workspaceFromBox
-	h.Safe = append(h.Safe, f.safe...)
-	h.Survivors = f.survivorsFor(h)
+// prepare finds the Git directories that outlive d. They go by its name, so this
+// must wait until addPointers has named each submodule after its working tree.
+func (f *Finder) prepare(d *GitDir) {
+	d.ScratchDir, d.mode = f.scratchDir, f.mode
+	d.Trusted = d.Trusted || f.mode == workspaceFromBox
+	d.Safe = append(d.Safe, f.safe...)
+	d.Survivors = f.survivorsFor(d)
 	// A clone that a box made of its own checkout borrows the user's objects.
 	if f.UsersRepository != "" {
-		h.Survivors = place.Union(h.Survivors, []string{f.UsersRepository})
+		d.Survivors = place.Union(d.Survivors, []string{f.UsersRepository})
 	}
 }
 
 func (f *Finder) addClones(gitDirs []string) {
 	for _, gitDir := range gitDirs {
-		h := &GitDir{Name: filepath.Dir(gitDir), Root: f.Root, Path: gitDir}
+		d := &GitDir{Name: filepath.Dir(gitDir), Root: f.Root, Path: gitDir}
 		// Without objects it can hold no commit, and Git takes its files for those of the tree around.
-		if errors.Is(h.open("objects", func(*filetree.Dir) error { return nil }), fs.ErrNotExist) {
+		if errors.Is(d.open("objects", func(*filetree.Dir) error { return nil }), fs.ErrNotExist) {
 			continue
 		}
-		f.GitDirs = append(f.GitDirs, h)
-		f.addTree(h.Name, h, ".")
+		f.GitDirs = append(f.GitDirs, d)
+		f.addTree(d.Name, d, ".")
 	}
 }
 
 // addModules adds the submodules of every Git directory, checked out or not.
 func (f *Finder) addModules() {
 	known := map[string]bool{}
-	for _, h := range f.GitDirs {
-		known[h.dir()] = true
+	for _, d := range f.GitDirs {
+		known[d.dir()] = true
 	}
 	for i := 0; i < len(f.GitDirs); i++ {
 		outer := f.GitDirs[i]
@@ -141,25 +140,25 @@ func (f *Finder) addModules() {
 		}
 		for _, path := range paths {
 			_, name, _ := strings.Cut("/"+path, "/modules/")
-			h := &GitDir{Name: filepath.Join(outer.Name, name), Root: outer.Root, Path: filepath.Join(outer.Path, path)}
-			if known[h.dir()] {
+			d := &GitDir{Name: filepath.Join(outer.Name, name), Root: outer.Root, Path: filepath.Join(outer.Path, path)}
+			if known[d.dir()] {
 				continue
 			}
 			for _, survivor := range f.survivorsFor(outer) {
 				if filetree.Exists(filepath.Join(survivor, path, "HEAD")) {
-					h.Survivors = append(h.Survivors, filepath.Join(survivor, path))
+					d.Survivors = append(d.Survivors, filepath.Join(survivor, path))
 				}
 			}
-			f.GitDirs = append(f.GitDirs, h)
+			f.GitDirs = append(f.GitDirs, d)
 		}
 	}
 }
 
-func (f *Finder) survivorsFor(h *GitDir) []string {
-	if f.SurvivorsOf == nil || h.IsTop {
-		return h.Survivors
+func (f *Finder) survivorsFor(d *GitDir) []string {
+	if f.SurvivorsOf == nil || d.IsTop {
+		return d.Survivors
 	}
-	return slices.Concat(h.Survivors, f.SurvivorsOf(h.Name))
+	return slices.Concat(d.Survivors, f.SurvivorsOf(d.Name))
 }
 
 // A treeGitDir is where a working tree's HEAD and index lie: in a GitDir, or in a folder below one.
@@ -171,11 +170,11 @@ type treeGitDir struct {
 // addPointers finds the Git directory of each submodule and linked worktree.
 func (f *Finder) addPointers(pointers map[string]string) {
 	admins := map[string]treeGitDir{}
-	for _, h := range f.GitDirs {
-		admins[h.dir()] = treeGitDir{h, "."}
-		linked, _ := h.Linked() // a failure is named with its commits
+	for _, d := range f.GitDirs {
+		admins[d.dir()] = treeGitDir{d, "."}
+		linked, _ := d.Linked() // a failure is named with its commits
 		for _, below := range linked {
-			admins[filepath.Join(h.dir(), below)] = treeGitDir{h, below}
+			admins[filepath.Join(d.dir(), below)] = treeGitDir{d, below}
 		}
 	}
 	for _, tree := range slices.Sorted(maps.Keys(pointers)) {
@@ -270,21 +269,21 @@ func (f *Finder) nameTreesOutside(unmatched map[string]treeGitDir) {
 	}
 }
 
-func (f *Finder) addTree(path string, h *GitDir, below string) {
+func (f *Finder) addTree(path string, d *GitDir, below string) {
 	if f.Trees[path] != nil {
 		return
 	}
 	tree := filepath.Join(f.Root, path)
 	f.Trees[path] = func(ctx context.Context) (gitrepo.Status, error) {
 		if f.mode != workspaceFromBox {
-			return h.status(ctx, below, tree)
+			return d.status(ctx, below, tree)
 		}
 		// Here its filters may run, and they decide whether a file has changed.
-		view, err := h.Objects(ctx)
+		view, err := d.Objects(ctx)
 		if err != nil {
 			return gitrepo.Status{}, err
 		}
-		gitDir := filepath.Join(h.dir(), below)
+		gitDir := filepath.Join(d.dir(), below)
 		g := git.User(tree).WithEnv("GIT_DIR="+gitDir, "GIT_OPTIONAL_LOCKS=0").WithTree(tree).WithConfig("safe.directory=*", "core.fsmonitor=false")
 		// Git LFS stores each file that it looks at, and the box may lack it.
 		g = g.WithConfig("lfs.storage="+filepath.Join(view.Dir, "lfs"), "filter.lfs.required=false")
@@ -324,9 +323,9 @@ func (f *Finder) nameUnreadableFiles(tree string, changed []string) {
 func (f *Finder) addBare(paths []string) {
 	for _, path := range paths {
 		if !f.isTracked(path) {
-			h := &GitDir{Name: path, Root: f.Root, Path: path}
-			f.prepare(h)
-			f.GitDirs = append(f.GitDirs, h)
+			d := &GitDir{Name: path, Root: f.Root, Path: path}
+			f.prepare(d)
+			f.GitDirs = append(f.GitDirs, d)
 		}
 	}
 }
@@ -355,8 +354,8 @@ func (f *Finder) findings() place.Findings {
 		work.Branch, work.Files = current.Branch, current.Files
 	}
 	// A repository and a box's private Git directory for it share a path, and often their work.
-	for _, h := range f.GitDirs {
-		work, lost := at(h.Name), f.Losses[h]
+	for _, d := range f.GitDirs {
+		work, lost := at(d.Name), d.Lost
 		var refs []string
 		for _, tip := range lost.Tips {
 			refs = append(refs, Describe(tip.Label))

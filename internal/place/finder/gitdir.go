@@ -23,7 +23,8 @@ type GitDir struct {
 	Trusted bool
 	// Survivors are Git directories that stay, or that are judged on their own.
 	Survivors []string
-	// Given are tips that a survivor is known to have, and GivenRefs more of them as packed text.
+	// Given are tips that were copied from a survivor, and so are no work of this
+	// directory's. GivenRefs has more of them, in the format of a packed-refs file.
 	Given     []Tip
 	GivenRefs string
 	// Safe are further commits that exist elsewhere.
@@ -34,6 +35,8 @@ type GitDir struct {
 	// IsLanded excuses a tip whose commits would go, but whose changes would not.
 	IsLanded func(ctx context.Context, g git.Repo, tip Tip) (bool, error)
 
+	// Lost is filled in by Find.
+	Lost loss
 	// damaged names the refs that were found to lead nowhere. The others still count.
 	damaged []string
 
@@ -42,14 +45,14 @@ type GitDir struct {
 	scratchRepo *gitrepo.Scratch
 }
 
-func (h *GitDir) dir() string { return filepath.Join(h.Root, h.Path) }
+func (d *GitDir) dir() string { return filepath.Join(d.Root, d.Path) }
 
-func (h *GitDir) open(below string, do func(*filetree.Dir) error) error {
-	return filetree.WalkBelow(h.Root, filepath.Join(h.Path, below), do)
+func (d *GitDir) open(below string, do func(*filetree.Dir) error) error {
+	return filetree.WalkBelow(d.Root, filepath.Join(d.Path, below), do)
 }
 
-func (h *GitDir) read(name string) (text string, err error) {
-	err = h.open(".", func(dir *filetree.Dir) error {
+func (d *GitDir) read(name string) (text string, err error) {
+	err = d.open(".", func(dir *filetree.Dir) error {
 		text, err = readIfThere(dir, name)
 		return err
 	})
@@ -58,79 +61,78 @@ func (h *GitDir) read(name string) (text string, err error) {
 
 // Objects returns a scratch repository that reads the objects of this Git
 // directory and of its survivors. It is made at first use.
-func (h *GitDir) Objects(ctx context.Context) (gitrepo.Scratch, error) {
-	if h.scratchRepo != nil {
-		return *h.scratchRepo, nil
+func (d *GitDir) Objects(ctx context.Context) (gitrepo.Scratch, error) {
+	if d.scratchRepo != nil {
+		return *d.scratchRepo, nil
 	}
-	config, err := h.read("config")
+	config, err := d.read("config")
 	if err != nil {
 		return gitrepo.Scratch{}, err
 	}
-	if config == "" && len(h.Survivors) > 0 {
-		config = filetree.ReadText(filepath.Join(h.Survivors[0], "config")) // a linked worktree has none of its own
+	if config == "" && len(d.Survivors) > 0 {
+		config = filetree.ReadText(filepath.Join(d.Survivors[0], "config")) // a linked worktree has none of its own
 	}
-	hashSize, scratch := 20, h.ScratchDir
+	hashSize, scratch := 20, d.ScratchDir
 	if strings.Contains(strings.ReplaceAll(strings.ToLower(config), `"`, ""), "objectformat = sha256") {
 		hashSize = 32
 	}
-	if h.Trusted {
+	if d.Trusted {
 		scratch = os.TempDir() // nothing is linked, so any filesystem will do
 	}
-	view, err := gitrepo.NewScratch(scratch, hashSize, h.Survivors...)
+	view, err := gitrepo.NewScratch(scratch, hashSize, d.Survivors...)
 	if err != nil {
 		return view, err
 	}
-	if err := h.fill(ctx, view); err != nil {
+	if err := d.fill(ctx, view); err != nil {
 		view.Close()
 		return view, err
 	}
-	h.scratchRepo = &view
+	d.scratchRepo = &view
 	return view, nil
 }
 
-func (h *GitDir) fill(ctx context.Context, view gitrepo.Scratch) error {
-	if h.Trusted {
-		return view.Borrow(h.dir())
+func (d *GitDir) fill(ctx context.Context, view gitrepo.Scratch) error {
+	if d.Trusted {
+		return view.Borrow(d.dir())
 	}
-	shallow, err := h.read("shallow")
+	shallow, err := d.read("shallow")
 	if err != nil {
 		return err
 	}
 	if err := view.Add("shallow", git.Lines(git.ObjectIDsIn(shallow))); err != nil {
 		return err
 	}
-	return h.open(".", func(dir *filetree.Dir) error {
-		if h.mode == workspaceFromHost {
-			return gitrepo.SymlinkObjects(h.Root, dir, filepath.Join(view.Dir, "objects"))
+	return d.open(".", func(dir *filetree.Dir) error {
+		if d.mode == workspaceFromHost {
+			return gitrepo.SymlinkObjects(d.Root, dir, filepath.Join(view.Dir, "objects"))
 		}
 		return gitrepo.LinkObjects(ctx, dir, filepath.Join(view.Dir, "objects"))
 	})
 }
 
-// Close deletes the scratch repository, if there is one.
-func (h *GitDir) Close() {
-	if h.scratchRepo != nil {
-		h.scratchRepo.Close()
-		h.scratchRepo = nil
+func (d *GitDir) Close() {
+	if d.scratchRepo != nil {
+		d.scratchRepo.Close()
+		d.scratchRepo = nil
 	}
 }
 
 // Linked lists the Git directories of its linked worktrees, by their paths below it.
-func (h *GitDir) Linked() (paths []string, err error) {
-	err = h.open(".", func(dir *filetree.Dir) error {
+func (d *GitDir) Linked() (paths []string, err error) {
+	err = d.open(".", func(dir *filetree.Dir) error {
 		paths, err = filetree.Subfolders(dir, "worktrees")
 		return err
 	})
 	// One without a HEAD is still being registered, and holds nothing yet.
 	return slices.DeleteFunc(paths, func(path string) bool {
-		_, err := os.Lstat(filepath.Join(h.dir(), path, "HEAD"))
+		_, err := os.Lstat(filepath.Join(d.dir(), path, "HEAD"))
 		return filetree.Absent(err)
 	}), err
 }
 
-func (h *GitDir) refFolder(ctx context.Context, below string) (folder refFolder, err error) {
-	err = h.open(below, func(dir *filetree.Dir) error {
-		folder, err = readRefFolder(ctx, dir, func() (gitrepo.Scratch, error) { return h.Objects(ctx) })
+func (d *GitDir) refFolder(ctx context.Context, below string) (folder refFolder, err error) {
+	err = d.open(below, func(dir *filetree.Dir) error {
+		folder, err = readRefFolder(ctx, dir, func() (gitrepo.Scratch, error) { return d.Objects(ctx) })
 		return err
 	})
 	return folder, err
@@ -138,24 +140,24 @@ func (h *GitDir) refFolder(ctx context.Context, below string) (folder refFolder,
 
 // Tips lists its refs, stashes and detached HEADs, with those of every linked
 // worktree whose Git directory is not in except.
-func (h *GitDir) Tips(ctx context.Context, except []string) ([]Tip, error) {
-	linked, err := h.Linked()
+func (d *GitDir) Tips(ctx context.Context, except []string) ([]Tip, error) {
+	linked, err := d.Linked()
 	if err != nil {
 		return nil, err
 	}
 	var all []Tip
 	for _, below := range append([]string{"."}, linked...) {
-		if slices.Contains(except, filepath.Join(h.dir(), below)) {
+		if slices.Contains(except, filepath.Join(d.dir(), below)) {
 			continue
 		}
-		folder, err := h.refFolder(ctx, below)
+		folder, err := d.refFolder(ctx, below)
 		if err != nil {
 			return nil, err
 		}
 		for _, name := range folder.damaged {
-			h.damaged = append(h.damaged, filepath.Join(below, name))
+			d.damaged = append(d.damaged, filepath.Join(below, name))
 		}
-		if folder.packed == strings.TrimSpace(h.GivenRefs) {
+		if folder.packed == strings.TrimSpace(d.GivenRefs) {
 			folder.packed = ""
 		}
 		all = append(all, folder.tips()...)
@@ -173,23 +175,23 @@ type loss struct {
 
 // loss asks Git which commits would become unreachable without this Git directory
 // and those in alsoGoing. It starts no Git as long as a survivor has every tip too.
-func (h *GitDir) loss(ctx context.Context, alsoGoing []string) (loss, error) {
-	tips, err := h.Tips(ctx, nil)
+func (d *GitDir) loss(ctx context.Context, alsoGoing []string) (loss, error) {
+	tips, err := d.Tips(ctx, nil)
 	if err != nil {
 		return loss{}, err
 	}
-	if tips = h.WithoutGiven(tips); len(tips) == 0 {
+	if tips = d.WithoutGiven(tips); len(tips) == 0 {
 		return loss{}, nil
 	}
-	tips, safe, err := h.withoutFetched(tips)
+	tips, safe, err := d.withoutFetched(tips)
 	if err != nil {
 		return loss{}, err
 	}
-	safe = append(safe, h.Safe...)
+	safe = append(safe, d.Safe...)
 	if tips = tipsNotAt(tips, safe); len(tips) == 0 {
 		return loss{}, nil
 	}
-	for _, gitDir := range h.Survivors {
+	for _, gitDir := range d.Survivors {
 		survivor := &GitDir{Root: gitDir, Path: ".", Trusted: true}
 		kept, _ := survivor.Tips(ctx, alsoGoing) // what cannot be read keeps nothing
 		survivor.Close()
@@ -198,11 +200,11 @@ func (h *GitDir) loss(ctx context.Context, alsoGoing []string) (loss, error) {
 	if tips = tipsNotAt(tips, safe); len(tips) == 0 {
 		return loss{}, nil
 	}
-	view, err := h.Objects(ctx)
+	view, err := d.Objects(ctx)
 	if err != nil {
 		return loss{}, err
 	}
-	return h.lossAmong(ctx, view.Repo, tips, safe)
+	return d.lossAmong(ctx, view.Repo, tips, safe)
 }
 
 func tipsNotAt(tips []Tip, objects []string) []Tip {
@@ -214,13 +216,13 @@ func tipsNotAt(tips []Tip, objects []string) []Tip {
 }
 
 // WithoutGiven leaves out the tips that a survivor is known to have.
-func (h *GitDir) WithoutGiven(tips []Tip) []Tip {
-	tips = slices.DeleteFunc(tips, func(tip Tip) bool { return slices.Contains(h.Given, tip) })
+func (d *GitDir) WithoutGiven(tips []Tip) []Tip {
+	tips = slices.DeleteFunc(tips, func(tip Tip) bool { return slices.Contains(d.Given, tip) })
 	if len(tips) == 0 {
 		return nil
 	}
 	given := map[Tip]bool{}
-	for _, tip := range (refFolder{packed: h.GivenRefs}).tips() {
+	for _, tip := range (refFolder{packed: d.GivenRefs}).tips() {
 		given[tip] = true
 	}
 	return slices.DeleteFunc(tips, func(tip Tip) bool { return given[tip] })
@@ -228,12 +230,12 @@ func (h *GitDir) WithoutGiven(tips []Tip) []Tip {
 
 // withoutFetched sets apart what a remote has: the tips that track one, and the
 // commits at which a shallow clone was cut off.
-func (h *GitDir) withoutFetched(tips []Tip) (own []Tip, safe []string, err error) {
-	config, err := h.read("config")
+func (d *GitDir) withoutFetched(tips []Tip) (own []Tip, safe []string, err error) {
+	config, err := d.read("config")
 	if err != nil {
 		return nil, nil, err
 	}
-	shallow, err := h.read("shallow")
+	shallow, err := d.read("shallow")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -241,7 +243,7 @@ func (h *GitDir) withoutFetched(tips []Tip) (own []Tip, safe []string, err error
 	for _, tip := range tips {
 		if !tracksRemote(config, tip.Label) {
 			own = append(own, tip)
-		} else if !h.IsTop {
+		} else if !d.IsTop {
 			safe = append(safe, tip.Commit)
 		}
 	}
@@ -261,9 +263,9 @@ func tracksRemote(config, label string) bool {
 	return false
 }
 
-func (h *GitDir) lossAmong(ctx context.Context, g git.Repo, tips []Tip, safe []string) (loss, error) {
+func (d *GitDir) lossAmong(ctx context.Context, g git.Repo, tips []Tip, safe []string) (loss, error) {
 	var lost loss
-	tips, commits, err := h.peel(ctx, g, tips)
+	tips, commits, err := d.peel(ctx, g, tips)
 	if err != nil {
 		return lost, err
 	}
@@ -276,8 +278,8 @@ func (h *GitDir) lossAmong(ctx context.Context, g git.Repo, tips []Tip, safe []s
 		subject, isLost := subjects[commits[i]]
 		// A tag may name a file or tree that no commit has.
 		isLost = isLost || commits[i] == ""
-		if isLost && commits[i] != "" && tip.Label != stashLabel && h.IsLanded != nil {
-			landed, err := h.IsLanded(ctx, g, Tip{tip.Label, commits[i]})
+		if isLost && commits[i] != "" && tip.Label != stashLabel && d.IsLanded != nil {
+			landed, err := d.IsLanded(ctx, g, Tip{tip.Label, commits[i]})
 			if err != nil {
 				return lost, err
 			}
@@ -304,7 +306,7 @@ func (h *GitDir) lossAmong(ctx context.Context, g git.Repo, tips []Tip, safe []s
 
 // peel gives the tips whose objects exist, and the commit of each, or nothing for
 // a tip of another kind.
-func (h *GitDir) peel(ctx context.Context, g git.Repo, tips []Tip) (present []Tip, commits []string, err error) {
+func (d *GitDir) peel(ctx context.Context, g git.Repo, tips []Tip) (present []Tip, commits []string, err error) {
 	request := strings.ReplaceAll(git.Lines(ObjectsOf(tips)), "\n", "^{}\n")
 	output, err := g.Feed(ctx, request, "cat-file", "--buffer", "--batch-check=%(objectname) %(objecttype)")
 	if err != nil {
@@ -317,7 +319,7 @@ func (h *GitDir) peel(ctx context.Context, g git.Repo, tips []Tip) (present []Ti
 	for i, answer := range answers {
 		id, kind, _ := strings.Cut(answer, " ")
 		if kind == "missing" {
-			h.damaged = append(h.damaged, tips[i].Label)
+			d.damaged = append(d.damaged, tips[i].Label)
 			continue
 		}
 		if kind != "commit" {
@@ -349,8 +351,8 @@ func unreachable(ctx context.Context, g git.Repo, commits, safe []string) (order
 
 // modules lists the Git directories of its submodules, by their paths below it.
 // It does not descend to the submodules of those.
-func (h *GitDir) modules() ([]string, error) {
-	pending, err := h.Linked()
+func (d *GitDir) modules() ([]string, error) {
+	pending, err := d.Linked()
 	if err != nil {
 		return nil, err
 	}
@@ -359,7 +361,7 @@ func (h *GitDir) modules() ([]string, error) {
 	}
 	pending = append(pending, "modules")
 	var found []string
-	err = h.open(".", func(dir *filetree.Dir) error {
+	err = d.open(".", func(dir *filetree.Dir) error {
 		// A submodule's name may have slashes.
 		for ; len(pending) > 0; pending = pending[1:] {
 			if filetree.Has(dir, pending[0]+"/HEAD") {
@@ -380,12 +382,12 @@ func (h *GitDir) modules() ([]string, error) {
 // status runs git status on one of its working trees, whose HEAD and index lie
 // at below. No filter runs, so a filtered file that was touched counts as changed,
 // unless the filter is Git LFS.
-func (h *GitDir) status(ctx context.Context, below, tree string) (gitrepo.Status, error) {
-	head, branch, err := h.headAt(ctx, below)
+func (d *GitDir) status(ctx context.Context, below, tree string) (gitrepo.Status, error) {
+	head, branch, err := d.headAt(ctx, below)
 	if err != nil {
 		return gitrepo.Status{}, err
 	}
-	objectStore, err := h.Objects(ctx)
+	objectStore, err := d.Objects(ctx)
 	if err != nil {
 		return gitrepo.Status{}, err
 	}
@@ -394,7 +396,7 @@ func (h *GitDir) status(ctx context.Context, below, tree string) (gitrepo.Status
 		return gitrepo.Status{}, err
 	}
 	defer view.Close()
-	exclude, err := h.read("info/exclude")
+	exclude, err := d.read("info/exclude")
 	if err != nil {
 		return gitrepo.Status{}, err
 	}
@@ -404,11 +406,11 @@ func (h *GitDir) status(ctx context.Context, below, tree string) (gitrepo.Status
 	if err := view.Add(git.Heads+"none", head); err != nil {
 		return gitrepo.Status{}, err
 	}
-	if err := h.open(below, view.CopyIndex); err != nil {
+	if err := d.open(below, view.CopyIndex); err != nil {
 		return gitrepo.Status{}, err
 	}
 	g := view.WithTree(tree)
-	if h.mode == workspaceFromHost {
+	if d.mode == workspaceFromHost {
 		g = g.WithConfig("core.excludesFile=" + os.DevNull) // a workspace does not have the user's
 	}
 	current, err := gitrepo.WholeStatus(ctx, g, tree, filepath.Join(view.Dir, "index"), view.HashSize)
@@ -418,12 +420,12 @@ func (h *GitDir) status(ctx context.Context, below, tree string) (gitrepo.Status
 }
 
 // headAt gives the commit and branch that are checked out. Either may be empty.
-func (h *GitDir) headAt(ctx context.Context, below string) (commit, branch string, err error) {
-	own, err := h.refFolder(ctx, below)
+func (d *GitDir) headAt(ctx context.Context, below string) (commit, branch string, err error) {
+	own, err := d.refFolder(ctx, below)
 	ref, onBranch := strings.CutPrefix(own.head, git.Symbolic)
 	if err != nil || !onBranch {
 		return own.head, "", err
 	}
-	common, err := h.refFolder(ctx, ".")
+	common, err := d.refFolder(ctx, ".")
 	return common.refs()[ref], git.ShortName(ref), err
 }

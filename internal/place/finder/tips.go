@@ -27,7 +27,6 @@ const (
 	MergeLabel    = "a merge"
 )
 
-// LabelOf returns the label of a ref's tip.
 func LabelOf(ref string) string { return strings.TrimPrefix(git.ShortName(ref), "refs/") }
 
 // Describe spells a tip's label for a message.
@@ -201,7 +200,6 @@ func readIfThere(dir *filetree.Dir, path string) (string, error) {
 	return strings.TrimSpace(string(data)), err
 }
 
-// ObjectsOf lists what the tips name.
 func ObjectsOf(tips []Tip) (ids []string) {
 	for _, tip := range tips {
 		ids = append(ids, tip.Commit)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"paddock/internal/git"
 	"paddock/internal/sys/filestamp"
@@ -15,19 +16,14 @@ import (
 
 // A ListingCache keeps what a listing has learnt from Git about one checkout.
 // Nothing that removes or lands may use it.
-type ListingCache struct {
+type ListingCache[T any] struct {
 	Path string
 	Repo Repo
 	// Key and Folders are what else the answer depends on. The folders are absolute.
 	Key     string
 	Folders []string
-}
-
-// An Answer is something learnt from a checkout, with its status at the time.
-type Answer[T any] struct {
-	Value     T
-	Status    Status
-	Cacheable bool
+	// Skip, if set, picks out the answers that must not be kept.
+	Skip func(T) bool
 }
 
 // A cachedAnswer is an answer with the key under which it holds.
@@ -37,8 +33,9 @@ type cachedAnswer[T any] struct {
 	Key      string `json:"key"`
 }
 
-// AskCached calls ask only if something has changed since the answer in the cache.
-func AskCached[T any](ctx context.Context, c ListingCache, ask func() (Answer[T], error)) (T, error) {
+// Get calls ask only if something has changed since the answer in the cache. With its
+// answer, ask returns the checkout's status, which says what files that depends on.
+func (c ListingCache[T]) Get(ctx context.Context, ask func() (T, Status, error)) (T, error) {
 	last, holds := filestamp.Load(c.Path, c.Repo.Tree, func(last cachedAnswer[T]) bool { return last.Key == c.keyFor(ctx, last.Upstream) })
 	if holds {
 		return last.Value, nil
@@ -50,21 +47,21 @@ func AskCached[T any](ctx context.Context, c ListingCache, ask func() (Answer[T]
 	for _, folder := range c.Folders {
 		AddFolder(inputs, folder)
 	}
-	fresh, err := ask()
-	if err != nil || !fresh.Cacheable {
+	fresh, status, err := ask()
+	if err != nil || c.Skip != nil && c.Skip(fresh) {
 		_ = os.Remove(c.Path)
-		return fresh.Value, err
+		return fresh, err
 	}
-	addCheckout(inputs, c.Repo.Tree, fresh.Status.Ignored)
-	next := cachedAnswer[T]{fresh.Value, fresh.Status.Upstream, c.keyFor(ctx, fresh.Status.Upstream)}
+	addCheckout(inputs, c.Repo.Tree, status.Ignored)
+	next := cachedAnswer[T]{fresh, status.Upstream, c.keyFor(ctx, status.Upstream)}
 	if key == c.keyFor(ctx, last.Upstream) {
 		_ = filestamp.Save(c.Path, next, inputs)
 	}
-	return fresh.Value, nil
+	return fresh, nil
 }
 
 // keyFor describes what git status reads besides the files.
-func (c ListingCache) keyFor(ctx context.Context, upstream string) string {
+func (c ListingCache[T]) keyFor(ctx context.Context, upstream string) string {
 	r := c.Repo
 	commit, ref := r.Tip(ctx)
 	key := fmt.Sprint(c.Key, commit, ref, r.Settings.Values, IndexStamp(r.IndexPath()))
@@ -105,4 +102,16 @@ func addEntry(inputs *filestamp.Inputs, prefix string, dir *filetree.Dir, entry 
 	stat, _ := dir.Stat(entry.Name)
 	inputs.Add(prefix+dir.Path+entry.Name, filestamp.Of(&stat))
 	return entry.IsDir
+}
+
+// Tidy deletes the caches that have not been written for maxAge, or with zero all of them.
+func (s Store) Tidy(maxAge time.Duration) {
+	_ = filetree.Remove(filepath.Join(s.Dir, "spares")) // release 0.1.0 kept trees there
+	caches := s.CacheDir()
+	entries, _ := os.ReadDir(caches)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && (maxAge == 0 || time.Since(info.ModTime()) > maxAge) {
+			_ = filetree.Remove(filepath.Join(caches, entry.Name()))
+		}
+	}
 }

@@ -18,7 +18,6 @@ import (
 	"paddock/internal/sys/parallel"
 )
 
-// IndexPath is the index file of this working tree.
 func (r Repo) IndexPath() string { return filepath.Join(r.GitDir, "index") }
 
 // IndexStamp changes when Git replaces an index, but not when we link to it.

@@ -11,17 +11,17 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// Resolved is where a recorded location is now. Any folder on the way may have
-// been moved since, with a link left behind.
-func (l Location) Resolved() Location {
-	return Location{state.ResolveParents(l.Tree), state.RealPathOrSame(l.GitDir), state.RealPathOrSame(l.Common)}
-}
-
 // A Location is a working tree and its Git directories.
 type Location struct {
 	Tree   string `json:"tree"`
 	GitDir string `json:"gitDir"` // this tree's HEAD and index
 	Common string `json:"common"` // refs, objects and config
+}
+
+// Resolved is where a recorded location is now. Any folder on the way may have
+// been moved since, with a link left behind.
+func (l Location) Resolved() Location {
+	return Location{state.ResolveParents(l.Tree), state.RealPathOrSame(l.GitDir), state.RealPathOrSame(l.Common)}
 }
 
 // Root returns the nearest folder at or above dir that holds a .git entry.

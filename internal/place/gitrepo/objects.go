@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -57,28 +56,12 @@ func (r Repo) WritingTo(scratch string) (Repo, error) {
 	return r, err
 }
 
-// PackTo writes a pack to a new file, which it returns at its start. The caller closes it.
-func PackTo(ctx context.Context, g git.Repo, path string, request git.Revisions, options ...string) (*os.File, error) {
-	pack, err := os.Create(path)
-	if err != nil {
-		return nil, err
-	}
-	err = g.Pack(ctx, pack, request, options...)
-	if err == nil {
-		_, err = pack.Seek(0, io.SeekStart)
-	}
-	if err != nil {
-		return nil, errors.Join(err, pack.Close())
-	}
-	return pack, nil
-}
-
 // TakeObjects stores the requested objects of source, which packs them at path
 // with the options. They are checked, and put on disk.
 func (r Repo) TakeObjects(ctx context.Context, source git.Repo, path string, request git.Revisions, options ...string) error {
 	// A few objects are stored loose, which compresses them anyway.
 	const mostLoose = 100
-	pack, err := PackTo(ctx, source.WithConfig("pack.compression=0", "pack.window=0"), path, request, options...)
+	pack, err := source.WithConfig("pack.compression=0", "pack.window=0").Pack(ctx, path, request, options...)
 	if err != nil {
 		return err
 	}
@@ -93,7 +76,7 @@ func (r Repo) TakeObjects(ctx context.Context, source git.Repo, path string, req
 		return nil
 	case count > mostLoose:
 		// A pack is stored as it comes, and git gc never improves on it.
-		pack, err = PackTo(ctx, source, path, request, append(options, "--delta-base-offset", "--no-reuse-object")...)
+		pack, err = source.Pack(ctx, path, request, append(options, "--delta-base-offset", "--no-reuse-object")...)
 		if err != nil {
 			return err
 		}

@@ -156,7 +156,7 @@ func (r Repo) Tip(ctx context.Context) (commit, ref string) {
 // rebasing it.
 func (r Repo) CheckoutOf(ctx context.Context, ref string) (Repo, bool) {
 	for _, l := range r.Checkouts() {
-		other := Repo{l, r.Settings}
+		other := r.At(l)
 		if slices.Contains(other.BranchesInUse(ctx), ref) {
 			return other, true
 		}

@@ -18,11 +18,28 @@ import (
 	"paddock/internal/sys/state"
 )
 
+// LargestFile bounds what is read whole from a Git directory.
+const LargestFile = 1 << 30
+
+// A Store is the state folder, ~/.dabs.
+type Store struct{ Dir string }
+
+// CacheDir holds the caches, and scratch repositories that need the state's filesystem.
+func (s Store) CacheDir() string { return filepath.Join(s.Dir, "cache", "git") }
+
+// CachePath names a file about path that can always be made again.
+func (s Store) CachePath(path, kind string) string {
+	return filepath.Join(s.CacheDir(), state.ShortHash(path)+"."+kind)
+}
+
 // A Repo is a location that no box can write, with its settings.
 type Repo struct {
 	Location
 	Settings Settings
 }
+
+// At returns another working tree of the same repository.
+func (r Repo) At(l Location) Repo { return Repo{l, r.Settings} }
 
 // belongs reports whether the Git directory is really this tree's. Any
 // unpacked archive can hold a .git that points at another of the user's

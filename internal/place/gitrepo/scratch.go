@@ -33,34 +33,34 @@ func NewScratch(below string, hashSize int, gitDirs ...string) (Scratch, error) 
 	}
 	s := Scratch{HashSize: hashSize}
 	s.Repo = git.Own(dir).WithEnv("GIT_OPTIONAL_LOCKS=0")
-	// Files have other owners in a box, which would make Git read them all again.
-	config := "[core]\n\trepositoryformatversion = 1\n\tbare = true\n\tcheckstat = minimal\n"
-	if hashSize == 32 {
-		config += "[extensions]\n\tobjectformat = sha256\n"
-	}
-	for _, folder := range []string{"refs", "objects"} {
-		if err == nil {
-			err = os.Mkdir(filepath.Join(dir, folder), 0o700)
-		}
-	}
-	if err == nil {
-		err = s.Add("config", config)
-	}
-	if err == nil {
-		err = s.Add("HEAD", git.Symbolic+git.Heads+"none")
-	}
-	for _, gitDir := range gitDirs {
-		if err == nil {
-			err = s.Borrow(gitDir)
-		}
-	}
-	if err != nil {
+	if err = s.initialize(gitDirs); err != nil {
 		s.Close()
 	}
 	return s, err
 }
 
-// Close deletes it.
+func (s Scratch) initialize(gitDirs []string) error {
+	// Files have other owners in a box, which would make Git read them all again.
+	config := "[core]\n\trepositoryformatversion = 1\n\tbare = true\n\tcheckstat = minimal\n"
+	if s.HashSize == 32 {
+		config += "[extensions]\n\tobjectformat = sha256\n"
+	}
+	for _, folder := range []string{"refs", "objects"} {
+		if err := os.Mkdir(filepath.Join(s.Dir, folder), 0o700); err != nil {
+			return err
+		}
+	}
+	for _, gitDir := range gitDirs {
+		if err := s.Borrow(gitDir); err != nil {
+			return err
+		}
+	}
+	if err := s.Add("config", config); err != nil {
+		return err
+	}
+	return s.Add("HEAD", git.Symbolic+git.Heads+"none")
+}
+
 func (s Scratch) Close() { _ = filetree.Remove(s.Dir) }
 
 // Add appends lines, if there are any, to one of its files.

@@ -88,7 +88,6 @@ type Status struct {
 // PathIn returns the path in one of a status's Files.
 func PathIn(line string) string { return line[len("XY "):] }
 
-// Dirty reports whether anything is uncommitted.
 func (s Status) Dirty() bool { return s.Staged || s.Unstaged || s.Untracked }
 
 // Signal is the status in the form that the function Signal describes.
@@ -126,23 +125,22 @@ func Signal(ctx context.Context, dir string) string {
 		_, ref := r.Tip(ctx)
 		return git.ShortName(ref)
 	}
-	current, err := r.Status(ctx, store.CachePath(r.Tree, "status"))
+	current, err := store.Status(ctx, r)
 	if err != nil {
 		return ""
 	}
 	return current.Signal()
 }
 
-// Status is AskStatus for a listing. It runs Git only if something has changed
-// since the answer in the file cache.
-func (r Repo) Status(ctx context.Context, cache string) (Status, error) {
-	return AskCached(ctx, ListingCache{Path: cache, Repo: r}, func() (Answer[Status], error) {
+// Status is AskStatus for a listing. It runs Git only if something has changed since the last time.
+func (s Store) Status(ctx context.Context, r Repo) (Status, error) {
+	cache := ListingCache[Status]{Path: s.CachePath(r.Tree, "status"), Repo: r}
+	return cache.Get(ctx, func() (Status, Status, error) {
 		current, err := r.AskStatus(ctx)
-		return Answer[Status]{current, current, true}, err
+		return current, current, err
 	})
 }
 
-// AskStatus runs git status.
 func (r Repo) AskStatus(ctx context.Context) (s Status, err error) {
 	err = r.WithExactIndex(ctx, func(g git.Repo) error {
 		s, err = runStatus(ctx, g)

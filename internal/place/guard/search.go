@@ -32,7 +32,7 @@ type listing struct {
 func FindRepositories(s gitrepo.Store, source string, since int64) (found, bare []string) {
 	cache, started := s.CachePath(source, "folders"), filestamp.Now()
 	known, stale := loadListings(cache), false
-	var fresh []pathListing
+	var fresh []string // as loadListings reads them
 	_ = filetree.Walk(source, func(root *filetree.Dir) error {
 		count := 0
 		for level := []string{""}; len(level) > 0; {
@@ -43,7 +43,7 @@ func FindRepositories(s gitrepo.Store, source string, since int64) (found, bare 
 			var next []string
 			for i, l := range listings {
 				if l.stamp != "" && since == math.MaxInt64 {
-					fresh = append(fresh, pathListing{level[i], l})
+					fresh = append(fresh, level[i], l.stamp, strings.Join(l.folders, "/"))
 					stale = stale || l.stamp != known[level[i]].stamp
 				}
 				for _, name := range l.folders {
@@ -62,8 +62,8 @@ func FindRepositories(s gitrepo.Store, source string, since int64) (found, bare 
 		return nil
 	})
 	// A handful of folders is read faster than a cache is written.
-	if stale && len(fresh) > 4 {
-		_ = filestamp.WriteCache(cache, encodeListings(fresh))
+	if stale && len(fresh)/3 > 4 {
+		_ = filestamp.WriteCache(cache, []byte(git.JoinFields(fresh)))
 	}
 	return found, bare
 }
@@ -116,16 +116,4 @@ func loadListings(path string) map[string]listing {
 		listings[all[0]] = listing{all[1], strings.FieldsFunc(all[2], func(r rune) bool { return r == '/' })}
 	}
 	return listings
-}
-
-type pathListing struct {
-	path string
-	listing
-}
-
-func encodeListings(listings []pathListing) (data []byte) {
-	for _, l := range listings {
-		data = append(data, git.JoinFields([]string{l.path, l.stamp, strings.Join(l.folders, "/")})...)
-	}
-	return data
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"paddock/internal/git"
@@ -91,19 +92,15 @@ func load(dir string) (*Dir, error) {
 	return p, nil
 }
 
-func (p *Dir) encode() []byte {
-	record, _ := json.Marshal(p.syncState)
-	return append(append(record, '\n'), p.lastRefs...)
-}
-
 // save waits for the disk only in a worktree, whose state outlives its boxes. An
 // older state merely makes the next sync find that the host and the box agree.
 func (p *Dir) save() error {
-	path := filepath.Join(p.folder, stateName)
+	record, _ := json.Marshal(p.syncState)
+	path, data := filepath.Join(p.folder, stateName), slices.Concat(record, []byte("\n"), []byte(p.lastRefs))
 	if p.Branch != "" {
-		return state.WriteFile(path, p.encode())
+		return state.WriteFile(path, data)
 	}
-	return state.WriteFileUnsynced(path, p.encode())
+	return state.WriteFileUnsynced(path, data)
 }
 
 // create fills the folder from the repository, without running git. It returns the index.

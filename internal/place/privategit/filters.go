@@ -135,18 +135,16 @@ func boxFilterSettings(s gitrepo.Settings) (values []git.Setting) {
 	return values
 }
 
-// A namedBlob is content at a path.
-type namedBlob struct{ path, id string }
-
 // checkNoneFiltered refuses a box's new content at a path that has a filter. The
 // box can edit the attributes, so those that it was first given count too.
-func (p *Dir) checkNoneFiltered(ctx context.Context, r gitrepo.Repo, blobs []namedBlob) error {
+func (p *Dir) checkNoneFiltered(ctx context.Context, r gitrepo.Repo, changes []git.Difference) error {
+	blobs := slices.DeleteFunc(slices.Clone(changes), func(d git.Difference) bool { return !d.New.Mode.IsFile() })
 	if len(r.Settings.CleanFilters()) == 0 || len(blobs) == 0 {
 		return nil
 	}
 	var paths, ids []string
 	for _, blob := range blobs {
-		paths, ids = append(paths, blob.path), append(ids, blob.id)
+		paths, ids = append(paths, blob.Path), append(ids, blob.New.ID)
 	}
 	known, err := r.Bare().Sizes(ctx, ids)
 	if err != nil {
@@ -160,8 +158,8 @@ func (p *Dir) checkNoneFiltered(ctx context.Context, r gitrepo.Repo, blobs []nam
 	atFirst, _ := r.FiltersAt(ctx, p.firstCommit(ctx, r), paths)
 	var unfiltered []string
 	for _, blob := range blobs {
-		if _, isKnown := known[blob.id]; !isKnown && now[blob.path]+atFirst[blob.path] != "" {
-			unfiltered = append(unfiltered, blob.path)
+		if _, isKnown := known[blob.New.ID]; !isKnown && now[blob.Path]+atFirst[blob.Path] != "" {
+			unfiltered = append(unfiltered, blob.Path)
 		}
 	}
 	if len(unfiltered) == 0 {

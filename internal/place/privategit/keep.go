@@ -126,7 +126,7 @@ func (p *Dir) keepAll(ctx context.Context, s gitrepo.Store) error {
 		return err
 	}
 	for _, h := range f.GitDirs {
-		tips := f.Losses[h].Tips
+		tips := h.Lost.Tips
 		if len(tips) == 0 {
 			continue
 		}

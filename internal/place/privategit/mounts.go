@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/driver"
+
 	"paddock/internal/git"
 	"paddock/internal/git/gitindex"
 	"paddock/internal/place"
@@ -38,13 +40,10 @@ type Request struct {
 	Enclosed bool
 }
 
-// A Link is a symbolic link in a box.
-type Link struct{ Path, Target string }
-
 // Mounts are what a box gets in place of its requests.
 type Mounts struct {
 	Binds []Bind
-	Links []Link
+	Links []driver.Link
 	Notes place.Notes
 	// Identity is the user's, as the first of the shared repositories has it.
 	Identity Identity
@@ -52,7 +51,6 @@ type Mounts struct {
 	Shared bool
 }
 
-// A builder builds one box's Mounts.
 type builder struct {
 	gitrepo.Store
 	dir      string
@@ -281,7 +279,7 @@ func (b *builder) subfolder(ctx context.Context, root string, request Request) (
 	var staged gitindex.Index
 	if request.Enclosed {
 		top := inside(r.Location) + "/tree"
-		b.Links = append(b.Links, Link{request.Target, top + "/" + only})
+		b.Links = append(b.Links, driver.Link{Path: request.Target, Target: top + "/" + only})
 		request.Target = top + "/" + only
 		// Git wants the top of the tree to be its user's own.
 		topFolder := filepath.Join(b.dir, "top-"+state.ShortHash(request.Source))

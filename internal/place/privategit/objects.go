@@ -66,11 +66,5 @@ func (p *Dir) checkCommits(ctx context.Context, r gitrepo.Repo, g git.Repo, requ
 	if err != nil {
 		return err
 	}
-	var blobs []namedBlob
-	for _, d := range introduced {
-		if d.New.Mode.IsFile() {
-			blobs = append(blobs, namedBlob{d.Path, d.New.ID})
-		}
-	}
-	return p.checkNoneFiltered(ctx, r, blobs)
+	return p.checkNoneFiltered(ctx, r, introduced)
 }

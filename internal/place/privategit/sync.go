@@ -111,11 +111,15 @@ func (e *syncer) run(ctx context.Context, stamp string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := e.checkNoneFiltered(ctx, e.repo, staged.files()); err != nil {
+	blobs := staged.blobs()
+	if err := e.checkNoneFiltered(ctx, e.repo, blobs); err != nil {
 		return fmt.Errorf("cannot accept what the box staged: %w", err)
 	}
 	proposed := e.proposals(ctx)
-	wanted := staged.objects()
+	var wanted []string
+	for _, blob := range blobs {
+		wanted = append(wanted, blob.New.ID)
+	}
 	for _, name := range proposed {
 		wanted = append(wanted, e.boxRefs[name])
 	}

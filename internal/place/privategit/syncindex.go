@@ -62,27 +62,16 @@ type staging struct {
 	sparse map[string]bool
 }
 
-func (s staging) objects() (ids []string) {
+// blobs lists what was staged, apart from submodules.
+func (s staging) blobs() (all []git.Difference) {
 	for _, change := range s.changes {
 		for _, e := range change.Entries {
 			if e.Mode() != git.Submodule {
-				ids = append(ids, e.ID())
+				all = append(all, git.Difference{Path: change.Path, New: e.TreeEntry()})
 			}
 		}
 	}
-	return ids
-}
-
-// files lists the plain files that were staged.
-func (s staging) files() (blobs []namedBlob) {
-	for _, change := range s.changes {
-		for _, e := range change.Entries {
-			if e.Mode().IsFile() {
-				blobs = append(blobs, namedBlob{change.Path, e.ID()})
-			}
-		}
-	}
-	return blobs
+	return all
 }
 
 func (e *syncer) stagedInBox(ctx context.Context) (staging, error) {

@@ -26,7 +26,7 @@ func (w *Worktree) populate(ctx context.Context, parent gitrepo.Repo, tree, inde
 	if err := fetchMissing(ctx, parent, w.Start); err != nil {
 		return nil, err
 	}
-	g := gitrepo.Repo{Location: gitrepo.Location{Tree: tree, GitDir: w.Common, Common: w.Common}, Settings: parent.Settings}.Git().WithEnv("GIT_INDEX_FILE=" + index)
+	g := parent.At(gitrepo.Location{Tree: tree, GitDir: w.Common, Common: w.Common}).Git().WithIndex(index)
 	complete, err := gitrepo.CheckOut(ctx, g, w.Start, nil)
 	if err == nil && !complete {
 		notes.Add("some Git LFS files are not in the local store and are left as pointers: run git lfs pull in %s", w.Tree)
@@ -49,7 +49,7 @@ func fetchMissing(ctx context.Context, r gitrepo.Repo, commit string) error {
 		return err
 	}
 	user := git.User(r.Common).WithEnv("GIT_DIR="+r.Common).WithConfig("core.fsmonitor=false", "maintenance.auto=false")
-	_, err = user.WithIndex("/nonexistent/index").Run(ctx, "diff-tree", "-r", "--shortstat", git.EmptyTree(commit), commit)
+	_, err = user.WithoutIndex().Run(ctx, "diff-tree", "-r", "--shortstat", git.EmptyTree(commit), commit)
 	return err
 }
 
@@ -93,7 +93,7 @@ func (w *Worktree) Make(ctx context.Context, layout place.Layout) (place.Notes, 
 	var origin gitrepo.Status
 	var group sync.WaitGroup
 	defer group.Wait()
-	group.Go(func() { origin, _ = parent.Status(ctx, w.Store.CachePath(parent.Tree, "status")) })
+	group.Go(func() { origin, _ = w.Store.Status(ctx, parent) })
 	var notes place.Notes
 	err = w.make(ctx, parent, layout, w.Start, func() (err error) {
 		notes, err = w.populate(ctx, parent, w.Tree, filepath.Join(w.GitDir, "index"))
@@ -102,7 +102,7 @@ func (w *Worktree) Make(ctx context.Context, layout place.Layout) (place.Notes, 
 	if err != nil {
 		return nil, err
 	}
-	own := gitrepo.Repo{Location: w.Location, Settings: parent.Settings}
+	own := parent.At(w.Location)
 	if err := w.addSubmodules(ctx, own, parent, &notes); err != nil {
 		return nil, err
 	}
@@ -193,7 +193,7 @@ func (w *Worktree) register(ctx context.Context, parent gitrepo.Repo) error {
 			return err
 		}
 	}
-	_, err := gitrepo.Repo{Location: w.Location, Settings: parent.Settings}.Bare().Run(ctx, "symbolic-ref", "HEAD", w.Ref())
+	_, err := parent.At(w.Location).Bare().Run(ctx, "symbolic-ref", "HEAD", w.Ref())
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"paddock/internal/git"
-	"paddock/internal/place/gitrepo"
 )
 
 // A squash, a rebase or a cherry-pick gives the base a branch's changes without
@@ -18,39 +17,18 @@ import (
 // mostTrialMerges bounds one search. Past it, only files that are alike prove anything.
 const mostTrialMerges = 64
 
-// A progress says how much of a branch its base has.
-type progress struct {
-	// commit is the newest one whose changes the base has without it, if any.
-	commit string
-	// whole says that nothing is left to land.
-	whole bool
-}
-
-// lastLanded returns the newest commit up to tip whose changes base has although
-// the commit is not in its history, or nothing. A merge must take it as a further
-// merge base. It leaves no object in the repository.
-func (w *Worktree) lastLanded(ctx context.Context, parent gitrepo.Repo, base, tip string) (string, error) {
-	scratch, err := parent.Scratch()
-	if err != nil {
-		return "", err
-	}
-	defer scratch.Close()
-	found, err := w.progressOf(ctx, scratch.Repo, base, tip)
-	return found.commit, err
-}
-
 // isLanded reports whether one of the bases has all the changes up to tip.
 // formerTips lists where a branch has stood before, and is nil for any other tip.
 func (w *Worktree) isLanded(ctx context.Context, g git.Repo, tip string, bases []string, formerTips func() []string) (bool, error) {
 	for _, base := range bases {
-		found, err := w.progressOf(ctx, g, base, tip)
+		last, whole, err := w.lastLanded(ctx, g, base, tip)
 		if err != nil {
 			return false, err
 		}
-		if !found.whole {
+		if !whole {
 			continue
 		}
-		if formerTips == nil || found.commit == w.Landed {
+		if formerTips == nil || last == w.Landed {
 			return true, nil
 		}
 		drops, err := dropsWhatLanded(ctx, g, base, tip, formerTips())
@@ -59,10 +37,11 @@ func (w *Worktree) isLanded(ctx context.Context, g git.Repo, tip string, bases [
 	return false, nil
 }
 
-// progressOf finds how much of the history up to tip the base has. It writes trial
-// commits, so g must be a scratch repository. That also keeps a merge driver of the
-// user's from making a merge look empty.
-func (w *Worktree) progressOf(ctx context.Context, g git.Repo, base, tip string) (progress, error) {
+// lastLanded returns the newest commit up to tip, if any, whose changes base has although
+// the commit is not in its history. whole says that nothing is left to land.
+// It writes trial commits, so g must be a scratch repository. That also keeps a merge
+// driver of the user's from making a merge look empty.
+func (w *Worktree) lastLanded(ctx context.Context, g git.Repo, base, tip string) (commit string, whole bool, err error) {
 	known := []string{base}
 	var recorded string
 	if w.Landed != "" && w.Landed != w.LandedAs {
@@ -75,19 +54,19 @@ func (w *Worktree) progressOf(ctx context.Context, g git.Repo, base, tip string)
 	}
 	steps, err := stepsOf(ctx, g, tip, known, nil)
 	if err != nil || len(steps) == 0 {
-		return progress{commit: recorded, whole: err == nil}, err
+		return recorded, err == nil, err
 	}
 	if len(steps[0].parents) == 0 {
-		return progress{commit: recorded}, nil // an unrelated history has no changes to compare
+		return recorded, false, nil // an unrelated history has no changes to compare
 	}
 	search := landedSearch{git: g, base: base, steps: steps, onBase: map[string]git.Entry{}}
 	if err := search.run(ctx); err != nil {
-		return progress{}, err
+		return "", false, err
 	}
 	if search.proved == 0 || search.wasReverted() {
-		return progress{commit: recorded}, nil
+		return recorded, false, nil
 	}
-	return progress{commit: steps[search.proved-1].commit, whole: search.proved == len(steps)}, nil
+	return steps[search.proved-1].commit, search.proved == len(steps), nil
 }
 
 // A step is a commit with what it changes from its first parent.
@@ -185,7 +164,7 @@ func (s *landedSearch) run(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// advance proves what it can at one commit of the base.
+// advance counts as proved the further steps whose changes the base has at the commit at.
 func (s *landedSearch) advance(ctx context.Context, at string) {
 	pending := span{}
 	// unlike has the pending paths at which the base differs, and lacking those of them that it never changed.
@@ -246,7 +225,7 @@ func (s *landedSearch) mergesToNothing(ctx context.Context, at string, last int,
 			return false
 		}
 		s.merges--
-		if outcome, err := tryMerge(ctx, s.git, at, s.steps[last].commit, s.steps[i].parents[0]); err != nil || outcome != changesNothing {
+		if clean, changes, err := tryMerge(ctx, s.git, at, s.steps[last].commit, s.steps[i].parents[0]); err != nil || !clean || changes {
 			return false
 		}
 	}
@@ -268,32 +247,19 @@ func (s *landedSearch) wasReverted() bool {
 	return reverted
 }
 
-type mergeOutcome int
-
-const (
-	conflicts mergeOutcome = iota
-	changesSomething
-	changesNothing
-)
-
-// tryMerge merges theirs into ours, as if ours had the commit since.
-func tryMerge(ctx context.Context, g git.Repo, ours, theirs, since string) (mergeOutcome, error) {
+// tryMerge merges theirs into ours, as if ours had the commit since. It reports
+// whether that goes without a conflict, and if so whether it changes ours.
+func tryMerge(ctx context.Context, g git.Repo, ours, theirs, since string) (clean, changes bool, err error) {
 	before, err := g.TreeOf(ctx, ours)
 	if err != nil {
-		return conflicts, err
+		return false, false, err
 	}
 	joined, err := g.TrialCommit(ctx, before, ours, since)
 	if err != nil {
-		return conflicts, err
+		return false, false, err
 	}
 	after, _, err := g.MergeTree(ctx, joined, theirs)
-	switch {
-	case err != nil || after == "":
-		return conflicts, err
-	case after == before:
-		return changesNothing, nil
-	}
-	return changesSomething, nil
+	return after != "", after != "" && after != before, err
 }
 
 // dropsWhatLanded reports whether the branch was amended or rebased to take back
@@ -309,8 +275,8 @@ func dropsWhatLanded(ctx context.Context, g git.Repo, base, tip string, formerTi
 		if err != nil {
 			return false, err
 		}
-		outcome, err := tryMerge(ctx, g, base, rewrite, former)
-		if err != nil || outcome == changesSomething {
+		_, changes, err := tryMerge(ctx, g, base, rewrite, former)
+		if err != nil || changes {
 			return true, err
 		}
 	}

@@ -82,22 +82,22 @@ func TestSquashIsFoundAndNothingMore(t *testing.T) {
 		must(t, os.Mkdir(filepath.Join(s.Dir, "objects", "pack"), 0o700))
 		_, err = s.Output(ctx, strings.NewReader(history.String()), "fast-import", "--quiet")
 		must(t, err)
-		found, err := new(Worktree).progressOf(ctx, s.Repo, "base", "branch")
+		last, whole, err := new(Worktree).lastLanded(ctx, s.Repo, "base", "branch")
 		must(t, err)
-		if found.whole && base.ours != branch.ours {
+		if whole && base.ours != branch.ours {
 			t.Fatalf("seed %d: %v passes for landed, though the base has %v", seed, states, base)
 		}
 		// If the branch has been in its last state before, the squash may have been of that time.
 		isNew := slices.Index(states, branch) == len(states)-1 && branch != treeState{}
-		if !found.whole && squashed == len(states)-1 && isNew {
+		if !whole && squashed == len(states)-1 && isNew {
 			t.Fatalf("seed %d: the squash of %v was not found in %v", seed, states, base)
 		}
-		ours, err := s.TrialCommit(ctx, "base^{tree}", strings.Fields("base "+found.commit)...)
+		ours, err := s.TrialCommit(ctx, "base^{tree}", strings.Fields("base "+last)...)
 		must(t, err)
 		got, _, err := s.MergeTree(ctx, ours, "branch")
 		must(t, err)
 		if want, _ := s.TreeOf(ctx, "wanted"); got != want {
-			t.Fatalf("seed %d: merging %v into %v from %q gives another tree", seed, states, base, found.commit)
+			t.Fatalf("seed %d: merging %v into %v from %q gives another tree", seed, states, base, last)
 		}
 	}
 }

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"paddock/internal/git"
 	"paddock/internal/place"
 	"paddock/internal/place/dircopy"
-	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/filetree"
 )
 
@@ -20,7 +18,6 @@ import (
 const (
 	keptName    = "kept"    // the files that differed
 	missingName = "missing" // the paths of the first commit that were gone, or differed
-	sparesName  = "spares"  // in the store
 )
 
 // hasRetiredFiles reports whether the worktree's folder has taken its files, in either form.
@@ -107,16 +104,4 @@ func overlay(from, to *filetree.Dir) error {
 			return source.Rename(name, target, name)
 		})
 	})
-}
-
-// Tidy deletes the caches that have not been written for maxAge, or with zero all of them.
-func Tidy(s gitrepo.Store, maxAge time.Duration) {
-	_ = filetree.Remove(filepath.Join(s.Dir, sparesName))
-	caches := s.CacheDir()
-	entries, _ := os.ReadDir(caches)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && (maxAge == 0 || time.Since(info.ModTime()) > maxAge) {
-			_ = filetree.Remove(filepath.Join(caches, entry.Name()))
-		}
-	}
 }

@@ -231,7 +231,7 @@ func (w *Worktree) returnToHead(ctx context.Context, parent gitrepo.Repo, notes 
 	if w.Head == "" || !w.isRegistered() {
 		return nil
 	}
-	own := gitrepo.Repo{Location: w.Location, Settings: parent.Settings}
+	own := parent.At(w.Location)
 	now, ref := own.Tip(ctx)
 	switch now {
 	case w.Head:

@@ -122,7 +122,7 @@ func (c Cache) checkoutOf(ctx context.Context, parent gitrepo.Repo, ref string) 
 	if !known {
 		byBranch = map[string][]gitrepo.Location{}
 		for _, l := range parent.Checkouts() {
-			for _, branch := range (gitrepo.Repo{Location: l, Settings: parent.Settings}).BranchesInUse(ctx) {
+			for _, branch := range parent.At(l).BranchesInUse(ctx) {
 				byBranch[branch] = append(byBranch[branch], l)
 			}
 		}

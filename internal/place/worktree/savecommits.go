@@ -71,7 +71,7 @@ func (w *Worktree) saveCommits(ctx context.Context, parent gitrepo.Repo, tip str
 	}
 	w.Tip, w.Head, w.Retired = tip, "", false
 	if registered {
-		own := gitrepo.Repo{Location: w.Location, Settings: parent.Settings}
+		own := parent.At(w.Location)
 		w.Head, _ = own.Tip(ctx)
 		needed = append(needed, w.Head)
 		needed = append(needed, namedIn(w.GitDir)...)
@@ -105,7 +105,7 @@ func (w *Worktree) writePack(ctx context.Context, parent gitrepo.Repo, needed, b
 		return err
 	}
 	// What a partial clone has never fetched, its remote still has.
-	file, err := gitrepo.PackTo(ctx, parent.Bare(), pending, request, "--missing=allow-promisor")
+	file, err := parent.Bare().Pack(ctx, pending, request, "--missing=allow-promisor")
 	if err != nil {
 		return err
 	}

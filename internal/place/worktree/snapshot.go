@@ -55,7 +55,6 @@ type Snapshot struct {
 	OntoRef string
 }
 
-// Contents returns what all snapshots have.
 func (p *Snapshot) Contents() *place.Contents { return &p.common }
 
 // Snapshot stores the worktree's files as a tree, and finds what they would land on.
@@ -80,9 +79,15 @@ func (w *Worktree) Snapshot(ctx context.Context, scratch string) (place.Snapshot
 		return p, nil
 	}
 	p.OntoRef = onto
-	if !p.ParentRepo.IsAncestor(ctx, base, p.Commit) {
-		c.Squashed, err = p.lastLanded(ctx, p.ParentRepo, base, p.Commit)
+	if p.ParentRepo.IsAncestor(ctx, base, p.Commit) {
+		return p, nil
 	}
+	trials, err := p.ParentRepo.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	defer trials.Close()
+	c.Squashed, _, err = p.lastLanded(ctx, trials.Repo, base, p.Commit)
 	return p, err
 }
 

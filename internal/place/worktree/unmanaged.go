@@ -41,16 +41,16 @@ func unmanagedWork(ctx context.Context, s gitrepo.Store, l, main gitrepo.Locatio
 	}
 	w := newWorktree(s, "")
 	w.Location = l
-	bases := w.bases(ctx, gitrepo.Repo{Location: main, Settings: own.Settings})
-	cache := gitrepo.ListingCache{Path: s.CachePath(l.Tree, "outside"), Repo: own, Key: strings.Join(bases, " ")}
-	return gitrepo.AskCached(ctx, cache, func() (gitrepo.Answer[place.Work], error) {
+	bases := w.bases(ctx, own.At(main))
+	cache := gitrepo.ListingCache[place.Work]{Path: s.CachePath(l.Tree, "outside"), Repo: own, Key: strings.Join(bases, " ")}
+	return cache.Get(ctx, func() (place.Work, gitrepo.Status, error) {
 		current, err := own.AskStatus(ctx)
 		if err != nil {
-			return gitrepo.Answer[place.Work]{}, err
+			return place.Work{}, current, err
 		}
 		work, unmerged, err := w.history(ctx, own, bases)
 		work.Signal, work.Uncommitted = current.Signal(), current.Dirty()
 		work.Summarize(place.Findings{}, unmerged)
-		return gitrepo.Answer[place.Work]{Value: work, Status: current, Cacheable: true}, err
+		return work, current, err
 	})
 }

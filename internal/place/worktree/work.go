@@ -41,17 +41,14 @@ func (w *Worktree) Glance(ctx context.Context) (place.Work, error) {
 	if err != nil {
 		return place.Work{}, err
 	}
-	cache := gitrepo.ListingCache{
+	cache := gitrepo.ListingCache[place.Work]{
 		Path: w.Store.CachePath(w.Tree, "work"), Repo: own,
 		Key:     fmt.Sprint(w.bases(ctx, parent), w.LandedAs, own.Ref(ctx, w.Ref())),
 		Folders: []string{filepath.Join(w.GitDir, "modules"), filepath.Join(w.PrivateDir(), gitrepo.BoxGitName, "refs")},
+		// The cache cannot tell when work on other refs or in nested repositories is gone.
+		Skip: func(work place.Work) bool { return work.State == place.NoDiff || len(work.Beyond()) > 0 },
 	}
-	work, err := gitrepo.AskCached(ctx, cache, func() (gitrepo.Answer[place.Work], error) {
-		work, current, err := w.inspect(ctx, own, parent)
-		// The cache cannot tell when work of the other kinds is gone.
-		cacheable := work.State != place.NoDiff && len(work.Beyond()) == 0
-		return gitrepo.Answer[place.Work]{Value: work, Status: current, Cacheable: cacheable}, err
-	})
+	work, err := cache.Get(ctx, func() (place.Work, gitrepo.Status, error) { return w.inspect(ctx, own, parent) })
 	work.Branch = w.Branch
 	return work, err
 }

@@ -102,7 +102,7 @@ func (w *Worktree) OpenRepos(ctx context.Context) (own, parent gitrepo.Repo, err
 	case w.GitDir == "" || !filetree.Exists(w.GitDir):
 		return own, parent, fmt.Errorf("%s no longer knows the worktree %s: take the files from %s", w.Origin, w.Node, w.Tree)
 	}
-	own = gitrepo.Repo{Location: w.Location, Settings: parent.Settings}
+	own = parent.At(w.Location)
 	return own, parent, w.FollowRename(ctx, own)
 }
 
@@ -124,7 +124,6 @@ func (w *Worktree) Sync(ctx context.Context) (place.Notes, error) {
 	return privategit.SyncWorktree(ctx, w.Store, w.PrivateDir())
 }
 
-// Info describes the worktree.
 func (w *Worktree) Info() place.Info {
 	return place.Info{Layout: place.Layout{Node: w.Node, Dir: w.Dir, Path: w.Tree, Branch: w.Branch}, Origin: w.Origin, Repository: w.Common}
 }

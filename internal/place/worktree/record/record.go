@@ -80,7 +80,7 @@ func At(s gitrepo.Store, l gitrepo.Location) (*Record, error) {
 }
 
 // unmarkedAt tries the node that the Git directory is named after,
-// since a power cut or a tidy user can take the marker.
+// since a power cut or the user may have deleted the marker.
 func unmarkedAt(s gitrepo.Store, l gitrepo.Location) (*Record, error) {
 	if l.GitDir == l.Common {
 		return nil, ErrNotOurs
@@ -175,7 +175,6 @@ func (w *Record) Path(name string) string { return filepath.Join(w.Dir, name) }
 // PrivateDir is the folder of the private Git directory that the worktree's boxes share.
 func (w *Record) PrivateDir() string { return w.Path(privateName) }
 
-// Ref is the full name of the worktree's branch.
 func (w *Record) Ref() string { return git.Heads + w.Branch }
 
 // renamedTo returns the new name of a branch that the user has renamed, if the
