@@ -7,8 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"paddock/internal/place/access"
-
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
 	"paddock/internal/place"
@@ -97,7 +95,7 @@ func (r *Remover) removeWith(batch *catalog.Batch, n *node.Locked, consent Conse
 		removal.Stopped = running
 	}
 	if ownsFiles(n.Node) && consent.Takes(placeSpace(n.Node)) {
-		if err := r.checkUnused(n.Node); err != nil {
+		if err := r.checkUnused(batch, n.Node); err != nil {
 			return removal, err
 		}
 		what.Git = true
@@ -167,8 +165,8 @@ func (r *Remover) endPersistentBox(n node.Node, consent Consent, what *intent) e
 
 // checkUnused makes sure that a place can be taken away. It also writes a
 // worktree's record again if that is lost, since retiring goes by the record.
-func (r *Remover) checkUnused(place node.Node) (err error) {
-	if box := access.WriterIn(r.git.Dir, placePath(place)); box != "" && isReady(place) {
+func (r *Remover) checkUnused(batch *catalog.Batch, place node.Node) (err error) {
+	if box := batch.WriterIn(placePath(place)); box != "" && isReady(place) {
 		return fmt.Errorf("the box %s is using its files: remove that first", box)
 	} else if isOurWorktree(place) && isReady(place) {
 		_, err = r.places.worktree(place)

@@ -66,31 +66,6 @@ func Read(dir string) (Record, error) {
 	return state.ReadJSON[Record](filepath.Join(dir, recordName))
 }
 
-// WriterOf names a box that can write one of the Git directories, if any.
-func WriterOf(storeDir string, gitDirs ...string) string {
-	return findBox(storeDir, func(r Record, source string) bool {
-		return slices.ContainsFunc(gitDirs, func(dir string) bool { return state.Within(dir, source) && !r.Hides(dir) })
-	})
-}
-
-// WriterIn names a box that was given dir, or a folder below it, to write.
-func WriterIn(storeDir, dir string) string {
-	return findBox(storeDir, func(_ Record, source string) bool { return state.Within(source, dir) })
-}
-
-// findBox names the first box that has a record, and a writable source that matches.
-func findBox(storeDir string, matches func(r Record, source string) bool) string {
-	nodes := filepath.Join(storeDir, "nodes")
-	entries, _ := os.ReadDir(nodes)
-	for _, entry := range entries {
-		r, err := Read(filepath.Join(nodes, entry.Name(), DirName))
-		if err == nil && slices.ContainsFunc(r.Sources, func(source string) bool { return matches(r, source) }) {
-			return r.Box
-		}
-	}
-	return ""
-}
-
 // New starts the record of a box that is about to boot.
 func New(storeDir, box string) Record {
 	return Record{Store: storeDir, Box: box, Since: filestamp.Now(), Covered: map[string]string{}}
@@ -100,7 +75,10 @@ func (r Record) Save(dir string) error {
 	if err := os.MkdirAll(dir, state.DirMode); err != nil {
 		return err
 	}
-	return state.WriteJSONUnsynced(filepath.Join(dir, recordName), r)
+	if err := state.WriteJSONUnsynced(filepath.Join(dir, recordName), r); err != nil {
+		return err
+	}
+	return markNewRecord(r.Store)
 }
 
 // AddCover notes that the box cannot reach the .git of a tree.

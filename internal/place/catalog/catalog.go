@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"paddock/internal/place/access"
+
 	"paddock/internal/place"
 	"paddock/internal/place/dircopy"
 	"paddock/internal/place/gitrepo"
@@ -37,8 +39,9 @@ func Open(store gitrepo.Store, dir string, boxes ...string) (place.Derived, erro
 // A Batch retires and restores the places of one command, and waits for the
 // disk once for all of them. It is for one goroutine.
 type Batch struct {
-	store gitrepo.Store
-	cache worktree.Cache
+	store   gitrepo.Store
+	cache   worktree.Cache
+	writers access.Writers
 	// changed are the folders, outside the store, that Flush must wait for.
 	changed []string
 }
@@ -82,3 +85,6 @@ func (b *Batch) Flush(folders ...string) error {
 	b.changed = nil
 	return filetree.SyncFilesystems(folders...)
 }
+
+// WriterIn names a box that can write below dir, if any, even one that has started since the batch did.
+func (b *Batch) WriterIn(dir string) string { return b.writers.In(b.store.Dir, dir) }
