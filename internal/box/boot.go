@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strconv"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
@@ -38,6 +40,21 @@ type Booted struct {
 	remove func(driver.Booted) (Removal, error)
 }
 
+// Launch carries out any checked plan. One without an image only makes its places, and gives no box.
+func (l *Launcher) Launch(ctx context.Context, p *plan.Plan) (*Booted, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if p.HasBox() {
+		return l.Boot(ctx, p)
+	}
+	if err := l.trust.admit(p); err != nil {
+		return nil, err
+	}
+	_, err := l.placeMaker.placeFor(ctx, p)
+	return nil, err
+}
+
 // Boot starts a checked plan's box. Every box starts here: a recipe's, a fork, a
 // workspace, a CI run and a utility box. A failure leaves nothing that it made behind.
 func (l *Launcher) Boot(ctx context.Context, p *plan.Plan) (*Booted, error) {
@@ -56,6 +73,10 @@ func (l *Launcher) Boot(ctx context.Context, p *plan.Plan) (*Booted, error) {
 		return nil, errors.Join(err, box.undo())
 	}
 	booted := &Booted{Live: Live{Node: box.Node, box: machine, boxes: l.boxes, noGitSync: !p.Stays()}, machine: machine}
+	if err := l.applyMode(ctx, p, booted); err != nil {
+		machine.Close()
+		return nil, errors.Join(err, box.undo())
+	}
 	if !p.Stays() {
 		booted.remove = box.remove
 	}
@@ -116,7 +137,7 @@ func (inputs bootInputs) close() {
 	inputs.image.Close()
 }
 
-// start boots the machine, and does what the mode asks.
+// start completes the plan's spec with what lies in the node, and has the target boot it.
 func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, box bootNode) (driver.Booted, error) {
 	spec, err := p.Spec(ctx, refOf(box.Node), inputs.image, inputs.network, l.note)
 	if err != nil {
@@ -138,36 +159,62 @@ func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, b
 			return nil, err
 		}
 	}
-	machine, err := p.Target.Boot(ctx, spec)
-	if err != nil {
-		return nil, err
-	}
-	if err := l.applyMode(ctx, p, box.Node, machine); err != nil {
-		machine.Close()
-		return nil, err
-	}
-	return machine, nil
+	return p.Target.Boot(ctx, spec)
 }
 
 // applyMode starts a detached command, and lets a box that stays outlive this process.
-func (l *Launcher) applyMode(ctx context.Context, p *plan.Plan, box node.Node, machine driver.Booted) error {
+func (l *Launcher) applyMode(ctx context.Context, p *plan.Plan, box *Booted) error {
 	if p.Options.Mode == plan.Detached {
-		live := Live{Node: box, box: machine, boxes: l.boxes}
-		if err := live.startLogged(p.Argv); err != nil {
+		command := driver.Command{Name: detachedName, Argv: p.Argv, Defaults: box.terminalEnv()}
+		if _, err := box.machine.Start(command, driver.Streams{}); err != nil {
 			return err
 		}
 	}
 	if err := ctx.Err(); err != nil || !p.Stays() {
 		return err
 	}
-	if err := machine.Detach(); err != nil {
+	if err := box.machine.Detach(); err != nil {
 		return err
 	}
-	if l.targets.Syncs(box) {
+	if l.targets.Syncs(box.Node) {
 		return nil
 	}
 	if err := cgroup.CheckLogout(); err != nil {
 		l.note(fmt.Sprintf("%s will stop at your last logout, because %v", box.ID, err))
 	}
 	return nil
+}
+
+// Multiply makes count plans from a checked one, numbered from 1 in DABS_INDEX
+// and in a chosen name. Their image is made first, once.
+func (l *Launcher) Multiply(ctx context.Context, p *plan.Plan, count int) ([]*plan.Plan, error) {
+	if err := l.trust.admit(p); err != nil {
+		return nil, err
+	}
+	plans := make([]*plan.Plan, count)
+	for i := range plans {
+		options, index := p.Options, strconv.Itoa(i+1)
+		if options.Name != "" {
+			options.Name += "-" + index
+		}
+		// These are no part of the recipe, which stays as it was approved.
+		options.Additions.Env = slices.Concat(options.Additions.Env, []string{"DABS_INDEX=" + index, "DABS_COUNT=" + strconv.Itoa(count)})
+		member, err := plan.Resolve(p.Recipe, options)
+		if err != nil {
+			return nil, err
+		}
+		member.Target = p.Target
+		plans[i] = member
+		if err := l.planner.checkPlaces(member); err != nil {
+			return nil, err
+		}
+	}
+	if !p.HasBox() {
+		return plans, nil
+	}
+	image, err := l.images.open(ctx, p)
+	if err == nil {
+		image.Close()
+	}
+	return plans, err
 }

@@ -31,13 +31,13 @@ func (l *Launcher) nodeFor(ctx context.Context, p *plan.Plan, image driver.BootI
 	case p.Options.UtilityOf != nil:
 		return utilityNode(p)
 	}
-	place, err := l.placeMaker.placeOrFork(ctx, p)
+	place, err := l.placeMaker.placeFor(ctx, p)
 	if err != nil {
 		return bootNode{}, err
 	}
 	box, err := l.newNode(p, image, place)
 	if err != nil {
-		return bootNode{}, errors.Join(err, l.remover.purgeNew(p.Made...))
+		return bootNode{}, errors.Join(err, l.remover.purgeNew(p.Made))
 	}
 	return box, nil
 }
@@ -51,13 +51,13 @@ func (l *Launcher) newNode(p *plan.Plan, image driver.BootImage, place node.Node
 	claimed, err := l.remover.claim(node.Record{
 		ID: p.ID, Kind: node.Box, Parent: place.ID, Recipe: p.Recipe.Name, RecipeSpec: spec,
 		Instance: node.NewInstance(shortName(image.Name)), Extra: p.Options.Extra, Target: p.TargetName,
-	}, p.Options.Name != "")
+	})
 	if err != nil {
 		return bootNode{}, err
 	}
 	undo := func() error {
 		_, boxErr := l.remover.removeLocked(claimed, Consent{Stop: true})
-		placesErr := l.remover.purgeNew(p.Made...)
+		placesErr := l.remover.purgeNew(p.Made)
 		return errors.Join(boxErr, placesErr)
 	}
 	remove := func(machine driver.Booted) (Removal, error) {

@@ -2,7 +2,6 @@ package box
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -41,9 +40,9 @@ func (l Live) Denied() (addresses []string) {
 func (b *Boxes) Offers() (offers []publish.Offer, err error) {
 	nodes, err := b.nodes.List()
 	for _, n := range slices.DeleteFunc(nodes, b.targets.Syncs) {
-		live, gone := b.open(n, n.ID)
-		connected, foreign := live.Network()
-		if errors.Join(gone, foreign) != nil {
+		live, err := b.open(n, n.ID)
+		connected, isConnected := live.box.(driver.Connected)
+		if err != nil || !isConnected {
 			continue
 		}
 		services, _ := connected.Services() // a box that is going has none
@@ -54,7 +53,7 @@ func (b *Boxes) Offers() (offers []publish.Offer, err error) {
 	return offers, err
 }
 
-// Usage is a node's use of its limits. It is zero unless that is a live box with some.
+// Usage is a node's use of its limits. It is zero unless the node is a live box that has limits.
 func (b *Boxes) Usage(n node.Node) cgroup.Usage {
 	live, err := b.open(n, n.ID)
 	if err != nil {
@@ -71,7 +70,7 @@ func (l Live) usage() (usage cgroup.Usage) {
 }
 
 // noteLimitsMet explains failures that would otherwise show only as "Killed" or a failed fork.
-// The box's init tells about the limits that nobody asked for.
+// It leaves out the default limits, which the box's init reports.
 func (l Live) noteLimitsMet(before cgroup.Usage) {
 	after := l.usage()
 	if after.Defaults.Memory == 0 && after.MemoryKills > before.MemoryKills {

@@ -25,8 +25,7 @@ import (
 type Engine struct {
 	Dir   string // ~/.dabs, free of links
 	Nodes node.Store
-	// Note tells the user something that is neither a result nor a failure.
-	Note func(message string)
+	Note  func(message string) // see Config
 
 	Targets    *Targets    // where boxes run
 	Trust      *Trust      // what a person has allowed
@@ -66,13 +65,6 @@ type Remedies struct {
 	RaiseLimit func(box, resource string) string
 }
 
-func dabsRemedies() *Remedies {
-	return &Remedies{
-		Remove: "dabs rm", Restore: "dabs restore", ListTrash: "dabs trash",
-		RaiseLimit: func(_, resource string) string { return "raise " + resource + " under the recipe's resources" },
-	}
-}
-
 // New finds the user's state, and creates none of it.
 func New(config Config) (*Engine, error) {
 	dir, err := state.DabsDir()
@@ -84,7 +76,10 @@ func New(config Config) (*Engine, error) {
 		return nil, err
 	}
 	if config.Remedies == nil {
-		config.Remedies = dabsRemedies()
+		config.Remedies = &Remedies{
+			Remove: "dabs rm", Restore: "dabs restore", ListTrash: "dabs trash",
+			RaiseLimit: func(_, resource string) string { return "raise " + resource + " under the recipe's resources" },
+		}
 	}
 	if config.Note == nil {
 		config.Note = func(string) {}
@@ -126,7 +121,7 @@ func assemble(dir string, config Config) *Engine {
 	return e
 }
 
-// A notifier is Engine.Note.
+// A notifier tells the user something that is neither a result nor a failure.
 type notifier func(message string)
 
 func (note notifier) each(messages []string) {
@@ -136,7 +131,7 @@ func (note notifier) each(messages []string) {
 }
 
 func refOf(n node.Node) driver.Ref {
-	return driver.Ref{Instance: n.Instance, Dir: filepath.Join(n.Folder, "box"), LogDir: n.Path(node.Tmp)}
+	return driver.Ref{Instance: n.Instance, Dir: n.Path(driverSpace), LogDir: n.Path(node.Tmp)}
 }
 
 // Location is the folder that a node stands for.

@@ -11,7 +11,6 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/place/guard"
-	"paddock/internal/place/privategit"
 )
 
 // Syncs reports whether a node's box works on copies of its mounts, on another machine.
@@ -81,7 +80,7 @@ func fetch(ctx context.Context, syncer driver.Syncer, n node.Node) error {
 
 var errNotFetched = errors.New("its changes are still on the server")
 
-// askOnly is for listings. It gives errNotFetched if fetch would bring anything.
+// askOnly takes the place of fetch in a listing. It gives errNotFetched if fetch would bring anything.
 func askOnly(ctx context.Context, syncer driver.Syncer, n node.Node) error {
 	waiting, err := syncer.HasUnfetched(ctx, refOf(n))
 	if waiting {
@@ -103,7 +102,7 @@ func (t *Targets) fetchWork(ctx context.Context, nodes []node.Node, do transfer)
 	return unfetched
 }
 
-// fetchAllWork is fetchWork for a command that must see everything.
+// fetchAllWork is for a command that must see everything, and so fails where fetchWork warns.
 func (t *Targets) fetchAllWork(ctx context.Context, nodes []node.Node) error {
 	for i, err := range t.fetchEach(ctx, nodes, fetch) {
 		if err != nil {
@@ -122,18 +121,10 @@ func (t *Targets) fetchEach(ctx context.Context, nodes []node.Node, do transfer)
 			return nil
 		}
 		err := do(ctx, syncer, n)
-		// If Ping fails too, the target knows why, as of a Pod that was evicted.
+		// If Ping fails too, err stays: the target may have said why, such as that a Pod was evicted.
 		if errors.Is(err, driver.ErrGone) && syncer.Ping(refOf(n)) == nil {
 			return fmt.Errorf("the server %s no longer has its files", n.Target)
 		}
 		return err
 	})
-}
-
-// fetchIfMoved fetches a box's commits if the repository has moved on here, so
-// that the coming sync sees both sides.
-func (t *Targets) fetchIfMoved(ctx context.Context, n node.Node) {
-	if t.Syncs(n) && !privategit.InSync(gitDirOf(n)) {
-		t.fetchWork(ctx, []node.Node{n}, fetch)
-	}
 }

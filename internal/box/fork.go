@@ -3,7 +3,6 @@ package box
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -28,8 +27,8 @@ func (m *PlaceMaker) Fork(ctx context.Context, handle, name string) (node.Node, 
 	if err != nil {
 		return original, err
 	}
-	record := node.Record{Parent: original.Parent, Recipe: original.Recipe, RecipeSpec: original.RecipeSpec}
-	fork, at := newPlaceRecord(record, original.Kind, name, files.Info().Origin), plan.DefaultDestination(original.Kind)
+	record := node.Record{Kind: original.Kind, Parent: original.Parent, Recipe: original.Recipe, RecipeSpec: original.RecipeSpec}
+	fork, at := withName(record, name, files.Info().Origin), plan.DefaultDestination(original.Kind)
 	return m.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, layout place.Layout) (place.Notes, error) {
 		locked, err := m.nodes.Lock(original)
 		if err != nil {
@@ -71,22 +70,4 @@ func (pl *Planner) PlanFork(original node.Node, name string) (*plan.Plan, error)
 		}
 	}
 	return pl.Plan(entry, plan.Options{Mode: plan.Idle, Name: name, On: place.ID, Fork: true, Target: pl.targets.Of(original).Name()})
-}
-
-// placeOrFork returns the place that a plan's box stands on, which may be a fork that it asks for.
-func (m *PlaceMaker) placeOrFork(ctx context.Context, p *plan.Plan) (node.Node, error) {
-	if !p.Options.Fork {
-		return m.placeFor(ctx, p)
-	}
-	fork, err := m.Fork(ctx, p.On.ID, "")
-	if err != nil {
-		return node.Node{}, err
-	}
-	p.On = &fork
-	place, err := m.placeFor(ctx, p)
-	if err != nil {
-		return node.Node{}, errors.Join(err, m.remover.purgeNew(fork))
-	}
-	p.Made = append(p.Made, fork)
-	return place, nil
 }

@@ -13,7 +13,7 @@ import (
 	"paddock/internal/image"
 )
 
-// Images has targets make the images of plans.
+// Images pulls and builds the images of plans, each through its plan's target.
 type Images struct {
 	// Progress hears of pulls and builds.
 	Progress image.Progress
@@ -47,12 +47,13 @@ func (i *Images) Build(ctx context.Context, p *plan.Plan, options BuildOptions) 
 	if err := i.trust.admit(p); err != nil {
 		return image.Image{}, err
 	}
-	request, err := i.request(p, options)
+	source, err := p.Image.Choose(i.dir)
 	if err != nil {
 		return image.Image{}, err
 	}
+	request := driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress, Pull: options.Pull, NoCache: options.NoCache}
 	made, err := p.Target.BuildImage(ctx, request)
-	if err == nil && request.NeedsConfig {
+	if err == nil && source.NeedsConfig {
 		i.applyDevcontainer(&made.Config, p)
 	}
 	return made, err
@@ -60,21 +61,16 @@ func (i *Images) Build(ctx context.Context, p *plan.Plan, options BuildOptions) 
 
 // open makes a plan's image ready to boot. The caller must close it.
 func (i *Images) open(ctx context.Context, p *plan.Plan) (driver.BootImage, error) {
-	request, err := i.request(p, BuildOptions{})
+	source, err := p.Image.Choose(i.dir)
 	if err != nil {
 		return driver.BootImage{}, err
 	}
-	ready, err := p.Target.OpenImage(ctx, request)
-	if err == nil && request.NeedsConfig {
+	ready, err := p.Target.OpenImage(ctx, driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress})
+	if err == nil && source.NeedsConfig {
 		i.applyDevcontainer(&ready.Config, p)
 	}
 	ready.Root.HostPath = p.Options.Additions.HostSearchPath
 	return ready, err
-}
-
-func (i *Images) request(p *plan.Plan, options BuildOptions) (driver.ImageRequest, error) {
-	source, err := p.Image.Choose(i.dir)
-	return driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress, Pull: options.Pull, NoCache: options.NoCache}, err
 }
 
 // applyDevcontainer lays a devcontainer's settings over its image's.

@@ -104,14 +104,18 @@ func (l Live) terminalEnv() []string {
 // Run runs a command to its end; see driver.Box.
 func (l Live) Run(ctx context.Context, command driver.Command, streams driver.Streams) (int, error) {
 	command.Defaults = l.terminalEnv()
+	onServer := l.boxes.targets.Syncs(l.Node)
 	if !l.noGitSync {
-		l.boxes.targets.fetchIfMoved(ctx, l.Node)
+		// If the repository has moved on here, the sync must see the box's commits too.
+		if onServer && !privategit.InSync(gitDirOf(l.Node)) {
+			l.boxes.targets.fetchWork(ctx, []node.Node{l.Node}, fetch)
+		}
+		l.boxes.syncGit(ctx, l.Node)
+		defer l.boxes.syncGit(ctx, l.Node)
 	}
-	l.syncGit(ctx)
-	defer l.syncGit(ctx)
 	before := l.usage()
 	status, err := driver.Run(ctx, l.box, command, streams)
-	if !l.noGitSync && l.boxes.targets.Syncs(l.Node) {
+	if !l.noGitSync && onServer {
 		guard.RunOnce(context.WithoutCancel(ctx), gitDirOf(l.Node))
 	}
 	if !before.Limits.IsZero() {
@@ -176,11 +180,6 @@ const detachedName = "detached"
 // LogPath is where a detached command's output goes, for a box on this machine.
 func LogPath(n node.Node) string { return refOf(n).Detached(detachedName).LogPath() }
 
-func (l Live) startLogged(argv []string) error {
-	_, err := l.box.Start(driver.Command{Name: detachedName, Argv: argv, Defaults: l.terminalEnv()}, driver.Streams{})
-	return err
-}
-
 // Detached returns the command that a box was booted with under --detach, whether or
 // not the box still runs. For any other node its methods give driver.ErrNotFound.
 func (t *Targets) Detached(n node.Node) driver.Process {
@@ -189,14 +188,11 @@ func (t *Targets) Detached(n node.Node) driver.Process {
 
 // syncGit carries Git work between a running box and the repositories that it
 // shares. What fails now is tried again, at the latest when the box stops.
-func (l Live) syncGit(ctx context.Context) {
-	if l.noGitSync {
-		return
-	}
-	notes, err := privategit.Sync(context.WithoutCancel(ctx), l.boxes.git, gitDirOf(l.Node))
-	l.boxes.note.each(notes)
+func (b *Boxes) syncGit(ctx context.Context, n node.Node) {
+	notes, err := privategit.Sync(context.WithoutCancel(ctx), b.git, gitDirOf(n))
+	b.note.each(notes)
 	if err != nil {
-		l.boxes.note("the box's Git work has not reached your repository yet: " + err.Error())
+		b.note("the box's Git work has not reached your repository yet: " + err.Error())
 	}
 }
 

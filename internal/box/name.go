@@ -8,12 +8,10 @@ import (
 	"paddock/internal/box/node"
 )
 
-// claim creates a node. A chosen name is taken from a holder that is inactive.
-func (r *Remover) claim(record node.Record, chosen bool) (*node.Locked, error) {
-	if chosen {
-		if err := r.checkNoInstance(record.ID); err != nil {
-			return nil, err
-		}
+// claim creates a node. Its name is taken from a holder that is inactive.
+func (r *Remover) claim(record node.Record) (*node.Locked, error) {
+	if err := r.checkNoInstance(record.ID); err != nil {
+		return nil, err
 	}
 	for {
 		claimed, err := r.nodes.Create(record)
@@ -26,6 +24,7 @@ func (r *Remover) claim(record node.Record, chosen bool) (*node.Locked, error) {
 	}
 }
 
+// checkNoInstance refuses a name that already means a box, as its instance.
 func (r *Remover) checkNoInstance(name string) error {
 	if !node.LooksLikeInstance(name) {
 		return nil
@@ -63,7 +62,7 @@ func (r *Remover) freeName(id string) error {
 	stayed := false
 	run := r.newRun(Consent{}, func(removal Removal) { stayed = stayed || !removal.Removed })
 	run.removeAll(trees)
-	// The run is not finished, since a boot need not wait for the disk.
+	// This takes the place of run.finish, since a boot need not wait for the disk.
 	for _, removal := range run.pending {
 		run.report(removal)
 	}

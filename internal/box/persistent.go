@@ -11,8 +11,8 @@ import (
 	"paddock/internal/sys/userns"
 )
 
-// driverSpace is the driver's folder in a node. A persistent box's holds work,
-// and so goes to the trash like a space.
+// driverSpace is the driver's folder in a node. For a persistent box it holds
+// work, and so goes to the trash like a space.
 const driverSpace node.Space = "box"
 
 // stopGrace is how long the processes of a persistent box may take over SIGTERM.
@@ -66,7 +66,7 @@ func (b *Boxes) Stop(ctx context.Context, n node.Node) error {
 	return d.Stop(refOf(n))
 }
 
-// askToEnd needs no new process where the box's init can do the job, so it works at the limit on those too.
+// askToEnd prefers to ask the box's init. That takes no new process, and so works in a box that has met its limit on those.
 func askToEnd(ctx context.Context, target driver.Target, box driver.Box) {
 	if terminable, can := box.(driver.Terminable); can && terminable.WindDown(stopGrace) == nil {
 		return

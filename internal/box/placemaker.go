@@ -26,7 +26,20 @@ type PlaceMaker struct {
 }
 
 // placeFor makes the plan's places, and returns the node that its box stands on.
+// After a failure none of them is left.
 func (m *PlaceMaker) placeFor(ctx context.Context, p *plan.Plan) (place node.Node, err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, m.remover.purgeNew(p.Made))
+		}
+	}()
+	if p.Options.Fork {
+		fork, err := m.Fork(ctx, p.On.ID, "")
+		if err != nil {
+			return place, err
+		}
+		p.On, p.Made = &fork, append(p.Made, fork)
+	}
 	if p.On != nil || slices.ContainsFunc(p.Sources, plan.Source.MakesPlace) {
 		m.trash.finishRemovals()
 	}
@@ -44,20 +57,11 @@ func (m *PlaceMaker) placeFor(ctx context.Context, p *plan.Plan) (place node.Nod
 			continue
 		}
 		if place, err = m.placeFrom(ctx, p, s, parent); err != nil {
-			return place, errors.Join(p.WrapAt(s.Position, err), m.remover.purgeNew(p.Made...))
+			return place, p.WrapAt(s.Position, err)
 		}
 		p.Made = append(p.Made, place)
 	}
 	return place, nil
-}
-
-// Make carries out a checked plan that has no box.
-func (m *PlaceMaker) Make(ctx context.Context, p *plan.Plan) error {
-	if err := m.trust.admit(p); err != nil {
-		return err
-	}
-	_, err := m.placeFor(ctx, p)
-	return err
 }
 
 func (m *PlaceMaker) placeFrom(ctx context.Context, p *plan.Plan, s plan.Source, parent node.Node) (node.Node, error) {
@@ -65,7 +69,7 @@ func (m *PlaceMaker) placeFrom(ctx context.Context, p *plan.Plan, s plan.Source,
 	if err != nil {
 		return parent, err
 	}
-	record, name := node.Record{Parent: parent.ID, Recipe: p.Recipe.Name, RecipeSpec: spec}, ""
+	record, name := node.Record{Kind: s.PlaceKind(), Parent: parent.ID, Recipe: p.Recipe.Name, RecipeSpec: spec}, ""
 	if !p.HasBox() {
 		name = p.Options.Name
 	}
@@ -73,28 +77,22 @@ func (m *PlaceMaker) placeFrom(ctx context.Context, p *plan.Plan, s plan.Source,
 	if err != nil {
 		return parent, err
 	}
-	return m.makePlace(ctx, newPlaceRecord(record, s.PlaceKind(), name, planned.Info().Origin), s.Destination, parent, planned.Make)
+	return m.makePlace(ctx, withName(record, name, planned.Info().Origin), s.Destination, parent, planned.Make)
 }
 
-// A placeRecord is a new place's record, and whether the user chose its id.
-type placeRecord struct {
-	node.Record
-	chosen bool
-}
-
-// newPlaceRecord completes the record of a place from origin. An empty name makes one up.
-func newPlaceRecord(record node.Record, kind node.Kind, name, origin string) placeRecord {
-	record.Kind, record.ID = kind, cmp.Or(name, node.NewID(filepath.Base(origin)))
-	if kind == node.Worktree {
+// withName completes the record of a place that comes from origin. An empty name makes one up.
+func withName(record node.Record, name, origin string) node.Record {
+	record.ID = cmp.Or(name, node.NewID(filepath.Base(origin)))
+	if record.Kind == node.Worktree {
 		branch := "dabs/" + cmp.Or(name, record.ID[strings.LastIndex(record.ID, "-")+1:])
 		record.Worktree = &node.WorktreeRecord{Branch: branch, Repo: origin}
 	}
-	return placeRecord{record, name != ""}
+	return record
 }
 
 // makePlace records a place, then fills it. Until it is marked as ready, a
 // crash leaves it for the next command to clear away.
-func (m *PlaceMaker) makePlace(ctx context.Context, record placeRecord, at recipe.HostPath, parent node.Node,
+func (m *PlaceMaker) makePlace(ctx context.Context, record node.Record, at recipe.HostPath, parent node.Node,
 	fill func(context.Context, place.Layout) (place.Notes, error),
 ) (_ node.Node, err error) {
 	record.Dir = at.Path
@@ -106,7 +104,7 @@ func (m *PlaceMaker) makePlace(ctx context.Context, record placeRecord, at recip
 	if err != nil {
 		return parent, err
 	}
-	n, err := m.remover.claim(record.Record, record.chosen)
+	n, err := m.remover.claim(record)
 	if err != nil {
 		return parent, err
 	}

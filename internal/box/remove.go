@@ -56,16 +56,17 @@ type Removal struct {
 	Work    *place.Work // a worktree's, as last seen
 }
 
-// purgeNew removes new places that no box came to stand on.
-func (r *Remover) purgeNew(places ...node.Node) (failures error) {
-	for _, place := range places {
-		_, err := r.remove(catalog.NewBatch(r.git), place, Consent{Held: true, Volume: true, Purge: true})
+// purgeNew removes new places that no box came to stand on, the newest first.
+func (r *Remover) purgeNew(places []node.Node) (failures error) {
+	for _, place := range slices.Backward(places) {
+		_, err := r.lockAndRemove(catalog.NewBatch(r.git), place, Consent{Held: true, Volume: true, Purge: true})
 		failures = errors.Join(failures, err)
 	}
 	return failures
 }
 
-func (r *Remover) remove(batch *catalog.Batch, n node.Node, consent Consent) (Removal, error) {
+// lockAndRemove counts a node that is gone already as removed.
+func (r *Remover) lockAndRemove(batch *catalog.Batch, n node.Node, consent Consent) (Removal, error) {
 	locked, err := r.nodes.Lock(n)
 	if err != nil {
 		return Removal{Node: n, Removed: true}, ignoreMissing(err)
@@ -79,7 +80,7 @@ func (r *Remover) removeLocked(n *node.Locked, consent Consent) (Removal, error)
 	return r.removeWith(catalog.NewBatch(r.git), n, consent)
 }
 
-// removeWith is the one way in which a node goes.
+// removeWith removes one node as part of a batch. Every removal ends up here.
 func (r *Remover) removeWith(batch *catalog.Batch, n *node.Locked, consent Consent) (removal Removal, err error) {
 	removal.Node = n.Node
 	what := intent{KeepRecord: consent.KeepRecord}

@@ -89,7 +89,7 @@ func (r *removalRun) removeOne(t *Tree) (Removal, error) {
 			return Removal{}, err
 		}
 	}
-	removal, err := r.remove(r.batch, t.Node, r.consent)
+	removal, err := r.lockAndRemove(r.batch, t.Node, r.consent)
 	if err != nil {
 		return removal, fmt.Errorf("remove %s: %w", t.ID, err)
 	}

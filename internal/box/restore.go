@@ -112,7 +112,7 @@ func (t *Trash) claimForRestore(entry *trash.Locked, record node.Record, what in
 	if err := reopen(entry, what); err != nil {
 		return nil, err
 	}
-	n, err := t.claim(record, true)
+	n, err := t.claim(record)
 	if errors.As(err, new(nameInUse)) {
 		// The remedy gives the ID, as by then the name would mean the holder's entry.
 		err = fmt.Errorf("the name %q is in use: remove its holder with %s %[1]s, then run: %[3]s %s", record.ID, t.remedies.Remove, t.remedies.Restore, entry.ID)

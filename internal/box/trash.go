@@ -28,7 +28,7 @@ type Trash struct {
 	remedies *Remedies
 	note     notifier
 	// claim creates the node that an entry is restored into.
-	claim func(record node.Record, chosen bool) (*node.Locked, error)
+	claim func(record node.Record) (*node.Locked, error)
 	// protected has the IDs of the entries that this command must not evict:
 	// those that it put there, and those that its preview did not name.
 	protected sync.Map

@@ -24,7 +24,6 @@ type Inventory struct {
 // A State says whether a box runs. Other nodes have none.
 type State string
 
-// The states.
 const (
 	StateLive    State = "live"
 	StateGone    State = "gone"
@@ -79,7 +78,7 @@ func (inv *Inventory) Inspect(n node.Node) *Tree {
 	return t
 }
 
-// holds lists the spaces with files. A place's count wherever at: has put them.
+// holds lists the spaces with files. A place's own files count, wherever its recipe's at: has put them.
 func holds(n node.Node) []node.Space {
 	return slices.DeleteFunc(node.Spaces(), func(space node.Space) bool {
 		return (!ownsFiles(n) || space != placeSpace(n)) && !n.HoldsFiles(space)
@@ -139,7 +138,7 @@ func link(trees []*Tree) []*Tree {
 
 // Subtrees returns the given nodes with their descendants, each node once.
 func (inv *Inventory) Subtrees(nodes ...node.Node) ([]*Tree, error) {
-	if len(nodes) == 1 && nodes[0].Kind == node.Box {
+	if len(nodes) == 1 && nodes[0].Kind == node.Box { // nothing stands on a box
 		return []*Tree{inv.Inspect(nodes[0])}, nil
 	}
 	wanted := map[string]bool{}

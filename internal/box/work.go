@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ const Unreadable = "unreadable"
 func (t *Tree) IsWorktree() bool { return isOurWorktree(t.Node) }
 
 // HasWork reports whether removing the node would take work that nobody has
-// reviewed. LookAtWorktrees must have run, or for a copy LookAtCopies.
+// reviewed. LookAtPlaces must have run, or for a worktree LookAtWorktrees.
 func (t *Tree) HasWork() bool {
 	return t.Work != nil && ownsFiles(t.Node) && t.Work.State != place.NoDiff
 }
@@ -80,10 +81,9 @@ func (pl *Places) glance(ctx context.Context, n node.Node, boxes []string) (plac
 	return w.Glance(ctx)
 }
 
-// LookAtCopies fills in the Work of copies.
-func (pl *Places) LookAtCopies(ctx context.Context, trees []*Tree) {
-	isCopy := func(n node.Node) bool { return n.Kind == node.Workdir && ownsFiles(n) }
-	pl.lookAt(ctx, trees, isCopy, pl.findWork, fetch)
+// LookAtPlaces is LookAtWorktrees for copies too.
+func (pl *Places) LookAtPlaces(ctx context.Context, trees []*Tree) {
+	pl.lookAt(ctx, trees, ownsFiles, pl.findWork, fetch)
 }
 
 // lookAt returns the wanted places. It leaves alone those whose Work is filled in.
@@ -182,9 +182,10 @@ func (pl *Places) LookOutside(ctx context.Context, forest []*Tree) {
 func (pl *Places) CheckReviewed(ctx context.Context, trees []*Tree) error {
 	var busy []string
 	first := ""
-	for _, t := range slices.Backward(pl.LookAtWorktrees(ctx, trees)) {
+	for _, t := range pl.LookAtWorktrees(ctx, trees) {
 		if t.HasWork() {
-			busy, first = slices.Insert(busy, 0, t.ID+" ("+DescribeWork(t.Work)+")"), t.ID
+			first = cmp.Or(first, t.ID)
+			busy = append(busy, t.ID+" ("+DescribeWork(t.Work)+")")
 		}
 	}
 	if len(busy) == 0 {
@@ -220,8 +221,8 @@ func (pl *Places) filesOf(ctx context.Context, n node.Node) (place.Derived, erro
 	if err := pl.targets.fetchAllWork(ctx, boxes); err != nil {
 		return nil, err
 	}
-	for _, n := range boxes {
-		Live{Node: n, boxes: pl.boxes}.syncGit(ctx)
+	for _, box := range boxes {
+		pl.boxes.syncGit(ctx, box)
 	}
 	return pl.openPlace(n, gitDirsOf(boxes))
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"paddock/internal/place"
 )
 
 // ErrNoMatch is a handle that means no node.
@@ -42,15 +44,11 @@ func Only(matches []Node, handle string) (Node, error) {
 	if len(matches) == 1 {
 		return matches[0], nil
 	}
-	const mostNamed = 8
 	var ids []string
-	for _, n := range matches[:min(len(matches), mostNamed)] {
+	for _, n := range matches {
 		ids = append(ids, n.ID)
 	}
-	if len(matches) > mostNamed {
-		ids = append(ids, fmt.Sprintf("and %d more", len(matches)-mostNamed))
-	}
-	return Node{}, fmt.Errorf("%q is ambiguous (%s): type more of the name", handle, strings.Join(ids, ", "))
+	return Node{}, fmt.Errorf("%q is ambiguous (%s): type more of the name", handle, place.FirstFew(ids))
 }
 
 // SurelyMeans reports whether a handle that matches the node is too precise to

@@ -18,7 +18,6 @@ import (
 // A Kind is what a node stands for. A box's parent is a place or a project, and a place's is a project.
 type Kind string
 
-// The kinds.
 const (
 	Project  Kind = "project"
 	Workdir  Kind = "workdir"
@@ -71,7 +70,6 @@ func (n Node) MayRun() bool { return n.Kind == Box || n.Kind == Damaged }
 // A Space is a folder of a node with its own rule at removal.
 type Space string
 
-// The spaces.
 const (
 	Volume Space = "volume" // goes only when asked for by name
 	Held   Space = "held"   // goes with consent

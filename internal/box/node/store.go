@@ -204,8 +204,8 @@ func (s Store) lock(n Node, take func(path string) (*state.Lock, error)) (*Locke
 	return &Locked{current, lock}, nil
 }
 
-// Save writes the record. Only a place's and a persistent box's wait for the
-// disk: the rest know of nothing that outlasts a power cut.
+// Save writes the record. It waits for the disk only for a place or a persistent
+// box: the other records describe nothing that outlasts a power cut.
 func (n *Locked) Save() error {
 	path := filepath.Join(n.Folder, RecordName)
 	if (n.Kind == Box && !n.Persistent) || n.Kind == Project {

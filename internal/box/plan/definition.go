@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -60,7 +58,8 @@ func (p *Plan) Access() trust.Access {
 	if p.Recipe.Publish {
 		access.Openings = append(access.Openings, "publish services on this machine")
 	}
-	// A project's workspaces and CI runs share one record, and only the former have these.
+	// With a History, a project's workspaces and CI runs share one baseline. Only
+	// the workspaces have host ports and sockets, so those are left out of it.
 	if p.Options.History == nil {
 		for _, port := range p.Recipe.HostPorts {
 			access.Openings = append(access.Openings, hostPortGrant(port))
@@ -97,6 +96,5 @@ func (s ImageSource) digest() string {
 	}
 	text, _ := textfile.Read(s.build.Dockerfile) // the build says what is wrong with it
 	args, _ := json.Marshal(s.build.Args)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s %s", s.build.Context, s.build.Target, args, text))
-	return hex.EncodeToString(sum[:16])
+	return trust.Digest(fmt.Appendf(nil, "%q %q %s %s", s.build.Context, s.build.Target, args, text))
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"paddock/internal/box/recipe"
@@ -13,9 +14,9 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// Grants lists what the plan asks for that stays approved once it is allowed. A project's recipe needs them to
-// reach beyond its own folder; anyone's needs them to hand over the home
-// directory or Paddock's state.
+// Grants lists what a person must approve once, and which then stays approved. A
+// project's recipe needs a grant to reach beyond its own folder. Any recipe needs
+// one to hand over the home directory or Paddock's state.
 func (p *Plan) Grants(stateDir string) trust.Request {
 	g := grants{plan: p, foreign: p.Recipe.Layer == recipe.Project, sensitive: sensitivePaths(stateDir)}
 	for _, s := range p.Sources {
@@ -58,25 +59,19 @@ type sensitivePath struct{ path, what string }
 
 // sensitivePaths starts with the home directory, which is the one that holds ~/.dabs.
 func sensitivePaths(stateDir string) []sensitivePath {
-	resolved := func(path string) string {
-		if real, err := state.RealPath(path); err == nil {
-			return real
-		}
-		return path
-	}
 	dabs, _ := state.DabsDir()
 	dim, _ := state.DimDir()
 	return []sensitivePath{
-		{resolved(filepath.Dir(dabs)), "your home directory, with every key in it"},
+		{state.RealPathOrSame(filepath.Dir(dabs)), "your home directory, with every key in it"},
 		{stateDir, "Paddock's state"},
-		{resolved(dim), "Paddock's state"},
+		{state.RealPathOrSame(dim), "Paddock's state"},
 	}
 }
 
 // grants collects the sentences of a trust request.
 type grants struct {
 	plan      *Plan
-	foreign   bool
+	foreign   bool // the recipe is a project's, and so may be someone else's
 	sensitive []sensitivePath
 	list      []string
 }
@@ -124,7 +119,7 @@ func describePath(origin recipe.HostPath) string {
 	if origin.Space != "" {
 		path = filepath.Join("(a node's "+origin.Space+" space)", path)
 	}
-	if quoted := fmt.Sprintf("%q", path); quoted != `"`+path+`"` {
+	if quoted := strconv.Quote(path); quoted != `"`+path+`"` {
 		return quoted
 	}
 	return path

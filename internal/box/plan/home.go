@@ -32,7 +32,7 @@ func (p *Plan) expandHome(image driver.BootImage) (env map[string]string, err er
 		if home, err = image.HomeOf(p.user(image)); err != nil {
 			return nil, err
 		}
-		// Such a target might choose another, so it is told.
+		// Such a target might choose another home, so it is told this one.
 		if image.OpaqueUsers {
 			env["HOME"] = home
 		}
@@ -61,7 +61,7 @@ func (p *Plan) mountPoints() (paths []*string) {
 	return paths
 }
 
-// checkMountPoints repeats the checks that a path with ~ has passed only by not being known.
+// checkMountPoints repeats the checks on box paths, now that ~ is filled in.
 func (p *Plan) checkMountPoints(home string) error {
 	used := map[string]bool{}
 	for _, target := range p.mountPoints() {
@@ -76,7 +76,6 @@ func (p *Plan) checkMountPoints(home string) error {
 	return p.checkOverlaps()
 }
 
-// startsAtHome reports whether a folder of a recipe's PATH does.
 func startsAtHome(folder string) bool {
 	first, _, _ := strings.Cut(folder, "/")
 	return first == "~" || first == "$HOME" || first == "${HOME}"

@@ -25,7 +25,7 @@ import (
 
 // An ImageSource is a recipe's image resolved against this machine.
 type ImageSource struct {
-	word         string // a bare name, which a staged image takes before anything below
+	word         string // a bare name: see Choose
 	reference    *origin.Reference
 	build        *build.Request
 	Devcontainer *devcontainer.Container
@@ -72,20 +72,14 @@ func (s *ImageSource) read(written string) (string, error) {
 }
 
 func (s *ImageSource) readLiteral(path string) (string, error) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(s.base, path)
-	}
-	path, err := state.RealPath(filepath.Clean(path))
+	path, err := state.RealPath(state.PathFrom(s.base, path))
 	s.reads = append(s.reads, recipe.HostPath{Path: path})
 	return path, err
 }
 
 // noteLinks notes the links of the project on the way to a path.
 func (s *ImageSource) noteLinks(path string) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(s.base, path)
-	}
-	for ; state.Within(path, s.base) && path != s.base; path = filepath.Dir(path) {
+	for path = state.PathFrom(s.base, path); state.Within(path, s.base) && path != s.base; path = filepath.Dir(path) {
 		if _, err := os.Readlink(path); err == nil {
 			s.links = append(s.links, path)
 		}

@@ -66,27 +66,23 @@ func firstEngineIn(image driver.Image, choices ...driver.NestedEngine) driver.Ne
 	if image.Host {
 		layers = []string{"/"}
 	}
-	best := len(choices)
-	for _, layer := range layers {
-		// Through a root, since a link among a layer's folders would lead to the host's programs.
-		root, err := os.OpenRoot(layer)
-		if err != nil {
-			continue
+	for _, engine := range choices {
+		if slices.ContainsFunc(layers, func(layer string) bool { return hasProgram(layer, engine.Program()) }) {
+			return engine
 		}
-		if i := slices.IndexFunc(choices[:best], func(e driver.NestedEngine) bool { return hasProgram(root, e.Program()) }); i >= 0 {
-			best = i
-		}
-		_ = root.Close()
 	}
-	if best == len(choices) {
-		return driver.NoEngine
-	}
-	return choices[best]
+	return driver.NoEngine
 }
 
-func hasProgram(layer *os.Root, name string) bool {
+func hasProgram(layer, name string) bool {
+	// Through a root, since a link among a layer's folders would lead to the host's programs.
+	root, err := os.OpenRoot(layer)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
 	for dir := range strings.FieldsSeq("usr/local/sbin usr/local/bin usr/sbin usr/bin sbin bin") {
-		if _, err := layer.Lstat(filepath.Join(dir, name)); err == nil {
+		if _, err := root.Lstat(filepath.Join(dir, name)); err == nil {
 			return true
 		}
 	}

@@ -10,7 +10,6 @@ import (
 // A Mode is what a boot does with the recipe's command.
 type Mode int
 
-// The modes.
 const (
 	Foreground Mode = iota // the caller runs it
 	Idle                   // nobody does, and the box stays
@@ -47,12 +46,11 @@ type Options struct {
 
 // Additions are what Paddock itself adds to a recipe's box. They need no trust.
 type Additions struct {
-	Mounts   []driver.Mount // shown as they are, with no private Git directory
-	Links    []driver.Link
-	Sockets  []driver.Socket
-	Env      []string
-	Programs string // a folder of the box to put first on its PATH
-	Aliases  []policy.Alias
+	Mounts  []driver.Mount // shown as they are, with no private Git directory
+	Links   []driver.Link
+	Sockets []driver.Socket
+	Env     []string
+	Aliases []policy.Alias
 	// HostSearchPath is the user's PATH for the shell image, in place of this process's.
 	HostSearchPath string
 	// User applies where neither the recipe nor the image names one.

@@ -30,7 +30,6 @@ type Socket struct {
 	BoxPath string
 }
 
-// IsPlace reports whether the source is a copy or a worktree.
 func (s Source) IsPlace() bool { return s.Kind == recipe.Copy || s.Kind == recipe.Worktree }
 
 // MakesPlace reports whether the source needs a new copy or worktree.

@@ -61,9 +61,6 @@ func (p *Plan) Spec(ctx context.Context, ref driver.Ref, image driver.BootImage,
 		Detachable: p.Stays(),
 		Persistent: p.Options.Mode == Persistent,
 	}
-	if added.Programs != "" {
-		spec.Env = append(spec.Env, "PATH="+added.Programs+":$PATH")
-	}
 	for _, port := range spec.Ports {
 		note(fmt.Sprintf("port %d of the box is at %s", port.Box, port.Address()))
 	}

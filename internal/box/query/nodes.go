@@ -57,7 +57,7 @@ type Node struct {
 // A Scope chooses the nodes of a listing.
 type Scope int
 
-// The scopes. A node is active while it, or one that stands on it, runs or holds files.
+// A node is active while it, or one that stands on it, runs or holds files.
 const (
 	Active Scope = iota
 	Inactive

@@ -25,12 +25,7 @@ func Parse(root *yamlfile.Node) (File, error) {
 	var file File
 	// Keys that start with x- are a place for anchors.
 	known := *root
-	known.Entries = nil
-	for _, entry := range root.Entries {
-		if !strings.HasPrefix(entry.Key.Value, "x-") {
-			known.Entries = append(known.Entries, entry)
-		}
-	}
+	known.Entries = slices.DeleteFunc(slices.Clone(root.Entries), func(e yamlfile.Entry) bool { return strings.HasPrefix(e.Key.Value, "x-") })
 	err := known.Fields("the file",
 		yamlfile.Field{Key: "default", Read: func(n *yamlfile.Node) (err error) {
 			file.DefaultAt = positionOf(n)
@@ -82,7 +77,8 @@ func readRecipe(n *yamlfile.Node, what string) (Recipe, error) {
 // keys. Without an image it gets the shell image, and ownImage is false.
 func ParseWorkspace(n *yamlfile.Node) (r Recipe, ownImage bool, err error) {
 	const what = "the file"
-	keys := slices.DeleteFunc(r.keys(), func(f yamlfile.Field) bool { return !isWorkspaceKey(f.Key) })
+	allowed := []string{"image", "env", "egress", "secrets", "host_ports", "resources", "nested"}
+	keys := slices.DeleteFunc(r.keys(), func(f yamlfile.Field) bool { return !slices.Contains(allowed, f.Key) })
 	if err := n.Fields(what, keys...); err != nil {
 		return r, false, err
 	}

@@ -105,13 +105,10 @@ func expandHostPath(written, base string) (result HostPath, err error) {
 			return result, err
 		}
 	}
-	if !filepath.IsAbs(path) {
-		if !filepath.IsLocal(path) {
-			return result, fmt.Errorf("it climbs out of %s; write an absolute path to reach outside", base)
-		}
-		path = filepath.Join(base, path)
+	if !filepath.IsAbs(path) && !filepath.IsLocal(path) {
+		return result, fmt.Errorf("it climbs out of %s; write an absolute path to reach outside", base)
 	}
-	result.Path, err = state.RealPath(filepath.Clean(path))
+	result.Path, err = state.RealPath(state.PathFrom(base, path))
 	return result, err
 }
 

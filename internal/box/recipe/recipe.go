@@ -3,7 +3,6 @@ package recipe
 
 import (
 	"fmt"
-	"slices"
 
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/yamlfile"
@@ -57,11 +56,6 @@ func (r *Recipe) keys() []yamlfile.Field {
 	}
 }
 
-// isWorkspaceKey reports whether a project's workspace.yml may have the key too.
-func isWorkspaceKey(key string) bool {
-	return slices.Contains([]string{"image", "env", "egress", "secrets", "host_ports", "resources", "nested"}, key)
-}
-
 // DefaultWorkdir is where commands start unless a recipe says otherwise.
 const DefaultWorkdir = "/work"
 
@@ -82,7 +76,6 @@ type Source struct {
 // A SourceKind is the key that holds a source's origin.
 type SourceKind string
 
-// The kinds.
 const (
 	Mount    SourceKind = "mount"
 	Mkmount  SourceKind = "mkmount"

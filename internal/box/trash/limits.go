@@ -35,12 +35,9 @@ func Cap() (int64, error) {
 	return size, nil
 }
 
-// Expired reports whether the entry's time is over.
-func (e Entry) Expired(now time.Time) bool { return now.After(e.Expires) }
-
 // WhyDue says which limit an entry that Due returned has met.
 func (e Entry) WhyDue(now time.Time) string {
-	if e.Expired(now) {
+	if now.After(e.Expires) {
 		return "its seven days are over"
 	}
 	return "the trash is over its cap (" + CapVariable + ")"
@@ -56,7 +53,7 @@ func Due(entries []Entry, now time.Time, room int64, protected func(Entry) bool)
 	}
 	var due []Entry
 	for _, entry := range entries {
-		if (entry.Expired(now) || total > room) && !protected(entry) && entry.Sealed() {
+		if (now.After(entry.Expires) || total > room) && !protected(entry) && entry.Sealed() {
 			due = append(due, entry)
 			total -= entry.Bytes
 		}

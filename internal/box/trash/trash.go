@@ -92,7 +92,7 @@ func (s Store) List() ([]Entry, error) {
 // holder must Unlock it.
 type Locked struct {
 	Entry
-	lock *state.Lock
+	*state.Lock
 }
 
 // Add starts an entry. The caller moves things into its Dir, then calls Seal.
@@ -204,6 +204,3 @@ func (e *Locked) Delete() error {
 	}
 	return nil
 }
-
-// Unlock lets go of the entry. Further calls do nothing.
-func (e *Locked) Unlock() { e.lock.Unlock() }

@@ -21,25 +21,25 @@ type Access struct {
 
 func openEgress() policy.Rules { return policy.Rules{Mode: policy.Open} }
 
-func (r Access) isOpen() bool { return r.Egress.Covers(openEgress()) }
+func (a Access) isOpen() bool { return a.Egress.Covers(openEgress()) }
 
-func (r Access) equal(other Access) bool {
-	return r.Egress.Mode == other.Egress.Mode && slices.Equal(r.Egress.Patterns, other.Egress.Patterns) &&
-		slices.Equal(r.Openings, other.Openings) && r.Image == other.Image
+func (a Access) equal(other Access) bool {
+	return a.Egress.Mode == other.Egress.Mode && slices.Equal(a.Egress.Patterns, other.Egress.Patterns) &&
+		slices.Equal(a.Openings, other.Openings) && a.Image == other.Image
 }
 
-// beyond lists, as grants, what r has and before lacks.
-func (r Access) beyond(before Access) []string {
+// beyond lists, as grants, what this access has and the one before lacks.
+func (a Access) beyond(before Access) []string {
 	var grants []string
-	if !before.Egress.Covers(r.Egress) {
-		grants = append(grants, fmt.Sprintf("have the egress %s, in place of %s", describe(r.Egress), describe(before.Egress)))
+	if !before.Egress.Covers(a.Egress) {
+		grants = append(grants, fmt.Sprintf("have the egress %s, in place of %s", describe(a.Egress), describe(before.Egress)))
 	}
-	for _, way := range r.Openings {
-		if !slices.Contains(before.Openings, way) {
-			grants = append(grants, way)
+	for _, opening := range a.Openings {
+		if !slices.Contains(before.Openings, opening) {
+			grants = append(grants, opening)
 		}
 	}
-	if r.Image != "" && r.Image != before.Image && !before.isOpen() {
+	if a.Image != "" && a.Image != before.Image && !before.isOpen() {
 		grants = append(grants, "pull or build a changed image, which is done with open egress")
 	}
 	return grants

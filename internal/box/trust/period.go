@@ -1,8 +1,6 @@
 package trust
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
@@ -44,9 +42,7 @@ func (w *WritePeriod) AddEgress(further []policy.Rules) {
 	}
 }
 
-func (w WritePeriod) covers(path string) bool {
-	return slices.ContainsFunc(w.Folders, func(folder string) bool { return state.Within(path, folder) })
-}
+func (w WritePeriod) covers(path string) bool { return state.WithinAny(path, w.Folders) }
 
 // spans reports whether a file with that change time was last changed during the period.
 func (w WritePeriod) spans(path string, changed int64) bool {
@@ -107,11 +103,7 @@ func (s Store) End(owner string) error {
 	if err != nil && !errors.Is(err, state.ErrDamaged) {
 		return err
 	}
-	err = os.Remove(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return os.RemoveAll(path)
 }
 
 // awaitFileClock returns once a file that changes gets a later time than moment.
@@ -140,7 +132,7 @@ func (o openPeriod) asOfNow(watched []string, running bool) WritePeriod {
 	}
 	for _, path := range watched {
 		_, noted := o.Digests[path]
-		if (running || !noted) && period.covers(path) && period.spans(path, changeTime(path)) {
+		if (running || !noted) && period.spans(path, changeTime(path)) {
 			period.Changed = append(period.Changed, path)
 		}
 	}
@@ -179,8 +171,7 @@ func digestOf(path string) string {
 	} else if err != nil {
 		return "unreadable"
 	}
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:16])
+	return Digest(text)
 }
 
 // changeTime is 0 for a missing file. Unlike the time of modification, no program can set it.

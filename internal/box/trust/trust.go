@@ -32,10 +32,13 @@ type Store struct{ Dir string }
 
 func (s Store) path(subject string) string { return filepath.Join(s.Dir, nameFor(subject)) }
 
-// nameFor is the file name of the record of anything.
-func nameFor(key string) string {
-	sum := sha256.Sum256([]byte(key))
-	return hex.EncodeToString(sum[:16]) + ".json"
+// nameFor is the file name of the record of a subject, a scope or a period's owner.
+func nameFor(key string) string { return Digest([]byte(key)) + ".json" }
+
+// Digest is the hash that the store's records use.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:16])
 }
 
 // Approved reports whether a person has allowed every grant.

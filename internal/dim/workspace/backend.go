@@ -24,7 +24,7 @@ import (
 // A Config is dim's config.json. It keeps the keys that are not ours as they are.
 type Config map[string]json.RawMessage
 
-// ReadConfig returns the user's, and its path. The file need not exist.
+// ReadConfig returns the path of the user's config, and its content. The file need not exist.
 func ReadConfig() (string, Config, error) {
 	path := os.Getenv("DIM_CONFIG_PATH")
 	if path == "" {
@@ -49,7 +49,6 @@ func ReadConfig() (string, Config, error) {
 
 const backendKey = "workspaceBackend"
 
-// CheckBackend refuses a name that is not among the backends.
 func CheckBackend(name string) error {
 	if !slices.Contains(targets.Backends(), name) {
 		return refusal.New("unknown backend %q: choose one of %s", name, strings.Join(targets.Backends(), ", "))
@@ -57,7 +56,7 @@ func CheckBackend(name string) error {
 	return nil
 }
 
-// ConfiguredBackend is the one that new workspaces get.
+// ConfiguredBackend returns the backend for new workspaces.
 func ConfiguredBackend() (name string, err error) {
 	path, c, err := ReadConfig()
 	if err != nil {
@@ -73,7 +72,7 @@ func ConfiguredBackend() (name string, err error) {
 	return name, nil
 }
 
-// ConfigureBackend records it.
+// ConfigureBackend records the backend for new workspaces.
 func ConfigureBackend(name string) error {
 	path, c, err := ReadConfig()
 	if err != nil {

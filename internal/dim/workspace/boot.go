@@ -23,7 +23,7 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// Places in a workspace.
+// Paths inside a workspace.
 const (
 	filesPath      = "/workspace"
 	projectPath    = filesPath + "/project"
@@ -55,7 +55,8 @@ type bootPlan struct {
 	plan *plan.Plan
 }
 
-// prepare changes nothing. The caller must Release its result.
+// prepare plans a workspace's boot and gets the approval that it needs. It changes
+// no workspace. The caller must Release its result.
 func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan, err error) {
 	s, err := ReadSettings(ctx, m.root, root, r.Image)
 	if err != nil {
@@ -120,8 +121,8 @@ func (l locked) boot(ctx context.Context, b bootPlan) error {
 		return err
 	}
 	added := &b.plan.Options.Additions
-	added.Programs, added.Aliases = programsPath, []policy.Alias{GitAlias(gitAddress)}
-	added.Env = append(added.Env, "DIM_CONTROLLER_SOCKET="+controllerPath+"/"+filepath.Base(socket))
+	added.Aliases = []policy.Alias{GitAlias(gitAddress)}
+	added.Env = append(added.Env, "DIM_CONTROLLER_SOCKET="+controllerPath+"/"+filepath.Base(socket), "PATH="+programsPath+":$PATH")
 	added.Mounts = []driver.Mount{
 		{Source: l.path(filesName), Target: filesPath},
 		{Source: l.path(runName), Target: runPath, ReadOnly: true},

@@ -128,7 +128,7 @@ func (l locked) createAgain(ctx context.Context, wanted Record) error {
 		return refusal.New("workspace %s exists, with another project, profiles, backend or limits: see `dim workspace show %[1]s`, or choose another name", l.Name)
 	}
 	l.Engine.Note(fmt.Sprintf("workspace %s exists: setting it up again", l.Name))
-	if _, err := l.bootIfStopped(ctx); err != nil {
+	if err := l.bootIfStopped(ctx); err != nil {
 		return err
 	}
 	return l.setUpOrRecord(ctx, false)

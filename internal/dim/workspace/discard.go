@@ -93,8 +93,7 @@ func (l locked) bootRestored(ctx context.Context) error {
 	if err := errors.Join(saveErr, grantErr); err != nil {
 		return err
 	}
-	_, err := l.bootIfStopped(ctx)
-	return err
+	return l.bootIfStopped(ctx)
 }
 
 // checkCameFrom refuses a root that only has the name of the workspace's own. Its

@@ -22,7 +22,6 @@ import (
 	"paddock/internal/sys/textfile"
 )
 
-// The hooks.
 const (
 	setupHook      = "setup.sh"
 	entrypointHook = "entrypoint.sh"
@@ -75,6 +74,7 @@ func (r Root) exportHooks(ctx context.Context, dir string) error {
 	return prepareHooks(dir)
 }
 
+// prepareHooks writes each hook beside the exported folder, as UTF-8 with plain newlines.
 func prepareHooks(dir string) error {
 	hooks, err := os.OpenRoot(filepath.Join(dir, hooksFolder))
 	if err != nil {
@@ -161,7 +161,7 @@ func sameFile(reviewed string, tree *filetree.Dir, path string) bool {
 	return err == nil && theirErr == nil && bytes.Equal(plain(ours), plain(theirs))
 }
 
-// hooks says where a workspace's hooks are.
+// hooks says where a workspace's hooks are, as seen from the host and from its box.
 type hooks struct {
 	host, inside string
 }
@@ -326,7 +326,7 @@ func (l locked) tearDown(ctx context.Context) error {
 	default:
 		return nil
 	}
-	if _, err := l.bootIfStopped(ctx); err != nil {
+	if err := l.bootIfStopped(ctx); err != nil {
 		return err
 	}
 	_, err = l.Exec(ctx, l.Workspace, driver.Command{Argv: argv}, driver.Streams{Out: l.Output, Err: l.Output})

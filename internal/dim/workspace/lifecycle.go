@@ -20,19 +20,18 @@ func (l locked) planReviewed(ctx context.Context) (bootPlan, error) {
 	return l.prepare(ctx, l.Record, root)
 }
 
-// bootIfStopped returns the root whose settings it booted with, or none if the workspace was running.
-func (l locked) bootIfStopped(ctx context.Context) (*Root, error) {
+func (l locked) bootIfStopped(ctx context.Context) error {
 	if l.running(l.Workspace) {
-		return nil, nil
+		return nil
 	}
 	plan, err := l.planReviewed(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &plan.root, l.bootStopped(ctx, plan)
+	return l.bootStopped(ctx, plan)
 }
 
-// bootStopped sees to it that a start which is cut short does not pass for ready.
+// bootStopped first records the phase as stopped, so that a start which is cut short does not pass for ready.
 func (l locked) bootStopped(ctx context.Context, plan bootPlan) error {
 	defer plan.Release()
 	if l.Phase != Stopped {
@@ -52,12 +51,12 @@ func (m *Manager) Start(ctx context.Context, name string, allowUnreviewed bool) 
 				return err
 			}
 		}
-		root, err := l.bootIfStopped(ctx)
-		if err != nil {
-			return err
-		}
-		if root != nil {
-			return l.resume(ctx, *root, allowUnreviewed)
+		if !m.running(l.Workspace) {
+			plan, err := l.planReviewed(ctx)
+			if err != nil {
+				return err
+			}
+			return l.start(ctx, plan, allowUnreviewed)
 		}
 		if err := l.issueWorkspaceGrant(ctx); err != nil || l.Phase == Ready {
 			return err
@@ -66,10 +65,13 @@ func (m *Manager) Start(ctx context.Context, name string, allowUnreviewed bool) 
 	})
 }
 
-// resume never lets work in progress keep a workspace from coming back.
-func (l locked) resume(ctx context.Context, root Root, allowUnreviewed bool) error {
-	if root.Commit != l.RootCommit {
-		if err := l.refresh(ctx, root, fastForward); err != nil {
+// start goes on if the refresh fails, since work in progress must not keep a workspace from coming back.
+func (l locked) start(ctx context.Context, plan bootPlan, allowUnreviewed bool) error {
+	if err := l.bootStopped(ctx, plan); err != nil {
+		return err
+	}
+	if plan.root.Commit != l.RootCommit {
+		if err := l.refresh(ctx, plan.root, fastForward); err != nil {
 			l.Engine.Note(fmt.Sprintf("%v\nIt starts as it was, on the hooks of %s.", err, forge.Abbrev(l.RootCommit)))
 		}
 	}
@@ -113,10 +115,7 @@ func (m *Manager) Restart(ctx context.Context, name string, allowUnreviewed bool
 		if err := l.stop(ctx); err != nil {
 			return err
 		}
-		if err := l.bootStopped(ctx, plan); err != nil {
-			return err
-		}
-		return l.resume(ctx, plan.root, allowUnreviewed)
+		return l.start(ctx, plan, allowUnreviewed)
 	})
 }
 

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -55,7 +54,11 @@ check | forward)
 $left" >&2 ;;
 esac`
 
+// runRefresh saves the root's hooks first, so that a commit with unusable ones moves nothing.
 func (l locked) runRefresh(ctx context.Context, root Root, how move) (result string, err error) {
+	if err := l.saveHooks(ctx, root); err != nil {
+		return "", err
+	}
 	const most = 4 << 10
 	out, stderr := &capped.Head{Limit: most}, &capped.Head{Limit: most}
 	command := driver.Command{Argv: []string{"sh", "-c", refreshScript, "dim", string(how), l.rootURL(), forge.Short(root.Ref), root.Commit, l.Name}}
@@ -76,13 +79,7 @@ func (l locked) runRefresh(ctx context.Context, root Root, how move) (result str
 
 // checkRefresh refuses what a refresh, or the setup after it, would refuse.
 func (l locked) checkRefresh(ctx context.Context, root Root, allowUnreviewed bool) error {
-	if err := l.saveHooks(ctx, root); err != nil {
-		return err
-	}
 	result, err := l.runRefresh(ctx, root, dryRun)
-	if errors.Is(err, driver.ErrOutdated) {
-		return nil // such a box can be asked nothing, and a restart is what mends that
-	}
 	if err != nil || move(result) == fastForward {
 		return err
 	}
@@ -95,14 +92,14 @@ func (l locked) checkRefresh(ctx context.Context, root Root, allowUnreviewed boo
 
 // refresh brings the checkout and the hooks to the reviewed commit, or changes neither.
 func (l locked) refresh(ctx context.Context, root Root, how move) error {
-	if err := l.saveHooks(ctx, root); err != nil {
-		return err
-	}
 	if _, err := l.runRefresh(ctx, root, how); err != nil {
 		return err
 	}
-	if l.RootCommit != root.Commit && l.Phase != Stopped && root.changesSettings(ctx, l.RootCommit) {
-		l.Engine.Note(fmt.Sprintf("%s has changed, and applies from `dim workspace restart %s`", settingsFile, l.Name))
+	if l.RootCommit != root.Commit && l.Phase != Stopped {
+		changed, _ := root.bare().Git().Differences(ctx, l.RootCommit, root.Commit, settingsFile, otherSpelling)
+		if len(changed) > 0 {
+			l.Engine.Note(fmt.Sprintf("%s has changed, and applies from `dim workspace restart %s`", settingsFile, l.Name))
+		}
 	}
 	if err := l.flush(); err != nil {
 		return err
@@ -112,9 +109,4 @@ func (l locked) refresh(ctx context.Context, root Root, how move) error {
 		return err
 	}
 	return ctx.Err()
-}
-
-func (r Root) changesSettings(ctx context.Context, since string) bool {
-	changed, _ := r.bare().Git().Differences(ctx, since, r.Commit, settingsFile, otherSpelling)
-	return len(changed) > 0
 }

@@ -91,8 +91,8 @@ func ChosenImage() (string, error) {
 	return strings.Replace(name, ":"+reference.Path, ":"+path, 1), err
 }
 
-// ReadSettings reads them from the reviewed commit. The image applies unless
-// they name one. The caller must Release them.
+// ReadSettings reads a project's settings from the reviewed commit. The given image
+// applies unless they name one. The caller must Release them.
 func ReadSettings(ctx context.Context, stateRoot string, root Root, image string) (s Settings, err error) {
 	data, err := state.RealPath(project.NewStore(stateRoot, nil, "").DataDir(root.Project.Name))
 	if err != nil {

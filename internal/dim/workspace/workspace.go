@@ -35,7 +35,6 @@ import (
 // A Phase is where a workspace stands.
 type Phase string
 
-// The phases.
 const (
 	Creating   Phase = "creating"
 	SettingUp  Phase = "setting-up"
@@ -204,7 +203,6 @@ func errMissing(name string) error {
 	return refusal.NotFound("there is no workspace %q: see `dim workspace list`", name)
 }
 
-// Get reads one workspace.
 func (m *Manager) Get(name string) (*Workspace, error) {
 	n, err := m.find(name)
 	if err != nil {
@@ -213,7 +211,7 @@ func (m *Manager) Get(name string) (*Workspace, error) {
 	return load(n), nil
 }
 
-// List reads them all, by name.
+// List reads all workspaces, sorted by name.
 func (m *Manager) List() ([]*Workspace, error) {
 	nodes, err := m.Engine.Nodes.List()
 	var all []*Workspace

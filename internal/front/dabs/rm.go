@@ -85,7 +85,7 @@ func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
 	if f.force {
 		refusal = nil
 	}
-	a.engine.Places.LookAtCopies(a.Ctx, trees)
+	a.engine.Places.LookAtPlaces(a.Ctx, trees)
 	if f.dry {
 		if refusal != nil {
 			a.Logf("this would be refused: %v", refusal)
@@ -100,8 +100,7 @@ func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
 		}
 		// The question may have stood open for long, so the work is found anew.
 		box.Walk(trees, func(t *box.Tree) { t.Work = nil })
-		a.engine.Places.LookAtWorktrees(a.Ctx, trees)
-		a.engine.Places.LookAtCopies(a.Ctx, trees)
+		a.engine.Places.LookAtPlaces(a.Ctx, trees)
 	}
 	return a.remove(trees, consent)
 }
@@ -150,7 +149,7 @@ func (a *app) removeCleanWorktrees(forest []*box.Tree, f rmFlags) error {
 		}
 		return true
 	})
-	a.engine.Places.LookAtCopies(a.Ctx, trees)
+	a.engine.Places.LookAtPlaces(a.Ctx, trees)
 	consent := box.Consent{Stop: f.yes, Held: true, Volume: f.volume, Work: f.force, Purge: f.purge}
 	return a.removeFound(trees, consent, f.dry, "the clean worktrees", "no worktrees to remove")
 }

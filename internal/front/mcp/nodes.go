@@ -240,8 +240,7 @@ func (c call) remove(args removeArgs) (outcome removeResult, err error) {
 	if err != nil {
 		return outcome, err
 	}
-	c.engine.Places.LookAtWorktrees(c.ctx, trees)
-	c.engine.Places.LookAtCopies(c.ctx, trees)
+	c.engine.Places.LookAtPlaces(c.ctx, trees)
 	if err := c.checkRemovable(trees); err != nil {
 		return outcome, err
 	}
