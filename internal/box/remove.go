@@ -83,7 +83,7 @@ func (r *Remover) removeLocked(n *node.Locked, consent Consent) (Removal, error)
 // removeWith removes one node as part of a batch. Every removal ends up here.
 func (r *Remover) removeWith(batch *catalog.Batch, n *node.Locked, consent Consent) (removal Removal, err error) {
 	removal.Node = n.Node
-	what := intent{KeepRecord: consent.KeepRecord}
+	what := intent{KeepRecord: consent.KeepRecord, HalfMade: isHalfMade(n.Node)}
 	if n.MayRun() {
 		running := r.boxes.state(n.Node) == StateLive
 		if running && !consent.Stop {

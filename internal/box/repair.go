@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"paddock/internal/box/node"
+	"paddock/internal/change/land"
 	"paddock/internal/place/access"
 )
 
@@ -11,6 +12,7 @@ import (
 // change things call it, and listings never do. What it cannot repair it
 // reports in a note, and the next call tries again.
 func (r *Remover) Repair() {
+	land.UndoKilled(r.git, r.note)
 	r.trash.finishRemovals()
 	ids, _ := r.nodes.IDs()
 	for _, id := range ids {
@@ -79,7 +81,8 @@ func (r *Remover) repair(n node.Node) error {
 	if !isHalfMade(locked.Node) {
 		return r.boxes.endGitAccess(locked.Node)
 	}
-	// It goes to the trash, as a power cut can also take the mark of a finished place.
+	// It is not deleted, since it may be whole and hold work: a power cut can lose
+	// the file that marks a place as ready.
 	_, err := r.removeLocked(locked, Consent{Held: true, Volume: placeSpace(locked.Node) == node.Volume})
 	if err == nil {
 		r.note(fmt.Sprintf("an interrupted command left %s unfinished; it is now in the trash", n.ID))

@@ -49,6 +49,9 @@ func (t *Trash) Restore(ctx context.Context, handle string) (node.Node, error) {
 	if err := entry.Delete(); err != nil {
 		return n.Node, err
 	}
+	if what.HalfMade {
+		t.note(fmt.Sprintf("warning: %s was never finished, so files that it lacks will show as deleted", n.ID))
+	}
 	if what.Project != "" {
 		_, err = projectAt(t.nodes, what.Project)
 	}
@@ -61,7 +64,7 @@ func (t *Trash) contentsOf(entry *trash.Locked) (node.Record, intent) {
 	record := t.recordIn(entry)
 	removed, _ := readIntent(entry)
 	gitDir := filepath.Join(entry.Dir, access.DirName)
-	what := intent{Project: removed.Project, Git: filetree.Exists(gitDir)}
+	what := intent{Project: removed.Project, HalfMade: removed.HalfMade, Git: filetree.Exists(gitDir)}
 	// Where the record was damaged, the place's own files say what it was.
 	if opened, err := catalog.Open(t.git, gitDir); err == nil && record.Parent == "" {
 		info := opened.Info()

@@ -26,6 +26,9 @@ func (pl *Places) ReviewToLand(ctx context.Context, handle string) (*Proposal, e
 	return pl.review(ctx, handle, true)
 }
 
+// HalfLanded returns the folders in which a killed landing has left some of its files.
+func (pl *Places) HalfLanded() []string { return land.Killed(pl.git) }
+
 func (pl *Places) review(ctx context.Context, handle string, toLand bool) (*Proposal, error) {
 	place, err := pl.Find(handle)
 	if err != nil {

@@ -45,6 +45,8 @@ type intent struct {
 	// Git says that the node's place, or its box's Git directories, go too.
 	Git        bool `json:"git"`
 	KeepRecord bool `json:"keepRecord"`
+	// HalfMade says that the place was not marked as ready, and so may lack files.
+	HalfMade bool `json:"halfMade,omitempty"`
 	// Project is the directory of the node's parent, if that is a project.
 	Project string `json:"project,omitempty"`
 }

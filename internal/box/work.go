@@ -128,7 +128,7 @@ func gitDirsOf(boxes []node.Node) (dirs []string) {
 // workOf turns every failure into work, as there is then no proof of the contrary.
 func workOf(ctx context.Context, t *Tree, find look, unfetched map[string]error) *place.Work {
 	var work place.Work
-	err := fmt.Errorf("%s is being made or removed", t.ID)
+	err := fmt.Errorf("%s is half made or half removed; unless a command is still at work on it, run: dabs doctor", t.ID)
 	if isReady(t.Node) {
 		work, err = find(ctx, t.Node, gitDirsOf(t.boxes()))
 	}

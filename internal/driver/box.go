@@ -74,7 +74,8 @@ type Terminable interface {
 	WindDown(grace time.Duration) error
 }
 
-// Lingering is a Box that seems to run for a moment after its boot was killed.
+// Lingering is a Box that ends by itself when the process that is booting it is
+// killed, but takes a moment to. Meanwhile it could be mistaken for a running box.
 type Lingering interface {
 	// IsDetached waits until the box is either detached or ending.
 	IsDetached() bool

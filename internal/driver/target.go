@@ -12,7 +12,7 @@ import (
 	"paddock/internal/sys/cgroup"
 )
 
-// A Target is a place where boxes run: this machine, a container engine, a
+// A Target is where boxes run: this machine, a container engine, a
 // server or a cluster. Package targets lists them. The layers above never ask
 // which kind they have: they read its Traits, or look for one of the optional
 // interfaces in this file.

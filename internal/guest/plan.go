@@ -18,9 +18,11 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// A Plan is the first message to init, and comes with the lock file, the listener
-// and, in new namespaces, the archive of certificates. There an empty message follows
-// once the IDs are mapped. Another comes if the box is detached.
+// A Plan is the first message to init. It comes with open files: the lock file,
+// the listener and, if init is in namespaces of our making, the archive of certificates.
+//
+// Up to two empty messages follow. In our namespaces, the first tells init that its
+// IDs are mapped. The last tells it that the box is detached, and may outlive the sender.
 type Plan struct {
 	rootfs.Layout
 	Hostname  string

@@ -33,8 +33,8 @@ func (p *Plan) checkNeeds(stateDir string) error {
 	return p.Target.Check(context.Background(), needs)
 }
 
-// Spec returns what the plan's target boots, less its sources and sockets, which
-// may lie in the box's node. Of two variables with one name, the later counts.
+// Spec returns what the plan's target boots. The caller adds the mounts and sockets,
+// since their paths may depend on the box's node. Of two variables with one name, the later counts.
 func (p *Plan) Spec(ctx context.Context, ref driver.Ref, image driver.BootImage, network Network, note func(message string)) (driver.Spec, error) {
 	env, err := p.expandHome(image)
 	if err != nil {

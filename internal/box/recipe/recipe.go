@@ -11,8 +11,7 @@ import (
 // A Recipe is one definition, as written. Its JSON is what a node records, and
 // has the keys of the YAML.
 //
-// A new key needs a field here and a line in keys. Package plan then hands it to
-// the target, in spec.go, and asks for trust if it reaches the host, in grants.go.
+// A new key starts with a field here and a line in keys. docs/architecture.md has the other steps.
 type Recipe struct {
 	Description string            `json:"description,omitempty"`
 	Image       *Image            `json:"image,omitempty"` // none makes only places

@@ -32,8 +32,9 @@ type WritePeriod struct {
 	Reviewed bool `json:"reviewed,omitempty"`
 }
 
-// AddEgress lets the period stand for further boxes. Only the narrowest rules
-// are kept, as those decide what a box lacked.
+// AddEgress adds the network rules of further boxes that could write in the period.
+// Only the narrowest are kept: a box can gain network by editing a recipe only if
+// the recipe gives more than that box had, so the box that had least decides.
 func (w *WritePeriod) AddEgress(further []policy.Rules) {
 	for _, rules := range further {
 		if !slices.ContainsFunc(w.Egress, rules.Covers) {

@@ -13,6 +13,9 @@ import (
 	"paddock/internal/sys/state"
 )
 
+// locksName is the folder of state with a lock for each destination.
+const locksName = "landings"
+
 // A lock is the right to land on one repository or folder. Landings take turns,
 // so each sees the result of the one before.
 type lock struct {
@@ -45,18 +48,22 @@ func destinationOf(info place.Info) string {
 
 // takeLock waits for the other landings with the same destination, and undoes one that was killed.
 func takeLock(ctx context.Context, store gitrepo.Store, info place.Info, note func(string)) (l *lock, err error) {
-	l = &lock{store: store, dir: filepath.Join(store.Dir, "landings", state.ShortHash(destinationOf(info)))}
-	l.file, err = state.Await(ctx,
-		func() (*state.Lock, error) { return state.TryLockFile(filepath.Join(l.dir, "lock")) },
-		func() { note("waiting for another dabs land on the same repository") })
+	l = &lock{store: store, dir: filepath.Join(store.Dir, locksName, state.ShortHash(destinationOf(info)))}
+	l.file, err = state.Await(ctx, l.try, func() { note("waiting for another dabs land on the same repository") })
 	if err != nil {
 		return nil, err
 	}
 	if err := l.recover(context.WithoutCancel(ctx), note); err != nil {
 		l.file.Unlock()
-		return nil, fmt.Errorf("undo the landing that was cut short (its record is %s): %w", l.journalPath(), err)
+		return nil, l.cannotRecover(err)
 	}
 	return l, nil
+}
+
+func (l *lock) try() (*state.Lock, error) { return state.TryLockFile(filepath.Join(l.dir, "lock")) }
+
+func (l *lock) cannotRecover(err error) error {
+	return fmt.Errorf("undo the landing that was cut short (its record is %s): %w", l.journalPath(), err)
 }
 
 func (l *lock) journalPath() string { return filepath.Join(l.dir, "unfinished") }

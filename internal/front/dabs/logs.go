@@ -26,7 +26,7 @@ func (a *app) logs(handle string, follow bool) error {
 	detached := a.engine.Targets.Detached(n)
 	err = detached.Log(a.Ctx, term.Safe(a.Out), follow)
 	if errors.Is(err, driver.ErrNotFound) {
-		return fmt.Errorf("%s has no log: only a box booted with --detach has one", n.ID)
+		return fmt.Errorf("%s has no log: only a box booted with --detach has one, and rm --keep deletes it", n.ID)
 	}
 	if err != nil || !follow {
 		return err

@@ -45,6 +45,9 @@ func (a *app) ls(flags lsFlags) error {
 	for _, n := range query.Flatten(shown) {
 		a.warnAbout(n)
 	}
+	for _, folder := range a.engine.Places.HalfLanded() {
+		a.Logf("warning: a landing was cut short, and some of its files are in %s; to take them back, run: dabs doctor", folder)
+	}
 	if a.JSON {
 		return command.WriteJSONList(a.Out, query.Flatten(shown))
 	}

@@ -37,7 +37,7 @@ func (a *app) doctorChecks() ([]doctor.Check, error) {
 	if err != nil {
 		return nil, err
 	}
-	checks := append(doctor.Checks(engine, root), doctor.Check{Name: "controller", Run: checkController})
+	checks := append(doctor.Checks(engine, root), doctor.HelperProgram(), doctor.Check{Name: "controller", Run: checkController})
 	if backend, err := workspace.ConfiguredBackend(); err != nil {
 		checks = append(checks, doctor.Check{Name: "backend", Run: func(context.Context) (string, error) { return "", err }})
 	} else if backend != targets.Backends()[0] {

@@ -60,6 +60,16 @@ func Checks(engine *box.Engine, stateDir string) []Check {
 	return append(checks, serverChecks(targets.New(engine.Dir, engine.Note))...)
 }
 
+// HelperProgram checks the program that runs CI workflows.
+func HelperProgram() Check {
+	return Check{"helper", func(context.Context) (string, error) {
+		if err := program.CheckHelper(); err != nil {
+			return "", warnf("CI cannot run: %w", err)
+		}
+		return program.Helper + " is installed", nil
+	}}
+}
+
 // Aligned lays out a finding so that those of all the checks line up.
 func (f Finding) Aligned(checks []Check) string {
 	width := 0

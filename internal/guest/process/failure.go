@@ -8,7 +8,7 @@ import (
 var (
 	ErrGone     = errors.New("the box is not running")
 	ErrOutdated = errors.New("the box was booted by another version of Paddock, and takes no commands from this one: " +
-		"restart it, or remove it and boot a new one; its work is kept either way")
+		"remove it with `dabs rm`, which keeps the work in its sources, and boot a new one; for a workspace, run `dim workspace restart`")
 	ErrNotFound   = errors.New("the box has no such detached command")
 	ErrEnded      = errors.New("the command has ended")
 	ErrNoStatus   = errors.New("an older version of Paddock started the command, and kept no status")

@@ -26,7 +26,8 @@ type Record struct {
 	Store   string        `json:"store"`
 	Box     string        `json:"box"`
 	Since   int64         `json:"since"`
-	// Sources are the writable folders. Those in Deep were searched.
+	// Sources are the writable folders. Deep lists those of them that the boot
+	// searched for nested repositories.
 	Sources []string `json:"sources"`
 	Deep    []string `json:"deep"`
 	// Covered has the trees whose .git the box cannot reach, each with that
