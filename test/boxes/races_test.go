@@ -120,6 +120,9 @@ func TestKillAtRandomMoments(t *testing.T) {
 		}
 		if len(u.boxes()) > 0 {
 			u.dabs("rm", "-y", "victim")
+		} else {
+			// A kill before the record was written leaves an empty folder, and a listing deletes nothing.
+			u.dabs("prune")
 		}
 		folders, _ := filepath.Glob(u.Home + "/.dabs/nodes/*")
 		mounts, _ := os.ReadFile("/proc/self/mountinfo")
