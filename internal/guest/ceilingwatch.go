@@ -35,7 +35,7 @@ type ceilingWatch struct {
 // watchCeilings leaves the limits that were given to a caller who waits for the
 // command, as that one knows where they are set.
 func (s *server) watchCeilings(detached bool) *ceilingWatch {
-	limits := s.plan.Limits
+	limits := s.config.Limits
 	w := &ceilingWatch{limiter: s.limiter, named: limits.Defaults, limits: limits, ticker: time.NewTicker(watchInterval)}
 	if detached {
 		w.named = limits.Given.Or(limits.Defaults)

@@ -16,7 +16,7 @@ import (
 )
 
 // installCertificates must run in the box's root, before any command.
-func (p *Plan) installCertificates(archive *os.File) error {
+func (p *Config) installCertificates(archive *os.File) error {
 	for _, file := range p.TrustFiles {
 		packed, err := io.ReadAll(file.Packed.In(archive))
 		if err != nil {

@@ -14,7 +14,7 @@ import (
 // confineThread limits the calling thread, and so every process that it starts.
 // It leaves no_new_privs off, so that su and sudo work within the box.
 func (s *server) confineThread() error {
-	if err := enterOwnGroups(s.plan.Limits); err != nil {
+	if err := enterOwnGroups(s.config.Limits); err != nil {
 		return err
 	}
 	if err := limitCapabilities(); err != nil {

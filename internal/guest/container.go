@@ -38,7 +38,7 @@ func runInContainer(none *wire.Conn) error {
 	if err != nil {
 		return fmt.Errorf("%w; the engine must run on this machine, not in a VM", err)
 	}
-	s, err := receivePlan(parent)
+	s, err := receiveConfig(parent)
 	if err != nil {
 		return err
 	}
@@ -49,13 +49,13 @@ func runInContainer(none *wire.Conn) error {
 
 // setUpContainer completes the container, and returns the files for its supervisor.
 func (s *server) setUpContainer() (forSupervisor []*os.File, err error) {
-	for i, b := range s.plan.Binds {
+	for i, b := range s.config.Binds {
 		var stat unix.Stat_t
-		if inode := s.plan.Inodes[i]; inode != 0 && (unix.Stat(string(b.Target), &stat) != nil || stat.Ino != inode) {
+		if inode := s.config.Inodes[i]; inode != 0 && (unix.Stat(string(b.Target), &stat) != nil || stat.Ino != inode) {
 			return nil, fmt.Errorf("mount %s: the engine mounted another folder, so the path changed meanwhile: try again", b.Source)
 		}
 	}
-	captured, err := gateway.Capture(s.plan.Network, false)
+	captured, err := gateway.Capture(s.config.Network, false)
 	if err != nil {
 		return nil, err
 	}
@@ -66,14 +66,14 @@ func (s *server) setUpContainer() (forSupervisor []*os.File, err error) {
 	}
 	unix.Umask(0)
 	defer unix.Umask(0o022)
-	if err := s.plan.writeEntries(); err != nil {
+	if err := s.config.writeEntries(); err != nil {
 		return nil, err
 	}
-	if err := s.plan.installCertificates(nil); err != nil {
+	if err := s.config.installCertificates(nil); err != nil {
 		return nil, err
 	}
-	for _, path := range wire.Strings(s.plan.Sockets) {
-		if s.plan.InMount(path) {
+	for _, path := range wire.Strings(s.config.Sockets) {
+		if s.config.InMount(path) {
 			return nil, fmt.Errorf("on an engine, the socket %s cannot lie in a mount: choose another path", path)
 		}
 		_ = os.MkdirAll(filepath.Dir(path), 0o755)
@@ -87,8 +87,8 @@ func (s *server) setUpContainer() (forSupervisor []*os.File, err error) {
 	return append(forSupervisor, captured...), s.seal()
 }
 
-// writeEntries chooses the box's account, and writes the plan's entries into the container.
-func (p *Plan) writeEntries() error {
+// writeEntries chooses the box's account, and writes the configuration's entries into the container.
+func (p *Config) writeEntries() error {
 	var owner *userns.Owner
 	if slices.ContainsFunc(p.Binds, func(b rootfs.Bind) bool { return !b.ReadOnly && b.Source != "" }) {
 		var stat unix.Stat_t
@@ -123,7 +123,7 @@ func (p *Plan) writeEntries() error {
 }
 
 // giveToUser gives a tree of the image to the box's user, whose IDs have changed.
-func (p *Plan) giveToUser(tree string) {
+func (p *Config) giveToUser(tree string) {
 	_ = filepath.WalkDir(tree, func(path string, found fs.DirEntry, err error) error {
 		if err == nil && onRootMount(path) {
 			_ = os.Lchown(path, p.Account.UID, p.Account.GID)
@@ -135,7 +135,7 @@ func (p *Plan) giveToUser(tree string) {
 }
 
 // put writes an entry. Folders that exist stay as they are, and so do mounts.
-func (p *Plan) put(e rootfs.Entry) error {
+func (p *Config) put(e rootfs.Entry) error {
 	path := string(e.Path)
 	if path == "" || p.InMount(path) && path != string(p.Workdir) {
 		return nil

@@ -39,7 +39,7 @@ type activatorConfig struct {
 }
 
 // AddEngine gives the box an engine's storage, and leads clients to its socket. It runs on the host.
-func (p *Plan) AddEngine(engine NestedEngine) error {
+func (p *Config) AddEngine(engine NestedEngine) error {
 	storage := filepath.Join(string(p.Dir), engineName)
 	p.Binds = append(p.Binds, rootfs.Bind{Source: wire.Text(storage), Target: engineStorage})
 	p.Below = append(p.Below, rootfs.Folder("/run", 0o755))
@@ -70,7 +70,7 @@ func startActivator() (*userns.Child, error) {
 
 // configureActivator gives the activator its IDs and its job, and returns its user namespace.
 // It must run in the box's root.
-func configureActivator(activator *userns.Child, p Plan) (*os.File, error) {
+func configureActivator(activator *userns.Child, p Config) (*os.File, error) {
 	if err := activator.MapSameIDs(); err != nil {
 		return nil, fmt.Errorf("map the IDs of the nested namespace: %w", err)
 	}
@@ -88,12 +88,12 @@ func configureActivator(activator *userns.Child, p Plan) (*os.File, error) {
 	return namespace, nil
 }
 
-func (p *Plan) engineHasRun() bool {
+func (p *Config) engineHasRun() bool {
 	return p.Nested.IsEngine() && unix.Access(engineLog, unix.F_OK) == nil
 }
 
 // sendActivatorConfig returns once the activator is confined.
-func sendActivatorConfig(activator *userns.Child, p Plan) error {
+func sendActivatorConfig(activator *userns.Child, p Config) error {
 	defer activator.Conn.Close()
 	_ = unix.Unlink(EngineSocket)
 	listener, err := wire.Listen(EngineSocket)

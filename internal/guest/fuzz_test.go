@@ -41,7 +41,7 @@ func FuzzProtocol(f *testing.F) {
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		if r, err := carry(t, raw); err == nil {
 			r.Command.User = "" // it would be looked up in this machine's files
-			_, _ = (&server{plan: Plan{Layout: rootfs.Layout{Workdir: "/nonexistent"}}}).resolve(r)
+			_, _ = (&server{config: Config{Layout: rootfs.Layout{Workdir: "/nonexistent"}}}).resolve(r)
 		}
 		sent := commandRequest(opRun, process.Command{Argv: []string{string(raw)}})
 		if got, err := carry(t, framed(sent)); err != nil || !slices.Equal(got.Command.Argv, sent.Command.Argv) {

@@ -1,7 +1,7 @@
 // Package guest is the part of Paddock that runs inside a box, and the client
 // that talks to it.
 //
-// This binary starts again as the box's init. Init sets the box up from a Plan,
+// This binary starts again as the box's init. Init sets the box up from a Config,
 // and then starts each command on request. In new namespaces it builds the whole
 // box. In an engine's container or a Pod it finds most of that ready.
 package guest

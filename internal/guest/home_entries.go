@@ -14,7 +14,7 @@ import (
 )
 
 // HomeEntries are the user's home, with the folders in it that mounts need, its default settings, and the links into it.
-func (p *Plan) HomeEntries() []rootfs.Entry {
+func (p *Config) HomeEntries() []rootfs.Entry {
 	if p.Account.Home == "" {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (p *Plan) HomeEntries() []rootfs.Entry {
 // linksFromHostHome give what is mounted from ~ to the same place under ~ its
 // path on the host as well. Installers write that path into links and #! lines.
 // No link takes the place of one of the paths that the box uses.
-func (p *Plan) linksFromHostHome(home string, used []string) []rootfs.Entry {
+func (p *Config) linksFromHostHome(home string, used []string) []rootfs.Entry {
 	hostHome := os.Getenv("HOME")
 	if !filepath.IsAbs(hostHome) {
 		return nil

@@ -34,9 +34,9 @@ func Roles() []userns.Role {
 // A server is init. Except in a Pod it is process 1 of its box, so that when it
 // ends, the kernel ends the rest.
 type server struct {
-	plan           Plan
+	config         Config
 	lock, listener *os.File
-	extra          []*os.File // the other files that came with the plan
+	extra          []*os.File // the other files that came with the configuration
 	mediator       mediator.Mediator
 	spawner        *spawn.Spawner
 	limiter        *limiter
@@ -47,23 +47,23 @@ type server struct {
 	windingDown atomic.Bool
 }
 
-// receivePlan is how every init begins. From here on the box counts as alive.
-func receivePlan(parent *wire.Conn) (*server, error) {
-	plan, files, err := wire.Receive[Plan](parent)
+// receiveConfig is how every init begins. From here on the box counts as alive.
+func receiveConfig(parent *wire.Conn) (*server, error) {
+	config, files, err := wire.Receive[Config](parent)
 	if err != nil {
 		return nil, err
 	}
-	s := &server{plan: plan, lock: files[0], listener: files[1], extra: files[2:]}
+	s := &server{config: config, lock: files[0], listener: files[1], extra: files[2:]}
 	return s, Init.Hold(s.lock)
 }
 
 func runInit(parent *wire.Conn) error {
 	spawn.ResetSignals()
-	s, err := receivePlan(parent)
+	s, err := receiveConfig(parent)
 	if err != nil {
 		return err
 	}
-	p := &s.plan
+	p := &s.config
 	s.mediator = mediator.Mediator{
 		User: p.Account.Owner, HasRange: p.HasRange, Nested: p.Nested != "",
 		UsersFolders: p.UsersFolders, ByRoot: p.ByRoot, Layout: &p.Layout, Record: s.lock, EngineHasRun: p.engineHasRun,
@@ -111,9 +111,9 @@ func (s *server) followParent(parent *wire.Conn) {
 func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	archive := s.extra[0]
 	defer archive.Close()
-	// Root's box has its IDs mapped before the plan comes.
-	if s.plan.DedicatedIDs {
-		if err := leaveMachineRoot(s.plan.Account.Owner); err != nil {
+	// Root's box has its IDs mapped before the configuration comes.
+	if s.config.DedicatedIDs {
+		if err := leaveMachineRoot(s.config.Account.Owner); err != nil {
 			return nil, err
 		}
 	}
@@ -122,18 +122,18 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 	prepared := make(chan error, 1)
 	prepare := func() {
 		var err error
-		captured, err = gateway.Capture(s.plan.Network, s.plan.Nested.IsEngine())
+		captured, err = gateway.Capture(s.config.Network, s.config.Nested.IsEngine())
 		if err == nil {
 			s.spawner, err = spawn.New(s.confineThread)
 		}
 		prepared <- err
 		expectMessages()
 	}
-	if s.plan.Nested == "" {
+	if s.config.Nested == "" {
 		go prepare()
 	}
 	// The first privileged call shows whether the namespace has any power.
-	if err := unix.Sethostname([]byte(s.plan.Hostname)); err != nil {
+	if err := unix.Sethostname([]byte(s.config.Hostname)); err != nil {
 		return nil, rootfs.PrivilegeError{Err: fmt.Errorf("set up the box's namespaces: %w", err)}
 	}
 	// Files can be made only once the IDs are mapped.
@@ -141,9 +141,9 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 		return nil, err
 	}
 	var activator *userns.Child
-	if s.plan.Nested != "" {
+	if s.config.Nested != "" {
 		var err error
-		WithProcessLimit(s.plan.Limits.Processes, func() { activator, err = startActivator() })
+		WithProcessLimit(s.config.Limits.Processes, func() { activator, err = startActivator() })
 		if err != nil {
 			return nil, err
 		}
@@ -153,17 +153,17 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 			return nil, fmt.Errorf("start the nested engine's activator: %w", err)
 		}
 	}
-	listeners, err := rootfs.Build(s.plan.Layout, archive)
+	listeners, err := rootfs.Build(s.config.Layout, archive)
 	prepareErr := <-prepared
 	if err := errors.Join(err, prepareErr); err != nil {
 		return nil, err
 	}
-	showOwnGroups(s.plan.Limits)
-	if err := s.plan.installCertificates(archive); err != nil {
+	showOwnGroups(s.config.Limits)
+	if err := s.config.installCertificates(archive); err != nil {
 		return nil, err
 	}
 	if activator != nil {
-		s.mediator.Inner, err = configureActivator(activator, s.plan)
+		s.mediator.Inner, err = configureActivator(activator, s.config)
 		if err != nil {
 			return nil, err
 		}
@@ -177,11 +177,11 @@ func (s *server) setUp(parent *wire.Conn) ([]*os.File, error) {
 // seal is the last step of a set-up. It protects init from the commands to come.
 func (s *server) seal() error {
 	var err error
-	s.limiter, err = newLimiter(s.plan.Limits)
+	s.limiter, err = newLimiter(s.config.Limits)
 	if err != nil {
 		return err
 	}
-	s.limiter.reserveThreads(s.plan.Limits)
+	s.limiter.reserveThreads(s.config.Limits)
 	// Commands share our user ID; this keeps them out of our memory and files.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err

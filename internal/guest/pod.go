@@ -42,19 +42,19 @@ func StartInPod(dir string, env []string, workdir string) error {
 		return err
 	}
 	defer init.Close()
-	if err := wire.Send(init, podPlan(env, workdir), lock, listener); err != nil {
+	if err := wire.Send(init, podConfig(env, workdir), lock, listener); err != nil {
 		return err
 	}
 	_, err = ReceiveBoot(init)
 	return err
 }
 
-func podPlan(env []string, workdir string) Plan {
+func podConfig(env []string, workdir string) Config {
 	// HOME goes with the account, so that a command for another user gets that user's.
 	own := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "HOME=") || strings.HasPrefix(variable, "PWD=")
 	})
-	p := Plan{Env: wire.Texts(append(own, env...)), HasRange: os.Geteuid() == 0, FitsLocale: true}
+	p := Config{Env: wire.Texts(append(own, env...)), HasRange: os.Geteuid() == 0, FitsLocale: true}
 	p.Workdir = wire.Text(cmp.Or(workdir, "/"))
 	p.Account = accounts.Account{Owner: userns.Owner{UID: os.Geteuid(), GID: os.Getegid()}, Home: cmp.Or(os.Getenv("HOME"), "/")}
 	groups, _ := os.Getgroups()
@@ -67,7 +67,7 @@ func podPlan(env []string, workdir string) Plan {
 func runInPod(parent *wire.Conn) error {
 	// The kernel shields only process 1 from the box's signals.
 	signal.Notify(make(chan os.Signal, 1))
-	s, err := receivePlan(parent)
+	s, err := receiveConfig(parent)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ const (
 
 var errNotOnPath = errors.New("command not found in the box")
 
-// resolve fills in a request from the plan and from the box's files.
+// resolve fills in a request from the configuration and from the box's files.
 func (s *server) resolve(r request) (spawn.Program, error) {
 	if len(r.Command.Argv) == 0 {
 		return spawn.Program{}, errors.New("no command was given")
@@ -40,21 +40,21 @@ func (s *server) resolve(r request) (spawn.Program, error) {
 		return spawn.Program{}, err
 	}
 	identity := []wire.Text{wire.Text("HOME=" + user.Home)}
-	if user.Name != "" && !s.plan.Exact {
+	if user.Name != "" && !s.config.Exact {
 		identity = append(identity, wire.Text("USER="+user.Name))
 	}
 	p := spawn.Program{
 		Terminal: spawn.NoTerminal,
 		Argv:     wire.Strings(r.Command.Argv),
-		Env:      lastOfEachName(wire.Strings(slices.Concat(s.plan.fitLocale(r), identity, s.plan.Env, r.Command.Env))),
-		Dir:      absolute(string(s.plan.Workdir), string(r.Command.Workdir)),
+		Env:      lastOfEachName(wire.Strings(slices.Concat(s.config.fitLocale(r), identity, s.config.Env, r.Command.Env))),
+		Dir:      absolute(string(s.config.Workdir), string(r.Command.Workdir)),
 		Credential: syscall.Credential{
-			Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: user.Groups, NoSetGroups: !s.plan.HasRange,
+			Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: user.Groups, NoSetGroups: !s.config.HasRange,
 		},
 	}
 	p.AsksMediator = s.mediator.AnswersUserChange(user.UID)
 	// Programs that run as root expect to make namespaces without a user namespace first.
-	if s.plan.Account.UID == 0 {
+	if s.config.Account.UID == 0 {
 		p.Namespace = s.mediator.Inner
 	}
 	if info, err := os.Stat(p.Dir); err != nil || !info.IsDir() {
@@ -66,14 +66,14 @@ func (s *server) resolve(r request) (spawn.Program, error) {
 
 func (s *server) account(spec string) (accounts.Account, error) {
 	if spec == "" {
-		return s.plan.Account, nil
+		return s.config.Account, nil
 	}
 	found, err := accounts.ReadOwn().Find(spec)
 	switch {
-	case err != nil || s.plan.HasRange || found.Owner == s.plan.Account.Owner:
+	case err != nil || s.config.HasRange || found.Owner == s.config.Account.Owner:
 		return found, err
-	case s.inPod && found.UID == s.plan.Account.UID:
-		return s.plan.Account, nil // the cluster chose the group
+	case s.inPod && found.UID == s.config.Account.UID:
+		return s.config.Account, nil // the cluster chose the group
 	case s.inPod:
 		return found, fmt.Errorf("cannot run as %s, since the Pod does not run as root: set `user: root` in the recipe", spec)
 	}
@@ -152,7 +152,7 @@ func startFailure(p spawn.Program, err error) error {
 
 // fitLocale runs in the box before each command. It installs the zones that the
 // box lacks, and returns the command's default variables with locales that it has.
-func (p *Plan) fitLocale(r request) []wire.Text {
+func (p *Config) fitLocale(r request) []wire.Text {
 	if !p.FitsLocale {
 		return r.Command.Defaults
 	}

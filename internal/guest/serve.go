@@ -78,7 +78,7 @@ func (s *server) openTerminal(user string) ([]*os.File, error) {
 
 func (s *server) copy(r request, pipe *os.File) error {
 	defer pipe.Close()
-	path := absolute(string(s.plan.Workdir), string(r.Path))
+	path := absolute(string(s.config.Workdir), string(r.Path))
 	// Resolved as text, so that no link in /proc leads to what only init can open.
 	resolved, err := securejoin.SecureJoin("/", path)
 	if err != nil {
@@ -87,7 +87,7 @@ func (s *server) copy(r request, pipe *os.File) error {
 	if r.Op == opArchive {
 		return tarball.Pack(pipe, resolved, tarball.NameOf(string(r.Path), filepath.Base(path)))
 	}
-	if err := createAs(s.plan.Account.Owner); err != nil {
+	if err := createAs(s.config.Account.Owner); err != nil {
 		return err
 	}
 	return tarball.Unpack(pipe, resolved, tarball.WantsDir(string(r.Path)))

@@ -32,7 +32,7 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 		return nil, err
 	}
 	// This goes on while init starts and gets its IDs.
-	prepared := sync.OnceValues(func() (*plan, error) { return prepare(ctx, spec, user) })
+	prepared := sync.OnceValues(func() (*bootConfig, error) { return prepare(ctx, spec, user) })
 	go func() { _, _ = prepared() }()
 	defer func() {
 		// We wait after a failure too, as our caller then removes the box's folder.
@@ -52,13 +52,13 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	return b, nil
 }
 
-func (b *bootedBox) boot(ctx context.Context, spec driver.Spec, owner userns.Owner, prepared func() (*plan, error)) error {
+func (b *bootedBox) boot(ctx context.Context, spec driver.Spec, owner userns.Owner, prepared func() (*bootConfig, error)) error {
 	awaitIDs, err := b.mapIDs(spec, owner)
 	if err != nil {
 		return err
 	}
 	// The IDs are mapped meanwhile, and we must wait for that even after a failure.
-	p, lock, err := b.sendPlan(ctx, spec, prepared)
+	p, lock, err := b.sendConfig(ctx, spec, prepared)
 	defer lock.Close()
 	mapErr := awaitIDs()
 	if err := errors.Join(mapErr, err); err != nil {
@@ -90,8 +90,8 @@ func (b *bootedBox) mapIDs(spec driver.Spec, owner userns.Owner) (wait func() er
 	return func() error { return nil }, nil
 }
 
-// sendPlan applies the limits, and completes the plan with them. It also returns the box's lock file.
-func (b *bootedBox) sendPlan(ctx context.Context, spec driver.Spec, prepared func() (*plan, error)) (*plan, *os.File, error) {
+// sendConfig applies the limits, and completes the configuration with them. It also returns the box's lock file.
+func (b *bootedBox) sendConfig(ctx context.Context, spec driver.Spec, prepared func() (*bootConfig, error)) (*bootConfig, *os.File, error) {
 	ceilings := cgroup.Ceilings()
 	limits, err := applyLimits(ctx, spec, ceilings, b.init.PID)
 	if err != nil {
@@ -113,13 +113,13 @@ func (b *bootedBox) sendPlan(ctx context.Context, spec driver.Spec, prepared fun
 		return nil, nil, err
 	}
 	defer listener.Close()
-	return p, lock, wire.Send(b.conn, p.Plan, lock, listener, p.archive)
+	return p, lock, wire.Send(b.conn, p.Config, lock, listener, p.archive)
 }
 
-// prepare is the part of a boot that needs no init: the plan, and the box's folders.
-// The caller must close the plan's archive, even after an error.
-func prepare(ctx context.Context, spec driver.Spec, user boxUser) (*plan, error) {
-	p, err := planFor(ctx, spec, user)
+// prepare is the part of a boot that needs no init: the configuration, and the box's folders.
+// The caller must close the configuration's archive, even after an error.
+func prepare(ctx context.Context, spec driver.Spec, user boxUser) (*bootConfig, error) {
+	p, err := configFor(ctx, spec, user)
 	if err != nil {
 		return p, err
 	}

@@ -20,7 +20,7 @@ import (
 // a persistent box's own changes, for a secret's authority in a mounted store,
 // and in a container.
 
-func (p *plan) trustRequest(spec driver.Spec) authority.Request {
+func (p *bootConfig) trustRequest(spec driver.Spec) authority.Request {
 	request := authority.Request{HostSystem: spec.Image.Host, Build: spec.Image.Exact}
 	for _, variable := range wire.Strings(p.Env) {
 		if authority.Reads(variable) {
@@ -31,8 +31,8 @@ func (p *plan) trustRequest(spec driver.Spec) authority.Request {
 }
 
 // addAuthorities has a native box trust the host's authorities, and its secrets'.
-// The caller must close the plan's archive.
-func (p *plan) addAuthorities(spec driver.Spec) error {
+// The caller must close the configuration's archive.
+func (p *bootConfig) addAuthorities(spec driver.Spec) error {
 	request := p.trustRequest(spec)
 	own := p.authority.Certificate
 	if len(own) > 0 {
@@ -87,7 +87,7 @@ func mayMountJava(env []string, mounts []driver.Mount) bool {
 }
 
 // addAuthoritiesInContainer leaves all of the work to init, since only that can see a container's image.
-func (p *plan) addAuthoritiesInContainer(spec driver.Spec) {
+func (p *bootConfig) addAuthoritiesInContainer(spec driver.Spec) {
 	request := p.trustRequest(spec)
 	request.Host = authority.OfHost(func(string) {})
 	if len(request.Host.Added) > 0 {
@@ -97,13 +97,13 @@ func (p *plan) addAuthoritiesInContainer(spec driver.Spec) {
 }
 
 // addTrustEnv sets the variables that the image and the recipe leave unset.
-func (p *plan) addTrustEnv(spec driver.Spec) {
+func (p *bootConfig) addTrustEnv(spec driver.Spec) {
 	if !driver.IsMounted(authority.Dir, spec.Mounts) {
 		p.Env = append(wire.Texts(authority.Env()), p.Env...)
 	}
 }
 
-func (p *plan) leaveToInit(request authority.Request, spec driver.Spec) {
+func (p *bootConfig) leaveToInit(request authority.Request, spec driver.Spec) {
 	request.Box = p.authority.Certificate
 	for _, mount := range spec.Mounts {
 		request.Mounts = append(request.Mounts, mount.Target)

@@ -37,8 +37,8 @@ func (c client) DialServer(container netip.Addr, port uint16) (net.Conn, error) 
 }
 
 // addPublishing lets the box publish services. This binary serves as its forward
-// command, and the socket for that is the last of the plan's sockets.
-func (p *plan) addPublishing(image driver.Image) error {
+// command, and the socket for that is the last of the configuration's sockets.
+func (p *bootConfig) addPublishing(image driver.Image) error {
 	if err := program.CheckStatic("`publish` in an image other than shell"); err != nil && !image.Host {
 		return err
 	}

@@ -38,7 +38,7 @@ func BootContainer(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits
 }
 
 func (b *bootedBox) bootContainer(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits) error {
-	p, err := planFor(ctx, spec, boxUser{})
+	p, err := configFor(ctx, spec, boxUser{})
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (b *bootedBox) bootContainer(ctx context.Context, spec driver.Spec, ceiling
 		return err
 	}
 	defer initEnded.Close()
-	err = wire.Send(b.conn, p.Plan, lock, listener, initLives)
+	err = wire.Send(b.conn, p.Config, lock, listener, initLives)
 	_ = initLives.Close()
 	if err != nil {
 		return err

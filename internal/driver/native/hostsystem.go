@@ -15,7 +15,7 @@ import (
 )
 
 // addHostSystem lays out the shell image and returns its PATH.
-func (p *plan) addHostSystem(spec driver.Spec) (string, error) {
+func (p *bootConfig) addHostSystem(spec driver.Spec) (string, error) {
 	view, err := hostsystem.Prepare(spec)
 	if err != nil {
 		return "", err
@@ -49,7 +49,7 @@ func (p *plan) addHostSystem(spec driver.Spec) (string, error) {
 }
 
 // showHostPath mounts a folder of the host at its own path, or copies the link that stands for it.
-func (p *plan) showHostPath(path string) {
+func (p *bootConfig) showHostPath(path string) {
 	if target, err := os.Readlink(path); err == nil {
 		p.Below = append(p.Below, rootfs.Link(path, target))
 	} else if source, err := filepath.EvalSymlinks(path); err == nil {

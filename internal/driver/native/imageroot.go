@@ -26,7 +26,7 @@ type imageParts struct {
 	hostFolders []string
 }
 
-func (p *plan) imageOf(spec driver.Spec) imageParts {
+func (p *bootConfig) imageOf(spec driver.Spec) imageParts {
 	if !spec.Image.Host {
 		return imageParts{layers: spec.Image.Layers}
 	}

@@ -16,7 +16,7 @@ import (
 
 func cgroupRecord(boxDir string) string { return filepath.Join(boxDir, "cgroup.json") }
 
-// applyLimits puts an init that waits for its plan under the spec's limits and the ceilings.
+// applyLimits puts an init that waits for its configuration under the spec's limits and the ceilings.
 func applyLimits(ctx context.Context, spec driver.Spec, ceilings cgroup.Limits, pid int) (guest.Limits, error) {
 	p := guest.Limits{Given: spec.Limits}
 	// Moving a process to another group takes longer than a whole foreground boot,

@@ -20,7 +20,7 @@ import (
 
 // addLocale gives the box the host's time zone. A build gets nothing, so that
 // its image is the same wherever it is made.
-func (p *plan) addLocale(spec driver.Spec) {
+func (p *bootConfig) addLocale(spec driver.Spec) {
 	if spec.Image.Host {
 		// It has the host's own data and /etc/localtime.
 		p.Env = append(wire.Texts(locale.DataEnv()), p.Env...)

@@ -3,7 +3,7 @@
 // Package native runs boxes in Linux namespaces, with no other program.
 //
 // The binary starts itself again as the box's init, which is package guest. This
-// package is the host's side: it makes init's plan, and runs the supervisor, which
+// package is the host's side: it makes init's configuration, and runs the supervisor, which
 // stays outside the box and carries its network and sockets.
 package native
 

@@ -19,9 +19,9 @@ import (
 )
 
 // A box of the machine's root runs under IDs that no user has (see userns). Its
-// init could not even enter root's home, so the paths of the plan are mounted in
+// init could not even enter root's home, so the paths of the configuration are mounted in
 // a staging folder, with owners translated. That covers a folder that every
-// machine has, and in which no path of a plan lies.
+// machine has, and in which no path of a configuration lies.
 const stagingDir = "/proc/fs"
 
 // hostRootVariable lets root run boxes under its own IDs.
@@ -74,7 +74,7 @@ func checkDedicatedIDs(dir string) error {
 	return nil
 }
 
-// A stagedPath is a path of the plan that init may be unable to reach.
+// A stagedPath is a path of the configuration that init may be unable to reach.
 type stagedPath struct {
 	path *wire.Text
 	// translate is false for the host's system, of which a box is to read only what anyone may.
@@ -83,7 +83,7 @@ type stagedPath struct {
 	readOnly bool
 }
 
-func (p *plan) stagedPaths(mounts []driver.Mount) []stagedPath {
+func (p *bootConfig) stagedPaths(mounts []driver.Mount) []stagedPath {
 	paths := []stagedPath{{path: &p.Dir, translate: true}}
 	for i := range p.Layers {
 		paths = append(paths, stagedPath{path: &p.Layers[i], translate: true})
@@ -102,9 +102,9 @@ func (p *plan) stagedPaths(mounts []driver.Mount) []stagedPath {
 	return paths
 }
 
-// stagePaths mounts the plan's paths in the namespace of init, whose IDs
-// are mapped, and rewrites the plan.
-func (p *plan) stagePaths(init *userns.Child, mounts []driver.Mount) error {
+// stagePaths mounts the configuration's paths in the namespace of init, whose IDs
+// are mapped, and rewrites the configuration.
+func (p *bootConfig) stagePaths(init *userns.Child, mounts []driver.Mount) error {
 	if err := checkKernelForDedicatedIDs(); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (Driver) Warm() {
 	}
 }
 
-// takeInit returns an init that waits for its plan.
+// takeInit returns an init that waits for its configuration.
 func takeInit() (*userns.Child, error) {
 	if await := prestarted.Swap(nil); await != nil {
 		return (*await)()

@@ -124,21 +124,21 @@ func (p *pair) reconcile(ctx context.Context, here, there mirror.Listing, alsoSe
 	if p.Tree.ReadOnly {
 		return p.send(ctx, mirror.Overwrite(p.agreed, here, there))
 	}
-	plan := mirror.Compare(p.agreed, here, there)
-	if len(plan.Fetch) > 0 {
-		if err := p.fetch(ctx, plan.Fetch); err != nil {
+	diff := mirror.Compare(p.agreed, here, there)
+	if len(diff.Fetch) > 0 {
+		if err := p.fetch(ctx, diff.Fetch); err != nil {
 			return err
 		}
 		if here, err = p.Tree.Relist(p.path("here")); err != nil {
 			return err
 		}
-		plan = mirror.Compare(p.agreed, here, there)
+		diff = mirror.Compare(p.agreed, here, there)
 	}
 	if alsoSend {
-		err = p.send(ctx, plan.Send)
+		err = p.send(ctx, diff.Send)
 	}
-	if err == nil && len(plan.Stuck) > 0 {
-		err = fmt.Errorf("cannot copy between %s and the box: %s; rename or mend that on either side", p.Source, strings.Join(plan.Stuck[:min(len(plan.Stuck), 5)], ", "))
+	if err == nil && len(diff.Stuck) > 0 {
+		err = fmt.Errorf("cannot copy between %s and the box: %s; rename or mend that on either side", p.Source, strings.Join(diff.Stuck[:min(len(diff.Stuck), 5)], ", "))
 	}
 	return err
 }

@@ -16,16 +16,16 @@ type Change struct {
 	From Text `json:"from,omitempty"`
 }
 
-// A Plan is what makes two sides alike.
-type Plan struct {
+// A Difference lists the changes that would make two sides alike.
+type Difference struct {
 	Fetch, Send []Change
 	// Stuck are the paths with a conflict that only a person can resolve.
 	Stuck []string
 }
 
-// Compare works out a Plan, and notes in agreed what is alike already. Where both
+// Compare works out a Difference, and notes in agreed what is alike already. Where both
 // sides changed a file, this side's keeps the name and the other's is fetched beside it.
-func Compare(agreed, here, there Listing) (plan Plan) {
+func Compare(agreed, here, there Listing) (diff Difference) {
 	all := make(Listing, len(here))
 	for _, side := range []Listing{agreed, here, there} {
 		for name := range side {
@@ -42,24 +42,24 @@ func Compare(agreed, here, there Listing) (plan Plan) {
 		case stuck[Text(path.Dir(string(name)))]:
 			stuck[name] = true
 		case ours.Kind == Unreadable || theirs.Kind == Unreadable:
-			stuck[name], plan.Stuck = true, append(plan.Stuck, string(name)+" (not readable)")
+			stuck[name], diff.Stuck = true, append(diff.Stuck, string(name)+" (not readable)")
 		case ours.same(theirs):
 			agreed.set(ours)
 		case was.Kind == Folder && ((busyHere[name] && theirs.isLeaf()) || (busyThere[name] && ours.isLeaf())):
-			stuck[name], plan.Stuck = true, append(plan.Stuck, string(name)+" (a folder on one side only)")
+			stuck[name], diff.Stuck = true, append(diff.Stuck, string(name)+" (a folder on one side only)")
 		case ours.same(was), ours.Kind == "" && !theirs.same(was):
-			plan.Fetch = append(plan.Fetch, Change{Old: ours, New: theirs})
+			diff.Fetch = append(diff.Fetch, Change{Old: ours, New: theirs})
 		case theirs.same(was), theirs.Kind == "":
-			plan.Send = append(plan.Send, Change{Old: theirs, New: ours})
+			diff.Send = append(diff.Send, Change{Old: theirs, New: ours})
 		case ours.Kind == Folder || theirs.Kind == Folder:
-			stuck[name], plan.Stuck = true, append(plan.Stuck, string(name)+" (a folder on one side only)")
+			stuck[name], diff.Stuck = true, append(diff.Stuck, string(name)+" (a folder on one side only)")
 		default:
 			sum := sha256.Sum256([]byte(theirs.Content))
 			theirs.Path += Text(fmt.Sprintf(".from-box-%x", sum[:3]))
-			plan.Fetch = append(plan.Fetch, Change{Old: here[theirs.Path], New: theirs, From: name})
+			diff.Fetch = append(diff.Fetch, Change{Old: here[theirs.Path], New: theirs, From: name})
 		}
 	}
-	return plan
+	return diff
 }
 
 // Overwrite lists the changes that send a read-only tree. Nothing of there is
@@ -89,7 +89,7 @@ func busyFolders(names, agreed, side Listing) map[Text]bool {
 }
 
 // Record notes the changes that were made. A file that was fetched beside ours
-// is safe, so the next plan sends ours over it.
+// is safe, so the next comparison sends ours over it.
 func (l Listing) Record(changes []Change, made []bool) {
 	for i, change := range changes {
 		if i < len(made) && made[i] {

@@ -50,9 +50,9 @@ func TestNoChangeIsLostAndBothSidesMeet(t *testing.T) {
 		must(t, errors.Join(os.Mkdir(sides[0].Root, 0o755), os.Mkdir(sides[1].Root, 0o755)))
 		exchange := func(keep int) (stuck bool) {
 			carry(t, sides[1], sides[0], Compare(agreed, list(t, sides[0]), list(t, sides[1])).Fetch, agreed, keep)
-			plan := Compare(agreed, list(t, sides[0]), list(t, sides[1]))
-			carry(t, sides[0], sides[1], plan.Send, agreed, keep)
-			return len(plan.Stuck) > 0
+			diff := Compare(agreed, list(t, sides[0]), list(t, sides[1]))
+			carry(t, sides[0], sides[1], diff.Send, agreed, keep)
+			return len(diff.Stuck) > 0
 		}
 		// A content is wanted until someone who can see it replaces or deletes it.
 		wanted := map[string]bool{}

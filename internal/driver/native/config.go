@@ -23,18 +23,18 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// A plan is a guest.Plan that is being made.
-type plan struct {
-	guest.Plan
+// A bootConfig is a guest.Config that is being made.
+type bootConfig struct {
+	guest.Config
 	archive   *os.File         // holds the contents of its certificates
 	authority secret.Authority // zero for a box without secrets
 }
 
-// planFor spells out a Spec, so that init only has to follow.
-func planFor(ctx context.Context, spec driver.Spec, user boxUser) (p *plan, err error) {
+// configFor spells out a Spec, so that init only has to follow.
+func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConfig, err error) {
 	const longestHostname = 64
 	hostname := spec.Instance[max(0, len(spec.Instance)-longestHostname):]
-	p = &plan{Plan: guest.Plan{
+	p = &bootConfig{Config: guest.Config{
 		Hostname: hostname, Network: spec.Network.ForBox(), Account: user.account, HasRange: userns.HasRange(), Exact: spec.Image.Exact,
 	}}
 	p.Layout = rootfs.Layout{

@@ -18,12 +18,12 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// A Plan is the first message to init. It comes with open files: the lock file,
+// A Config is the first message to init. It comes with open files: the lock file,
 // the listener and, if init is in namespaces of our making, the archive of certificates.
 //
 // Up to two empty messages follow. In our namespaces, the first tells init that its
 // IDs are mapped. The last tells it that the box is detached, and may outlive the sender.
-type Plan struct {
+type Config struct {
 	rootfs.Layout
 	Hostname  string
 	Network   policy.Policy
@@ -53,7 +53,7 @@ type Plan struct {
 	Zones      []locale.Zone // time zones whose data the box is to have
 }
 
-// A bootResult is init's answer to the plan. If it has a Message, it is an error.
+// A bootResult is init's answer to the configuration. If it has a Message, it is an error.
 type bootResult struct {
 	Message string
 	Errno   syscall.Errno // of a rootfs.PrivilegeError, for userns.Explain
@@ -90,7 +90,7 @@ type Limits struct {
 func (p Limits) HasGroups() bool { return !p.Given.Or(p.Defaults).IsZero() }
 
 // ReceiveBoot waits until init has set the box up, and returns a listener for each
-// of the plan's sockets, and then the network's files.
+// of the configuration's sockets, and then the network's files.
 func ReceiveBoot(init *wire.Conn) ([]*os.File, error) {
 	expectMessages()
 	result, files, err := wire.Receive[bootResult](init)
