@@ -19,12 +19,23 @@ type killer struct {
 	random *rand.Rand
 	took   map[string]time.Duration // by each step, undisturbed
 	kills  map[string]int
+	story  []string // the kills and repairs so far
 }
 
 func newKiller(t *testing.T) *killer {
-	k := &killer{newUser(t, t.TempDir()), rand.New(rand.NewPCG(3, 4)), map[string]time.Duration{}, map[string]int{}}
-	t.Cleanup(func() { t.Logf("killed: %v", k.kills) })
+	k := &killer{newUser(t, t.TempDir()), rand.New(rand.NewPCG(3, 4)), map[string]time.Duration{}, map[string]int{}, nil}
+	t.Cleanup(k.report)
 	return k
+}
+
+// report says what led up to a failure, which another run is unlikely to repeat.
+func (k *killer) report() {
+	k.Logf("killed: %v", k.kills)
+	if !k.Failed() {
+		return
+	}
+	left, _ := k.Try("sh", "-c", "cd ~/.dabs; find nodes trash -maxdepth 4 | tail -n 200; tail -v nodes/*/dabs-node.json; true")
+	k.Logf("the last events:\n%s\nthe state:\n%s", strings.Join(k.story[max(0, len(k.story)-20):], "\n"), left)
 }
 
 func (k *killer) total() (sum int) {
@@ -60,6 +71,7 @@ func (k *killer) step(name string, argv ...string) bool {
 	if pids := slices.Sorted(maps.Keys(running)); len(pids) > 0 {
 		if pid := pids[k.random.IntN(len(pids))]; syscall.Kill(pid, syscall.SIGKILL) == nil {
 			k.kills[roleOf(running[pid])]++
+			k.story = append(k.story, fmt.Sprintf("during %v, killed %q", argv, running[pid]))
 		}
 	}
 	hung := time.AfterFunc(time.Minute, func() { k.Errorf("%v hangs after a kill: %v ran, and now %v", argv, running, processes()) })
@@ -80,7 +92,9 @@ func (k *killer) finish(name string, done func() bool, argv ...string) {
 
 // hasNode looks after a prune, which repairs what a kill left and removes no node of its own accord.
 func (k *killer) hasNode(id string) bool {
-	k.Run("dabs", "prune")
+	said, err := k.Command("dabs", "prune").CombinedOutput()
+	k.story = append(k.story, fmt.Sprintf("looking for %s, prune said %q", id, said))
+	k.Check(err)
 	nodes, err := harness.ListNodes(k.Home)
 	k.Check(err)
 	return slices.ContainsFunc(nodes, func(n harness.ListedNode) bool { return n.ID == id })
