@@ -72,7 +72,7 @@ func (s *stage) runInBox(ctx context.Context, process Command, dir string) error
 	last := capped.Tail{Limit: 4 << 10}
 	process.Output = io.MultiWriter(s.store.Progress.Output, &last)
 	status, err := s.runner.Run(ctx, process, func(changes string) error {
-		if err := layer.Reclaim(ctx, changes); err != nil {
+		if err := layer.ResetRoot(ctx, changes); err != nil {
 			return err
 		}
 		if err := authority.RemoveFrom(changes); err != nil {
