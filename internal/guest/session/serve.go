@@ -38,6 +38,9 @@ type session struct {
 	Command
 	log *capped.Log
 
+	// answering is read-locked for each request that has yet to be answered.
+	answering sync.RWMutex
+
 	mutex sync.Mutex
 	// clients has the output pipe of each attached client, and a channel for the
 	// reason that it is detached. It is nil once the command has ended.
@@ -47,10 +50,11 @@ type session struct {
 // Serve takes over the files from Detached.Start, and returns when the command has
 // ended and no job of it holds its output.
 func Serve(files []*os.File, command Command) {
-	defer wire.CloseAll(files)
-	defer command.Output.Close()
 	statusFile, logFile, listener := files[0], files[1], files[2]
 	s := &session{Command: command, log: capped.NewLog(logFile), clients: map[*os.File]chan<- error{}}
+	defer s.awaitAnswers()
+	defer wire.CloseAll(files)
+	defer command.Output.Close()
 	output := process.StartOutput(command.Output, s)
 	go wire.Serve(listener, s.serve)
 
@@ -87,6 +91,10 @@ func (s *session) Write(output []byte) (int, error) {
 func (s *session) serve(conn *wire.Conn) {
 	r, files, err := wire.Receive[request](conn)
 	defer wire.CloseAll(files)
+	if len(files) == 0 {
+		s.answering.RLock()
+		defer s.answering.RUnlock()
+	}
 	switch {
 	case err != nil:
 	case len(files) == 2:
@@ -99,6 +107,13 @@ func (s *session) serve(conn *wire.Conn) {
 		err = s.Resize(*r.Resize)
 	}
 	_ = wire.Send(conn, process.FailureOf(err))
+}
+
+// awaitAnswers keeps a process that ends with Serve from leaving a request unanswered.
+// A signal may well end the command before its sender has been told that it arrived.
+func (s *session) awaitAnswers() {
+	s.answering.Lock()
+	defer s.answering.Unlock()
 }
 
 // attach returns when the client is detached.
