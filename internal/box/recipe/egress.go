@@ -2,11 +2,15 @@ package recipe
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/yamlfile"
 )
+
+// Packages is the word in an allow-list for the hosts that the user's package managers are set to use.
+const Packages = "packages"
 
 // Egress is where a box may connect: a mode, or else one of the lists. A recipe
 // without one is open.
@@ -35,9 +39,16 @@ func (e *Egress) String() string {
 	return strings.TrimSpace(string(mode) + " " + strings.Join(list, ", "))
 }
 
-// Rules converts the setting for the network's policy.
-func (e *Egress) Rules() (policy.Rules, error) {
+// AllowsPackages reports whether the setting is an allow-list with the word Packages.
+func (e *Egress) AllowsPackages() bool { return e != nil && slices.Contains(e.Allow, Packages) }
+
+// Rules converts the setting for the network's policy. The given hosts take the place of the word Packages.
+func (e *Egress) Rules(packageHosts ...string) (policy.Rules, error) {
 	mode, list := e.modeAndList()
+	if e.AllowsPackages() {
+		list = slices.DeleteFunc(slices.Clone(list), func(host string) bool { return host == Packages })
+		list = append(list, packageHosts...)
+	}
 	patterns, err := policy.ParsePatterns(list)
 	return policy.Rules{Mode: mode, Patterns: patterns}, err
 }

@@ -13,8 +13,10 @@ import (
 //
 // A new key starts with a field here and a line in keys. docs/architecture.md has the other steps.
 type Recipe struct {
+	Extends     string            `json:"extends,omitempty"`
 	Description string            `json:"description,omitempty"`
 	Image       *Image            `json:"image,omitempty"` // none makes only places
+	Tools       []string          `json:"tools,omitempty"` // programs of the host, each a name on its PATH or a path
 	Command     []string          `json:"command,omitempty"`
 	Env         map[string]string `json:"env,omitempty"`
 	Workdir     string            `json:"workdir,omitempty"`
@@ -35,8 +37,10 @@ type Recipe struct {
 // keys says how each key of the YAML is read into the recipe.
 func (r *Recipe) keys() []yamlfile.Field {
 	return []yamlfile.Field{
+		yamlfile.Into("extends", &r.Extends, readLine),
 		yamlfile.Into("description", &r.Description, (*yamlfile.Node).Text),
 		yamlfile.Into("image", &r.Image, readImage),
+		yamlfile.Into("tools", &r.Tools, readTools),
 		yamlfile.Into("command", &r.Command, readCommand),
 		yamlfile.Into("env", &r.Env, readEnv),
 		yamlfile.Into("workdir", &r.Workdir, readBoxPath),
