@@ -4,6 +4,7 @@ import (
 	"context"
 	"syscall"
 
+	"paddock/internal/guest/activity"
 	"paddock/internal/guest/process"
 	"paddock/internal/guest/session"
 	"paddock/internal/guest/terminal"
@@ -23,7 +24,27 @@ type (
 	StartError = process.StartError
 	// A Size is that of a terminal.
 	Size = terminal.Size
+	// A Screen is what a terminal shows.
+	Screen = process.Screen
+	// An Activity is a box's word on what its command is doing.
+	Activity = activity.Activity
+	// A Phase is where an agent is in its turn.
+	Phase = activity.Phase
+	// Signs say how to read an agent's Activity.
+	Signs = activity.Signs
+	// Patterns match one kind of sign.
+	Patterns = activity.Patterns
 )
+
+// The phases of an Activity.
+const (
+	Working = activity.Working
+	Waiting = activity.Waiting
+	Done    = activity.Done
+)
+
+// MaxMessage is the most bytes that Process.Send takes.
+const MaxMessage = process.MaxMessage
 
 // The reasons for which a box or a Process refuses a request.
 var (

@@ -121,7 +121,7 @@ func (a *Agent) answer(ctx context.Context, s *stream, r request) (answer reply,
 		err = a.remove(r.Instance)
 	case opList, opGet, opPut:
 		return a.mirror(s, r)
-	case opAttach, opResize, opSignal, opWait, opState, opLog:
+	case opAttach, opResize, opSignal, opWait, opState, opWatch, opSend, opScreen, opLog:
 		return a.answerForProcess(ctx, s, r)
 	case opListen:
 		answer.Port, err = listen()

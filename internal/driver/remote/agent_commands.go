@@ -64,6 +64,10 @@ func (a *Agent) answerForProcess(ctx context.Context, s *stream, r request) (ans
 		answer.Status, err = p.Wait(ctx)
 	case opState:
 		answer.State, err = p.State(ctx)
+	case opSend:
+		err = p.Send(ctx, string(r.Message))
+	case opScreen:
+		answer.Screen, err = p.Screen(ctx)
 	case opLog:
 		err = p.Log(ctx, frameWriter{s, outFrame}, r.Follow)
 	}

@@ -14,6 +14,7 @@ import (
 	"paddock/internal/guest/session"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
+	"paddock/internal/sys/wire"
 )
 
 // A detached command has its log and status at the far end.
@@ -100,4 +101,25 @@ func (d detached) State(ctx context.Context) (driver.State, error) {
 func (d detached) Log(ctx context.Context, w io.Writer, follow bool) error {
 	_, err := d.ask(ctx, request{Op: opLog, Follow: follow}, w)
 	return err
+}
+
+func (d detached) Watch(ctx context.Context, changed func(driver.State) bool) error {
+	current, err := d.State(ctx)
+	if err != nil || !changed(current) || current.Exit != nil {
+		return err
+	}
+	if _, err := d.Wait(ctx); err != nil {
+		return err
+	}
+	return d.Watch(ctx, changed)
+}
+
+func (d detached) Send(ctx context.Context, text string) error {
+	_, err := d.ask(ctx, request{Op: opSend, Message: wire.Text(text)}, nil)
+	return err
+}
+
+func (d detached) Screen(ctx context.Context) (driver.Screen, error) {
+	answer, err := d.ask(ctx, request{Op: opScreen}, nil)
+	return answer.Screen, err
 }

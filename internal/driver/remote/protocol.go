@@ -51,6 +51,9 @@ const (
 	opResize  operation = "resize"
 	opWait    operation = "wait"
 	opState   operation = "state"
+	opWatch   operation = "watch"
+	opSend    operation = "send"
+	opScreen  operation = "screen"
 	opArchive operation = "archive"
 	opExtract operation = "extract"
 	opDial    operation = "dial"
@@ -84,6 +87,8 @@ type request struct {
 	// Signal goes by name, as numbers differ between systems.
 	Signal string      `json:"signal,omitempty"`
 	Size   driver.Size `json:"size,omitzero"`
+	// Message is what to type.
+	Message wire.Text `json:"message,omitempty"`
 	// Merged asks for both outputs as one, in order.
 	Merged bool `json:"merged,omitempty"`
 }
@@ -115,8 +120,9 @@ type mount struct {
 
 type reply struct {
 	process.Failure
-	Status int          `json:"status,omitempty"`
-	State  driver.State `json:"state,omitzero"`
+	Status int           `json:"status,omitempty"`
+	State  driver.State  `json:"state,omitzero"`
+	Screen driver.Screen `json:"screen,omitzero"`
 
 	Alive   bool           `json:"alive,omitempty"`
 	Same    bool           `json:"same,omitempty"`

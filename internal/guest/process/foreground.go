@@ -49,3 +49,18 @@ func (f *Foreground) State(context.Context) (State, error) {
 func (*Foreground) Attach(context.Context, Streams) error { return ErrForeground }
 
 func (*Foreground) Log(context.Context, io.Writer, bool) error { return ErrForeground }
+
+func (*Foreground) Send(context.Context, string) error { return ErrForeground }
+
+func (*Foreground) Screen(context.Context) (Screen, error) { return Screen{}, ErrForeground }
+
+func (f *Foreground) Watch(ctx context.Context, changed func(State) bool) error {
+	if !f.HasEnded() && !changed(State{Running: true}) {
+		return nil
+	}
+	status, err := f.Wait(ctx)
+	if err == nil {
+		changed(State{Exit: &status})
+	}
+	return err
+}

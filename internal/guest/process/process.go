@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
 
+	"paddock/internal/guest/activity"
 	"paddock/internal/guest/terminal"
 	"paddock/internal/sys/wire"
 )
@@ -20,10 +22,16 @@ const Killed = 128 + int(syscall.SIGKILL)
 // are its own, so it has no log, and it gets a hang-up when the client goes. A
 // detached one needs no client: its status and log last until its box is removed.
 type Process interface {
-	// Attach shows a detached command's output from now on, and types the input on
-	// its terminal, if it has one. Any number of clients may be attached. It returns
+	// Attach shows a detached command's output from now on. If it has a terminal, its
+	// screen is painted first, and the input is typed there. Any number of clients may be attached. It returns
 	// nil when the command ends. Cancelling ctx detaches, and so does a hang-up.
 	Attach(ctx context.Context, streams Streams) error
+	// Send types a message and Enter on a detached command's terminal, once that can
+	// be read. The message stays text, and is never mixed with another. When Send
+	// returns, the State is no longer that of the turn before.
+	Send(ctx context.Context, text string) error
+	// Screen returns what a detached command's terminal shows, or showed last.
+	Screen(ctx context.Context) (Screen, error)
 	// Resize sets the size of the command's terminal.
 	Resize(size terminal.Size) error
 	// Signal signals the command's process group.
@@ -33,6 +41,10 @@ type Process interface {
 	Wait(ctx context.Context) (status int, err error)
 	// State is Wait without the waiting.
 	State(ctx context.Context) (State, error)
+	// Watch calls changed with the State, and again whenever that differs. It returns
+	// nil when changed wants no more, or has had a State with an Exit. A State that is
+	// soon replaced may be skipped.
+	Watch(ctx context.Context, changed func(State) (more bool)) error
 	// Log writes a detached command's output so far or, if following, until
 	// neither the command nor a job of it can add more.
 	Log(ctx context.Context, w io.Writer, follow bool) error
@@ -44,7 +56,26 @@ type State struct {
 	Running bool `json:"running"`
 	// Exit is the command's own status, once it has one.
 	Exit *int `json:"exit,omitempty"`
+	// Lost says that the command did not exit by itself: its box was stopped or killed,
+	// or its machine restarted. Exit is set then too.
+	Lost bool `json:"lost,omitempty"`
+	// Ended is when a detached command got its Exit. It is zero if nobody was left to record that.
+	Ended time.Time `json:"ended,omitzero"`
+	// Activity is what a detached command is doing or, once there is an Exit, did last.
+	Activity activity.Activity `json:"activity,omitzero"`
 }
+
+// A Screen is what a terminal shows.
+type Screen struct {
+	Size terminal.Size `json:"size"`
+	// Lines are its rows as text, from the top.
+	Lines []string `json:"lines"`
+	// Styled are the same rows with their colours. They hold no other control sequence.
+	Styled []string `json:"styled"`
+}
+
+// MaxMessage is the most bytes that Send takes.
+const MaxMessage = 256 << 10
 
 // A Command is one program to start. Empty fields take the box's values.
 type Command struct {
@@ -59,6 +90,9 @@ type Command struct {
 	// Terminal gives the command a terminal of this size, although its Streams are
 	// none. Standard error goes there too, unless Streams.Err differs from Out.
 	Terminal *terminal.Size
+	// Signs mark a detached command on a terminal as an agent, and say how to read its
+	// Activity. Any other command is working until it exits.
+	Signs *activity.Signs
 }
 
 // An Encoded command survives JSON byte for byte.
@@ -67,16 +101,17 @@ type Encoded struct {
 	Workdir             wire.Text
 	User, Name          string
 	Terminal            *terminal.Size
+	Signs               *activity.Signs `json:",omitempty"`
 }
 
 // Encode prepares a command for a message.
 func (c Command) Encode() Encoded {
-	return Encoded{wire.Texts(c.Argv), wire.Texts(c.Env), wire.Texts(c.Defaults), wire.Text(c.Workdir), c.User, c.Name, c.Terminal}
+	return Encoded{wire.Texts(c.Argv), wire.Texts(c.Env), wire.Texts(c.Defaults), wire.Text(c.Workdir), c.User, c.Name, c.Terminal, c.Signs}
 }
 
 // Decode undoes Encode.
 func (e Encoded) Decode() Command {
-	return Command{wire.Strings(e.Argv), wire.Strings(e.Env), wire.Strings(e.Defaults), string(e.Workdir), e.User, e.Name, e.Terminal}
+	return Command{wire.Strings(e.Argv), wire.Strings(e.Env), wire.Strings(e.Defaults), string(e.Workdir), e.User, e.Name, e.Terminal, e.Signs}
 }
 
 // Streams connect a command to its caller. A nil stream is /dev/null.

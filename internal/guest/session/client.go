@@ -18,8 +18,9 @@ import (
 // If it has neither field it asks to attach, and comes with a pipe for keys and
 // one for output. Then the answer comes when the client is detached.
 type request struct {
-	Resize *terminal.Size `json:",omitempty"`
-	Signal syscall.Signal `json:",omitempty"`
+	Resize  *terminal.Size `json:",omitempty"`
+	Message *string        `json:",omitempty"`
+	Signal  syscall.Signal `json:",omitempty"`
 }
 
 func (d Detached) send(r request, files ...*os.File) (*wire.Conn, error) {
@@ -118,3 +119,9 @@ func (d detachOnSignal) Signal(syscall.Signal) error {
 	d.detach()
 	return nil
 }
+
+func (d Detached) Send(ctx context.Context, text string) error {
+	return d.call(request{Message: &text})
+}
+
+func (d Detached) Screen(context.Context) (process.Screen, error) { return process.Screen{}, nil }

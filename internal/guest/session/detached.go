@@ -21,6 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"paddock/internal/guest/activity"
 	"paddock/internal/guest/process"
 	"paddock/internal/sys/capped"
 	"paddock/internal/sys/state"
@@ -141,7 +142,7 @@ func (d Detached) exit() (*int, error) {
 
 func (d Detached) State(context.Context) (process.State, error) {
 	exit, err := d.exit()
-	current := process.State{Running: exit == nil && err == nil, Exit: exit}
+	current := process.State{Running: exit == nil && err == nil, Exit: exit, Activity: activity.Activity{Phase: activity.Working}}
 	log, logErr := open(d.LogPath())
 	if logErr != nil {
 		return current, err
@@ -196,4 +197,15 @@ func pause(ctx context.Context) error {
 	case <-time.After(25 * time.Millisecond):
 		return nil
 	}
+}
+
+func (d Detached) Watch(ctx context.Context, changed func(process.State) bool) error {
+	current, err := d.State(ctx)
+	if err != nil || !changed(current) || current.Exit != nil {
+		return err
+	}
+	if _, err := d.Wait(ctx); err != nil {
+		return err
+	}
+	return d.Watch(ctx, changed)
 }

@@ -99,7 +99,9 @@ func (s *session) serve(conn *wire.Conn) {
 	case err != nil:
 	case len(files) == 2:
 		err = s.attach(conn, files[0], files[1])
-	case r.Resize == nil:
+	case r.Message != nil && s.Keys != nil:
+		_, err = io.WriteString(s.Keys, *r.Message+"\r")
+	case r.Message == nil && r.Resize == nil:
 		err = s.Signal(r.Signal)
 	case s.Keys == nil:
 		err = process.ErrNoTerminal

@@ -1,0 +1,77 @@
+package activity
+
+import (
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// Signs say how to read an agent that does not report its state with OSC 7501. Once
+// it does, only Prompted counts. The zero value goes by quiet alone.
+type Signs struct {
+	// Prompted says that the command's words hold a prompt, so it begins with a turn.
+	Prompted bool `json:"prompted,omitempty"`
+	// Title is matched against each title that the agent sets.
+	Title Patterns `json:"title,omitzero"`
+	// Notification is matched against the text of OSC 9 and OSC 777, which becomes the message.
+	Notification Patterns `json:"notification,omitzero"`
+	// Screen is matched against each line of the screen, when the output pauses. The
+	// line that matches Waiting becomes the message.
+	Screen Patterns `json:"screen,omitzero"`
+	// Bell is what a bell means: Waiting, Done, or nothing.
+	Bell Phase `json:"bell,omitempty"`
+	// Quiet is how long without output ends a turn, unless a title or the screen says
+	// that it goes on. Zero is DefaultQuiet.
+	Quiet time.Duration `json:"quiet,omitempty"`
+}
+
+// DefaultQuiet is well above the step of any agent's spinner.
+const DefaultQuiet = 3 * time.Second
+
+// Patterns are regular expressions in Go's syntax, tried in the order Waiting,
+// Working, Done. An empty one matches nothing.
+type Patterns struct {
+	Working string `json:"working,omitempty"`
+	Waiting string `json:"waiting,omitempty"`
+	Done    string `json:"done,omitempty"`
+}
+
+// Check returns an error for signs that cannot be used.
+func (s Signs) Check() error {
+	if s.Bell != "" && s.Bell != Waiting && s.Bell != Done {
+		return fmt.Errorf("a bell cannot mean %q: use %s or %s", s.Bell, Waiting, Done)
+	}
+	if s.Quiet < 0 {
+		return fmt.Errorf("the quiet that ends a turn cannot be %s: give a time such as %s", s.Quiet, DefaultQuiet)
+	}
+	for _, patterns := range []Patterns{s.Title, s.Notification, s.Screen} {
+		if _, err := patterns.compile(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A matcher is compiled Patterns.
+type matcher []rule
+
+type rule struct {
+	phase   Phase
+	pattern *regexp.Regexp
+}
+
+func (p Patterns) compile() (matcher, error) {
+	sources := map[Phase]string{Waiting: p.Waiting, Working: p.Working, Done: p.Done}
+	var rules matcher
+	for _, phase := range []Phase{Waiting, Working, Done} {
+		if sources[phase] == "" {
+			continue
+		}
+		pattern, err := regexp.Compile(sources[phase])
+		if err != nil {
+			return nil, fmt.Errorf("the pattern for %s is not a regular expression: %w", phase, err)
+		}
+		rules = append(rules, rule{phase, pattern})
+	}
+	return rules, nil
+}
