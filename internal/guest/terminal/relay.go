@@ -74,7 +74,7 @@ func (r *Relay) Size() Size {
 	if err != nil {
 		return Size{}
 	}
-	return Size{window.Col, window.Row, window.Xpixel, window.Ypixel}
+	return Size{Columns: window.Col, Rows: window.Row, Width: window.Xpixel, Height: window.Ypixel}
 }
 
 // Configure gives a terminal of the box the settings of the user's.

@@ -10,12 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"paddock/internal/guest/screen"
 	"paddock/internal/sys/portable"
 	"paddock/internal/sys/termfilter"
 )
 
 // A Size is that of a terminal. Its width and height in pixels may be zero.
-type Size struct{ Columns, Rows, Width, Height uint16 }
+type Size = screen.Size
 
 // Resize sets the size of a terminal, which tells the programs on it.
 func Resize(master *os.File, size Size) error {
