@@ -9,6 +9,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A thread that the runtime has asked for, and that appears only after the box's
@@ -30,18 +32,29 @@ func TestNoThreadComesAfterTheSpareOnes(t *testing.T) {
 	}
 }
 
-// endIdleThreads makes the runtime start from few threads again.
+// endIdleThreads makes the runtime start from few threads again. It waits until they
+// are gone, since a listing of /proc can skip a living thread while another one ends.
 func endIdleThreads() {
-	var locked, ended sync.WaitGroup
-	locked.Add(24)
-	for range 24 {
-		ended.Go(func() {
+	const count = 24
+	ending := make(chan int, count)
+	var locked sync.WaitGroup
+	locked.Add(count)
+	for range count {
+		go func() {
 			runtime.LockOSThread() // for good: the thread ends with the goroutine
 			locked.Done()
 			locked.Wait()
-		})
+			ending <- unix.Gettid()
+		}()
 	}
-	ended.Wait()
+	self := os.Getpid()
+	for range count {
+		thread := <-ending
+		// The runtime parks the main thread, and never ends it.
+		for thread != self && unix.Tgkill(self, thread, 0) == nil {
+			time.Sleep(50 * time.Microsecond)
+		}
+	}
 }
 
 func threads(t *testing.T) []string {
