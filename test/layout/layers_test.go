@@ -12,7 +12,7 @@ import (
 )
 
 // layers are the folders under internal/, highest first.
-var layers = []string{"front", "dim", "box", "change", "place", "driver", "guest", "image", "net", "git", "sys"}
+var layers = []string{"front", "dim", "task", "box", "change", "place", "driver", "guest", "image", "net", "git", "sys"}
 
 func TestImportsPointDown(t *testing.T) {
 	for name, file := range sources(t) {

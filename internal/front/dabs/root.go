@@ -6,6 +6,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/front/command"
+	"paddock/internal/task"
 )
 
 // Exit statuses, beside the frame's and those of commands in boxes.
@@ -18,6 +19,7 @@ const (
 type app struct {
 	*command.Frame
 	engine *box.Engine
+	tasks  *task.Tasks
 	// note shows what the engine has to say.
 	note func(message string)
 }
@@ -114,6 +116,7 @@ func (a *app) command(use, short string, run func(args []string) error) *cobra.C
 func (a *app) openEngine() (err error) {
 	a.note = func(message string) { a.Logf("%s", message) }
 	a.engine, err = box.New(box.Config{Note: func(message string) { a.note(message) }, Progress: a.Progress(false)})
+	a.tasks = task.New(a.engine)
 	return err
 }
 

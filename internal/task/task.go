@@ -1,0 +1,118 @@
+// Package task runs tasks. A task is one name for a place, its branch, its box
+// and its command: the place's node, which says how to boot a box for it again.
+package task
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"paddock/internal/box"
+	"paddock/internal/box/node"
+	"paddock/internal/driver"
+	"paddock/internal/net/policy"
+)
+
+// Tasks are those of one engine.
+type Tasks struct{ engine *box.Engine }
+
+// New reads nothing yet.
+func New(engine *box.Engine) *Tasks { return &Tasks{engine: engine} }
+
+// A Summary is what `dabs tasks --json` says of a task.
+type Summary struct {
+	Name   string `json:"name"`
+	Recipe string `json:"recipe"`
+	box.Standing
+	// Branch is empty for a task on a copy.
+	Branch string `json:"branch"`
+	Path   string `json:"path"`
+	// Project is the repository that it works on, or the folder that was copied.
+	Project string    `json:"project"`
+	Target  string    `json:"target,omitempty"`
+	Created time.Time `json:"created"`
+
+	// Describe fills in the rest.
+	Denied []string      `json:"denied"`
+	Ports  []policy.Port `json:"ports"`
+	Change Change        `json:"change"`
+}
+
+// A Change is the size of a task's work, committed or not.
+type Change struct {
+	Files   int `json:"files"`
+	Added   int `json:"added"` // lines
+	Removed int `json:"removed"`
+}
+
+// A Task is one as it stood when it was found.
+type Task struct {
+	Summary
+	Place node.Node
+	tasks *Tasks
+}
+
+// Find returns the task that a name, or the start of one, means. It runs no Git: see Describe.
+func (ts *Tasks) Find(ctx context.Context, name string) (*Task, error) {
+	place, err := ts.engine.Nodes.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	if place.Task == nil {
+		return nil, fmt.Errorf("%s is a %s, not a task: see dabs tasks", place.ID, place.Kind)
+	}
+	return ts.at(ctx, place), nil
+}
+
+func (ts *Tasks) at(ctx context.Context, place node.Node) *Task {
+	t := &Task{Place: place, tasks: ts}
+	t.Summary = Summary{
+		Name: place.ID, Recipe: place.Recipe, Path: place.Dir, Project: place.Task.Project, Target: place.Task.Target,
+		Created: place.Created, Denied: []string{}, Ports: []policy.Port{},
+	}
+	if place.Worktree != nil {
+		t.Branch = place.Worktree.Branch
+	}
+	t.Refresh(ctx)
+	return t
+}
+
+// Refresh reads the task's status again.
+func (t *Task) Refresh(ctx context.Context) {
+	t.Standing = t.tasks.engine.Inventory.Standing(ctx, t.Place)
+}
+
+// Process returns the task's command, or says why it has no box.
+func (t *Task) Process() (driver.Process, error) {
+	current, found := t.tasks.engine.Nodes.BoxOf(t.Place)
+	switch {
+	case t.Status == box.Preparing:
+		return nil, fmt.Errorf("%s is still preparing: try again in a moment", t.Name)
+	case !found || t.Status == box.Stopped:
+		return nil, fmt.Errorf("%s is stopped: continue it with dabs resume %[1]s", t.Name)
+	}
+	return t.tasks.engine.Targets.Detached(current), nil
+}
+
+// AwaitPrepared returns once the task is no longer preparing, with its status read again.
+func (t *Task) AwaitPrepared(ctx context.Context) error {
+	for t.Status == box.Preparing {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(10 * time.Millisecond):
+			t.Refresh(ctx)
+		}
+	}
+	return nil
+}
+
+// Log writes what the task has printed, as readable text.
+func (t *Task) Log(ctx context.Context, w io.Writer, follow bool) error {
+	process, err := t.Process()
+	if err != nil {
+		return err
+	}
+	return process.Log(ctx, w, follow)
+}
