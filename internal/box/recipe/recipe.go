@@ -16,7 +16,7 @@ type Recipe struct {
 	Extends     string            `json:"extends,omitempty"`
 	Description string            `json:"description,omitempty"`
 	Image       *Image            `json:"image,omitempty"` // none makes only places
-	Tools       []string          `json:"tools,omitempty"` // programs of the host, each a name on its PATH or a path
+	Tools       []Tool            `json:"tools,omitempty"`
 	Command     []string          `json:"command,omitempty"`
 	Env         map[string]string `json:"env,omitempty"`
 	Workdir     string            `json:"workdir,omitempty"`
