@@ -1,6 +1,7 @@
 package box
 
 import (
+	"errors"
 	"fmt"
 
 	"paddock/internal/box/node"
@@ -19,7 +20,7 @@ func (r *Remover) Repair() {
 		n, err := r.nodes.Get(id)
 		if err != nil {
 			r.nodes.RemoveIfBlank(id)
-		} else if err := r.repair(n); err != nil {
+		} else if err := r.repair(n); err != nil && !errors.Is(err, errHalfMoved) {
 			r.note(fmt.Sprintf("warning: %s: %v", id, err))
 		}
 	}

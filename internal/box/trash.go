@@ -56,6 +56,9 @@ func (t *Trash) put(batch *catalog.Batch, n *node.Locked, what intent) (trash.En
 	if _, err := trash.Cap(); err != nil {
 		return trash.Entry{}, err
 	}
+	if what.HalfMade && t.holdsPartOf(n.Node) {
+		return trash.Entry{}, fmt.Errorf("%s is %w: try again once that can be finished", n.ID, errHalfMoved)
+	}
 	if parent, err := t.nodes.Get(n.Parent); err == nil && !ownsFiles(parent) {
 		what.Project = parent.Dir
 	}
@@ -68,6 +71,17 @@ func (t *Trash) put(batch *catalog.Batch, n *node.Locked, what intent) (trash.En
 		return trash.Entry{}, err
 	}
 	return entry.Entry, nil
+}
+
+var errHalfMoved = errors.New("half moved to the trash")
+
+// holdsPartOf reports whether a node has an unfinished entry. It must get no second
+// one, which would be the newer and so hide the files of the first from a restore.
+func (t *Trash) holdsPartOf(n node.Node) bool {
+	return slices.ContainsFunc(t.bin.Unsealed(), func(entry trash.Entry) bool {
+		record, err := t.nodes.ReadRecord(entry.Name, entry.Dir)
+		return err == nil && record.ID == n.ID && record.Created.Equal(n.Created)
+	})
 }
 
 // beginEntry makes an entry with a node's record and the intent.

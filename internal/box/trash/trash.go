@@ -169,6 +169,12 @@ func (s Store) Abandoned() []*Locked {
 	return abandoned
 }
 
+// Unsealed returns the entries that are being filled or emptied, or were when their owners died.
+func (s Store) Unsealed() []Entry {
+	entries, _ := s.entries()
+	return slices.DeleteFunc(entries, Entry.Sealed)
+}
+
 // Sealed reports whether the entry's owner finished filling it.
 func (e Entry) Sealed() bool {
 	return filetree.Exists(filepath.Join(e.Dir, sealName))
