@@ -26,6 +26,7 @@ type Launcher struct {
 	trust      *Trust
 	images     *Images
 	boxes      *Boxes
+	hosts      *Hosts
 	remover    *Remover
 	planner    *Planner
 	placeMaker *PlaceMaker
@@ -139,6 +140,9 @@ func (inputs bootInputs) close() {
 
 // start completes the plan's spec with what lies in the node, and has the target boot it.
 func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, box bootNode) (driver.Booted, error) {
+	if err := l.hosts.prepare(inputs.network.Policy(), p, box); err != nil {
+		return nil, err
+	}
 	spec, err := p.Spec(ctx, refOf(box.Node), inputs.image, inputs.network, l.note)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/net/gateway"
+	"paddock/internal/net/policy"
 	"paddock/internal/net/publish"
 	"paddock/internal/sys/cgroup"
 )
@@ -29,7 +30,8 @@ func (l Live) Denied() (addresses []string) {
 	}
 	report, _ := connected.Report()
 	for _, entry := range report.Ledger {
-		if entry.Verdict == gateway.Denied {
+		quiet := policy.Policy{Quiet: report.Quiet}.IsQuiet(policy.Destination{Name: entry.Host, Port: entry.Port})
+		if entry.Verdict == gateway.Denied && !quiet {
 			addresses = append(addresses, entry.Address())
 		}
 	}

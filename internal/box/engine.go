@@ -34,6 +34,7 @@ type Engine struct {
 	Trash      *Trash      // what was removed
 	Inventory  *Inventory  // the nodes as they stand now
 	Places     *Places     // the worktrees and copies that exist, and their work
+	Hosts      *Hosts      // where boxes have connected, and what a person has allowed them
 	Remover    *Remover    // removing, and repair after a crash
 	Planner    *Planner    // from a recipe to a checked plan
 	PlaceMaker *PlaceMaker // new worktrees and copies
@@ -105,6 +106,7 @@ func assemble(dir string, config Config) *Engine {
 	e.Images = &Images{Progress: config.Progress, dir: dir, targets: e.Targets, trust: e.Trust, note: note}
 	e.Boxes = &Boxes{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, remedies: remedies, note: note}
 	e.Places = &Places{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, boxes: e.Boxes, note: note}
+	e.Hosts = &Hosts{nodes: nodes, store: e.Trust.store, targets: e.Targets, boxes: e.Boxes, places: e.Places}
 	e.Trash = &Trash{bin: bin, nodes: nodes, git: git, remedies: remedies, note: note}
 	e.Inventory = &Inventory{nodes: nodes, targets: e.Targets, boxes: e.Boxes, trash: e.Trash}
 	e.Remover = &Remover{
@@ -116,7 +118,7 @@ func assemble(dir string, config Config) *Engine {
 	e.PlaceMaker = &PlaceMaker{nodes: nodes, trust: e.Trust, places: e.Places, trash: e.Trash, remover: e.Remover, note: note}
 	e.Launcher = &Launcher{
 		dir: dir, nodes: nodes, git: git, trashDir: bin.Dir, targets: e.Targets, trust: e.Trust, images: e.Images, boxes: e.Boxes,
-		remover: e.Remover, planner: e.Planner, placeMaker: e.PlaceMaker, note: note,
+		hosts: e.Hosts, remover: e.Remover, planner: e.Planner, placeMaker: e.PlaceMaker, note: note,
 	}
 	return e
 }

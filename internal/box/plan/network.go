@@ -33,8 +33,15 @@ func (p *Plan) OpenNetwork(ctx context.Context) (Network, error) {
 	}
 	n.policy = policy.New(rules.Mode)
 	n.policy.Patterns, n.policy.HostPorts, n.policy.Secrets = rules.Patterns, p.Recipe.HostPorts, p.secretValues
-	return n, nil
+	n.policy.Quiet, err = policy.ParsePatterns(p.Options.Additions.QuietHosts)
+	if err != nil {
+		n.Close()
+	}
+	return n, p.Wrap(err)
 }
+
+// Policy is for the boot to complete with what depends on the box's node.
+func (n *Network) Policy() *policy.Policy { return &n.policy }
 
 func (n *Network) listen(text string) error {
 	port, err := policy.ParseForward(text)
@@ -58,7 +65,7 @@ func (n Network) Close() {
 
 // env gives the box a placeholder for each secret, and has it trust the gateway that swaps those.
 func (n Network) env() []string {
-	if len(n.policy.Secrets) == 0 {
+	if !n.policy.NeedsAuthority() {
 		return nil
 	}
 	env := authority.Env()

@@ -32,6 +32,9 @@ type Options struct {
 	Node *node.Locked
 	// UtilityOf makes this a utility box of that node: see clone.Utility.
 	UtilityOf *node.Node
+	// KeepsNetwork has the box's place keep its ledger, and the hosts that a person allows it, for the
+	// next box there. The hosts that are saved for the project apply, and refusals say how to ask.
+	KeepsNetwork bool
 	// TrustAll approves whatever this one boot asks for, and nothing later.
 	TrustAll bool
 	// History is set if the recipe comes from a commit.
@@ -51,6 +54,8 @@ type Additions struct {
 	Sockets []driver.Socket
 	Env     []string
 	Aliases []policy.Alias
+	// QuietHosts are patterns for hosts that the command tries and can do without. See policy.Policy.Quiet.
+	QuietHosts []string
 	// HostSearchPath is the user's PATH for the shell image, in place of this process's.
 	HostSearchPath string
 	// User applies where neither the recipe nor the image names one.

@@ -49,9 +49,5 @@ func describe(rules policy.Rules) string {
 	if len(rules.Patterns) == 0 {
 		return string(rules.Mode)
 	}
-	var hosts []string
-	for _, pattern := range rules.Patterns {
-		hosts = append(hosts, pattern.String())
-	}
-	return fmt.Sprintf("{%s: [%s]}", rules.Mode, strings.Join(hosts, ", "))
+	return fmt.Sprintf("{%s: [%s]}", rules.Mode, strings.Join(policy.Texts(rules.Patterns), ", "))
 }

@@ -210,7 +210,7 @@ func (m *shellMachine) setUp(ctx context.Context, spec driver.Spec) error {
 	m.settings = settings{
 		Container: m.launch.record.Name, User: fmt.Sprintf("%d:%d", user.UID, user.GID), Name: user.Name, Home: user.Home, Workdir: cmp.Or(spec.Workdir, "/"),
 	}
-	if len(spec.Network.Secrets) > 0 {
+	if spec.Network.NeedsAuthority() {
 		if spec.Network.Authority, err = secret.NewAuthority(); err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ import (
 type bootConfig struct {
 	guest.Config
 	archive   *os.File         // holds the contents of its certificates
-	authority secret.Authority // zero for a box without secrets
+	authority secret.Authority // zero for a box whose network needs none
 }
 
 // configFor spells out a Spec, so that init only has to follow.
@@ -107,7 +107,7 @@ func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConf
 			return p, err
 		}
 	}
-	if len(spec.Network.Secrets) > 0 {
+	if spec.Network.NeedsAuthority() {
 		p.authority, err = secret.NewAuthority()
 	}
 	return p, err

@@ -24,52 +24,18 @@ func (a *app) findNetwork(handle string) (driver.Connected, error) {
 	return live.Network()
 }
 
-func (a *app) findReport(handle string) (gateway.Report, error) {
-	connected, err := a.findNetwork(handle)
-	if err != nil {
-		return gateway.Report{}, err
-	}
-	return connected.Report()
-}
-
 func (a *app) netCommand() *cobra.Command {
-	cmd := a.command("net [flags] <node>", "Show where a live box has connected", func(args []string) error {
-		report, err := a.findReport(args[0])
+	cmd := a.command("net [flags] <node>", "Show where a task or a live box has connected", func(args []string) error {
+		ledger, err := a.engine.Hosts.Ledger(args[0])
 		if err != nil {
 			return err
 		}
-		if report.Unwatched {
-			return fmt.Errorf("the cluster carries the network of %s, so dabs does not see where it connects", args[0])
-		}
 		header := []string{"HOST", "PROTOCOL", "VERDICT", "COUNT", "SENT", "RECEIVED", "REASON"}
-		return command.ListOr(a.Frame, report.Ledger, "no connections yet", header, func(e gateway.Entry) []string {
+		return command.ListOr(a.Frame, ledger, "no connections yet", header, func(e gateway.Entry) []string {
 			return []string{e.Address(), e.Protocol, string(e.Verdict), strconv.FormatInt(e.Count, 10), cgroup.Size(e.Sent), cgroup.Size(e.Received), e.Reason}
 		})
 	})
 	return a.JSONFlag(cmd, "print it as JSON")
-}
-
-func (a *app) allowCommand() *cobra.Command {
-	cmd := a.command("allow <node> <host...>", "Let a live box reach more hosts", func(args []string) error {
-		patterns, err := policy.ParsePatterns(args[1:])
-		if err != nil {
-			return command.Usagef("%w", err)
-		}
-		connected, err := a.findNetwork(args[0])
-		if err != nil {
-			return err
-		}
-		for _, pattern := range patterns {
-			if err := connected.Allow(pattern); err != nil {
-				return err
-			}
-			a.Printf("%s allowed\n", pattern)
-		}
-		return nil
-	})
-	cmd.Long = "Each host is a pattern, as in a recipe's egress. The change lasts until the box stops."
-	cmd.Example = "  dabs allow dev docs.example.com '*.cdn.example.com' 10.0.0.7:5432"
-	return cmd
 }
 
 // printDenied is a run's one line on what its box was refused.
@@ -98,7 +64,11 @@ func (a *app) portCommand() *cobra.Command {
 }
 
 func (a *app) listPorts(handle string) error {
-	report, err := a.findReport(handle)
+	connected, err := a.findNetwork(handle)
+	if err != nil {
+		return err
+	}
+	report, err := connected.Report()
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,10 @@ type Report struct {
 	Rules  policy.Rules  `json:"rules"`
 	Ledger []Entry       `json:"ledger"`
 	Ports  []policy.Port `json:"ports"`
+	// Denied is what the gateway has added, or would have added, to a Journal's list.
+	Denied []string `json:"denied,omitempty"`
+	// Quiet is that of the policy.
+	Quiet []policy.Pattern `json:"quiet,omitempty"`
 	// Unwatched says that the box's connections pass no gateway, so the ledger is empty.
 	Unwatched bool `json:"unwatched,omitempty"`
 }
@@ -26,7 +30,9 @@ type Report struct {
 func (g *Gateway) Report() Report {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return Report{Rules: *g.rules.Load(), Ledger: g.ledger.entries(), Ports: slices.Clone(g.ports)}
+	g.recorder.mu.Lock()
+	defer g.recorder.mu.Unlock()
+	return Report{Rules: *g.rules.Load(), Ledger: g.ledger.entries(), Ports: slices.Clone(g.ports), Denied: slices.Clone(g.recorder.denied), Quiet: g.policy.Quiet}
 }
 
 // Inbound is what reaches a gateway other than the box's own traffic.

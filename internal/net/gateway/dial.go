@@ -45,6 +45,10 @@ func (g *Gateway) record(t policy.Destination, protocol string, err error) *coun
 	if !g.rules.Load().Filters() {
 		t = g.names.labelled(t)
 	}
+	defer g.saveSoon()
+	if isAllowable(err) {
+		g.noteDenied(t)
+	}
 	var refused refusal
 	var errno syscall.Errno
 	switch {

@@ -102,6 +102,9 @@ func (g *Gateway) answerQuestion(question dns.Question) dns.Message {
 				return reply
 			}
 		}
+		if valid && g.explains(t) {
+			return g.answerDenied(question, t, err)
+		}
 		// One lookup should count once: resolvers add these kinds of question by themselves.
 		if valid && !slices.Contains([]dns.Type{dns.TypeAAAA, dns.TypeHTTPS, dns.TypePTR}, question.Type) {
 			g.record(t, "dns", err)

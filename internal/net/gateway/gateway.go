@@ -36,6 +36,7 @@ type Gateway struct {
 	routes      hostRoutes
 	names       nameTable
 	ledger      ledger
+	recorder    recorder
 	interceptor func() *secret.Interceptor
 	// unsent counts what the box has handed over and may still be on its way out.
 	unsent    atomic.Int64
@@ -114,6 +115,7 @@ func (g *Gateway) Close() {
 	g.cancel()
 	wire.CloseAll(g.files)
 	g.routes.close()
+	g.save(true)
 	g.mu.Lock()
 	listeners := g.listeners
 	g.mu.Unlock()

@@ -53,7 +53,11 @@ func fullNames(short string) (names []string) {
 // machine, and the list still decides on each connection.
 func (g *Gateway) answerUnlisted(question dns.Question, name string) (reply dns.Message, answered bool) {
 	if addrs := listedAddresses(name); len(addrs) > 0 {
-		if err := g.check(policy.Destination{Addr: addrs[0]}); err != nil && question.Type == dns.TypeA {
+		err := g.check(policy.Destination{Addr: addrs[0]})
+		if err != nil && g.explains(policy.Destination{Name: name}) {
+			return dns.Message{}, false
+		}
+		if err != nil && question.Type == dns.TypeA {
 			g.record(policy.Destination{Name: name}, "dns", err) // so that the user learns which name to allow
 		}
 		return addressAnswer(question, addrs...), true

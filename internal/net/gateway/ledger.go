@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,17 +51,35 @@ func (l *ledger) count(t policy.Destination, protocol string, verdict Verdict, r
 	key := Entry{Host: t.Host(), Port: t.Port, Protocol: protocol, Verdict: verdict, Reason: reason}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	row := l.row(key)
+	row.count.Add(1)
+	return row
+}
+
+// add sums the entries of another ledger into this one.
+func (l *ledger) add(entries []Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range entries {
+		row := l.row(Entry{Host: e.Host, Port: e.Port, Protocol: e.Protocol, Verdict: e.Verdict, Reason: e.Reason})
+		row.count.Add(e.Count)
+		row.sent.Add(e.Sent)
+		row.received.Add(e.Received)
+	}
+}
+
+// row runs under the lock.
+func (l *ledger) row(key Entry) *counters {
 	if l.counted == nil {
 		l.counted, l.sizes = map[Entry]*counters{}, map[Verdict]int{}
 	}
-	if l.counted[key] == nil && l.sizes[verdict] >= maxEntries {
-		key = Entry{Host: "(others)", Protocol: protocol, Verdict: verdict}
+	if l.counted[key] == nil && l.sizes[key.Verdict] >= maxEntries {
+		key = Entry{Host: "(others)", Protocol: key.Protocol, Verdict: key.Verdict}
 	}
 	if l.counted[key] == nil {
 		l.counted[key] = &counters{}
-		l.sizes[verdict]++
+		l.sizes[key.Verdict]++
 	}
-	l.counted[key].count.Add(1)
 	return l.counted[key]
 }
 
@@ -89,3 +108,6 @@ const (
 	errOffLimits  refusal = "this machine's own or a link-local address"
 	errQUIC       refusal = "QUIC hides the server name; clients fall back to TCP"
 )
+
+// isAllowable reports whether an error is a refusal that a change of the list would lift.
+func isAllowable(err error) bool { return errors.Is(err, errNotAllowed) || errors.Is(err, errDenied) }

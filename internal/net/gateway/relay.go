@@ -22,7 +22,8 @@ import (
 type relay struct {
 	*Gateway
 	destination policy.Destination
-	far         net.Conn // nil for a connection to the gateway's own resolver
+	far         net.Conn // nil for a connection that the gateway answers: a refused one, or one to its resolver
+	refused     error
 	counters    *counters
 	screen      bool
 }
@@ -35,6 +36,11 @@ func (r *relay) close() {
 
 // serve calls sent once it expects nothing more from the box.
 func (r *relay) serve(box net.Conn, sent func()) {
+	if r.refused != nil {
+		sent()
+		r.explain(box)
+		return
+	}
 	if r.far == nil {
 		sent()
 		r.serveDNS(box)

@@ -11,7 +11,6 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -116,11 +115,7 @@ func declineRequest(box io.Writer, request *http.Request, cause error) {
 	if errors.As(cause, new(refusal)) {
 		status = http.StatusForbidden
 	}
-	reply := http.Response{
-		StatusCode: status, ProtoMajor: 1, ProtoMinor: 1, Close: true, Header: http.Header{"Content-Type": {"text/plain"}},
-		ContentLength: int64(len(text)), Body: io.NopCloser(strings.NewReader(text)),
-	}
-	_ = reply.Write(box)
+	_ = textReply(status, text).Write(box)
 }
 
 func socketPair() (ours, theirs net.Conn, err error) {

@@ -127,8 +127,10 @@ func (g *Gateway) connect(to netip.AddrPort) (*relay, error) {
 
 func (g *Gateway) connectTo(t policy.Destination) (*relay, error) {
 	conn, counters, err := g.open(g.ctx, "tcp", t)
-	if err != nil {
+	if isAllowable(err) && isWebPort(t.Port) && g.explains(t) {
+		return &relay{Gateway: g, destination: t, refused: err}, nil
+	} else if err != nil {
 		return nil, err
 	}
-	return &relay{g, t, conn, counters, g.screens(t)}, nil
+	return &relay{Gateway: g, destination: t, far: conn, counters: counters, screen: g.screens(t)}, nil
 }

@@ -40,6 +40,14 @@ func ParsePatterns(texts []string) (patterns []Pattern, err error) {
 	return patterns, nil
 }
 
+// Texts spells patterns as ParsePatterns reads them.
+func Texts(patterns []Pattern) (texts []string) {
+	for _, p := range patterns {
+		texts = append(texts, p.String())
+	}
+	return texts
+}
+
 func parsePattern(host string) (p Pattern, err error) {
 	if strings.Contains(host, "://") {
 		return p, errors.New("give the host alone, without a scheme or a path")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"paddock/internal/net/secret"
+	"paddock/internal/sys/wire"
 )
 
 // A Policy says where a box may connect. It holds secrets, so it is never
@@ -19,8 +20,15 @@ type Policy struct {
 	HostPorts []uint16 `json:"hostPorts,omitempty"`
 	Aliases   []Alias  `json:"aliases,omitempty"`
 	Secrets   []Secret `json:"secrets,omitempty"`
-	// Authority is the driver's to fill in, when there are secrets.
+	// Authority is the driver's to fill in, if the policy NeedsAuthority.
 	Authority secret.Authority `json:"authority,omitzero"`
+
+	// BoxName is what the user calls the box in "dabs allow". If it is set, refusals say how to ask.
+	BoxName string `json:"boxName,omitempty"`
+	// Quiet has hosts whose refusal is expected: only the ledger tells of it.
+	Quiet []Pattern `json:"quiet,omitempty"`
+	// LedgerFile keeps the ledger beyond the box's life. It lies in a gateway.Journal.
+	LedgerFile wire.Text `json:"ledgerFile,omitempty"`
 
 	// Facts about the host.
 	IPv6  bool  `json:"ipv6,omitempty"`
@@ -60,6 +68,15 @@ func (p Policy) ForBox() Policy {
 
 // HasEgress reports whether the box has any way out, and so a resolver.
 func (p Policy) HasEgress() bool { return p.Mode == Open || p.Mode == Allow || p.Mode == Deny }
+
+// Explains reports whether the gateway answers refused requests itself, to say why.
+func (p Policy) Explains() bool { return p.BoxName != "" && Rules{Mode: p.Mode}.Filters() }
+
+// NeedsAuthority reports whether the gateway answers any TLS connection itself.
+func (p Policy) NeedsAuthority() bool { return len(p.Secrets) > 0 || p.Explains() }
+
+// IsQuiet reports whether a destination is among Quiet.
+func (p Policy) IsQuiet(d Destination) bool { return Rules{Mode: Allow, Patterns: p.Quiet}.Permit(d) }
 
 // SecretsFor lists the secrets that may be sent to a destination.
 func (p Policy) SecretsFor(d Destination) (secrets []secret.Secret) {

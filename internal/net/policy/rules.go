@@ -33,9 +33,9 @@ func (r Rules) Permit(d Destination) bool {
 }
 
 // PermitsAny reports whether the rules let a box connect to any host that a
-// secret's pattern names.
+// pattern names, such as a secret's.
 func (r Rules) PermitsAny(p Pattern) bool {
-	d := Destination{Name: p.name, Port: p.port}
+	d := Destination{Name: p.name, Addr: p.prefix.Addr(), Port: p.port}
 	if p.wildcard {
 		d.Name = "*." + p.name
 	}

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"net"
 	"time"
 )
 
@@ -42,6 +43,14 @@ func (a Authority) PEM() string {
 		return ""
 	}
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.Certificate}))
+}
+
+// Answer takes the server's side of a box's TLS connection to host.
+func (a Authority) Answer(box net.Conn, host string, protocols ...string) *tls.Conn {
+	return tls.Server(box, &tls.Config{
+		NextProtos: protocols, SessionTicketsDisabled: true,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return a.issue(host) },
+	})
 }
 
 func (a Authority) issue(host string) (*tls.Certificate, error) {

@@ -55,10 +55,7 @@ type Route struct {
 // reaches the box as the same kind of failure.
 func (i *Interceptor) Serve(box net.Conn, route Route) {
 	defer box.Close()
-	secured := tls.Server(box, &tls.Config{
-		NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return i.authority.issue(route.Host) },
-	})
+	secured := i.authority.Answer(box, route.Host, "h2", "http/1.1")
 	if secured.Handshake() != nil {
 		return
 	}
