@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
@@ -64,6 +65,10 @@ func (l *Launcher) Boot(ctx context.Context, p *plan.Plan) (*Booted, error) {
 		return nil, err
 	}
 	defer inputs.close()
+	return l.bootWith(ctx, p, inputs)
+}
+
+func (l *Launcher) bootWith(ctx context.Context, p *plan.Plan, inputs bootInputs) (*Booted, error) {
 	box, err := l.nodeFor(ctx, p, inputs.image)
 	if err != nil {
 		return nil, err
@@ -170,6 +175,12 @@ func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, b
 func (l *Launcher) applyMode(ctx context.Context, p *plan.Plan, box *Booted) error {
 	if p.Options.Mode == plan.Detached {
 		command := driver.Command{Name: detachedName, Argv: p.Argv, Defaults: box.terminalEnv()}
+		if task := p.Options.Task; task != nil {
+			command.Terminal, command.Signs = &task.Size, task.Signs
+			// Any terminal may attach later, so the command is told of a kind that all of them understand.
+			command.Defaults = slices.DeleteFunc(command.Defaults, func(variable string) bool { return strings.HasPrefix(variable, "TERM=") })
+			command.Defaults = append(command.Defaults, "TERM=xterm-256color")
+		}
 		if _, err := box.machine.Start(command, driver.Streams{}); err != nil {
 			return err
 		}
@@ -184,7 +195,7 @@ func (l *Launcher) applyMode(ctx context.Context, p *plan.Plan, box *Booted) err
 		return nil
 	}
 	if err := cgroup.CheckLogout(); err != nil {
-		l.note(fmt.Sprintf("%s will stop at your last logout, because %v", box.ID, err))
+		l.note(fmt.Sprintf("%s will stop at your last logout, because %v", box.Name(), err))
 	}
 	return nil
 }

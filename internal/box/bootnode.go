@@ -48,8 +48,12 @@ func (l *Launcher) newNode(p *plan.Plan, image driver.BootImage, place node.Node
 	if err != nil {
 		return bootNode{}, err
 	}
-	claimed, err := l.remover.claim(node.Record{
-		ID: p.ID, Kind: node.Box, Parent: place.ID, Recipe: p.Recipe.Name, RecipeSpec: spec,
+	claim := l.remover.claim
+	if p.Options.Task != nil {
+		claim = l.remover.claimTaskBox
+	}
+	claimed, err := claim(node.Record{
+		ID: p.ID, Kind: node.Box, Parent: place.ID, Recipe: p.Recipe.Name, RecipeSpec: spec, OfTask: p.Options.Task != nil,
 		Instance: node.NewInstance(shortName(image.Name)), Extra: p.Options.Extra, Target: p.TargetName,
 	})
 	if err != nil {

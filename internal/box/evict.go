@@ -52,6 +52,9 @@ func trashable(t *Tree, consent Consent) []string {
 	}
 	if ownsFiles(t.Node) && consent.Takes(placeSpace(t.Node)) {
 		folders = append(folders, gitDirOf(t.Node))
+		for _, space := range sideSpacesIn(t.Folder) {
+			folders = append(folders, t.Path(space))
+		}
 		if files := placePath(t.Node); !state.Within(files, t.Folder) {
 			folders = append(folders, files)
 		}

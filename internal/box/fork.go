@@ -62,12 +62,20 @@ func (pl *Planner) PlanFork(original node.Node, name string) (*plan.Plan, error)
 		entry, err = registry.Find(original.Recipe)
 	}
 	if err != nil {
-		// It was given by path, or has been deleted. Trust is asked for afresh.
-		entry = recipe.Entry{Name: original.Recipe, Layer: recipe.Project, Base: project.Dir}
-		entry.Position.File = filepath.Join(project.Dir, "dabs.yaml")
-		if json.Unmarshal(original.RecipeSpec, &entry.Recipe) != nil {
+		// It was given by path, or has been deleted.
+		var recorded bool
+		if entry, recorded = recordedRecipe(original, project.Dir); !recorded {
 			return nil, err
 		}
 	}
 	return pl.Plan(entry, plan.Options{Mode: plan.Idle, Name: name, On: place.ID, Fork: true, Target: pl.targets.Of(original).Name()})
+}
+
+// recordedRecipe returns the recipe that a node was made with. It counts as a
+// project's, whoever wrote it, so that trust is asked for afresh.
+func recordedRecipe(n node.Node, base string) (entry recipe.Entry, recorded bool) {
+	entry = recipe.Entry{Name: n.Recipe, Layer: recipe.Project, Base: base}
+	entry.Position.File = filepath.Join(base, "dabs.yaml")
+	err := json.Unmarshal(n.RecipeSpec, &entry.Recipe)
+	return entry, err == nil
 }

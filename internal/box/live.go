@@ -47,7 +47,7 @@ func (b *Boxes) Find(handle string) (Live, error) {
 		return Live{}, node.ErrBlankHandle
 	}
 	if exact, err := b.nodes.Get(handle); err == nil {
-		return b.open(exact, handle)
+		return b.openNamed(exact, handle)
 	}
 	nodes, err := b.nodes.List()
 	if err != nil {
@@ -72,6 +72,21 @@ func (b *Boxes) Find(handle string) (Live, error) {
 	return b.open(match, handle)
 }
 
+// openNamed is open for a node that may be a task, whose name also means its box.
+func (b *Boxes) openNamed(n node.Node, handle string) (Live, error) {
+	if n.Task == nil {
+		return b.open(n, handle)
+	}
+	if isPreparing(n) {
+		return Live{}, PreparingError(n.ID)
+	}
+	box, found := b.nodes.BoxOf(n)
+	if !found {
+		return Live{}, StoppedError(n.ID)
+	}
+	return b.open(box, handle)
+}
+
 // mayBeLive is also true of a box on a server that does not answer. Otherwise a
 // prefix would mean another box for as long as the server is down.
 func (b *Boxes) mayBeLive(n node.Node) bool {
@@ -84,7 +99,9 @@ func (b *Boxes) open(n node.Node, handle string) (Live, error) {
 		return Live{}, fmt.Errorf("no box matches %q, which is a %s: see dabs ls for the boxes on it", handle, n.Kind)
 	}
 	box, err := b.targets.Of(n).Open(refOf(n))
-	if errors.Is(err, driver.ErrGone) {
+	if errors.Is(err, driver.ErrGone) && n.OfTask {
+		err = StoppedError(n.Parent)
+	} else if errors.Is(err, driver.ErrGone) {
 		err = fmt.Errorf("no box matches %q, which is gone: boot a new one with dabs recipe", handle)
 	}
 	return Live{Node: n, box: box, boxes: b}, err

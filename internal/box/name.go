@@ -24,6 +24,25 @@ func (r *Remover) claim(record node.Record) (*node.Locked, error) {
 	}
 }
 
+// CheckFree refuses names that a new node could not take. It frees none.
+func (r *Remover) CheckFree(names ...string) error {
+	for _, name := range names {
+		holder, err := r.nodes.Get(name)
+		if err != nil {
+			continue
+		}
+		r.Repair() // the holder may be what a killed command left
+		trees, err := r.inventory.Subtrees(holder)
+		if err != nil {
+			return err
+		}
+		if len(trees) > 0 && trees[0].Active {
+			return nameInUse(name)
+		}
+	}
+	return nil
+}
+
 // checkNoInstance refuses a name that already means a box, as its instance.
 func (r *Remover) checkNoInstance(name string) error {
 	if !node.LooksLikeInstance(name) {
@@ -42,6 +61,8 @@ type nameInUse string
 func (n nameInUse) Error() string {
 	return fmt.Sprintf("the name %q is in use: choose another, or remove its holder with: dabs rm %[1]s", string(n))
 }
+
+func (n nameInUse) Is(target error) bool { return target == node.ErrTaken }
 
 // freeName removes the node that has a name, if nothing is lost with it.
 func (r *Remover) freeName(id string) error {

@@ -13,6 +13,7 @@ import (
 	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/place"
+	"paddock/internal/place/worktree"
 )
 
 // A PlaceMaker makes worktrees and copies: those of a plan, and forks.
@@ -73,7 +74,7 @@ func (m *PlaceMaker) placeFrom(ctx context.Context, p *plan.Plan, s plan.Source,
 	if !p.HasBox() {
 		name = p.Options.Name
 	}
-	planned, err := m.places.planPlace(ctx, s)
+	planned, err := m.places.planPlace(ctx, s, nil)
 	if err != nil {
 		return parent, err
 	}
@@ -84,7 +85,7 @@ func (m *PlaceMaker) placeFrom(ctx context.Context, p *plan.Plan, s plan.Source,
 func withName(record node.Record, name, origin string) node.Record {
 	record.ID = cmp.Or(name, node.NewID(filepath.Base(origin)))
 	if record.Kind == node.Worktree {
-		branch := "dabs/" + cmp.Or(name, record.ID[strings.LastIndex(record.ID, "-")+1:])
+		branch := worktree.BranchPrefix + cmp.Or(name, record.ID[strings.LastIndex(record.ID, "-")+1:])
 		record.Worktree = &node.WorktreeRecord{Branch: branch, Repo: origin}
 	}
 	return record
@@ -94,7 +95,19 @@ func withName(record node.Record, name, origin string) node.Record {
 // crash leaves it for the next command to clear away.
 func (m *PlaceMaker) makePlace(ctx context.Context, record node.Record, at recipe.HostPath, parent node.Node,
 	fill func(context.Context, place.Layout) (place.Notes, error),
-) (_ node.Node, err error) {
+) (node.Node, error) {
+	made, err := m.makeLocked(ctx, record, at, parent, fill)
+	if err != nil {
+		return parent, err
+	}
+	made.Unlock()
+	return made.Node, nil
+}
+
+// makeLocked is makePlace for a caller that goes on to change the place.
+func (m *PlaceMaker) makeLocked(ctx context.Context, record node.Record, at recipe.HostPath, parent node.Node,
+	fill func(context.Context, place.Layout) (place.Notes, error),
+) (_ *node.Locked, err error) {
 	record.Dir = at.Path
 	if at.OfParent {
 		record.Dir, err = locate(at, parent, parent)
@@ -102,13 +115,12 @@ func (m *PlaceMaker) makePlace(ctx context.Context, record node.Record, at recip
 		record.Dir = filepath.Join(m.nodes.Folder(record.ID), at.Space, at.Path)
 	}
 	if err != nil {
-		return parent, err
+		return nil, err
 	}
 	n, err := m.remover.claim(record)
 	if err != nil {
-		return parent, err
+		return nil, err
 	}
-	defer n.Unlock()
 	var notes place.Notes
 	if err = n.MakeSpaces(); err == nil {
 		notes, err = fill(ctx, layoutOf(n.Node))
@@ -121,8 +133,9 @@ func (m *PlaceMaker) makePlace(ctx context.Context, record node.Record, at recip
 	}
 	if err != nil {
 		_, cleanup := m.remover.removeLocked(n, Consent{Held: true, Volume: true, Purge: true})
-		return parent, errors.Join(err, cleanup)
+		n.Unlock()
+		return nil, errors.Join(err, cleanup)
 	}
 	m.note.each(notes)
-	return n.Node, nil
+	return n, nil
 }

@@ -45,9 +45,13 @@ func (pl *Places) worktreeAround(dir string) *node.Node {
 }
 
 // planPlace checks that the place of a source can be made, and changes nothing.
-func (pl *Places) planPlace(ctx context.Context, s plan.Source) (place.Planned, error) {
+func (pl *Places) planPlace(ctx context.Context, s plan.Source, task *plan.Task) (place.Planned, error) {
 	if s.Kind == recipe.Worktree {
-		return worktree.Plan(ctx, pl.git, s.Host.Path)
+		planned, err := worktree.Plan(ctx, pl.git, s.Host.Path)
+		if err != nil || task == nil {
+			return planned, err
+		}
+		return planned, planned.Choose(ctx, task.From, task.Branch)
 	}
 	destination := s.Destination.Path
 	if s.Destination.Space != "" {

@@ -78,14 +78,18 @@ func (pl *Planner) Plan(entry recipe.Entry, options plan.Options) (*plan.Plan, e
 // checkPlaces works out where a plan's places come from and go, and refuses
 // those that cannot be.
 func (pl *Planner) checkPlaces(p *plan.Plan) error {
-	if err := pl.bindPlace(p); err != nil {
+	bind := pl.bindPlace
+	if p.Options.Task != nil {
+		bind = pl.bindTask
+	}
+	if err := bind(p); err != nil {
 		return p.Wrap(err)
 	}
 	places := 0
 	for _, s := range p.Sources {
 		if err := pl.checkPlace(p, s); err != nil {
 			return p.WrapAt(s.Position, err)
-		} else if s.IsPlace() {
+		} else if s.IsPlace() && (p.Options.Task == nil || !s.Bound) {
 			places++
 		}
 	}
@@ -161,6 +165,6 @@ func (pl *Planner) checkPlace(p *plan.Plan, s plan.Source) (err error) {
 	} else if err := s.CheckHostPath(s.Host.Path); err != nil {
 		return err
 	}
-	_, err = pl.places.planPlace(context.Background(), s)
+	_, err = pl.places.planPlace(context.Background(), s, p.Options.Task)
 	return err
 }

@@ -99,7 +99,7 @@ func (r *Remover) removeWith(batch *catalog.Batch, n *node.Locked, consent Conse
 		if err := r.checkUnused(batch, n.Node); err != nil {
 			return removal, err
 		}
-		what.Git = true
+		what.Git, what.Spaces = true, sideSpacesIn(n.Folder)
 	}
 	for _, space := range holds(n.Node) {
 		if !consent.Takes(space) {
@@ -125,6 +125,9 @@ func (r *Remover) removeWith(batch *catalog.Batch, n *node.Locked, consent Conse
 func (r *Remover) endBox(n node.Node, consent Consent, what *intent) error {
 	if n.Persistent {
 		return r.endPersistentBox(n, consent, what)
+	}
+	if n.OfTask {
+		r.boxes.endCommand(n)
 	}
 	if err := r.targets.remove(n, consent); err != nil {
 		return err

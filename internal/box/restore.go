@@ -73,13 +73,13 @@ func (t *Trash) contentsOf(entry *trash.Locked) (node.Record, intent) {
 			record.Kind, record.Worktree = node.Worktree, &node.WorktreeRecord{Branch: info.Branch, Repo: info.Origin}
 		}
 	}
-	for _, space := range append(node.Spaces(), driverSpace) {
+	for _, space := range slices.Concat(node.Spaces(), []node.Space{driverSpace}, sideSpacesIn(entry.Dir)) {
 		if filetree.Exists(filepath.Join(entry.Dir, string(space))) {
 			what.Spaces = append(what.Spaces, space)
 		}
 	}
 	if !what.Git && ownsFiles(node.Node{Record: record}) {
-		record.Dir, record.Worktree = "", nil
+		record.Dir, record.Worktree, record.Task = "", nil, nil
 	}
 	// A later place may merely have the name of the one that the node stood on.
 	// A project is its folder, whenever it was recorded.
@@ -154,7 +154,7 @@ func (t *Trash) moveBack(ctx context.Context, batch *catalog.Batch, entry *trash
 		if err != nil {
 			return err
 		}
-		n.Dir, n.Worktree = record.Dir, record.Worktree
+		n.Dir, n.Worktree, n.Task = record.Dir, record.Worktree, record.Task
 		if err := back(access.DirName); err != nil {
 			return err
 		}

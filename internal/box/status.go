@@ -1,8 +1,10 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"paddock/internal/box/node"
@@ -27,6 +29,15 @@ const (
 // Busy reports whether the task will go on without anyone's help.
 func (s Status) Busy() bool { return s == Preparing || s == Working }
 
+// PreparingError and StoppedError say why a task has no box to reach.
+func PreparingError(task string) error {
+	return fmt.Errorf("%s is still preparing: try again in a moment", task)
+}
+
+func StoppedError(task string) error {
+	return fmt.Errorf("%s is stopped: continue it with dabs resume %[1]s", task)
+}
+
 // A Standing is a status with its details.
 type Standing struct {
 	Status Status `json:"status"`
@@ -37,36 +48,65 @@ type Standing struct {
 	Since   time.Time `json:"since"`
 }
 
-// StandingOf words the state of a command whose box is running.
+// StandingOf words the state of a detached command.
 func StandingOf(current driver.State) Standing {
-	if current.Exit != nil || !current.Running {
-		return Standing{Status: Exited, Exit: current.Exit}
+	activity := current.Activity
+	switch {
+	case current.Lost:
+		return Standing{Status: Stopped, Message: activity.Message, Since: cmp.Or(current.Ended, activity.Since)}
+	case current.Exit != nil || !current.Running:
+		return Standing{Status: Exited, Exit: current.Exit, Since: current.Ended}
+	case activity.Phase == driver.Waiting:
+		return Standing{Status: Waiting, Message: activity.Message, Since: activity.Since}
+	case activity.Phase == driver.Done:
+		return Standing{Status: Done, Message: activity.Message, Since: activity.Since}
 	}
-	return Standing{Status: Working}
+	return Standing{Status: Working, Message: activity.Message, Since: activity.Since}
 }
 
 // Standing says how the task of a place stands now.
 func (inv *Inventory) Standing(ctx context.Context, place node.Node) Standing {
+	preparing := Standing{Status: Preparing, Since: place.Created}
 	if isPreparing(place) {
-		return Standing{Status: Preparing, Since: place.Created}
+		return preparing
 	}
-	stopped := Standing{Status: Stopped, Since: place.Created}
+	standing := inv.boxStanding(ctx, place)
+	// A resume may have begun meanwhile, and taken the old box away.
+	if standing.Status == Stopped && isPreparing(place) {
+		return preparing
+	}
+	standing.Since = cmp.Or(standing.Since, place.Created).UTC()
+	return standing
+}
+
+func (inv *Inventory) boxStanding(ctx context.Context, place node.Node) Standing {
+	if isHalfMade(place) {
+		return Standing{Status: Stopped, Message: "it was interrupted before its files were ready"}
+	}
 	box, found := inv.nodes.BoxOf(place)
-	if !found || inv.boxes.state(box) == StateGone {
-		return stopped
+	if !found {
+		return readEnding(place).Standing
 	}
 	current, err := inv.targets.Detached(box).State(ctx)
-	if errors.Is(err, driver.ErrNotFound) {
-		return stopped
-	} else if err != nil {
+	if err != nil && !errors.Is(err, driver.ErrNotFound) && !errors.Is(err, driver.ErrGone) {
 		return Standing{Status: Unreachable, Message: err.Error(), Since: box.Created}
 	}
 	standing := StandingOf(current)
-	standing.Since = box.Created
+	standing.Since = cmp.Or(standing.Since, box.Created)
+	if err == nil && standing.Status != Exited && standing.Status != Stopped {
+		return standing
+	}
+	// The ending is written before a stop sends its first signal, whose effect is not the command's own exit.
+	if last := readEnding(place); err != nil || (last.Instance == box.Instance && last.Exit == nil) {
+		return last.Standing
+	}
+	if inv.boxes.state(box) == StateGone {
+		standing.Status = Stopped
+	}
 	return standing
 }
 
 // isPreparing goes by locks, which end with the command that holds them, however that ends.
 func isPreparing(place node.Node) bool {
-	return (isHalfMade(place) && state.IsLocked(place.Folder)) || state.IsLocked(TaskDir(place))
+	return (isHalfMade(place) && state.IsLocked(place.Folder)) || state.IsLocked(taskDir(place))
 }

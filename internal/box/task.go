@@ -1,23 +1,211 @@
 package box
 
 import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
+	"paddock/internal/place"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
 )
 
-// taskSpace is the folder in a task's place for what outlasts its boxes. It goes
-// to the trash with the place's files.
+// taskSpace is the folder in a task's place for the logs and the last status of its boxes.
 const taskSpace node.Space = "task"
 
-// TaskDir returns that folder, given a task's place or its box. For any other
-// node it is empty. A box sees only the parts of it that are mounted for its agent.
-func TaskDir(n node.Node) string {
-	switch {
-	case n.Task != nil:
-		return n.Path(taskSpace)
-	case n.OfTask:
+// sideSpacesIn lists those folders of a place that have what outlasts its boxes:
+// logs, conversations and the ledger. They go to the trash with the place's files.
+func sideSpacesIn(folder string) []node.Space {
+	return slices.DeleteFunc([]node.Space{taskSpace, "agent", "network"}, func(space node.Space) bool {
+		return !filetree.Exists(filepath.Join(folder, string(space)))
+	})
+}
+
+// taskDir returns that folder, given a task's place or its box. No box sees it.
+func taskDir(n node.Node) string {
+	if n.OfTask {
 		return filepath.Join(filepath.Dir(n.Folder), n.Parent, string(taskSpace))
 	}
-	return ""
+	return n.Path(taskSpace)
+}
+
+// markPreparing makes a task count as preparing until the lock is let go, or this process dies.
+func markPreparing(place node.Node) (*state.Lock, error) {
+	if err := os.MkdirAll(taskDir(place), state.DirMode); err != nil {
+		return nil, err
+	}
+	return state.LockDir(taskDir(place))
+}
+
+// StartTask makes the place of a new task, and boots its box there. A failure leaves neither.
+func (l *Launcher) StartTask(ctx context.Context, p *plan.Plan) (node.Node, error) {
+	if err := l.trust.admit(p); err != nil {
+		return node.Node{}, err
+	}
+	preparing := new(state.Lock)
+	defer func() { preparing.Unlock() }()
+	var inputs *bootInputs
+	// The task is on record before an image is pulled or built, and a missing secret is found before any file is written.
+	made, err := l.placeMaker.makeTask(ctx, p, func(place node.Node) (err error) {
+		lock, err := markPreparing(place)
+		if err != nil {
+			return err
+		}
+		preparing = lock
+		gathered, err := l.gather(ctx, p)
+		if err == nil {
+			inputs = &gathered
+		}
+		return err
+	})
+	if inputs != nil {
+		defer inputs.close()
+	}
+	if err != nil {
+		return node.Node{}, err
+	}
+	defer made.Unlock()
+	if err := l.bootTask(ctx, p, *inputs, made.Node); err != nil {
+		_, cleanup := l.remover.removeLocked(made, Consent{Held: true, Volume: true, Purge: true})
+		return node.Node{}, errors.Join(err, cleanup)
+	}
+	return made.Node, nil
+}
+
+// ErrRunning is a task whose command still runs, and so needs no new box.
+var ErrRunning = errors.New("is already running")
+
+// ResumeTask boots a new box for the task that a plan is On, in place of any that it has.
+func (l *Launcher) ResumeTask(ctx context.Context, p *plan.Plan) error {
+	place, err := l.remover.lockTask(ctx, *p.On)
+	if err != nil {
+		return err
+	}
+	defer place.Unlock()
+	switch standing := l.remover.inventory.Standing(ctx, place.Node); standing.Status {
+	case Stopped, Exited:
+	case Unreachable:
+		return fmt.Errorf("%s may still be running: %s", place.ID, standing.Message)
+	default:
+		return fmt.Errorf("%s %w", place.ID, ErrRunning)
+	}
+	preparing, err := markPreparing(place.Node)
+	if err != nil {
+		return err
+	}
+	defer preparing.Unlock()
+	if err := l.trust.admit(p); err != nil {
+		return err
+	}
+	// The old box goes first, as it may have the ports that the new one needs.
+	if _, err := l.remover.removeTaskBox(place.Node); err != nil {
+		return err
+	}
+	inputs, err := l.gather(ctx, p)
+	if err != nil {
+		return err
+	}
+	defer inputs.close()
+	return l.bootTask(ctx, p, inputs, place.Node)
+}
+
+func (l *Launcher) bootTask(ctx context.Context, p *plan.Plan, inputs bootInputs, place node.Node) error {
+	p.On = &place
+	for _, s := range taskSources(p) {
+		s.Bound = true
+	}
+	startInSubfolder(p, place)
+	booted, err := l.bootWith(ctx, p, inputs)
+	if err != nil {
+		return err
+	}
+	_, err = booted.Finish()
+	return err
+}
+
+// makeTask makes a new task's place, and calls recorded before it writes the files.
+func (m *PlaceMaker) makeTask(ctx context.Context, p *plan.Plan, recorded func(node.Node) error) (*node.Locked, error) {
+	m.trash.finishRemovals()
+	task, source := p.Options.Task, *taskSources(p)[0]
+	spec, err := json.Marshal(p.Recipe.Recipe)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := m.places.planPlace(ctx, source, task)
+	if err != nil {
+		return nil, err
+	}
+	project, err := projectAt(m.nodes, p.Recipe.Base)
+	if err != nil {
+		return nil, err
+	}
+	record := node.Record{Kind: source.PlaceKind(), Parent: project.ID, Recipe: p.Recipe.Name, RecipeSpec: spec, Task: &task.TaskRecord}
+	record = withName(record, task.Name, planned.Info().Origin)
+	if record.Worktree != nil {
+		record.Worktree.Branch = cmp.Or(task.Branch, record.Worktree.Branch)
+	}
+	return m.makeLocked(ctx, record, source.Destination, project, func(ctx context.Context, layout place.Layout) (place.Notes, error) {
+		if err := recorded(node.Node{Record: record, Folder: m.nodes.Folder(record.ID)}); err != nil {
+			return nil, err
+		}
+		return planned.Make(ctx, layout)
+	})
+}
+
+// claimTaskBox is claim, but takes over a former box of the task that is still on
+// record for the files in its spaces. So those last from one box to the next.
+func (r *Remover) claimTaskBox(record node.Record) (*node.Locked, error) {
+	former, err := r.nodes.Get(record.ID)
+	if err != nil || !former.OfTask || former.Parent != record.Parent {
+		return r.claim(record)
+	}
+	locked, err := r.nodes.Lock(former)
+	if err != nil {
+		return r.claim(record)
+	}
+	record.Created = time.Now().UTC()
+	locked.Record = record
+	if err := locked.Save(); err != nil {
+		locked.Unlock()
+		return nil, err
+	}
+	return locked, nil
+}
+
+// StopTask ends a task's box, and reports whether that was running.
+func (r *Remover) StopTask(ctx context.Context, task node.Node) (stopped bool, err error) {
+	place, err := r.lockTask(ctx, task)
+	if err != nil {
+		return false, err
+	}
+	defer place.Unlock()
+	return r.removeTaskBox(place.Node)
+}
+
+func (r *Remover) removeTaskBox(place node.Node) (stopped bool, err error) {
+	box, found := r.nodes.BoxOf(place)
+	if !found {
+		return false, nil
+	}
+	err = r.Remove([]*Tree{{Node: box}}, Consent{Stop: true}, func(removal Removal) { stopped = removal.Stopped })
+	return stopped, err
+}
+
+// lockTask waits for a command that is starting, stopping or landing the task.
+func (r *Remover) lockTask(ctx context.Context, task node.Node) (*node.Locked, error) {
+	place, err := state.Await(ctx,
+		func() (*node.Locked, error) { return r.nodes.TryLock(task) },
+		func() { r.note("waiting for another command that is at work on " + task.ID) })
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("%s was removed in the meantime", task.ID)
+	}
+	return place, err
 }

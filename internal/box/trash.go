@@ -153,7 +153,7 @@ func dropNode(n *node.Locked, what intent) error {
 		return n.Delete()
 	}
 	if what.Git && ownsFiles(n.Node) {
-		n.Dir, n.Worktree = "", nil
+		n.Dir, n.Worktree, n.Task = "", nil, nil
 		if err := n.Save(); err != nil {
 			return err
 		}

@@ -88,9 +88,9 @@ func (t *Task) Process() (driver.Process, error) {
 	current, found := t.tasks.engine.Nodes.BoxOf(t.Place)
 	switch {
 	case t.Status == box.Preparing:
-		return nil, fmt.Errorf("%s is still preparing: try again in a moment", t.Name)
+		return nil, box.PreparingError(t.Name)
 	case !found || t.Status == box.Stopped:
-		return nil, fmt.Errorf("%s is stopped: continue it with dabs resume %[1]s", t.Name)
+		return nil, box.StoppedError(t.Name)
 	}
 	return t.tasks.engine.Targets.Detached(current), nil
 }
@@ -110,9 +110,5 @@ func (t *Task) AwaitPrepared(ctx context.Context) error {
 
 // Log writes what the task has printed, as readable text.
 func (t *Task) Log(ctx context.Context, w io.Writer, follow bool) error {
-	process, err := t.Process()
-	if err != nil {
-		return err
-	}
-	return process.Log(ctx, w, follow)
+	return t.tasks.engine.Boxes.TaskLog(ctx, t.Place, w, follow)
 }

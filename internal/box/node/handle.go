@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"paddock/internal/place"
@@ -33,10 +34,17 @@ func Match(nodes []Node, handle string) ([]Node, error) {
 			}
 		}
 		if len(found) > 0 {
-			return found, nil
+			return withoutTaskBoxes(found), nil
 		}
 	}
 	return nil, fmt.Errorf("%w matches %q: see dabs ls --all", ErrNoMatch, handle)
+}
+
+// withoutTaskBoxes counts a task and its box as one match.
+func withoutTaskBoxes(matches []Node) []Node {
+	return slices.DeleteFunc(slices.Clone(matches), func(box Node) bool {
+		return box.OfTask && slices.ContainsFunc(matches, func(n Node) bool { return n.ID == box.Parent })
+	})
 }
 
 // Only returns the one match of a handle.

@@ -86,6 +86,14 @@ type Node struct {
 	Damage error // why the kind is Damaged
 }
 
+// Name is what a person calls the node. A task's box goes by the task's name.
+func (n Node) Name() string {
+	if n.OfTask {
+		return n.Parent
+	}
+	return n.ID
+}
+
 // MayRun reports whether the node is a box, or may have been one before its record was damaged.
 func (n Node) MayRun() bool { return n.Kind == Box || n.Kind == Damaged }
 

@@ -30,6 +30,8 @@ type Options struct {
 	Fork bool
 	// Node is that of a Persistent box. The caller has made it, and holds its lock.
 	Node *node.Locked
+	// Task makes this the Detached box of a task: of a new one, or else of the one that is On.
+	Task *Task
 	// UtilityOf makes this a utility box of that node: see clone.Utility.
 	UtilityOf *node.Node
 	// KeepsNetwork has the box's place keep its ledger, and the hosts that a person allows it, for the

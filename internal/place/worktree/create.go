@@ -79,7 +79,7 @@ func Plan(ctx context.Context, s gitrepo.Store, origin string) (*Worktree, error
 	w := newWorktree(s, parent.Tree)
 	w.Common = parent.Common
 	if w.Start, w.Base = parent.Tip(ctx); !git.IsObjectID(w.Start) {
-		return nil, fmt.Errorf("%s has no commit yet: make one first, or use a copy: source", parent.Tree)
+		return nil, fmt.Errorf("%s %w: make one first, or use a copy: source", parent.Tree, ErrNoCommit)
 	}
 	return w, nil
 }
@@ -127,8 +127,8 @@ func (w *Worktree) make(ctx context.Context, parent gitrepo.Repo, layout place.L
 		return err
 	case !gitrepo.IsRefName(git.Heads + layout.Branch):
 		return fmt.Errorf("%q cannot name a branch: choose another name", layout.Branch)
-	case parent.Ref(ctx, git.Heads+layout.Branch) != "":
-		return fmt.Errorf("%s already has a branch %s: choose another name, or delete that branch", parent.Tree, layout.Branch)
+	case !w.Renamed && parent.Ref(ctx, git.Heads+layout.Branch) != "":
+		return &BranchTakenError{parent.Tree, layout.Branch}
 	}
 	w.Dir, w.Node, w.Branch, w.Tree = layout.Dir, layout.Node, layout.Branch, tree
 	for w.GitDir = filepath.Join(w.Common, "worktrees", layout.Node); filetree.Exists(w.GitDir); {
@@ -140,6 +140,10 @@ func (w *Worktree) make(ctx context.Context, parent gitrepo.Repo, layout place.L
 	// Once begun, a change to the repository is not interrupted.
 	branched := make(chan error, 1)
 	go func() {
+		if w.Renamed { // the user's own, which exists
+			branched <- nil
+			return
+		}
 		branched <- parent.MoveRef(context.WithoutCancel(ctx), w.Ref(), "", tip, "dabs: cut for "+w.Node)
 	}()
 	// The tree gets its .git first, since Git prunes a registration whose tree has none.
@@ -212,7 +216,7 @@ func (w *Worktree) Fork(ctx context.Context, layout place.Layout) (place.Notes, 
 		return nil, fmt.Errorf("%s is on no commit", w.Node)
 	}
 	fork := *w
-	fork.Renamed = false
+	fork.Renamed, fork.Named = false, false
 	fork.Submodules = nil
 	err = fork.make(ctx, parent, layout, tip, func() error {
 		files := filetree.Copier{Skip: func(path string) bool { return path == ".git" }}

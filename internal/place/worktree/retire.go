@@ -57,7 +57,7 @@ func (w *Worktree) Retire(ctx context.Context, keep bool) (place.Notes, error) {
 	checkout, isCheckedOut := w.Cache.checkoutOf(ctx, parent, w.Ref())
 	switch {
 	case tip == "":
-	case w.Renamed:
+	case w.Renamed, w.Named && tip != w.Start:
 		notes.Add("the branch %s stays, as you gave it that name", w.Branch)
 	case isCheckedOut:
 		notes.Add("the branch %s stays, as it is checked out in %s", w.Branch, checkout)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"paddock/internal/place"
 	"paddock/internal/place/gitrepo"
@@ -62,6 +63,7 @@ func Read(s gitrepo.Store, layout place.Layout, origin string) (*Worktree, error
 	}
 	w := newWorktree(s, state.RealPathOrSame(origin))
 	w.Dir, w.Node, w.Branch, w.Tree = layout.Dir, layout.Node, layout.Branch, tree
+	w.Renamed = !strings.HasPrefix(w.Branch, BranchPrefix)
 	w.ReadOnly = true
 	parent, err := gitrepo.Locate(w.Origin)
 	if err != nil {

@@ -153,6 +153,9 @@ type Record struct {
 	Branch string `json:"branch"`
 	// Renamed says that the user named the branch, which therefore outlives the worktree.
 	Renamed bool `json:"renamed,omitempty"`
+	// Named says that we made the branch under a name that the user chose. It
+	// outlives the worktree once it has moved.
+	Named bool `json:"named,omitempty"`
 	// Origin is the working tree that it was made from, and Base that tree's branch then.
 	Origin string `json:"origin"`
 	Base   string `json:"base,omitempty"`

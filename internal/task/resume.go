@@ -1,0 +1,55 @@
+package task
+
+import (
+	"context"
+	"fmt"
+
+	"paddock/internal/box"
+	"paddock/internal/box/plan"
+)
+
+// Stop ends a task's box. Its files, its log and its conversation stay.
+func (ts *Tasks) Stop(ctx context.Context, name string) (*Task, error) {
+	t, err := ts.Find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := ts.engine.Remover.StopTask(ctx, t.Place); err != nil {
+		return nil, err
+	}
+	t.Refresh(ctx)
+	return t, nil
+}
+
+// Resume boots a new box for a task that is stopped or has exited. For one whose
+// command still runs it gives box.ErrRunning, along with the task.
+//
+// The recipe is read again where the task was started, and never from its
+// worktree, which the box could write. Like any boot, it needs trust.
+func (ts *Tasks) Resume(ctx context.Context, name string, start Start) (*Task, error) {
+	t, err := ts.Find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.AwaitPrepared(ctx); err != nil {
+		return nil, err
+	}
+	if t.Status == box.Working || t.Status == box.Waiting || t.Status == box.Done {
+		return t, fmt.Errorf("%s %w", t.Name, box.ErrRunning)
+	}
+	entry, err := ts.engine.Planner.RecipeOfTask(t.Place)
+	if err != nil {
+		return nil, err
+	}
+	p, err := ts.plan(entry, plan.Task{Name: t.Name, TaskRecord: *t.Place.Task}, t.Name, start)
+	if err != nil {
+		return nil, err
+	}
+	if err := ts.approve(p, start); err != nil {
+		return nil, err
+	}
+	if err := ts.engine.Launcher.ResumeTask(ctx, p); err != nil {
+		return t, err
+	}
+	return ts.began(ctx, t.Place), nil
+}
