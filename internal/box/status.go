@@ -46,6 +46,8 @@ type Standing struct {
 	// Message is the box's own text, such as its question. It is not safe to print.
 	Message string    `json:"message"`
 	Since   time.Time `json:"since"`
+	// Landed says that the task was stopped because its work landed.
+	Landed bool `json:"landed,omitempty"`
 }
 
 // StandingOf words the state of a detached command.

@@ -239,6 +239,17 @@ func (t *Trash) Find(handle string) ([]trash.Entry, error) {
 	return entries, nil
 }
 
+// FindTask returns the newest entry of a task that a name or an ID means. It changes nothing.
+func (t *Trash) FindTask(handle string) (trash.Entry, bool) {
+	entries, _ := t.List()
+	for _, entry := range slices.Backward(entries) {
+		if entry.Matches(handle) && filetree.Exists(filepath.Join(entry.Dir, string(taskSpace))) {
+			return entry, true
+		}
+	}
+	return trash.Entry{}, false
+}
+
 func (t *Trash) notFound(handle string) error {
 	return refusal.NotFound("nothing in the trash is called %q: see %s", handle, t.remedies.ListTrash)
 }

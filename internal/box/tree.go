@@ -38,6 +38,8 @@ type Tree struct {
 	Server string // of a box on another machine
 	// Detached is how the command of a box booted with --detach stands.
 	Detached *driver.State
+	// Standing is that of a task.
+	Standing *Standing
 	Holds    []node.Space // the spaces that hold files
 	// Active says that it, or a descendant, runs, holds files or needs a look.
 	Active bool
@@ -71,6 +73,10 @@ func (inv *Inventory) Inspect(n node.Node) *Tree {
 		if detached, err := inv.targets.Detached(n).State(context.Background()); err == nil {
 			t.Detached = &detached
 		}
+	}
+	if n.Task != nil {
+		standing := inv.Standing(context.Background(), n)
+		t.Standing = &standing
 	}
 	t.NeedsRepair = t.State != StateLive && inv.needsRepair(n)
 	_, onServer := inv.targets.holder(n)

@@ -3,6 +3,8 @@ package task
 import (
 	"context"
 	"fmt"
+	"slices"
+	"syscall"
 
 	"paddock/internal/box"
 	"paddock/internal/box/plan"
@@ -52,4 +54,18 @@ func (ts *Tasks) Resume(ctx context.Context, name string, start Start) (*Task, e
 		return t, err
 	}
 	return ts.began(ctx, t.Place), nil
+}
+
+// Unfinished lists the stopped tasks of every repository that have more to do. That
+// leaves out those that landed, and commands, other than agents, that ran to their end.
+func (ts *Tasks) Unfinished(ctx context.Context) ([]*Task, error) {
+	tasks, err := ts.Glance(ctx, All)
+	return slices.DeleteFunc(tasks, func(t *Task) bool {
+		return t.Status != box.Stopped || t.Landed || (t.ranToItsEnd() && !t.IsAgent())
+	}), err
+}
+
+// ranToItsEnd is false for a command that gave way to the signals of a shutdown.
+func (t *Task) ranToItsEnd() bool {
+	return t.Exit != nil && *t.Exit != 128+int(syscall.SIGTERM) && *t.Exit != 128+int(syscall.SIGHUP)
 }

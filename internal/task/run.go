@@ -153,7 +153,7 @@ func (ts *Tasks) runAs(ctx context.Context, name string, entry recipe.Entry, req
 
 // plan plans a task's box. place is that of a task that resumes, and else empty.
 func (ts *Tasks) plan(entry recipe.Entry, task plan.Task, place string, start Start) (*plan.Plan, error) {
-	task.Size = driver.Size{Rows: 40, Cols: 120}
+	task.Size = driver.Size{Columns: 120, Rows: 40}
 	if start.Size != nil {
 		task.Size = *start.Size
 	}

@@ -4,6 +4,7 @@ package task
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"time"
@@ -111,4 +112,10 @@ func (t *Task) AwaitPrepared(ctx context.Context) error {
 // Log writes what the task has printed, as readable text.
 func (t *Task) Log(ctx context.Context, w io.Writer, follow bool) error {
 	return t.tasks.engine.Boxes.TaskLog(ctx, t.Place, w, follow)
+}
+
+// IsAgent reports whether the task's command is an agent, which takes turns, and not one that just runs.
+func (t *Task) IsAgent() bool {
+	var spec struct{ Agent json.RawMessage }
+	return json.Unmarshal(t.Place.RecipeSpec, &spec) == nil && spec.Agent != nil
 }

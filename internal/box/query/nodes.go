@@ -38,6 +38,8 @@ type Node struct {
 	// the status of its command. A job that the command left keeps it running.
 	Detached string `json:"detached,omitempty"`
 	Exit     *int   `json:"exit,omitempty"`
+	// Task is how a task stands. Its place has it, and not its box.
+	Task *box.Standing `json:"task,omitempty"`
 	// Git is the branch, with the marks of a shell's prompt.
 	Git string `json:"git,omitempty"`
 	// NeedsRepair says that a killed command left work on the node undone.
@@ -118,7 +120,7 @@ func fromTree(t *box.Tree) *Node {
 	n := &Node{
 		ID: t.ID, Kind: t.Kind, Parent: t.Parent, State: string(t.State), Active: t.Active, Location: box.Location(t.Node),
 		Holds: append([]node.Space{}, t.Holds...), Created: t.Created, Recipe: t.Recipe, Instance: t.Instance, Driver: t.Driver,
-		Server: t.Server, Damage: t.Damage, NeedsRepair: t.NeedsRepair, Orphan: t.Orphan,
+		Server: t.Server, Damage: t.Damage, NeedsRepair: t.NeedsRepair, Orphan: t.Orphan, Task: t.Standing,
 	}
 	if n.Server != "" && t.State == box.StateUnknown {
 		n.State = "unreachable"

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"paddock/internal/box"
+	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
@@ -13,15 +15,21 @@ import (
 
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
-	cmd := a.command("logs [flags] <node>", "Print the output of a detached command", func(args []string) error { return a.logs(args[0], follow) })
+	cmd := a.command("logs [flags] <node>", "Print what a task, or a detached command, has printed", func(args []string) error { return a.logs(args[0], follow) })
+	cmd.Long = "A task's log is plain text. It goes on across resumes, and can be read while the task is in the trash."
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the command ends, and exit with its status")
 	return cmd
 }
 
 func (a *app) logs(handle string, follow bool) error {
 	n, err := a.engine.Nodes.Find(handle)
-	if err != nil {
+	if errors.Is(err, node.ErrNoMatch) {
+		return a.trashedLog(handle, err)
+	} else if err != nil {
 		return err
+	}
+	if n.Task != nil || n.OfTask {
+		return a.taskLog(n.Name(), follow)
 	}
 	detached := a.engine.Targets.Detached(n)
 	err = detached.Log(a.Ctx, term.Safe(a.Out), follow)
@@ -41,4 +49,31 @@ func (a *app) logs(handle string, follow bool) error {
 	}
 	a.Logf("the command ended with status %d", status)
 	return command.Exit(status)
+}
+
+func (a *app) taskLog(name string, follow bool) error {
+	t, err := a.tasks.Find(a.Ctx, name)
+	if err != nil {
+		return err
+	}
+	if !follow {
+		return t.Log(a.Ctx, term.Safe(a.Out), false)
+	}
+	if err := t.AwaitPrepared(a.Ctx); err != nil {
+		return err
+	}
+	if err := t.Log(a.Ctx, term.Safe(a.Out), true); err != nil {
+		return err
+	}
+	return a.reportEnd(t)
+}
+
+// trashedLog prints the log of the newest task in the trash that a handle means, or else gives notFound.
+func (a *app) trashedLog(handle string, notFound error) error {
+	entry, found := a.engine.Trash.FindTask(handle)
+	if !found {
+		return notFound
+	}
+	a.Logf("%s is in the trash; bring it back with: dabs restore %s", entry.Name, entry.ID)
+	return box.WriteKeptLogs(entry.Dir, term.Safe(a.Out), "")
 }

@@ -71,6 +71,9 @@ func (a *app) root() *cobra.Command {
 	root.Flags().SetInterspersed(false)
 	root.SetHelpCommand(helpCommand())
 	root.AddCommand(
+		a.runCommand(),
+		a.stopCommand(),
+		a.resumeCommand(),
 		a.recipeCommand(),
 		a.execCommand(),
 		a.lsCommand(),
@@ -122,7 +125,7 @@ func (a *app) openEngine() (err error) {
 
 func unknownCommand(root *cobra.Command, name string) error {
 	switch name {
-	case "run", "shell":
+	case "shell":
 		return command.Usagef("unknown command %q: boxes boot from recipes, as in: dabs recipe sh", name)
 	case "sh", "wt", "wtbox", "scratch", "scratchbox":
 		return command.Usagef("unknown command %q: to use that recipe, run: dabs recipe %s", name, name)
