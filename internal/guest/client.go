@@ -28,7 +28,7 @@ func (c Client) Start(command process.Command, streams process.Streams) (process
 	if command.Name == "" {
 		return c.startForeground(command, streams)
 	}
-	return session.Detached{Name: command.Name, Dir: c.Dir, LogDir: c.LogDir}.Start(func(files []*os.File) error {
+	return session.Detached{Name: command.Name, Dir: c.Dir, LogDir: c.LogDir}.Start(command, func(files []*os.File) error {
 		_, err := c.call(commandRequest(opStart, command), files...)
 		return err
 	})

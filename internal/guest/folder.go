@@ -22,7 +22,7 @@ const (
 	LockName = "lock"
 	// socketName holds the version of the protocol. Change it with any change to a
 	// message, so that a box which was left running gives process.ErrOutdated.
-	socketName = "init-2.sock"
+	socketName = "init-3.sock"
 )
 
 // A Holder is a process that locks one byte of a box's lock file. The kernel then

@@ -7,10 +7,13 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"paddock/internal/guest/process"
 	"paddock/internal/guest/session"
 	"paddock/internal/guest/spawn"
 	"paddock/internal/guest/terminal"
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/wire"
 )
 
@@ -146,7 +149,8 @@ func (s *server) startDetached(r request, files []*os.File) error {
 	r.Streams = [3]int{noFile, 0, 0}
 	if r.Command.Terminal != nil {
 		r.Streams[0], r.Terminal = 0, 0
-		command.Keys = ours
+		command.Keys, command.Size, command.Signs = ours, *r.Command.Terminal, r.Command.Signs
+		command.EditsLines = func() bool { return editsLines(ours) }
 		command.Resize = func(size terminal.Size) error { return terminal.Resize(ours, size) }
 	}
 	started, err := s.start(r, []*os.File{theirs})
@@ -159,10 +163,10 @@ func (s *server) startDetached(r request, files []*os.File) error {
 		return err
 	}
 	command.Signal = started.signal
-	command.Wait = func() (int, string) {
+	command.Wait = func() session.End {
 		// There is no shell to resume the command after a Ctrl-Z.
 		status, notes, _ := started.wait(func() { _ = started.signal(syscall.SIGCONT) })
-		return status, notes
+		return session.End{Status: status, Lost: s.windingDown.Load(), Notes: notes}
 	}
 	s.delivering.Add(1)
 	go func() {
@@ -189,4 +193,14 @@ func (s *server) openOutput(command process.Encoded) (ours, theirs *os.File, err
 		_ = ends[1].Close()
 	}
 	return ours, ends[1], err
+}
+
+// editsLines reports whether a terminal is in canonical mode.
+func editsLines(master *os.File) (isCanonical bool) {
+	_ = portable.WithFD(master, func(fd int) error {
+		settings, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+		isCanonical = err == nil && settings.Lflag&unix.ICANON != 0
+		return err
+	})
+	return isCanonical
 }

@@ -44,7 +44,7 @@ func (b shellBox) startDetached(command driver.Command) (driver.Process, error) 
 	if status != 0 {
 		return nil, b.driver.failed("exec", fmt.Sprint("status ", status), nil)
 	}
-	return b.ref.Detached(command.Name).Start(func(files []*os.File) error {
+	return b.ref.Detached(command.Name).Start(command, func(files []*os.File) error {
 		conn, pid, err := userns.StartInBackground(sessionRole().Name, append(os.Environ(), guest.Env()...))
 		if err != nil {
 			return err
@@ -89,22 +89,32 @@ func (b shellBox) startForSession(command driver.Command) (session.Command, erro
 	kept, streams := session.Command{Output: output}, driver.Streams{Out: theirs, Err: theirs}
 	if command.Terminal != nil {
 		streams.In, kept.Keys = io.Pipe()
+		kept.Size, kept.Signs = *command.Terminal, command.Signs
 	}
 	started, err := b.Start(command, streams)
 	if err != nil {
 		return kept, err
 	}
 	kept.Resize, kept.Signal = started.Resize, started.Signal
-	kept.Wait = func() (status int, notes string) {
+	kept.Wait = func() session.End {
 		defer theirs.Close()
-		status, err := started.Wait(context.Background())
-		if err != nil && status <= 1 {
-			status = process.Killed // the engine failed, or lost the box, so that is no status of the command's
-		}
-		if err != nil && !errors.Is(err, driver.ErrGone) {
-			notes = fmt.Sprintf("paddock: %v\n", err)
-		}
-		return status, notes
+		return b.endOf(started)
 	}
 	return kept, nil
+}
+
+func (b shellBox) endOf(started driver.Process) session.End {
+	status, err := started.Wait(context.Background())
+	end := session.End{Status: status, Lost: err != nil}
+	if err != nil && status <= 1 {
+		end.Status = process.Killed // the engine failed, or lost the box, so that is no status of the command's
+	}
+	if err != nil && !errors.Is(err, driver.ErrGone) {
+		end.Notes = fmt.Sprintf("paddock: %v\n", err)
+	}
+	if err == nil && status == process.Killed {
+		// An engine may call a container alive while it is killing it.
+		end.Lost = b.exec("0", nil, ":").Run() != nil
+	}
+	return end
 }

@@ -39,6 +39,7 @@ type Agent struct {
 
 	attached sync.Map // each driver.Booted that ends with the connection, by its instance
 	runs     sync.Map // the foreground commands, by the numbers that the client gave them
+	clients  sync.Map // the context.CancelFunc of each attach, likewise
 }
 
 // Serve answers one client until it goes.
@@ -123,6 +124,8 @@ func (a *Agent) answer(ctx context.Context, s *stream, r request) (answer reply,
 		return a.mirror(s, r)
 	case opAttach, opResize, opSignal, opWait, opState, opWatch, opSend, opScreen, opLog:
 		return a.answerForProcess(ctx, s, r)
+	case opLeave:
+		a.leave(r.Run)
 	case opListen:
 		answer.Port, err = listen()
 	case opConnect:

@@ -55,6 +55,8 @@ func (a *Agent) answerForProcess(ctx context.Context, s *stream, r request) (ans
 	}()
 	switch r.Op {
 	case opAttach:
+		a.clients.Store(r.Run, cancel)
+		defer a.clients.Delete(r.Run)
 		err = p.Attach(ctx, driver.Streams{In: keys, Out: frameWriter{s, outFrame}})
 	case opResize:
 		err = p.Resize(r.Size)
@@ -64,6 +66,8 @@ func (a *Agent) answerForProcess(ctx context.Context, s *stream, r request) (ans
 		answer.Status, err = p.Wait(ctx)
 	case opState:
 		answer.State, err = p.State(ctx)
+	case opWatch:
+		err = p.Watch(ctx, func(current driver.State) bool { return send(s, reply{State: current, More: true}) == nil })
 	case opSend:
 		err = p.Send(ctx, string(r.Message))
 	case opScreen:
@@ -72,4 +76,12 @@ func (a *Agent) answerForProcess(ctx context.Context, s *stream, r request) (ans
 		err = p.Log(ctx, frameWriter{s, outFrame}, r.Follow)
 	}
 	return answer, err
+}
+
+// leave detaches a client. The end of its stream would say the same, but that lies
+// behind any keys that the command has not read.
+func (a *Agent) leave(client uint64) {
+	if cancel, isAttached := a.clients.Load(client); isAttached {
+		cancel.(context.CancelFunc)()
+	}
 }

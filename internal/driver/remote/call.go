@@ -88,6 +88,49 @@ func (c *call) reply(out, errs io.Writer) (reply, error) {
 	return answer, cmp.Or(err, answer.Err())
 }
 
+// await is reply, but returns as soon as ctx ends, even if the link is stuck. Output is
+// dropped from then on, so that the agent is never left waiting to write it.
+func (c *call) await(ctx context.Context, out io.Writer) (reply, error) {
+	var answer reply
+	shown, replied := &gate{to: out}, make(chan error, 1)
+	go func() {
+		var err error
+		answer, err = c.reply(shown, nil)
+		replied <- err
+	}()
+	select {
+	case err := <-replied:
+		return answer, err
+	case <-ctx.Done():
+		shown.shut()
+		return reply{}, ctx.Err()
+	}
+}
+
+// abandon closes the stream, which cancels a request that is still under way.
+func (c *call) abandon() { go c.Close() }
+
+// A gate passes output on until it is shut.
+type gate struct {
+	mutex sync.Mutex
+	to    io.Writer // or nil
+}
+
+func (g *gate) Write(output []byte) (int, error) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if g.to == nil {
+		return len(output), nil
+	}
+	return g.to.Write(output)
+}
+
+func (g *gate) shut() {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	g.to = nil
+}
+
 // finish sends the request's data, and waits for the last reply. Output before
 // that goes to out. Either may be nil.
 func (c *call) finish(data func(io.Writer) error, out io.Writer) (reply, error) {

@@ -1,9 +1,9 @@
 package remote
 
 import (
-	"cmp"
 	"context"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"paddock/internal/driver"
+	"paddock/internal/guest/process"
 	"paddock/internal/guest/session"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
@@ -51,30 +52,25 @@ func (d detached) ask(ctx context.Context, r request, out io.Writer) (reply, err
 	if err != nil {
 		return reply{}, err
 	}
-	return awaitReply(ctx, c, out)
-}
-
-// awaitReply cancels the request by closing its stream.
-func awaitReply(ctx context.Context, c *call, out io.Writer) (reply, error) {
-	defer c.Close()
-	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	answer, err := c.reply(out, nil)
-	if err != nil {
-		return reply{}, cmp.Or(ctx.Err(), err)
-	}
-	return answer, nil
+	defer c.abandon()
+	return c.await(ctx, out)
 }
 
 func (d detached) Attach(ctx context.Context, streams driver.Streams) error {
-	c, err := d.begin(ctx, request{Op: opAttach})
+	id := rand.Uint64()
+	c, err := d.begin(ctx, request{Op: opAttach, Run: id})
 	if err != nil {
 		return err
 	}
+	defer c.abandon()
 	c.connection.commands.Add(1)
 	defer c.connection.commands.Add(-1)
 	ctx, screen, release := session.Connect(ctx, d, streams, c.Stream)
 	defer release()
-	_, err = awaitReply(ctx, c, screen)
+	_, err = c.await(ctx, screen)
+	if ctx.Err() != nil {
+		go func() { _, _ = d.box.ask(request{Op: opLeave, Run: id}) }()
+	}
 	return err
 }
 
@@ -95,7 +91,16 @@ func (d detached) Wait(ctx context.Context) (int, error) {
 
 func (d detached) State(ctx context.Context) (driver.State, error) {
 	answer, err := d.ask(ctx, request{Op: opState}, nil)
-	return answer.State, err
+	if err != nil {
+		return driver.State{}, err
+	}
+	return cleaned(answer.State), nil
+}
+
+// cleaned trusts the far end no more than its box.
+func cleaned(current driver.State) driver.State {
+	current.Activity = current.Activity.Cleaned()
+	return current
 }
 
 func (d detached) Log(ctx context.Context, w io.Writer, follow bool) error {
@@ -104,22 +109,28 @@ func (d detached) Log(ctx context.Context, w io.Writer, follow bool) error {
 }
 
 func (d detached) Watch(ctx context.Context, changed func(driver.State) bool) error {
-	current, err := d.State(ctx)
-	if err != nil || !changed(current) || current.Exit != nil {
+	c, err := d.begin(ctx, request{Op: opWatch})
+	if err != nil {
 		return err
 	}
-	if _, err := d.Wait(ctx); err != nil {
-		return err
+	defer c.abandon()
+	for {
+		answer, err := c.await(ctx, nil)
+		if err != nil || !answer.More || !changed(cleaned(answer.State)) {
+			return err
+		}
 	}
-	return d.Watch(ctx, changed)
 }
 
 func (d detached) Send(ctx context.Context, text string) error {
+	if err := process.CheckMessage(text); err != nil {
+		return err
+	}
 	_, err := d.ask(ctx, request{Op: opSend, Message: wire.Text(text)}, nil)
 	return err
 }
 
 func (d detached) Screen(ctx context.Context) (driver.Screen, error) {
 	answer, err := d.ask(ctx, request{Op: opScreen}, nil)
-	return answer.Screen, err
+	return answer.Screen.Cleaned(), err
 }

@@ -24,7 +24,7 @@ import (
 // streams that each start with a request and end with a reply.
 const (
 	greeting        = "dabs-agent "
-	protocolVersion = "2"
+	protocolVersion = "3"
 )
 
 // window is large so that a distant server can fill its link.
@@ -48,6 +48,7 @@ const (
 	opStart   operation = "start"
 	opLog     operation = "log"
 	opAttach  operation = "attach"
+	opLeave   operation = "leave"
 	opResize  operation = "resize"
 	opWait    operation = "wait"
 	opState   operation = "state"
@@ -82,6 +83,7 @@ type request struct {
 	Changes []mirror.Change `json:"changes,omitempty"`
 
 	// A foreground command goes by the number Run, and a detached one by Command.Name.
+	// With that, Run tells apart its attached clients.
 	Command process.Encoded `json:"command,omitzero"`
 	Run     uint64          `json:"run,omitempty"`
 	// Signal goes by name, as numbers differ between systems.
@@ -120,6 +122,8 @@ type mount struct {
 
 type reply struct {
 	process.Failure
+	// More says that another reply follows.
+	More   bool          `json:"more,omitempty"`
 	Status int           `json:"status,omitempty"`
 	State  driver.State  `json:"state,omitzero"`
 	Screen driver.Screen `json:"screen,omitzero"`

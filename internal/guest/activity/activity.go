@@ -2,7 +2,12 @@
 // is pure: the caller brings the events and the time.
 package activity
 
-import "time"
+import (
+	"strings"
+	"time"
+
+	"paddock/internal/sys/visible"
+)
 
 // A Phase is where an agent is in its turn.
 type Phase string
@@ -26,4 +31,33 @@ type Activity struct {
 	Failed bool `json:"failed,omitempty"`
 	// Since is when the phase began.
 	Since time.Time `json:"since"`
+}
+
+// MaxMessage is the most bytes of an Activity's message.
+const MaxMessage = 500
+
+// Cleaned keeps the promises above for an Activity from a source that is not trusted.
+func (a Activity) Cleaned() Activity {
+	if a.Phase != Waiting && a.Phase != Done {
+		a.Phase = Working
+	}
+	a.Message = oneLine(a.Message)
+	return a
+}
+
+func oneLine(text string) string {
+	text = text[:min(len(text), 8*MaxMessage)]
+	text = visible.Line(strings.Join(strings.Fields(text), " "))
+	if len(text) <= MaxMessage {
+		return text
+	}
+	const more = "…"
+	return strings.ToValidUTF8(text[:MaxMessage-len(more)], "") + more
+}
+
+// A word is what one kind of sign says. Without a phase it says nothing.
+type word struct {
+	phase   Phase
+	message string
+	failed  bool
 }

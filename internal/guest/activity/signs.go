@@ -3,7 +3,10 @@ package activity
 import (
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // Signs say how to read an agent that does not report its state with OSC 7501. Once
@@ -74,4 +77,31 @@ func (p Patterns) compile() (matcher, error) {
 		rules = append(rules, rule{phase, pattern})
 	}
 	return rules, nil
+}
+
+// match returns the phase of the first rule that any line meets, and the last such line.
+func (m matcher) match(lines ...string) word {
+	for _, rule := range m {
+		for _, line := range slices.Backward(lines) {
+			if rule.pattern.MatchString(line) {
+				return word{phase: rule.phase, message: line}
+			}
+		}
+	}
+	return word{}
+}
+
+// withoutFrame drops the blanks, box drawing and spinner around a line's words.
+func withoutFrame(line string) string {
+	return strings.TrimFunc(line, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.So, r) })
+}
+
+// lastQuestion finds the question of an agent that has only said that it has one.
+func lastQuestion(lines []string) string {
+	for _, line := range slices.Backward(lines) {
+		if line = withoutFrame(line); strings.HasSuffix(line, "?") || strings.Contains(line, "? [") || strings.Contains(line, "? (") {
+			return line
+		}
+	}
+	return ""
 }

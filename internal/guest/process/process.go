@@ -3,6 +3,7 @@ package process
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"syscall"
@@ -46,7 +47,8 @@ type Process interface {
 	// soon replaced may be skipped.
 	Watch(ctx context.Context, changed func(State) (more bool)) error
 	// Log writes a detached command's output so far or, if following, until
-	// neither the command nor a job of it can add more.
+	// neither the command nor a job of it can add more. The output of a command on a
+	// terminal is made into readable text.
 	Log(ctx context.Context, w io.Writer, follow bool) error
 }
 
@@ -65,17 +67,16 @@ type State struct {
 	Activity activity.Activity `json:"activity,omitzero"`
 }
 
-// A Screen is what a terminal shows.
-type Screen struct {
-	Size terminal.Size `json:"size"`
-	// Lines are its rows as text, from the top.
-	Lines []string `json:"lines"`
-	// Styled are the same rows with their colours. They hold no other control sequence.
-	Styled []string `json:"styled"`
-}
-
 // MaxMessage is the most bytes that Send takes.
 const MaxMessage = 256 << 10
+
+// CheckMessage refuses what Send does not take.
+func CheckMessage(text string) error {
+	if len(text) > MaxMessage {
+		return fmt.Errorf("the message has %d bytes, and the limit is %d KiB: put it in a file in the box, and send that file's name", len(text), MaxMessage>>10)
+	}
+	return nil
+}
 
 // A Command is one program to start. Empty fields take the box's values.
 type Command struct {

@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"paddock/internal/guest/process"
 )
 
 // On a container engine a signal is slow to return, and the session's process ends with Serve.
@@ -17,9 +19,9 @@ func TestServeOutlastsTheSignalThatEndsItsCommand(t *testing.T) {
 	ended, served := make(chan struct{}), make(chan bool, 1)
 	var signalled atomic.Bool
 	command := Command{Output: output}
-	command.Wait = func() (int, string) {
+	command.Wait = func() End {
 		<-ended
-		return 5, ""
+		return End{Status: 5}
 	}
 	command.Signal = func(syscall.Signal) error {
 		_ = theirs.Close()
@@ -28,7 +30,7 @@ func TestServeOutlastsTheSignalThatEndsItsCommand(t *testing.T) {
 		signalled.Store(true)
 		return nil
 	}
-	started, err := Detached{Name: "slow", Dir: t.TempDir()}.Start(func(files []*os.File) error {
+	started, err := Detached{Name: "slow", Dir: t.TempDir()}.Start(process.Command{}, func(files []*os.File) error {
 		// Start closes its own copies.
 		var copies []*os.File
 		for _, file := range files {

@@ -14,13 +14,28 @@ import (
 	"paddock/internal/sys/wire"
 )
 
-// A request asks a session for one thing, and is answered with a process.Failure.
-// If it has neither field it asks to attach, and comes with a pipe for keys and
-// one for output. Then the answer comes when the client is detached.
+type operation string
+
+const (
+	opAttach operation = "attach" // files: a pipe for keys, and one for output; answered when the client is detached
+	opWatch  operation = "watch"  // answered at once, and after each change to the status file
+	opSend   operation = "send"
+	opScreen operation = "screen"
+	opResize operation = "resize"
+	opSignal operation = "signal"
+)
+
+// A request asks a session for one thing. Closing the connection cancels it.
 type request struct {
-	Resize  *terminal.Size `json:",omitempty"`
-	Message *string        `json:",omitempty"`
+	Op      operation
+	Size    terminal.Size  `json:",omitzero"`
 	Signal  syscall.Signal `json:",omitempty"`
+	Message wire.Text      `json:",omitempty"`
+}
+
+type reply struct {
+	process.Failure
+	Screen process.Screen `json:",omitzero"`
 }
 
 func (d Detached) send(r request, files ...*os.File) (*wire.Conn, error) {
@@ -40,22 +55,58 @@ func (d Detached) send(r request, files ...*os.File) (*wire.Conn, error) {
 	return conn, nil
 }
 
-func (d Detached) call(r request) error {
+// call makes a request that has one reply.
+func (d Detached) call(ctx context.Context, r request) (reply, error) {
 	conn, err := d.send(r)
 	if err != nil {
-		return err
+		return reply{}, err
 	}
 	defer conn.Close()
-	failure, _, err := wire.Receive[process.Failure](conn)
+	defer context.AfterFunc(ctx, conn.Close)()
+	answer, _, err := wire.Receive[reply](conn)
 	if err != nil {
-		return process.ErrEnded
+		return reply{}, cmp.Or(ctx.Err(), process.ErrEnded)
 	}
-	return failure.Err()
+	return answer, answer.Err()
 }
 
-func (d Detached) Resize(size terminal.Size) error { return d.call(request{Resize: &size}) }
+func (d Detached) Resize(size terminal.Size) error {
+	_, err := d.call(context.Background(), request{Op: opResize, Size: size})
+	return err
+}
 
-func (d Detached) Signal(signal syscall.Signal) error { return d.call(request{Signal: signal}) }
+func (d Detached) Signal(signal syscall.Signal) error {
+	_, err := d.call(context.Background(), request{Op: opSignal, Signal: signal})
+	return err
+}
+
+func (d Detached) Send(ctx context.Context, text string) error {
+	if err := process.CheckMessage(text); err != nil {
+		return err
+	}
+	_, err := d.call(ctx, request{Op: opSend, Message: wire.Text(text)})
+	return err
+}
+
+func (d Detached) Screen(ctx context.Context) (process.Screen, error) {
+	answer, err := d.call(ctx, request{Op: opScreen})
+	if !errors.Is(err, process.ErrEnded) {
+		return answer.Screen, err
+	}
+	// The session stops listening before it saves the last screen.
+	if _, err := d.Wait(ctx); err != nil {
+		return process.Screen{}, err
+	}
+	file, err := open(d.statusPath())
+	if err != nil {
+		return process.Screen{}, err
+	}
+	defer file.Close()
+	if !readRecord(file).HasTerminal {
+		return process.Screen{}, process.ErrNoTerminal
+	}
+	return readPart[process.Screen](file, screenAt, largestScreen), nil
+}
 
 func (d Detached) Attach(ctx context.Context, streams process.Streams) error {
 	theirKeys, keys, err := os.Pipe()
@@ -69,7 +120,7 @@ func (d Detached) Attach(ctx context.Context, streams process.Streams) error {
 		return err
 	}
 	defer output.Close()
-	conn, err := d.send(request{}, theirKeys, theirOutput)
+	conn, err := d.send(request{Op: opAttach}, theirKeys, theirOutput)
 	_ = theirOutput.Close()
 	if err != nil {
 		return err
@@ -86,9 +137,3 @@ func (d Detached) Attach(ctx context.Context, streams process.Streams) error {
 	failure, _, _ := wire.Receive[process.Failure](conn)
 	return failure.Err()
 }
-
-func (d Detached) Send(ctx context.Context, text string) error {
-	return d.call(request{Message: &text})
-}
-
-func (d Detached) Screen(context.Context) (process.Screen, error) { return process.Screen{}, nil }

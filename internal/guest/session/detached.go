@@ -1,5 +1,5 @@
-// Package session keeps a detached command: its log, its status, and the clients
-// that are attached to it.
+// Package session keeps a detached command: its log, its status, its screen, and the
+// clients that are attached to it.
 //
 // A client makes three files and hands them to a process that outlives it, which
 // is the box's init wherever there is one. That process calls Serve. The command
@@ -9,10 +9,8 @@ package session
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,7 +21,6 @@ import (
 
 	"paddock/internal/guest/activity"
 	"paddock/internal/guest/process"
-	"paddock/internal/sys/capped"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/wire"
 )
@@ -44,14 +41,16 @@ func (d Detached) LogPath() string { return filepath.Join(cmp.Or(d.LogDir, d.Dir
 func (d Detached) statusPath() string { return filepath.Join(d.Dir, d.Name+".status") }
 func (d Detached) socketPath() string { return filepath.Join(d.Dir, d.Name+".session") }
 
-// statusFormat has a fixed width, so that a status replaces another even on a full disk.
-const statusFormat = "%3d\n"
-
 // Start makes the command's files, and calls start to hand them to whoever will
 // Serve them. If that fails, it leaves nothing.
-func (d Detached) Start(start func(files []*os.File) error) (_ process.Process, err error) {
+func (d Detached) Start(command process.Command, start func(files []*os.File) error) (_ process.Process, err error) {
 	if strings.Contains(d.Name, "/") {
 		return nil, fmt.Errorf("%q cannot name a command: leave out the slash", d.Name)
+	}
+	if command.Signs != nil {
+		if err := command.Signs.Check(); err != nil {
+			return nil, err
+		}
 	}
 	var files []*os.File
 	defer func() {
@@ -73,7 +72,11 @@ func (d Detached) Start(start func(files []*os.File) error) (_ process.Process, 
 		files = append(files, file)
 	}
 	// This stands if the box ends first, and leaves nobody to record a status.
-	if _, err := fmt.Fprintf(files[0], statusFormat, process.Killed); err != nil {
+	if err := writeExit(files[0], process.Killed); err != nil {
+		return nil, err
+	}
+	first := record{Activity: activity.Activity{Phase: activity.Working, Since: time.Now()}, HasTerminal: command.Terminal != nil}
+	if err := writeRecord(files[0], first); err != nil {
 		return nil, err
 	}
 	listener, err := wire.Listen(d.socketPath())
@@ -120,92 +123,4 @@ func open(path string) (*os.File, error) {
 		return nil, fmt.Errorf("%s was replaced by something that is not a file, so it is not read", path)
 	}
 	return file, nil
-}
-
-// exit returns nil while the command runs.
-func (d Detached) exit() (*int, error) {
-	file, err := open(d.statusPath())
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if isLocked(file) {
-		return nil, nil
-	}
-	var recorded uint8
-	status := process.Killed // a power cut may have left the file empty
-	if _, err := fmt.Fscanln(io.LimitReader(file, 4), &recorded); err == nil {
-		status = int(recorded)
-	}
-	return &status, nil
-}
-
-func (d Detached) State(context.Context) (process.State, error) {
-	exit, err := d.exit()
-	current := process.State{Running: exit == nil && err == nil, Exit: exit, Activity: activity.Activity{Phase: activity.Working}}
-	log, logErr := open(d.LogPath())
-	if logErr != nil {
-		return current, err
-	}
-	defer log.Close()
-	current.Running = current.Running || isLocked(log)
-	if errors.Is(err, process.ErrNotFound) {
-		return current, nil // older versions kept only the log
-	}
-	return current, err
-}
-
-func (d Detached) Wait(ctx context.Context) (int, error) {
-	for {
-		current, err := d.State(ctx)
-		switch {
-		case err != nil:
-			return 0, err
-		case current.Exit != nil:
-			return *current.Exit, nil
-		case !current.Running:
-			return 0, process.ErrNoStatus
-		}
-		if err := pause(ctx); err != nil {
-			return 0, err
-		}
-	}
-}
-
-func (d Detached) Log(ctx context.Context, w io.Writer, follow bool) error {
-	log, err := open(d.LogPath())
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	reader := capped.NewLogReader(log)
-	for {
-		more := follow && isLocked(log)
-		if _, err := io.Copy(struct{ io.Writer }{w}, reader); err != nil || !more {
-			return err
-		}
-		if err := pause(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(25 * time.Millisecond):
-		return nil
-	}
-}
-
-func (d Detached) Watch(ctx context.Context, changed func(process.State) bool) error {
-	current, err := d.State(ctx)
-	if err != nil || !changed(current) || current.Exit != nil {
-		return err
-	}
-	if _, err := d.Wait(ctx); err != nil {
-		return err
-	}
-	return d.Watch(ctx, changed)
 }

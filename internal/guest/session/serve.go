@@ -1,16 +1,16 @@
 package session
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"paddock/internal/guest/activity"
 	"paddock/internal/guest/process"
+	"paddock/internal/guest/screen"
 	"paddock/internal/guest/terminal"
 	"paddock/internal/sys/capped"
 	"paddock/internal/sys/wire"
@@ -19,59 +19,106 @@ import (
 // FileCount is how many files Detached.Start hands over.
 const FileCount = 3
 
-// clientPatience is how long a client that reads nothing may hold up the command and the other clients.
-const clientPatience = 5 * time.Second
-
 // A Command is a started one, as its session needs it.
 type Command struct {
 	// Output is a pipe or a terminal's master, whose reads do not block. Serve takes it over.
 	Output *os.File
-	// Keys is nil for a command without a terminal, and Resize is then not called.
-	Keys   io.Writer
-	Resize func(terminal.Size) error
 	Signal func(syscall.Signal) error
-	// Wait returns the command's status, and any lines to add to its log.
-	Wait func() (status int, notes string)
+	Wait   func() End
+
+	// Keys is nil for a command without a terminal, and the fields below are then unused.
+	// One write to it is never mixed with another.
+	Keys   io.Writer
+	Size   terminal.Size
+	Resize func(terminal.Size) error
+	// EditsLines reports whether the terminal is in canonical mode. It is nil where that cannot be known.
+	EditsLines func() bool
+	Signs      *activity.Signs
+}
+
+// An End is how a command ended.
+type End struct {
+	Status int
+	Lost   bool   // see process.State
+	Notes  string // lines to add to its log
 }
 
 type session struct {
 	Command
-	log *capped.Log
+	statusFile *os.File
 
 	// answering is read-locked for each request that has yet to be answered.
 	answering sync.RWMutex
+	// saving is held for a write to the status file, and is taken before mutex.
+	saving sync.Mutex
+	// typing holds a value while a message or a client's keys are typed.
+	typing  chan struct{}
+	answers chan string
+	// ready is closed once the command can read a message, and ended once its status is final.
+	ready, ended   chan struct{}
+	becomeReady    func()
+	printed, saved beacon
 
-	mutex sync.Mutex
-	// clients has the output pipe of each attached client, and a channel for the
-	// reason that it is detached. It is nil once the command has ended.
-	clients map[*os.File]chan<- error
+	// mutex guards the rest.
+	mutex                    sync.Mutex
+	log                      *capped.Log
+	record                   record
+	recordChore, screenChore chore
+	clients                  map[*client]bool
+	screen                   *screen.Screen    // nil without a terminal
+	events                   []screen.Event    // that the screen has found in the latest output
+	tracker                  *activity.Tracker // nil unless the command is an agent
+	ticker                   *time.Timer
+	tickAt                   time.Time // zero unless the ticker is set
+}
+
+func newSession(command Command, statusFile, logFile *os.File) *session {
+	s := &session{
+		Command: command, statusFile: statusFile, log: capped.NewLog(logFile), record: readRecord(statusFile),
+		typing: make(chan struct{}, 1), ready: make(chan struct{}), ended: make(chan struct{}), clients: map[*client]bool{},
+	}
+	s.becomeReady = sync.OnceFunc(func() { close(s.ready) })
+	s.recordChore = chore{pause: recordPause, run: s.saveRecord}
+	s.screenChore = chore{pause: screenPause, run: s.saveScreen}
+	if s.Keys != nil {
+		s.openTerminal()
+	}
+	return s
 }
 
 // Serve takes over the files from Detached.Start, and returns when the command has
 // ended and no job of it holds its output.
 func Serve(files []*os.File, command Command) {
 	statusFile, logFile, listener := files[0], files[1], files[2]
-	s := &session{Command: command, log: capped.NewLog(logFile), clients: map[*os.File]chan<- error{}}
+	s := newSession(command, statusFile, logFile)
 	defer s.awaitAnswers()
 	defer wire.CloseAll(files)
 	defer command.Output.Close()
 	output := process.StartOutput(command.Output, s)
 	go wire.Serve(listener, s.serve)
 
-	status, notes := command.Wait()
+	end := command.Wait()
 	// The log comes first, so that whoever sees the status finds the last words there.
 	isComplete := output.Finish()
-	_, _ = io.WriteString(s, notes)
+	s.note(end.Notes)
 	if isComplete {
 		_ = logFile.Close()
 	}
 	_ = listener.Close()
-	_, _ = statusFile.WriteAt(fmt.Appendf(nil, statusFormat, status), 0)
-	_ = statusFile.Sync()
-	_ = statusFile.Close()
-	s.detachAll()
+	s.saveEnd(end)
+	close(s.ended)
 	if !isComplete {
 		_, _ = io.Copy(s, command.Output)
+	}
+}
+
+// note adds lines of our own to the output.
+func (s *session) note(lines string) {
+	if s.screen != nil {
+		lines = strings.ReplaceAll(lines, "\n", "\r\n")
+	}
+	if lines != "" {
+		_, _ = io.WriteString(s, lines)
 	}
 }
 
@@ -79,80 +126,63 @@ func Serve(files []*os.File, command Command) {
 func (s *session) Write(output []byte) (int, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for client := range s.clients {
-		_ = client.SetWriteDeadline(time.Now().Add(clientPatience))
-		if _, err := client.Write(output); err != nil {
-			s.detach(client, errors.New("this client fell behind the command's output, and was detached: attach again"))
-		}
+	if s.screen == nil {
+		s.broadcast(output)
+	} else {
+		s.broadcast(s.show(output))
+		s.listen()
 	}
 	return s.log.Write(output)
 }
 
 func (s *session) serve(conn *wire.Conn) {
 	r, files, err := wire.Receive[request](conn)
+	if err != nil {
+		return
+	}
+	s.answering.RLock()
+	defer s.answering.RUnlock()
 	defer wire.CloseAll(files)
-	if len(files) == 0 {
-		s.answering.RLock()
-		defer s.answering.RUnlock()
-	}
-	switch {
-	case err != nil:
-	case len(files) == 2:
-		err = s.attach(conn, files[0], files[1])
-	case r.Message != nil && s.Keys != nil:
-		_, err = io.WriteString(s.Keys, *r.Message+"\r")
-	case r.Message == nil && r.Resize == nil:
-		err = s.Signal(r.Signal)
-	case s.Keys == nil:
-		err = process.ErrNoTerminal
-	default:
-		err = s.Resize(*r.Resize)
-	}
-	_ = wire.Send(conn, process.FailureOf(err))
-}
-
-// awaitAnswers keeps a process that ends with Serve from leaving a request unanswered.
-// A signal may well end the command before its sender has been told that it arrived.
-func (s *session) awaitAnswers() {
-	s.answering.Lock()
-	defer s.answering.Unlock()
-}
-
-// attach returns when the client is detached.
-func (s *session) attach(conn *wire.Conn, keys, output *os.File) error {
-	detached := make(chan error, 1)
-	s.mutex.Lock()
-	hasEnded := s.clients == nil
-	if !hasEnded {
-		s.clients[output] = detached
-	}
-	s.mutex.Unlock()
-	if hasEnded {
-		return process.ErrEnded
-	}
-	terminal.Feed(cmp.Or(s.Keys, io.Discard), keys)
+	left := make(chan struct{})
 	go func() {
+		defer close(left)
 		_, _, _ = wire.Receive[request](conn) // the client says no more, so this waits for it to go
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		s.detach(output, nil)
 	}()
-	return <-detached
+	var answer reply
+	switch {
+	case r.Op == opAttach && len(files) == 2:
+		err = s.attach(files[0], files[1], left)
+	case r.Op == opWatch:
+		s.watch(conn, left)
+	case r.Op == opSend:
+		err = s.send(string(r.Message), left)
+	case r.Op == opScreen:
+		answer.Screen, err = s.currentScreen()
+	case r.Op == opSignal:
+		err = s.Signal(r.Signal)
+	case r.Op == opResize:
+		s.mutex.Lock()
+		err = s.resize(r.Size)
+		s.mutex.Unlock()
+	default:
+		err = process.ErrOutdated
+	}
+	answer.Failure = process.FailureOf(err)
+	_ = wire.Send(conn, answer)
 }
 
-// detach needs the mutex held.
-func (s *session) detach(client *os.File, reason error) {
-	if detached, isAttached := s.clients[client]; isAttached {
-		detached <- reason
-		delete(s.clients, client)
+// awaitAnswers keeps a process that ends with Serve from leaving a request unanswered,
+// or a client without the last output. A signal may well end the command before its
+// sender has been told that it arrived.
+func (s *session) awaitAnswers() {
+	answered := make(chan struct{})
+	go func() {
+		s.answering.Lock()
+		defer s.answering.Unlock()
+		close(answered)
+	}()
+	select {
+	case <-answered:
+	case <-time.After(clientPatience):
 	}
-}
-
-func (s *session) detachAll() {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	for client := range s.clients {
-		s.detach(client, nil)
-	}
-	s.clients = nil
 }

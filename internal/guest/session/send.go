@@ -1,0 +1,149 @@
+package session
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"paddock/internal/guest/activity"
+	"paddock/internal/guest/process"
+	"paddock/internal/sys/visible"
+)
+
+const (
+	pasteStart, pasteEnd = "\x1b[200~", "\x1b[201~"
+	enter                = "\r"
+	// endOfInput, after some text, makes a terminal hand that over as if the line had ended.
+	endOfInput = "\x04"
+	// longestLine is what a terminal can hold while it edits a line. It drops the rest.
+	longestLine = 4000
+
+	// plainStart is how long a command that is not an agent's gets to set its terminal
+	// up, if it prints nothing. Some discard what was typed before that.
+	plainStart = time.Second
+	// echoPatience is how long a program may take to show that it has read its keys.
+	echoPatience = 2 * time.Second
+	// enterPause keeps agents from taking Enter as a part of the paste.
+	enterPause = 200 * time.Millisecond
+)
+
+// send types a message. If the client leaves, that is typed either whole or not at all.
+func (s *session) send(text string, left <-chan struct{}) error {
+	if s.Keys == nil {
+		return process.ErrNoTerminal
+	}
+	select {
+	case <-s.ready:
+	case <-left:
+		return nil
+	case <-s.ended:
+		return process.ErrEnded
+	}
+	select {
+	case s.typing <- struct{}{}:
+		defer func() { <-s.typing }()
+	case <-left:
+		return nil
+	case <-s.ended:
+		return process.ErrEnded
+	}
+	return s.typeMessage(asText(text))
+}
+
+// asText spells out whatever would be a key rather than text, such as the end of a paste.
+func asText(message string) string {
+	message = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(message)
+	return visible.Code(strings.TrimRight(message, "\n"))
+}
+
+func (s *session) typeMessage(text string) (err error) {
+	s.mutex.Lock()
+	takesPaste, before := s.screen.Modes().BracketedPaste, s.record.Activity
+	s.mutex.Unlock()
+	editsLines := s.EditsLines == nil && !takesPaste || s.EditsLines != nil && s.EditsLines()
+	switch {
+	case text == "":
+	case editsLines:
+		err = s.typeLines(text)
+	case before.Phase == activity.Waiting && utf8.RuneCountInString(text) == 1:
+		// A menu takes a key and no paste. If the key is the whole answer, Enter would answer the next question.
+		err = s.typeAndPause(text)
+		if err == nil && s.currentActivity() != before {
+			s.saveRecord()
+			return nil
+		}
+	case takesPaste:
+		err = s.typeAndPause(pasteStart + text + pasteEnd)
+	default:
+		err = s.typeAndPause(text)
+	}
+	if err != nil {
+		return err
+	}
+	// This comes before Enter, or a quick turn would be over before it was known to have begun.
+	s.mutex.Lock()
+	s.track((*activity.Tracker).Sent)
+	s.mutex.Unlock()
+	s.saveRecord()
+	return s.typeKeys(enter)
+}
+
+func (s *session) currentActivity() activity.Activity {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.record.Activity
+}
+
+func (s *session) typeKeys(keys string) error {
+	if _, err := io.WriteString(s.Keys, keys); err != nil {
+		return process.ErrEnded
+	}
+	return nil
+}
+
+// typeAndPause returns a moment after the program has shown that it got the keys.
+func (s *session) typeAndPause(keys string) error {
+	// The output that counts comes after the last byte, but may come before the write returns.
+	printed := s.printed.await()
+	if err := s.typeKeys(keys); err != nil {
+		return err
+	}
+	if len(keys) > longestLine {
+		printed = s.printed.await()
+	}
+	select {
+	case <-printed:
+	case <-time.After(echoPatience):
+	case <-s.ended:
+	}
+	time.Sleep(enterPause)
+	return nil
+}
+
+// typeLines is for a terminal that edits each line before the program sees it.
+func (s *session) typeLines(text string) error {
+	var keys strings.Builder
+	for line := range strings.Lines(text) {
+		if len(line) > longestLine && s.EditsLines == nil {
+			return fmt.Errorf("a line of the message has %d bytes, and the command's terminal may take only %d: break it up", len(line), longestLine)
+		}
+		for len(line) > longestLine {
+			keys.WriteString(line[:longestLine] + endOfInput)
+			line = line[longestLine:]
+		}
+		keys.WriteString(line)
+	}
+	return s.typeKeys(keys.String())
+}
+
+// awaitPlainStart decides when a command that is not an agent's can be sent a message.
+func (s *session) awaitPlainStart(printed <-chan struct{}) {
+	select {
+	case <-printed:
+		time.Sleep(enterPause)
+	case <-time.After(plainStart):
+	}
+	s.becomeReady()
+}
