@@ -93,7 +93,7 @@ func (t *Trust) unwidenedBeside(p *plan.Plan) []trust.Definition {
 		return nil
 	}
 	var definitions []trust.Definition
-	for _, entry := range registry.All() {
+	for _, entry := range registry.AllButBundledAgents() {
 		if entry.Name == p.Recipe.Name || entry.Scope() != p.Recipe.Scope() {
 			continue
 		}

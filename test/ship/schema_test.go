@@ -82,6 +82,9 @@ func TestSchemasHaveTheParsersKeys(t *testing.T) {
 		mappings := 0
 		var visit func(s *jsonschema.Schema, before, after string)
 		visit = func(s *jsonschema.Schema, before, after string) {
+			if definition, isReference := strings.CutPrefix(s.Ref, "#/definitions/"); isReference {
+				s = f.schema.Schema().Definitions[definition]
+			}
 			for _, form := range s.AnyOf {
 				visit(form, before, after)
 			}

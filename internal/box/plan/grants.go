@@ -37,6 +37,7 @@ func (p *Plan) Grants(stateDir string) trust.Request {
 		g.addForeign("connect to the socket %s", describePath(s.Host))
 	}
 	g.addNetwork()
+	g.addAgent()
 	g.addNesting()
 	if p.Options.Target == "" && p.TargetName != targets.RecordedName(targets.LocalName) {
 		g.addForeign("run on the target %s", p.Recipe.Target)
@@ -127,6 +128,9 @@ func describePath(origin recipe.HostPath) string {
 
 func (g *grants) addNetwork() {
 	for _, s := range g.plan.secrets {
+		if _, written := g.plan.Recipe.Secrets[s.name]; !written {
+			continue // see addAgent
+		}
 		g.addVariables(s.file.Variables...)
 		g.addForeign("send the secret %s, %s, to %s", s.name, s.describeSource(), strings.Join(s.Hosts, ", "))
 	}

@@ -27,18 +27,12 @@ func (p *Plan) expandHome(image driver.BootImage) (env map[string]string, err er
 	if len(atHome) == 0 {
 		return env, nil
 	}
-	home := cmp.Or(env["HOME"], driver.HomeIn(image.Config.Env, ""))
-	if home == "" {
-		if home, err = image.HomeOf(p.user(image)); err != nil {
-			return nil, err
-		}
-		// Such a target might choose another home, so it is told this one.
-		if image.OpaqueUsers {
-			env["HOME"] = home
-		}
+	home, mustBeTold, err := p.home(image)
+	if err != nil {
+		return nil, err
 	}
-	if !path.IsAbs(home) {
-		return nil, fmt.Errorf("~ cannot stand for HOME=%s, which is not an absolute path: change one of them", home)
+	if mustBeTold {
+		env["HOME"] = home
 	}
 	for _, written := range atHome {
 		_, rest, _ := strings.Cut(*written, "/")
@@ -48,6 +42,19 @@ func (p *Plan) expandHome(image driver.BootImage) (env map[string]string, err er
 		env["PATH"] = strings.Join(folders, ":")
 	}
 	return env, p.checkMountPoints(home)
+}
+
+// home returns that of the box's user. A target that might choose another must be told it.
+func (p *Plan) home(image driver.BootImage) (home string, mustBeTold bool, err error) {
+	home = cmp.Or(p.Recipe.Env["HOME"], driver.HomeIn(image.Config.Env, ""))
+	if home == "" {
+		mustBeTold = image.OpaqueUsers
+		home, err = image.HomeOf(p.user(image))
+	}
+	if err == nil && !path.IsAbs(home) {
+		err = fmt.Errorf("~ cannot stand for HOME=%s, which is not an absolute path: change one of them", home)
+	}
+	return home, mustBeTold, err
 }
 
 // mountPoints are the paths of the box at which the plan mounts something.

@@ -33,11 +33,23 @@ func (p *Plan) OpenNetwork(ctx context.Context) (Network, error) {
 	}
 	n.policy = policy.New(rules.Mode)
 	n.policy.Patterns, n.policy.HostPorts, n.policy.Secrets = rules.Patterns, p.Recipe.HostPorts, p.secretValues
-	n.policy.Quiet, err = policy.ParsePatterns(p.Options.Additions.QuietHosts)
-	if err != nil {
+	if err := n.addHosts(p.Options.Additions); err != nil {
 		n.Close()
+		return Network{}, p.Wrap(err)
 	}
-	return n, p.Wrap(err)
+	return n, nil
+}
+
+func (n *Network) addHosts(added Additions) error {
+	allowed, err := policy.ParsePatterns(added.Hosts)
+	if err != nil {
+		return err
+	}
+	if n.policy.Mode == policy.Allow {
+		n.policy.Patterns = append(n.policy.Patterns, allowed...)
+	}
+	n.policy.Quiet, err = policy.ParsePatterns(added.QuietHosts)
+	return err
 }
 
 // Policy is for the boot to complete with what depends on the box's node.

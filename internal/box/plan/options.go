@@ -2,6 +2,7 @@ package plan
 
 import (
 	"paddock/internal/box/node"
+	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
 	"paddock/internal/driver"
 	"paddock/internal/net/policy"
@@ -56,6 +57,14 @@ type Additions struct {
 	Sockets []driver.Socket
 	Env     []string
 	Aliases []policy.Alias
+	// Secrets give way to the recipe's own of the same name.
+	Secrets map[string]recipe.Secret
+	// Hosts are patterns that are added to an allow-list, and to no other egress.
+	Hosts []string
+	// Wrapper is a command that runs the recipe's, which it gets as further words.
+	Wrapper []string
+	// Furnish adds to the box what depends on its nodes or its placeholders, just before it boots.
+	Furnish func(Site) error
 	// QuietHosts are patterns for hosts that the command tries and can do without. See policy.Policy.Quiet.
 	QuietHosts []string
 	// HostSearchPath is the user's PATH for the shell image, in place of this process's.

@@ -53,9 +53,9 @@ func (p *Plan) Stays() bool { return p.Recipe.Keep || p.Options.Mode != Foregrou
 
 // Resolve expands a recipe's paths, which is enough to know its grants.
 func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
-	p := &Plan{Recipe: entry, Options: options, Argv: slices.Concat(entry.Command, options.Extra), ID: options.Name}
+	p := &Plan{Recipe: entry, Options: options, Argv: slices.Concat(options.Additions.Wrapper, entry.Command, options.Extra), ID: options.Name}
 	p.ReadAt = time.Now().UnixNano()
-	p.TargetName = targets.RecordedName(cmp.Or(options.Target, entry.Target))
+	p.TargetName = TargetName(entry, options)
 	if p.ID == "" {
 		p.ID = node.NewID(entry.Name)
 	} else if err := node.CheckName(p.ID); err != nil {
@@ -83,6 +83,11 @@ func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
 		p.Sockets = append(p.Sockets, s)
 	}
 	return p, p.resolveSecrets()
+}
+
+// TargetName returns the Plan.TargetName that a recipe will have.
+func TargetName(entry recipe.Entry, options Options) string {
+	return targets.RecordedName(cmp.Or(options.Target, entry.Target))
 }
 
 // Wrap makes an error name the recipe, and point at it. A nil error stays nil.

@@ -27,8 +27,11 @@ type secretSource struct {
 }
 
 func (p *Plan) resolveSecrets() (err error) {
-	for _, name := range slices.Sorted(maps.Keys(p.Recipe.Secrets)) {
-		s := secretSource{Secret: p.Recipe.Secrets[name], name: name}
+	all := map[string]recipe.Secret{}
+	maps.Copy(all, p.Options.Additions.Secrets)
+	maps.Copy(all, p.Recipe.Secrets)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		s := secretSource{Secret: all[name], name: name}
 		if s.FromFile != "" {
 			s.file, err = recipe.ExpandHostPath(s.FromFile, p.Recipe.Base)
 		}

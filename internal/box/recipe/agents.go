@@ -14,28 +14,41 @@ import (
 //go:embed agents/*.yaml
 var agentFiles embed.FS
 
-func bundledAgentNames() (names []string) {
+func unreadAgents() (entries []Entry) {
 	files, _ := agentFiles.ReadDir("agents")
 	for _, file := range files {
-		names = append(names, strings.TrimSuffix(file.Name(), ".yaml"))
+		entries = append(entries, Entry{Name: strings.TrimSuffix(file.Name(), ".yaml"), Layer: Bundled, unread: true})
 	}
-	return names
+	return entries
 }
 
-// bundledAgent parses one of bundledAgentNames.
-func bundledAgent(name string) Recipe {
-	text, err := agentFiles.ReadFile("agents/" + name + ".yaml")
+// BundledAgent returns the bundled recipe of the agent that has this name.
+func BundledAgent(name string) (Entry, bool) {
+	for _, entry := range unreadAgents() {
+		if entry.Name == name {
+			return entry.read(), true
+		}
+	}
+	return Entry{}, false
+}
+
+// read returns the entry with its Recipe.
+func (e Entry) read() Entry {
+	if !e.unread {
+		return e
+	}
+	text, err := agentFiles.ReadFile("agents/" + e.Name + ".yaml")
 	var root *yamlfile.Node
 	if err == nil {
 		// With no file's name, errors about the recipe point at no line.
 		root, err = yamlfile.Parse("", text, yamlfile.AllowAliases)
 	}
-	var r Recipe
 	if err == nil {
-		r, err = readRecipe(root, "recipe "+name)
+		e.Recipe, err = readRecipe(root, "recipe "+e.Name)
 	}
 	if err != nil {
-		panic(fmt.Sprintf("the bundled recipe %s: %v", name, err))
+		panic(fmt.Sprintf("the bundled recipe %s: %v", e.Name, err))
 	}
-	return r
+	e.unread = false
+	return e
 }

@@ -17,6 +17,7 @@ type Recipe struct {
 	Description string            `json:"description,omitempty"`
 	Image       *Image            `json:"image,omitempty"` // none makes only places
 	Tools       []Tool            `json:"tools,omitempty"`
+	Agent       *Agent            `json:"agent,omitempty"`
 	Command     []string          `json:"command,omitempty"`
 	Env         map[string]string `json:"env,omitempty"`
 	Workdir     string            `json:"workdir,omitempty"`
@@ -41,6 +42,7 @@ func (r *Recipe) keys() []yamlfile.Field {
 		yamlfile.Into("description", &r.Description, (*yamlfile.Node).Text),
 		yamlfile.Into("image", &r.Image, readImage),
 		yamlfile.Into("tools", &r.Tools, readTools),
+		yamlfile.Into("agent", &r.Agent, readAgent),
 		yamlfile.Into("command", &r.Command, readCommand),
 		yamlfile.Into("env", &r.Env, readEnv),
 		yamlfile.Into("workdir", &r.Workdir, readBoxPath),

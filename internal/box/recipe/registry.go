@@ -40,6 +40,8 @@ type Entry struct {
 	IsDefault bool
 	// Files are those that were read or looked for to find it.
 	Files []string
+	// unread marks a bundled agent whose Recipe is still to be parsed: see read.
+	unread bool
 }
 
 // Scope is where the entry's name means this recipe: its folder, or its file if
@@ -74,7 +76,7 @@ type Registry struct {
 func Load(stateDir, cwd string) (*Registry, error) {
 	r := &Registry{entries: map[string]Entry{}, cwd: cwd, personal: filepath.Join(stateDir, "recipes.yaml")}
 	r.files = []string{r.personal}
-	r.merge(File{Recipes: bundled()}, Bundled, cwd)
+	r.merge(File{Recipes: append(bundled(), unreadAgents()...)}, Bundled, cwd)
 	if _, err := r.mergeFile(r.personal, Global, cwd); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -142,9 +144,17 @@ func IsPath(argument string) bool {
 }
 
 // All returns every recipe, by name.
-func (r *Registry) All() []Entry {
+func (r *Registry) All() []Entry { return r.list(true) }
+
+// AllButBundledAgents is for a boot, which must not wait for those to be parsed.
+func (r *Registry) AllButBundledAgents() []Entry { return r.list(false) }
+
+func (r *Registry) list(withUnread bool) []Entry {
 	var all []Entry
 	for _, name := range slices.Sorted(maps.Keys(r.entries)) {
+		if r.entries[name].unread && !withUnread {
+			continue
+		}
 		entry, _ := r.named(name)
 		all = append(all, entry)
 	}
@@ -182,6 +192,7 @@ func (r *Registry) named(name string) (Entry, error) {
 	if !known {
 		return entry, &UnknownError{name, slices.Sorted(maps.Keys(r.entries))}
 	}
+	entry = entry.read()
 	entry.IsDefault, entry.Files = name == cmp.Or(r.Default, Fallback), r.files
 	return entry, nil
 }

@@ -14,7 +14,7 @@ import (
 // left out whole. A comment only loses its text: vendors' files are full of
 // examples, but people also comment out a password that still works.
 func withoutCredentials(name string, content []byte) (shown []byte, safe bool) {
-	if bytes.Contains(content, []byte("PRIVATE KEY-----")) || bytes.Contains(content, []byte("PRIVATE KEY BLOCK-----")) {
+	if holdsPrivateKey(content) {
 		return nil, false
 	}
 	if bytes.IndexByte(content, 0) >= 0 {
@@ -36,6 +36,10 @@ func withoutCredentials(name string, content []byte) (shown []byte, safe bool) {
 		}
 	}
 	return shown, true
+}
+
+func holdsPrivateKey(content []byte) bool {
+	return bytes.Contains(content, []byte("PRIVATE KEY-----")) || bytes.Contains(content, []byte("PRIVATE KEY BLOCK-----"))
 }
 
 // isEncoded knows a full line of a certificate. Those are most of the text in /etc, and costly to read word by word.

@@ -13,7 +13,9 @@ import (
 // IsPersonalCredential reports whether a file or folder is a credential by its path.
 func IsPersonalCredential(path string, isFolder bool) bool {
 	parts := strings.Split(strings.ToLower(path), "/")
-	if slices.ContainsFunc(parts, func(part string) bool { return isListed(part, ".ssh .gnupg .aws .azure .kube .docker .secrets .password-store") }) {
+	if slices.ContainsFunc(parts, func(part string) bool {
+		return isListed(part, ".ssh .gnupg .aws .azure .kube .docker .secrets .password-store")
+	}) {
 		return true
 	}
 	name := parts[len(parts)-1]

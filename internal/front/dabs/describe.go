@@ -46,6 +46,7 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 		}
 		table.Field("secret", fmt.Sprintf("%s from %s, for %s", name, source, strings.Join(s.Hosts, ", ")))
 	}
+	describeAgent(table, r.Agent)
 	table.Field("ports", strings.Join(r.Ports, " "))
 	table.Field("host_ports", strings.Trim(fmt.Sprint(r.HostPorts), "[]"))
 	if r.Publish {
@@ -56,6 +57,20 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 	eachLimit(cgroup.Usage{Limits: r.Resources}, func(key, _, limit string) { limits = append(limits, key+" "+limit) })
 	table.Field("resources", strings.Join(limits, ", "))
 	table.Field("command", term.Quote(r.Command...))
+}
+
+// describeAgent adds what an agent block takes from this machine.
+func describeAgent(table *term.Table, agent *recipe.Agent) {
+	if agent == nil {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(agent.Keys)) {
+		table.Field("key", fmt.Sprintf("$%s if it is set, for %s", name, strings.Join(agent.Keys[name].Hosts, ", ")))
+	}
+	if agent.Login != nil {
+		table.Field("login", "kept from "+agent.Login.File+" in the box, if no key is set")
+	}
+	table.Field("copies", strings.TrimSpace(agent.Instructions+" "+strings.Join(agent.Copy, " ")))
 }
 
 // eachLimit visits the resources that are limited.

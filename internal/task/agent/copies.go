@@ -28,7 +28,7 @@ const briefing = `# Your box
 
 You run in a confined box. The user reviews your work and lands it, so commit it, and do not push.
 
-Network access is limited by policy. A refused host answers HTTP and HTTPS with a 403 from dabs, and other ports with "connection refused"; pip may only say that it found no version. Do not retry or work around it: go on with what you can, and ask the user to run ` + "`dabs allow %s HOST`" + ` on their machine.
+Network access is limited by policy. A refused host answers with a 403 from dabs, gives "connection refused" or does not resolve; pip may only say that it found no version. Do not retry or work around it: go on with what you can, and ask the user to run ` + "`dabs allow %s HOST`" + ` on their machine.
 `
 
 // addCopies gives the box read-only copies of the user's instructions and skills.
@@ -123,7 +123,7 @@ func (f *furnisher) noteSome(what string, paths []string) {
 type copier struct {
 	*furnisher
 	login                                   fs.FileInfo // the user's own, under whatever name
-	wholes []string // see isPrivate
+	wholes                                  []string    // see isPrivate
 	files, bytes                            int64
 	credentials, masked, excess, unreadable []string
 }

@@ -6,7 +6,7 @@ tools:
   - {name: claude, install: npm install -g @anthropic-ai/claude-code}
   - toolchains
 sources: [{worktree: ., path: /work}]
-egress: {allow: [packages]}
+egress: {allow: [api.anthropic.com, packages]}
 env:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
   CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
@@ -41,5 +41,5 @@ agent:
   login:
     file: ~/.claude/.credentials.json
     command: [claude, auth, login]
-    hosts: [api.anthropic.com, claude.ai, claude.com]
+    hosts: [claude.ai, claude.com]
   background_hosts: [anthropic.com, claude.ai, claude.com]

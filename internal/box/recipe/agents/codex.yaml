@@ -6,7 +6,7 @@ tools:
   - {name: codex, install: npm install -g @openai/codex}
   - toolchains
 sources: [{worktree: ., path: /work}]
-egress: {allow: [packages]}
+egress: {allow: [api.openai.com, packages]}
 agent:
   name: codex
   prompt: [--, "${PROMPT}"]
@@ -45,7 +45,7 @@ agent:
   login:
     file: ~/.codex/auth.json
     command: [codex, login, --device-auth] # a browser cannot call back into the box
-    hosts: [api.openai.com, auth.openai.com, chatgpt.com]
+    hosts: [auth.openai.com, chatgpt.com]
   background_hosts: [raw.githubusercontent.com, chatgpt.com]
   signs:
     title: {waiting: Action Required, working: "[⠀-⣿]", done: "."}

@@ -6,7 +6,7 @@ tools:
   - {name: gemini, install: npm install -g @google/gemini-cli}
   - toolchains
 sources: [{worktree: ., path: /work}]
-egress: {allow: [packages]}
+egress: {allow: [generativelanguage.googleapis.com, packages]}
 env:
   NO_BROWSER: "true" # so that its login takes a pasted code
 agent:
