@@ -166,6 +166,7 @@ func (ts *Tasks) plan(entry recipe.Entry, task plan.Task, place string, start St
 	if err != nil {
 		return nil, err
 	}
+	task.Signs = launch.Signs
 	return ts.engine.Planner.Plan(entry, launch.Options)
 }
 

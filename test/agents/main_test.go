@@ -4,10 +4,12 @@ package agents_test
 
 import (
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"paddock/internal/box/node"
 	"paddock/test/harness"
 	"paddock/test/testnet"
 )
@@ -21,9 +23,10 @@ func TestScripts(t *testing.T) { testscript.Run(t, scripts("testdata/scripts")) 
 
 func TestOrdinaryUser(t *testing.T) { harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestScripts") }
 
-// scripts sets $REAL_KEY, and $FAKE to the folder of the fake agent and its recipe.
+// scripts sets $REAL_KEY, and $FAKE to the folder of the fake agent and its
+// recipe. Its command "kill-box TASK" ends a box as a crash would.
 func scripts(dir string) testscript.Params {
-	params := harness.DabsScripts(dir)
+	params := harness.TaskScripts(dir)
 	setup := params.Setup
 	params.Setup = func(env *testscript.Env) error {
 		env.Setenv("REAL_KEY", realKey)
@@ -33,6 +36,11 @@ func scripts(dir string) testscript.Params {
 			return err
 		}
 		return setup(env)
+	}
+	params.Cmds["kill-box"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		pid, err := testnet.Init.PID(ts.Getenv("HOME"), node.TaskBoxID(args[0]))
+		ts.Check(err)
+		ts.Check(syscall.Kill(pid, syscall.SIGKILL))
 	}
 	return params
 }

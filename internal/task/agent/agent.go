@@ -60,7 +60,7 @@ func Prepare(engine *box.Engine, entry recipe.Entry, options plan.Options, start
 		options.Extra = slices.Concat(options.Extra, promptWords(nil, start.Prompt))
 		return Launch{Options: options}, nil
 	}
-	a := &agent{Agent: entry.Agent, name: entry.AgentName(), entry: entry, engine: engine, isTask: options.KeepsNetwork}
+	a := &agent{Agent: entry.Agent, name: entry.AgentName(), entry: entry, engine: engine, isTask: options.Task != nil}
 	if err := a.Check(); err != nil {
 		return Launch{}, err
 	}

@@ -1,0 +1,39 @@
+package harness
+
+import (
+	"encoding/json"
+	"path/filepath"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+const makeRepository = `git init -q; mkdir -p src; echo one >a.txt; echo two >src/b.txt; git add .; git commit -qm first`
+
+// TaskScripts is DabsScripts with $NODES, and:
+//
+//	repository            commit the current folder, with a.txt and src/b.txt
+//	becomes TASK STATUS   wait until the task has that status
+func TaskScripts(dir string) testscript.Params {
+	params := DabsScripts(dir)
+	setUp := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		env.Setenv("NODES", filepath.Join(env.WorkDir, "home", ".dabs", "nodes"))
+		return setUp(env)
+	}
+	params.Cmds["repository"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		Exec(ts, false, "sh", "-ec", makeRepository)
+	}
+	params.Cmds["becomes"] = becomes
+	return params
+}
+
+func becomes(ts *testscript.TestScript, _ bool, args []string) {
+	var info struct{ Task struct{ Status string } }
+	reached := Eventually(func() bool {
+		output, _ := Dabs(ts.Getenv("HOME"), "info", "--json", args[0]).Output()
+		return json.Unmarshal(output, &info) == nil && info.Task.Status == args[1]
+	})
+	if !reached {
+		ts.Fatalf("%s is %q, and did not become %s", args[0], info.Task.Status, args[1])
+	}
+}
