@@ -17,9 +17,9 @@ func (s *Set) WritePatch(ctx context.Context, w io.Writer, paths ...string) erro
 	return s.diff(ctx, w, paths, "--patch")
 }
 
-// WriteStat writes a line for each file. No name in it is cut short.
-func (s *Set) WriteStat(ctx context.Context, w io.Writer) error {
-	return s.diff(ctx, w, nil, "--stat=10000", "--stat-graph-width=30", "--summary")
+// WriteStat writes a line for each of the given files, by default all. No name in it is cut short.
+func (s *Set) WriteStat(ctx context.Context, w io.Writer, paths ...string) error {
+	return s.diff(ctx, w, paths, "--stat=10000", "--stat-graph-width=30", "--summary")
 }
 
 func (s *Set) diff(ctx context.Context, w io.Writer, paths []string, options ...string) error {

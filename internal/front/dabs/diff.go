@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/spf13/cobra"
+
 	"paddock/internal/box"
 	"paddock/internal/box/query"
 	"paddock/internal/change/land"
@@ -14,27 +16,72 @@ import (
 	"paddock/internal/sys/visible"
 )
 
-func (a *app) diff(handle string, stat bool) error {
+// diffOptions say what a diff shows, and how. The zero value is the whole patch, plain.
+type diffOptions struct {
+	paths []string
+	stat  bool
+	pager command.Pager
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	var options diffOptions
+	var noPager bool
+	cmd := a.command("diff [flags] <node> [--] [path...]", "Show the work of a task, worktree or copy, as it would land", func(args []string) error {
+		a.CatchSignals()
+		options.paths, options.pager = args[1:], a.FindPager()
+		if noPager {
+			options.pager = command.Pager{Colour: options.pager.Colour}
+		}
+		return a.diff(args[0], options)
+	})
+	cmd.Long = "Uncommitted changes count too. Paths start from the current folder, as in Git.\n" +
+		"On a terminal it has colour and your pager, from your own Git settings and no repository's."
+	cmd.Example = "  dabs diff vat --stat\n  dabs diff vat -- src '*.md'"
+	cmd.Flags().BoolVar(&options.stat, "stat", false, "sum up the diff by file")
+	cmd.Flags().BoolVar(&noPager, "no-pager", false, "print straight to the terminal")
+	return a.JSONFlag(cmd, "print the changed files, and those to look at first, as JSON")
+}
+
+func (a *app) diff(handle string, options diffOptions) error {
 	proposal, err := a.engine.Places.Review(a.Ctx, handle)
 	if err != nil {
 		return err
 	}
 	defer proposal.Close()
-	if a.JSON {
-		return command.WriteJSON(a.Out, query.ReviewOf(proposal, land.Squash{}))
+	var paths []string
+	if len(options.paths) > 0 {
+		if paths, err = narrow(proposal, options.paths); err != nil {
+			return err
+		}
 	}
-	if len(proposal.Files) == 0 {
+	switch {
+	case a.JSON:
+		return command.WriteJSON(a.Out, query.ReviewOf(proposal, land.Squash{}))
+	case len(proposal.Files) == 0 && len(paths) > 0:
+		a.Notef("%s has no changes in %s", proposal.Place.ID, term.Quote(options.paths...))
+		return nil
+	case len(proposal.Files) == 0:
 		a.Notef("%s has no changes for %s", proposal.Place.ID, term.Tilde(proposal.Onto))
 		if work := proposal.Work; work != nil && work.State != place.NoDiff {
 			a.Notef("it still holds work: %s", term.Line(box.DescribeWork(work)))
 		}
+		printPreface(a.Out, proposal, land.Squash{})
+		return nil
 	}
-	if stat {
-		return printSummary(a.Ctx, a.Out, proposal, land.Squash{})
-	}
-	// git apply passes over text before the first patch.
-	printPreface(a.Out, proposal, land.Squash{})
-	return proposal.WritePatch(a.Ctx, term.Visible(a.Out))
+	return a.Page(options.pager, func(w io.Writer) error {
+		// git apply passes over text before the first patch.
+		printPreface(w, proposal, land.Squash{})
+		if options.stat {
+			return proposal.WriteStat(a.Ctx, visible.NewWriter(w), paths...)
+		}
+		if options.pager.Colour {
+			w = term.ColourPatch(w)
+		}
+		if term.IsTerminal(a.Out) {
+			w = visible.NewWriter(w)
+		}
+		return proposal.WritePatch(a.Ctx, w, paths...)
+	})
 }
 
 func printSummary(ctx context.Context, w io.Writer, proposal *box.Proposal, squash land.Squash) error {

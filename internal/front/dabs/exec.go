@@ -3,6 +3,7 @@ package dabs
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,8 +15,9 @@ import (
 
 func (a *app) execCommand() *cobra.Command {
 	var wanted driver.Command
-	cmd := a.command("exec [flags] <node> [--] <command...>", "Run a command in a live box", func(args []string) error { return a.exec(args[0], args[1:], wanted) })
+	cmd := a.command("exec [flags] <node> [--] [command...]", "Run a command in a live box, or open a shell there", func(args []string) error { return a.exec(args[0], args[1:], wanted) })
 	cmd.Long = "After -- the words run as they are. Without it they form one line for sh -c.\n" +
+		"With no words it opens your shell if the box has that, and else bash or sh.\n" +
 		"The exit status is the command's."
 	cmd.Example = "  dabs exec dev -- make test\n  dabs exec dev 'ls | wc -l'\n  dabs exec -e DEBUG=1 -w /tmp dev sh"
 	flags := cmd.Flags()
@@ -27,9 +29,13 @@ func (a *app) execCommand() *cobra.Command {
 }
 
 func (a *app) exec(handle string, words []string, wanted driver.Command) error {
-	wanted.Argv = []string{"sh", "-c", strings.Join(words, " ")}
-	if words[0] == "--" {
+	switch {
+	case len(words) == 0:
+		wanted.Argv = nearestShell()
+	case words[0] == "--":
 		wanted.Argv = words[1:]
+	default:
+		wanted.Argv = []string{"sh", "-c", strings.Join(words, " ")}
 	}
 	if len(wanted.Argv) == 0 {
 		return command.Usagef("exec needs a command after --")
@@ -53,6 +59,17 @@ func (a *app) exec(handle string, words []string, wanted driver.Command) error {
 		return err
 	}
 	return command.Exit(status)
+}
+
+// nearestShell is a command that becomes the user's shell, or the nearest that a box has.
+// An image may keep that shell in another folder, so its bare name is tried too.
+func nearestShell() []string {
+	const script = `for name do found=$(command -v -- "$name") && [ -x "$found" ] && SHELL=$found exec "$found"; done; exec sh`
+	argv := []string{"sh", "-c", script, "sh"}
+	if own := os.Getenv("SHELL"); own != "" {
+		argv = append(argv, own, filepath.Base(own))
+	}
+	return append(argv, "bash")
 }
 
 // run runs a command in a box on our own streams, and returns its status.

@@ -48,7 +48,7 @@ func (a *app) recipe(args recipeArgs) error {
 	if err := a.askTrust(p, args.recipe); err != nil {
 		return err
 	}
-	unseen := p.Options.Mode == plan.Foreground && (args.recipe == "" || len(args.extra) > 0)
+	unseen := len(args.extra) > 0 || (p.Options.Mode == plan.Foreground && args.recipe == "")
 	if unseen && !args.yes && !a.confirmRecipe(p) {
 		return errors.Join(fmt.Errorf("recipe %q: aborted", p.Recipe.Name), a.Ctx.Err())
 	}

@@ -80,8 +80,8 @@ func (r *recipeArgs) parse(flags *pflag.FlagSet, words []string) error {
 		return command.Usagef("--worktree needs a recipe's name")
 	case r.noCommand && r.detach:
 		return command.Usagef("--no-command and --detach exclude each other")
-	case (r.noCommand || r.detach) && len(r.extra) > 0:
-		return command.Usagef("--no-command and --detach take no added words, such as %q", r.extra[0])
+	case r.noCommand && len(r.extra) > 0:
+		return command.Usagef("--no-command takes no added words, such as %q", r.extra[0])
 	}
 	return nil
 }

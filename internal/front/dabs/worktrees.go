@@ -19,7 +19,7 @@ func (a *app) worktreesCommand() *cobra.Command {
 		switch {
 		case len(args) == 2 && args[0] == "diff":
 			a.CatchSignals()
-			return a.diff(args[1], stat)
+			return a.diff(args[1], diffOptions{stat: stat})
 		case len(args) == 1 && args[0] == "diff":
 			return command.Usagef("worktrees diff needs a node")
 		case len(args) == 2 || (len(args) == 1 && args[0] != "ls"):
