@@ -33,7 +33,7 @@ func completions() command.Sources {
 	return command.Sources{
 		"node":      nodes(func(node.Node) bool { return true }),
 		"exec node": boxes, "logs node": boxes, "net node": boxes, "allow node": boxes, "port node": boxes,
-		"land node": places, "fork node": places, "--worktree": places,
+		"diff node": places, "land node": places, "fork node": places, "--worktree": places,
 		"serve": command.Words("serve"), "--target": command.Words(targets.New(engine.Dir, engine.Note).Names()...),
 		"dabs worktrees": func(args []string, typed string) []string {
 			switch {

@@ -1,12 +1,13 @@
 package dabs
 
 import (
+	"cmp"
 	_ "embed"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"paddock/internal/front/term"
 	"paddock/internal/sys/version"
 )
 
@@ -52,20 +53,38 @@ func help(cmd *cobra.Command) string {
 		text.WriteString("\nAlso: " + strings.Join(cmd.Aliases, ", ") + "\n")
 	}
 	if cmd.HasAvailableSubCommands() {
-		text.WriteString("\nCommands:\n")
-		table := term.NewTable()
-		for _, sub := range cmd.Commands() {
-			if sub.IsAvailableCommand() {
-				table.Row("  "+sub.Name(), sub.Short)
-			}
-		}
-		_ = table.Print(&text)
+		text.WriteString(listCommands(cmd))
 	}
 	if cmd.HasAvailableLocalFlags() {
 		text.WriteString("\nFlags:\n" + cmd.LocalFlags().FlagUsages())
 	}
 	if cmd.Example != "" {
 		text.WriteString("\nExamples:\n" + cmd.Example + "\n")
+	}
+	return text.String()
+}
+
+// addGroup adds commands that help lists under one heading.
+func addGroup(parent *cobra.Command, heading string, commands ...*cobra.Command) {
+	parent.AddGroup(&cobra.Group{ID: heading, Title: heading})
+	for _, cmd := range commands {
+		cmd.GroupID = heading
+	}
+	parent.AddCommand(commands...)
+}
+
+func listCommands(parent *cobra.Command) string {
+	var text strings.Builder
+	last := ""
+	for _, cmd := range parent.Commands() {
+		if !cmd.IsAvailableCommand() {
+			continue
+		}
+		if heading := cmp.Or(cmd.GroupID, "Commands"); heading != last {
+			text.WriteString("\n" + heading + ":\n")
+			last = heading
+		}
+		fmt.Fprintf(&text, "  %-*s %s\n", cmd.NamePadding(), cmd.Name(), cmd.Short)
 	}
 	return text.String()
 }

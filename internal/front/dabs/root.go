@@ -70,37 +70,43 @@ func (a *app) root() *cobra.Command {
 	_ = root.Flags().MarkHidden("help-full")
 	root.Flags().SetInterspersed(false)
 	root.SetHelpCommand(helpCommand())
-	root.AddCommand(
-		a.runCommand(),
-		a.stopCommand(),
-		a.resumeCommand(),
+	addGroup(root, "Tasks",
+		a.diffCommand(),
+		a.logsCommand(),
+		a.allowCommand(),
+		a.landCommand(),
+		a.rmCommand(),
+	)
+	addGroup(root, "Boxes",
 		a.recipeCommand(),
 		a.execCommand(),
 		a.lsCommand(),
 		a.infoCommand(),
 		a.cdCommand(),
-		a.logsCommand(),
 		a.cpCommand(),
 		a.netCommand(),
-		a.allowCommand(),
 		a.portCommand(),
 		a.servicesCommand(),
+	)
+	addGroup(root, "Worktrees and the trash",
 		a.worktreesCommand(),
-		a.landCommand(),
 		a.forkCommand(),
-		a.rmCommand(),
 		a.trashCommand(),
 		a.restoreCommand(),
+	)
+	addGroup(root, "Recipes and images",
+		a.initCommand(),
 		a.recipesCommand(),
+		a.trustCommand(),
 		a.buildCommand(),
 		a.imagesCommand(),
 		a.pruneCommand(),
-		a.trustCommand(),
+	)
+	addGroup(root, "Set-up",
+		a.doctorCommand(),
 		a.serversCommand(),
 		a.agentCommand(),
-		a.initCommand(),
 		a.mcpCommand(),
-		a.doctorCommand(),
 		a.Command("version", "Print the version", a.printVersion),
 	)
 	return root
