@@ -3,24 +3,36 @@ package command
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"paddock/internal/driver"
+	"paddock/internal/front/term"
 )
 
-// DetachKey leaves an attached command running, and gives the terminal back.
-const DetachKey = "Ctrl-]"
-
-// AttachTo shows a detached command on our streams, and says which key detaches.
+// AttachTo shows a detached command on our terminal, and says which key detaches.
 // It returns nil after that key, a signal, a hang-up or the command's end, so the
-// caller asks the command how it stands.
+// caller asks the command how it stands. Without a terminal, or for a command that
+// has ended, it prints the screen as text.
 func (f *Frame) AttachTo(name string, process driver.Process) error {
 	f.CatchSignals()
-	if f.Interactive() {
-		f.Notef("attached to %s; %s detaches", name, DetachKey)
+	if !term.IsTerminal(f.In) || !term.IsTerminal(f.Out) {
+		return f.printScreen(process)
 	}
+	f.Notef("attached to %s; %s detaches", name, driver.DetachKey)
 	err := process.Attach(f.Ctx, driver.Streams{In: f.In, Out: f.Out, Err: f.Err})
-	if errors.Is(err, context.Canceled) || errors.Is(err, driver.ErrEnded) {
+	switch {
+	case errors.Is(err, driver.ErrEnded):
+		return f.printScreen(process)
+	case errors.Is(err, context.Canceled):
 		return nil
+	}
+	return err
+}
+
+func (f *Frame) printScreen(process driver.Process) error {
+	screen, err := process.Screen(f.Ctx)
+	if text := strings.TrimRight(strings.Join(screen.Lines, "\n"), " \n"); text != "" {
+		f.Printf("%s\n", text)
 	}
 	return err
 }

@@ -108,7 +108,7 @@ func (source Source) offer(_ *cobra.Command, args []string, typed string) (offer
 	for _, entry := range names {
 		// A project's file chooses its recipes' names, and a shell may expand what it is offered.
 		if name, about, _ := strings.Cut(entry, "\t"); strings.HasPrefix(name, typed) && term.Quote(name) == name {
-			offered = append(offered, cobra.CompletionWithDesc(name, term.Line(strings.Join(strings.Fields(about), " "))))
+			offered = append(offered, cobra.CompletionWithDesc(name, term.OneLine(about)))
 		}
 	}
 	return offered, cobra.ShellCompDirectiveNoFileComp

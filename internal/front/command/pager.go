@@ -21,9 +21,7 @@ const neutralFolder = "/"
 type Pager struct {
 	// Colour says whether the text should have it.
 	Colour bool
-	// Stay keeps less open on a short text too, for a caller that paints over it afterwards.
-	Stay bool
-	line string // for sh; empty if there is no pager
+	line   string // for sh; empty if there is no pager
 }
 
 // FindPager reads the variables and the user's own Git settings, and no repository's.
@@ -85,11 +83,7 @@ func (f *Frame) Page(p Pager, write func(io.Writer) error) error {
 	f.CatchSignals() // Ctrl-C is the pager's, and must not end us while it has the terminal
 	cmd := exec.Command("/bin/sh", "-c", p.line)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = neutralFolder, f.Out, f.Err
-	less := "LESS=FRX"
-	if p.Stay {
-		less = "LESS=R"
-	}
-	cmd.Env = append([]string{less, "LV=-c"}, cmd.Environ()...) // the user's own values win
+	cmd.Env = append([]string{"LESS=FRX", "LV=-c"}, cmd.Environ()...) // the user's own values win
 	pipe, err := cmd.StdinPipe()
 	if err != nil {
 		return err

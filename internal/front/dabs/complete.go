@@ -22,15 +22,18 @@ func completions() command.Sources {
 		return command.Names(func([]string) ([]node.Node, error) {
 			all, err := engine.Nodes.List()
 			return slices.DeleteFunc(all, func(n node.Node) bool { return !wanted(n) }), err
-		}, func(n node.Node) string { return n.ID + "\t" + string(n.Kind) })
+		}, describeNode)
 	}
 	recipes := command.Names(func([]string) ([]query.Recipe, error) {
 		list, err := query.Recipes(engine)
 		return list.Recipes, err
 	}, func(r query.Recipe) string { return r.Name + "\t" + r.Description })
-	boxes := nodes(func(n node.Node) bool { return n.Kind == node.Box })
+	boxes := nodes(func(n node.Node) bool { return n.Kind == node.Box || n.Task != nil })
 	places := nodes(func(n node.Node) bool { _, err := engine.Places.Find(n.ID); return err == nil })
+	// From the records alone: a status might have to come from a server.
+	tasks := nodes(func(n node.Node) bool { return n.Task != nil })
 	return command.Sources{
+		"task":      tasks,
 		"node":      nodes(func(node.Node) bool { return true }),
 		"exec node": boxes, "logs node": boxes, "net node": boxes, "allow node": boxes, "port node": boxes,
 		"diff node": places, "land node": places, "fork node": places, "--worktree": places,
@@ -52,4 +55,11 @@ func completions() command.Sources {
 		},
 		"id or name": command.Names(func([]string) ([]trash.Entry, error) { return engine.Trash.List() }, func(e trash.Entry) string { return e.Name }),
 	}
+}
+
+func describeNode(n node.Node) string {
+	if n.Task != nil {
+		return n.ID + "\ttask of " + n.Recipe
+	}
+	return n.ID + "\t" + string(n.Kind)
 }

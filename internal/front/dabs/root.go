@@ -71,6 +71,10 @@ func (a *app) root() *cobra.Command {
 	root.Flags().SetInterspersed(false)
 	root.SetHelpCommand(helpCommand())
 	addGroup(root, "Tasks",
+		a.tasksCommand(),
+		a.attachCommand(),
+		a.sendCommand(),
+		a.waitCommand(),
 		a.diffCommand(),
 		a.logsCommand(),
 		a.allowCommand(),

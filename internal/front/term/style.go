@@ -16,10 +16,20 @@ const (
 	Cyan    Style = "36"
 )
 
+const reset = "\x1b[0m"
+
 // Paint returns text in the style.
 func (s Style) Paint(text string) string {
 	if s == Plain || text == "" {
 		return text
 	}
-	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+	return "\x1b[" + string(s) + "m" + text + reset
+}
+
+// Painter is Paint if styled, and else leaves text as it is.
+func Painter(styled bool) func(Style, string) string {
+	if styled {
+		return Style.Paint
+	}
+	return func(_ Style, text string) string { return text }
 }

@@ -4,7 +4,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode/utf8"
 )
 
 // A Table lines up columns. Cells are cleaned as by Line.
@@ -46,7 +45,7 @@ func (t *Table) Print(w io.Writer) error {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+			widths[i] = max(widths[i], Width(cell))
 		}
 	}
 	var out strings.Builder
@@ -54,11 +53,11 @@ func (t *Table) Print(w io.Writer) error {
 		var line strings.Builder
 		for i, cell := range row {
 			line.WriteString(cell)
-			line.WriteString(strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)+2))
+			line.WriteString(strings.Repeat(" ", widths[i]-Width(cell)+2))
 		}
 		text := strings.TrimRight(line.String(), " ")
 		if number == 0 && t.hasHeader && Styled(w) {
-			text = "\x1b[1m" + text + "\x1b[0m"
+			text = Bold.Paint(text)
 		}
 		out.WriteString(text + "\n")
 	}

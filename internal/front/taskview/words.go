@@ -1,0 +1,112 @@
+// Package taskview words how tasks stand, alike for lists, top and messages.
+package taskview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"paddock/internal/box"
+	"paddock/internal/front/term"
+	"paddock/internal/task"
+)
+
+// Status is the status word, with the exit status if there is one.
+func Status(s box.Standing) string {
+	if s.Status == box.Exited && s.Exit != nil {
+		return fmt.Sprintf("exited %d", *s.Exit)
+	}
+	return string(s.Status)
+}
+
+// Sentence says how a command stands, as in "vat is waiting: Which rate?".
+func Sentence(name string, s box.Standing) string {
+	text := name + " is " + string(s.Status)
+	if s.Status == box.Exited {
+		text = name + " has exited"
+		if s.Exit != nil {
+			text += fmt.Sprintf(" with status %d", *s.Exit)
+		}
+	}
+	if message := Message(s); message != "" {
+		text += ": " + message
+	}
+	return text
+}
+
+// Message is the box's text as one safe line. That of a command which has ended is old news.
+func Message(s box.Standing) string {
+	if s.Status == box.Exited || s.Status == box.Stopped {
+		return ""
+	}
+	return term.OneLine(s.Message)
+}
+
+// StyleOf is the colour of a status.
+func StyleOf(s box.Standing) term.Style {
+	switch {
+	case s.Status == box.Waiting:
+		return term.Bold + ";" + term.Yellow
+	case s.Status.Busy():
+		return term.Cyan
+	case s.Status == box.Stopped:
+		return term.Faint
+	case s.Status == box.Unreachable || (s.Exit != nil && *s.Exit != 0):
+		return term.Red
+	}
+	return term.Green
+}
+
+func age(since, now time.Time) string {
+	const day = 24 * time.Hour
+	switch passed := max(0, now.Sub(since)); {
+	case since.IsZero():
+		return ""
+	case passed < time.Minute:
+		return fmt.Sprintf("%ds", passed/time.Second)
+	case passed < time.Hour:
+		return fmt.Sprintf("%dm", passed/time.Minute)
+	case passed < 2*day:
+		return fmt.Sprintf("%dh", passed/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", passed/day)
+	}
+}
+
+func size(c task.Change) string {
+	switch c.Files {
+	case 0:
+		return "-"
+	case 1:
+		return fmt.Sprintf("1 file +%d -%d", c.Added, c.Removed)
+	}
+	return fmt.Sprintf("%d files +%d -%d", c.Files, c.Added, c.Removed)
+}
+
+// Denied names the first few hosts that a task was refused.
+func Denied(s task.Summary) string {
+	const most = 3
+	text := "denied: " + strings.Join(s.Denied[:min(most, len(s.Denied))], ", ")
+	if more := len(s.Denied) - most; more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return term.Line(text)
+}
+
+// Allowable are the denied hosts that may be suggested. A box chose their names,
+// so none may read as a pattern or a flag.
+func Allowable(s task.Summary) []string {
+	return slices.DeleteFunc(slices.Clone(s.Denied), func(host string) bool {
+		return strings.ContainsAny(host, "*/ ") || strings.HasPrefix(host, "-") || term.Line(host) != host
+	})
+}
+
+// Ports says where a task's ports are on this machine.
+func Ports(s task.Summary) string {
+	var ports []string
+	for _, port := range s.Ports {
+		ports = append(ports, fmt.Sprintf("%d at %s", port.Box, port.Address()))
+	}
+	return "ports: " + strings.Join(ports, ", ")
+}
