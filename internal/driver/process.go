@@ -43,6 +43,9 @@ const (
 	Done    = activity.Done
 )
 
+// DetachKey names the key that ends an Attach and leaves the command running.
+const DetachKey = terminal.DetachKey
+
 // MaxMessage is the most bytes that Process.Send takes.
 const MaxMessage = process.MaxMessage
 
