@@ -52,16 +52,20 @@ func help(cmd *cobra.Command) string {
 	if len(cmd.Aliases) > 0 {
 		text.WriteString("\nAlso: " + strings.Join(cmd.Aliases, ", ") + "\n")
 	}
+	examples := ""
+	if cmd.Example != "" {
+		examples = "\nExamples:\n" + cmd.Example + "\n"
+	}
 	if cmd.HasAvailableSubCommands() {
+		// A newcomer should meet them before the long list.
+		text.WriteString(examples)
+		examples = ""
 		text.WriteString(listCommands(cmd))
 	}
 	if cmd.HasAvailableLocalFlags() {
 		text.WriteString("\nFlags:\n" + cmd.LocalFlags().FlagUsages())
 	}
-	if cmd.Example != "" {
-		text.WriteString("\nExamples:\n" + cmd.Example + "\n")
-	}
-	return text.String()
+	return text.String() + examples
 }
 
 // addGroup adds commands that help lists under one heading.

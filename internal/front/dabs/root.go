@@ -48,7 +48,8 @@ func (a *app) root() *cobra.Command {
 	var showVersion, showGuide bool
 	root := &cobra.Command{
 		Use:  "dabs <command>",
-		Long: "Throwaway boxes from recipes. Start with: dabs recipe sh",
+		Long: "Coding agents at work on your repository, each in a box and on a branch of its own.",
+		Example: "  dabs run claude \"add VAT to invoices\" --name vat\n  dabs top\n  dabs diff vat\n  dabs land vat",
 		Args: cobra.ArbitraryArgs,
 		RunE: func(root *cobra.Command, args []string) error {
 			switch {
@@ -71,13 +72,17 @@ func (a *app) root() *cobra.Command {
 	root.Flags().SetInterspersed(false)
 	root.SetHelpCommand(helpCommand())
 	addGroup(root, "Tasks",
+		a.runCommand(),
 		a.tasksCommand(),
+		a.topCommand(),
 		a.attachCommand(),
 		a.sendCommand(),
 		a.waitCommand(),
 		a.diffCommand(),
 		a.logsCommand(),
 		a.allowCommand(),
+		a.stopCommand(),
+		a.resumeCommand(),
 		a.landCommand(),
 		a.rmCommand(),
 	)

@@ -79,7 +79,7 @@ func (a *app) runTask(request task.Request, detach bool) error {
 		reportErr := a.announceTasks(started, request.Count > 0)
 		return errors.Join(err, reportErr)
 	case a.Interactive() && term.IsTerminal(a.Out):
-		return a.attachStarted(started[0])
+		return a.attach(started[0].Name)
 	}
 	a.Logf("started %s; it goes on if you interrupt this", started[0].Name)
 	return a.followTask(started[0])
@@ -160,12 +160,4 @@ func (a *app) reportEnd(t *task.Task) error {
 	}
 	a.Logf("%s is %s; reply with: dabs send %[1]s TEXT", t.Name, t.Status)
 	return nil
-}
-
-func (a *app) attachStarted(t *task.Task) error {
-	process, err := t.Process()
-	if err != nil {
-		return err
-	}
-	return process.Attach(a.Ctx, driver.Streams{In: a.In, Out: a.Out, Err: a.Err})
 }

@@ -29,6 +29,20 @@ func cutStyle(text string) (style, rest string) {
 	return text[:len(text)-len(rest)], rest
 }
 
+// Unstyled is a line without its styles.
+func Unstyled(text string) string {
+	var out strings.Builder
+	for text != "" {
+		if style, rest := cutStyle(text); style != "" {
+			text = rest
+			continue
+		}
+		out.WriteByte(text[0])
+		text = text[1:]
+	}
+	return out.String()
+}
+
 // Width counts the columns that a line takes. Styles take none.
 func Width(text string) int {
 	_, width, _ := clip(text, len(text)*2)
