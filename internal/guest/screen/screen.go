@@ -1,14 +1,39 @@
-// Package screen is the terminal that lives beside a detached command.
+// Package screen is the terminal that lives beside a detached command. It takes the
+// command's output, and can paint the result on any number of real terminals, answer
+// the command's questions, and turn a log into readable text. It uses no files,
+// processes or clocks.
+//
+// The emulation is our own because it runs in a box's init, on every byte that the
+// command prints. The best library, charmbracelet/x/vt, takes about 6 MB a second,
+// which is slower than tmux, and needs 8 kB for each line of history. It adds
+// 0.6 ms to each start of dabs. It lacks Kitty's keyboard flags, and cuts a
+// title at the byte 0x9C. Here a cell has eight bytes, and history is kept as the
+// bytes that paint it. Whatever the output, memory is bounded by the screen's size.
 package screen
 
 import (
-	"bytes"
-	"io"
-	"strings"
+	"cmp"
+
+	"paddock/internal/sys/escapes"
+)
+
+const (
+	mostColumns, mostRows = 1000, 500
+	// longestString leaves room for a large copy to the clipboard.
+	longestString = 1 << 20
+	// longestText bounds a title, a link or an event.
+	longestText = 4 << 10
 )
 
 // A Size is that of a terminal. Its width and height in pixels may be zero.
 type Size struct{ Columns, Rows, Width, Height uint16 }
+
+// cells gives the columns and rows that a screen of this size has.
+func (s Size) cells() (columns, rows int) {
+	return clamp(int(cmp.Or(s.Columns, 80)), 2, mostColumns), clamp(int(cmp.Or(s.Rows, 24)), 1, mostRows)
+}
+
+func clamp(n, lowest, highest int) int { return max(lowest, min(n, highest)) }
 
 // An EventKind says what a program has told its terminal.
 type EventKind int
@@ -35,15 +60,69 @@ type Modes struct {
 	KittyKeys int
 }
 
-// A Screen is not safe for use by several goroutines at once.
+// A Screen is not safe for use by several goroutines at once, and neither are its views.
 type Screen struct {
-	size   Size
-	notify func(Event)
-	recent []byte
+	size          Size
+	columns, rows int
+	notify        func(Event)
+	scanner       *escapes.Scanner
+
+	main, alternate page
+	page            *page // the one that shows
+	history         history
+	scrolled        int // how many rows have left the top
+	tables          tables
+	theme           Theme
+	// usedKittyKeys is false while there is no need to send their sequences, which a few terminals misread.
+	usedKittyKeys bool
+	drawing
+	settings
+
+	// passed is what the current write has yielded for attached terminals.
+	passed []byte
+	views  []*View
+	// text is set if the screen serves only to make readable text.
+	text *Text
+}
+
+// drawing is all that decides where and how the next character appears.
+type drawing struct {
+	cursor
+	top, bottom int // the rows that scroll, inclusive
+	noWrap      bool
+	inserting   bool
+	newLine     bool // a line feed also returns to the first column
+	last        rune // for repeating
+}
+
+// A cursor is what a program can save and restore.
+type cursor struct {
+	x, y int
+	// atEdge says that the last column has been written, so the next character starts a new row.
+	atEdge   bool
+	pen      style
+	relative bool    // rows count from the top of the scrolling region
+	graphics [2]bool // which of the two character sets draw lines
+	shifted  int     // which of them is in use
 }
 
 // New returns a blank screen. Write calls notify, which may be nil.
-func New(size Size, notify func(Event)) *Screen { return &Screen{size: size, notify: notify} }
+func New(size Size, notify func(Event)) *Screen {
+	s := &Screen{size: size, notify: notify}
+	s.columns, s.rows = size.cells()
+	s.scanner = escapes.NewScanner(interpreter{s}, longestString)
+	s.reset()
+	return s
+}
+
+// reset is what switching a terminal off and on does. The history stays.
+func (s *Screen) reset() {
+	s.main, s.alternate = newPage(s.rows), newPage(s.rows)
+	s.page = &s.main
+	s.tables = tables{}
+	s.drawing = drawing{bottom: s.rows - 1}
+	s.settings.reset()
+}
 
 // Write takes the program's output, split anywhere. It never fails.
 func (s *Screen) Write(output []byte) (int, error) {
@@ -51,48 +130,59 @@ func (s *Screen) Write(output []byte) (int, error) {
 	return len(output), nil
 }
 
-// Take is Write, and returns what an attached terminal should be sent: the same
+// Take is Write, and returns what an attached terminal should be sent: whole sequences,
 // without the questions, which the screen answers. It is valid until the next call.
 func (s *Screen) Take(output []byte) []byte {
-	s.recent = append(s.recent, output...)
-	s.recent = s.recent[max(0, len(s.recent)-4096):]
-	return output
+	s.passed = s.passed[:0]
+	if cap(s.passed) > longestString/4 {
+		s.passed = nil
+	}
+	s.scan(output)
+	for _, view := range s.views {
+		view.add(s.passed)
+	}
+	return s.passed
 }
 
-func (s *Screen) Size() Size       { return s.size }
-func (s *Screen) Resize(size Size) { s.size = size }
+func (s *Screen) scan(output []byte) {
+	// A fault of ours must cost a picture, and not the box whose init we run in.
+	defer func() {
+		if recover() != nil {
+			s.scanner = escapes.NewScanner(interpreter{s}, longestString)
+			s.reset()
+		}
+	}()
+	s.scanner.Scan(output)
+}
+
+func (s *Screen) emit(kind EventKind, text string) {
+	if s.notify != nil {
+		s.notify(Event{kind, text})
+	}
+}
+
+func (s *Screen) Size() Size { return s.size }
 
 func (s *Screen) Modes() Modes {
-	return Modes{BracketedPaste: bytes.Contains(s.recent, []byte("\x1b[?2004h"))}
+	return Modes{BracketedPaste: s.modes[bracketedPaste], Alternate: s.isAlternate(), KittyKeys: s.page.keys.flags}
 }
 
-// Replay paints the screen and its history, and sets its modes, on a terminal of the same size.
-func (s *Screen) Replay() []byte { return bytes.Clone(s.recent) }
+func (s *Screen) isAlternate() bool { return s.page == &s.alternate }
 
 // Lines are the rows as plain text, without the blanks at their ends.
 func (s *Screen) Lines() []string {
-	return strings.Split(strings.ReplaceAll(string(s.recent), "\r", ""), "\n")
+	lines := make([]string, s.rows)
+	for y, r := range s.page.rows {
+		lines[y] = string(trimSpaces(s.appendPlain(nil, r.cells)))
+	}
+	return lines
 }
 
 // Preview is Lines with colours and styles, and no other sequences. Each line ends in the plain style.
-func (s *Screen) Preview() []string { return s.Lines() }
-
-// SizeMark is put in a log at its start and at each change of size, for a Text to read.
-func SizeMark(Size) []byte { return nil }
-
-// A Text turns a terminal's output into lines for people to read.
-type Text struct{ to io.Writer }
-
-// NewText writes each line once it can no longer change.
-func NewText(to io.Writer) *Text { return &Text{to} }
-
-func (t *Text) Write(output []byte) (int, error) {
-	_, err := t.to.Write(bytes.ReplaceAll(output, []byte("\r"), nil))
-	return len(output), err
+func (s *Screen) Preview() []string {
+	lines := make([]string, s.rows)
+	for y, r := range s.page.rows {
+		lines[y] = string(trimSpaces(s.appendStyled(nil, r.cells, withoutLinks)))
+	}
+	return lines
 }
-
-// Flush writes the finished lines that are still on the screen. It is for a pause in a log that is followed.
-func (t *Text) Flush() error { return nil }
-
-// Close writes the rest.
-func (t *Text) Close() error { return nil }

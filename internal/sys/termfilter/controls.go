@@ -21,9 +21,9 @@ func isOneOf(word, words string) bool { return slices.Contains(strings.Fields(wo
 // isAllowedControl leaves out ENQ, which asks for the answerback message, and
 // CAN, with which a ZMODEM transfer starts, among others.
 func isAllowedControl(b byte) bool {
-	const padding, shiftOut, shiftIn = 0x00, 0x0e, 0x0f
+	const padding, shiftOut, shiftIn, del = 0x00, 0x0e, 0x0f, 0x7f
 	switch b {
-	case '\a', '\b', '\t', '\n', '\v', '\f', '\r', padding, shiftOut, shiftIn:
+	case '\a', '\b', '\t', '\n', '\v', '\f', '\r', padding, shiftOut, shiftIn, del:
 		return true
 	}
 	return false
@@ -42,16 +42,20 @@ func isAllowedEscape(body string) bool {
 	return choosesCharacterSet || isOneOf(body, "#3 #4 #5 #6 #8 %G")
 }
 
+// isDrawing is the quick way to know the commonest of the allowed sequences that start with ESC [.
+func isDrawing(sequence []byte) bool {
+	for _, b := range sequence[2 : len(sequence)-1] {
+		if b < '0' || b > ';' {
+			return false
+		}
+	}
+	return strings.IndexByte("mKHABCDG", sequence[len(sequence)-1]) >= 0
+}
+
 // allowedPartOfControl takes a whole sequence that starts with ESC [, and
 // returns it, or nothing, or the same with fewer modes.
 func allowedPartOfControl(sequence string) string {
-	body := sequence[2:]
-	marker := ""
-	if strings.ContainsAny(body[:1], "<=>?") {
-		marker, body = body[:1], body[1:]
-	}
-	function := strings.TrimLeft(body, digits+":;")
-	parameters := strings.TrimSuffix(body, function)
+	marker, parameters, function := splitControl(sequence)
 	if strings.ContainsAny(function, "<=>?") {
 		return "" // a marker out of place
 	}
@@ -65,6 +69,15 @@ func allowedPartOfControl(sequence string) string {
 		return sequence
 	}
 	return ""
+}
+
+func splitControl(sequence string) (marker, parameters, function string) {
+	body := sequence[2:]
+	if strings.ContainsAny(body[:1], "<=>?") {
+		marker, body = body[:1], body[1:]
+	}
+	function = strings.TrimLeft(body, digits+":;")
+	return marker, strings.TrimSuffix(body, function), function
 }
 
 func isAllowedFunction(function, parameters string) bool {

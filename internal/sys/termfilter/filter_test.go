@@ -12,6 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"paddock/internal/sys/escapes"
+
 	"github.com/creack/pty"
 	"pgregory.net/rapid"
 )
@@ -89,8 +91,8 @@ func TestOddOutput(t *testing.T) {
 		"caf\xe9 \xe2\x1b[m":     "caf\xe9 \xe2\x1b[m",
 		"unfinished\x1b]52;c;aG": "unfinished",
 
-		"\x1b[" + strings.Repeat("1;", longestControl) + "mx":  "x",
-		"\x1b]0;" + strings.Repeat("a", longestString) + "\ax": "x",
+		"\x1b[" + strings.Repeat("1;", escapes.LongestFunction) + "mx": "x",
+		"\x1b]0;" + strings.Repeat("a", longestString) + "\ax":         "x",
 	} {
 		if got := filtered(nil, output); got != want {
 			t.Errorf("%.40q became %.40q, want %q", output, got, want)
@@ -131,7 +133,7 @@ func checkHarmless(fatalf func(string, ...any), output string, pieces []string) 
 		if size == 1 {
 			character = rune(text[0])
 		}
-		if character == escape || character == cancel || (character >= 0x80 && character < 0xa0) {
+		if character == escape || character == 0x18 || (character >= 0x80 && character < 0xa0) {
 			fatalf("%q became %q, with a stray %#x", output, shown, character)
 		}
 		text = text[size:]

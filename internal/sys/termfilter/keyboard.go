@@ -5,10 +5,14 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"paddock/internal/sys/escapes"
 )
 
 // ClipboardWindow is how long after a key press the clipboard may be written.
 const ClipboardWindow = time.Second
+
+const escape = 0x1b
 
 type inputState int
 
@@ -91,10 +95,10 @@ func (k *Keyboard) completesPress(b byte) bool {
 
 func (k *Keyboard) takeAfterEscape(b byte) (pressed bool) {
 	switch b {
-	case controlSequence:
+	case escapes.ControlSequence:
 		k.state = inKeyOrReport
 		return false
-	case systemCommand, deviceControl, applicationCommand:
+	case escapes.SystemCommand, escapes.DeviceControl, escapes.ApplicationCommand:
 		k.state = afterStringStart
 		return false
 	}
@@ -104,7 +108,7 @@ func (k *Keyboard) takeAfterEscape(b byte) (pressed bool) {
 
 func (k *Keyboard) takeKeyOrReport(b byte) (pressed bool) {
 	if b < '@' {
-		if len(k.pending) < longestControl {
+		if len(k.pending) < escapes.LongestFunction {
 			k.pending = append(k.pending, b)
 		}
 		return false

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"paddock/internal/sys/escapes"
 )
 
 // This file lists the allowed sequences that carry a string.
@@ -16,21 +18,21 @@ const (
 
 // isAllowedString takes the byte after ESC, and what lies between that and the terminator.
 func isAllowedString(kind byte, body string, keyboard *Keyboard) bool {
-	if kind == deviceControl && isSixelPicture(body) {
+	if kind == escapes.DeviceControl && isSixelPicture(body) {
 		return true
 	}
 	if !isPlainText(body) {
 		return false
 	}
 	switch kind {
-	case systemCommand:
+	case escapes.SystemCommand:
 		return isAllowedCommand(body, keyboard)
-	case deviceControl:
+	case escapes.DeviceControl:
 		return isAllowedDeviceControl(body)
-	case applicationCommand:
+	case escapes.ApplicationCommand:
 		return isInlinePicture(body)
 	}
-	return kind == windowName
+	return kind == escapes.WindowName
 }
 
 func isPlainText(text string) bool {
