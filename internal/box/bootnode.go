@@ -48,13 +48,14 @@ func (l *Launcher) newNode(p *plan.Plan, image driver.BootImage, place node.Node
 	if err != nil {
 		return bootNode{}, err
 	}
-	claim := l.remover.claim
+	claim, extra := l.remover.claim, p.Options.Extra
 	if p.Options.Task != nil {
-		claim = l.remover.claimTaskBox
+		// The words hold the prompt, which info is not to show.
+		claim, extra = l.remover.claimTaskBox, nil
 	}
 	claimed, err := claim(node.Record{
 		ID: p.ID, Kind: node.Box, Parent: place.ID, Recipe: p.Recipe.Name, RecipeSpec: spec, OfTask: p.Options.Task != nil,
-		Instance: node.NewInstance(shortName(image.Name)), Extra: p.Options.Extra, Target: p.TargetName,
+		Instance: node.NewInstance(shortName(image.Name)), Extra: extra, Target: p.TargetName,
 	})
 	if err != nil {
 		return bootNode{}, err

@@ -38,6 +38,18 @@ func (l Live) Denied() (addresses []string) {
 	return slices.Compact(addresses)
 }
 
+// Ports lists those of a task's box that this machine can reach.
+func (b *Boxes) Ports(task node.Node) []policy.Port {
+	box, _ := b.nodes.BoxOf(task)
+	live, err := b.open(box, box.ID)
+	connected, isConnected := live.box.(driver.Connected)
+	if err != nil || !isConnected {
+		return nil
+	}
+	report, _ := connected.Report()
+	return report.Ports
+}
+
 // Offers lists the services that live boxes publish.
 func (b *Boxes) Offers() (offers []publish.Offer, err error) {
 	nodes, err := b.nodes.List()
@@ -49,7 +61,7 @@ func (b *Boxes) Offers() (offers []publish.Offer, err error) {
 		}
 		services, _ := connected.Services() // a box that is going has none
 		for _, s := range services {
-			offers = append(offers, publish.Offer{Service: s, Box: n.ID, Instance: n.Instance, Dial: connected.Dial})
+			offers = append(offers, publish.Offer{Service: s, Box: n.Name(), Instance: n.Instance, Dial: connected.Dial})
 		}
 	}
 	return offers, err

@@ -133,7 +133,12 @@ func (note notifier) each(messages []string) {
 }
 
 func refOf(n node.Node) driver.Ref {
-	return driver.Ref{Instance: n.Instance, Dir: n.Path(driverSpace), LogDir: n.Path(node.Tmp)}
+	ref := driver.Ref{Instance: n.Instance, Dir: n.Path(driverSpace)}
+	// A task's log is kept, so it lies where no recipe can show it to the box.
+	if !n.OfTask {
+		ref.LogDir = n.Path(node.Tmp)
+	}
+	return ref
 }
 
 // Location is the folder that a node stands for.

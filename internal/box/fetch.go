@@ -11,6 +11,7 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/place/guard"
+	"paddock/internal/sys/parallel"
 )
 
 // Syncs reports whether a node's box works on copies of its mounts, on another machine.
@@ -53,19 +54,42 @@ func askAtOnce(count int, ask func(i int) error) []error {
 	return failures
 }
 
-// inspectRemote fills in the boxes on servers among trees, and warns of any that cannot be reached.
-func (t *Targets) inspectRemote(trees []*Tree, inspect func(node.Node) *Tree) {
-	trees = slices.DeleteFunc(slices.Clone(trees), func(tree *Tree) bool { return !t.Syncs(tree.Node) })
+// isRemote reports whether inspecting a node asks a server: it is a box there, or that box's task.
+func (inv *Inventory) isRemote(n node.Node) bool {
+	if box, found := inv.nodes.BoxOf(n); found {
+		n = box
+	}
+	return inv.targets.Syncs(n)
+}
+
+// inspectRemote fills in the trees that Forest has left bare, and warns of boxes that cannot be reached.
+func (inv *Inventory) inspectRemote(trees []*Tree) {
+	t := inv.targets
 	failures := askAtOnce(len(trees), func(i int) error {
 		n := trees[i].Node
-		*trees[i] = *inspect(n)
-		return t.Of(n).(driver.Syncer).Ping(refOf(n))
+		*trees[i] = *inv.Inspect(n)
+		if syncer, syncs := t.Of(n).(driver.Syncer); syncs {
+			return syncer.Ping(refOf(n))
+		}
+		return nil
 	})
 	for i, err := range failures {
 		if err != nil {
 			t.warnOnce(trees[i].Node, err)
 		}
 	}
+}
+
+// Each calls look for each of the nodes side by side, in a way that keeps slow servers from adding up.
+func (inv *Inventory) Each(nodes []node.Node, look func(i int)) {
+	if !slices.ContainsFunc(nodes, inv.isRemote) {
+		parallel.For(len(nodes), 1, look)
+		return
+	}
+	askAtOnce(len(nodes), func(i int) error {
+		look(i)
+		return nil
+	})
 }
 
 // A transfer is what is asked of a server about one of its boxes.

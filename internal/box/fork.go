@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,11 +11,16 @@ import (
 	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/place"
+	"paddock/internal/sys/filetree"
 )
 
 // Fork makes a second place with the files of the one that a handle means.
-// An empty name makes one up.
+// An empty name makes one up. A task's fork is a stopped task, with the same conversation.
 func (m *PlaceMaker) Fork(ctx context.Context, handle, name string) (node.Node, error) {
+	return m.fork(ctx, handle, name, true)
+}
+
+func (m *PlaceMaker) fork(ctx context.Context, handle, name string, withTask bool) (node.Node, error) {
 	m.trash.finishRemovals()
 	original, err := m.places.Find(handle)
 	if err == nil && name != "" {
@@ -28,6 +34,12 @@ func (m *PlaceMaker) Fork(ctx context.Context, handle, name string) (node.Node, 
 		return original, err
 	}
 	record := node.Record{Kind: original.Kind, Parent: original.Parent, Recipe: original.Recipe, RecipeSpec: original.RecipeSpec}
+	if withTask && original.Task != nil {
+		record.Task, name = original.Task, cmp.Or(name, node.NewID(original.ID))
+		if err := node.CheckTaskName(name); err != nil {
+			return original, err
+		}
+	}
 	fork, at := withName(record, name, files.Info().Origin), plan.DefaultDestination(original.Kind)
 	return m.makePlace(ctx, fork, at, node.Node{}, func(ctx context.Context, layout place.Layout) (place.Notes, error) {
 		locked, err := m.nodes.Lock(original)
@@ -40,6 +52,11 @@ func (m *PlaceMaker) Fork(ctx context.Context, handle, name string) (node.Node, 
 			return nil, err
 		}
 		defer endFork()
+		if conversation := original.Path(AgentFolder); record.Task != nil && filetree.IsRealDir(conversation) {
+			if err := (filetree.Copier{}).Tree(ctx, conversation, filepath.Join(m.nodes.Folder(fork.ID), AgentFolder)); err != nil {
+				return nil, place.ExplainUnreadable(err)
+			}
+		}
 		return files.Fork(ctx, layout)
 	})
 }

@@ -63,6 +63,9 @@ func (b *Boxes) Find(handle string) (Live, error) {
 		}
 	}
 	if len(matches) == 0 {
+		if task, err := b.nodes.FindTask(handle); err == nil {
+			return b.openNamed(task, handle)
+		}
 		return Live{}, fmt.Errorf("no box matches %q: see dabs ls, or boot one with dabs recipe --no-command", handle)
 	}
 	match, err := node.Only(matches, handle)

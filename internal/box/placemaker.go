@@ -35,7 +35,7 @@ func (m *PlaceMaker) placeFor(ctx context.Context, p *plan.Plan) (place node.Nod
 		}
 	}()
 	if p.Options.Fork {
-		fork, err := m.Fork(ctx, p.On.ID, "")
+		fork, err := m.fork(ctx, p.On.ID, "", false)
 		if err != nil {
 			return place, err
 		}

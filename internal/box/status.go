@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"paddock/internal/box/node"
@@ -46,38 +47,58 @@ type Standing struct {
 	// Message is the box's own text, such as its question. It is not safe to print.
 	Message string    `json:"message"`
 	Since   time.Time `json:"since"`
+	// Was is the last status of a task that is stopped, whose Exit and Message these still are.
+	Was Status `json:"was,omitempty"`
 	// Landed says that the task was stopped because its work landed.
 	Landed bool `json:"landed,omitempty"`
 }
 
 // StandingOf words the state of a detached command.
 func StandingOf(current driver.State) Standing {
-	activity := current.Activity
-	switch {
-	case current.Lost:
-		return Standing{Status: Stopped, Message: activity.Message, Since: cmp.Or(current.Ended, activity.Since)}
-	case current.Exit != nil || !current.Running:
+	if !current.Lost && (current.Exit != nil || !current.Running) {
 		return Standing{Status: Exited, Exit: current.Exit, Since: current.Ended}
-	case activity.Phase == driver.Waiting:
-		return Standing{Status: Waiting, Message: activity.Message, Since: activity.Since}
-	case activity.Phase == driver.Done:
-		return Standing{Status: Done, Message: activity.Message, Since: activity.Since}
 	}
-	return Standing{Status: Working, Message: activity.Message, Since: activity.Since}
+	standing := Standing{Status: Working, Message: current.Activity.Message, Since: current.Activity.Since}
+	switch current.Activity.Phase {
+	case driver.Waiting:
+		standing.Status = Waiting
+	case driver.Done:
+		standing.Status = Done
+	}
+	if current.Lost {
+		standing.Since = cmp.Or(current.Ended, standing.Since)
+		return standing.stopped()
+	}
+	return standing
+}
+
+// stopped is how a task stands once its box has gone.
+func (s Standing) stopped() Standing {
+	if s.Status != Stopped {
+		s.Status, s.Was = Stopped, s.Status
+	}
+	return s
 }
 
 // Standing says how the task of a place stands now.
 func (inv *Inventory) Standing(ctx context.Context, place node.Node) Standing {
-	preparing := Standing{Status: Preparing, Since: place.Created}
 	if isPreparing(place) {
-		return preparing
+		return preparing(place)
 	}
 	standing := inv.boxStanding(ctx, place)
 	// A resume may have begun meanwhile, and taken the old box away.
 	if standing.Status == Stopped && isPreparing(place) {
-		return preparing
+		return preparing(place)
 	}
 	standing.Since = cmp.Or(standing.Since, place.Created).UTC()
+	return standing
+}
+
+func preparing(place node.Node) Standing {
+	standing := Standing{Status: Preparing, Since: place.Created}
+	if info, err := os.Stat(taskDir(place)); err == nil {
+		standing.Since = info.ModTime().UTC()
+	}
 	return standing
 }
 
@@ -103,7 +124,7 @@ func (inv *Inventory) boxStanding(ctx context.Context, place node.Node) Standing
 		return last.Standing
 	}
 	if inv.boxes.state(box) == StateGone {
-		standing.Status = Stopped
+		return standing.stopped()
 	}
 	return standing
 }

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
+	"paddock/internal/box/recipe"
 	"paddock/internal/place"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
@@ -21,10 +23,13 @@ import (
 // taskSpace is the folder in a task's place for the logs and the last status of its boxes.
 const taskSpace node.Space = "task"
 
+// AgentFolder is where a place keeps the conversations of its agents.
+const AgentFolder = "agent"
+
 // sideSpacesIn lists those folders of a place that have what outlasts its boxes:
 // logs, conversations and the ledger. They go to the trash with the place's files.
 func sideSpacesIn(folder string) []node.Space {
-	return slices.DeleteFunc([]node.Space{taskSpace, "agent", "network"}, func(space node.Space) bool {
+	return slices.DeleteFunc([]node.Space{taskSpace, AgentFolder, NetworkFolder}, func(space node.Space) bool {
 		return !filetree.Exists(filepath.Join(folder, string(space)))
 	})
 }
@@ -40,6 +45,10 @@ func taskDir(n node.Node) string {
 // markPreparing makes a task count as preparing until the lock is let go, or this process dies.
 func markPreparing(place node.Node) (*state.Lock, error) {
 	if err := os.MkdirAll(taskDir(place), state.DirMode); err != nil {
+		return nil, err
+	}
+	// The folder's time says since when.
+	if err := os.Chtimes(taskDir(place), time.Time{}, time.Now()); err != nil {
 		return nil, err
 	}
 	return state.LockDir(taskDir(place))
@@ -106,7 +115,7 @@ func (l *Launcher) ResumeTask(ctx context.Context, p *plan.Plan) error {
 		return err
 	}
 	// The old box goes first, as it may have the ports that the new one needs.
-	if _, err := l.remover.removeTaskBox(place.Node); err != nil {
+	if err := l.remover.removeTaskBox(place.Node); err != nil {
 		return err
 	}
 	inputs, err := l.gather(ctx, p)
@@ -114,7 +123,24 @@ func (l *Launcher) ResumeTask(ctx context.Context, p *plan.Plan) error {
 		return err
 	}
 	defer inputs.close()
+	if err := recordRecipe(place, p.Recipe.Recipe); err != nil {
+		return err
+	}
 	return l.bootTask(ctx, p, inputs, place.Node)
+}
+
+// recordRecipe keeps a task's record true when its recipe has changed.
+func recordRecipe(place *node.Locked, current recipe.Recipe) error {
+	spec, err := json.Marshal(current)
+	if err != nil {
+		return err
+	}
+	var recorded bytes.Buffer
+	if json.Compact(&recorded, place.RecipeSpec) == nil && bytes.Equal(recorded.Bytes(), spec) {
+		return nil
+	}
+	place.RecipeSpec = spec
+	return place.Save()
 }
 
 func (l *Launcher) bootTask(ctx context.Context, p *plan.Plan, inputs bootInputs, place node.Node) error {
@@ -178,34 +204,4 @@ func (r *Remover) claimTaskBox(record node.Record) (*node.Locked, error) {
 		return nil, err
 	}
 	return locked, nil
-}
-
-// StopTask ends a task's box, and reports whether that was running.
-func (r *Remover) StopTask(ctx context.Context, task node.Node) (stopped bool, err error) {
-	place, err := r.lockTask(ctx, task)
-	if err != nil {
-		return false, err
-	}
-	defer place.Unlock()
-	return r.removeTaskBox(place.Node)
-}
-
-func (r *Remover) removeTaskBox(place node.Node) (stopped bool, err error) {
-	box, found := r.nodes.BoxOf(place)
-	if !found {
-		return false, nil
-	}
-	err = r.Remove([]*Tree{{Node: box}}, Consent{Stop: true}, func(removal Removal) { stopped = removal.Stopped })
-	return stopped, err
-}
-
-// lockTask waits for a command that is starting, stopping or landing the task.
-func (r *Remover) lockTask(ctx context.Context, task node.Node) (*node.Locked, error) {
-	place, err := state.Await(ctx,
-		func() (*node.Locked, error) { return r.nodes.TryLock(task) },
-		func() { r.note("waiting for another command that is at work on " + task.ID) })
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("%s was removed in the meantime", task.ID)
-	}
-	return place, err
 }

@@ -51,7 +51,7 @@ func (b *Boxes) endCommand(box node.Node) {
 	}
 	live := b.state(box) == StateLive
 	if readEnding(box).Instance != box.Instance {
-		last := ending{Instance: box.Instance, Standing: StandingOf(current)}
+		last := ending{Instance: box.Instance, Standing: StandingOf(current).stopped()}
 		if live {
 			last.Since = time.Now()
 		}

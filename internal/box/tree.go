@@ -95,15 +95,18 @@ func holds(n node.Node) []node.Space {
 func (inv *Inventory) Forest() ([]*Tree, error) {
 	ids, err := inv.nodes.IDs()
 	trees := make([]*Tree, len(ids))
+	remote := make([]*Tree, len(ids))
 	parallel.For(len(ids), 1, func(i int) {
-		if n, err := inv.nodes.Get(ids[i]); err == nil && inv.targets.Syncs(n) {
+		if n, err := inv.nodes.Get(ids[i]); err == nil && inv.isRemote(n) {
 			trees[i] = &Tree{Node: n} // inspected below, many more at a time
+			remote[i] = trees[i]
 		} else if err == nil {
 			trees[i] = inv.Inspect(n)
 		}
 	})
-	trees = slices.DeleteFunc(trees, func(t *Tree) bool { return t == nil })
-	inv.targets.inspectRemote(trees, inv.Inspect)
+	isNil := func(t *Tree) bool { return t == nil }
+	trees = slices.DeleteFunc(trees, isNil)
+	inv.inspectRemote(slices.DeleteFunc(remote, isNil))
 	halfMoved := inv.trash.halfMoved()
 	for _, t := range trees {
 		t.NeedsRepair = t.NeedsRepair || halfMoved[t.ID]

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/net/policy"
 	"paddock/internal/place/gitrepo"
-	"paddock/internal/sys/parallel"
+	"paddock/internal/sys/state"
 )
 
 // A Scope chooses the tasks of a listing.
@@ -28,30 +30,63 @@ func (ts *Tasks) List(ctx context.Context, scope Scope) ([]*Task, error) {
 
 // Glance is List without what Describe adds, and so is cheap enough to repeat.
 func (ts *Tasks) Glance(ctx context.Context, scope Scope) ([]*Task, error) {
-	places, err := ts.engine.Nodes.List()
+	places, err := ts.engine.Nodes.Tasks()
 	if err != nil {
 		return nil, err
 	}
-	places = slices.DeleteFunc(places, func(n node.Node) bool { return n.Task == nil })
 	if scope == Here {
 		cwd, err := box.Cwd()
 		if err != nil {
 			return nil, err
 		}
-		project := projectAround(cwd)
-		places = slices.DeleteFunc(places, func(n node.Node) bool { return n.Task.Project != project })
+		places = around(cwd, places)
 	}
 	tasks := make([]*Task, len(places))
-	parallel.For(len(places), 1, func(i int) { tasks[i] = ts.at(ctx, places[i]) })
+	ts.engine.Inventory.Each(places, func(i int) { tasks[i] = ts.at(ctx, places[i]) })
 	slices.SortStableFunc(tasks, func(a, b *Task) int { return cmp.Compare(a.urgency(), b.urgency()) })
 	return tasks, nil
 }
 
+// around keeps the tasks of the project that holds dir. That may be a folder of one of the tasks.
+func around(dir string, places []node.Node) []node.Node {
+	project, inRepository := projectAround(dir)
+	for _, place := range places {
+		if state.Within(dir, state.ResolveParents(place.Dir)) {
+			project, inRepository = place.Task.Project, true
+		}
+	}
+	return slices.DeleteFunc(places, func(place node.Node) bool {
+		return place.Task.Project != project && (inRepository || !state.Within(dir, place.Task.Project))
+	})
+}
+
+// projectAround returns the same folder for all the working trees of a repository. Outside one it returns dir.
+func projectAround(dir string) (project string, inRepository bool) {
+	location, inRepository := gitrepo.LocateAround(dir)
+	switch {
+	case !inRepository:
+		return dir, false
+	case location.GitDir == location.Common:
+		return location.Tree, true
+	}
+	return strings.TrimSuffix(location.Common, "/.git"), true
+}
+
 // Describe fills in the tasks' denied hosts, their ports and the size of their changes.
+// A task whose files cannot be read shows no change.
 func (ts *Tasks) Describe(ctx context.Context, tasks ...*Task) {
-	parallel.For(len(tasks), 1, func(i int) {
-		if live, err := ts.engine.Boxes.Find(node.TaskBoxID(tasks[i].Name)); err == nil {
-			tasks[i].Denied = append(tasks[i].Denied, live.Denied()...)
+	places := make([]node.Node, len(tasks))
+	for i, t := range tasks {
+		places[i] = t.Place
+	}
+	ts.engine.Inventory.Each(places, func(i int) {
+		t := tasks[i]
+		size, branch, _ := ts.engine.Places.Measure(ctx, t.Place)
+		t.Change, t.Branch = size, cmp.Or(branch, t.Branch)
+		t.Denied = append([]string{}, ts.engine.Hosts.Denied(t.Place)...)
+		t.Ports = []policy.Port{}
+		if t.Status != box.Stopped && t.Status != box.Preparing && t.Status != box.Unreachable {
+			t.Ports = append(t.Ports, ts.engine.Boxes.Ports(t.Place)...)
 		}
 	})
 }
@@ -59,11 +94,4 @@ func (ts *Tasks) Describe(ctx context.Context, tasks ...*Task) {
 // urgency is lowest for the tasks that need a person most.
 func (s Summary) urgency() int {
 	return slices.Index([]box.Status{box.Waiting, box.Done, box.Exited, box.Unreachable, box.Working, box.Preparing, box.Stopped}, s.Status)
-}
-
-func projectAround(dir string) string {
-	if top, inRepository := gitrepo.Root(dir); inRepository {
-		return top
-	}
-	return dir
 }

@@ -33,7 +33,7 @@ func nameFrom(prompt, recipe string) string {
 	if name == "" {
 		name = recipe
 	}
-	if len(name) > longest || node.CheckName(name) != nil {
+	if len(name) > longest || node.CheckTaskName(name) != nil {
 		return "task"
 	}
 	return name

@@ -16,7 +16,7 @@ func (ts *Tasks) Stop(ctx context.Context, name string) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := ts.engine.Remover.StopTask(ctx, t.Place); err != nil {
+	if err := ts.engine.Remover.StopTask(ctx, t.Place); err != nil {
 		return nil, err
 	}
 	t.Refresh(ctx)

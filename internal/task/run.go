@@ -24,10 +24,8 @@ import (
 // The limits of a request.
 const (
 	// MaxPrompt leaves room in the 128 KiB that Linux allows one word of a command.
-	MaxPrompt = 100 << 10
-	MaxCount  = 100
-	// longestName leaves room for the name of the task's box.
-	longestName = 60
+	MaxPrompt   = 100 << 10
+	MaxCount    = 100
 	mostBooting = 8
 )
 
@@ -107,10 +105,9 @@ func (r Request) check() error {
 		return fmt.Errorf("each attempt of --count needs a branch of its own: leave out --branch, or use --from %s", r.Branch)
 	case r.Name == "":
 		return nil
-	case len(numbered(r.Name, r.Count)[max(r.Count-1, 0)]) > longestName:
-		return fmt.Errorf("the name is too long: a task's may have %d characters", longestName)
 	}
-	return node.CheckName(r.Name)
+	names := numbered(r.Name, r.Count)
+	return node.CheckTaskName(names[len(names)-1])
 }
 
 // ErrEmptyPrompt is a prompt that was given, and says nothing.
@@ -122,13 +119,14 @@ func (ts *Tasks) runAs(ctx context.Context, name string, entry recipe.Entry, req
 	if err != nil {
 		return nil, err
 	}
+	project, _ := projectAround(cwd)
 	var plans []*plan.Plan
 	for i, name := range numbered(name, request.Count) {
 		if err := ts.engine.Remover.CheckFree(name, node.TaskBoxID(name)); err != nil {
 			return nil, err
 		}
 		task := plan.Task{Name: name, From: request.From, Branch: request.Branch}
-		task.TaskRecord = node.TaskRecord{Recipe: request.Recipe, Dir: cwd, Project: projectAround(cwd), Prompt: request.Prompt, Target: request.Target}
+		task.TaskRecord = node.TaskRecord{Recipe: request.Recipe, Dir: cwd, Project: project, Prompt: request.Prompt, Target: request.Target}
 		if request.Count > 0 {
 			task.Index, task.Count = i+1, request.Count
 		}
@@ -157,7 +155,7 @@ func (ts *Tasks) plan(entry recipe.Entry, task plan.Task, place string, start St
 	if start.Size != nil {
 		task.Size = *start.Size
 	}
-	options := plan.Options{Mode: plan.Detached, Name: node.TaskBoxID(task.Name), On: place, Target: task.Target, Task: &task}
+	options := plan.Options{Mode: plan.Detached, Name: node.TaskBoxID(task.Name), On: place, Target: task.Target, Task: &task, KeepsNetwork: true}
 	options.Additions.Env = []string{"DABS_TASK=" + task.Name}
 	if task.Count > 0 {
 		options.Additions.Env = append(options.Additions.Env, "DABS_INDEX="+strconv.Itoa(task.Index), "DABS_COUNT="+strconv.Itoa(task.Count))

@@ -5,7 +5,6 @@ package task
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/net/policy"
+	"paddock/internal/place"
 )
 
 // Tasks are those of one engine.
@@ -41,11 +41,7 @@ type Summary struct {
 }
 
 // A Change is the size of a task's work, committed or not.
-type Change struct {
-	Files   int `json:"files"`
-	Added   int `json:"added"` // lines
-	Removed int `json:"removed"`
-}
+type Change = place.Size
 
 // A Task is one as it stood when it was found.
 type Task struct {
@@ -56,12 +52,9 @@ type Task struct {
 
 // Find returns the task that a name, or the start of one, means. It runs no Git: see Describe.
 func (ts *Tasks) Find(ctx context.Context, name string) (*Task, error) {
-	place, err := ts.engine.Nodes.Find(name)
+	place, err := ts.engine.Nodes.FindTask(name)
 	if err != nil {
 		return nil, err
-	}
-	if place.Task == nil {
-		return nil, fmt.Errorf("%s is a %s, not a task: see dabs tasks", place.ID, place.Kind)
 	}
 	return ts.at(ctx, place), nil
 }

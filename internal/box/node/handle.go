@@ -54,7 +54,7 @@ func Only(matches []Node, handle string) (Node, error) {
 	}
 	var ids []string
 	for _, n := range matches {
-		ids = append(ids, n.ID)
+		ids = append(ids, n.Name())
 	}
 	return Node{}, fmt.Errorf("%q is ambiguous (%s): type more of the name", handle, place.FirstFew(ids))
 }

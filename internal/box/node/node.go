@@ -60,25 +60,6 @@ type WorktreeRecord struct {
 	Repo   string `json:"repo"`
 }
 
-// A TaskRecord says how a task was asked for, and so how to start it again.
-type TaskRecord struct {
-	// Recipe is the name or path that the user gave, in the folder Dir.
-	Recipe string `json:"recipe"`
-	Dir    string `json:"dir"`
-	// Project is the top of the repository around Dir, or else Dir.
-	Project string `json:"project"`
-	Prompt  string `json:"prompt,omitempty"` // may be secret
-	// Target is the user's choice, in place of the recipe's.
-	Target string `json:"target,omitempty"`
-	// Index counts from 1 among the Count attempts that were started together.
-	Index int `json:"index,omitempty"`
-	Count int `json:"count,omitempty"`
-}
-
-// TaskBoxID returns the id of a task's box. It is the same at each boot, as
-// paths in the box may be made from it.
-func TaskBoxID(task string) string { return task + ".box" }
-
 // A Node is a record and its folder.
 type Node struct {
 	Record

@@ -245,12 +245,3 @@ func (n *Locked) Delete() error {
 	}
 	return os.Remove(n.Folder)
 }
-
-// BoxOf returns the box of a task, running or not, if it has one on record.
-func (s Store) BoxOf(task Node) (Node, bool) {
-	if task.Task == nil {
-		return Node{}, false
-	}
-	box, err := s.Get(TaskBoxID(task.ID))
-	return box, err == nil && ((box.OfTask && box.Parent == task.ID) || box.Kind == Damaged)
-}

@@ -38,7 +38,7 @@ type Node struct {
 	// the status of its command. A job that the command left keeps it running.
 	Detached string `json:"detached,omitempty"`
 	Exit     *int   `json:"exit,omitempty"`
-	// Task is how a task stands. Its place has it, and not its box.
+	// Task is how a task stands. Its place and its box both have it.
 	Task *box.Standing `json:"task,omitempty"`
 	// Git is the branch, with the marks of a shell's prompt.
 	Git string `json:"git,omitempty"`
@@ -141,7 +141,11 @@ func fromTree(t *box.Tree) *Node {
 		n.Unmanaged = append(n.Unmanaged, &Node{Kind: node.Worktree, State: outside.State, Git: outside.Signal, Location: outside.Path})
 	}
 	for _, child := range t.Children {
-		n.Children = append(n.Children, fromTree(child))
+		described := fromTree(child)
+		if child.OfTask {
+			described.Task = n.Task
+		}
+		n.Children = append(n.Children, described)
 	}
 	return n
 }
@@ -149,6 +153,8 @@ func fromTree(t *box.Tree) *Node {
 // A Detail is one node in full.
 type Detail struct {
 	*Node
+	// Box is that of a task, if it has one on record.
+	Box        *Node          `json:"box,omitempty"`
 	Appended   []string       `json:"appended,omitempty"`
 	RecipeSpec *recipe.Recipe `json:"recipeSpec,omitempty"`
 	// RecipeNote says why RecipeSpec is not the recipe as it was at the boot.
@@ -163,6 +169,14 @@ func Info(ctx context.Context, e *box.Engine, handle string) (Detail, error) {
 		return Detail{}, err
 	}
 	d := Detail{Node: Each(ctx, e, n)[0], Appended: n.Extra, Usage: e.Boxes.Usage(n)}
+	if current, found := e.Nodes.BoxOf(n); found {
+		d.Box, d.Usage = Brief(e, current), e.Boxes.Usage(current)
+	}
+	if n.OfTask {
+		if task, err := e.Nodes.FindTask(n.ID); err == nil {
+			d.Task = Brief(e, task).Task
+		}
+	}
 	if n.Recipe != "" && (json.Unmarshal(n.RecipeSpec, &d.RecipeSpec) != nil || d.RecipeSpec == nil) {
 		d.RecipeSpec, d.RecipeNote = currentRecipe(e, n.Recipe)
 	}

@@ -20,7 +20,8 @@ func (a *app) forkCommand() *cobra.Command {
 		return a.fork(args[0], name)
 	})
 	cmd.Long = "Uncommitted and ignored files come along, and a worktree gets a branch of its own.\n" +
-		"A box's fork is an idle box of the same recipe, on a fork of its place."
+		"A box's fork is an idle box of the same recipe, on a fork of its place.\n" +
+		"A task's fork is a stopped task with the same conversation, which dabs resume continues."
 	cmd.Example = "  dabs fork api --name api-b"
 	cmd.Flags().StringVar(&name, "name", "", "give the new node this `id`")
 	return a.JSONFlag(cmd, "describe the new node as JSON")
@@ -31,7 +32,7 @@ func (a *app) fork(handle, name string) error {
 	if err != nil {
 		return err
 	}
-	if original.Kind != node.Box {
+	if original.Kind != node.Box || original.OfTask {
 		place, err := a.engine.PlaceMaker.Fork(a.Ctx, original.ID, name)
 		if err != nil {
 			return err
@@ -59,6 +60,9 @@ func (a *app) announcePlaces(places ...node.Node) error {
 		a.Printf("%s ready\nid: %s\npath: %s\n", place.Kind, place.ID, place.Dir)
 		if place.Worktree != nil {
 			a.Printf("branch: %s\n", place.Worktree.Branch)
+		}
+		if place.Task != nil {
+			a.Printf("start it: dabs resume %s\n", place.ID)
 		}
 	}
 	switch {

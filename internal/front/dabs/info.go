@@ -34,13 +34,24 @@ func (a *app) printInfo(info query.Detail) error {
 	table := term.NewTable()
 	table.Field("id", info.ID)
 	table.Field("kind", kindLabel(info.Node))
-	table.Field("state", info.State)
+	if task := info.Task; task != nil {
+		table.Field("status", statusLabel(*task))
+		table.Field("message", term.Line(task.Message))
+		table.Field("since", task.Since.Local().Format(time.DateTime))
+	}
+	if info.Task == nil || info.Kind != node.Box {
+		table.Field("state", info.State)
+	}
 	table.Field("git", info.Git)
 	table.Field("parent", info.Parent)
 	if !info.Created.IsZero() {
 		table.Field("created", info.Created.Local().Format(time.DateTime))
 	}
 	table.Field("location", info.Location)
+	if info.Box != nil {
+		table.Field("box", info.Box.ID)
+		info.Server, info.Instance = info.Box.Server, info.Box.Instance
+	}
 	table.Field("server", info.Server)
 	table.Field("instance", info.Instance)
 	table.Field("appended", term.Quote(info.Appended...))

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
+	"paddock/internal/box/node"
 	"paddock/internal/box/query"
 	"paddock/internal/change/land"
 	"paddock/internal/front/command"
@@ -22,7 +23,8 @@ func (a *app) landCommand() *cobra.Command {
 	var f landFlags
 	cmd := a.command("land [flags] <node>", "Bring a worktree's work onto its base branch, or a copy's changes to its origin", func(args []string) error { return a.land(args[0], f) })
 	cmd.Long = "Uncommitted changes land too. On a conflict, or over your own uncommitted edits, nothing changes.\n" +
-		"A box stands for the place under it. The place stays until you remove it."
+		"A box stands for the place under it. The place stays until you remove it.\n" +
+		"A task is stopped once it has landed, unless it is still working or waiting."
 	cmd.Example = "  dabs worktrees diff api\n  dabs land api --squash"
 	cmd.Flags().BoolVar(&f.squash.Wanted, "squash", false, "make one commit of a worktree's work")
 	cmd.Flags().StringVarP(&f.squash.Message, "message", "m", "", "squash, with this `text` as the commit's message")
@@ -57,6 +59,7 @@ func (a *app) land(handle string, f landFlags) error {
 	if err := printSummary(a.Ctx, a.Err, proposal, f.squash); err != nil {
 		return err
 	}
+	a.warnIfUnfinished(proposal.Place)
 	switch {
 	case f.yes:
 	case !a.Interactive():
@@ -67,9 +70,35 @@ func (a *app) land(handle string, f landFlags) error {
 	if err := proposal.Land(a.Ctx, landing); err != nil {
 		return err
 	}
+	if proposal.Place.Task != nil {
+		a.stopLanded(proposal.Place)
+	}
 	next := "remove it with: dabs rm " + id + " -y"
 	if len(proposal.Work.Beyond()) > 0 {
 		next = "see what it still holds with: dabs rm " + id + " --dry"
 	}
 	return command.Result(a.Frame, query.ReviewOf(proposal, f.squash), "%s landed on %s; %s\n", id, onto, next)
+}
+
+// warnIfUnfinished tells of a task whose work may be half done.
+func (a *app) warnIfUnfinished(place node.Node) {
+	if place.Task == nil {
+		return
+	}
+	if status := a.engine.Inventory.Standing(a.Ctx, place).Status; status == box.Working || status == box.Waiting {
+		a.Logf("warning: %s is still %s, so this may be only a part of its work", place.ID, status)
+	}
+}
+
+// stopLanded only warns of a failure, as the landing is done.
+func (a *app) stopLanded(task node.Node) {
+	standing, err := a.engine.Remover.StopLanded(a.Ctx, task)
+	switch {
+	case err != nil:
+		a.Logf("warning: %s cannot be stopped: %v", task.ID, err)
+	case standing.Status == box.Stopped:
+		a.Logf("%s is stopped; to go on with it: dabs resume %[1]s", task.ID)
+	default:
+		a.Logf("%s goes on, as it is %s; to end it: dabs stop %[1]s", task.ID, standing.Status)
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"paddock/internal/box"
-	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
@@ -23,9 +22,14 @@ func (a *app) logsCommand() *cobra.Command {
 
 func (a *app) logs(handle string, follow bool) error {
 	n, err := a.engine.Nodes.Find(handle)
-	if errors.Is(err, node.ErrNoMatch) {
-		return a.trashedLog(handle, err)
-	} else if err != nil {
+	// The whole name of a task in the trash counts for more than the start of another's.
+	if n.ID != handle {
+		if entry, found := a.engine.Trash.FindTask(handle); found {
+			a.Logf("%s is in the trash; bring it back with: dabs restore %s", entry.Name, entry.ID)
+			return box.WriteKeptLogs(entry.Dir, term.Safe(a.Out), "")
+		}
+	}
+	if err != nil {
 		return err
 	}
 	if n.Task != nil || n.OfTask {
@@ -66,14 +70,4 @@ func (a *app) taskLog(name string, follow bool) error {
 		return err
 	}
 	return a.reportEnd(t)
-}
-
-// trashedLog prints the log of the newest task in the trash that a handle means, or else gives notFound.
-func (a *app) trashedLog(handle string, notFound error) error {
-	entry, found := a.engine.Trash.FindTask(handle)
-	if !found {
-		return notFound
-	}
-	a.Logf("%s is in the trash; bring it back with: dabs restore %s", entry.Name, entry.ID)
-	return box.WriteKeptLogs(entry.Dir, term.Safe(a.Out), "")
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -150,8 +151,22 @@ func nodeRow(n *query.Node, branch string) []string {
 	if n.Kind == node.Box && n.State == string(box.StateLive) {
 		info = "dabs exec " + n.Instance + " bash"
 	}
+	if n.Kind == node.Box && n.Task != nil {
+		info = "dabs attach " + n.Parent
+		if n.Task.Status == box.Stopped {
+			info = "dabs resume " + n.Parent
+		}
+	}
 	if n.Server != "" {
 		info += " (on " + n.Parent + ")"
+	}
+	return append(row, stateLabel(n), info)
+}
+
+// stateLabel gives a task's status on the line of its box or, if it has none, on its own.
+func stateLabel(n *query.Node) string {
+	if n.Task != nil && n.Kind == node.Box {
+		return statusLabel(*n.Task)
 	}
 	state := n.State + n.Git
 	if n.State != "" && n.Git != "" {
@@ -160,5 +175,15 @@ func nodeRow(n *query.Node, branch string) []string {
 	if n.Exit != nil {
 		state += fmt.Sprintf(" (exit %d)", *n.Exit)
 	}
-	return append(row, state, info)
+	if n.Task != nil && !slices.ContainsFunc(n.Children, func(child *query.Node) bool { return child.Task == n.Task }) {
+		state = strings.TrimSuffix(statusLabel(*n.Task)+", "+state, ", ")
+	}
+	return state
+}
+
+func statusLabel(standing box.Standing) string {
+	if standing.Exit != nil {
+		return fmt.Sprintf("%s (exit %d)", standing.Status, *standing.Exit)
+	}
+	return string(standing.Status)
 }

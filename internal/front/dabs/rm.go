@@ -76,6 +76,13 @@ func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
 	if err != nil {
 		return err
 	}
+	// To stop a task and keep its record is what dabs stop does.
+	if f.keep && !f.dry && !slices.ContainsFunc(trees, func(t *box.Tree) bool { return t.Task == nil }) {
+		return a.stop(idsOf(trees))
+	}
+	if preparing := box.Topmost(trees, isPreparing); len(preparing) > 0 {
+		return fmt.Errorf("%s is still preparing: interrupt the command that starts it, or try again in a moment", preparing[0].ID)
+	}
 	if i := slices.IndexFunc(trees, func(t *box.Tree) bool { return !t.MayRun() }); f.keep && i >= 0 {
 		return fmt.Errorf("--keep stops boxes, and %s is a %s", trees[i].ID, trees[i].Kind)
 	}
@@ -103,6 +110,15 @@ func (a *app) removeNamed(named string, nodes []node.Node, f rmFlags) error {
 		a.engine.Places.LookAtPlaces(a.Ctx, trees)
 	}
 	return a.remove(trees, consent)
+}
+
+func isPreparing(t *box.Tree) bool { return t.Standing != nil && t.Standing.Status == box.Preparing }
+
+func idsOf(trees []*box.Tree) (ids []string) {
+	for _, t := range trees {
+		ids = append(ids, t.ID)
+	}
+	return ids
 }
 
 // askConsent returns what the user allows of what was wanted.
@@ -221,6 +237,10 @@ func printLosses(w io.Writer, id string, work *place.Work) {
 }
 
 func printRemoval(w io.Writer, r box.Removal) {
+	if r.Node.OfTask && r.Removed && r.Trashed.ID == "" {
+		term.Printf(w, "%s stopped\n", r.Node.Name())
+		return
+	}
 	if r.Stopped && r.Node.Instance != "" {
 		term.Printf(w, "%s stopped\n", r.Node.Instance)
 	}

@@ -25,6 +25,21 @@ func (c *Copy) Work(ctx context.Context) (place.Work, error) {
 	return work, nil
 }
 
+// Size measures the changes that have not landed.
+func (c *Copy) Size() (size place.Size, err error) {
+	paths, err := c.unlanded()
+	if err != nil {
+		return size, err
+	}
+	err = filetree.Between(c.Origin, c.Path, func(origin, own *filetree.Dir) error {
+		for _, path := range paths {
+			size.AddFile(origin, own, path)
+		}
+		return nil
+	})
+	return size, err
+}
+
 // unlanded lists the files that have changed in the copy, and differ from the origin's.
 func (c *Copy) unlanded() (paths []string, err error) {
 	d := &Snapshot{Copy: c}

@@ -81,7 +81,7 @@ func (w *Worktree) checkNamesFree(ctx context.Context, parent gitrepo.Repo) erro
 		return fmt.Errorf("%s has another worktree called %s: remove that one first", w.Origin, filepath.Base(w.GitDir))
 	}
 	// A branch that the user has named stayed theirs, to move as they like.
-	if w.Tip == "" || w.Renamed {
+	if w.Tip == "" || w.Renamed || w.Named {
 		return nil
 	}
 	if now := parent.Ref(ctx, w.Ref()); now != "" && now != w.Tip {
