@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -137,6 +138,65 @@ func TestKillsAroundAWorktree(t *testing.T) {
 		}
 	}
 	k.Run("git", "fsck", "--no-dangling")
+}
+
+// statusOf is empty for a task that does not exist.
+func (k *killer) statusOf(task string) string {
+	var info struct{ Task struct{ Status string } }
+	output, _ := k.Try("dabs", "info", "--json", task)
+	_ = json.Unmarshal([]byte(output), &info)
+	return info.Task.Status
+}
+
+// revive brings a task to work, from wherever a kill has left it.
+func (k *killer) revive(task string, run []string) {
+	if status := k.statusOf(task); status == "preparing" {
+		k.Fatalf("%s is preparing, and no command is at work on it", task)
+	}
+	if !k.hasNode(task) {
+		k.Run(run...)
+	}
+	// A box whose boot was killed takes a moment to end.
+	works := harness.Eventually(func() bool {
+		k.Run("dabs", "resume", task)
+		_, err := k.Try("dabs", "exec", task, "true")
+		return err == nil && k.statusOf(task) == "working"
+	})
+	if !works {
+		k.Fatalf("%s is %s after a resume", task, k.statusOf(task))
+	}
+}
+
+func TestKillsAroundATask(t *testing.T) {
+	k := newKiller(t)
+	k.Write("dabs.yaml", recipes+`  job: {image: shell, command: [sh, -c, 'echo started $$; exec sleep 600'], sources: [{mount: ., path: /work}]}`+"\n")
+	k.Run("git", "commit", "-qam", "Add a recipe")
+	for round := 0; k.total() < scaled(12, 400); round++ {
+		task := fmt.Sprintf("task%04d", round)
+		run := []string{"dabs", "run", "job", "--name", task, "--detach"}
+		k.step("run", run...)
+		k.revive(task, run)
+		if !harness.Eventually(func() bool { return strings.Contains(k.Run("dabs", "logs", task), "started") }) {
+			t.Fatalf("%s printed nothing", task)
+		}
+		k.Run("dabs", "exec", task, commitScript(task))
+
+		k.finish("stop", func() bool { return k.statusOf(task) == "stopped" }, "dabs", "stop", task)
+		printed := k.Run("dabs", "logs", task)
+		k.step("resume", "dabs", "resume", task)
+		k.revive(task, run)
+		k.finish("remove", func() bool { return !k.hasNode(task) }, "dabs", "rm", "-y", "--force", task)
+		k.finish("restore", func() bool { return k.hasNode(task) }, "dabs", "restore", task)
+		if now := k.Run("dabs", "logs", task); printed == "" || !strings.HasPrefix(now, printed) {
+			t.Fatalf("the log of %s was %q, and is %q", task, printed, now)
+		}
+		k.finish("land", func() bool { return k.inMain(task) }, "dabs", "land", task, "--yes")
+		k.Run("dabs", "rm", "-y", "--force", task)
+		expectNothingRunning(k.User)
+		if left := k.Run("git", "for-each-ref", "refs/heads/dabs") + k.Run("git", "status", "--porcelain"); left != "" {
+			t.Fatalf("round %d left the repository with %s", round, left)
+		}
+	}
 }
 
 func TestKillsAroundAWorkspace(t *testing.T) {

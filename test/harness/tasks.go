@@ -3,6 +3,9 @@ package harness
 import (
 	"encoding/json"
 	"path/filepath"
+	"syscall"
+
+	"paddock/internal/guest"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -13,6 +16,7 @@ const makeRepository = `git init -q; mkdir -p src; echo one >a.txt; echo two >sr
 //
 //	repository            commit the current folder, with a.txt and src/b.txt
 //	becomes TASK STATUS   wait until the task has that status
+//	killbox TASK          kill its box, as a crash of the machine would
 func TaskScripts(dir string) testscript.Params {
 	params := DabsScripts(dir)
 	setUp := params.Setup
@@ -24,6 +28,9 @@ func TaskScripts(dir string) testscript.Params {
 		Exec(ts, false, "sh", "-ec", makeRepository)
 	}
 	params.Cmds["becomes"] = becomes
+	params.Cmds["killbox"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		ts.Check(guest.Init.End(filepath.Join(ts.Getenv("NODES"), args[0]+".box", "box"), syscall.SIGKILL, Patience))
+	}
 	return params
 }
 

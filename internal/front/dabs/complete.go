@@ -21,7 +21,7 @@ func completions() command.Sources {
 	nodes := func(wanted func(node.Node) bool) command.Source {
 		return command.Names(func([]string) ([]node.Node, error) {
 			all, err := engine.Nodes.List()
-			return slices.DeleteFunc(all, func(n node.Node) bool { return !wanted(n) }), err
+			return slices.DeleteFunc(all, func(n node.Node) bool { return !wanted(n) || n.OfTask }), err
 		}, describeNode)
 	}
 	recipes := command.Names(func([]string) ([]query.Recipe, error) {
@@ -34,6 +34,7 @@ func completions() command.Sources {
 	tasks := nodes(func(n node.Node) bool { return n.Task != nil })
 	return command.Sources{
 		"task":      tasks,
+		"recipe":    recipes,
 		"node":      nodes(func(node.Node) bool { return true }),
 		"exec node": boxes, "logs node": boxes, "net node": boxes, "allow node": boxes, "port node": boxes,
 		"diff node": places, "land node": places, "fork node": places, "--worktree": places,
