@@ -97,11 +97,17 @@ func (b *Boxes) TaskLog(ctx context.Context, place node.Node, w io.Writer, follo
 	if err := WriteKeptLogs(place.Folder, w, keptLogPath(box)); err != nil {
 		return err
 	}
-	err := b.targets.Detached(box).Log(ctx, w, follow)
+	process := b.targets.Detached(box)
+	err := process.Log(ctx, w, follow)
 	if errors.Is(err, driver.ErrNotFound) || errors.Is(err, driver.ErrGone) {
 		return ignoreMissing(copyFile(w, keptLogPath(box)))
 	}
-	return err
+	if err != nil || !follow {
+		return err
+	}
+	// A command may close its terminal before it ends. How it ended is for Standing to say.
+	_, _ = process.Wait(ctx)
+	return ctx.Err()
 }
 
 // WriteKeptLogs writes the logs of former boxes, from a task's folder or its entry
