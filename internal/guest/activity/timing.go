@@ -33,11 +33,11 @@ func (t *Tracker) quietAt() time.Time {
 		needed = t.slowStart()
 	case t.isStarting && t.signs.Prompted:
 		needed = t.slowAnswer()
-	case t.wasInterrupted:
-		needed = min(needed, DefaultQuiet)
 	case t.hasShownWork && t.level().phase == "":
 		// Its title or screen has stopped saying Working, which is a sign in itself.
 		return t.levelSince.Add(min(needed, DefaultQuiet) / 3)
+	case t.wasInterrupted:
+		needed = min(needed, DefaultQuiet)
 	}
 	return t.lastStir.Add(needed)
 }

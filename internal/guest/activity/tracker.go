@@ -30,6 +30,7 @@ type Tracker struct {
 	hasProbed    bool // it has asked whether the terminal takes reports
 	hasRootWord  bool // it has reported on itself, and not only on its jobs
 	hasShownWork bool // its report, title or screen has said Working
+	isLevelStale bool // its title or screen says Working, but a notice and quiet have said Done
 	isStarting   bool // no source has spoken, and no quiet has ended the start
 
 	// owedUntil is set while a turn has been asked for that the agent has yet to begin.
@@ -48,7 +49,7 @@ type Tracker struct {
 	lastCause    time.Time // of output that is no work: a key or a resize
 	unaskedSince time.Time // the start of a run of output that had no such cause
 	pasteSince   time.Time // zero unless it takes bracketed pastes
-	levelSince   time.Time // when the phase of the level last changed
+	levelSince   time.Time // when the level last changed its phase, or a turn began
 	nextLook     time.Time // at the screen, or zero
 }
 
@@ -82,12 +83,6 @@ func (t *Tracker) Output(now time.Time, takesPaste bool) {
 		t.firstOutput = now
 	}
 	switch {
-	case !takesPaste:
-		t.pasteSince = time.Time{}
-	case t.pasteSince.IsZero():
-		t.pasteSince = now
-	}
-	switch {
 	case now.Sub(t.lastCause) < redrawTime:
 		t.unaskedSince = time.Time{}
 	case t.unaskedSince.IsZero() || now.Sub(t.lastStir) > t.signs.Quiet/3:
@@ -96,6 +91,13 @@ func (t *Tracker) Output(now time.Time, takesPaste bool) {
 		t.keptPrinting(now)
 	}
 	t.lastStir = now
+	switch {
+	case !takesPaste:
+		t.pasteSince = time.Time{}
+	case t.pasteSince.IsZero():
+		t.pasteSince = now
+		t.settle(now)
+	}
 	if t.needsScreen() && t.nextLook.IsZero() {
 		t.nextLook = now.Add(lookPause)
 	}
@@ -104,8 +106,11 @@ func (t *Tracker) Output(now time.Time, takesPaste bool) {
 // keptPrinting takes a run of output as work, where no better source says otherwise.
 func (t *Tracker) keptPrinting(now time.Time) {
 	if t.notice.phase == Waiting && t.wasTouched {
-		t.notice = word{} // one key was the answer
-		t.settle(now)
+		t.begin(now) // one key was the answer
+	}
+	if t.isLevelStale {
+		t.isLevelStale = false
+		t.show(now, word{phase: Working})
 	}
 	if t.current.Phase == Done && t.said().phase == "" && !t.hasShownWork {
 		t.show(now, word{phase: Working})
@@ -125,6 +130,9 @@ func (t *Tracker) Report(now time.Time, text string) {
 	before, isNewEnd := t.level(), r.phase == Done && r.state != "idle" && r.state != t.report.state
 	t.report, t.notice = r, word{}
 	t.levelChanged(now, before)
+	if r.state == "clear" {
+		t.hasProbed, t.hasShownWork = false, false
+	}
 	if isNewEnd && before.phase != Working {
 		t.owedUntil = time.Time{} // a whole turn, with no time to say that it was working
 	}
@@ -165,7 +173,7 @@ func (t *Tracker) notify(now time.Time, notice word) {
 	case notice.phase == Done && t.queued > 0 && !t.showsWork():
 		t.queued--
 	default:
-		t.notice, t.wasTouched = notice, false
+		t.notice, t.wasTouched, t.isLevelStale = notice, false, t.isLevelStale && notice.phase == Done
 		if notice.phase == Waiting || !t.showsWork() {
 			t.owedUntil = time.Time{}
 		}
@@ -215,7 +223,9 @@ func (t *Tracker) Sent(now time.Time) {
 
 // begin starts a turn, or goes on with one after a question.
 func (t *Tracker) begin(now time.Time) {
-	t.notice, t.hasDraft, t.wasInterrupted, t.lastStir = word{}, false, false, now
+	t.notice = word{}
+	t.hasDraft, t.wasInterrupted, t.isLevelStale = false, false, false
+	t.lastStir, t.levelSince = now, now
 	t.show(now, word{phase: Working})
 }
 

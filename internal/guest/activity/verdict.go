@@ -35,7 +35,7 @@ func (t *Tracker) levelChanged(now time.Time, before word) {
 		return
 	}
 	wasStarting := t.isStarting
-	t.isStarting = false
+	t.isStarting, t.isLevelStale = false, false
 	if level.phase == Waiting {
 		// A title's words may change while its question stays the same.
 		if before.phase != Waiting || t.report.phase != "" {
@@ -53,7 +53,7 @@ func (t *Tracker) levelChanged(now time.Time, before word) {
 	switch {
 	case level.phase == Working:
 		t.hasShownWork, t.wasInterrupted, t.owedUntil = true, false, time.Time{}
-	case wasStarting && t.signs.Prompted:
+	case t.signs.Prompted && !t.hasShownWork && (wasStarting || before.phase == Waiting):
 		t.owedUntil = now.Add(t.slowStart())
 	case before.phase == Working && t.queued > 0:
 		t.queued--
@@ -64,7 +64,8 @@ func (t *Tracker) levelChanged(now time.Time, before word) {
 // said is the word of all sources but quiet.
 func (t *Tracker) said() word {
 	level := t.level()
-	if t.notice.phase == Waiting || t.notice.phase == Done && level.phase != Working && level.phase != Waiting {
+	isOver := t.isLevelStale || level.phase != Working && level.phase != Waiting
+	if t.notice.phase == Waiting || t.notice.phase == Done && isOver {
 		return t.notice
 	}
 	return level
@@ -77,10 +78,10 @@ func (t *Tracker) settle(now time.Time) {
 		if t.isStarting {
 			t.isStarting, t.owedUntil = false, time.Time{}
 		}
-		// A title that still says Working has been left behind, if a notice says otherwise.
-		if said.phase == "" || said.phase == Working && t.notice.phase == Done {
-			said = word{phase: Done, message: t.notice.message}
+		if said.phase == Working && t.notice.phase == Done {
+			t.isLevelStale, said = true, t.notice
 		}
+		said.phase = cmp.Or(said.phase, Done)
 	}
 	if hasCome(t.owedUntil, now) {
 		t.owedUntil = time.Time{}
