@@ -14,10 +14,8 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/image/layer"
-	"paddock/internal/net/policy"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
-	"paddock/internal/sys/wire"
 )
 
 // The entries of an agent's folder, beside the boxes.
@@ -101,23 +99,7 @@ func (a *Agent) receiveLayer(ctx context.Context, key string, archive io.Reader)
 }
 
 func (a *Agent) boot(ctx context.Context, instance string, sent *boxSpec) error {
-	spec := driver.Spec{
-		Ref: a.ref(instance), Image: driver.Image{Host: sent.Host}, Env: wire.Strings(sent.Env), Workdir: sent.Workdir, User: sent.User,
-		Network: policy.New(sent.Network.Mode), Limits: sent.Limits, Links: sent.Links, GitConfig: sent.GitConfig,
-		Detachable: sent.Detachable, Persistent: sent.Persistent,
-		// Their files travel back to the user's folders, except a workspace's.
-		UsersFolders: !sent.Persistent,
-	}
-	spec.AuthorityCache = filepath.Join(a.Dir, driver.AuthorityCacheName)
-	spec.Image.HostCache = filepath.Join(a.Dir, driver.HostCacheName)
-	spec.Network.Patterns, spec.Network.Secrets = sent.Network.Patterns, sent.Network.Secrets
-	for _, key := range sent.Layers {
-		spec.Image.Layers = append(spec.Image.Layers, filepath.Join(a.layerPath(key), "root"))
-	}
-	for i, m := range sent.Mounts {
-		spec.Mounts = append(spec.Mounts, driver.Mount{Source: filepath.Join(a.Dir, mountPath(instance, i)), Target: m.Target, ReadOnly: m.Tree.ReadOnly})
-	}
-	box, err := a.Driver.Boot(ctx, spec)
+	box, err := a.Driver.Boot(ctx, a.specOf(instance, sent))
 	if err != nil {
 		return err
 	}

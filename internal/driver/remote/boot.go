@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,9 +16,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/remote/mirror"
 	"paddock/internal/image/layer"
-	"paddock/internal/net/policy"
 	"paddock/internal/sys/state"
-	"paddock/internal/sys/wire"
 )
 
 // Check implements driver.Target. It contacts nothing.
@@ -66,27 +63,18 @@ func (d *Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, err
 }
 
 func (d *Driver) boot(ctx context.Context, spec driver.Spec, mounts []mount) error {
-	sent := &boxSpec{
-		Host: spec.Image.Host, Architecture: runtime.GOARCH, Env: wire.Texts(spec.Env), Workdir: spec.Workdir, User: spec.User, Network: spec.Network,
-		Limits: spec.Limits, Links: spec.Links, GitConfig: spec.GitConfig, Detachable: spec.Detachable, Persistent: spec.Persistent,
-	}
-	sent.Network.Proxy = policy.Proxy{} // this machine's, and it may hold a password
+	sent := specToSend(spec, mounts)
 	var volumes []driver.Mount
 	for i, m := range mounts {
 		if !m.IsFile {
 			volumes = append(volumes, driver.Mount{Source: mountPath(spec.Instance, i), Target: m.Target, ReadOnly: m.Tree.ReadOnly})
 		}
-		m.Source = ""
-		sent.Mounts = append(sent.Mounts, m)
 	}
 	provisioner, provisions := d.Transport.(Provisioner)
 	if provisions {
+		sent.Layers = nil // the cluster gets the image
 		if err := provisioner.Provision(ctx, spec, volumes); err != nil {
 			return err
-		}
-	} else {
-		for _, dir := range spec.Image.Layers {
-			sent.Layers = append(sent.Layers, driver.LayerKey(dir))
 		}
 	}
 	c, err := d.connection(ctx, spec.Ref)
