@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -16,11 +17,12 @@ import (
 	"paddock/internal/net/policy"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
 	"paddock/internal/sys/wire"
 )
 
-// NetworkFolder is where a place keeps the network of its boxes: see plan.Options.KeepsNetwork.
-const NetworkFolder = "network"
+// networkSpace is the folder in a task's place for its ledgers, and the hosts that it was denied and allowed.
+const networkSpace node.Space = "network"
 
 // Hosts answers for where boxes have connected, and for the hosts that a person
 // has allowed them beyond their recipes.
@@ -32,26 +34,29 @@ type Hosts struct {
 	places  *Places
 }
 
-func journalOf(place node.Node) gateway.Journal {
-	return gateway.Journal(filepath.Join(place.Folder, NetworkFolder))
+func journalOf(task node.Node) gateway.Journal { return gateway.Journal(task.Path(networkSpace)) }
+
+func allowedOn(task node.Node) trust.HostList {
+	return trust.HostList{Path: filepath.Join(task.Path(networkSpace), "allowed.json"), Owner: task.ID}
 }
 
-func allowedOn(place node.Node) trust.HostList {
-	return trust.HostList{Path: filepath.Join(place.Folder, NetworkFolder, "allowed.json"), Owner: place.ID}
-}
-
-func keepsNetwork(place node.Node) bool { return filetree.Exists(string(journalOf(place))) }
+// serverMark exists once a task has run on a server, whose gateway cannot write the journal.
+func serverMark(task node.Node) string { return filepath.Join(task.Path(networkSpace), "on-server") }
 
 // prepare completes the policy of a box that is about to boot.
 func (h *Hosts) prepare(network *policy.Policy, p *plan.Plan, box bootNode) error {
-	if !p.Options.KeepsNetwork {
+	if p.Recipe.Agent != nil {
+		network.BoxName = box.ID
+	}
+	if p.Options.Task == nil {
 		return nil
 	}
-	saved, err := h.store.HostsOf(h.projectOf(box.place)).Read()
+	task := box.place
+	saved, err := h.store.HostsOf(h.projectOf(task)).Read()
 	if err != nil {
 		return err
 	}
-	allowed, err := allowedOn(box.place).Read()
+	allowed, err := allowedOn(task).Read()
 	if err != nil {
 		return err
 	}
@@ -60,64 +65,94 @@ func (h *Hosts) prepare(network *policy.Policy, p *plan.Plan, box bootNode) erro
 		// Rules that cannot take a host, such as none, stay as they are.
 		rules, _ = rules.Widened(host)
 	}
-	journal := journalOf(box.place)
-	network.Patterns, network.BoxName = rules.Patterns, box.place.ID
-	if !h.targets.Syncs(box.Node) {
-		network.LedgerFile = wire.Text(journal.LedgerPath(box.Instance))
+	network.Patterns, network.BoxName = rules.Patterns, task.ID
+	if err := journalOf(task).Begin(rules); err != nil {
+		return err
 	}
-	return journal.Begin(rules)
+	if h.targets.Syncs(box.Node) {
+		return os.WriteFile(serverMark(task), nil, state.FileMode)
+	}
+	network.LedgerFile = wire.Text(journalOf(task).LedgerPath(box.Instance))
+	return nil
 }
 
-// Denied lists the hosts that a place's boxes were refused, and that nobody has
-// allowed since. It asks no box, and reads one small file unless there are some.
-func (h *Hosts) Denied(place node.Node) []string {
-	denied := journalOf(place).Denied()
+// keepLedger brings the ledger of a task's box on a server here, before that stops.
+func (b *Boxes) keepLedger(box node.Node) error {
+	task, err := b.nodes.Get(box.Parent)
+	if err != nil {
+		return err
+	}
+	report, err := b.report(box)
+	if err != nil {
+		return err
+	}
+	return journalOf(task).Keep(box.Instance, report)
+}
+
+func (b *Boxes) report(box node.Node) (gateway.Report, error) {
+	live, err := b.open(box, box.ID)
+	if err != nil {
+		return gateway.Report{}, err
+	}
+	connected, err := live.Network()
+	if err != nil {
+		return gateway.Report{}, err
+	}
+	return connected.Report()
+}
+
+// Denied lists the hosts that a task was refused, and that nobody has allowed since. It
+// reads one small file unless there are some, and asks a box only if that is on a server.
+func (h *Hosts) Denied(task node.Node) []string {
+	var report gateway.Report
+	if filetree.Exists(serverMark(task)) {
+		if box, found := h.nodes.BoxOf(task); found {
+			report, _ = h.boxes.report(box) // the task's status tells of a server that is down
+		}
+	}
+	denied := journalOf(task).Denied(report.Denied...)
 	if len(denied) == 0 {
 		return nil
 	}
-	allowed, _ := allowedOn(place).Read()
+	allowed, _ := allowedOn(task).Read()
 	return policy.Texts(slices.DeleteFunc(denied, policy.Rules{Mode: policy.Allow, Patterns: allowed}.PermitsAny))
 }
 
-// A networkUser is what a handle means here: a live box, a place that keeps its network, or both.
+// A networkUser is what a handle means here: a task, which may be stopped, or a live box.
 type networkUser struct {
-	node    node.Node        // the place if it keeps the network, and else the box
-	kept    bool             // says which
-	box     node.Node        // zero if none runs
-	network driver.Connected // of the box
+	node.Node                  // the task, or else the box
+	instance  string           // of the box
+	network   driver.Connected // nil if no box runs
 }
 
 func (h *Hosts) find(handle string) (networkUser, error) {
-	if place, err := h.nodes.Get(handle); err == nil && keepsNetwork(place) {
-		return h.onPlace(place)
-	}
 	live, err := h.boxes.Find(handle)
 	if err != nil {
-		if place, placeErr := h.places.Find(handle); placeErr == nil && keepsNetwork(place) {
-			return h.onPlace(place)
+		return h.findStopped(handle, err)
+	}
+	user := networkUser{Node: live.Node, instance: live.Instance}
+	if live.OfTask {
+		if user.Node, err = h.nodes.Get(live.Parent); err != nil {
+			return user, err
 		}
-		return networkUser{}, err
-	}
-	user := networkUser{node: live.Node, box: live.Node}
-	if place, err := h.nodes.Get(live.Parent); err == nil && keepsNetwork(place) {
-		user.node, user.kept = place, true
 	}
 	user.network, err = live.Network()
 	return user, err
 }
 
-func (h *Hosts) onPlace(place node.Node) (networkUser, error) {
-	user := networkUser{node: place, kept: true}
-	live, err := h.boxes.Find(place.ID)
-	if err != nil {
-		return user, nil
+// findStopped is find for a handle that gave no live box. A task whose box may be starting or running is not stopped.
+func (h *Hosts) findStopped(handle string, noBox error) (networkUser, error) {
+	task, err := h.nodes.Find(handle)
+	if err != nil || task.Task == nil || isPreparing(task) {
+		return networkUser{}, noBox
 	}
-	user.box = live.Node
-	user.network, err = live.Network()
-	return user, err
+	if box, found := h.nodes.BoxOf(task); found && h.boxes.mayBeLive(box) {
+		return networkUser{}, noBox
+	}
+	return networkUser{Node: task}, nil
 }
 
-// Ledger says where a live box has connected, or else all the boxes of a place that keeps their network.
+// Ledger says where a live box has connected, or all the boxes of a task.
 func (h *Hosts) Ledger(handle string) ([]gateway.Entry, error) {
 	user, err := h.find(handle)
 	if err != nil {
@@ -131,16 +166,16 @@ func (h *Hosts) Ledger(handle string) ([]gateway.Entry, error) {
 			return nil, err
 		case report.Unwatched:
 			return nil, fmt.Errorf("the cluster carries the network of %s, so dabs does not see where it connects", handle)
-		case !user.kept:
+		case user.Task == nil:
 			return report.Ledger, nil
 		}
-		live[user.box.Instance] = report.Ledger
+		live[user.instance] = report.Ledger
 	}
-	return journalOf(user.node).Ledger(live)
+	return journalOf(user.Node).Ledger(live)
 }
 
-// Allow lets a live box reach more hosts. If its place keeps the network, that
-// holds for later boxes there too, and none need run now. With save it holds for the whole project.
+// Allow lets a live box reach more hosts, or a task in all its boxes from now on.
+// With save, the same holds for each task of the project that boots later.
 func (h *Hosts) Allow(handle string, hosts []string, save bool) error {
 	if slices.Contains(hosts, recipe.Packages) {
 		return fmt.Errorf("the word %s works only in a recipe's egress: name the host", recipe.Packages)
@@ -156,15 +191,15 @@ func (h *Hosts) Allow(handle string, hosts []string, save bool) error {
 	if err := user.widen(patterns); err != nil {
 		return err
 	}
-	if user.kept {
-		if err := allowedOn(user.node).Add(patterns); err != nil {
+	if user.Task != nil {
+		if err := allowedOn(user.Node).Add(patterns); err != nil {
 			return err
 		}
 	}
 	if !save {
 		return nil
 	}
-	return h.store.HostsOf(h.projectOf(user.node)).Add(patterns)
+	return h.store.HostsOf(h.projectOf(user.Node)).Add(patterns)
 }
 
 // widen tries all the hosts on a copy of the rules first, so that a refusal changes nothing.
@@ -189,7 +224,7 @@ func (u networkUser) widen(hosts []policy.Pattern) error {
 func (u networkUser) rules() (policy.Rules, error) {
 	if u.network == nil {
 		var spec recipe.Recipe
-		_ = json.Unmarshal(u.node.RecipeSpec, &spec) // a fork has none, and any host may be added to that
+		_ = json.Unmarshal(u.RecipeSpec, &spec) // one that cannot be read is open, and so refuses no host
 		return spec.Egress.Rules()
 	}
 	report, err := u.network.Report()

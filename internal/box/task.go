@@ -29,7 +29,7 @@ const AgentFolder = "agent"
 // sideSpacesIn lists those folders of a place that have what outlasts its boxes:
 // logs, conversations and the ledger. They go to the trash with the place's files.
 func sideSpacesIn(folder string) []node.Space {
-	return slices.DeleteFunc([]node.Space{taskSpace, AgentFolder, NetworkFolder}, func(space node.Space) bool {
+	return slices.DeleteFunc([]node.Space{taskSpace, AgentFolder, networkSpace}, func(space node.Space) bool {
 		return !filetree.Exists(filepath.Join(folder, string(space)))
 	})
 }

@@ -60,6 +60,7 @@ func (b *Boxes) endCommand(box node.Node) {
 	if live && b.targets.Syncs(box) {
 		// A cluster forgets a box as it stops.
 		_ = keepLog(ctx, box, process)
+		b.warnUnkept(box, "ledger", b.keepLedger(box))
 	}
 	if live && current.Running {
 		_ = b.Stop(ctx, box) // the removal tries again, and reports

@@ -29,6 +29,14 @@ func (e *UntrustedError) Error() string {
 // missing, ask may get it from a person. With no ask, or after a no, the result
 // is an *UntrustedError.
 func (t *Trust) Require(p *plan.Plan, ask func(trust.Request) bool) error {
+	if request := p.TaskGrants(t.dir); !p.Options.TrustAll && !t.store.Approved(request) {
+		if ask == nil || !ask(request) {
+			return &UntrustedError{request}
+		}
+		if err := t.store.ApproveMore(request); err != nil {
+			return err
+		}
+	}
 	store := t.approvalsFor(p)
 	if p.Options.TrustAll || (store.Approved(p.Grants(t.dir)) && len(store.Widening(p.Definition(t.store))) == 0) {
 		return nil
@@ -62,6 +70,37 @@ func (t *Trust) Approve(p *plan.Plan) error {
 	return t.approvalsFor(p).Accept(p.Shown.Scope, p.Shown)
 }
 
+// ApproveTaskOn allows all that one task block asks for in any of the plans, and returns that. It asks
+// different things of different recipes, so what it was allowed before stays.
+func (t *Trust) ApproveTaskOn(plans []*plan.Plan) (all trust.Request, err error) {
+	var widened []trust.Definition
+	for _, p := range plans {
+		if p.Recipe.Task == nil {
+			continue
+		}
+		request, d := p.TaskGrants(t.dir), p.Definition(t.store)
+		gained := t.store.Widening(d)
+		if len(gained) > 0 {
+			widened = append(widened, d)
+		}
+		all.Subject = request.Subject
+		for _, grant := range slices.Concat(request.Grants, gained) {
+			if !slices.Contains(all.Grants, grant) {
+				all.Grants = append(all.Grants, grant)
+			}
+		}
+	}
+	if len(all.Grants) == 0 {
+		return all, nil
+	}
+	for _, d := range widened {
+		if err := t.store.Accept(d.Scope, d); err != nil {
+			return all, err
+		}
+	}
+	return all, t.store.ApproveMore(all)
+}
+
 // Revoke takes back the approval of a TrustSubject, and reports whether there was one.
 func (t *Trust) Revoke(subject string) (bool, error) { return t.store.Revoke(subject) }
 
@@ -70,7 +109,9 @@ func (t *Trust) Revoke(subject string) (bool, error) { return t.store.Revoke(sub
 func (t *Trust) admit(p *plan.Plan) error {
 	store, d := t.approvalsFor(p), p.Definition(t.store)
 	widened := len(store.Widening(d)) > 0
-	switch {
+	switch task := p.TaskGrants(t.dir); {
+	case !p.Options.TrustAll && !t.store.Approved(task):
+		return &UntrustedError{task}
 	case !p.Options.TrustAll && (widened || !store.Approved(p.Grants(t.dir))):
 		return &UntrustedError{t.Request(p)}
 	case widened || store.IsCurrent(d):

@@ -155,7 +155,7 @@ func (ts *Tasks) plan(entry recipe.Entry, task plan.Task, place string, start St
 	if start.Size != nil {
 		task.Size = *start.Size
 	}
-	options := plan.Options{Mode: plan.Detached, Name: node.TaskBoxID(task.Name), On: place, Target: task.Target, Task: &task, KeepsNetwork: true}
+	options := plan.Options{Mode: plan.Detached, Name: node.TaskBoxID(task.Name), On: place, Target: task.Target, Task: &task}
 	options.Additions.Env = []string{"DABS_TASK=" + task.Name}
 	if task.Count > 0 {
 		options.Additions.Env = append(options.Additions.Env, "DABS_INDEX="+strconv.Itoa(task.Index), "DABS_COUNT="+strconv.Itoa(task.Count))

@@ -88,7 +88,7 @@ func (p *Plan) WritesInPlace() bool {
 
 // checkOverlaps refuses mounts that are in the way of Paddock's own.
 func (p *Plan) checkOverlaps() error {
-	inUse := p.Recipe.Publish || len(p.secrets) > 0 || p.Options.KeepsNetwork
+	inUse := p.Recipe.Publish || len(p.secrets) > 0 || p.Options.Task != nil || p.Recipe.Agent != nil
 	for _, target := range p.mountPoints() {
 		for _, ours := range []string{gateway.PublishSocket, gateway.ForwardPath, authority.PublicDir} {
 			if state.Within(*target, ours) || inUse && state.Within(ours, *target) {

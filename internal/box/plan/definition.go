@@ -50,7 +50,7 @@ func (p *Plan) Access() trust.Access {
 		return trust.Access{Egress: policy.Rules{Mode: policy.None}}
 	}
 	rules, _ := p.Recipe.Egress.Rules() // the parser has checked them
-	access := trust.Access{Egress: rules}
+	access := trust.Access{Egress: rules, Packages: p.Recipe.Egress.AllowsPackages()}
 	for _, text := range p.Recipe.Ports {
 		port, _ := policy.ParseForward(text)
 		access.Openings = append(access.Openings, fmt.Sprintf("be reached from this machine at its port %d", port.Box))

@@ -18,7 +18,7 @@ import (
 // project's recipe needs a grant to reach beyond its own folder. Any recipe needs
 // one to hand over the home directory or Paddock's state.
 func (p *Plan) Grants(stateDir string) trust.Request {
-	g := grants{plan: p, foreign: p.Recipe.Layer == recipe.Project, sensitive: sensitivePaths(stateDir)}
+	g := grants{plan: p, foreign: p.Recipe.Layer == recipe.Project, base: p.Recipe.Base, sensitive: sensitivePaths(stateDir)}
 	for _, s := range p.Sources {
 		access := "read and write"
 		if s.ReadOnly || s.Kind == recipe.Copy || s.Kind == recipe.Worktree {
@@ -29,8 +29,11 @@ func (p *Plan) Grants(stateDir string) trust.Request {
 			g.addPath("create and later remove", s.Destination)
 		}
 	}
-	if !p.Options.Additions.ChosenImage {
+	if task := p.Recipe.Task; !p.Options.Additions.ChosenImage && (task == nil || task.Image == nil) {
 		g.addImage(p.Image)
+	}
+	if g.foreign {
+		g.addTools(p.belowTask().Tools)
 	}
 	for _, s := range p.Sockets {
 		g.addVariables(s.Host.Variables...)
@@ -38,6 +41,7 @@ func (p *Plan) Grants(stateDir string) trust.Request {
 	}
 	g.addNetwork()
 	g.addAgent()
+	g.addExtension()
 	g.addNesting()
 	if p.Options.Target == "" && p.TargetName != targets.RecordedName(targets.LocalName) {
 		g.addForeign("run on the target %s", p.Recipe.Target)
@@ -72,7 +76,8 @@ func sensitivePaths(stateDir string) []sensitivePath {
 // grants collects the sentences of a trust request.
 type grants struct {
 	plan      *Plan
-	foreign   bool // the recipe is a project's, and so may be someone else's
+	foreign   bool   // the recipe is a project's, and so may be someone else's
+	base      string // the project's folder
 	sensitive []sensitivePath
 	list      []string
 }
@@ -108,8 +113,8 @@ func (g *grants) addPath(access string, origin recipe.HostPath) {
 		}
 	}
 	// A project that is the home directory does not make its keys the project's.
-	isHome := state.Within(g.sensitive[0].path, g.plan.Recipe.Base)
-	if isHome || !state.Within(origin.Path, g.plan.Recipe.Base) {
+	isHome := state.Within(g.sensitive[0].path, g.base)
+	if isHome || !state.Within(origin.Path, g.base) {
 		g.addForeign("%s %s", access, describePath(origin))
 	}
 }

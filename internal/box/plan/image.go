@@ -42,7 +42,7 @@ func (p *Plan) resolveImage() error {
 		return nil
 	}
 	s, written, name := &p.Image, p.Recipe.Image, p.Recipe.Name
-	s.base = p.Recipe.Base
+	s.base = p.baseOr(written.Base)
 	if written.Name != "" && !strings.ContainsAny(written.Name, ":/@") {
 		s.word, name, written = written.Name, written.Name, written.Borrowed
 	}

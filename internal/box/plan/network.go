@@ -16,7 +16,11 @@ type Network struct {
 
 // OpenNetwork listens on the plan's ports and reads its secrets. The caller must Close the result.
 func (p *Plan) OpenNetwork(ctx context.Context) (Network, error) {
-	rules, err := p.Recipe.Egress.Rules()
+	var packageHosts []string
+	if p.Recipe.Egress.AllowsPackages() {
+		packageHosts = p.PackageHosts()
+	}
+	rules, err := p.Recipe.Egress.Rules(packageHosts...)
 	if err != nil {
 		return Network{}, p.Wrap(err)
 	}

@@ -35,9 +35,6 @@ type Options struct {
 	Task *Task
 	// UtilityOf makes this a utility box of that node: see clone.Utility.
 	UtilityOf *node.Node
-	// KeepsNetwork has the box's place keep its ledger, and the hosts that a person allows it, for the
-	// next box there. The hosts that are saved for the project apply, and refusals say how to ask.
-	KeepsNetwork bool
 	// TrustAll approves whatever this one boot asks for, and nothing later.
 	TrustAll bool
 	// History is set if the recipe comes from a commit.

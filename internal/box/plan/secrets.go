@@ -33,7 +33,7 @@ func (p *Plan) resolveSecrets() (err error) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		s := secretSource{Secret: all[name], name: name}
 		if s.FromFile != "" {
-			s.file, err = recipe.ExpandHostPath(s.FromFile, p.Recipe.Base)
+			s.file, err = recipe.ExpandHostPath(s.FromFile, p.baseOr(s.Base))
 		}
 		if err != nil {
 			return p.WrapAt(s.Position, err)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -51,6 +52,9 @@ func DefaultDestination(kind node.Kind) recipe.HostPath {
 	return recipe.HostPath{Space: string(node.Held), Path: "worktree"}
 }
 
+// baseOr returns where a relative path starts, given the Base of the part of the recipe that has it.
+func (p *Plan) baseOr(own string) string { return cmp.Or(own, p.Recipe.Base) }
+
 func (p *Plan) resolveSource(written recipe.Source) (Source, error) {
 	kind, origin, err := written.Origin()
 	if err != nil {
@@ -59,11 +63,11 @@ func (p *Plan) resolveSource(written recipe.Source) (Source, error) {
 	s := Source{Source: written, Kind: kind}
 	s.Destination = DefaultDestination(s.PlaceKind())
 	if s.At != "" {
-		if s.Destination, err = recipe.ExpandHostPath(s.At, p.Recipe.Base); err != nil {
+		if s.Destination, err = recipe.ExpandHostPath(s.At, p.baseOr(s.Base)); err != nil {
 			return s, err
 		}
 	}
-	s.Host, err = recipe.ExpandHostPath(origin, p.Recipe.Base)
+	s.Host, err = recipe.ExpandHostPath(origin, p.baseOr(s.Base))
 	if err != nil || !p.HasBox() {
 		return s, err
 	}
@@ -72,7 +76,7 @@ func (p *Plan) resolveSource(written recipe.Source) (Source, error) {
 }
 
 func (p *Plan) resolveSocket(written recipe.Socket) (Socket, error) {
-	host, err := recipe.ExpandHostPath(written.Socket, p.Recipe.Base)
+	host, err := recipe.ExpandHostPath(written.Socket, p.baseOr(written.Base))
 	if err != nil {
 		return Socket{}, err
 	}

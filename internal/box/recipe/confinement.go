@@ -22,6 +22,7 @@ type Secret struct {
 	FromCommand []string `json:"from_command,omitempty"`
 	Hosts       []string `json:"hosts"`
 	Position    Position `json:"-"`
+	Base        string   `json:"-"` // see Source.Base
 }
 
 // maxPorts keeps the listeners of a box within one message between our processes.
@@ -123,7 +124,7 @@ func parsedWith[T any](parse func(string) (T, error)) func(*yamlfile.Node, strin
 	}
 }
 
-// checkConfinement refuses keys that contradict each other.
+// checkConfinement is the part of checkRecipe that a workspace needs too.
 func checkConfinement(r Recipe, n *yamlfile.Node, what string) error {
 	if r.Image == nil && (len(r.Secrets)+len(r.Ports)+len(r.HostPorts) > 0 || r.Publish || r.Nested != "" || !r.Resources.IsZero()) {
 		return n.Errorf("%s has no image, so no box for secrets, ports, host_ports, publish, nested or resources", what)

@@ -17,6 +17,7 @@ type Image struct {
 	Devcontainer string                 `json:"devcontainer,omitempty"`
 	// Borrowed is the image of the recipe called Name, if the same file builds one.
 	Borrowed *Image `json:"-"`
+	Base     string `json:"-"` // see Source.Base
 }
 
 // A BuildSecret is where the value for a RUN --mount=type=secret comes from.
@@ -99,18 +100,22 @@ func readBuildSecrets(n *yamlfile.Node, what string) (map[string]BuildSecret, er
 	return secrets, err
 }
 
-// linkBuiltImages lets a recipe name the image that another of its file builds.
-func linkBuiltImages(recipes []Entry) []Entry {
+// linkBuiltImages lets a recipe, or the task block, name the image that a recipe of its file builds.
+func linkBuiltImages(file File) {
 	built := map[string]*Image{}
-	for _, r := range recipes {
+	var named []*Image
+	for _, r := range file.Recipes {
 		if r.Image != nil && r.Image.Name == "" {
 			built[r.Name] = r.Image
 		}
+		named = append(named, r.Image)
 	}
-	for _, r := range recipes {
-		if r.Image != nil && r.Image.Name != "" {
-			r.Image.Borrowed = built[r.Image.Name]
+	if file.Task != nil {
+		named = append(named, file.Task.Image)
+	}
+	for _, image := range named {
+		if image != nil && image.Name != "" {
+			image.Borrowed = built[image.Name]
 		}
 	}
-	return recipes
 }

@@ -16,6 +16,7 @@ type File struct {
 	Default   string
 	DefaultAt Position
 	Recipes   []Entry
+	Task      *TaskBlock
 }
 
 func positionOf(n *yamlfile.Node) Position { return Position{n.File, n.Line} }
@@ -32,7 +33,9 @@ func Parse(root *yamlfile.Node) (File, error) {
 			file.Default, err = readLine(n, "default")
 			return err
 		}},
+		yamlfile.Into("task", &file.Task, readTask),
 		yamlfile.Into("recipes", &file.Recipes, readRecipes))
+	linkBuiltImages(file)
 	return file, err
 }
 
@@ -54,9 +57,9 @@ func readRecipes(n *yamlfile.Node, what string) ([]Entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		recipes = append(recipes, Entry{Name: name, Recipe: recipe, Position: positionOf(entry.Key)})
+		recipes = append(recipes, Entry{Name: name, Recipe: recipe, Position: positionOf(entry.Key), written: entry.Value})
 	}
-	return linkBuiltImages(recipes), nil
+	return recipes, nil
 }
 
 func readRecipe(n *yamlfile.Node, what string) (Recipe, error) {
@@ -64,21 +67,36 @@ func readRecipe(n *yamlfile.Node, what string) (Recipe, error) {
 	if err := n.Fields(what, r.keys()...); err != nil {
 		return r, err
 	}
+	if r.Extends != "" {
+		// The rest depends on what it inherits.
+		return r, checkDistinctPaths(r)
+	} else if len(r.Without) > 0 {
+		return r, valueOf(n, "without").Errorf("%s extends nothing, so it inherits nothing to be without: add extends", what)
+	}
+	return r, checkRecipe(r, n, what)
+}
+
+// checkRecipe refuses keys that contradict each other.
+func checkRecipe(r Recipe, n *yamlfile.Node, what string) error {
 	if r.Image == nil && len(r.Sockets) > 0 {
-		return r, n.Errorf("%s has sockets but no image, so no box to put them in", what)
+		return n.Errorf("%s has sockets but no image, so no box to put them in", what)
 	}
 	if err := checkConfinement(r, n, what); err != nil {
-		return r, err
+		return err
 	}
-	return r, checkDistinctPaths(r)
+	return checkDistinctPaths(r)
+}
+
+// onlyKeys is keys for a mapping that takes some of them.
+func (r *Recipe) onlyKeys(allowed ...string) []yamlfile.Field {
+	return slices.DeleteFunc(r.keys(), func(f yamlfile.Field) bool { return !slices.Contains(allowed, f.Key) })
 }
 
 // ParseWorkspace reads a project's workspace.yml, which has some of a recipe's
 // keys. Without an image it gets the shell image, and ownImage is false.
 func ParseWorkspace(n *yamlfile.Node) (r Recipe, ownImage bool, err error) {
 	const what = "the file"
-	allowed := []string{"image", "env", "egress", "secrets", "host_ports", "resources", "nested"}
-	keys := slices.DeleteFunc(r.keys(), func(f yamlfile.Field) bool { return !slices.Contains(allowed, f.Key) })
+	keys := r.onlyKeys("image", "env", "egress", "secrets", "host_ports", "resources", "nested")
 	if err := n.Fields(what, keys...); err != nil {
 		return r, false, err
 	}

@@ -11,9 +11,12 @@ import (
 // A Recipe is one definition, as written. Its JSON is what a node records, and
 // has the keys of the YAML.
 //
-// A new key starts with a field here and a line in keys. docs/architecture.md has the other steps.
+// A new key starts with a field here, a line in keys and one in rules. docs/architecture.md has the other steps.
 type Recipe struct {
-	Extends     string            `json:"extends,omitempty"`
+	// Extends and Without direct the merge with another recipe. They are empty in its result.
+	Extends string   `json:"extends,omitempty"`
+	Without []string `json:"without,omitempty"`
+
 	Description string            `json:"description,omitempty"`
 	Image       *Image            `json:"image,omitempty"` // none makes only places
 	Tools       []Tool            `json:"tools,omitempty"`
@@ -39,6 +42,7 @@ type Recipe struct {
 func (r *Recipe) keys() []yamlfile.Field {
 	return []yamlfile.Field{
 		yamlfile.Into("extends", &r.Extends, readLine),
+		yamlfile.Into("without", &r.Without, readWithout),
 		yamlfile.Into("description", &r.Description, (*yamlfile.Node).Text),
 		yamlfile.Into("image", &r.Image, readImage),
 		yamlfile.Into("tools", &r.Tools, readTools),
@@ -76,6 +80,8 @@ type Source struct {
 	At       string   `json:"at,omitempty"`
 	Exclude  []string `json:"exclude,omitempty"`
 	Position Position `json:"-"`
+	// Base is where its relative paths start, if it comes from a file with another than Entry.Base.
+	Base string `json:"-"`
 }
 
 // A SourceKind is the key that holds a source's origin.
@@ -107,6 +113,7 @@ type Socket struct {
 	Socket   string   `json:"socket"`
 	Path     string   `json:"path"`
 	Position Position `json:"-"`
+	Base     string   `json:"-"` // see Source.Base
 }
 
 // A Position is a line of a recipe file; bundled recipes have none.

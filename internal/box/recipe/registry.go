@@ -40,8 +40,22 @@ type Entry struct {
 	IsDefault bool
 	// Files are those that were read or looked for to find it.
 	Files []string
+	// Over has the recipes that it extends, nearest first.
+	Over []Origin
+	// Own is the first of those, for a project's recipe, that is the user's own or bundled.
+	Own *Recipe
+	// Task is set if a task block lies on it.
+	Task *TaskLayer
+
+	written *yamlfile.Node // the mapping that it was read from
 	// unread marks a bundled agent whose Recipe is still to be parsed: see read.
 	unread bool
+}
+
+// An Origin names a recipe that another extends.
+type Origin struct {
+	Name  string `json:"name"`
+	Layer Layer  `json:"origin"`
 }
 
 // Scope is where the entry's name means this recipe: its folder, or its file if
@@ -66,6 +80,7 @@ type Registry struct {
 	Default   string
 	defaultAt Position
 	entries   map[string]Entry
+	task      *TaskBlock
 	cwd       string
 	personal  string
 	files     []string // see Entry.Files
@@ -76,7 +91,9 @@ type Registry struct {
 func Load(stateDir, cwd string) (*Registry, error) {
 	r := &Registry{entries: map[string]Entry{}, cwd: cwd, personal: filepath.Join(stateDir, "recipes.yaml")}
 	r.files = []string{r.personal}
-	r.merge(File{Recipes: append(bundled(), unreadAgents()...)}, Bundled, cwd)
+	if err := r.merge(File{Recipes: append(bundled(), unreadAgents()...)}, Bundled, cwd); err != nil {
+		return nil, err
+	}
 	if _, err := r.mergeFile(r.personal, Global, cwd); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -93,22 +110,32 @@ func (r *Registry) mergeFile(path string, layer Layer, base string) (File, error
 		return File{}, err
 	}
 	file, err := Parse(root)
-	if err == nil {
-		r.merge(file, layer, base)
+	if err != nil {
+		return file, err
 	}
-	return file, err
+	return file, r.merge(file, layer, base)
 }
 
-func (r *Registry) merge(file File, layer Layer, base string) {
+func (r *Registry) merge(file File, layer Layer, base string) error {
 	if file.Default != "" {
 		r.Default, r.defaultAt = file.Default, file.DefaultAt
 	}
-	for _, entry := range file.Recipes {
+	if file.Task != nil && layer != Project {
+		return file.Task.Position.Wrap(errors.New("task belongs in a project's dabs.yaml: to change an agent everywhere, write a recipe that extends it"))
+	} else if file.Task != nil {
+		r.task, file.Task.Base = file.Task, base
+	}
+	for i := range file.Recipes {
+		entry := &file.Recipes[i]
 		hidden := r.entries[entry.Name]
 		entry.Layer, entry.Base = layer, base
 		entry.Shadows = layer == Project && (hidden.Layer == Global || hidden.Shadows)
+	}
+	extended, err := r.extend(file.Recipes)
+	for _, entry := range extended {
 		r.entries[entry.Name] = entry
 	}
+	return err
 }
 
 // findProjectFile looks upward as far as the repository's root. Outside a
@@ -151,7 +178,7 @@ func (r *Registry) AllButBundledAgents() []Entry { return r.list(false) }
 
 func (r *Registry) list(withUnread bool) []Entry {
 	var all []Entry
-	for _, name := range slices.Sorted(maps.Keys(r.entries)) {
+	for _, name := range r.names() {
 		if r.entries[name].unread && !withUnread {
 			continue
 		}
@@ -160,6 +187,8 @@ func (r *Registry) list(withUnread bool) []Entry {
 	}
 	return all
 }
+
+func (r *Registry) names() []string { return slices.Sorted(maps.Keys(r.entries)) }
 
 // An UnknownError is a name that no layer defines.
 type UnknownError struct {
@@ -190,7 +219,7 @@ func (r *Registry) Find(argument string) (Entry, error) {
 func (r *Registry) named(name string) (Entry, error) {
 	entry, known := r.entries[name]
 	if !known {
-		return entry, &UnknownError{name, slices.Sorted(maps.Keys(r.entries))}
+		return entry, &UnknownError{name, r.names()}
 	}
 	entry = entry.read()
 	entry.IsDefault, entry.Files = name == cmp.Or(r.Default, Fallback), r.files

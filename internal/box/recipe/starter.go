@@ -14,12 +14,13 @@ import (
 //go:embed starter.yaml
 var starter string
 
-// Starter returns a first recipe file for dir.
+// Starter returns a first recipe file for dir, with a task block for what it finds there.
 func Starter(dir string) string {
+	text := fillTask(starter, dir)
 	if root, _ := gitrepo.Root(dir); root == dir {
-		return starter
+		return text
 	}
-	return strings.Replace(starter, "{worktree: .", "{copy: .", 1)
+	return strings.Replace(text, "{worktree: .", "{copy: .", 1)
 }
 
 // WriteStarter puts the Starter in dir, unless a recipe file applies there already.

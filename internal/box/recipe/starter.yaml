@@ -1,3 +1,22 @@
+# What any agent needs on this project. It is laid over the recipe that a task starts:
+#
+#   dabs run claude "fix the flaky test"
+task:
+  # Your own programs, shown read-only. The bundled agents bring the common toolchains anyway.
+  # tools: [jq]
+
+  # Hosts beyond the agent's API and your package registries. Each asks for your trust once.
+  # egress: {allow: [docs.example.com]}
+
+  # Each task gets a free port of this machine for each of these: see dabs tasks.
+  # ports: [8080]
+
+  # env: {APP_ENV: test}
+  # resources: {memory: 8g}
+
+  # In place of this machine's own system:
+  # image: debian:12
+
 # A recipe says what a box is made of and what it may reach.
 #
 #   dabs recipe dev             a shell in a new box

@@ -1,4 +1,67 @@
 package recipe
 
+import (
+	"slices"
+	"strings"
+
+	"paddock/internal/sys/yamlfile"
+)
+
+// A TaskBlock is the task key of a project's file: what any agent needs on that project.
+type TaskBlock struct {
+	Recipe
+	Position Position
+	// Base is the file's folder.
+	Base    string
+	written *yamlfile.Node
+}
+
+// A TaskLayer is a TaskBlock as it lies on one recipe.
+type TaskLayer struct {
+	TaskBlock
+	// Below is the recipe without it.
+	Below Recipe
+}
+
+func readTask(n *yamlfile.Node, what string) (*TaskBlock, error) {
+	block := &TaskBlock{Position: positionOf(n)}
+	if err := n.Fields(what, block.onlyKeys("image", "tools", "env", "ports", "egress", "resources")...); err != nil {
+		return nil, err
+	}
+	for _, port := range block.Ports {
+		if _, box, fixed := strings.Cut(port, ":"); fixed {
+			return nil, valueOf(n, "ports").Errorf("tasks run side by side, and only one could have the port %s: write just %s, and each gets a free port", port, box)
+		}
+	}
+	// The block takes nothing away from a recipe, as when all the items of a key are commented out.
+	written := *n
+	written.Entries = slices.DeleteFunc(slices.Clone(n.Entries), func(e yamlfile.Entry) bool { return isEmpty(e.Value) })
+	if len(written.Entries) == 0 {
+		return nil, nil
+	}
+	block.written = &written
+	return block, nil
+}
+
+// Task returns the project's task block, or nil.
+func (r *Registry) Task() *TaskBlock { return r.task }
+
 // FindForTask is Find with the project's task block laid over the recipe.
-func (r *Registry) FindForTask(argument string) (Entry, error) { return r.Find(argument) }
+func (r *Registry) FindForTask(argument string) (Entry, error) {
+	entry, err := r.Find(argument)
+	if err != nil {
+		return entry, err
+	}
+	return r.task.Over(entry)
+}
+
+// Over lays the block over a recipe. A nil block, or a recipe with no box, gives the recipe as it is.
+func (t *TaskBlock) Over(entry Entry) (_ Entry, err error) {
+	if t == nil || entry.Image == nil {
+		return entry, nil
+	}
+	entry.Task = &TaskLayer{TaskBlock: *t, Below: entry.Recipe}
+	over := Entry{Recipe: t.Recipe, Base: t.Base}.seenFrom(entry.Base)
+	entry.Recipe, err = merge(entry.Recipe, over, t.written, "recipe "+entry.Name+" with this task block")
+	return entry, err
+}

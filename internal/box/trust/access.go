@@ -11,6 +11,8 @@ import (
 // Access is the network that a recipe gives its box.
 type Access struct {
 	Egress policy.Rules `json:"egress"`
+	// Packages stands for the user's package registries, which Egress lacks: where they are is no choice of a recipe's.
+	Packages bool `json:"packages,omitempty"`
 	// Openings are the ports, sockets and services that lead into the box or out
 	// to the host, each worded as a grant.
 	Openings []string `json:"ways,omitempty"`
@@ -19,13 +21,16 @@ type Access struct {
 	Image string `json:"image,omitempty"`
 }
 
+// PackagesGrant is the word packages in an allow-list.
+const PackagesGrant = "reach the registries that your package managers are set to use"
+
 func openEgress() policy.Rules { return policy.Rules{Mode: policy.Open} }
 
 func (a Access) isOpen() bool { return a.Egress.Covers(openEgress()) }
 
 func (a Access) equal(other Access) bool {
 	return a.Egress.Mode == other.Egress.Mode && slices.Equal(a.Egress.Patterns, other.Egress.Patterns) &&
-		slices.Equal(a.Openings, other.Openings) && a.Image == other.Image
+		slices.Equal(a.Openings, other.Openings) && a.Image == other.Image && a.Packages == other.Packages
 }
 
 // beyond lists, as grants, what this access has and the one before lacks.
@@ -33,6 +38,9 @@ func (a Access) beyond(before Access) []string {
 	var grants []string
 	if !before.Egress.Covers(a.Egress) {
 		grants = append(grants, fmt.Sprintf("have the egress %s, in place of %s", describe(a.Egress), describe(before.Egress)))
+	}
+	if a.Packages && !before.Packages && !before.isOpen() {
+		grants = append(grants, PackagesGrant)
 	}
 	for _, opening := range a.Openings {
 		if !slices.Contains(before.Openings, opening) {

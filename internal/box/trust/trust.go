@@ -55,6 +55,18 @@ func (s Store) Approve(request Request) error {
 	return state.WriteJSON(s.path(request.Subject), approval{Request: request})
 }
 
+// ApproveMore allows the request beside what its subject had before.
+func (s Store) ApproveMore(request Request) error {
+	lock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Unlock()
+	given, _ := state.ReadJSON[approval](s.path(request.Subject)) // a damaged one allows nothing
+	request.Grants = slices.Compact(slices.Sorted(slices.Values(slices.Concat(given.Grants, request.Grants))))
+	return s.Approve(request)
+}
+
 // Revoke forgets a subject's approval, and reports whether there was one.
 func (s Store) Revoke(subject string) (bool, error) {
 	if !filetree.Exists(s.path(subject)) {

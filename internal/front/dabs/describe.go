@@ -18,6 +18,11 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 		table.Field("image", r.Image.String())
 		table.Field("egress", r.Egress.String())
 	}
+	var tools []string
+	for _, tool := range r.Tools {
+		tools = append(tools, tool.Name)
+	}
+	table.Field("tools", strings.Join(tools, " "))
 	table.Field("target", r.Target)
 	table.Field("user", r.User)
 	table.Field("workdir", r.Workdir)

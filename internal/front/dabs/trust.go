@@ -10,6 +10,7 @@ import (
 	"paddock/internal/box"
 	"paddock/internal/box/plan"
 	"paddock/internal/box/query"
+	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
@@ -22,21 +23,21 @@ func (a *app) trustCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if revoke {
-			return a.revokeTrust(list.Recipes)
+			return a.revokeTrust(list)
 		}
-		return a.giveTrust(list.Recipes)
+		return a.giveTrust(list)
 	})
-	cmd.Long = "Without an argument it covers every recipe that applies here. A recipe that later asks for more asks again,\n" +
-		"as does one whose network a box could have widened."
+	cmd.Long = "Without an argument it covers every recipe that applies here. It also covers the task block, as that lies\n" +
+		"on those recipes. A recipe that later asks for more asks again, as does one whose network a box could have widened."
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "take the approval back")
 	return a.JSONFlag(cmd, "print an array of what was allowed")
 }
 
-func (a *app) giveTrust(recipes []query.Recipe) error {
+func (a *app) giveTrust(list query.RecipeList) error {
 	var given []trust.Request
-	for _, r := range recipes {
+	for _, r := range list.Recipes {
 		p, err := plan.Resolve(r.Entry, plan.Options{})
-		if err != nil && len(recipes) == 1 {
+		if err != nil && len(list.Recipes) == 1 {
 			return err
 		} else if err != nil {
 			a.Logf("left out: %v", err)
@@ -49,22 +50,67 @@ func (a *app) giveTrust(recipes []query.Recipe) error {
 			given = append(given, request)
 		}
 	}
+	forTask, err := a.trustTask(list)
+	if err != nil {
+		return err
+	}
+	given = append(given, forTask...)
 	if a.JSON {
 		return command.WriteJSONList(a.Out, given)
 	}
-	for _, request := range given {
-		command.WriteGrants(a.Out, "trusted: "+request.Subject+" may", request.Grants)
-	}
+	a.printTrusted(given)
 	if len(given) == 0 {
 		a.Printf("nothing here needs trust\n")
 	}
 	return nil
 }
 
-func (a *app) revokeTrust(recipes []query.Recipe) error {
+// trustTask approves what the task block asks for on any of the recipes. It returns one request, or none.
+func (a *app) trustTask(list query.RecipeList) ([]trust.Request, error) {
+	if list.Task == nil {
+		return nil, nil
+	}
+	var plans []*plan.Plan
+	for _, r := range list.Recipes {
+		p, err := planForTask(list.Task, r.Entry)
+		if err != nil && len(list.Recipes) == 1 {
+			return nil, err
+		} else if err == nil {
+			// Another recipe's fault shows when that is run.
+			plans = append(plans, p)
+		}
+	}
+	request, err := a.engine.Trust.ApproveTaskOn(plans)
+	if len(request.Grants) == 0 {
+		return nil, err
+	}
+	return []trust.Request{request}, err
+}
+
+func planForTask(block *recipe.TaskBlock, entry recipe.Entry) (*plan.Plan, error) {
+	entry, err := block.Over(entry)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Resolve(entry, plan.Options{})
+}
+
+func (a *app) printTrusted(given []trust.Request) {
+	for _, request := range given {
+		command.WriteGrants(a.Out, "trusted: "+request.Subject+" may", request.Grants)
+	}
+}
+
+func (a *app) revokeTrust(list query.RecipeList) error {
+	var subjects []string
+	for _, r := range list.Recipes {
+		subjects = append(subjects, plan.TrustSubject(r.Entry))
+	}
+	if list.Task != nil {
+		subjects = append(subjects, plan.TaskSubject(list.Task))
+	}
 	count := 0
-	for _, r := range recipes {
-		subject := plan.TrustSubject(r.Entry)
+	for _, subject := range subjects {
 		if revoked, err := a.engine.Trust.Revoke(subject); err != nil {
 			return err
 		} else if revoked {

@@ -36,13 +36,13 @@ func (j Journal) LedgerPath(box string) string { return filepath.Join(string(j),
 
 func (j Journal) deniedPath() string { return filepath.Join(string(j), "denied") }
 
-// Denied lists the hosts that were refused, oldest first.
-func (j Journal) Denied() (hosts []policy.Pattern) {
+// Denied lists the hosts that were refused, oldest first, and then those of a Report that it lacks.
+func (j Journal) Denied(reported ...string) (hosts []policy.Pattern) {
 	text, _ := os.ReadFile(j.deniedPath())
-	for line := range strings.Lines(string(text)) {
-		// A line without its end is still being written.
-		host, err := policy.ParsePattern(line)
-		if err == nil && strings.HasSuffix(line, "\n") && !slices.Contains(hosts, host) {
+	lines := strings.Split(string(text), "\n")
+	// What follows the last line's end is still being written.
+	for _, line := range slices.Concat(lines[:len(lines)-1], reported[:min(len(reported), maxDenied)]) {
+		if host, err := policy.ParsePattern(line); err == nil && !slices.Contains(hosts, host) {
 			hosts = append(hosts, host)
 		}
 	}
@@ -50,14 +50,23 @@ func (j Journal) Denied() (hosts []policy.Pattern) {
 }
 
 // addDenied appends in one write, so that it needs no lock.
-func (j Journal) addDenied(hosts ...string) error {
+func (j Journal) addDenied(host string) error {
 	file, err := os.OpenFile(j.deniedPath(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, state.FileMode)
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(strings.Join(hosts, "\n") + "\n")
+	_, err = file.WriteString(host + "\n")
 	closeErr := file.Close()
 	return errors.Join(err, closeErr)
+}
+
+// setDenied replaces the list with the latest of the hosts.
+func (j Journal) setDenied(hosts []policy.Pattern) error {
+	var text []byte
+	for _, host := range hosts[max(0, len(hosts)-maxDenied):] {
+		text = append(text, host.String()+"\n"...)
+	}
+	return state.WriteFileUnsynced(j.deniedPath(), text)
 }
 
 // Begin readies the journal for another box, and forgets the denied hosts that its rules permit.
@@ -65,31 +74,19 @@ func (j Journal) Begin(rules policy.Rules) error {
 	if err := os.MkdirAll(string(j), state.DirMode); err != nil {
 		return err
 	}
-	before := j.Denied()
-	if len(before) == 0 {
+	denied := j.Denied()
+	if len(denied) == 0 {
 		return nil
 	}
-	still := slices.DeleteFunc(before, rules.PermitsAny)
-	var text []byte
-	for _, host := range still[max(0, len(still)-maxDenied):] {
-		text = append(text, host.String()+"\n"...)
-	}
-	return state.WriteFileUnsynced(j.deniedPath(), text)
+	return j.setDenied(slices.DeleteFunc(denied, rules.PermitsAny))
 }
 
 // Keep enters the report of a gateway that cannot write here, as on a server.
 func (j Journal) Keep(box string, report Report) error {
-	known := j.Denied()
-	fresh := slices.DeleteFunc(report.Denied[:min(len(report.Denied), maxDenied)], func(text string) bool {
-		host, err := policy.ParsePattern(text)
-		return err != nil || slices.Contains(known, host)
-	})
-	if len(fresh) > 0 {
-		if err := j.addDenied(fresh...); err != nil {
-			return err
-		}
+	if err := j.setDenied(j.Denied(report.Denied...)); err != nil {
+		return err
 	}
-	return state.WriteJSON(j.LedgerPath(box), savedLedger{Ledger: report.Ledger})
+	return state.WriteJSONUnsynced(j.LedgerPath(box), savedLedger{Ledger: report.Ledger})
 }
 
 // Ledger sums the ledgers of all the boxes. Those in live take the place of their files.
