@@ -58,6 +58,7 @@ func (d detached) ask(ctx context.Context, r request, out io.Writer) (reply, err
 
 func (d detached) Attach(ctx context.Context, streams driver.Streams) error {
 	id := rand.Uint64()
+	user := session.Connect(d, streams)
 	c, err := d.begin(ctx, request{Op: opAttach, Run: id})
 	if err != nil {
 		return err
@@ -65,7 +66,7 @@ func (d detached) Attach(ctx context.Context, streams driver.Streams) error {
 	defer c.abandon()
 	c.connection.commands.Add(1)
 	defer c.connection.commands.Add(-1)
-	ctx, screen, release := session.Connect(ctx, d, streams, c.Stream)
+	ctx, screen, release := user.Start(ctx, c.Stream)
 	defer release()
 	_, err = c.await(ctx, screen)
 	if ctx.Err() != nil {

@@ -2,6 +2,7 @@ package screen
 
 import (
 	"encoding/base64"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -19,8 +20,13 @@ func osc(body string) string { return "\x1b]" + body + terminator }
 func (s interpreter) String(sequence, body []byte) {
 	switch sequence[1] {
 	case escapes.SystemCommand:
-		if s.command(string(body), string(sequence[2+len(body):])) {
-			s.pass(sequence)
+		text := string(body)
+		if !s.command(text, string(sequence[2+len(body):])) {
+			return
+		}
+		s.pass(sequence)
+		if number, _, _ := strings.Cut(text, ";"); slices.Contains([]string{"9", "52", "99", "777", "7501"}, number) {
+			s.announce(sequence)
 		}
 	case escapes.DeviceControl:
 		s.answerDeviceControl(string(body))

@@ -10,6 +10,15 @@ type interpreter struct{ *Screen }
 
 func (s *Screen) pass(piece []byte) { s.passed = append(s.passed, piece...) }
 
+// announce keeps a piece that no painting shows, such as a bell, for the terminals that get only paintings.
+func (s *Screen) announce(piece []byte) {
+	for _, view := range s.views {
+		if !view.isLive && len(view.news)+len(piece) <= longestString {
+			view.news = append(view.news, piece...)
+		}
+	}
+}
+
 func (s interpreter) Text(text []byte) {
 	s.pass(text)
 	s.print(text)
@@ -21,6 +30,7 @@ func (s interpreter) Control(character byte) {
 	switch character {
 	case '\a':
 		s.emit(Bell, "")
+		s.announce([]byte{character})
 	case '\b':
 		s.moveTo(s.x-1, s.y)
 	case '\t':

@@ -78,7 +78,7 @@ type Screen struct {
 	drawing
 	settings
 
-	// passed is what the current write has yielded for attached terminals.
+	// passed is what the current write has yielded for attached terminals: whole sequences, and no questions.
 	passed []byte
 	views  []*View
 	// text is set if the screen serves only to make readable text.
@@ -126,13 +126,6 @@ func (s *Screen) reset() {
 
 // Write takes the program's output, split anywhere. It never fails.
 func (s *Screen) Write(output []byte) (int, error) {
-	s.Take(output)
-	return len(output), nil
-}
-
-// Take is Write, and returns what an attached terminal should be sent: whole sequences,
-// without the questions, which the screen answers. It is valid until the next call.
-func (s *Screen) Take(output []byte) []byte {
 	s.passed = s.passed[:0]
 	if cap(s.passed) > longestString/4 {
 		s.passed = nil
@@ -141,7 +134,7 @@ func (s *Screen) Take(output []byte) []byte {
 	for _, view := range s.views {
 		view.add(s.passed)
 	}
-	return s.passed
+	return len(output), nil
 }
 
 func (s *Screen) scan(output []byte) {

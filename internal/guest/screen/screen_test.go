@@ -94,7 +94,7 @@ func TestEventsAndAnswersComeInOrder(t *testing.T) {
 	var got []Event
 	s := New(sized(80, 24), func(event Event) { got = append(got, event) })
 	s.SetTheme(Theme{Background: "rgb:ffff/ffff/eeee"})
-	passed := s.Take([]byte("ab\x1b[6n\x1b]7501;?\a\x1b]11;?\a\x1b[?996n\x1b[>5u\x1b[?u\x1b[?2004$p\x1b[?69$p\x1b[c" +
+	_, _ = s.Write([]byte("ab\x1b[6n\x1b]7501;?\a\x1b]11;?\a\x1b[?996n\x1b[>5u\x1b[?u\x1b[?2004$p\x1b[?69$p\x1b[c" +
 		"\x1b]0;✳ Claude\a\a\x1b]9;done\a\x1b]9;4;1;50\a\x1b]777;notify;Build;ok\a\x1b]7501;state=done\x1b\\"))
 	want := []Event{
 		{Answer, "\x1b[1;3R"},
@@ -106,8 +106,8 @@ func TestEventsAndAnswersComeInOrder(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %#v, want %#v", got, want)
 	}
-	if !bytes.HasPrefix(passed, []byte("ab\x1b[>5u\x1b]0;")) {
-		t.Errorf("questions were passed on: %q", passed)
+	if !bytes.HasPrefix(s.passed, []byte("ab\x1b[>5u\x1b]0;")) {
+		t.Errorf("questions were passed on: %q", s.passed)
 	}
 }
 
@@ -125,7 +125,7 @@ func TestMemoryIsBoundedWhateverIsPrinted(t *testing.T) {
 		s.play(fmt.Sprintf("\x1b[38;2;%d;%d;1m\x1b]8;;https://example.com/%0200d\a%c\u0301\x1b[>1u\x1b[22t\x1b[?%dh", i/256, i%256, i, 0x4e00+i%20000, i+3000))
 	}
 	s.play("x" + strings.Repeat("\u0301", 10000) + "\x1b]0;" + strings.Repeat("t", 2<<20) + "\a")
-	s.Take(nil)
+	_, _ = s.Write(nil)
 	if grown := heap() - before; grown > 3<<20 {
 		t.Errorf("the screen holds %d bytes", grown)
 	}
@@ -142,7 +142,7 @@ func BenchmarkWrite(b *testing.B) {
 			s, output := New(sized(120, 40), nil), bytes.Repeat([]byte(line), 50)
 			b.SetBytes(int64(len(output)))
 			for b.Loop() {
-				s.Take(output)
+				_, _ = s.Write(output)
 			}
 		})
 	}

@@ -44,7 +44,7 @@ func NewText(to io.Writer) *Text {
 }
 
 func (t *Text) Write(output []byte) (int, error) {
-	t.screen.Take(output)
+	_, _ = t.screen.Write(output)
 	if err := t.to.Flush(); err != nil {
 		return 0, err
 	}

@@ -21,6 +21,8 @@ type View struct {
 	backlog   []byte
 	spare     []byte
 	isChanged bool
+	news      []byte
+	hint      string
 
 	// What the terminal has been given.
 	isStarted   bool
@@ -51,11 +53,23 @@ func (v *View) Resize(size Size) {
 	}
 }
 
-// Repaint makes Next paint the screen anew.
-func (v *View) Repaint() { v.fallBehind() }
+// SetHint shows a few ASCII words over the top right corner, or none. It reports whether that is a change.
+func (v *View) SetHint(hint string) bool {
+	if hint == v.hint {
+		return false
+	}
+	v.hint = hint
+	v.fallBehind()
+	return true
+}
 
-// Fits reports whether the terminal has the screen's size. If not, each Next is a whole screen, and should be paced.
-func (v *View) Fits() bool { return v.width == v.screen.columns && v.height == v.screen.rows }
+// IsLive is false while each Next is a whole screen, and so should be paced.
+func (v *View) IsLive() bool { return v.isLive }
+
+// fits reports whether the program's own output is right for the terminal.
+func (v *View) fits() bool {
+	return v.width == v.screen.columns && v.height == v.screen.rows && v.hint == ""
+}
 
 func (v *View) fallBehind() { v.isLive, v.backlog, v.isChanged = false, nil, true }
 
@@ -79,8 +93,9 @@ func (v *View) Next() []byte {
 		v.backlog, v.spare = v.spare[:0], v.backlog
 		v.settings = ""
 	case v.isChanged:
-		next = v.paint()
-		v.isLive, v.isChanged, v.isStarted = v.Fits(), false, true
+		next = append(v.paint(), v.news...)
+		v.news = nil
+		v.isLive, v.isChanged, v.isStarted = v.fits(), false, true
 	}
 	v.historyEnd, v.isAlternate, v.title = v.screen.history.end, v.screen.isAlternate(), v.screen.title
 	return next
@@ -109,7 +124,7 @@ func (v *View) paint() []byte {
 	v.settings = settings
 	resetKeys := choose(v.isStarted && s.usedKittyKeys, noKeys, "")
 
-	if needsSettings || v.Fits() || !s.isAlternate() {
+	if needsSettings || v.fits() || !s.isAlternate() {
 		if v.isAlternate {
 			p.add(resetKeys + "\x1b[?1049l")
 		}
@@ -134,7 +149,10 @@ func (v *View) paint() []byte {
 	if s.title != v.title {
 		p.add(osc("2;" + s.title))
 	}
-	if v.Fits() {
+	if width := len(v.hint) + 2; v.hint != "" && width < v.width {
+		p.add(csi("", "H", 1, v.width-width+1) + "\x1b[7m " + v.hint + " \x1b[0m")
+	}
+	if v.fits() {
 		p.paintDrawing()
 	} else {
 		p.add(csi("", "H", s.y-first+1, s.x+1))

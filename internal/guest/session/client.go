@@ -120,13 +120,14 @@ func (d Detached) Attach(ctx context.Context, streams process.Streams) error {
 		return err
 	}
 	defer output.Close()
+	user := Connect(d, streams)
 	conn, err := d.send(request{Op: opAttach}, theirKeys, theirOutput)
 	_ = theirOutput.Close()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	ctx, screen, release := Connect(ctx, d, streams, keys)
+	ctx, screen, release := user.Start(ctx, keys)
 	defer release()
 	defer context.AfterFunc(ctx, func() { _ = output.Close() })()
 	_, err = io.Copy(struct{ io.Writer }{screen}, output)

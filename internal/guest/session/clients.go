@@ -1,47 +1,52 @@
 package session
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"paddock/internal/guest/process"
+	"paddock/internal/guest/screen"
 	"paddock/internal/guest/terminal"
-	"paddock/internal/sys/portable"
 )
 
 const (
 	// clientPatience is how long a client that reads nothing may hold up a command
 	// without a terminal, or the end of any session.
 	clientPatience = 5 * time.Second
-	// largestBacklog is how far a client may fall behind before it skips to the screen as it is.
-	largestBacklog = 256 << 10
-	// cancelSequence ends any control sequence that skipped output has left unfinished.
-	cancelSequence = "\x18"
+	// framePause is the least time between two paintings of the whole screen for one client.
+	framePause = 30 * time.Millisecond
+	// hintTime is how long a client's screen names the detach key, unless a key is typed.
+	hintTime = 2500 * time.Millisecond
+	// lastKeysPatience is how long the keys that came before the detach key may take to be read.
+	lastKeysPatience = 200 * time.Millisecond
 )
 
 var errBehind = errors.New("this client fell behind the command's output, and was detached: attach again")
 
 // A client is attached to the session, whose mutex guards its fields.
+//
+// The command's terminal has the size of the client that last attached, was resized or typed.
 type client struct {
 	output *os.File
-	// backlog is output that its pipe had no room for.
-	backlog []byte
-	// isBehind is true until the backlog has been written.
+	view   *screen.View // nil for a command without a terminal
+	// size is zero for a client that is no terminal. Its view has whatever size the screen has.
+	size   terminal.Size
+	usedAt time.Time
+	// unsent is output that its pipe had no room for.
+	unsent []byte
+	// isBehind is true while catchUp has work to do.
 	isBehind bool
-	// needsReplay is true if it has had no output yet, or has missed some.
-	needsReplay bool
-	wake        chan struct{}
-	dropped     chan struct{}
+	wake     chan struct{}
+	dropped  chan struct{}
 }
 
-// broadcast gives output to every client. It needs the mutex held.
+// broadcast gives every client the latest output, which a screen has already had. It needs the mutex held.
 func (s *session) broadcast(output []byte) {
 	for c := range s.clients {
-		if s.screen != nil {
-			c.offer(output)
+		if c.view != nil {
+			c.update()
 			continue
 		}
 		// There is no screen to skip to, so the command waits, as it would for a pipe.
@@ -53,22 +58,15 @@ func (s *session) broadcast(output []byte) {
 	}
 }
 
-// offer never waits. A client that keeps up is written to at once, which keeps a key's echo quick.
-func (c *client) offer(output []byte) {
-	if !c.isBehind {
-		_ = portable.WithFD(c.output, func(fd int) error {
-			n, err := unix.Write(fd, output)
-			output = output[max(n, 0):]
-			return err
-		})
-	}
-	switch {
-	case len(output) == 0 || c.needsReplay:
+// update never waits. A client that keeps up is written to at once, which keeps a key's echo quick.
+func (c *client) update() {
+	if c.isBehind {
 		return
-	case len(c.backlog)+len(output) > largestBacklog:
-		c.backlog, c.needsReplay = []byte(cancelSequence), true
-	default:
-		c.backlog = append(c.backlog, output...)
+	}
+	if c.view.IsLive() {
+		if c.unsent = terminal.WriteNow(c.output, c.view.Next()); len(c.unsent) == 0 {
+			return
+		}
 	}
 	c.isBehind = true
 	select {
@@ -79,42 +77,40 @@ func (c *client) offer(output []byte) {
 
 // catchUp writes to a client until it has all that the screen has had.
 func (s *session) catchUp(c *client) error {
-	for {
+	for c.view != nil {
 		s.mutex.Lock()
-		pending := c.backlog
-		if c.needsReplay {
-			pending = append(pending, s.screen.Replay()...)
+		pending := c.unsent
+		if len(pending) == 0 {
+			pending = c.view.Next()
 		}
-		c.backlog, c.needsReplay, c.isBehind = nil, false, len(pending) > 0
+		c.unsent, c.isBehind = nil, len(pending) > 0
+		isPaced := !c.view.IsLive()
 		s.mutex.Unlock()
 		if len(pending) == 0 {
-			return nil
+			break
 		}
 		if _, err := c.output.Write(pending); err != nil {
 			return errBehind
 		}
+		if isPaced {
+			time.Sleep(framePause)
+		}
 	}
+	return nil
 }
 
 // attach returns when the client is detached.
 func (s *session) attach(keys, output *os.File, left <-chan struct{}) error {
-	hasScreen := s.screen != nil
-	c := &client{output: output, isBehind: hasScreen, needsReplay: hasScreen, wake: make(chan struct{}, 1), dropped: make(chan struct{})}
-	s.mutex.Lock()
-	hasEnded := !s.record.Ended.IsZero()
-	if !hasEnded {
-		s.clients[c] = true
+	c := &client{output: output, isBehind: true, wake: make(chan struct{}, 1), dropped: make(chan struct{})}
+	if err := s.addClient(c); err != nil {
+		return err
 	}
-	s.mutex.Unlock()
-	if hasEnded {
-		return process.ErrEnded
-	}
-	defer func() {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		delete(s.clients, c)
+	defer s.removeClient(c)
+	keysEnded := make(chan struct{})
+	go func() {
+		defer close(keysEnded)
+		terminal.ReadKeys(keys, func(typed []byte) { s.typeFor(c, typed) }, func(window terminal.Window) { s.setWindow(c, window) })
 	}()
-	terminal.Feed(keyboard{s}, keys)
 	for {
 		if err := s.catchUp(c); err != nil {
 			return err
@@ -124,9 +120,109 @@ func (s *session) attach(keys, output *os.File, left <-chan struct{}) error {
 		case <-c.dropped:
 			return errBehind
 		case <-left:
+			select {
+			case <-keysEnded:
+			case <-time.After(lastKeysPatience):
+			}
 			return nil
 		case <-s.ended:
+			s.endHint(c)
 			return s.catchUp(c)
 		}
 	}
+}
+
+func (s *session) addClient(c *client) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if !s.record.Ended.IsZero() {
+		return process.ErrEnded
+	}
+	if s.screen != nil {
+		c.view = s.screen.NewView(s.screen.Size())
+	}
+	s.clients[c] = true
+	return nil
+}
+
+// removeClient gives the terminal the size of the client that was used last.
+func (s *session) removeClient(c *client) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	delete(s.clients, c)
+	if c.view == nil {
+		return
+	}
+	c.view.Close()
+	latest := &client{}
+	for other := range s.clients {
+		if other.usedAt.After(latest.usedAt) {
+			latest = other
+		}
+	}
+	s.follow(latest)
+}
+
+// follow gives the command's terminal a client's size. It needs the mutex held.
+func (s *session) follow(c *client) {
+	if c.size == (terminal.Size{}) || !s.clients[c] || !s.record.Ended.IsZero() {
+		return
+	}
+	c.usedAt = time.Now()
+	_ = s.resize(c.size)
+}
+
+// resizeViews follows a change of the screen's size. It needs the mutex held.
+func (s *session) resizeViews() {
+	for c := range s.clients {
+		if c.size == (terminal.Size{}) {
+			c.view.Resize(s.screen.Size())
+		}
+		c.update()
+	}
+}
+
+func (s *session) setWindow(c *client, window terminal.Window) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if c.view == nil || !s.clients[c] {
+		return
+	}
+	s.screen.SetTheme(window.Theme)
+	s.answer()
+	if window.Size == c.size {
+		return
+	}
+	if c.size == (terminal.Size{}) {
+		c.view.SetHint(terminal.DetachKey + " detaches")
+		time.AfterFunc(hintTime, func() { s.endHint(c) })
+	}
+	c.size = window.Size
+	c.view.Resize(c.size)
+	s.follow(c)
+	c.update()
+}
+
+func (s *session) endHint(c *client) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if c.view != nil && s.clients[c] && c.view.SetHint("") {
+		c.update()
+	}
+}
+
+func (s *session) typeFor(c *client, keys []byte) {
+	if !isPointing(keys) {
+		s.mutex.Lock()
+		s.follow(c)
+		s.mutex.Unlock()
+		s.endHint(c)
+	}
+	_, _ = keyboard{s}.Write(keys)
+}
+
+// isPointing is true for news of the focus and the mouse, which a terminal sends while nobody uses it.
+func isPointing(keys []byte) bool {
+	rest, isSequence := bytes.CutPrefix(keys, []byte("\x1b["))
+	return isSequence && len(rest) > 0 && bytes.ContainsAny(rest[:1], "IO<M?")
 }

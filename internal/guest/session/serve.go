@@ -129,7 +129,7 @@ func (s *session) Write(output []byte) (int, error) {
 	if s.screen == nil {
 		s.broadcast(output)
 	} else {
-		s.broadcast(s.show(output))
+		s.show(output)
 		s.listen()
 	}
 	return s.log.Write(output)

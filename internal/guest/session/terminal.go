@@ -30,17 +30,22 @@ func (s *session) openTerminal() {
 	s.track((*activity.Tracker).Tick)
 }
 
-// show puts output on the screen, and returns what clients get of it. It needs the mutex held.
-func (s *session) show(output []byte) []byte {
-	shown := s.screen.Take(output)
+// show puts output on the screen, and on the clients'. It needs the mutex held.
+func (s *session) show(output []byte) {
+	_, _ = s.screen.Write(output)
+	s.broadcast(output)
 	s.schedule(&s.screenChore)
 	s.printed.flash()
-	return shown
 }
 
 // listen acts on what the latest output has said. It needs the mutex held.
 func (s *session) listen() {
 	s.track(func(t *activity.Tracker, now time.Time) { t.Output(now, s.screen.Modes().BracketedPaste) })
+	s.answer()
+}
+
+// answer acts on the screen's events. It needs the mutex held.
+func (s *session) answer() {
 	for _, event := range s.events {
 		if event.Kind == screen.Answer {
 			select {
@@ -123,10 +128,14 @@ func (s *session) resize(size terminal.Size) error {
 	if s.screen == nil {
 		return process.ErrNoTerminal
 	}
+	if size == s.screen.Size() {
+		return nil
+	}
 	if err := s.Resize(size); err != nil {
 		return err
 	}
 	s.screen.Resize(size)
+	s.resizeViews()
 	_, _ = s.log.Write(screen.SizeMark(size))
 	s.track((*activity.Tracker).Resized)
 	return nil

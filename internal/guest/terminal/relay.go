@@ -20,6 +20,10 @@ type Relay struct {
 	// Screen takes the command's output, and shows what package termfilter allows.
 	Screen io.Writer
 
+	filter *termfilter.Filter
+	// unfiltered is for sequences of our own.
+	unfiltered io.Writer
+
 	fd       int
 	settings unix.Termios // as they were
 	hasKeys  bool
@@ -41,7 +45,9 @@ func New(streams [3]*os.File) (*Relay, error) {
 	}
 	r.settings = *settings
 	r.raw = r.hasKeys && streams[1] != nil && r.inForeground()
-	r.Screen = termfilter.New(tolerant{screen}, &r.keyboard)
+	r.unfiltered = tolerant{screen}
+	r.filter = termfilter.New(r.unfiltered, &r.keyboard)
+	r.Screen = r.filter
 	return r, nil
 }
 

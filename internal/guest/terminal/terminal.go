@@ -54,6 +54,3 @@ func Feed(keys io.Writer, in io.Reader) {
 
 // Screen is Relay.Screen for output that need not be a terminal, and may be nil.
 func Screen(out io.Writer) io.Writer { return termfilter.IfTerminal(cmp.Or(out, io.Discard), nil) }
-
-// DetachKey names the key that ends an attach and leaves the command running.
-const DetachKey = `Ctrl-\`

@@ -48,6 +48,9 @@ func (f *Filter) Undo() string {
 	return undo + "\x1b[J"
 }
 
+// IsAlternate reports whether the terminal shows its alternate screen.
+func (f *Filter) IsAlternate() bool { return f.sieve.traces.leaveAlternate != "" }
+
 func (k kittyKeys) undo() string {
 	undo := ""
 	if k.pushed > 0 {
