@@ -29,7 +29,7 @@ func TestBackendAgents(t *testing.T) {
 		harness.NeedProgram(t, filepath.Join(packagesDir, ".bin", client))
 	}
 	if os.Geteuid() == 0 {
-		harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestBackendAgents/"+os.Getenv("AGENT_SCRIPTS"))
+		harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestBackendAgents")
 		return
 	}
 	params := scripts("testdata/real")
@@ -67,7 +67,7 @@ func install(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	ts.Check(os.MkdirAll(bin, 0o755))
 	ts.Check(os.Symlink(program, filepath.Join(bin, client)))
-	ts.Setenv("PATH", bin+":"+nodeDir+":"+ts.Getenv("PATH"))
+	ts.Setenv("PATH", bin+":"+packagesDir+"/.bin:"+nodeDir+":"+ts.Getenv("PATH"))
 }
 
 func appendLine(dir, name, line string) {

@@ -15,6 +15,7 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
+	"paddock/internal/task/agent"
 )
 
 func (a *app) recipeCommand() *cobra.Command {
@@ -99,7 +100,11 @@ func (a *app) plan(args recipeArgs) (*plan.Plan, error) {
 		return nil, err
 	}
 	a.engine.Planner.Warm(entry.Recipe, options)
-	p, err := a.engine.Planner.Plan(entry, options)
+	launch, err := agent.Prepare(a.engine, entry, options, agent.Start{})
+	if err != nil {
+		return nil, err
+	}
+	p, err := a.engine.Planner.Plan(entry, launch.Options)
 	if err != nil || args.count == 0 {
 		return p, err
 	}
