@@ -53,7 +53,7 @@ func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *plan.Pla
 		}
 	}
 	if mounts.Shared {
-		spec.Companion = driver.Companion{Job: gitCompanion(), Dir: gitDirOf(box)}
+		spec.Companion = CompanionOf(box)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"paddock/internal/box/login"
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
 	"paddock/internal/place"
@@ -131,6 +132,9 @@ func (r *Remover) endBox(n node.Node, consent Consent, what *intent) error {
 	}
 	if err := r.targets.remove(n, consent); err != nil {
 		return err
+	}
+	if err := login.End(n.Folder); err != nil {
+		r.note(fmt.Sprintf("the login of %s could not be kept, so its agent may ask for it again: %v", n.ID, err))
 	}
 	if err := r.boxes.endGitAccess(n); err != nil {
 		if !consent.Held {

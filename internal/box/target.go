@@ -8,18 +8,11 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
 	"paddock/internal/image"
-	"paddock/internal/place/privategit"
 	"paddock/internal/sys/userns"
 )
 
 // Roles lists the jobs for which the binary starts itself again.
-func Roles() []userns.Role { return append(targets.Roles(gitCompanion()), image.Roles()...) }
-
-// gitCompanion carries a running box's Git work to the repositories that it
-// shares, and disarms those that it makes.
-func gitCompanion() driver.CompanionJob {
-	return driver.CompanionJob{Start: privategit.Watch, Finish: privategit.SyncLast}
-}
+func Roles() []userns.Role { return append(targets.Roles(companionJob()), image.Roles()...) }
 
 // A Registry finds targets by their recorded names. Tests put a fake in place of targets.Registry.
 type Registry interface {

@@ -3,13 +3,15 @@
 package agents_test
 
 import (
+	"fmt"
+	"net"
+	"net/http"
 	"os"
-	"syscall"
+	"regexp"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"paddock/internal/box/node"
 	"paddock/test/harness"
 	"paddock/test/testnet"
 )
@@ -23,8 +25,11 @@ func TestScripts(t *testing.T) { testscript.Run(t, scripts("testdata/scripts")) 
 
 func TestOrdinaryUser(t *testing.T) { harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestScripts") }
 
-// scripts sets $REAL_KEY, and $FAKE to the folder of the fake agent and its
-// recipe. Its command "kill-box TASK" ends a box as a crash would.
+// scripts sets $REAL_KEY, and $FAKE to the folder of the fake agent. It adds:
+//
+//	fake                  make a repository, and the fake agent's recipe one of the user's own
+//	serve-key             serve HTTPS at $PORT, and say whether the header Key is the real one
+//	refused KEYS REGEXP   expect that error from a recipe whose agent block has those keys
 func scripts(dir string) testscript.Params {
 	params := harness.TaskScripts(dir)
 	setup := params.Setup
@@ -37,10 +42,35 @@ func scripts(dir string) testscript.Params {
 		}
 		return setup(env)
 	}
-	params.Cmds["kill-box"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		pid, err := testnet.Init.PID(ts.Getenv("HOME"), node.TaskBoxID(args[0]))
-		ts.Check(err)
-		ts.Check(syscall.Kill(pid, syscall.SIGKILL))
+	params.Cmds["fake"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		params.Cmds["repository"](ts, false, nil)
+		harness.Exec(ts, false, "sh", "-ec", `mkdir -p -m 700 "$HOME/.dabs"; cp "$FAKE/recipes.yaml" "$HOME/.dabs"`)
 	}
+	params.Cmds["serve-key"] = serveKey
+	params.Cmds["refused"] = refused
 	return params
+}
+
+func serveKey(ts *testscript.TestScript, _ bool, _ []string) {
+	listener, err := testnet.Listen(":0")
+	ts.Check(err)
+	ts.Defer(func() { _ = listener.Close() })
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	ts.Setenv("PORT", port)
+	go testnet.ServeTLS(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Key") == realKey {
+			fmt.Fprintln(w, "the real key")
+		} else {
+			fmt.Fprintln(w, "another key")
+		}
+	}))
+}
+
+func refused(ts *testscript.TestScript, _ bool, args []string) {
+	text := "recipes:\n  bad:\n    image: shell\n    command: [sh]\n    agent: {" + args[0] + "}\n"
+	ts.Check(os.WriteFile(ts.MkAbs("dabs.yaml"), []byte(text), 0o644))
+	harness.Exec(ts, true, "dabs", "recipe", "bad")
+	if message := ts.ReadFile("stderr"); !regexp.MustCompile(`dabs.yaml:5: .*` + args[1]).MatchString(message) {
+		ts.Fatalf("the refusal does not have line 5 and %s", args[1])
+	}
 }

@@ -56,6 +56,8 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		websocket.Server{Handler: s.converse}.ServeHTTP(w, r)
 	case strings.HasSuffix(r.URL.Path, ":streamGenerateContent"):
 		stream(w, []object{s.gemini(s.reply(r, string(body)))})
+	case strings.HasSuffix(r.URL.Path, ":generateContent"):
+		_, _ = io.WriteString(w, asJSON(s.gemini(reply{text: "{}"})))
 	default:
 		w.WriteHeader(http.StatusNotFound)
 	}
@@ -88,7 +90,7 @@ func (s *standIn) reply(r *http.Request, conversation string) reply {
 		}
 	}
 	// Clients also ask for titles and the like, and then offer no shell.
-	if len(cues) == 0 || !regexp.MustCompile(`"name":"(?i:bash|exec_command|run_shell_command)"`).MatchString(conversation) {
+	if len(cues) == 0 || !regexp.MustCompile(`"name":"(?i:bash|exec|exec_command|run_shell_command)"`).MatchString(conversation) {
 		return reply{text: "aside"}
 	}
 	last := cues[len(cues)-1]
@@ -142,9 +144,11 @@ func (s *standIn) openAI(answer reply) []object {
 	item := object{"type": "message", "id": newID("msg"), "role": "assistant", "content": []object{{"type": "output_text", "text": answer.text}}}
 	switch answer.tool {
 	case "work":
-		item = object{"type": "function_call", "call_id": answer.callID, "name": "exec_command", "arguments": asJSON(object{"cmd": s.work()})}
+		code := "await tools.exec_command(" + asJSON(object{"cmd": s.work()}) + ")"
+		item = object{"type": "custom_tool_call", "call_id": answer.callID, "name": "exec", "input": code}
 	case "ask":
-		item = object{"type": "function_call", "call_id": answer.callID, "name": "request_user_input", "arguments": asJSON(questions(object{"id": "colour"}))}
+		asked := object{"questions": []object{{"title": question, "options": []string{"Red", "Blue"}}}}
+		item = object{"type": "function_call", "call_id": answer.callID, "name": "request_user_input_async", "arguments": asJSON(asked)}
 	}
 	response := object{"id": newID("resp")}
 	events := []object{{"type": "response.created", "response": response}}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"paddock/internal/driver"
 	"paddock/internal/sys/state"
@@ -43,8 +44,8 @@ type Agent struct {
 	// BackgroundHosts are those that the agent calls unasked, and does well without.
 	BackgroundHosts []string `json:"background_hosts,omitempty"`
 
-	Signs    *driver.Signs `json:"signs,omitempty"`
-	Position Position      `json:"-"`
+	Signs    AgentSigns `json:"signs,omitzero"`
+	Position Position   `json:"-"`
 }
 
 // PromptMark stands for the prompt in Agent.Prompt.
@@ -78,12 +79,29 @@ type AgentKey struct {
 
 // An AgentLogin is an agent's own way to log in.
 type AgentLogin struct {
-	// File is where the agent keeps the login, and all that its boxes share.
+	// File is where the agent keeps the login.
 	File string `json:"file"`
+	// Take has patterns for the settings in it that are the login. Without any, all are.
+	Take []string `json:"take,omitempty"`
 	// Command logs in. Without one, the agent offers that by itself.
 	Command []string `json:"command,omitempty"`
 	// Hosts are those that logging in, and using the login, need.
 	Hosts []string `json:"hosts,omitempty"`
+}
+
+// AgentSigns are driver.Signs as they are written.
+type AgentSigns struct {
+	Title        driver.Patterns `json:"title,omitzero"`
+	Notification driver.Patterns `json:"notification,omitzero"`
+	Screen       driver.Patterns `json:"screen,omitzero"`
+	Bell         driver.Phase    `json:"bell,omitempty"`
+	Quiet        string          `json:"quiet,omitempty"`
+}
+
+// ForCommand returns the signs for a driver.Command.
+func (s AgentSigns) ForCommand() *driver.Signs {
+	quiet, _ := time.ParseDuration(s.Quiet) // the parser has checked it
+	return &driver.Signs{Title: s.Title, Notification: s.Notification, Screen: s.Screen, Bell: s.Bell, Quiet: quiet}
 }
 
 // AgentName returns the name under which an agent's login and conversations are kept.

@@ -39,12 +39,10 @@ func eachOf(read func(*yamlfile.Node, string) (string, error)) func(*yamlfile.No
 	}
 }
 
-// IsAgentName reports whether a name can be that of an agent, and so of a file.
-func IsAgentName(name string) bool { return name != "" && !IsPath(name) }
-
+// readAgentName reads what will also name a file.
 func readAgentName(n *yamlfile.Node, what string) (string, error) {
 	name, err := readLine(n, what)
-	if err == nil && !IsAgentName(name) {
+	if err == nil && (name == "" || IsPath(name)) {
 		err = n.Errorf("%q cannot name an agent: use a word, such as claude-work", name)
 	}
 	return name, err
@@ -164,6 +162,7 @@ func readAgentLogin(n *yamlfile.Node, what string) (*AgentLogin, error) {
 	var login AgentLogin
 	err := n.Fields(what,
 		yamlfile.Into("file", &login.File, readHomePath),
+		yamlfile.Into("take", &login.Take, eachOf(readLine)),
 		yamlfile.Into("command", &login.Command, readCommand),
 		yamlfile.Into("hosts", &login.Hosts, readPatterns))
 	if err == nil && login.File == "" {
@@ -172,15 +171,14 @@ func readAgentLogin(n *yamlfile.Node, what string) (*AgentLogin, error) {
 	return &login, err
 }
 
-func readSigns(n *yamlfile.Node, what string) (*driver.Signs, error) {
-	var signs driver.Signs
-	err := n.Fields(what,
+func readSigns(n *yamlfile.Node, what string) (signs AgentSigns, err error) {
+	err = n.Fields(what,
 		yamlfile.Into("title", &signs.Title, readSignPatterns),
 		yamlfile.Into("notification", &signs.Notification, readSignPatterns),
 		yamlfile.Into("screen", &signs.Screen, readSignPatterns),
 		yamlfile.Into("bell", &signs.Bell, parsedWith(parseBell)),
 		yamlfile.Into("quiet", &signs.Quiet, parsedWith(parseQuiet)))
-	return &signs, err
+	return signs, err
 }
 
 func readSignPatterns(n *yamlfile.Node, what string) (patterns driver.Patterns, err error) {
@@ -199,10 +197,10 @@ func parseBell(text string) (driver.Phase, error) {
 	return signs.Bell, signs.Check()
 }
 
-func parseQuiet(text string) (time.Duration, error) {
+func parseQuiet(text string) (string, error) {
 	quiet, err := time.ParseDuration(text)
 	if err != nil || quiet <= 0 {
-		return 0, fmt.Errorf("quiet must be a time such as 3s, not %q", text)
+		return "", fmt.Errorf("quiet must be a time such as 3s, not %q", text)
 	}
-	return quiet, nil
+	return text, nil
 }

@@ -3,12 +3,12 @@ package dabs
 import (
 	"github.com/spf13/cobra"
 
-	"paddock/internal/task/agent"
+	"paddock/internal/box/login"
 )
 
 func (a *app) logoutCommand() *cobra.Command {
 	cmd := a.command("logout <agent>", "Forget the login that an agent's boxes share", func(args []string) error {
-		if err := agent.Logout(a.engine.Dir, args[0]); err != nil {
+		if err := login.In(a.engine.Dir).Forget(args[0]); err != nil {
 			return err
 		}
 		a.Printf("forgot the login to %s\n", args[0])

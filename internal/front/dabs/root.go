@@ -113,6 +113,7 @@ func (a *app) root() *cobra.Command {
 	)
 	addGroup(root, "Set-up",
 		a.doctorCommand(),
+		a.logoutCommand(),
 		a.serversCommand(),
 		a.agentCommand(),
 		a.mcpCommand(),

@@ -32,7 +32,7 @@ func Remove(tree, named Tree) {
 	}
 }
 
-// Pick returns the settings that a pattern such as profiles.*.model names.
+// Pick returns a copy of the settings that a pattern such as profiles.*.model names.
 func Pick(tree Tree, pattern string) Tree {
 	first, rest, goesDeeper := strings.Cut(pattern, ".")
 	picked := Tree{}
@@ -42,7 +42,7 @@ func Pick(tree Tree, pattern string) Tree {
 			continue
 		}
 		if !goesDeeper {
-			picked[name] = value
+			picked[name] = rewriteValue(value, strings.Clone)
 			continue
 		}
 		group, _ := value.(Tree)

@@ -3,7 +3,7 @@
 // An agent's box gets three kinds of file. Its folders are its own to write, and
 // lie with its place, so a later box there continues the conversation. The user's
 // instructions and skills are read-only copies, made for each box. The kept login
-// is the one file that the boxes of different places share.
+// is all that passes between the boxes of different places.
 package agent
 
 import (
@@ -69,17 +69,14 @@ func Prepare(engine *box.Engine, entry recipe.Entry, options plan.Options, start
 	}
 	options.Additions.Furnish = a.furnish
 
-	var signs driver.Signs
-	if a.Signs != nil {
-		signs = *a.Signs
-	}
+	signs := a.Signs.ForCommand()
 	if start.Resume && a.canResume(options.On) {
 		options.Extra = slices.Concat(options.Extra, a.Resume)
 	} else {
 		options.Extra = slices.Concat(options.Extra, promptWords(a.Prompt, start.Prompt))
 		signs.Prompted = start.Prompt != ""
 	}
-	return Launch{Options: options, Signs: &signs}, nil
+	return Launch{Options: options, Signs: signs}, nil
 }
 
 func promptWords(form []string, prompt string) []string {

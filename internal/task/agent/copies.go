@@ -54,7 +54,7 @@ func (f *furnisher) addCopies() error {
 			}
 		}
 		if filetree.Exists(target) {
-			if err := f.mount(target, written, true); err != nil {
+			if err := f.mountCopy(target, written); err != nil {
 				return err
 			}
 		}

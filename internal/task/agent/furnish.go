@@ -53,6 +53,12 @@ func (f *furnisher) run() (err error) {
 	if err := f.addFolders(); err != nil {
 		return err
 	}
+	// A box that crashed here may have renewed the login.
+	if f.Login != nil {
+		if err := f.loan().End(); err != nil {
+			return err
+		}
+	}
 	if err := f.seedSettings(); err != nil {
 		return err
 	}
@@ -96,9 +102,9 @@ func (f *furnisher) onHost(written string) string {
 	return filepath.Join(f.usersHome, belowHome(written))
 }
 
-// mount shows a file or folder of ours at a path of the recipe.
-func (f *furnisher) mount(source, written string, readOnly bool) error {
-	f.Spec.Mounts = append(f.Spec.Mounts, driver.Mount{Source: source, Target: f.inBox(written), ReadOnly: readOnly})
+// mountCopy shows a file or folder of ours at a path of the recipe, read-only.
+func (f *furnisher) mountCopy(source, written string) error {
+	f.Spec.Mounts = append(f.Spec.Mounts, driver.Mount{Source: source, Target: f.inBox(written), ReadOnly: true})
 	if _, isKept := f.FolderOf(written); !isKept {
 		return nil
 	}

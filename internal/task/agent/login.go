@@ -1,64 +1,20 @@
 package agent
 
 import (
-	"bytes"
 	"encoding/base64"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 
+	"paddock/internal/box"
+	"paddock/internal/box/login"
 	"paddock/internal/box/plan"
-	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
-	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/refusal"
-	"paddock/internal/sys/state"
 )
-
-// loginPath returns the file that keeps an agent's login. Every box that uses it
-// has that one file mounted, so a token that one of them renews is at once the
-// others' too. It is therefore never replaced, only written in place.
-func loginPath(stateDir, name string) string { return filepath.Join(stateDir, "logins", name) }
-
-// hasLogin is false for what agents leave when they log out.
-func hasLogin(path string) bool {
-	const largest = 1 << 20
-	content, err := filetree.ReadRegular(path, largest)
-	return err == nil && len(bytes.Trim(content, "{} \t\r\n")) > 0
-}
-
-// Logout forgets the login that is kept for an agent.
-func Logout(stateDir, name string) error {
-	path := loginPath(stateDir, name)
-	if recipe.IsAgentName(name) && filetree.Exists(path) {
-		// This reaches the boxes that still have the file.
-		if err := os.Truncate(path, 0); err != nil && !errors.Is(err, fs.ErrPermission) {
-			return err
-		}
-		return state.Remove(path)
-	}
-	kept := "none"
-	if names := Logins(stateDir); len(names) > 0 {
-		kept = strings.Join(names, ", ")
-	}
-	return refusal.NotFound("no login is kept for %q (kept: %s)", name, kept)
-}
-
-// Logins names the agents whose login is kept.
-func Logins(stateDir string) (names []string) {
-	entries, _ := os.ReadDir(loginPath(stateDir, ""))
-	for _, entry := range entries {
-		if hasLogin(loginPath(stateDir, entry.Name())) {
-			names = append(names, entry.Name())
-		}
-	}
-	return names
-}
 
 // useLogin has the box use the kept login, and log in first if there is none yet.
 func (a *agent) useLogin(options *plan.Options) error {
@@ -68,7 +24,7 @@ func (a *agent) useLogin(options *plan.Options) error {
 	a.usesLogin = true
 	added := &options.Additions
 	added.Hosts = slices.Concat(added.Hosts, a.Login.Hosts)
-	if len(a.Login.Command) > 0 && !hasLogin(loginPath(a.engine.Dir, a.name)) {
+	if len(a.Login.Command) > 0 && !login.In(a.engine.Dir).Has(a.name) {
 		added.Wrapper = []string{"sh", loginScriptPath}
 	}
 	return nil
@@ -106,25 +62,25 @@ exec "$@"
 `
 }
 
-// addLogin mounts the kept login over the agent's own file.
+func (f *furnisher) loan() login.Loan {
+	return login.Loan{Store: login.In(f.engine.Dir), Name: f.name, Root: f.kept.Name(), File: belowHome(f.Login.File), Take: f.Login.Take}
+}
+
+// addLogin gives the box its copy of the kept login.
 func (f *furnisher) addLogin() error {
-	path := loginPath(f.engine.Dir, f.name)
-	if err := os.MkdirAll(filepath.Dir(path), state.DirMode); err != nil {
+	loan := f.loan()
+	if err := f.makeFolder(path.Dir(loan.File)); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return fmt.Errorf("%w: start afresh with dabs logout %s", err, f.name)
+	if err := loan.Begin(f.Box.Folder); err != nil {
+		return err
 	}
-	_ = file.Close()
-	if hasLogin(path) {
+	f.Spec.Companion = box.CompanionOf(f.Box)
+	if loan.Store.Has(f.name) {
 		f.engine.Note(fmt.Sprintf("the box holds your login to %s; dabs logout %[1]s forgets it", f.name))
 	} else {
 		f.engine.Note(fmt.Sprintf("%s has no key, so log in once in the box. That login is kept, and later boxes of %[1]s hold it too, "+
 			"until dabs logout %[1]s. To use a key that no box sees, %s", f.name, f.keyAdvice()))
-	}
-	if err := f.mount(path, f.Login.File, false); err != nil {
-		return err
 	}
 	if len(f.Login.Command) == 0 {
 		return nil

@@ -94,21 +94,13 @@ func (f *furnisher) mergeSettings(file string, items []recipe.AgentSettings) err
 	settings.Merge(merged, chosen)
 	settings.Merge(merged, forced)
 	if len(merged) == 0 {
-		return f.removeKept(file)
+		return f.kept.RemoveAll(belowHome(file))
 	}
 	text, err := format.Text(merged)
 	if err != nil {
 		return err
 	}
 	return f.writeKept(belowHome(file), text)
-}
-
-// removeKept spares the mount point of a login, which another box may be using.
-func (f *furnisher) removeKept(file string) error {
-	if info, err := f.kept.Lstat(belowHome(file)); err == nil && info.Size() == 0 && f.usesLogin && file == f.Login.File {
-		return nil
-	}
-	return f.kept.RemoveAll(belowHome(file))
 }
 
 // keptSettings returns what an earlier box left in a file. If that makes no sense, the agent starts afresh.

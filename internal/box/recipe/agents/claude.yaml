@@ -40,6 +40,7 @@ agent:
     CLAUDE_CODE_OAUTH_TOKEN: {hosts: [api.anthropic.com], url: ANTHROPIC_BASE_URL}
   login:
     file: ~/.claude/.credentials.json
+    take: [claudeAiOauth]
     command: [claude, auth, login]
     hosts: [claude.ai, claude.com]
   background_hosts: [anthropic.com, claude.ai, claude.com]

@@ -44,6 +44,7 @@ agent:
     CODEX_API_KEY: {hosts: [api.openai.com], url: OPENAI_BASE_URL}
   login:
     file: ~/.codex/auth.json
+    take: [auth_mode, OPENAI_API_KEY, tokens, last_refresh]
     command: [codex, login, --device-auth] # a browser cannot call back into the box
     hosts: [auth.openai.com, chatgpt.com]
   background_hosts: [raw.githubusercontent.com, chatgpt.com]

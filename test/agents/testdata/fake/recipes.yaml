@@ -26,6 +26,7 @@ recipes:
         FAKE_KEY: {hosts: [api.one.test], url: FAKE_URL}
       login:
         file: ~/.fake/login.json
+        take: [token]
         command: [sh, /fake/agent.sh, --login]
         hosts: [login.two.test]
       background_hosts: [telemetry.two.test]
