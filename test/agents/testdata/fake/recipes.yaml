@@ -20,7 +20,7 @@ recipes:
           set: '{"$schema": "s", "welcomed": true, "trusted": {"${PWD}": true}}'
         - file: ~/.fake/config.toml
           when: FAKE_KEY
-          set: key.end = "${FAKE_KEY: -6}"
+          set: 'key.end = "${FAKE_KEY: -6}"'
       variables: [FAKE_MODEL]
       keys:
         FAKE_KEY: {hosts: [api.one.test], url: FAKE_URL}
