@@ -283,7 +283,7 @@ func dropOfAgent(from *Recipe, key string) bool {
 	case "background_hosts":
 		agent.BackgroundHosts = nil
 	case "signs":
-		agent.Signs = nil
+		agent.Signs = AgentSigns{}
 	default:
 		return false
 	}
