@@ -160,6 +160,9 @@ func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, b
 	if err := addSockets(&spec, p, box.Node, box.place); err != nil {
 		return nil, err
 	}
+	if err := p.AddTools(&spec, inputs.image, l.note); err != nil {
+		return nil, err
+	}
 	if err := p.Furnish(&spec, inputs.image, box.Node, box.place); err != nil {
 		return nil, err
 	}

@@ -30,6 +30,9 @@ type Spec struct {
 	Limits  cgroup.Limits
 	Links   []Link
 	Nested  NestedEngine
+	// ToolFolders are those of the user's PATH from which Mounts and Links show programs,
+	// at the paths that they have on the host. A Host image keeps them on its PATH.
+	ToolFolders []string
 	// UsersFolders says that the writable Mounts are the user's own folders, and
 	// not a part of the box's disk. What the box writes there must belong to the user,
 	// and never be set-ID.

@@ -44,6 +44,9 @@ func (p *Plan) CheckAccess(stateDir string) error {
 	if err := p.checkNeeds(stateDir); err != nil {
 		return p.Wrap(err)
 	}
+	if err := p.checkTools(); err != nil {
+		return err
+	}
 	if err := p.checkOverlaps(); err != nil {
 		return p.Wrap(err)
 	}

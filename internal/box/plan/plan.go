@@ -11,6 +11,8 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
+	"paddock/internal/box/registries"
+	"paddock/internal/box/tools"
 	"paddock/internal/box/trust"
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
@@ -40,6 +42,9 @@ type Plan struct {
 	Shown trust.Definition
 	// Made are the places that carrying out the plan has made.
 	Made []node.Node
+
+	search   *tools.Search   // see toolSearch
+	packages *registries.Set // see PackageHosts
 
 	secrets      []secretSource
 	secretValues []policy.Secret // those of secrets that have been read

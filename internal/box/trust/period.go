@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -182,4 +183,18 @@ func changeTime(path string) int64 {
 		return 0
 	}
 	return stat.Ctim.Nano()
+}
+
+// Writers returns a function that names the box which could have made a file's last change,
+// given the file's change time. It reads the periods once, when it is first called.
+func (s Store) Writers() func(path string, changed int64) string {
+	periods := sync.OnceValue(func() []WritePeriod { return s.PeriodsSince(0) })
+	return func(path string, changed int64) string {
+		for _, period := range periods() {
+			if period.spans(path, changed) {
+				return period.Writer
+			}
+		}
+		return ""
+	}
 }

@@ -28,8 +28,8 @@ const (
 )
 
 // An index describes a copy.
-type index struct {
-	Copy settingsCopy
+type index[T any] struct {
+	Copy T
 	// Era changes with the release, whose rules may differ, and with each start
 	// of the machine: a copy is never synced, so a power cut may have torn it.
 	Era string
@@ -45,7 +45,15 @@ func copyFor(spec driver.Spec, p programs) (settingsCopy, error) {
 	if spec.Image.HostCache == "" {
 		return ownCopy(spec, p)
 	}
-	shared, err := sharedCopy(spec.Image.HostCache, p, filepath.Join(spec.Dir, holdName))
+	key := fmt.Sprintf("%q %q", p.Folders, p.Private)
+	shared, dir, err := Shared(spec.Image.HostCache, key, filepath.Join(spec.Dir, holdName), func(dir string) (settingsCopy, *filestamp.Inputs, error) {
+		made, err := makeCopy(dir, p)
+		if err != nil {
+			return settingsCopy{}, nil, err
+		}
+		return made.settingsCopy, made.inputs, nil
+	})
+	shared.dir = dir
 	// A box on another filesystem cannot hold a shared copy, and none may add mount points to it.
 	if errors.Is(err, unix.EXDEV) || len(shared.mountsInside(spec.Mounts)) > 0 {
 		return ownCopy(spec, p)
@@ -92,58 +100,62 @@ func (s settingsCopy) addMountPoint(mount driver.Mount) {
 	_ = root.WriteFile(name, nil, 0o644)
 }
 
-func sharedCopy(cache string, p programs, hold string) (settingsCopy, error) {
-	cache, err := state.RealPath(cache)
+// A Fill makes a copy in an empty folder, and says what it is made from.
+type Fill[T any] func(dir string) (T, *filestamp.Inputs, error)
+
+// Shared returns the cache's copy for a key, and its folder. It makes one if there is none that
+// is up to date. The copy stays for as long as the file hold does, which Shared makes.
+func Shared[T any](cache, key, hold string, fill Fill[T]) (found T, dir string, err error) {
+	cache, err = state.RealPath(cache)
 	if err != nil {
-		return settingsCopy{}, err
+		return found, "", err
 	}
 	lock, err := state.LockFile(filepath.Join(cache, "lock"))
 	if err != nil {
-		return settingsCopy{}, err
+		return found, "", err
 	}
 	defer lock.Unlock()
 	// A persistent box has one from its last boot.
 	if err := unix.Unlink(hold); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return settingsCopy{}, &fs.PathError{Op: "remove", Path: hold, Err: err}
+		return found, "", &fs.PathError{Op: "remove", Path: hold, Err: err}
 	}
-	found, err := findOrAddCopy(cache, p)
+	found, dir, err = findOrAddCopy(cache, key, fill)
 	if err != nil {
-		return settingsCopy{}, err
+		return found, "", err
 	}
-	return found, os.Link(filepath.Join(found.dir, indexName), hold)
+	return found, dir, os.Link(filepath.Join(dir, indexName), hold)
 }
 
-func readCopy(dir string) (found settingsCopy, upToDate bool) {
-	read, upToDate := filestamp.Load(filepath.Join(dir, indexName), "/", func(read index) bool { return read.Era == currentEra() })
-	read.Copy.dir = dir
+func readCopy[T any](dir string) (found T, upToDate bool) {
+	read, upToDate := filestamp.Load(filepath.Join(dir, indexName), "/", func(read index[T]) bool { return read.Era == currentEra() })
 	return read.Copy, upToDate
 }
 
-func findOrAddCopy(cache string, p programs) (settingsCopy, error) {
-	prefix := state.ShortHash(fmt.Sprintf("%q %q", p.Folders, p.Private)) + "-"
+func findOrAddCopy[T any](cache, key string, fill Fill[T]) (found T, dir string, err error) {
+	prefix := state.ShortHash(key) + "-"
 	entries, _ := os.ReadDir(cache)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), prefix) {
 			continue
 		}
-		if found, upToDate := readCopy(filepath.Join(cache, entry.Name())); upToDate {
-			return found, nil
+		dir = filepath.Join(cache, entry.Name())
+		if found, upToDate := readCopy[T](dir); upToDate {
+			return found, dir, nil
 		}
 	}
 	removeOutdated(cache, entries)
-	dir, err := os.MkdirTemp(cache, prefix)
+	dir, err = os.MkdirTemp(cache, prefix)
 	if err != nil {
-		return settingsCopy{}, err
+		return found, "", err
 	}
-	made, err := makeCopy(dir, p)
+	found, inputs, err := fill(dir)
 	if err == nil {
-		err = filestamp.Save(filepath.Join(dir, indexName), index{made.settingsCopy, currentEra()}, made.inputs)
+		err = filestamp.Save(filepath.Join(dir, indexName), index[T]{found, currentEra()}, inputs)
 	}
 	if err != nil {
 		_ = os.RemoveAll(dir)
-		return settingsCopy{}, err
 	}
-	return made.settingsCopy, nil
+	return found, dir, err
 }
 
 // removeOutdated deletes the copies that no box uses and no boot would take.
@@ -154,7 +166,7 @@ func removeOutdated(cache string, entries []fs.DirEntry) {
 			continue
 		}
 		dir := filepath.Join(cache, entry.Name())
-		if _, upToDate := readCopy(dir); upToDate {
+		if _, upToDate := readCopy[struct{}](dir); upToDate {
 			continue
 		}
 		// With an empty index, no boot looks at the copy again, nor takes half of it for a whole.

@@ -69,14 +69,14 @@ func makeCopy(dir string, p programs) (*copier, error) {
 	if err := c.copyPackageLinks(); err != nil {
 		return nil, err
 	}
-	return c, writeFile(c.emptyFile(), nil, 0o644)
+	return c, WriteFile(c.emptyFile(), nil, 0o644)
 }
 
 // copyFolder copies what anyone on this machine may read, and holds no
 // credential. Links stay links, so in a box they lead only to what it sees.
 func (c *copier) copyFolder(from, to string) error {
 	c.watch(from)
-	if err := makeFolders(to); err != nil {
+	if err := MakeFolders(to); err != nil {
 		return err
 	}
 	entries, _ := os.ReadDir(from) // what cannot be read is not shown
@@ -87,11 +87,11 @@ func (c *copier) copyFolder(from, to string) error {
 		switch {
 		case from == "/etc" && isMachinesOwn(name):
 		case from == "/etc/containers" && !isAboutImages(name):
-		case entry.IsDir() && !isCredentialFolder(name) && isPublic(c.watch(original)):
+		case entry.IsDir() && !IsCredentialFolder(name) && isPublic(c.watch(original)):
 			err = c.copyFolder(original, copied)
-		case entry.Type() == fs.ModeSymlink && (from == "/etc/alternatives" || !isCredentialName(name)):
+		case entry.Type() == fs.ModeSymlink && (from == "/etc/alternatives" || !IsCredentialName(name)):
 			err = copyLink(original, copied)
-		case entry.Type().IsRegular() && !isCredentialName(name):
+		case entry.Type().IsRegular() && !IsCredentialName(name):
 			err = c.copyFile(original, copied)
 		default:
 			c.withheld++
@@ -114,7 +114,7 @@ func copyLink(from, to string) error {
 func (c *copier) copyFile(from, to string) error {
 	mode := c.watch(from)
 	content, readable := readSettings(from)
-	shown, safe := withoutCredentials(filepath.Base(from), content)
+	shown, safe := WithoutCredentials(filepath.Base(from), content)
 	if !readable || !safe {
 		c.withheld++
 		return nil
@@ -122,7 +122,7 @@ func (c *copier) copyFile(from, to string) error {
 	if len(shown) != len(content) {
 		c.withheld++
 	}
-	return writeFile(to, shown, 0o644|mode&0o111)
+	return WriteFile(to, shown, 0o644|mode&0o111)
 }
 
 // isPublic reports whether anyone may read a file, or list and enter a folder.
@@ -148,18 +148,19 @@ func readSettings(path string) (content []byte, readable bool) {
 	return content, err == nil
 }
 
-// writeFile and makeFolders give modes that the umask has no say in, since every user of a box reads the copy.
-func writeFile(path string, content []byte, mode fs.FileMode) error {
+// WriteFile gives a mode that the umask has no say in, as MakeFolders does, since every user of a box reads the copy.
+func WriteFile(path string, content []byte, mode fs.FileMode) error {
 	if err := os.WriteFile(path, content, mode); err != nil {
 		return err
 	}
 	return os.Chmod(path, mode)
 }
 
-func makeFolders(path string) error {
+// MakeFolders makes a folder and those above it.
+func MakeFolders(path string) error {
 	err := os.Mkdir(path, 0o755)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := makeFolders(filepath.Dir(path)); err != nil {
+		if err := MakeFolders(filepath.Dir(path)); err != nil {
 			return err
 		}
 		err = os.Mkdir(path, 0o755)
@@ -191,12 +192,12 @@ func (c *copier) addGenericFiles() error {
 		files["/etc/pam.d/"+service] = rootMaySwitch
 	}
 	for _, dir := range []string{"/etc/pam.d", "/run/lock", "/var"} {
-		if err := makeFolders(c.layer() + dir); err != nil {
+		if err := MakeFolders(c.layer() + dir); err != nil {
 			return err
 		}
 	}
 	for path, content := range files {
-		if err := writeFile(c.layer()+path, []byte(content), 0o644); err != nil {
+		if err := WriteFile(c.layer()+path, []byte(content), 0o644); err != nil {
 			return err
 		}
 	}

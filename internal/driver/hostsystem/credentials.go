@@ -8,12 +8,12 @@ import (
 	"unicode/utf8"
 )
 
-// withoutCredentials returns what a box may see of a file, unless that is nothing.
+// WithoutCredentials returns what a box may see of a file, unless that is nothing.
 //
 // A file with one credential in a form that we know may hold others, so it is
 // left out whole. A comment only loses its text: vendors' files are full of
 // examples, but people also comment out a password that still works.
-func withoutCredentials(name string, content []byte) (shown []byte, safe bool) {
+func WithoutCredentials(name string, content []byte) (shown []byte, safe bool) {
 	if holdsPrivateKey(content) {
 		return nil, false
 	}

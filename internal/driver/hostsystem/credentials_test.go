@@ -26,7 +26,7 @@ func TestNoCredentialIsShown(t *testing.T) {
 		line := strings.Replace(rapid.SampledFrom(credentialLines()).Draw(t, "line"), "%s", credential, 1)
 		comment := rapid.SampledFrom([]string{"", "#", "# ", " ; "}).Draw(t, "comment")
 		end := rapid.SampledFrom([]string{"", "\n", "\r\nlast = 1\n"}).Draw(t, "end")
-		shown, safe := withoutCredentials("tool.conf", []byte("first = 1\n"+comment+line+end))
+		shown, safe := WithoutCredentials("tool.conf", []byte("first = 1\n"+comment+line+end))
 		if strings.Contains(string(shown), credential) {
 			t.Fatalf("shown: %q", shown)
 		}
@@ -41,7 +41,7 @@ func TestEncodedLoginsOfAnyLength(t *testing.T) {
 		login := rapid.StringMatching(`[a-z]{1,8}:[ -~]{1,40}`).Draw(t, "login")
 		form := rapid.SampledFrom([]string{`{"auths":{"r.test":{"auth":"%s"}}}`, "npmAuth: %s", "header Basic %s"}).Draw(t, "form")
 		text := strings.Replace(form, "%s", base64.StdEncoding.EncodeToString([]byte(login)), 1)
-		if _, safe := withoutCredentials("config.json", []byte(text)); safe {
+		if _, safe := WithoutCredentials("config.json", []byte(text)); safe {
 			t.Fatalf("shown: %s", text)
 		}
 	})
@@ -56,7 +56,7 @@ func TestOrdinarySettingsAreShownWhole(t *testing.T) {
 		`BUNDLE_MIRROR__ALL: "https://mirror.test"`, `hide = ["password", "token"]`, "define('DB_PASSWORD', '');", `{"auths": {"r.test": {}}}`, "auth = basic",
 		"-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n", "binary\x00password=x",
 	} {
-		if shown, safe := withoutCredentials("tool.conf", []byte(text)); !safe || string(shown) != text {
+		if shown, safe := WithoutCredentials("tool.conf", []byte(text)); !safe || string(shown) != text {
 			t.Errorf("%q became %q, %v", text, shown, safe)
 		}
 	}
@@ -64,7 +64,7 @@ func TestOrdinarySettingsAreShownWhole(t *testing.T) {
 
 func TestKeysAreLeftOutUnderAnyName(t *testing.T) {
 	for _, kind := range []string{"", "RSA ", "OPENSSH ", "ENCRYPTED "} {
-		if _, safe := withoutCredentials("site.crt", []byte("-----BEGIN "+kind+"PRIVATE KEY-----\nMIIB\n")); safe {
+		if _, safe := WithoutCredentials("site.crt", []byte("-----BEGIN "+kind+"PRIVATE KEY-----\nMIIB\n")); safe {
 			t.Errorf("a %sprivate key is shown", kind)
 		}
 	}
@@ -77,8 +77,8 @@ func TestNames(t *testing.T) {
 		"m2.conf java.security cacerts truststore.jks inputrc envoy.yaml tokenizer.json keyboard ca-certificates.crt ld.so.cache": false,
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if isCredentialName(name) != want {
-				t.Errorf("isCredentialName(%q) is %v", name, !want)
+			if IsCredentialName(name) != want {
+				t.Errorf("IsCredentialName(%q) is %v", name, !want)
 			}
 		}
 	}

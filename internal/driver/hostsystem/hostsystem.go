@@ -46,7 +46,7 @@ func Prepare(spec driver.Spec) (View, error) {
 		return View{}, fmt.Errorf("copy this machine's settings for the shell image: %w", err)
 	}
 	packages := slices.DeleteFunc(slices.Clone(copied.Packages), func(dir string) bool { return inTheWay(dir, spec.Mounts) })
-	view := View{Layer: copied.layer(), SearchPath: searchPath(folders, packages, spec.Mounts)}
+	view := View{Layer: copied.layer(), SearchPath: searchPath(folders, slices.Concat(packages, spec.ToolFolders), spec.Mounts)}
 	for _, dir := range packages {
 		view.Mounts = append(view.Mounts, driver.Mount{Source: dir, Target: dir, ReadOnly: true})
 	}
@@ -89,15 +89,15 @@ func inTheWay(dir string, mounts []driver.Mount) bool {
 }
 
 // searchPath keeps those of the user's folders that the box can see, in their
-// order, each under the name that it has there.
-func searchPath(folders []driver.PathFolder, packages []string, mounts []driver.Mount) string {
+// order, each under the name that it has there. The shown ones have their own paths.
+func searchPath(folders []driver.PathFolder, shown []string, mounts []driver.Mount) string {
 	var search []string
 	for _, folder := range folders {
 		inBox, mounted := driver.MountedAt(folder.Real, mounts)
 		switch {
 		case InProgramFolders(folder.Real) && InProgramFolders(folder.Written):
 			inBox = folder.Written
-		case InProgramFolders(folder.Real) || state.WithinAny(folder.Real, packages):
+		case InProgramFolders(folder.Real) || state.WithinAny(folder.Real, shown):
 			inBox = folder.Real
 		case !mounted:
 			continue

@@ -53,7 +53,8 @@ const (
 	credentialWords = "secret secrets credential credentials creds password passwords passwd htpasswd shadow token tokens apikey privkey"
 )
 
-func isCredentialName(name string) bool {
+// IsCredentialName reports whether a file is likely to hold a credential, by its name alone.
+func IsCredentialName(name string) bool {
 	name = strings.TrimPrefix(strings.ToLower(name), ".")
 	for client := range strings.FieldsSeq(clientSettings) {
 		// A backup is as good as the file.
@@ -72,7 +73,8 @@ func isCredentialName(name string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return isListed(word, credentialWords) })
 }
 
-func isCredentialFolder(name string) bool {
+// IsCredentialFolder is IsCredentialName for a folder.
+func IsCredentialFolder(name string) bool {
 	return isListed(strings.ToLower(name), "private secret secrets .secrets credentials credstore tokens keys auth.conf.d environment.d "+
 		".ssh .gnupg .aws .azure .kube .docker .m2 .git .hg .svn .bzr")
 }

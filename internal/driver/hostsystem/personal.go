@@ -22,7 +22,7 @@ func IsPersonalCredential(path string, isFolder bool) bool {
 	if isFolder || isListed(filepath.Ext(name), ".md .mdx .py .sh .js .mjs .cjs .ts .tsx .go .rs .rb .html .css") {
 		return false
 	}
-	return isCredentialName(name) || name == ".claude.json"
+	return IsCredentialName(name) || name == ".claude.json"
 }
 
 // maskedValue takes the place of a credential in a text.

@@ -27,22 +27,22 @@ func programsOn(folders []driver.PathFolder, boxDir string) programs {
 	for _, folder := range folders {
 		// Nix's store never changes, and leads nowhere else.
 		installed := InProgramFolders(folder.Real) && !state.Within(folder.Real, nixStore)
-		if installed || packageOf(folder.Real) != "" {
+		if installed || PackageOf(folder.Real) != "" {
 			p.Folders = appendNew(p.Folders, folder.Real)
 		}
 	}
 	slices.Sort(p.Folders)
 	for _, own := range []string{os.Getenv("HOME"), boxDir} {
 		real, _ := state.RealPath(own)
-		if dir := packageOf(real); dir != "" {
+		if dir := PackageOf(real); dir != "" {
 			p.Private = appendNew(p.Private, dir)
 		}
 	}
 	return p
 }
 
-// packageOf returns the folder directly under /opt that holds a path, if any.
-func packageOf(path string) string {
+// PackageOf returns the folder directly under /opt that holds a path, if any.
+func PackageOf(path string) string {
 	rest, inOpt := strings.CutPrefix(path, optDir+"/")
 	if !inOpt {
 		return ""
@@ -57,7 +57,7 @@ func (c *copier) findInstallations(p programs) []string {
 	installations := []string{"/usr", "/usr/local"}
 	c.watch(optDir)
 	for _, dir := range c.programFolders(p.Folders) {
-		if pkg := packageOf(dir); pkg != "" {
+		if pkg := PackageOf(dir); pkg != "" {
 			if slices.Contains(p.Private, pkg) || !isPublic(c.watch(pkg)) {
 				continue
 			}
@@ -69,7 +69,7 @@ func (c *copier) findInstallations(p programs) []string {
 		name := filepath.Base(dir)
 		if (name == "bin" || name == "sbin") && filepath.Dir(dir) != optDir {
 			installations = appendNew(installations, filepath.Dir(dir))
-		} else if packageOf(dir) != "" {
+		} else if PackageOf(dir) != "" {
 			installations = appendNew(installations, dir)
 		}
 	}
@@ -108,7 +108,7 @@ func (c *copier) copyPackageLinks() error {
 		if err != nil || !state.WithinAny(real, c.Packages) {
 			continue
 		}
-		if err := makeFolders(c.layer() + optDir); err != nil {
+		if err := MakeFolders(c.layer() + optDir); err != nil {
 			return err
 		}
 		if err := os.Symlink(real, c.layer()+link); err != nil {
@@ -134,9 +134,9 @@ func (c *copier) coverCredentials(installation string) error {
 				c.HiddenFiles = append(c.HiddenFiles, path)
 			}
 		case !entry.IsDir():
-		case isCredentialFolder(name) || !isPublic(c.watch(path)):
+		case IsCredentialFolder(name) || !isPublic(c.watch(path)):
 			c.Replaced = append(c.Replaced, path) // by an empty one
-			if err := makeFolders(c.replacement(path)); err != nil {
+			if err := MakeFolders(c.replacement(path)); err != nil {
 				return err
 			}
 		case slices.Contains([]string{"etc", "conf", "config"}, name):
@@ -162,7 +162,7 @@ func (c *copier) coverBuiltInSettings(installation string) {
 			continue
 		}
 		content, readable := readSettings(real)
-		shown, safe := withoutCredentials(filepath.Base(real), content)
+		shown, safe := WithoutCredentials(filepath.Base(real), content)
 		if !readable || !safe || len(shown) != len(content) {
 			c.HiddenFiles = appendNew(c.HiddenFiles, real)
 		}
@@ -178,14 +178,14 @@ func (c *copier) isLooseCredential(path string) bool {
 		return true
 	case !looksLikeSettings(name, mode):
 		return false
-	case isCredentialName(name):
+	case IsCredentialName(name):
 		return true
 	}
 	content, readable := readSettings(path)
 	if !readable {
 		return false
 	}
-	_, safe := withoutCredentials(name, content)
+	_, safe := WithoutCredentials(name, content)
 	return !safe
 }
 

@@ -71,6 +71,7 @@ func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConf
 		}
 		p.Layers = append(p.Layers, wire.Text(layer))
 	}
+	p.Above = append(p.Above, p.foldersOnTheWay(spec)...)
 	for _, link := range spec.Links {
 		p.Above = append(p.Above, rootfs.Link(link.Path, link.Target))
 	}
@@ -111,6 +112,25 @@ func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConf
 		p.authority, err = secret.NewAuthority()
 	}
 	return p, err
+}
+
+// foldersOnTheWay let the box's user reach the host's tools, and still write at home when links lie there.
+func (p *bootConfig) foldersOnTheWay(spec driver.Spec) (folders []rootfs.Entry) {
+	if len(spec.ToolFolders) == 0 {
+		return nil
+	}
+	var links []string
+	for _, link := range spec.Links {
+		links = append(links, link.Path)
+	}
+	for _, dir := range guest.FoldersInHome(driver.HomeIn(spec.Env, p.Account.Home), links) {
+		folders = append(folders, rootfs.Entry{Path: wire.Text(dir), Mode: fs.ModeDir | 0o755, UsersOwn: true})
+	}
+	inRootsHome := slices.ContainsFunc(spec.Mounts, func(mount driver.Mount) bool { return state.Within(mount.Target, "/root") })
+	if inRootsHome && p.Account.UID != 0 {
+		folders = append(folders, rootfs.Folder("/root", 0o755))
+	}
+	return folders
 }
 
 const highestID = 65535 // a usual subordinate range ends here
