@@ -51,7 +51,7 @@ func parseYAML(text string) (err error) {
 	root, err := yamlfile.Parse("example", []byte(text), yamlfile.AllowAliases)
 	switch {
 	case err != nil:
-	case has("recipes"):
+	case has("recipes") || has("task"):
 		_, err = recipe.Parse(root)
 	default:
 		_, _, err = recipe.ParseWorkspace(root)

@@ -34,7 +34,7 @@ func (a *app) allowCommand() *cobra.Command {
 	cmd.Long = "Each host is a pattern, as in a recipe's egress. A task keeps it when it is resumed, and any other\n" +
 		"box until it stops. Saved hosts are kept outside the project's files, and apply to each of its tasks\n" +
 		"that starts or resumes later."
-	cmd.Example = "  dabs allow dev docs.example.com '*.cdn.example.com' 10.0.0.7:5432\n  dabs allow vat docs.example.com --save\n" +
+	cmd.Example = "  dabs allow dev docs.example.com '*.cdn.example.com' 10.0.0.7:5432\n  dabs allow dev docs.example.com --save\n" +
 		"  dabs allow --list\n  dabs allow --revoke docs.example.com"
 	cmd.Flags().BoolVar(&save, "save", false, "keep the hosts for this project's later tasks too")
 	cmd.Flags().BoolVar(&list, "list", false, "list the hosts that are saved for the project here")
