@@ -7,6 +7,7 @@ func suites() []suite {
 		{name: "boxes", run: benchBoxes, everyUser: true},
 		{name: "network", run: benchNetwork, everyUser: true, isolated: true},
 		{name: "worktrees", run: benchWorktrees},
+		{name: "tasks", run: benchTasks},
 		{name: "projects", run: dimProjects},
 		{name: "ci", run: benchCI},
 		{name: "ssh", run: benchSSH},

@@ -132,7 +132,7 @@ func (f *feed) show() {
 	for _, t := range f.listed {
 		s := t.Summary
 		if known := f.details[s.Name]; known.Created.Equal(s.Created) {
-			s.Denied, s.Ports, s.Change = known.Denied, known.Ports, known.Change
+			s.Denied, s.Ports, s.Change, s.Branch = known.Denied, known.Ports, known.Change, known.Branch
 		}
 		summaries = append(summaries, s)
 	}
