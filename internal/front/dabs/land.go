@@ -21,7 +21,7 @@ type landFlags struct {
 
 func (a *app) landCommand() *cobra.Command {
 	var f landFlags
-	cmd := a.command("land [flags] <node>", "Bring a worktree's work onto its base branch, or a copy's changes to its origin", func(args []string) error { return a.land(args[0], f) })
+	cmd := a.command("land [flags] <node>", "Merge the work of a task, worktree or copy into its origin", func(args []string) error { return a.land(args[0], f) })
 	cmd.Long = "Uncommitted changes land too. On a conflict, or over your own uncommitted edits, nothing changes.\n" +
 		"A box stands for the place under it. The place stays until you remove it.\n" +
 		"A task is stopped once it has landed, unless it is still working or waiting."

@@ -48,7 +48,7 @@ func (a *app) root() *cobra.Command {
 	var showVersion, showGuide bool
 	root := &cobra.Command{
 		Use:     "dabs <command>",
-		Long:    "Coding agents at work on your repository, each in a box and on a branch of its own.",
+		Long:    "Coding agents on your repository, each in a box and on a branch of its own.",
 		Example: "  dabs run claude \"add VAT to invoices\" --name vat\n  dabs top\n  dabs diff vat\n  dabs land vat",
 		Args:    cobra.ArbitraryArgs,
 		RunE: func(root *cobra.Command, args []string) error {

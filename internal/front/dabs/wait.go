@@ -25,7 +25,7 @@ func (a *app) waitCommand() *cobra.Command {
 		"After dabs send, it returns when that turn is over. It prints how each task stands.\n" +
 		"The exit status is that of the first command that failed, or 124 when the time is up."
 	cmd.Example = "  dabs wait vat --timeout 10m\n  dabs wait --any"
-	cmd.Flags().BoolVar(&first, "any", false, "return as soon as one of them is")
+	cmd.Flags().BoolVar(&first, "any", false, "return as soon as one of them is at rest")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this `duration`, such as 90s or 5m")
 	return cmd
 }

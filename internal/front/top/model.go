@@ -117,8 +117,10 @@ func (m *model) press(k key) (_ verb, quit bool) {
 	return verb{}, false
 }
 
+func hasEnded(s task.Summary) bool { return s.Status == box.Stopped || s.Status == box.Exited }
+
 func (m *model) actOn(s task.Summary, pressed string) verb {
-	ended := s.Status == box.Stopped || s.Status == box.Exited
+	ended := hasEnded(s)
 	switch {
 	case pressed == "enter" && ended, pressed == "r" && ended:
 		m.notice = notice{text: taskview.Sentence(s.Name, s.Standing) + "; c continues it"}

@@ -17,8 +17,8 @@ import (
 	"paddock/internal/task"
 )
 
-// Keys explains the keys, for help.
-const Keys = `Up, Down   select a task; also j, k, PgUp, PgDn, Home and End
+// keyHelp explains the keys, for help.
+const keyHelp = `Up, Down   select a task; also j, k, PgUp, PgDn, Home and End
 Enter      attach; detaching comes back to the list
 r          reply, without attaching
 d          show its diff

@@ -158,24 +158,26 @@ func (m *model) rule(s task.Summary, width int) string {
 	return left + m.paint(term.Faint, strings.Repeat("─", max(0, width-term.Width(left+right)))+right)
 }
 
-func (m *model) footer(width int) []string {
-	switch {
-	case m.prompt != nil:
+func (m *model) footer(width int) (rows []string) {
+	if m.prompt != nil {
 		return []string{" " + m.prompt.view(width-1), m.keyRow(strings.Split(m.prompt.help, "  "), width)}
-	case m.notice.text != "":
+	}
+	if m.notice.text != "" {
 		style := term.Green
 		if m.notice.failed {
 			style = term.Red
 		}
-		lines := term.Wrap(m.notice.text, width-1, 3)
-		for i, line := range lines {
-			lines[i] = " " + m.paint(style, line)
+		for _, line := range term.Wrap(m.notice.text, width-1, 2) {
+			rows = append(rows, " "+m.paint(style, line))
 		}
-		return lines
-	case len(m.tasks) == 0:
-		return []string{m.keyRow([]string{"? help", "q quit"}, width)}
 	}
-	return []string{m.keyRow([]string{"enter attach", "r reply", "d diff", "a allow", "l land", "x remove", "? help", "q quit"}, width)}
+	keys := []string{"enter attach", "r reply", "d diff", "a allow", "l land", "x remove", "? help", "q quit"}
+	if s, found := m.current(); !found {
+		keys = keys[len(keys)-2:]
+	} else if hasEnded(s) {
+		keys = slices.Replace(keys, 0, 2, "c continue")
+	}
+	return append(rows, m.keyRow(keys, width))
 }
 
 // keyRow lists keys, each with a space before its meaning. The last two stay if others must go.
@@ -192,7 +194,7 @@ func (m *model) keyRow(keys []string, width int) string {
 
 func (m *model) help() []string {
 	rows := []string{""}
-	for line := range strings.Lines(Keys) {
+	for line := range strings.Lines(keyHelp) {
 		rows = append(rows, "  "+line)
 	}
 	return rows
