@@ -21,7 +21,7 @@ func (a *app) runCommand() *cobra.Command {
 	var request task.Request
 	var detach bool
 	var cmd *cobra.Command
-	cmd = a.command("run [flags] <recipe> [prompt]", "Start a task: a new worktree, a box on it, and the recipe's command", func(args []string) error {
+	cmd = a.command("run [flags] <recipe> [prompt]", "Start a task: a new worktree, a box, and the recipe's command", func(args []string) error {
 		if err := command.RefuseBlank(cmd.Flags(), "name", "from", "branch", "target"); err != nil {
 			return err
 		}
