@@ -70,15 +70,3 @@ done; sleep 1; sync -f .; dabs tasks`)()
 	edit := shellStep(`for i in 1 4 7; do echo more >>"$(dabs cd t$i)/work"; done`)
 	return compare("the same, after an edit in three of them", 11, step{before: edit, run: list}, yardstick(), 10)
 }
-
-// inOrder runs the functions until one fails.
-func inOrder(functions ...func() error) func() error {
-	return func() error {
-		for _, run := range functions {
-			if err := run(); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-}
