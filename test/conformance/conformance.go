@@ -47,6 +47,10 @@ func Run(t *testing.T, target driver.Target, image driver.Image) {
 		"Foreground":      foregroundProcess,
 		"Detached":        detachedProcess,
 		"Attach":          attachLater,
+		"Replay":          replay,
+		"Send":            send,
+		"Agent":           agent,
+		"UnreadKeys":      unreadKeys,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -138,6 +138,8 @@ func detachedProcess(s subject) {
 	s.expectEnd(find("fails"), 3, "out\n")
 	s.expectEnd(waits, 5, "ready\nbye\n")
 	s.expectStatus(find("cut"), 137)
+	s.expectLost(find("fails"), false)
+	s.expectLost(find("cut"), true)
 }
 
 // attachLater has clients come and go, after the one that started the command has left.

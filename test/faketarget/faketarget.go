@@ -11,6 +11,7 @@ import (
 
 	"paddock/internal/driver"
 	"paddock/internal/guest/process"
+	"paddock/internal/guest/session"
 	"paddock/internal/sys/cgroup"
 )
 
@@ -21,7 +22,8 @@ type Target struct {
 	BootError error
 	// Specs are those of every Boot so far.
 	Specs []driver.Spec
-	// Commands are those that any box was asked to run. Each ends at once, with status 0.
+	// Commands are those that any box was asked to run. One in the foreground ends at
+	// once, with status 0. For a detached one, see Session.
 	Commands []driver.Command
 
 	mu      sync.Mutex
@@ -70,7 +72,7 @@ func (t *Target) Boot(_ context.Context, spec driver.Spec) (driver.Booted, error
 	if t.running == nil {
 		t.running = map[string]*Box{}
 	}
-	t.running[spec.Instance] = &Box{target: t, ref: spec.Ref}
+	t.running[spec.Instance] = &Box{target: t, ref: spec.Ref, sessions: map[string]*Session{}}
 	return t.running[spec.Instance], nil
 }
 
@@ -79,6 +81,16 @@ func (t *Target) Running() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return len(t.running)
+}
+
+// Session returns a detached command of a running box, or nil.
+func (t *Target) Session(instance, name string) *Session {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if box := t.running[instance]; box != nil {
+		return box.sessions[name]
+	}
+	return nil
 }
 
 // Open implements driver.Target.
@@ -104,6 +116,11 @@ func (*Target) Process(ref driver.Ref, name string) driver.Process { return ref.
 func (t *Target) Stop(ref driver.Ref) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if box := t.running[ref.Instance]; box != nil {
+		for _, s := range box.sessions {
+			s.end(session.End{Status: process.Killed, Lost: true})
+		}
+	}
 	delete(t.running, ref.Instance)
 	return nil
 }
@@ -120,6 +137,7 @@ type Box struct {
 	target     *Target
 	ref        driver.Ref
 	detached   bool
+	sessions   map[string]*Session
 }
 
 // Start implements driver.Box.
@@ -127,6 +145,14 @@ func (b *Box) Start(command driver.Command, _ driver.Streams) (driver.Process, e
 	b.target.mu.Lock()
 	defer b.target.mu.Unlock()
 	b.target.Commands = append(b.target.Commands, command)
+	if command.Name != "" {
+		s, err := StartSession(b.ref, command)
+		if err != nil {
+			return nil, err
+		}
+		b.sessions[command.Name] = s
+		return s.Process, nil
+	}
 	done := ended{process.NewForeground()}
 	done.End(0, nil)
 	return done, nil
