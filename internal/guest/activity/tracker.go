@@ -22,6 +22,8 @@ type Tracker struct {
 	report        report
 	title, screen word
 	notice        word
+	// remark is a notice from an agent that reports. It only lends its message to a report that has none.
+	remark word
 	// glimpse is what the last look at the screen found. That may have been half drawn.
 	glimpse word
 	// question is found on the screen, for a sign that brings none.
@@ -164,8 +166,10 @@ func (t *Tracker) Bell(now time.Time) {
 
 func (t *Tracker) notify(now time.Time, notice word) {
 	switch {
-	case notice.phase == "" || t.report.phase != "":
+	case notice.phase == "":
 		return
+	case t.report.phase != "":
+		t.remark = notice
 	case notice.phase == Working:
 		// It is no lasting word, as a hook does not hear of an interrupt. Quiet may end this turn.
 		t.begin(now)
@@ -223,7 +227,7 @@ func (t *Tracker) Sent(now time.Time) {
 
 // begin starts a turn, or goes on with one after a question.
 func (t *Tracker) begin(now time.Time) {
-	t.notice = word{}
+	t.notice, t.remark = word{}, word{}
 	t.hasDraft, t.wasInterrupted, t.isLevelStale = false, false, false
 	t.lastStir, t.levelSince = now, now
 	t.show(now, word{phase: Working})

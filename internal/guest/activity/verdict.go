@@ -52,7 +52,8 @@ func (t *Tracker) levelChanged(now time.Time, before word) {
 	}
 	switch {
 	case level.phase == Working:
-		t.hasShownWork, t.wasInterrupted, t.owedUntil = true, false, time.Time{}
+		t.hasShownWork, t.wasInterrupted = true, false
+		t.owedUntil, t.remark = time.Time{}, word{}
 	case t.signs.Prompted && !t.hasShownWork && (wasStarting || before.phase == Waiting):
 		t.owedUntil = now.Add(t.slowStart())
 	case before.phase == Working && t.queued > 0:
@@ -67,6 +68,9 @@ func (t *Tracker) said() word {
 	isOver := t.isLevelStale || level.phase != Working && level.phase != Waiting
 	if t.notice.phase == Waiting || t.notice.phase == Done && isOver {
 		return t.notice
+	}
+	if level.phase == t.remark.phase {
+		level.message = cmp.Or(level.message, t.remark.message)
 	}
 	return level
 }
