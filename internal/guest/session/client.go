@@ -19,6 +19,7 @@ type operation string
 const (
 	opAttach operation = "attach" // files: a pipe for keys, and one for output; answered when the client is detached
 	opWatch  operation = "watch"  // answered at once, and after each change to the status file
+	opReady  operation = "ready"  // answered once the command can read a message
 	opSend   operation = "send"
 	opScreen operation = "screen"
 	opResize operation = "resize"
@@ -82,6 +83,10 @@ func (d Detached) Signal(signal syscall.Signal) error {
 
 func (d Detached) Send(ctx context.Context, text string) error {
 	if err := process.CheckMessage(text); err != nil {
+		return err
+	}
+	// The session gets no message while it waits, so it cannot type one that was given up.
+	if _, err := d.call(ctx, request{Op: opReady}); err != nil {
 		return err
 	}
 	_, err := d.call(ctx, request{Op: opSend, Message: wire.Text(text)})

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -29,23 +30,30 @@ const (
 	enterPause = 200 * time.Millisecond
 )
 
-// send types a message. If the client leaves, that is typed either whole or not at all.
-func (s *session) send(text string, left <-chan struct{}) error {
+func (s *session) awaitReady(left <-chan struct{}) error {
 	if s.Keys == nil {
 		return process.ErrNoTerminal
 	}
 	select {
 	case <-s.ready:
-	case <-left:
 		return nil
+	case <-left:
+		return context.Canceled
 	case <-s.ended:
 		return process.ErrEnded
+	}
+}
+
+// send types a message. If the client leaves, that is typed either whole or not at all.
+func (s *session) send(text string, left <-chan struct{}) error {
+	if err := s.awaitReady(left); err != nil {
+		return err
 	}
 	select {
 	case s.typing <- struct{}{}:
 		defer func() { <-s.typing }()
 	case <-left:
-		return nil
+		return context.Canceled
 	case <-s.ended:
 		return process.ErrEnded
 	}

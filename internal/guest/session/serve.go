@@ -154,6 +154,8 @@ func (s *session) serve(conn *wire.Conn) {
 		err = s.attach(files[0], files[1], left)
 	case r.Op == opWatch:
 		s.watch(conn, left)
+	case r.Op == opReady:
+		err = s.awaitReady(left)
 	case r.Op == opSend:
 		err = s.send(string(r.Message), left)
 	case r.Op == opScreen:
