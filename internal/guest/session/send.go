@@ -143,6 +143,9 @@ func (s *session) typeLines(text string) error {
 		}
 		keys.WriteString(line)
 	}
+	if s.EditsLines == nil && s.Signs != nil {
+		return s.typeAndPause(keys.String()) // it may well read each key
+	}
 	return s.typeKeys(keys.String())
 }
 
