@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/rivo/uniseg"
 	"golang.org/x/term"
@@ -69,17 +70,33 @@ func clip(text string, most int) (kept string, width int, whole bool) {
 			text, styled = rest, style != reset
 			continue
 		}
-		cluster, rest, columns, _ := uniseg.FirstGraphemeClusterInString(text, -1)
+		cluster, length, columns := firstCharacter(text)
 		if width+columns > most {
 			break
 		}
-		out.WriteString(Line(cluster))
-		text, width = rest, width+columns
+		out.WriteString(cluster)
+		text, width = text[length:], width+columns
 	}
 	if styled {
 		out.WriteString(reset)
 	}
 	return out.String(), width, text == ""
+}
+
+// firstCharacter returns what shows of the first character with its marks, and the bytes and columns that it takes.
+func firstCharacter(text string) (shown string, length, columns int) {
+	// Most text is plain ASCII, which needs no tables.
+	if text[0] >= ' ' && text[0] <= '~' && (len(text) == 1 || text[1] < utf8.RuneSelf) {
+		return text[:1], 1, 1
+	}
+	cluster, _, columns, _ := uniseg.FirstGraphemeClusterInString(text, -1)
+	return Line(cluster), len(cluster), columns
+}
+
+// Crop is Clip without the ellipsis, for the rows of a screen.
+func Crop(text string, width int) string {
+	kept, _, _ := clip(text, width)
+	return kept
 }
 
 // Pad clips a line, or fills it with spaces, to exactly width.

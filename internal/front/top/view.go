@@ -17,6 +17,8 @@ const (
 	leastForPreview = 9
 	// With fewer than this, the title and the headings go too.
 	leastForHeadings = 5
+	// usualTable is the width of all the columns, with a name of five words or so.
+	usualTable = 66
 )
 
 func (m *model) paint(style term.Style, text string) string {
@@ -71,7 +73,8 @@ func (m *model) titleRow(width int) string {
 }
 
 func (m *model) body(width, room, height int, now time.Time) (rows []string) {
-	table := taskview.NewTable(m.tasks, width-2, now, m.styled)
+	// Long names must leave some room for the messages.
+	table := taskview.NewTable(m.tasks, min(width-2, max(usualTable, width*2/3)), now, m.styled)
 	if height >= leastForHeadings {
 		rows = append(rows, "  "+m.paint(term.Faint, table.Header()))
 	}
@@ -99,12 +102,12 @@ func (m *model) taskRow(table taskview.Table, s task.Summary, width int) string 
 	if message := taskview.Message(s.Standing); message != "" {
 		notes = append(notes, message)
 	}
-	rest := strings.Join(notes, "  ")
+	row := strings.TrimRight(table.Row(s)+"  "+strings.Join(notes, "  "), " ")
 	if s.Name != m.selected {
-		return strings.TrimRight("  "+table.Row(s)+"  "+rest, " ")
+		return "  " + row
 	}
 	// One bar from edge to edge, which the colours within would break up.
-	return term.Reverse.Paint(term.Pad(term.Unstyled("> "+table.Row(s)+"  "+rest), width))
+	return term.Reverse.Paint(term.Pad("> "+term.Unstyled(row), width))
 }
 
 // preview is a rule with the task's name, what there is to know of it, and the end of its screen.
@@ -129,7 +132,11 @@ func (m *model) preview(s task.Summary, width, room int) []string {
 		return rows
 	}
 	screen := squeeze(m.screen, room-len(rows))
-	return append(rows, screen[len(screen)-max(0, min(len(screen), room-len(rows))):]...)
+	shown := max(0, min(len(screen), room-len(rows)))
+	for _, row := range screen[len(screen)-shown:] {
+		rows = append(rows, term.Crop(row, width))
+	}
+	return rows
 }
 
 // squeeze drops the blank rows at the end. If that is not enough, it closes the wide
