@@ -7,9 +7,10 @@ import (
 	"paddock/internal/box"
 	"paddock/internal/front/dabs"
 	"paddock/internal/sys/userns"
+	"paddock/internal/task/notify"
 )
 
 func main() {
-	userns.Become(box.Roles()...)
+	userns.Become(append(box.Roles(), notify.Role())...)
 	os.Exit(dabs.Main(os.Args[1:]))
 }

@@ -11,9 +11,10 @@ import (
 	"paddock/internal/box"
 	"paddock/internal/front/dim"
 	"paddock/internal/sys/userns"
+	"paddock/internal/task/notify"
 )
 
 func main() {
-	userns.Become(box.Roles()...)
+	userns.Become(append(box.Roles(), notify.Role())...)
 	os.Exit(dim.Main(os.Args[1:]))
 }
