@@ -1,6 +1,10 @@
 package box
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
+
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
 )
@@ -18,3 +22,16 @@ func (t *Targets) Command(n node.Node, name string) driver.Process {
 
 // IsGone reports whether a node's box is known not to run.
 func (b *Boxes) IsGone(n node.Node) bool { return b.state(n) == StateGone }
+
+// DeleteCommand deletes the log and status of a command that has ended, if they lie on this machine.
+func DeleteCommand(n node.Node, name string) {
+	ref := refOf(n)
+	for _, dir := range []string{ref.Dir, ref.LogDir} {
+		entries, _ := os.ReadDir(dir) // what stays goes with the node
+		for _, entry := range entries {
+			if strings.HasPrefix(entry.Name(), name+".") {
+				_ = os.Remove(filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+}

@@ -55,7 +55,7 @@ func Workspaces(ctx context.Context, m *workspace.Manager) ([]Workspace, error) 
 }
 
 func describe(ctx context.Context, m *workspace.Manager, w *workspace.Workspace) Workspace {
-	row := Workspace{Status: m.Status(w), Unpushed: "unknown", Work: []place.Unpushed{}, Reviews: []int{}}
+	row := Workspace{Status: m.Status(ctx, w), Unpushed: "unknown", Work: []place.Unpushed{}, Reviews: []int{}}
 	if row.Phase == workspace.Creating {
 		return row
 	}

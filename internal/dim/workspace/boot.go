@@ -249,6 +249,13 @@ func (r Record) env(grant project.WorkspaceGrant) []string {
 	}
 }
 
+// commandEnv returns the variables of the hook contract.
+func (m *Manager) commandEnv(w *Workspace) []string {
+	// One whose credentials were revoked can still be entered.
+	grant, _ := project.NewStore(m.root, nil, "").WorkspaceGrant(w.Name)
+	return w.env(grant)
+}
+
 // Exec runs a command in a running workspace, with the variables of the hook
 // contract. It takes no lock.
 func (m *Manager) Exec(ctx context.Context, w *Workspace, command driver.Command, streams driver.Streams) (int, error) {
@@ -256,9 +263,7 @@ func (m *Manager) Exec(ctx context.Context, w *Workspace, command driver.Command
 	if err != nil {
 		return 0, err
 	}
-	// One whose credentials were revoked can still be entered.
-	grant, _ := project.NewStore(m.root, nil, "").WorkspaceGrant(w.Name)
-	command.Env = append(w.env(grant), command.Env...)
+	command.Env = append(m.commandEnv(w), command.Env...)
 	status, err := live.Run(ctx, command, streams)
 	if errors.Is(err, driver.ErrGone) {
 		err = errors.New("workspace " + w.Name + " was stopped while the command ran")

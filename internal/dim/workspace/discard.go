@@ -29,7 +29,7 @@ func (m *Manager) Discard(ctx context.Context, name string, purge bool) (trash.E
 	if ctx.Err() != nil {
 		return trash.Entry{}, errInterrupted
 	}
-	if err := m.Engine.Boxes.Stop(ctx, l.node); err != nil {
+	if err := l.stopBox(ctx); err != nil {
 		return trash.Entry{}, err
 	}
 	if err := l.revokeWorkspaceGrant(context.WithoutCancel(ctx)); err != nil {

@@ -218,7 +218,7 @@ func (m *Manager) RunCommand(w *Workspace, words []string, allowUnreviewed bool)
 	if _, err := m.Live(w); err != nil {
 		return nil, err
 	}
-	if phase := m.Status(w).Phase; phase != Ready {
+	if phase := m.correctedStatus(w).Phase; phase != Ready {
 		return nil, refusal.New("workspace %s is in phase %s, not ready: see `dim workspace logs %[1]s`, retry with `dim workspace setup %[1]s`, or enter it with `dim exec`", w.Name, phase)
 	}
 	found, err := w.hooks(allowUnreviewed)

@@ -89,7 +89,7 @@ func (m *Manager) Stop(ctx context.Context, name string) error {
 }
 
 func (l locked) stop(ctx context.Context) error {
-	if err := l.Engine.Boxes.Stop(ctx, l.node); err != nil || l.checkCreated() != nil {
+	if err := l.stopBox(ctx); err != nil || l.checkCreated() != nil {
 		return err
 	}
 	return l.commitPhase(Stopped, "")

@@ -46,10 +46,11 @@ const (
 
 // The entries of a workspace's held space.
 const (
-	recordName = "workspace.json"
-	logName    = "setup.log"
-	filesName  = "workspace" // shown at filesPath
-	runName    = "run"       // shown at runPath, read-only
+	recordName   = "workspace.json"
+	logName      = "setup.log"
+	detachedName = "detached.json"
+	filesName    = "workspace" // shown at filesPath
+	runName      = "run"       // shown at runPath, read-only
 )
 
 // A Record is what is stored of a workspace.
@@ -342,10 +343,23 @@ type Status struct {
 	CPUCount  string `json:"cpuCount"`
 	Memory    string `json:"memory"`
 	PidsLimit string `json:"pidsLimit"`
+	// Run is nil for a workspace that has had no detached one.
+	*Run
 }
 
-// Status corrects the stored phase for a reboot or a killed command, and saves nothing.
-func (m *Manager) Status(w *Workspace) Status {
+// Status says how a workspace and its detached run stand. It boots and saves nothing.
+func (m *Manager) Status(ctx context.Context, w *Workspace) Status {
+	s := m.correctedStatus(w)
+	run, err := m.LastRun(ctx, w)
+	if err != nil {
+		m.Engine.Note(fmt.Sprintf("cannot tell how the detached run of %s stands: %v", w.Name, err))
+	}
+	s.Run = run
+	return s
+}
+
+// correctedStatus allows for a reboot or a killed command since the phase was stored.
+func (m *Manager) correctedStatus(w *Workspace) Status {
 	if w.Phase == Creating || w.Phase == SettingUp || w.Phase == Stopped {
 		// While a command holds the lock, the phase is true: that command is in it.
 		lock, err := m.Engine.Nodes.TryLock(w.node)

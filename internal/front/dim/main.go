@@ -48,7 +48,7 @@ func usage(cmd *cobra.Command) string {
 
 func (a *app) root() *cobra.Command {
 	root := command.Group("dim", "Projects around a Git host whose protected branches move only by review",
-		a.projectCommands(), a.repoCommands(), a.workspaceCommands(), a.execCommand(), a.runCommand(),
+		a.projectCommands(), a.repoCommands(), a.workspaceCommands(), a.execCommand(), a.runCommand(), a.attachCommand(), a.sendCommand(),
 		a.reviewCommands(), a.ciCommands(), a.forgeCommands(), a.xCommands(), a.gitCommands(),
 		a.urlCommands(), a.pluginCommands(), a.controllerProxyCommands(),
 		a.controllerCommands(), a.hostInputCommands(), a.doctorCommand(), a.adminCommands())

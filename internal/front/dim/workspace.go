@@ -17,9 +17,10 @@ import (
 
 func (a *app) workspaceCommands() *cobra.Command {
 	cmd := command.Group("workspace", "Lasting machines with a checkout of a project",
-		a.workspaceCreateCommand(), a.execCommand(), a.runCommand(), a.updateCommand(), a.alignCommand(), a.resourcesCommand(),
+		a.workspaceCreateCommand(), a.execCommand(), a.runCommand(), a.attachCommand(), a.sendCommand(),
+		a.updateCommand(), a.alignCommand(), a.resourcesCommand(),
 		a.discardCommand(), a.findUnpushedCommand(), a.workspaceLogsCommand(),
-		a.record("list", "List workspaces with their branch, unpushed work and open review", a.withWorkspaces(a.listWorkspaces)),
+		a.record("list", "List workspaces with their branch, unpushed work, open review and detached run", a.withWorkspaces(a.listWorkspaces)),
 		a.record("show WORKSPACE", "Show a workspace", a.withWorkspace(func(w *workspace.Workspace, _ []string) error { return a.printWorkspace(w) })),
 		a.record("trash", "List the workspaces that can be restored", a.withWorkspaces(a.listDiscarded)),
 		a.Command("stop WORKSPACE", "End a workspace's processes, and keep its files", a.withWorkspaces(func(args []string) error {

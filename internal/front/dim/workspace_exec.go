@@ -29,41 +29,74 @@ func (a *app) execCommand() *cobra.Command {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	cmd := a.Command("run WORKSPACE TASK...", "Run a task through the project's .dim/entrypoint.sh", a.withWorkspace(func(w *workspace.Workspace, words []string) (err error) {
-		if words[0] == "--allow-unreviewed" {
-			words, a.allowUnreviewed = words[1:], true
+	var detach bool
+	cmd := a.Command("run WORKSPACE TASK...", "Run a task through the project's .dim/entrypoint.sh", a.withWorkspace(func(w *workspace.Workspace, words []string) error {
+		// Our flags may also follow the workspace's name.
+		flags := map[string]*bool{"--allow-unreviewed": &a.allowUnreviewed, "--detach": &detach, "-d": &detach}
+		for len(words) > 0 && flags[words[0]] != nil {
+			*flags[words[0]] = true
+			words = words[1:]
 		}
 		// One -- before or right after the task's name is ours.
 		if i := slices.Index(words, "--"); i == 0 || i == 1 {
 			words = slices.Delete(words, i, i+1)
 		}
-		if len(words) > 0 {
-			if words, err = a.workspaces.RunCommand(w, words, a.allowUnreviewed); err != nil {
-				return err
-			}
+		if len(words) == 0 {
+			return errNoCommand(w)
 		}
-		return a.execIn(w, words)
+		if detach {
+			return a.runDetached(w, words)
+		}
+		argv, err := a.workspaces.RunCommand(w, words, a.allowUnreviewed)
+		if err != nil {
+			return err
+		}
+		return a.execIn(w, argv)
 	}))
-	cmd.Example = "  dim run feature-123 codex\n  dim run feature-123 test -- --verbose"
+	cmd.Example = "  dim run feature-123 codex\n  dim run --detach feature-123 claude \"fix the login test\"\n  dim run feature-123 test -- --verbose"
+	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "leave it running on a terminal of its own, for dim attach and dim send")
 	cmd.Flags().SetInterspersed(false)
 	return a.unreviewedFlag(cmd)
 }
 
+func (a *app) runDetached(w *workspace.Workspace, words []string) error {
+	a.ensureController()
+	if err := a.workspaces.RunDetached(a.Ctx, w.Name, words, a.allowUnreviewed); err != nil {
+		return explainStart(err, w, words)
+	}
+	a.Notef("%s runs in workspace %s. `dim attach %[2]s` shows it, and `dim workspace list` how it stands.", words[0], w.Name)
+	return nil
+}
+
 func (a *app) execIn(w *workspace.Workspace, argv []string) error {
 	if len(argv) == 0 {
-		return refusal.New("give a command to run in workspace %s", w.Name)
+		return errNoCommand(w)
 	}
-	// The command may well need no Git host, so it runs in any case.
-	if err := controller.EnsureRunning(a.Ctx); err != nil {
-		a.Logf("%v", err)
-	}
+	a.ensureController()
 	status, err := a.Attach(func(streams driver.Streams) (int, error) {
 		return a.workspaces.Exec(a.Ctx, w, driver.Command{Argv: argv}, streams)
 	})
-	if errors.As(err, new(*driver.StartError)) && len(argv) == 1 && strings.Contains(argv[0], " ") {
-		return fmt.Errorf("%w\ndim takes words, not a line for a shell: %s", err, term.Quote("dim", "exec", w.Name, "--", "sh", "-c", argv[0]))
-	} else if err != nil {
-		return err
+	if err != nil {
+		return explainStart(err, w, argv)
 	}
 	return command.Exit(status)
+}
+
+func errNoCommand(w *workspace.Workspace) error {
+	return refusal.New("give a command to run in workspace %s", w.Name)
+}
+
+// ensureController only warns, since the command may well need no Git host.
+func (a *app) ensureController() {
+	if err := controller.EnsureRunning(a.Ctx); err != nil {
+		a.Logf("%v", err)
+	}
+}
+
+// explainStart adds advice to the error for a line that was meant for a shell.
+func explainStart(err error, w *workspace.Workspace, argv []string) error {
+	if errors.As(err, new(*driver.StartError)) && len(argv) == 1 && strings.Contains(argv[0], " ") {
+		return fmt.Errorf("%w\ndim takes words, not a line for a shell: %s", err, term.Quote("dim", "exec", w.Name, "--", "sh", "-c", argv[0]))
+	}
+	return err
 }

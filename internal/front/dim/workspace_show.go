@@ -21,7 +21,7 @@ import (
 )
 
 func (a *app) printWorkspace(w *workspace.Workspace) error {
-	s := a.workspaces.Status(w)
+	s := a.workspaces.Status(a.Ctx, w)
 	defaults := workspace.DefaultLimits().Spell()
 	limit := func(value, usual string) string {
 		return cmp.Or(value, "none (the default of "+usual+" is not in force: this account cannot set limits here)")
@@ -37,6 +37,9 @@ func (a *app) printWorkspace(w *workspace.Workspace) error {
 			"cpuCount", limit(s.CPUCount, defaults.CPUs), "memory", limit(s.Memory, defaults.Memory), "pidsLimit", limit(s.PidsLimit, defaults.Pids),
 			"lastSetup", lastSetup, "createdAt", s.CreatedAt.Format(time.RFC3339), "updatedAt", s.UpdatedAt.Format(time.RFC3339))
 	}
+	if s.Run != nil {
+		pairs = append(pairs, "command", s.Command, "status", runStatus(s.Run), "message", s.Message, "since", s.Since.UTC().Format(time.RFC3339))
+	}
 	return printRecord(a, s, pairs...)
 }
 
@@ -45,28 +48,47 @@ func (a *app) listWorkspaces([]string) error {
 	if err != nil {
 		return err
 	}
-	header := []string{"name", "projectName", "phase", "runtimeBackend", "rootRef", "branch", "unpushed", "review"}
+	header := []string{"name", "projectName", "phase", "runtimeBackend", "rootRef", "branch", "unpushed", "review", "status"}
 	return command.List(a.Frame, rows, header, func(w query.Workspace) []string {
 		var reviews []string
 		for _, number := range w.Reviews {
 			reviews = append(reviews, "#"+strconv.Itoa(number))
 		}
 		return []string{w.Name, w.ProjectName, string(w.Phase), w.Backend, w.RootRef,
-			cmp.Or(visible.Line(w.Branch), "-"), cmp.Or(w.Unpushed, "-"), cmp.Or(strings.Join(reviews, " "), "-")}
+			cmp.Or(visible.Line(w.Branch), "-"), cmp.Or(w.Unpushed, "-"), cmp.Or(strings.Join(reviews, " "), "-"), statusCell(w.Run)}
 	})
 }
 
+// statusCell adds the start of the run's message, such as its question.
+func statusCell(run *workspace.Run) string {
+	if run == nil || run.Message == "" || run.HasEnded() {
+		return cmp.Or(runStatus(run), "-")
+	}
+	return fmt.Sprintf("%s: %.40s", run.Status, visible.Line(run.Message))
+}
+
 func (a *app) workspaceLogsCommand() *cobra.Command {
-	return a.Command("logs WORKSPACE", "Print the output of the last setup", a.withWorkspace(func(w *workspace.Workspace, _ []string) error {
-		log, err := os.Open(w.LogPath())
-		if errors.Is(err, fs.ErrNotExist) {
-			a.Notef("Workspace %s has run no setup hook.", w.Name)
-			return nil
-		} else if err != nil {
-			return err
+	var ofRun, follow bool
+	cmd := a.Command("logs WORKSPACE", "Print the output of the last setup, or of the detached run", a.withWorkspace(func(w *workspace.Workspace, _ []string) error {
+		if ofRun || follow {
+			return a.printRunLog(w, follow)
 		}
-		defer log.Close()
-		_, err = io.Copy(term.Safe(a.Out), log)
-		return err
+		return a.printSetupLog(w)
 	}))
+	cmd.Flags().BoolVar(&ofRun, "run", false, "print what the detached run has printed, as readable text")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "as --run, but keep printing until it ends, and exit with its status")
+	return cmd
+}
+
+func (a *app) printSetupLog(w *workspace.Workspace) error {
+	log, err := os.Open(w.LogPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		a.Notef("Workspace %s has run no setup hook.", w.Name)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer log.Close()
+	_, err = io.Copy(term.Safe(a.Out), log)
+	return err
 }
