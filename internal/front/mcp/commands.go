@@ -25,6 +25,14 @@ const (
 	longestRead  = 64 << 10
 )
 
+// timeLimit reads the argument timeout_seconds. The advice is for one that is too long.
+func timeLimit(seconds uint, advice string) (time.Duration, error) {
+	if seconds > mostSeconds {
+		return 0, fmt.Errorf("timeout_seconds is at most %d: %s", mostSeconds, advice)
+	}
+	return time.Duration(cmp.Or(seconds, usualSeconds)) * time.Second, nil
+}
+
 func (c call) ownBox(id string) (box.Live, error) {
 	if _, err := c.own(id); err != nil {
 		return box.Live{}, err
@@ -33,7 +41,7 @@ func (c call) ownBox(id string) (box.Live, error) {
 }
 
 type execArgs struct {
-	Node    string `json:"node" about:"The id of a box"`
+	Node    string `json:"node" about:"The id of a box, or the name of a task"`
 	Command string `json:"command" about:"One line for sh -c"`
 	Stdin   string `json:"stdin,omitempty" about:"The command's input"`
 	Workdir string `json:"workdir,omitempty" about:"A folder to start in, in place of the box's own"`
@@ -50,14 +58,15 @@ type execResult struct {
 }
 
 func (c call) exec(args execArgs) (execResult, error) {
-	if args.Timeout > mostSeconds {
-		return execResult{}, fmt.Errorf("timeout_seconds is at most %d: start a longer job in the background", mostSeconds)
+	limit, err := timeLimit(args.Timeout, "start a longer job in the background")
+	if err != nil {
+		return execResult{}, err
 	}
 	live, err := c.ownBox(args.Node)
 	if err != nil {
 		return execResult{}, err
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, time.Duration(cmp.Or(args.Timeout, usualSeconds))*time.Second)
+	ctx, cancel := context.WithTimeout(c.ctx, limit)
 	defer cancel()
 	var stdout, stderr excerpt
 	status, err := live.Run(ctx, driver.Command{Argv: []string{"sh", "-c", args.Command}, Workdir: args.Workdir},
@@ -92,7 +101,7 @@ func (c call) onFile(id, script, file string, in io.Reader, out io.Writer, more 
 }
 
 type readArgs struct {
-	Node   string `json:"node" about:"The id of a box"`
+	Node   string `json:"node" about:"The id of a box, or the name of a task"`
 	Path   string `json:"path" about:"Absolute, or from the box's working directory"`
 	Offset uint   `json:"offset,omitempty" about:"Bytes to skip: the next_offset of the last call"`
 }
@@ -124,7 +133,7 @@ func (c call) readFile(args readArgs) (outcome readResult, err error) {
 }
 
 type writeArgs struct {
-	Node    string `json:"node" about:"The id of a box"`
+	Node    string `json:"node" about:"The id of a box, or the name of a task"`
 	Path    string `json:"path" about:"Absolute, or from the box's working directory"`
 	Content string `json:"content" about:"What the file will hold"`
 	Base64  bool   `json:"base64,omitempty" about:"The content is base64"`

@@ -20,6 +20,9 @@ type recipeInfo struct {
 	Description string `json:"description,omitempty"`
 	Default     bool   `json:"default,omitempty"`
 	Refused     string `json:"refused,omitempty"`
+	// An agent's recipe is for run, so RunRefused takes the place of Refused.
+	Agent      bool   `json:"agent,omitempty"`
+	RunRefused string `json:"run_refused,omitempty"`
 }
 
 func (c call) listRecipes(struct{}) (map[string][]recipeInfo, error) {
@@ -29,8 +32,14 @@ func (c call) listRecipes(struct{}) (map[string][]recipeInfo, error) {
 	}
 	var recipes []recipeInfo
 	for _, r := range list.Recipes {
-		info := recipeInfo{Name: r.Name, Description: r.Description, Default: r.Default}
-		if _, err := c.plan(r.Entry, plan.Options{Mode: plan.Idle}); err != nil {
+		info := recipeInfo{Name: r.Name, Description: r.Description, Default: r.Default, Agent: r.Agent != nil}
+		err := c.checkKeys(r.Entry)
+		if err == nil {
+			_, err = c.plan(r.Entry, plan.Options{Mode: plan.Idle})
+		}
+		if err != nil && info.Agent {
+			info.RunRefused = err.Error()
+		} else if err != nil {
 			info.Refused = err.Error()
 		}
 		recipes = append(recipes, info)
@@ -99,6 +108,15 @@ func (c call) checkName(name string) error {
 	return nil
 }
 
+// checkNotPath refuses a recipe's file. One anywhere would make its own folder a
+// project, which needs no trust to mount.
+func checkNotPath(name string) error {
+	if recipe.IsPath(name) {
+		return fmt.Errorf("%q is a path: give a name from list_recipes", name)
+	}
+	return nil
+}
+
 type bootArgs struct {
 	Recipe string `json:"recipe" about:"A name from list_recipes"`
 	Name   string `json:"name,omitempty" about:"An id for the new node"`
@@ -106,9 +124,8 @@ type bootArgs struct {
 }
 
 func (c call) boot(args bootArgs) (info nodeInfo, err error) {
-	// A file anywhere would make its own folder a project, which needs no trust to mount.
-	if recipe.IsPath(args.Recipe) {
-		return info, fmt.Errorf("%q is a path: give a name from list_recipes", args.Recipe)
+	if err := checkNotPath(args.Recipe); err != nil {
+		return info, err
 	}
 	options := plan.Options{Mode: plan.Idle, Name: args.Name}
 	if args.On != "" {
@@ -155,7 +172,7 @@ func (c call) launch(p *plan.Plan) (nodeInfo, error) {
 }
 
 type forkArgs struct {
-	Node string `json:"node" about:"The id of a box, worktree or copy"`
+	Node string `json:"node" about:"The id of a box, worktree or copy, or the name of a task"`
 	Name string `json:"name,omitempty" about:"An id for the new node"`
 }
 
@@ -188,7 +205,7 @@ func (c call) fork(args forkArgs) (info nodeInfo, err error) {
 }
 
 type diffArgs struct {
-	Node string `json:"node" about:"The id of a box, worktree or copy"`
+	Node string `json:"node" about:"The id of a box, worktree or copy, or the name of a task"`
 	Stat bool   `json:"stat,omitempty" about:"Give a summary by file in place of the patch"`
 }
 
@@ -221,7 +238,7 @@ func (c call) diff(args diffArgs) (diffResult, error) {
 }
 
 type removeArgs struct {
-	Node string `json:"node" about:"The id of a box, worktree or copy"`
+	Node string `json:"node" about:"The id of a box, worktree or copy, or the name of a task"`
 }
 
 type removeResult struct {

@@ -31,6 +31,7 @@ type schema struct {
 	Type        string            `json:"type"`
 	Description string            `json:"description,omitempty"`
 	Properties  map[string]schema `json:"properties,omitzero"`
+	Items       *schema           `json:"items,omitempty"`
 	Required    []string          `json:"required,omitempty"`
 }
 
@@ -104,11 +105,15 @@ func withNotes(object json.RawMessage, notes []string) json.RawMessage {
 }
 
 func schemaOf(t reflect.Type) schema {
-	types := map[reflect.Kind]string{reflect.String: "string", reflect.Bool: "boolean", reflect.Uint: "integer"}
+	types := map[reflect.Kind]string{reflect.String: "string", reflect.Bool: "boolean", reflect.Uint: "integer", reflect.Slice: "array"}
 	object := schema{Type: "object", Properties: map[string]schema{}}
 	for field := range t.Fields() {
 		name, _, optional := strings.Cut(field.Tag.Get("json"), ",")
-		object.Properties[name] = schema{Type: types[field.Type.Kind()], Description: field.Tag.Get("about")}
+		property := schema{Type: types[field.Type.Kind()], Description: field.Tag.Get("about")}
+		if field.Type.Kind() == reflect.Slice {
+			property.Items = &schema{Type: types[field.Type.Elem().Kind()]}
+		}
+		object.Properties[name] = property
 		if !optional {
 			object.Required = append(object.Required, name)
 		}
