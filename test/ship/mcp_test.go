@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,8 +41,13 @@ type reply struct {
 
 func (u user) agent(flags ...string) agent {
 	u.Helper()
+	return u.connect(u.Command(append([]string{"dabs", "mcp"}, flags...)...))
+}
+
+func (u user) connect(server *exec.Cmd) agent {
+	u.Helper()
 	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
-	transport := &mcp.CommandTransport{Command: u.Command(append([]string{"dabs", "mcp"}, flags...)...), TerminateDuration: harness.Patience}
+	transport := &mcp.CommandTransport{Command: server, TerminateDuration: harness.Patience}
 	session, err := client.Connect(u.Context(), transport, nil)
 	u.Check(err)
 	u.Cleanup(func() { _ = session.Close() })
@@ -58,7 +64,12 @@ func (a agent) try(tool string, arguments args) (text string, failed bool) {
 	return result.Content[0].(*mcp.TextContent).Text, result.IsError
 }
 
-func (a agent) call(tool string, arguments args) (r reply) {
+func (a agent) call(tool string, arguments args) reply {
+	a.Helper()
+	return resultOf[reply](a, tool, arguments)
+}
+
+func resultOf[T any](a agent, tool string, arguments args) (r T) {
 	a.Helper()
 	text, failed := a.try(tool, arguments)
 	if failed {
@@ -95,7 +106,7 @@ func TestMCPDoesATask(t *testing.T) {
 	for _, tool := range listed.Tools {
 		names = append(names, tool.Name)
 	}
-	equal(t, strings.Join(names, " "), "list_recipes list_nodes boot exec read_file write_file diff fork remove")
+	equal(t, strings.Join(names, " "), "list_recipes list_nodes boot exec read_file write_file diff fork remove port run tasks send wait screen logs stop resume")
 	a.Check(a.Ping(t.Context(), nil))
 
 	box := a.call("boot", args{"recipe": "wtbox", "name": "first"})
