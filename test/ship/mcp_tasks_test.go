@@ -78,7 +78,7 @@ func TestMCPRunsAnotherAgent(t *testing.T) {
 
 	a.task("send", args{"task": "vat", "text": "quit"})
 	equal(t, *a.task("wait", nil).Tasks[0].Exit, 7)
-	a.refused("send", args{"task": "vat", "text": "more"}, "exited")
+	a.refused("send", args{"task": "vat", "text": "more"}, "has ended")
 	equal(t, a.task("stop", vat).Status, "stopped")
 	contains(t, a.task("logs", vat).Text, "heard $(20) %")
 	a.refused("screen", vat, "see logs")

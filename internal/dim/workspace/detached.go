@@ -94,7 +94,7 @@ func (m *Manager) RunDetached(ctx context.Context, name string, words []string, 
 			return refusal.New("workspace %s still runs %s, which is %s: end it in `dim attach %[1]s`, or with `dim workspace stop %[1]s`",
 				name, last.Command, last.Status)
 		}
-		size := driver.Size{Rows: 24, Cols: 80}
+		size := driver.Size{Columns: 120, Rows: 40}
 		return l.startRun(words[0], driver.Command{Argv: argv, Env: m.commandEnv(l.Workspace), Terminal: &size, Signs: signsOf(words)})
 	})
 	return err
@@ -133,13 +133,10 @@ func signsOf(words []string) *driver.Signs {
 	if !isAgent {
 		return &driver.Signs{ReportsOnly: true}
 	}
-	var signs driver.Signs
-	if bundled.Agent.Signs != nil {
-		signs = *bundled.Agent.Signs
-	}
+	signs := bundled.Agent.Signs.ForCommand()
 	// Only the agent knows its options, but a sentence is hardly the value of one.
 	signs.Prompted = slices.ContainsFunc(words[1:], func(word string) bool { return strings.Contains(word, " ") })
-	return &signs
+	return signs
 }
 
 // stopBox ends the workspace's box, and with it any detached run.

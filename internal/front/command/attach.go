@@ -3,6 +3,7 @@ package command
 import (
 	"context"
 	"errors"
+	"io"
 	"strings"
 
 	"paddock/internal/driver"
@@ -35,4 +36,23 @@ func (f *Frame) printScreen(process driver.Process) error {
 		f.Printf("%s\n", text)
 	}
 	return err
+}
+
+// ReadMessage returns the text that the words of a send stand for. A lone - is the input.
+func (f *Frame) ReadMessage(words []string) (string, error) {
+	text := strings.Join(words, " ")
+	switch {
+	case text == "--":
+		return "", Usagef("send needs a text after --")
+	case words[0] == "--":
+		text = strings.Join(words[1:], " ")
+	case text == "-":
+		// Two bytes more, so that a text that is too long stays so without its last newline.
+		data, err := io.ReadAll(io.LimitReader(f.In, driver.MaxMessage+2))
+		if err != nil {
+			return "", err
+		}
+		text = strings.TrimSuffix(string(data), "\n")
+	}
+	return text, nil
 }

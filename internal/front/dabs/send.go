@@ -1,14 +1,9 @@
 package dabs
 
 import (
-	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"paddock/internal/driver"
-	"paddock/internal/front/command"
 )
 
 func (a *app) sendCommand() *cobra.Command {
@@ -20,19 +15,9 @@ func (a *app) sendCommand() *cobra.Command {
 }
 
 func (a *app) send(name string, words []string) error {
-	text := strings.Join(words, " ")
-	switch {
-	case text == "--":
-		return command.Usagef("send needs a text after --")
-	case words[0] == "--":
-		text = strings.Join(words[1:], " ")
-	case text == "-":
-		// Two bytes more, so that a text that is too long stays so without its last newline.
-		data, err := io.ReadAll(io.LimitReader(a.In, driver.MaxMessage+2))
-		if err != nil {
-			return err
-		}
-		text = strings.TrimSuffix(string(data), "\n")
+	text, err := a.ReadMessage(words)
+	if err != nil {
+		return err
 	}
 	a.CatchSignals()
 	if a.Interactive() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,8 +11,10 @@ import (
 	"paddock/internal/dim/workspace"
 	"paddock/internal/driver"
 	"paddock/internal/front/command"
+	"paddock/internal/front/taskview"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/refusal"
+	"paddock/internal/task"
 )
 
 // withRun is withWorkspace for a command that needs the detached run.
@@ -30,16 +31,19 @@ func (a *app) withRun(use func(w *workspace.Workspace, run *workspace.Run, rest 
 func (a *app) attachCommand() *cobra.Command {
 	cmd := a.Command("attach WORKSPACE", "Show the terminal of a detached run, and type on it",
 		a.withRun(func(w *workspace.Workspace, run *workspace.Run, _ []string) error {
-			if run.HasEnded() {
+			if run.Status == box.Stopped {
 				return errEnded(w, run)
 			}
-			a.ensureController()
+			if !run.HasEnded() {
+				a.ensureController()
+			}
 			if err := a.AttachTo(w.Name, run.Process); err != nil {
 				return err
 			}
 			return a.reportRun(w)
 		}))
-	cmd.Long = driver.DetachKey + " detaches, and so does closing the terminal. If the command ends, dim exits with its status."
+	cmd.Long = driver.DetachKey + " detaches, and so does closing the terminal. If the command ends, dim exits with its status.\n" +
+		"Without a terminal, it prints the screen as text."
 	cmd.Example = "  dim attach feature-123"
 	return cmd
 }
@@ -50,9 +54,17 @@ func (a *app) sendCommand() *cobra.Command {
 			if run.HasEnded() {
 				return errEnded(w, run)
 			}
+			text, err := a.ReadMessage(words)
+			if err != nil {
+				return err
+			}
+			if err := task.CheckMessage(text); err != nil {
+				return refusal.Wrap(err)
+			}
 			a.ensureController()
-			return run.Process.Send(a.Ctx, strings.Join(words, " "))
+			return run.Process.Send(a.Ctx, text)
 		}))
+	cmd.Long = "If an agent is still starting, it waits until that can read. A text of - is read from stdin."
 	cmd.Example = `  dim send feature-123 "now add a test"`
 	cmd.Flags().SetInterspersed(false)
 	return cmd
@@ -60,7 +72,7 @@ func (a *app) sendCommand() *cobra.Command {
 
 func errEnded(w *workspace.Workspace, run *workspace.Run) error {
 	return refusal.New("%s in workspace %s is over (%s): see `dim workspace logs --run %[2]s`, or start another with `dim run --detach`",
-		run.Command, w.Name, runStatus(run))
+		run.Command, w.Name, taskview.Status(run.Standing))
 }
 
 // reportRun says how a run stands after it was watched, and passes on the status of one that has exited.
@@ -75,7 +87,7 @@ func (a *app) reportRun(w *workspace.Workspace) error {
 		a.Logf("%s exited with status %d", run.Command, *run.Exit)
 		return command.Exit(*run.Exit)
 	}
-	a.Notef("Detached; %s is %s. `dim attach %s` goes back.", run.Command, run.Status, w.Name)
+	a.Notef("%s\ncome back: dim attach %s", taskview.Sentence(w.Name, run.Standing), w.Name)
 	return nil
 }
 
@@ -95,15 +107,4 @@ func (a *app) printRunLog(w *workspace.Workspace, follow bool) error {
 		return err
 	}
 	return a.reportRun(w)
-}
-
-// runStatus is a run's status in a word or two.
-func runStatus(run *workspace.Run) string {
-	switch {
-	case run == nil:
-		return ""
-	case run.Status == box.Exited && run.Exit != nil:
-		return fmt.Sprint("exited ", *run.Exit)
-	}
-	return string(run.Status)
 }

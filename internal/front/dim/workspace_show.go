@@ -16,6 +16,7 @@ import (
 	"paddock/internal/dim/query"
 	"paddock/internal/dim/workspace"
 	"paddock/internal/front/command"
+	"paddock/internal/front/taskview"
 	"paddock/internal/front/term"
 	"paddock/internal/sys/visible"
 )
@@ -38,7 +39,7 @@ func (a *app) printWorkspace(w *workspace.Workspace) error {
 			"lastSetup", lastSetup, "createdAt", s.CreatedAt.Format(time.RFC3339), "updatedAt", s.UpdatedAt.Format(time.RFC3339))
 	}
 	if s.Run != nil {
-		pairs = append(pairs, "command", s.Command, "status", runStatus(s.Run), "message", s.Message, "since", s.Since.UTC().Format(time.RFC3339))
+		pairs = append(pairs, "command", s.Command, "status", taskview.Status(s.Standing), "message", taskview.Message(s.Standing), "since", s.Since.UTC().Format(time.RFC3339))
 	}
 	return printRecord(a, s, pairs...)
 }
@@ -61,10 +62,13 @@ func (a *app) listWorkspaces([]string) error {
 
 // statusCell adds the start of the run's message, such as its question.
 func statusCell(run *workspace.Run) string {
-	if run == nil || run.Message == "" || run.HasEnded() {
-		return cmp.Or(runStatus(run), "-")
+	if run == nil {
+		return "-"
 	}
-	return fmt.Sprintf("%s: %.40s", run.Status, visible.Line(run.Message))
+	if message := taskview.Message(run.Standing); message != "" {
+		return fmt.Sprintf("%s: %.40s", run.Status, message)
+	}
+	return taskview.Status(run.Standing)
 }
 
 func (a *app) workspaceLogsCommand() *cobra.Command {

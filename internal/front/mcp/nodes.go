@@ -32,7 +32,7 @@ func (c call) listRecipes(struct{}) (map[string][]recipeInfo, error) {
 	}
 	var recipes []recipeInfo
 	for _, r := range list.Recipes {
-		info := recipeInfo{Name: r.Name, Description: r.Description, Default: r.Default, Agent: r.Agent != nil}
+		info := recipeInfo{Name: r.Name, Description: r.Description, Default: r.Default, Agent: r.Entry.Agent != nil}
 		err := c.checkKeys(r.Entry)
 		if err == nil {
 			_, err = c.plan(r.Entry, plan.Options{Mode: plan.Idle})
