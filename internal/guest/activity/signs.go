@@ -26,6 +26,8 @@ type Signs struct {
 	// Quiet is how long without output ends a turn, unless a title or the screen says
 	// that it goes on. Zero is DefaultQuiet.
 	Quiet time.Duration `json:"quiet,omitempty"`
+	// ReportsOnly is for a command that may not be an agent. It counts as one from its first report.
+	ReportsOnly bool `json:"reportsOnly,omitempty"`
 }
 
 // DefaultQuiet is well above the step of any agent's spinner.

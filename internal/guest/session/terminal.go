@@ -20,7 +20,7 @@ func (s *session) openTerminal() {
 	s.screen = screen.New(s.Size, func(event screen.Event) { s.events = append(s.events, event) })
 	_, _ = s.log.Write(screen.SizeMark(s.Size))
 	go s.typeAnswers()
-	if s.Signs == nil {
+	if s.Signs == nil || s.Signs.ReportsOnly {
 		go s.awaitPlainStart(s.printed.await())
 		return
 	}
@@ -47,6 +47,9 @@ func (s *session) listen() {
 // answer acts on the screen's events. It needs the mutex held.
 func (s *session) answer() {
 	for _, event := range s.events {
+		if event.Kind == screen.Report && s.tracker == nil && s.Signs != nil {
+			s.tracker = activity.NewTracker(time.Now(), *s.Signs, s.screen.Lines)
+		}
 		if event.Kind == screen.Answer {
 			select {
 			case s.answers <- event.Text:
