@@ -12,8 +12,9 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m, "dabs") }
 
-// scripts trust their recipes, and have one more command:
+// scripts trust their recipes, and have two more commands:
 //
+//	install FOLDER...        fill in @HOME@ and @WORK@ in their files, and let their scripts run
 //	machine PROGRAM ARG...   run it on a machine whose /etc, /opt, /usr/local, /run and /nix
 //	                         are the folders of those names under $WORK/machine
 func scripts(dir string) testscript.Params {
@@ -26,8 +27,19 @@ func scripts(dir string) testscript.Params {
 	params.Cmds["machine"] = func(ts *testscript.TestScript, negate bool, args []string) {
 		harness.Exec(ts, negate, "sh", append([]string{"-ec", onMachine, "sh"}, args...)...)
 	}
+	params.Cmds["install"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		ts.Check(ts.Exec("sh", append([]string{"-ec", install, "sh"}, args...)...))
+	}
 	return params
 }
+
+const install = `
+find "$@" -type f | while read -r file; do
+  sed -i "s|@HOME@|$HOME|g; s|@WORK@|$WORK|g" "$file"
+  if [ "$(head -c 2 "$file")" = '#!' ]; then chmod 755 "$file"; else chmod 644 "$file"; fi
+done
+find "$@" -type d -exec chmod 755 {} +
+chmod 700 "$HOME"`
 
 const onMachine = `
 cd "$WORK/machine"

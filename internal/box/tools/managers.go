@@ -141,6 +141,10 @@ func (r *resolver) addRustup(proxies string) error {
 		return err
 	}
 	r.addManagersOwn(root, "toolchains")
+	// Rustup stops if it cannot make these, even where it has no use for them.
+	for _, name := range []string{"downloads", "tmp", "update-hashes"} {
+		r.shown[root+"/"+name] = framed
+	}
 	r.env["RUSTUP_HOME"] = root
 	if text, found := r.readSettings(root + "/settings.toml"); found {
 		r.files[root+"/settings.toml"] = r.withProjectsOverride(text)

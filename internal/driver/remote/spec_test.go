@@ -22,6 +22,7 @@ var staysHere = map[string]string{
 	"Image.Layers":       "they are sent, and lie elsewhere there",
 	"Mounts":             "they are mirrored, and lie elsewhere there",
 	"UsersFolders":       "it follows from Persistent",
+	"ToolFolders":        "no tools are shown on a server",
 	"Ports":              "they are carried from here",
 	"Companion":          "it runs here",
 	"Sockets":            "Check refuses them",
