@@ -3,6 +3,8 @@ package box
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"paddock/internal/box/node"
@@ -12,15 +14,38 @@ import (
 	"paddock/internal/net/policy"
 	"paddock/internal/net/publish"
 	"paddock/internal/sys/cgroup"
+	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/state"
 )
 
 // Network gives the means to see and change the box's network.
 func (l Live) Network() (driver.Connected, error) {
-	if connected, ok := l.box.(driver.Connected); ok {
-		return connected, nil
+	connected, ok := l.box.(driver.Connected)
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("%s is not a native box, so dabs does not carry its network", l.ID)
+	case l.OfTask:
+		return taskNetwork{connected, l.Node}, nil
 	}
-	return nil, fmt.Errorf("%s is not a native box, so dabs does not carry its network", l.ID)
+	return connected, nil
 }
+
+// A taskNetwork marks its box as one with ports, so that a listing need not ask all the others.
+type taskNetwork struct {
+	driver.Connected
+	box node.Node
+}
+
+func (n taskNetwork) Forward(port policy.Port) (policy.Port, error) {
+	if err := markPorts(n.box); err != nil {
+		return port, err
+	}
+	return n.Connected.Forward(port)
+}
+
+func portsMark(box node.Node) string { return filepath.Join(box.Folder, "has-ports") }
+
+func markPorts(box node.Node) error { return os.WriteFile(portsMark(box), nil, state.FileMode) }
 
 // Denied lists what the box has been refused so far.
 func (l Live) Denied() (addresses []string) {
@@ -40,6 +65,9 @@ func (l Live) Denied() (addresses []string) {
 
 // Ports lists those of a task's box that this machine can reach.
 func (b *Boxes) Ports(task node.Node) []policy.Port {
+	if !filetree.Exists(portsMark(node.Node{Folder: b.nodes.Folder(node.TaskBoxID(task.ID))})) {
+		return nil
+	}
 	box, _ := b.nodes.BoxOf(task)
 	live, err := b.open(box, box.ID)
 	connected, isConnected := live.box.(driver.Connected)

@@ -36,15 +36,12 @@ func (w *Worktree) Size(ctx context.Context) (place.Size, error) {
 		if !slices.Contains(earlier, tip) {
 			from, err = own.Bare().Run(ctx, append([]string{"merge-base", tip}, earlier...)...)
 		}
-		if err != nil || (from == tip && !status.Dirty()) {
-			return size, status, err
+		if err == nil && (from != tip || status.Staged || status.Unstaged) {
+			err = own.WithExactIndex(ctx, func(g git.Repo) error { return addTracked(ctx, g, from, &size) })
 		}
-		err = own.WithExactIndex(ctx, func(g git.Repo) error {
-			if err := addTracked(ctx, g, from, &size); err != nil || !status.Untracked {
-				return err
-			}
-			return addUntracked(ctx, g, w.Tree, &size)
-		})
+		if err == nil && status.Untracked {
+			err = addUntracked(ctx, own, status, &size)
+		}
 		return size, status, err
 	})
 }
@@ -66,12 +63,21 @@ func addTracked(ctx context.Context, g git.Repo, from string, size *place.Size) 
 	return err
 }
 
-func addUntracked(ctx context.Context, g git.Repo, tree string, size *place.Size) error {
-	paths, err := g.Fields(ctx, nil, "ls-files", "-z", "--others", "--exclude-standard")
-	if err != nil {
-		return err
+func addUntracked(ctx context.Context, own gitrepo.Repo, status gitrepo.Status, size *place.Size) (err error) {
+	var paths []string
+	for _, line := range status.Files {
+		if strings.HasPrefix(line, "??") {
+			paths = append(paths, gitrepo.PathIn(line))
+		}
 	}
-	return filetree.Walk(tree, func(root *filetree.Dir) error {
+	// The status names a new folder, and not the files in it.
+	if slices.ContainsFunc(paths, func(path string) bool { return strings.HasSuffix(path, "/") }) {
+		paths, err = own.Git().Fields(ctx, nil, "ls-files", "-z", "--others", "--exclude-standard")
+		if err != nil {
+			return err
+		}
+	}
+	return filetree.Walk(own.Tree, func(root *filetree.Dir) error {
 		for _, path := range paths {
 			size.AddFile(nil, root, path)
 		}
