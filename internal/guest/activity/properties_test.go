@@ -82,6 +82,8 @@ func TestTheLastReportPrevails(t *testing.T) {
 		for _, step := range append(drawSteps(t, timeSteps, personSteps, signSteps), "pass 40s") {
 			agent.do(step)
 		}
+		agent.do("title other") // only a question in the title counts against a report of work
+		agent.do("pass 40s")
 		if got := agent.describe(); got != wanted[report] {
 			t.Fatalf("it is %q", got)
 		}

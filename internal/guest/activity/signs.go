@@ -10,7 +10,7 @@ import (
 )
 
 // Signs say how to read an agent that does not report its state with OSC 7501. Once
-// it does, they only add messages. The zero value goes by quiet alone.
+// it does, they only add messages, and a title may tell of a question. The zero value goes by quiet alone.
 type Signs struct {
 	// Prompted says that the command's words hold a prompt, so it begins with a turn.
 	Prompted bool `json:"prompted,omitempty"`

@@ -118,6 +118,7 @@ func TestStories(t *testing.T) {
 		"an interrupt that is reported":    {Signs{}, "report working|type \x1b|report idle|= done"},
 		"reports outrank the rest":         {byTitle, "paste|report working|title ready|notify finished|bell|pass 1h|= working"},
 		"a notice with a report":           {byTitle, "paste|report working|notify It works|= working|report done|report idle|= done: It works|report working|report idle|= done"},
+		"a question beside a report":       {byTitle, "report working|screen Which one?|title ! Action Required|= waiting: Which one?|send|title . Action Required|= working|title busy|report done|= done"},
 		"keys do not outrank reports":      {Signs{}, "report blocked Sure?|type y\r|spin 5s|= waiting: Sure?|report done|type hello\r|spin 5s|= done"},
 		"a report on one job":              {Signs{}, "paste|report working|report done:id=build|= working"},
 		"reports that end":                 {Signs{}, "report blocked Sure?|report clear|pass 5s|= done"},

@@ -9,6 +9,10 @@ import (
 
 // level is the word of the sources that stand until they are replaced.
 func (t *Tracker) level() word {
+	// Codex goes on working while a question is open, and only its title tells of that.
+	if t.report.phase == Working && t.title.phase == Waiting {
+		return t.title
+	}
 	if t.report.phase != "" {
 		return t.report.word
 	}
@@ -38,7 +42,7 @@ func (t *Tracker) levelChanged(now time.Time, before word) {
 	t.isStarting, t.isLevelStale = false, false
 	if level.phase == Waiting {
 		// A title's words may change while its question stays the same.
-		if before.phase != Waiting || t.report.phase != "" {
+		if before.phase != Waiting || t.report.phase == Waiting {
 			t.owedUntil = time.Time{}
 		}
 		return
