@@ -134,6 +134,7 @@ func (t *Tracker) Report(now time.Time, text string) {
 	t.levelChanged(now, before)
 	if r.state == "clear" {
 		t.hasProbed, t.hasShownWork = false, false
+		t.nextLook = now.Add(lookPause) // the screen counts again
 	}
 	if isNewEnd && before.phase != Working {
 		t.owedUntil = time.Time{} // a whole turn, with no time to say that it was working
