@@ -114,7 +114,7 @@ func TestMCPTasksAreBounded(t *testing.T) {
 func TestMCPRunsOnlyItsOwnTasks(t *testing.T) {
 	u := newUserWithAgents(t)
 	u.sh("dabs run idle --name theirs --detach; git branch feature")
-	u.Write("dabs.yaml", "recipes: {home: {image: shell, sources: [{worktree: ., path: /work}, {mount: /usr, path: /keys}]}}")
+	u.Write("dabs.yaml", "recipes: {home: {image: shell, command: [sh], sources: [{worktree: ., path: /work}, {mount: /usr, path: /keys}]}}")
 	a := u.agent("--session", "mine")
 	equal(t, len(a.task("wait", nil).Tasks), 0)
 	a.task("run", args{"recipe": "idle", "name": "there"})
