@@ -16,5 +16,6 @@ func suites() []suite {
 		{name: "images", run: benchImages},
 		{name: "engines", run: benchEngines},
 		{name: "commands", run: benchCommands},
+		{name: "terminal", run: benchTerminal},
 	}
 }
