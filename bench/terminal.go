@@ -22,7 +22,7 @@ import (
 // name of a file to print, and says at another that it has done so.
 const (
 	echoScript  = `stty raw -echo; exec cat`
-	floodScript = `cd "$1"; while read file <start; do cat $file; printf 'FINISHED\r'; echo >finished; read _ <start; printf '\033[K'; done`
+	floodScript = `cd "$1"; exec <>start; while read file; do cat $file; printf 'FINISHED\r'; echo >finished; read _; printf '\033[K'; done`
 
 	terminalRecipes = `recipes:
   echo:
@@ -34,7 +34,7 @@ const (
     command: [sh, flood.sh, /flood]
     sources: [{mount: ., path: /work}, {mount: %s, path: /flood}]
 `
-	floodBytes = 20_000_000
+	floodBytes = 100_000_000
 )
 
 // benchTerminal times a task's terminal against tmux's.

@@ -149,7 +149,7 @@ func (s *server) startDetached(r request, files []*os.File) error {
 	r.Streams = [3]int{noFile, 0, 0}
 	if r.Command.Terminal != nil {
 		r.Streams[0], r.Terminal = 0, 0
-		command.Keys, command.Size, command.Signs = ours, *r.Command.Terminal, r.Command.Signs
+		command.Keys, command.Size, command.Signs = portable.Quicken(ours), *r.Command.Terminal, r.Command.Signs
 		command.EditsLines = func() bool { return editsLines(ours) }
 		command.Resize = func(size terminal.Size) error { return terminal.Resize(ours, size) }
 	}

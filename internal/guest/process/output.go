@@ -23,7 +23,7 @@ func StartOutput(from *os.File, to io.Writer) *Output {
 	o := &Output{from, to, make(chan error, 1)}
 	go func() {
 		// The bare interfaces keep io.Copy from splicing, which fails on appended files.
-		_, err := io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
+		_, err := io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{portable.Quicken(from)})
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			_ = from.Close() // as a broken pipe would tell the command
 		}

@@ -2,6 +2,7 @@ package screen
 
 import (
 	"bytes"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -32,7 +33,8 @@ func (s *Screen) appendPlain(out []byte, cells []cell) []byte {
 func (s *Screen) appendStyled(out []byte, cells []cell, links bool) []byte {
 	var pen style
 	var index uint32
-	for _, c := range cells {
+	for len(cells) > 0 {
+		c := cells[0]
 		if c.style != index {
 			next := s.tables.styles.at(c.style)
 			if !links {
@@ -41,16 +43,30 @@ func (s *Screen) appendStyled(out []byte, cells []cell, links bool) []byte {
 			out = appendChange(out, pen, next)
 			pen, index = next, c.style
 		}
-		if c.character > blank && c.character < utf8.RuneSelf {
-			out = append(out, byte(c.character))
-		} else {
+		out = slices.Grow(out, len(cells))
+		count := copyASCII(out[len(out):len(out)+len(cells)], cells, index)
+		out = out[:len(out)+count]
+		if count == 0 {
 			out = s.appendCharacter(out, c.character)
 		}
+		cells = cells[max(count, 1):]
 	}
 	if index == 0 {
 		return out
 	}
 	return appendChange(out, pen, style{})
+}
+
+// copyASCII copies the characters at the start of cells that are ASCII and of one style, and counts them.
+func copyASCII(to []byte, cells []cell, style uint32) int {
+	to = to[:len(cells)]
+	for x, c := range cells {
+		if c.style != style || uint32(c.character-1) >= utf8.RuneSelf-1 {
+			return x
+		}
+		to[x] = byte(c.character)
+	}
+	return len(cells)
 }
 
 // A painting is the bytes that show a screen on a terminal of some size.

@@ -64,9 +64,12 @@ func (s *Screen) printRune(character rune) {
 // runeWidth agrees with wcwidth, by which most programs and terminals count.
 func runeWidth(character rune) int {
 	const firstMark, firstBoxPart, lastBoxPart, firstVowelJamo, lastJamo = 0x300, 0x2500, 0x259f, 0x1160, 0x11ff
+	const firstIdeograph, lastIdeograph = 0x4e00, 0x9fff
 	switch {
 	case character < firstMark, character >= firstBoxPart && character <= lastBoxPart:
 		return 1
+	case character >= firstIdeograph && character <= lastIdeograph:
+		return 2
 	case character >= firstVowelJamo && character <= lastJamo, unicode.In(character, unicode.Mn, unicode.Me, unicode.Cf):
 		return 0
 	}

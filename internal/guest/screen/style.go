@@ -89,6 +89,9 @@ func readColour(values []int) (colour, int) {
 
 // appendChange adds the sequences that change a terminal's pen from one style to another.
 func appendChange(out []byte, from, to style) []byte {
+	if from.link == "" && to == (style{}) {
+		return append(out, "\x1b[0m"...)
+	}
 	if from.link != to.link {
 		link := to.link
 		if link == "" {

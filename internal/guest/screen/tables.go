@@ -5,6 +5,7 @@ import "slices"
 // tables hold what is too large for a cell.
 type tables struct {
 	styles table[style]
+	recent [16]uint32 // indexes of styles
 	// clusters are characters with their combining marks.
 	clusters table[string]
 	// kept is how many entries the last sweep left.
@@ -54,8 +55,13 @@ func (s *Screen) styleIndex(wanted style) uint32 {
 	if wanted == (style{}) {
 		return 0
 	}
-	s.sweepIfFull()
-	return s.tables.addStyle(wanted)
+	// A program mostly goes back and forth between a few styles, and a map is slow to ask.
+	slot := &s.tables.recent[(wanted.foreground^wanted.background>>1^colour(wanted.attributes))%colour(len(s.tables.recent))]
+	if s.tables.styles.at(*slot) != wanted {
+		s.sweepIfFull()
+		*slot = s.tables.addStyle(wanted)
+	}
+	return *slot
 }
 
 func (t *tables) addStyle(wanted style) uint32 {

@@ -11,6 +11,7 @@ import (
 
 	"paddock/internal/guest/process"
 	"paddock/internal/guest/terminal"
+	"paddock/internal/sys/portable"
 	"paddock/internal/sys/wire"
 )
 
@@ -132,10 +133,10 @@ func (d Detached) Attach(ctx context.Context, streams process.Streams) error {
 		return err
 	}
 	defer conn.Close()
-	ctx, screen, release := user.Start(ctx, keys)
+	ctx, screen, release := user.Start(ctx, portable.Quicken(keys))
 	defer release()
 	defer context.AfterFunc(ctx, func() { _ = output.Close() })()
-	_, err = io.Copy(struct{ io.Writer }{screen}, output)
+	_, err = io.Copy(struct{ io.Writer }{screen}, portable.Quicken(output))
 	if err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}

@@ -3,12 +3,14 @@ package session
 import (
 	"bytes"
 	"errors"
+	"io"
 	"os"
 	"time"
 
 	"paddock/internal/guest/process"
 	"paddock/internal/guest/screen"
 	"paddock/internal/guest/terminal"
+	"paddock/internal/sys/portable"
 )
 
 const (
@@ -17,6 +19,8 @@ const (
 	clientPatience = 5 * time.Second
 	// framePause is the least time between two paintings of the whole screen for one client.
 	framePause = 30 * time.Millisecond
+	// floodBytes is how much output within a framePause makes a flood.
+	floodBytes = 64 << 10
 	// hintTime is how long a client's screen names the detach key, unless a key is typed.
 	hintTime = 2500 * time.Millisecond
 	// lastKeysPatience is how long the keys that came before the detach key may take to be read.
@@ -30,10 +34,14 @@ var errBehind = errors.New("this client fell behind the command's output, and wa
 // The command's terminal has the size of the client that last attached, was resized or typed.
 type client struct {
 	output *os.File
+	quick  io.Writer    // the same
 	view   *screen.View // nil for a command without a terminal
 	// size is zero for a client that is no terminal. Its view has whatever size the screen has.
 	size   terminal.Size
 	usedAt time.Time
+	// count is how many bytes it has been sent lately.
+	count       int
+	countedFrom time.Time
 	// unsent is output that its pipe had no room for.
 	unsent []byte
 	// isBehind is true while catchUp has work to do.
@@ -63,8 +71,8 @@ func (c *client) update() {
 	if c.isBehind {
 		return
 	}
-	if c.view.IsLive() {
-		if c.unsent = terminal.WriteNow(c.output, c.view.Next()); len(c.unsent) == 0 {
+	if c.view.IsLive() && !c.isFlooded() {
+		if c.unsent = portable.WriteNow(c.quick, c.next()); len(c.unsent) == 0 {
 			return
 		}
 	}
@@ -75,16 +83,30 @@ func (c *client) update() {
 	}
 }
 
+func (c *client) next() []byte {
+	if now := time.Now(); now.Sub(c.countedFrom) > framePause {
+		c.countedFrom, c.count = now, 0
+	}
+	next := c.view.Next()
+	c.count += len(next)
+	return next
+}
+
+// isFlooded is true when more comes than anyone can read. It is then sent in few, large parts.
+func (c *client) isFlooded() bool {
+	return c.count > floodBytes && time.Since(c.countedFrom) <= framePause
+}
+
 // catchUp writes to a client until it has all that the screen has had.
 func (s *session) catchUp(c *client) error {
 	for c.view != nil {
 		s.mutex.Lock()
 		pending := c.unsent
 		if len(pending) == 0 {
-			pending = c.view.Next()
+			pending = c.next()
 		}
 		c.unsent, c.isBehind = nil, len(pending) > 0
-		isPaced := !c.view.IsLive()
+		isPaced := !c.view.IsLive() || c.isFlooded()
 		s.mutex.Unlock()
 		if len(pending) == 0 {
 			break
@@ -101,7 +123,7 @@ func (s *session) catchUp(c *client) error {
 
 // attach returns when the client is detached.
 func (s *session) attach(keys, output *os.File, left <-chan struct{}) error {
-	c := &client{output: output, isBehind: true, wake: make(chan struct{}, 1), dropped: make(chan struct{})}
+	c := &client{output: output, quick: portable.Quicken(output), isBehind: true, wake: make(chan struct{}, 1), dropped: make(chan struct{})}
 	if err := s.addClient(c); err != nil {
 		return err
 	}
@@ -109,7 +131,7 @@ func (s *session) attach(keys, output *os.File, left <-chan struct{}) error {
 	keysEnded := make(chan struct{})
 	go func() {
 		defer close(keysEnded)
-		terminal.ReadKeys(keys, func(typed []byte) { s.typeFor(c, typed) }, func(window terminal.Window) { s.setWindow(c, window) })
+		terminal.ReadKeys(portable.Quicken(keys), func(typed []byte) { s.typeFor(c, typed) }, func(window terminal.Window) { s.setWindow(c, window) })
 	}()
 	for {
 		if err := s.catchUp(c); err != nil {
@@ -150,10 +172,11 @@ func (s *session) removeClient(c *client) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	delete(s.clients, c)
-	if c.view == nil {
+	if c.view == nil || !s.record.Ended.IsZero() {
 		return
 	}
 	c.view.Close()
+	s.schedule(&s.screenChore) // which gives back the view's memory
 	latest := &client{}
 	for other := range s.clients {
 		if other.usedAt.After(latest.usedAt) {

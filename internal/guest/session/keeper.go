@@ -74,6 +74,9 @@ func (s *session) saveRecord() {
 
 // saveScreen also runs before the end, since a box that is killed gives no warning.
 func (s *session) saveScreen() {
+	if s.screen != nil {
+		defer trimMemory()
+	}
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	shown, err := s.currentScreen()

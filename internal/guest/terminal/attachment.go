@@ -2,7 +2,6 @@ package terminal
 
 import (
 	"io"
-	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -24,12 +23,13 @@ const (
 
 // An Attachment lends the user's terminal to a detached command. Its output is written to it.
 type Attachment struct {
-	relay       *Relay
-	detach      func()
-	isAlternate atomic.Bool
-	askedAt     time.Time
-	replied     chan struct{}
-	haveReplies func()
+	relay         *Relay
+	detach        func()
+	isAlternate   atomic.Bool
+	askedAt       time.Time
+	replied       chan struct{}
+	haveReplies   func()
+	closeTerminal func()
 
 	// mutex guards the rest.
 	mutex  sync.Mutex
@@ -51,6 +51,7 @@ func (r *Relay) Attach(keys io.Writer, detach func()) *Attachment {
 	}
 	a.haveReplies = sync.OnceFunc(func() { close(a.replied) })
 	a.queue.add(a.window.encode())
+	a.closeTerminal = r.reopen()
 	r.Start(attachedKeys{a}, a)
 	_, _ = io.WriteString(r.unfiltered, saveTitle+themeQuestions)
 	return a
@@ -70,6 +71,7 @@ func (a *Attachment) Release() {
 	case <-a.replied:
 	case <-time.After(time.Until(a.askedAt.Add(replyPatience))):
 	}
+	a.closeTerminal()
 	a.relay.Release()
 }
 
@@ -86,6 +88,28 @@ func (a *Attachment) Signal(syscall.Signal) error {
 	a.haveReplies()
 	a.detach()
 	return nil
+}
+
+// reopen makes the relay use the terminal in the quickest way, if it can be opened again, until the result is called.
+func (r *Relay) reopen() (end func()) {
+	keys, keysErr := portable.ReopenTerminal(r.streams[0])
+	output, outputErr := portable.ReopenTerminal(r.streams[1])
+	if keysErr == nil && outputErr == nil {
+		r.quickKeys, r.unfiltered.Writer = portable.Quicken(keys), portable.Quicken(output)
+	}
+	return func() {
+		_ = keys.Close()
+		_ = output.Close()
+	}
+}
+
+// relayQuickKeys ends with a hang-up, which nobody hears if the cause was Release.
+func (r *Relay) relayQuickKeys(to io.Writer) {
+	_, _ = io.Copy(io.MultiWriter(&r.keyboard, to), r.quickKeys)
+	select {
+	case r.signals <- unix.SIGHUP:
+	case <-r.released:
+	}
 }
 
 // attachedKeys takes what the user's terminal sends.
@@ -154,8 +178,8 @@ func newKeyQueue(to io.Writer, closed <-chan struct{}) *keyQueue {
 }
 
 func (q *keyQueue) add(keys []byte) {
-	if pipe, isFile := q.to.(*os.File); isFile && len(keys) > 0 && q.count.Load() == 0 {
-		keys = WriteNow(pipe, keys)
+	if q.count.Load() == 0 {
+		keys = portable.WriteNow(q.to, keys) // which spares a key the waking of a goroutine
 	}
 	if len(keys) == 0 {
 		return
@@ -165,15 +189,4 @@ func (q *keyQueue) add(keys []byte) {
 	case q.waiting <- keys:
 	case <-q.closed:
 	}
-}
-
-// WriteNow gives a file that does not block what it has room for, and returns the rest.
-// That spares a key and its echo the waking of a goroutine.
-func WriteNow(file *os.File, data []byte) (rest []byte) {
-	_ = portable.WithFD(file, func(fd int) error {
-		length, err := unix.Write(fd, data)
-		data = data[max(length, 0):]
-		return err
-	})
-	return data
 }

@@ -22,7 +22,9 @@ type Relay struct {
 
 	filter *termfilter.Filter
 	// unfiltered is for sequences of our own.
-	unfiltered io.Writer
+	unfiltered *tolerant
+	streams    [3]*os.File
+	quickKeys  io.Reader // nil unless the terminal was reopened
 
 	fd       int
 	settings unix.Termios // as they were
@@ -45,7 +47,7 @@ func New(streams [3]*os.File) (*Relay, error) {
 	}
 	r.settings = *settings
 	r.raw = r.hasKeys && streams[1] != nil && r.inForeground()
-	r.unfiltered = tolerant{screen}
+	r.streams, r.unfiltered = streams, &tolerant{screen}
 	r.filter = termfilter.New(r.unfiltered, &r.keyboard)
 	r.Screen = r.filter
 	return r, nil
@@ -106,7 +108,9 @@ func (r *Relay) Start(keys io.Writer, command Command) {
 		signal.Notify(r.signals, unix.SIGTSTP)
 	}
 	r.Take()
-	if r.hasKeys {
+	if r.quickKeys != nil {
+		go r.relayQuickKeys(keys)
+	} else if r.hasKeys {
 		go r.relayKeys(keys)
 	}
 	go r.relaySignals(command)

@@ -3,6 +3,7 @@ package portable
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"syscall"
 
@@ -150,3 +151,16 @@ func SocketPair(kind int) (ends [2]int, err error) {
 
 // AppearAs does nothing, as macOS has no user namespaces.
 func AppearAs(*syscall.SysProcAttr, int, int) {}
+
+func readNow(fd uintptr, buffer []byte) (int, error) {
+	length, err := unix.Read(int(fd), buffer)
+	return max(length, 0), err
+}
+
+func writeNow(fd uintptr, data []byte) (int, error) {
+	length, err := unix.Write(int(fd), data)
+	return max(length, 0), err
+}
+
+// ReopenTerminal always fails, since macOS cannot poll a terminal.
+func ReopenTerminal(*os.File) (*os.File, error) { return nil, errors.ErrUnsupported }

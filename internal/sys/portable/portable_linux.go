@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -162,4 +164,28 @@ func AppearAs(child *syscall.SysProcAttr, uid, gid int) {
 	child.Cloneflags |= unix.CLONE_NEWUSER
 	child.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: unix.Geteuid(), Size: 1}}
 	child.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: unix.Getegid(), Size: 1}}
+}
+
+func readNow(fd uintptr, buffer []byte) (int, error) { return transfer(unix.SYS_READ, fd, buffer) }
+func writeNow(fd uintptr, data []byte) (int, error)  { return transfer(unix.SYS_WRITE, fd, data) }
+
+func transfer(call, fd uintptr, data []byte) (int, error) {
+	for {
+		length, _, errno := unix.RawSyscall(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)))
+		if errno == 0 {
+			return int(length), nil
+		}
+		if errno != unix.EINTR {
+			return 0, errno
+		}
+	}
+}
+
+// ReopenTerminal opens a terminal again, so that our use need not block, while that of others still does.
+func ReopenTerminal(terminal *os.File) (reopened *os.File, err error) {
+	err = WithFD(terminal, func(fd int) (err error) {
+		reopened, err = os.OpenFile("/proc/self/fd/"+strconv.Itoa(fd), os.O_RDWR|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+		return err
+	})
+	return reopened, err
 }
