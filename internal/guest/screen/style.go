@@ -89,7 +89,7 @@ func readColour(values []int) (colour, int) {
 
 // appendChange adds the sequences that change a terminal's pen from one style to another.
 func appendChange(out []byte, from, to style) []byte {
-	if from.link == "" && to == (style{}) {
+	if from.link == "" && to == (style{}) && from != to {
 		return append(out, "\x1b[0m"...)
 	}
 	if from.link != to.link {
