@@ -39,6 +39,9 @@ func (l *loginServer) serve(w http.ResponseWriter, r *http.Request) bool {
 			"account":      object{"uuid": "account", "email": "user@example.com"},
 			"organization": object{"uuid": "organization", "organization_type": "claude_max"},
 		}
+	case "/backend-api/wham/accounts/check":
+		account := object{"id": "account", "workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}
+		answer = object{"accounts": []object{account}}
 	case "/oauth/token", "/v1/oauth/token":
 		body, _ := io.ReadAll(r.Body)
 		answer = l.grant(string(body))

@@ -65,9 +65,17 @@ func install(ts *testscript.TestScript, _ bool, args []string) {
 		}
 		program = strings.Replace(program, packagesDir, modules, 1)
 	}
+	// What a failed script's agent showed says more than the line that failed.
+	ts.Defer(func() {
+		for _, task := range []string{"day", "first", "second"} {
+			if output, err := harness.Dabs(home, "logs", task).Output(); err == nil {
+				ts.Logf("%s printed:\n%s", task, output[max(0, len(output)-3000):])
+			}
+		}
+	})
 	ts.Check(os.MkdirAll(bin, 0o755))
 	ts.Check(os.Symlink(program, filepath.Join(bin, client)))
-	ts.Setenv("PATH", bin+":"+packagesDir+"/.bin:"+nodeDir+":"+ts.Getenv("PATH"))
+	ts.Setenv("PATH", bin+":"+nodeDir+":"+ts.Getenv("PATH"))
 }
 
 func appendLine(dir, name, line string) {

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"paddock/internal/sys/filetree"
+
 	"golang.org/x/net/websocket"
 )
 
@@ -22,7 +24,7 @@ import (
 //
 //	say-hold   wait until the file "release" exists
 //	say-work   run the shell text in the file "work"
-//	say-ask    ask the user a question
+//	say-ask    ask the user a question; Codex's tool for that does not wait, so then wait for the file "answered"
 //
 // After the last cue it answers "heard" and every cue so far, which shows what the conversation holds.
 type standIn struct {
@@ -67,6 +69,9 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *standIn) converse(socket *websocket.Conn) {
 	conversation := ""
 	for request := ""; websocket.Message.Receive(socket, &request) == nil; {
+		if !strings.Contains(request, `"type":"response.create"`) {
+			continue
+		}
 		if !strings.Contains(request, `"previous_response_id":"`) {
 			conversation = ""
 		}
@@ -97,13 +102,19 @@ func (s *standIn) reply(r *http.Request, conversation string) reply {
 	if callID := "call_" + last; (last == "work" || last == "ask") && !strings.Contains(conversation, callID) {
 		return reply{tool: last, callID: callID}
 	}
-	for last == "hold" && r.Context().Err() == nil {
-		if _, err := os.Stat(filepath.Join(s.dir, "release")); err == nil {
-			break
-		}
-		time.Sleep(50 * time.Millisecond)
+	switch {
+	case last == "hold":
+		s.await(r, "release")
+	case last == "ask" && strings.Contains(conversation, "request_user_input_async"):
+		s.await(r, "answered")
 	}
 	return reply{text: "heard " + strings.Join(cues, " ")}
+}
+
+func (s *standIn) await(r *http.Request, file string) {
+	for r.Context().Err() == nil && filetree.Exists(s.dir) && !filetree.Exists(filepath.Join(s.dir, file)) {
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 func (s *standIn) work() string {

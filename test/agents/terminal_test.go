@@ -21,6 +21,7 @@ import (
 //	terminal shows REGEXP   wait until the screen has it
 //	terminal type TEXT      type it, wait until it is on the screen, and press Enter
 //	terminal press KEY      as tmux names it
+//	terminal confirm REGEXP press Enter until the screen has it
 //	terminal kill now       end it, as when its window is closed
 func terminal(ts *testscript.TestScript, _ bool, args []string) {
 	verb, text := args[0], args[1]
@@ -32,9 +33,11 @@ func terminal(ts *testscript.TestScript, _ bool, args []string) {
 	tmux := func(args ...string) error {
 		return ts.Exec("tmux", append([]string{"-u", "-f", os.DevNull, "-S", socket}, args...)...)
 	}
+	meanwhile := func() {}
 	await := func(pattern string) {
 		var screen string
 		shown := harness.Eventually(func() bool {
+			meanwhile()
 			time.Sleep(100 * time.Millisecond)
 			screen, _ = harness.Stdout(exec.Command("tmux", "-u", "-S", socket, "capture-pane", "-p"))
 			return regexp.MustCompile("(?m)" + pattern).MatchString(screen)
@@ -58,6 +61,10 @@ func terminal(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(tmux("send-keys", "Enter"))
 	case "press":
 		ts.Check(tmux("send-keys", text))
+	case "confirm":
+		// A dialog ignores keys for a moment after it opens.
+		meanwhile = func() { _ = tmux("send-keys", "Enter") }
+		await(text)
 	case "kill":
 		ts.Check(tmux("kill-server"))
 	default:

@@ -71,7 +71,7 @@ func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConf
 		}
 		p.Layers = append(p.Layers, wire.Text(layer))
 	}
-	p.Above = append(p.Above, p.foldersOnTheWay(spec)...)
+	p.Above = slices.Concat(p.Above, temporaryFoldersOver(spec.Links), p.foldersOnTheWay(spec))
 	for _, link := range spec.Links {
 		p.Above = append(p.Above, rootfs.Link(link.Path, link.Target))
 	}
@@ -112,6 +112,16 @@ func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConf
 		p.authority, err = secret.NewAuthority()
 	}
 	return p, err
+}
+
+// temporaryFoldersOver keeps those open to all that have links in them. The top layer decides a folder's mode.
+func temporaryFoldersOver(links []driver.Link) (folders []rootfs.Entry) {
+	for _, dir := range []string{"/tmp", "/var/tmp"} {
+		if slices.ContainsFunc(links, func(link driver.Link) bool { return link.Path != dir && state.Within(link.Path, dir) }) {
+			folders = append(folders, rootfs.Folder(dir, fs.ModeSticky|0o777))
+		}
+	}
+	return folders
 }
 
 // foldersOnTheWay let the box's user reach the host's tools, and still write at home when links lie there.

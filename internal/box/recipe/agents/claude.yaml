@@ -11,6 +11,7 @@ env:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
   CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
   DISABLE_INSTALLATION_CHECKS: "1"
+  ENABLE_CLAUDEAI_MCP_SERVERS: "false" # the connectors of your account
 agent:
   name: claude
   prompt: [--, "${PROMPT}"]

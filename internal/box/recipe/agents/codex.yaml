@@ -26,8 +26,8 @@ agent:
         projects."${PWD}".trust_level = "trusted"
         analytics.enabled = false
         features.plugins = false
+        features.apps = false
         features.daemon_auto_start = false
-        tui.notifications = true
         tui.notification_method = "osc9"
         tui.notification_condition = "always"
     - file: ~/.codex/config.toml
@@ -48,5 +48,7 @@ agent:
     command: [codex, login, --device-auth] # a browser cannot call back into the box
     hosts: [auth.openai.com, chatgpt.com]
   background_hosts: [raw.githubusercontent.com, chatgpt.com]
+  # It speaks OSC 7501, but only its title tells of a question in the middle of a turn.
   signs:
     title: {waiting: Action Required, working: "[⠀-⣿]", done: "."}
+    notification: {waiting: "^(Question|Approval requested)", done: "."}

@@ -36,4 +36,4 @@ agent:
   background_hosts: [play.googleapis.com]
   signs:
     title: {waiting: ^✋, working: "^[✦⏲]", done: ^◇}
-    screen: {waiting: Enter the authorization code}
+    screen: {waiting: 'Enter the authorization code|● 1\. Switch to '}

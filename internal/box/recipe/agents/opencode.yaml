@@ -22,6 +22,11 @@ agent:
       take: &taken [model, small_model, default_agent, agent, command, provider.*.models]
     - file: ~/.config/opencode/opencode.jsonc
       take: *taken
+    # With these two it does not fetch its library for plugins, of which the box has none, in every task.
+    - file: ~/.config/opencode/package-lock.json
+      set: '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}'
+    - file: ~/.config/opencode/node_modules/.keep
+      set: nothing to install
     - file: ~/.config/opencode/tui.json
       take: [theme, keybinds]
     - file: ~/.local/state/opencode/model.json

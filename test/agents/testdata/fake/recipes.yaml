@@ -3,7 +3,7 @@ recipes:
     image: shell
     user: agent
     command: [sh, /fake/agent.sh]
-    egress: {allow: [packages]}
+    egress: {allow: [docs.one.test]}
     sources:
       - {worktree: ., path: /work}
       - {mount: $FAKE, path: /fake, ro: true}
