@@ -20,6 +20,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"paddock/internal/box/tools"
 	"paddock/internal/driver"
@@ -89,7 +90,9 @@ func newSet() Set { return Set{Files: map[string]string{}, Local: map[string]uin
 func (m manager) answer(search tools.Search, cache string) Set {
 	env := environment(search)
 	path := filepath.Join(cache, m.programs[0]+"-"+state.ShortHash(m.key(search, env)))
-	load := func() (Set, bool) { return filestamp.Load(path, "/", func(Set) bool { return true }) }
+	load := func() (Set, bool) {
+		return filestamp.Load(path, "/", func(kept Set) bool { return len(kept.Problems) == 0 || isRecent(path) })
+	}
 	if kept, holds := load(); holds {
 		return kept
 	}
@@ -113,6 +116,12 @@ func (m manager) answer(search tools.Search, cache string) Set {
 		_ = filestamp.Save(path, q.Set, q.inputs) // without it, the next boot asks again
 	}
 	return q.Set
+}
+
+// isRecent limits how long a failure is kept, since its cause may be in no file that is watched.
+func isRecent(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && time.Since(info.ModTime()) < 10*time.Minute
 }
 
 // key has all that an answer depends on besides files.

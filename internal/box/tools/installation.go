@@ -78,12 +78,16 @@ func (r *resolver) addInstallationOf(program string) error {
 // isShared knows the folders that hold a user's or the machine's things of all kinds.
 func (r *resolver) isShared(dir string) bool {
 	home := r.Search.home
-	for _, inner := range []string{home + "/.local/share", home + "/.config", r.dataHome(), r.Search.Project} {
-		if inner != "" && state.Within(inner, dir) {
+	for _, inner := range []string{home + "/.local/share", home + "/.config", r.dataHome()} {
+		if state.Within(inner, dir) {
 			return true
 		}
 	}
-	return filepath.Dir(dir) == "/" || holdsSystem(dir) || state.WithinAny(r.Search.foreign[0], []string{dir})
+	if holdsSystem(dir) || slices.ContainsFunc(r.Search.foreign, func(inner string) bool { return state.Within(inner, dir) }) {
+		return true
+	}
+	// At the top, as /tmp and /srv are, only an environment says clearly what it is.
+	return filepath.Dir(dir) == "/" && !r.has(dir, "conda-meta") && !r.has(dir, "pyvenv.cfg")
 }
 
 // isInstallation tells a program's own folder from one in which it merely lies.
