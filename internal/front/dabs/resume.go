@@ -25,6 +25,7 @@ func (a *app) resume(names []string, all bool) error {
 	if all == (len(names) > 0) {
 		return command.Usagef("resume takes the names of tasks, or --all")
 	}
+	a.CatchSignals()
 	a.engine.Remover.Repair()
 	tasks, err := a.findTasks(names)
 	if all {

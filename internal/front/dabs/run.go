@@ -68,6 +68,7 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) runTask(request task.Request, detach bool) error {
+	a.CatchSignals()
 	a.note = unrepeated(a.note)
 	request.Start = a.taskStart()
 	started, err := a.tasks.Run(a.Ctx, request)
@@ -87,11 +88,7 @@ func (a *app) runTask(request task.Request, detach bool) error {
 
 // taskStart gives a task's terminal the size of ours, and asks for trust as dabs recipe does.
 func (a *app) taskStart() task.Start {
-	start := task.Start{Check: func(p *plan.Plan) error {
-		// Only now, so that init need not wait for the threads that signals take.
-		a.CatchSignals()
-		return a.askTrust(p, p.Options.Task.Recipe)
-	}}
+	start := task.Start{Check: func(p *plan.Plan) error { return a.askTrust(p, p.Options.Task.Recipe) }}
 	if columns, rows, err := xterm.GetSize(int(os.Stderr.Fd())); err == nil && columns > 0 && rows > 0 {
 		start.Size = &driver.Size{Columns: uint16(columns), Rows: uint16(rows)}
 	}

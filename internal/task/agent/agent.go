@@ -21,7 +21,7 @@ import (
 )
 
 // FolderName is the folder, in that of a place's node, where its agents keep their conversations.
-const FolderName = "agent"
+const FolderName = box.AgentFolder
 
 // A Start says how a command begins.
 type Start struct {
