@@ -62,6 +62,7 @@ type session struct {
 	// mutex guards the rest.
 	mutex                    sync.Mutex
 	log                      *capped.Log
+	unlogged                 []byte // see logOutput
 	record                   record
 	recordChore, screenChore chore
 	clients                  map[*client]bool
@@ -101,6 +102,7 @@ func Serve(files []*os.File, command Command) {
 	// The log comes first, so that whoever sees the status finds the last words there.
 	isComplete := output.Finish()
 	s.note(end.Notes)
+	s.flushLog()
 	if isComplete {
 		_ = logFile.Close()
 	}
@@ -109,6 +111,7 @@ func Serve(files []*os.File, command Command) {
 	close(s.ended)
 	if !isComplete {
 		_, _ = io.Copy(s, command.Output)
+		s.flushLog()
 	}
 }
 
@@ -132,7 +135,8 @@ func (s *session) Write(output []byte) (int, error) {
 		s.show(output)
 		s.listen()
 	}
-	return s.log.Write(output)
+	s.logOutput(output)
+	return len(output), nil
 }
 
 func (s *session) serve(conn *wire.Conn) {

@@ -139,7 +139,7 @@ func (s *session) resize(size terminal.Size) error {
 	}
 	s.screen.Resize(size)
 	s.resizeViews()
-	_, _ = s.log.Write(screen.SizeMark(size))
+	s.logNow(screen.SizeMark(size))
 	s.track((*activity.Tracker).Resized)
 	return nil
 }
