@@ -46,8 +46,11 @@ func (p *Plan) Grants(stateDir string) trust.Request {
 	if p.Options.Target == "" && p.TargetName != targets.RecordedName(targets.LocalName) {
 		g.addForeign("run on the target %s", p.Recipe.Target)
 	}
-	if p.Recipe.Shadows {
+	switch p.Recipe.Shadows {
+	case recipe.Global:
 		g.addForeign("take the place of your own recipe %s", p.Recipe.Name)
+	case recipe.Bundled:
+		g.addForeign("take the place of the bundled recipe %s", p.Recipe.Name)
 	}
 	return trust.Request{Subject: TrustSubject(p.Recipe), Grants: g.list}
 }

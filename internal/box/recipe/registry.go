@@ -34,8 +34,8 @@ type Entry struct {
 	Position Position
 	// Base is the folder that relative paths start from, free of links.
 	Base string
-	// Shadows says that it hides a recipe of the user's own.
-	Shadows bool
+	// Shadows is set for a project's recipe that hides one of the user's own, or a bundled agent. It is the layer of that.
+	Shadows Layer
 	// IsDefault says that it is booted when no recipe is named.
 	IsDefault bool
 	// Files are those that were read or looked for to find it.
@@ -129,7 +129,13 @@ func (r *Registry) merge(file File, layer Layer, base string) error {
 		entry := &file.Recipes[i]
 		hidden := r.entries[entry.Name]
 		entry.Layer, entry.Base = layer, base
-		entry.Shadows = layer == Project && (hidden.Layer == Global || hidden.Shadows)
+		switch {
+		case layer != Project:
+		case hidden.Layer == Global || hidden.unread:
+			entry.Shadows = hidden.Layer
+		default:
+			entry.Shadows = hidden.Shadows
+		}
 	}
 	extended, err := r.extend(file.Recipes)
 	for _, entry := range extended {
