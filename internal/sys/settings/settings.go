@@ -49,14 +49,17 @@ func (f Format) Parse(text []byte) (Tree, error) {
 	var err error
 	switch {
 	case len(bytes.TrimSpace(text)) == 0:
-	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > mostBrackets:
-		err = errors.New("it has too many parts")
+	case f.hasTooManyMarks(text):
+		err = errTooManyParts
 	case f == JSON:
 		tree, err = parseJSON(text)
 	case f == TOML:
 		err = toml.Unmarshal(text, &tree)
 	default:
 		tree, err = parseYAML(text)
+	}
+	if err == nil && roomAfter(tree, 0, mostWritten) < 0 {
+		err = errTooManyParts
 	}
 	if err != nil {
 		// Further lines would quote the text, which may hold a credential.
@@ -69,8 +72,45 @@ func (f Format) Parse(text []byte) (Tree, error) {
 	return tree, nil
 }
 
-// mostBrackets bounds how deep a text can nest, which not every parser does.
-const mostBrackets = 100_000
+var errTooManyParts = errors.New("it has too many parts")
+
+// hasTooManyMarks bounds how deep a text can nest and how many values it can have, which not every parser does.
+func (f Format) hasTooManyMarks(text []byte) bool {
+	marks, most := "[{,", 100_000
+	if f == TOML {
+		// Dots nest too, and the parser compares each key with all the others.
+		marks, most = "[{,.=", 20_000
+	}
+	for _, mark := range []byte(marks) {
+		most -= bytes.Count(text, []byte{mark})
+	}
+	return most < 0
+}
+
+// mostWritten bounds the bytes of a tree's Text, roughly. That can be thousands of
+// times the size of what was parsed, as indentation and TOML's headers repeat the way to each value.
+const mostWritten = 16 << 20
+
+// roomAfter takes from room the most that writing a value needs, when the way to it has that many bytes.
+func roomAfter(value any, way, room int) int {
+	const indent = 2
+	if room -= way; room < 0 {
+		return room
+	}
+	switch value := value.(type) {
+	case string:
+		room -= len(value)
+	case Tree:
+		for name, inner := range value {
+			room = roomAfter(inner, way+indent+len(name), room)
+		}
+	case []any:
+		for _, item := range value {
+			room = roomAfter(item, way+indent, room)
+		}
+	}
+	return room
+}
 
 func parseJSON(text []byte) (tree Tree, err error) {
 	// A comment on the last line needs its end.

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -72,5 +73,29 @@ func TestEndlessNestingIsRefused(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "too many parts") {
 			t.Errorf("%s gave %v", format, err)
 		}
+	}
+}
+
+// A box writes the files that the host reads and writes again.
+func TestASmallTextCannotGrowWithoutBound(t *testing.T) {
+	tables := ""
+	for i := range 1000 {
+		tables += fmt.Sprintf("k%d.a = 1\n", i)
+	}
+	for name, c := range map[string]struct {
+		format Format
+		text   string
+	}{
+		"indented items":  {JSON, `{"a":` + strings.Repeat("[", 9000) + strings.Repeat("1,", 20_000) + "1" + strings.Repeat("]", 9000) + "}"},
+		"many items":      {JSON, `{"a":[` + strings.Repeat("1,", 1<<20) + "1]}"},
+		"a dotted key":    {TOML, strings.Repeat("a.", 1<<20) + "a = 1"},
+		"repeated header": {TOML, "[" + strings.Repeat("a", 1<<20) + "]\n" + tables},
+	} {
+		if _, err := c.format.Parse([]byte(c.text)); err == nil || !strings.Contains(err.Error(), "too many parts") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if tree, err := TOML.Parse([]byte(tables)); err != nil || len(tree) != 1000 {
+		t.Errorf("ordinary settings gave %d groups and %v", len(tree), err)
 	}
 }
