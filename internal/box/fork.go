@@ -53,7 +53,10 @@ func (m *PlaceMaker) fork(ctx context.Context, handle, name string, withTask boo
 		}
 		defer endFork()
 		if conversation := original.Path(AgentFolder); record.Task != nil && filetree.IsRealDir(conversation) {
-			if err := (filetree.Copier{}).Tree(ctx, conversation, filepath.Join(m.nodes.Folder(fork.ID), AgentFolder)); err != nil {
+			// No box would end the fork's copy of the login, and logging out would not reach it.
+			loginFile := loginFileOf(original)
+			copier := filetree.Copier{Skip: func(path string) bool { return path == loginFile }}
+			if err := copier.Tree(ctx, conversation, filepath.Join(m.nodes.Folder(fork.ID), AgentFolder)); err != nil {
 				return nil, place.ExplainUnreadable(err)
 			}
 		}

@@ -116,6 +116,9 @@ func (c carrier) readCopy() (login []byte, rest settings.Tree) {
 	if len(taken) > 0 {
 		login, _ = format.Text(taken)
 	}
+	if len(login) > largest {
+		return nil, nil // no other box's copy would count
+	}
 	settings.Remove(rest, taken)
 	return login, rest
 }

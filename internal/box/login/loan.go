@@ -136,6 +136,11 @@ func (l Loan) locked(do func(carrier) error) error {
 		return err
 	}
 	defer lock.Unlock()
+	return l.with(do)
+}
+
+// with needs the login's lock held.
+func (l Loan) with(do func(carrier) error) error {
 	root, err := os.OpenRoot(l.Root)
 	if err != nil {
 		return err

@@ -44,8 +44,8 @@ func (s Store) Names() (names []string) {
 	return names
 }
 
-// Forget deletes an agent's login. Running boxes then lose their copies too.
-func (s Store) Forget(name string) error {
+// Forget deletes an agent's login, and its copies in the boxes with these folders, running or not.
+func (s Store) Forget(name string, boxFolders []string) error {
 	if !s.Has(name) {
 		kept := "none"
 		if names := s.Names(); len(names) > 0 {
@@ -58,5 +58,13 @@ func (s Store) Forget(name string) error {
 		return err
 	}
 	defer lock.Unlock()
-	return state.Remove(s.path(name))
+	if err := state.Remove(s.path(name)); err != nil {
+		return err
+	}
+	for _, folder := range boxFolders {
+		if l, err := state.ReadJSON[Loan](filepath.Join(folder, recordName)); err == nil && l.Name == name {
+			_ = l.with(carrier.carry) // it fails where the folders are gone, or a box has put a link in the copy's way
+		}
+	}
+	return nil
 }

@@ -44,7 +44,7 @@ func TestBoxesShareTheLastTokenAndNothingElse(t *testing.T) {
 					r.Fatalf("a new box has %q, want %q", got, want)
 				}
 			case "forget":
-				if err := l.Store.Forget(l.Name); (err == nil) != (want != "") {
+				if err := l.Store.Forget(l.Name, nil); (err == nil) != (want != "") {
 					r.Fatalf("forgetting %q gave %v", want, err)
 				}
 				want = ""

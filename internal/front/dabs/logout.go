@@ -2,13 +2,11 @@ package dabs
 
 import (
 	"github.com/spf13/cobra"
-
-	"paddock/internal/box/login"
 )
 
 func (a *app) logoutCommand() *cobra.Command {
 	cmd := a.command("logout <agent>", "Forget the login that an agent's boxes share", func(args []string) error {
-		if err := login.In(a.engine.Dir).Forget(args[0]); err != nil {
+		if err := a.engine.Logout(args[0]); err != nil {
 			return err
 		}
 		a.Printf("forgot the login to %s\n", args[0])

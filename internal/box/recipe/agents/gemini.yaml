@@ -32,6 +32,7 @@ agent:
     GEMINI_API_KEY: {hosts: [generativelanguage.googleapis.com], url: GOOGLE_GEMINI_BASE_URL}
   login:
     file: ~/.gemini/oauth_creds.json
+    take: [access_token, refresh_token, id_token, token_type, scope, expiry_date]
     hosts: [oauth2.googleapis.com, www.googleapis.com, cloudcode-pa.googleapis.com]
   background_hosts: [play.googleapis.com]
   signs:

@@ -40,6 +40,8 @@ agent:
     OPENCODE_API_KEY: {hosts: [opencode.ai]}
   login:
     file: ~/.local/share/opencode/auth.json
+    # Without its token, an entry of the type wellknown cannot set a variable in the other boxes.
+    take: ["*.type", "*.key", "*.access", "*.refresh", "*.expires", "*.accountId"]
     command: [opencode, auth, login]
     hosts: [opencode.ai, api.anthropic.com, api.openai.com, auth.openai.com, chatgpt.com, generativelanguage.googleapis.com, openrouter.ai]
   background_hosts: [opencode.ai]

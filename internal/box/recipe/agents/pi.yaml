@@ -35,5 +35,7 @@ agent:
     OPENROUTER_API_KEY: {hosts: [openrouter.ai]}
   login:
     file: ~/.pi/agent/auth.json
+    # An entry's env would set up its provider in the other boxes.
+    take: ["*.type", "*.key", "*.access", "*.refresh", "*.expires", "*.accountId", "*.projectId", "*.clientId", "*.scope", "*.scopes"]
     hosts: [api.anthropic.com, api.openai.com, auth.openai.com, chatgpt.com, generativelanguage.googleapis.com, openrouter.ai]
   background_hosts: [pi.dev]
