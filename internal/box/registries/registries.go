@@ -21,6 +21,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"paddock/internal/box/tools"
 	"paddock/internal/driver"
@@ -161,9 +162,22 @@ func (q *question) addRegistry(address string) string {
 func hasTokenInPath(path string) bool {
 	const shortest = 16
 	return slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool {
-		isRandom := len(part) >= shortest && strings.ContainsAny(part, "0123456789") && !strings.ContainsAny(part, "-_.")
+		isOneWord := strings.ContainsAny(part, "0123456789") && !strings.ContainsAny(part, "-_.")
+		isRandom := len(part) >= shortest && (isOneWord || isJumbled(part))
 		return isRandom || hostsystem.IsCredentialSetting("path", part)
 	})
+}
+
+// isJumbled tells random letters from a name, by how often they go from one case to the other.
+func isJumbled(text string) bool {
+	letters := slices.DeleteFunc([]rune(text), func(r rune) bool { return !unicode.IsLetter(r) })
+	changes := 0
+	for i := 1; i < len(letters); i++ {
+		if unicode.IsUpper(letters[i]) != unicode.IsUpper(letters[i-1]) {
+			changes++
+		}
+	}
+	return changes > 0 && changes*3 >= len(letters)
 }
 
 func (q *question) addHost(host string, port uint16) {

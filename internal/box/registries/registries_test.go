@@ -38,3 +38,19 @@ func TestOnlyOneHostOnTheWebIsAllowed(t *testing.T) {
 		}
 	}
 }
+
+func TestATokenInThePathIsKeptOut(t *testing.T) {
+	for path, isToken := range map[string]bool{
+		"/1aB2cD-xYzKqRtWmNpLs9/team/":           true,
+		"/qWeRtyUIopAsdFGh/team/npm/":            true,
+		"/0123456789abcdef/":                     true,
+		"/repository/npm-all-proxies-2024/":      false,
+		"/_packaging/InternalPackageFeed/npm/":   false,
+		"/123e4567-e89b-12d3-a456-426614174000/": false,
+	} {
+		q := &question{Set: newSet()}
+		if got := q.addRegistry("https://a.test" + path); (got == "") != isToken {
+			t.Errorf("%s gave %q", path, got)
+		}
+	}
+}
