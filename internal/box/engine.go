@@ -102,7 +102,7 @@ func assemble(dir string, config Config) *Engine {
 
 	e := &Engine{Dir: dir, Nodes: nodes, Note: note}
 	e.Targets = &Targets{Registry: config.Targets, note: note}
-	e.Trust = &Trust{dir: dir, store: trust.Store{Dir: filepath.Join(dir, "trust")}, note: note}
+	e.Trust = &Trust{dir: dir, store: trust.In(dir), note: note}
 	e.Images = &Images{Progress: config.Progress, dir: dir, targets: e.Targets, trust: e.Trust, note: note}
 	e.Boxes = &Boxes{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, remedies: remedies, note: note}
 	e.Places = &Places{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, boxes: e.Boxes, note: note}

@@ -45,8 +45,7 @@ func (p *Plan) toolSearch() tools.Search {
 		if !inRepository {
 			project = p.Recipe.Base
 		}
-		store := trust.Store{Dir: filepath.Join(dabsDir(), "trust")}
-		search := tools.NewSearch(project, dabsDir(), store.Writers())
+		search := tools.NewSearch(project, dabsDir(), trust.In(dabsDir()).Writers())
 		p.search = &search
 	}
 	return *p.search

@@ -147,6 +147,7 @@ func (r *resolver) addParts(dir string, wanted func(name string) bool) {
 		}
 	}
 	r.coverBuiltInSettings(dir + "/lib/node_modules")
+	r.coverActivation(dir)
 	// A Python that was built here may load libraries from outside the system, as Homebrew's.
 	loaded, _ := filepath.Glob(dir + "/lib/python3*/lib-dynload/_ssl.*")
 	for _, library := range loaded {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
@@ -28,7 +29,7 @@ func (r *resolver) addTool(name string) error {
 func (r *resolver) startedAs(name string) string {
 	path, _ := r.lookUp(name)
 	throughSystem := isSystems(path)
-	real, _ := walk(path, func(link, _ string) error {
+	real, _ := filetree.FollowLinks(path, func(link, _ string) error {
 		throughSystem = throughSystem || isSystems(link)
 		return nil
 	})
@@ -114,6 +115,9 @@ func readStart(path string) []byte {
 
 // addScript adds a script's interpreter, and what it hands over to if it is a wrapper.
 func (r *resolver) addScript(path, text string) error {
+	if err := r.checkLooseScript(path, text); err != nil {
+		return err
+	}
 	firstLine, body, _ := strings.Cut(text[len("#!"):], "\n")
 	words := strings.Fields(firstLine)
 	if len(words) == 0 {

@@ -10,6 +10,7 @@ import (
 	"paddock/internal/driver/hostsystem"
 	"paddock/internal/image/layer"
 	"paddock/internal/sys/filestamp"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
@@ -57,6 +58,8 @@ type resolver struct {
 	notes  []string
 	inputs *filestamp.Inputs
 	image  *layer.View // nil unless the Image can be seen
+	// isForHost says that the findings are only checked, and no box gets them.
+	isForHost bool
 }
 
 func newResolver(request Request, inputs *filestamp.Inputs) *resolver {
@@ -100,7 +103,7 @@ func (r *resolver) locate(path string) (string, error) { return r.trace(path, fu
 func (r *resolver) follow(path string) (string, error) { return r.trace(path, r.addLink) }
 
 func (r *resolver) trace(path string, found func(link, target string)) (string, error) {
-	real, err := walk(path, func(link, target string) error {
+	real, err := filetree.FollowLinks(path, func(link, target string) error {
 		found(link, target)
 		return r.admit(link)
 	})

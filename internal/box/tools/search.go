@@ -46,7 +46,7 @@ func NewSearch(project, stateDir string, writer func(path string, changed int64)
 		if !filepath.IsAbs(written) {
 			continue
 		}
-		real, err := walk(written, func(link, _ string) error { return s.checkPlace(link) })
+		real, err := filetree.FollowLinks(written, func(link, _ string) error { return s.checkPlace(link) })
 		switch {
 		case filetree.Absent(err) || slices.Contains(s.Folders, real):
 		case err != nil || s.checkPlace(real) != nil || s.isProjectsModules(real):
@@ -92,7 +92,7 @@ func (s Search) checkFile(path string) error {
 
 // CheckSettings refuses a file of settings that a project or a box has a hand in. It need not exist.
 func (s Search) CheckSettings(path string) error {
-	real, err := walk(path, func(link, _ string) error { return s.checkFile(link) })
+	real, err := filetree.FollowLinks(path, func(link, _ string) error { return s.checkFile(link) })
 	if err == nil {
 		err = s.checkFile(real)
 	}
@@ -151,38 +151,4 @@ func isProgram(path string) bool {
 func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-// walk returns an absolute path free of links, and calls visit with each link on the way and its text.
-func walk(path string, visit func(link, target string) error) (string, error) {
-	const mostLinks = 40
-	real, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0; {
-		next := filepath.Join(real, rest[0])
-		rest = rest[1:]
-		info, err := os.Lstat(next)
-		if err != nil {
-			return "", err
-		}
-		if info.Mode().Type() != fs.ModeSymlink {
-			real = next
-			continue
-		}
-		links++
-		if links > mostLinks {
-			return "", fmt.Errorf("%s leads through too many links", path)
-		}
-		target, err := os.Readlink(next)
-		if err != nil {
-			return "", err
-		}
-		if err := visit(next, target); err != nil {
-			return "", err
-		}
-		if filepath.IsAbs(target) {
-			real = "/"
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return real, nil
 }

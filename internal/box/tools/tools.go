@@ -91,6 +91,7 @@ func Show(request Request, stateDir, boxDir string) (View, error) {
 // a hand in it or in what it needs. The files that decide which program that is go to inputs.
 func Vet(name string, search Search, inputs *filestamp.Inputs) (string, error) {
 	r := newResolver(Request{Search: search}, inputs)
+	r.isForHost = true
 	if err := r.addProgram(name); err != nil {
 		return "", err
 	}

@@ -89,3 +89,6 @@ func (s Store) RevokeAll() (revoked bool, err error) {
 	}
 	return revoked, nil
 }
+
+// In returns the store of a user's state.
+func In(stateDir string) Store { return Store{Dir: filepath.Join(stateDir, "trust")} }

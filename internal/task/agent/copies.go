@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"paddock/internal/box/recipe"
+	"paddock/internal/box/trust"
 	"paddock/internal/driver/hostsystem"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
@@ -34,6 +35,7 @@ Network access is limited by policy. A refused host answers with a 403 from dabs
 // addCopies gives the box read-only copies of the user's instructions and skills.
 func (f *furnisher) addCopies() error {
 	c := copier{furnisher: f, wholes: []string{state.RealPathOrSame(f.usersHome)}}
+	c.writer = trust.In(f.engine.Dir).Writers()
 	for _, folder := range f.Folders {
 		c.wholes = append(c.wholes, state.RealPathOrSame(f.onHost(folder.Path)))
 	}
@@ -60,6 +62,7 @@ func (f *furnisher) addCopies() error {
 		}
 	}
 	f.noteSome("left out of the box, as credentials", c.credentials)
+	f.noteSome("left out of the box, as a repository or a box made the link", c.othersLinks)
 	f.noteSome("copied without the keys in them", c.masked)
 	f.noteSome(fmt.Sprintf("left out of the box, which takes %d files of %d MiB each and %d MiB in all", mostFiles, largestFile>>20, mostBytes>>20), c.excess)
 	f.noteSome("left out of the box, as they cannot be read", c.unreadable)
@@ -122,15 +125,22 @@ func (f *furnisher) noteSome(what string, paths []string) {
 // A copier follows the user's links, and lists the files that it could not copy as they are.
 type copier struct {
 	*furnisher
-	login                                   fs.FileInfo // the user's own, under whatever name
-	wholes                                  []string    // see isPrivate
-	files, bytes                            int64
-	credentials, masked, excess, unreadable []string
+	login                                                fs.FileInfo // the user's own, under whatever name
+	wholes                                               []string    // see isPrivate
+	files, bytes                                         int64
+	credentials, othersLinks, masked, excess, unreadable []string
+	// writer names the box that could have made a file's last change.
+	writer func(path string, changed int64) string
 }
 
 // copy copies a file or folder, if there is one. Above are the folders that lead to it.
 func (c *copier) copy(source, target string, above []string) error {
-	resolved, err := filepath.EvalSymlinks(source)
+	// The links that lead to its folder have been judged.
+	reached := source
+	if len(above) > 0 {
+		reached = filepath.Join(above[len(above)-1], filepath.Base(source))
+	}
+	resolved, err := c.follow(reached)
 	var info fs.FileInfo
 	if err == nil {
 		info, err = os.Stat(resolved)
@@ -138,6 +148,8 @@ func (c *copier) copy(source, target string, above []string) error {
 	isCredential := func(path string) bool { return hostsystem.IsPersonalCredential(path, info.IsDir()) }
 	switch {
 	case errors.Is(err, fs.ErrNotExist), filepath.Base(source) == ".git", slices.Contains(above, resolved):
+	case errors.Is(err, errOthersLink):
+		c.othersLinks = append(c.othersLinks, source)
 	case err != nil:
 		c.unreadable = append(c.unreadable, source)
 	case isCredential(source), isCredential(resolved), os.SameFile(info, c.login), c.isPrivate(resolved):
@@ -147,7 +159,7 @@ func (c *copier) copy(source, target string, above []string) error {
 	case info.IsDir():
 		return c.copyFolder(source, target, append(above, resolved))
 	case info.Mode().IsRegular():
-		return c.copyFile(source, target, info.Mode())
+		return c.copyFile(source, resolved, target, info.Mode())
 	}
 	return nil
 }
@@ -176,8 +188,9 @@ func (c *copier) copyFolder(source, target string, above []string) error {
 	return nil
 }
 
-func (c *copier) copyFile(source, target string, mode fs.FileMode) error {
-	content, err := filetree.ReadRegular(source, largestFile)
+func (c *copier) copyFile(source, resolved, target string, mode fs.FileMode) error {
+	// A link that has taken its place since is not followed.
+	content, err := filetree.ReadBelow("/", resolved[1:], largestFile)
 	if err != nil {
 		c.unreadable = append(c.unreadable, source)
 		return nil

@@ -1,4 +1,4 @@
-package tools
+package filetree
 
 import (
 	"os"
@@ -9,8 +9,8 @@ import (
 	"pgregory.net/rapid"
 )
 
-// A link that walk resolved otherwise than the kernel would show one file and run another.
-func TestWalkEndsWhereTheKernelDoes(t *testing.T) {
+// A link that was resolved otherwise than the kernel would show one file and run another.
+func TestFollowLinksEndsWhereTheKernelDoes(t *testing.T) {
 	top := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(top, "")
@@ -29,7 +29,7 @@ func TestWalkEndsWhereTheKernelDoes(t *testing.T) {
 			}
 		}
 		given := dir + "/" + path("path")
-		got, gotErr := walk(given, func(_, _ string) error { return nil })
+		got, gotErr := FollowLinks(given, func(_, _ string) error { return nil })
 		want, wantErr := filepath.EvalSymlinks(given)
 		if got != want || (gotErr == nil) != (wantErr == nil) {
 			t.Fatalf("%s leads to %q (%v), want %q (%v)", given, got, gotErr, want, wantErr)
