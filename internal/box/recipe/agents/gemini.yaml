@@ -35,6 +35,8 @@ agent:
     take: [access_token, refresh_token, id_token, token_type, scope, expiry_date]
     hosts: [oauth2.googleapis.com, www.googleapis.com, cloudcode-pa.googleapis.com]
   background_hosts: [play.googleapis.com]
+  # Its title says "Ready" long before it reads keys, so only its prompt counts as done.
   signs:
-    title: {waiting: ^✋, working: "^[✦⏲]", done: ^◇}
-    screen: {waiting: 'Enter the authorization code|● 1\. Switch to '}
+    title: {waiting: ^✋, working: "^[✦⏲]"}
+    screen: {waiting: 'Enter the authorization code|● 1\. Switch to ', done: 'Type your message|Ctrl\+Y'}
+    quiet: 30s

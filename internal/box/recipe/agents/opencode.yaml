@@ -46,4 +46,5 @@ agent:
     hosts: [opencode.ai, api.anthropic.com, api.openai.com, auth.openai.com, chatgpt.com, generativelanguage.googleapis.com, openrouter.ai]
   background_hosts: [opencode.ai]
   signs:
-    screen: {waiting: 'esc dismiss|Permission required', working: esc interrupt}
+    screen: {waiting: 'esc dismiss|Permission required', working: esc interrupt, done: 'ctrl\+p commands'}
+    quiet: 30s # it starts in silence
