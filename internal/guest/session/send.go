@@ -2,8 +2,10 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -26,6 +28,10 @@ const (
 	plainStart = time.Second
 	// echoPatience is how long a program may take to show that it has read its keys.
 	echoPatience = 2 * time.Second
+	// questionPause is how old a question must be. Claude Code ignores keys just after it has asked.
+	questionPause = time.Second
+	// answerPatience is echoPatience for an answer, which is refused after it.
+	answerPatience = 5 * time.Second
 	// enterPause keeps agents from taking Enter as a part of the paste.
 	enterPause = 200 * time.Millisecond
 )
@@ -75,10 +81,15 @@ func (s *session) typeMessage(text string) (err error) {
 	case text == "":
 	case editsLines:
 		err = s.typeLines(text)
-	case before.Phase == activity.Waiting && utf8.RuneCountInString(text) == 1:
-		// A menu takes a key and no paste. If the key is the whole answer, Enter would answer the next question.
-		err = s.typeAndPause(text)
-		if err == nil && s.currentActivity() != before {
+	case before.Phase == activity.Waiting:
+		// A menu takes a key and no paste.
+		isKey := utf8.RuneCountInString(text) == 1
+		if takesPaste && !isKey {
+			text = pasteStart + text + pasteEnd
+		}
+		err = s.typeAnswer(text, before)
+		// If the key was the whole answer, Enter would answer the next question.
+		if err == nil && isKey && s.currentActivity() != before {
 			s.saveRecord()
 			return nil
 		}
@@ -128,6 +139,31 @@ func (s *session) typeAndPause(keys string) error {
 	}
 	time.Sleep(enterPause)
 	return nil
+}
+
+// typeAnswer fails if the keys change nothing. Enter would then pick whatever a menu has selected.
+func (s *session) typeAnswer(keys string, question activity.Activity) error {
+	time.Sleep(min(questionPause, questionPause-time.Since(question.Since)))
+	before, _ := s.currentScreen()
+	if err := s.typeKeys(keys); err != nil {
+		return err
+	}
+	deadline := time.After(answerPatience)
+	for {
+		printed := s.printed.await()
+		shown, _ := s.currentScreen()
+		if !slices.Equal(shown.Styled, before.Styled) || s.currentActivity() != question {
+			time.Sleep(enterPause)
+			return nil
+		}
+		select {
+		case <-printed:
+		case <-s.ended:
+			return nil
+		case <-deadline:
+			return errors.New("the agent's question did not take that answer, so Enter was not pressed: send the key of one of its choices, or attach")
+		}
+	}
 }
 
 // typeLines is for a terminal that edits each line before the program sees it.

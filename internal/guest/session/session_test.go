@@ -98,6 +98,22 @@ func TestSendEndsWithACommandThatNeverGetsReady(t *testing.T) {
 	}
 }
 
+func TestAMenuGetsNoEnterThatItDidNotAskFor(t *testing.T) {
+	s, _ := start(t, true)
+	s.Print(pasteOn + "1. Red\r\n2. Blue" + report("blocked"))
+	awaitPhase(t, s, driver.Waiting)
+	if err := s.Process.Send(t.Context(), "9"); err == nil || !strings.Contains(err.Error(), "did not take that answer") {
+		t.Fatalf("a key that the menu ignores gave %v", err)
+	}
+	sent := background(func() error { return s.Process.Send(t.Context(), "2") })
+	await(t, s.Typed, "2")
+	s.Print(report("working"))
+	must(t, <-sent)
+	if typed := s.Typed.String(); typed != "92" {
+		t.Fatalf("typed %q", typed)
+	}
+}
+
 func TestAProbeIsAnsweredWithNobodyAttached(t *testing.T) {
 	s, _ := start(t, true)
 	s.Print("\x1b]7501;?\a")
