@@ -39,6 +39,10 @@ func (s *Screen) remember(r *row) {
 	if len(h.newer) >= historyHalf {
 		h.older, h.newer = h.newer, h.older[:0]
 	}
+	// Growing by steps would leave garbage, and end with room that is never used.
+	if size := len(h.newer); size > historyHalf/16 && cap(h.newer) < historyHalf {
+		h.newer = slices.Grow(h.newer, historyHalf+historyHalf/32-size)
+	}
 	before := len(h.newer)
 	h.newer = s.appendStyled(h.newer, r.content(), withLinks)
 	if !r.wraps {

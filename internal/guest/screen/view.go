@@ -43,6 +43,7 @@ func (s *Screen) NewView(size Size) *View {
 // Close detaches the terminal.
 func (v *View) Close() {
 	v.screen.views = slices.DeleteFunc(v.screen.views, func(other *View) bool { return other == v })
+	v.backlog, v.spare, v.news = nil, nil, nil
 }
 
 // Resize says that the terminal has changed its size. The screen keeps its own.

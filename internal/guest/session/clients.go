@@ -176,7 +176,8 @@ func (s *session) removeClient(c *client) {
 		return
 	}
 	c.view.Close()
-	s.schedule(&s.screenChore) // which gives back the view's memory
+	s.hasViewEnded.Store(true)
+	s.schedule(&s.screenChore)
 	latest := &client{}
 	for other := range s.clients {
 		if other.usedAt.After(latest.usedAt) {

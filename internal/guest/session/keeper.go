@@ -75,7 +75,7 @@ func (s *session) saveRecord() {
 // saveScreen also runs before the end, since a box that is killed gives no warning.
 func (s *session) saveScreen() {
 	if s.screen != nil {
-		defer trimMemory()
+		defer trimMemory(s.hasViewEnded.Swap(false))
 	}
 	s.saving.Lock()
 	defer s.saving.Unlock()

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -58,6 +59,8 @@ type session struct {
 	ready, ended   chan struct{}
 	becomeReady    func()
 	printed, saved beacon
+	// hasViewEnded says that a client has left memory to give back.
+	hasViewEnded atomic.Bool
 
 	// mutex guards the rest.
 	mutex                    sync.Mutex
