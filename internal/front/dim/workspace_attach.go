@@ -44,7 +44,6 @@ func (a *app) attachCommand() *cobra.Command {
 		}))
 	cmd.Long = driver.DetachKey + " detaches, and so does closing the terminal. If the command ends, dim exits with its status.\n" +
 		"Without a terminal, it prints the screen as text."
-	cmd.Example = "  dim attach feature-123"
 	return cmd
 }
 
@@ -65,7 +64,6 @@ func (a *app) sendCommand() *cobra.Command {
 			return run.Process.Send(a.Ctx, text)
 		}))
 	cmd.Long = "If an agent is still starting, it waits until that can read. A text of - is read from stdin."
-	cmd.Example = `  dim send feature-123 "now add a test"`
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }
