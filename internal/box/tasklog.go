@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -58,16 +59,24 @@ func (b *Boxes) endCommand(box node.Node) {
 		b.warnUnkept(box, "status", state.WriteJSONUnsynced(endingPath(box), last))
 	}
 	if live && b.targets.Syncs(box) {
-		// A cluster forgets a box as it stops.
-		_ = keepLog(ctx, box, process)
+		// The rest of the box must stay up: in a cluster it serves our connection, and has the log.
+		endGently(ctx, process)
 		b.warnUnkept(box, "ledger", b.keepLedger(box))
-	}
-	if live && current.Running {
+	} else if live && current.Running {
 		_ = b.Stop(ctx, box) // the removal tries again, and reports
 	}
 	if err := keepLog(ctx, box, process); !errors.Is(err, driver.ErrNotFound) && !errors.Is(err, driver.ErrGone) {
 		b.warnUnkept(box, "log", err)
 	}
+}
+
+// endGently asks a command to end, and gives it a while. A shell on a terminal heeds only the hang-up.
+func endGently(ctx context.Context, process driver.Process) {
+	ctx, cancel := context.WithTimeout(ctx, stopGrace)
+	defer cancel()
+	_ = process.Signal(syscall.SIGTERM)
+	_ = process.Signal(syscall.SIGHUP)
+	_, _ = process.Wait(ctx)
 }
 
 func (b *Boxes) warnUnkept(box node.Node, what string, err error) {
