@@ -265,7 +265,7 @@ func (h *Hosts) savedHere() (trust.HostList, error) {
 	if place := h.places.worktreeAround(cwd); place != nil {
 		return h.store.HostsOf(h.projectOf(*place)), err
 	}
-	return h.store.HostsOf(projectAround(cwd)), err
+	return h.store.HostsOf(checkoutAround(cwd)), err
 }
 
 // projectOf returns the folder of the project that a box or a place comes from.
@@ -278,13 +278,14 @@ func (h *Hosts) projectOf(n node.Node) string {
 		}
 	}
 	if n.Worktree != nil {
-		return projectAround(n.Worktree.Repo)
+		return checkoutAround(n.Worktree.Repo)
 	}
-	return projectAround(Location(n))
+	return checkoutAround(Location(n))
 }
 
-// projectAround is the top of a folder's repository, or else the folder.
-func projectAround(dir string) string {
+// checkoutAround is the top of the checkout that a folder lies in, or else the folder. It does not
+// go on to the main checkout: a box can write a .git file, and would so get another project's hosts.
+func checkoutAround(dir string) string {
 	if top, inRepository := gitrepo.Root(dir); inRepository {
 		return top
 	}

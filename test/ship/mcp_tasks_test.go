@@ -118,7 +118,7 @@ func TestMCPRunsOnlyItsOwnTasks(t *testing.T) {
 	a := u.agent("--session", "mine")
 	equal(t, len(a.task("wait", nil).Tasks), 0)
 	a.task("run", args{"recipe": "idle", "name": "there"})
-	for _, name := range []string{"theirs", "theirs.box", "ther", ""} {
+	for _, name := range []string{"theirs", "theirs.box", "the", ""} {
 		for _, tool := range []string{"screen", "logs", "stop", "resume"} {
 			a.refused(tool, args{"task": name}, "has made no node")
 		}

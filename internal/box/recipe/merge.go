@@ -141,7 +141,7 @@ func byName[T any](field func(*Recipe) *[]T, nameOf func(T) string) rule {
 		added := *field(&over)
 		// The layer itself may have several of one name, such as two ports that lead to the same.
 		kept := slices.DeleteFunc(slices.Clone(*field(into)), func(item T) bool { return index(added, nameOf(item)) >= 0 })
-		*field(into) = append(kept, added...)
+		*field(into) = slices.Concat(kept, added)
 		return nil
 	}
 	drop := func(from *Recipe, name string) bool {

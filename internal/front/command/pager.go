@@ -40,7 +40,8 @@ func (f *Frame) FindPager() Pager {
 	if !isSet {
 		colour, isSet = settings["color.ui"]
 	}
-	return Pager{Colour: term.Styled(f.Out) && !(isSet && isOff(colour)), line: choosePager(settings)}
+	turnedOff := isSet && isOff(colour)
+	return Pager{Colour: term.Styled(f.Out) && !turnedOff, line: choosePager(settings)}
 }
 
 func isOff(value string) bool {

@@ -135,15 +135,16 @@ func (p *painting) placeCursor(c cursor, shown *page) {
 		y = max(y-p.top, 0)
 	}
 	// Only printing leaves a cursor at the edge.
-	if c.atEdge && len(cells) == p.columns {
+	switch {
+	case c.atEdge && len(cells) == p.columns:
 		if cells[x].character == secondHalf {
 			x--
 		}
 		p.add(csi("", "H", y+1, x+1))
 		p.out = p.appendStyled(p.out, cells[x:], withLinks)
-	} else if c.atEdge {
+	case c.atEdge:
 		p.add(csi("", "H", y+1, x+1) + " ")
-	} else {
+	default:
 		p.add(csi("", "H", y+1, x+1))
 	}
 	p.out = appendChange(p.out, style{}, c.pen)

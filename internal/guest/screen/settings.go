@@ -92,9 +92,10 @@ func (s *Screen) configure(f *function) bool {
 	case "?J", "?K": // no cell is protected
 		s.edit(f)
 	case "g":
-		if first == 3 {
+		switch first {
+		case 3:
 			s.tabStops = make([]bool, mostColumns)
-		} else if first == 0 {
+		case 0:
 			s.setTabStop(s.x, false)
 		}
 	case " q":

@@ -49,8 +49,9 @@ func (p *style) apply(f *function) {
 		case code == 53 || code == 55:
 			p.overline = code == 53
 		case code == 38 || code == 48 || code == 58:
-			chosen, length := readColour(parts)
+			chosen, _ := readColour(parts)
 			if len(parts) == 0 {
+				var length int
 				chosen, length = readColour(f.values[i+1 : min(i+5, f.count)])
 				i += length
 			}

@@ -37,8 +37,9 @@ type key struct {
 func (k *keyReader) read(input []byte, take func(key)) {
 	for i := range input {
 		next := string(input[i : i+1])
+		endsColourReply := strings.HasPrefix(k.pending, "\x1b]1") && (next == "\a" || next == escape)
 		// A control character ends a sequence that was only Escape and some letters.
-		if k.pending != "" && next < " " && !(strings.HasPrefix(k.pending, "\x1b]1") && (next == "\a" || next == escape)) {
+		if k.pending != "" && next < " " && !endsColourReply {
 			k.finish(take)
 		}
 		k.pending += next

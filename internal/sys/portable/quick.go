@@ -1,6 +1,7 @@
 package portable
 
 import (
+	"errors"
 	"io"
 	"os"
 	"syscall"
@@ -36,7 +37,7 @@ func (q Quick) Read(buffer []byte) (total int, err error) {
 			length, err = readNow(fd, buffer[total:])
 			total += length
 			if length == 0 || total < little || total >= min(enough, len(buffer)) {
-				return total > 0 || err != unix.EAGAIN
+				return total > 0 || !errors.Is(err, unix.EAGAIN)
 			}
 		}
 	})
@@ -58,7 +59,7 @@ func (q Quick) Write(data []byte) (total int, err error) {
 			length, err = writeNow(fd, data[total:])
 			total += length
 		}
-		return err != unix.EAGAIN
+		return !errors.Is(err, unix.EAGAIN)
 	})
 	if waitErr != nil {
 		return total, waitErr
