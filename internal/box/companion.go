@@ -5,6 +5,7 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/place/privategit"
+	"paddock/internal/sys/memory"
 )
 
 // CompanionOf is for the spec of a box that shares a repository or an agent's login.
@@ -18,7 +19,10 @@ func companionJob() driver.CompanionJob {
 	start := func(folder string) (stop func()) {
 		stopGit := privategit.Watch(gitDirOf(node.Node{Folder: folder}))
 		stopLogin := login.Watch(folder)
+		// Both look at files now and then, which leaves garbage even while the box idles.
+		stopTrimming := memory.KeepTrimmed()
 		return func() {
+			stopTrimming()
 			stopGit()
 			stopLogin()
 		}

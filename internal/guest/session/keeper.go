@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"paddock/internal/guest/process"
+	"paddock/internal/sys/memory"
 	"paddock/internal/sys/wire"
 )
 
@@ -75,7 +76,7 @@ func (s *session) saveRecord() {
 // saveScreen also runs before the end, since a box that is killed gives no warning.
 func (s *session) saveScreen() {
 	if s.screen != nil {
-		defer trimMemory(s.hasViewEnded.Swap(false))
+		defer memory.Trim(s.hasViewEnded.Swap(false))
 	}
 	s.saving.Lock()
 	defer s.saving.Unlock()

@@ -14,6 +14,7 @@ import (
 	"paddock/internal/guest/screen"
 	"paddock/internal/guest/terminal"
 	"paddock/internal/sys/capped"
+	"paddock/internal/sys/memory"
 	"paddock/internal/sys/wire"
 )
 
@@ -96,6 +97,8 @@ func Serve(files []*os.File, command Command) {
 	statusFile, logFile, listener := files[0], files[1], files[2]
 	s := newSession(command, statusFile, logFile)
 	defer s.awaitAnswers()
+	stopTrimming := memory.KeepTrimmed()
+	defer stopTrimming()
 	defer wire.CloseAll(files)
 	defer command.Output.Close()
 	output := process.StartOutput(command.Output, s)
