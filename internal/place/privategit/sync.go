@@ -15,6 +15,7 @@ import (
 	"paddock/internal/git"
 	"paddock/internal/place/finder"
 	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/worktree/record"
 	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
@@ -241,6 +242,9 @@ func (e *syncer) accept(ctx context.Context, name string) error {
 		e.last[name] = value // so that the host's value is passed on
 		return nil
 	}
+	if err := e.keepUsersCommits(ctx, name, host, value); err != nil {
+		return err
+	}
 	if err := e.repo.MoveRef(ctx, name, host, value, "dabs: from "+e.Owner); err != nil {
 		if host == "" && name != e.Branch {
 			e.BoxOnly[name] = value // its name clashes with another branch's
@@ -253,6 +257,23 @@ func (e *syncer) accept(ctx context.Context, name string) error {
 	}
 	e.hostRefs.Set(name, value)
 	return nil
+}
+
+// keepUsersCommits comes before a worktree's branch moves. If that is the user's own and loses
+// the commit that the worktree began at, the commit gets a branch, since nobody has reviewed the loss.
+func (e *syncer) keepUsersCommits(ctx context.Context, name, from, to string) error {
+	if name != e.Branch || from == "" {
+		return nil
+	}
+	w, err := record.At(e.store, e.Resolved())
+	if err != nil || !w.Renamed || w.Start == "" || e.repo.IsAncestor(ctx, w.Start, to) || !e.repo.IsAncestor(ctx, w.Start, from) {
+		return nil //nolint:nilerr // without a record, the branch's reflog still has them
+	}
+	aside, err := e.setAside(ctx, e.repo, git.ShortName(name), w.Start)
+	if err == nil {
+		e.Pending.Add("the box has rewritten %s: the commits that it had before the task are on %s", git.ShortName(name), aside)
+	}
+	return err
 }
 
 // setAside makes a new branch for commits that have no other home.
