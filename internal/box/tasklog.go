@@ -85,13 +85,22 @@ func (b *Boxes) warnUnkept(box node.Node, what string, err error) {
 	}
 }
 
+// logPatience keeps a box's output from holding up its removal. The largest ordinary log takes a few seconds.
+const logPatience = time.Minute
+
 func keepLog(ctx context.Context, box node.Node, process driver.Process) error {
 	kept, err := renameio.NewPendingFile(keptLogPath(box), renameio.WithTempDir(taskDir(box)), renameio.WithPermissions(state.FileMode))
 	if err != nil {
 		return err
 	}
 	defer kept.Cleanup() //nolint:errcheck // it does nothing once the file is in place
-	if err := process.Log(ctx, kept, false); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, logPatience)
+	defer cancel()
+	err = process.Log(ctx, kept, false)
+	if err != nil && ctx.Err() != nil {
+		_, err = fmt.Fprintf(kept, "\n[paddock: the rest of this log was dropped, as it took over %s to read]\n", logPatience)
+	}
+	if err != nil {
 		return err
 	}
 	return kept.CloseAtomicallyReplace()

@@ -20,10 +20,23 @@ func (d Detached) Log(ctx context.Context, w io.Writer, follow bool) error {
 	}
 	// The file has what the terminal was sent. Turning that into text here keeps the command's output quick.
 	text := screen.NewText(w)
-	if err := copyLog(ctx, text, log, follow, text.Flush); err != nil {
+	if err := copyLog(ctx, interruptible{ctx, text}, log, follow, text.Flush); err != nil {
 		return err
 	}
 	return text.Close()
+}
+
+// interruptible is for a screen, on which a few bytes can take a millisecond, and so a log hours.
+type interruptible struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w interruptible) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.to.Write(data)
 }
 
 func (d Detached) hasTerminal() bool {

@@ -207,3 +207,14 @@ func TestEveryClientEndsWithTheScreen(t *testing.T) {
 		}
 	}
 }
+
+func TestTurningALogIntoTextCanBeInterrupted(t *testing.T) {
+	s, _ := start(t, false)
+	s.Print("some text\r\n")
+	s.Exit(0)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := s.Process.Log(ctx, io.Discard, false); !errors.Is(err, context.Canceled) {
+		t.Errorf("Log gave %v", err)
+	}
+}
