@@ -95,10 +95,11 @@ func Denied(s task.Summary) string {
 }
 
 // Allowable are the denied hosts that may be suggested. A box chose their names,
-// so none may read as a pattern or a flag.
+// so none may read as a pattern or a flag. A name such as com would allow all those below it.
 func Allowable(s task.Summary) []string {
 	return slices.DeleteFunc(slices.Clone(s.Denied), func(host string) bool {
-		return strings.ContainsAny(host, "*/ ") || strings.HasPrefix(host, "-") || term.Line(host) != host
+		isTopLevel := !strings.Contains(strings.Trim(host, "."), ".") && strings.Count(host, ":") < 2
+		return isTopLevel || strings.ContainsAny(host, "*/ ") || strings.HasPrefix(host, "-") || term.Line(host) != host
 	})
 }
 
