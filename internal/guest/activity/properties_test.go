@@ -83,7 +83,7 @@ func TestTheLastReportPrevails(t *testing.T) {
 			agent.do(step)
 		}
 		agent.do("title other") // only a question in the title counts against a report of work
-		agent.do("pass 40s")
+		agent.do("pass 70s")
 		if got := agent.describe(); got != wanted[report] {
 			t.Fatalf("it is %q", got)
 		}
@@ -93,7 +93,7 @@ func TestTheLastReportPrevails(t *testing.T) {
 func TestASilentAgentWorksOnlyIfItSaysSo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		agent := drawTrial(t)
-		agent.do("pass 40s")
+		agent.do("pass 70s")
 		if agent.Activity().Phase == Working && agent.level().phase != Working {
 			t.Fatal("it works for ever")
 		}
@@ -106,7 +106,7 @@ func TestASilentAgentWorksOnlyIfItSaysSo(t *testing.T) {
 func TestTypingAndResizingAreNoWork(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		agent := drawTrial(t)
-		agent.do("pass 40s")
+		agent.do("pass 70s")
 		before := agent.Activity()
 		for _, step := range drawSteps(t, []string{"type a", "type \x7f", "type \x1b[A", "type \x1b[I", "resize"}) {
 			agent.do(step)

@@ -14,8 +14,12 @@ const (
 // silentStart is how long an agent may take to print anything at all.
 func (t *Tracker) silentStart() time.Duration { return 10 * t.signs.Quiet }
 
-// slowStart is how long it may then be idle before it takes up its prompt.
+// slowStart is how long it may then take to give its first sign.
 func (t *Tracker) slowStart() time.Duration { return 5 * t.signs.Quiet }
+
+// idleStart is how long it may call itself idle before it takes up its prompt. Claude Code
+// does so while it tries to fetch its settings, and a false Done would end a script's wait.
+func (t *Tracker) idleStart() time.Duration { return 20 * t.signs.Quiet }
 
 // slowAnswer is how long it may take to begin a turn. Some messages, such as /help, begin none.
 func (t *Tracker) slowAnswer() time.Duration { return 2 * t.signs.Quiet }

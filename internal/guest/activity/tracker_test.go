@@ -112,7 +112,7 @@ func TestStories(t *testing.T) {
 			"report working Reading|pass 1h|= working: Reading|report blocked Which one?|pass 1h|= waiting: Which one?|" +
 			"report working|report done All set|report idle|= done: All set"},
 		"idle for a moment at the start":   {prompted(Signs{}), "pass 20s|probe|paste|report idle|pass 10s|= working unready|report working|= working|report done|= done"},
-		"a prompt that starts no turn":     {prompted(Signs{}), "probe|report idle|spin 16s|= done"},
+		"a prompt that starts no turn":     {prompted(Signs{}), "probe|report idle|spin 40s|= working|spin 21s|= done"},
 		"a dialog before the prompt":       {prompted(Signs{}), "report idle|report blocked Log in|= waiting: Log in|report idle|pass 5s|= working"},
 		"an error":                         {prompted(Signs{}), "report idle|report error API Error: 500|= done failed: API Error: 500|report idle|= done failed: API Error: 500|send|= working"},
 		"an interrupt that is reported":    {Signs{}, "report working|type \x1b|report idle|= done"},

@@ -59,7 +59,7 @@ func (t *Tracker) levelChanged(now time.Time, before word) {
 		t.hasShownWork, t.wasInterrupted = true, false
 		t.owedUntil, t.remark = time.Time{}, word{}
 	case t.signs.Prompted && !t.hasShownWork && (wasStarting || before.phase == Waiting):
-		t.owedUntil = now.Add(t.slowStart())
+		t.owedUntil = now.Add(t.idleStart())
 	case before.phase == Working && t.queued > 0:
 		t.queued--
 		t.owedUntil = now.Add(t.betweenTurns())
