@@ -85,7 +85,7 @@ func (t *Text) settle(current []line) {
 	lost, t.isRepeating = lostLines(t.held, slices.Concat(t.queued, current))
 	doubt, isSkipping := t.doubt, t.isSkipping
 	t.isSkipping = false
-	for _, next := range lost {
+	for _, next := range slices.CompactFunc(slices.Clone(lost), areFiller) {
 		t.doubt = fullDoubt
 		if !next.isWritten && !t.isRepeat(next, t.frame-1) {
 			t.write(next.text, t.frame-1)
@@ -100,6 +100,9 @@ func (t *Text) settle(current []line) {
 	}
 	t.held, t.queued = nil, nil
 }
+
+// areFiller reports whether two rows only fill the screen, as blank ones and an editor's tildes do.
+func areFiller(a, b line) bool { return a.text == b.text && (a.text == "\n" || a.text == "~\n") }
 
 // lostLines returns the lines of a frame that the next does not stand for.
 func lostLines(frame, next []line) (lost []line, isRedraw bool) {

@@ -70,8 +70,9 @@ func TestRedrawsLeaveTheirLastState(t *testing.T) {
 		"a transcript that is printed again and again": {repeated(200, func(i int) string {
 			return clear + onTerminal(chapters(0, 20+i/10)+fmt.Sprintf("thinking %ds\n", i))
 		}), chapters(0, 39) + "thinking 199s\n"},
-		"different screens": {[]string{"one\r\ntwo\r\n", clear, "three\r\n"}, "one\ntwo\nthree\n"},
-		"an editor":         {[]string{"$ vi\r\n\x1b[?1049h\x1b[Hdraft", "\x1b[Hfinal\x1b[?1049l$ exit\r\n"}, "$ vi\nfinal\n$ exit\n"},
+		"different screens":             {[]string{"one\r\ntwo\r\n", clear, "three\r\n"}, "one\ntwo\nthree\n"},
+		"an editor":                     {[]string{"$ vi\r\n\x1b[?1049h\x1b[Hdraft", "\x1b[Hfinal\x1b[?1049l$ exit\r\n"}, "$ vi\nfinal\n$ exit\n"},
+		"a screen that is mostly empty": {[]string{"\x1b[?1049h\x1b[Hanswer\x1b[4H~\r\n~\r\n~\x1b[8H>"}, "answer\n\n~\n\n>\n"},
 		"a full-screen chat that scrolls": {repeated(30, func(i int) string {
 			return "\x1b[?1049h\x1b[?2026h\x1b[H" + onTerminal(chapters(i, i+6)) + fmt.Sprintf("%d tokens\x1b[?2026l", i)
 		}), chapters(0, 35) + "29 tokens\n"},
