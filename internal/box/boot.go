@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
@@ -126,6 +127,7 @@ func (l *Launcher) gather(ctx context.Context, p *plan.Plan) (inputs bootInputs,
 	if err := l.trust.admit(p); err != nil {
 		return inputs, err
 	}
+	l.findRegistries(p)
 	inputs.network, err = p.OpenNetwork(ctx)
 	if err != nil {
 		return inputs, refusal.Wrap(err)
@@ -135,6 +137,29 @@ func (l *Launcher) gather(ctx context.Context, p *plan.Plan) (inputs bootInputs,
 		inputs.network.Close()
 	}
 	return inputs, err
+}
+
+// findRegistries shows progress for what takes seconds the first time. The plan keeps the answer.
+func (l *Launcher) findRegistries(p *plan.Plan) {
+	progress := l.images.Progress
+	if !p.Recipe.Egress.AllowsPackages() || progress.Output == nil || progress.Done == nil {
+		return
+	}
+	found := make(chan struct{})
+	go func() {
+		p.PackageHosts()
+		close(found)
+	}()
+	defer progress.Done()
+	// Again and again, since any note takes the line away.
+	for began := time.Now(); ; {
+		select {
+		case <-found:
+			return
+		case <-time.After(300 * time.Millisecond):
+			fmt.Fprintf(progress.Output, "asking your package managers for their registries (%s)\n", time.Since(began).Round(time.Second))
+		}
+	}
 }
 
 // close is safe after a boot, as the box has its own copies of the ports and holds its image.

@@ -5,6 +5,8 @@ package task
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -53,11 +55,25 @@ type Task struct {
 // Find returns the task that a name, or the start of one, means. It runs no Git: see Describe.
 func (ts *Tasks) Find(ctx context.Context, name string) (*Task, error) {
 	place, err := ts.engine.Nodes.FindTask(name)
+	if errors.Is(err, node.ErrNoMatch) {
+		if entry, found := ts.engine.Trash.FindTask(name); found {
+			return nil, trashedError(entry.Name)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
 	return ts.at(ctx, place), nil
 }
+
+// A trashedError is the name of a task that was removed.
+type trashedError string
+
+func (name trashedError) Error() string {
+	return fmt.Sprintf("%s is in the trash: bring it back with dabs restore %[1]s", string(name))
+}
+
+func (trashedError) Is(target error) bool { return target == node.ErrNoMatch }
 
 func (ts *Tasks) at(ctx context.Context, place node.Node) *Task {
 	t := &Task{Place: place, tasks: ts}

@@ -24,6 +24,26 @@ func (ts *Tasks) Wait(ctx context.Context, names []string, first bool) ([]Summar
 	if err != nil {
 		return nil, err
 	}
+	awaitRest(ctx, tasks, first)
+	// One that came to rest early may have been given more to do while the others worked.
+	for !first && len(tasks) > 1 && refreshResting(ctx, tasks) && ctx.Err() == nil {
+		awaitRest(ctx, tasks, false)
+	}
+	summaries, busy := []Summary{}, 0
+	for _, t := range tasks {
+		summaries = append(summaries, t.Summary)
+		if t.Status.Busy() {
+			busy++
+		}
+	}
+	if busy == 0 || (first && busy < len(tasks)) {
+		return summaries, nil
+	}
+	return summaries, ctx.Err()
+}
+
+// awaitRest returns when each of the tasks, or with first one of them, has come to rest, or when ctx ends.
+func awaitRest(ctx context.Context, tasks []*Task, first bool) {
 	waiting, enough := context.WithCancel(ctx)
 	defer enough()
 	var group sync.WaitGroup
@@ -36,17 +56,26 @@ func (ts *Tasks) Wait(ctx context.Context, names []string, first bool) ([]Summar
 		})
 	}
 	group.Wait()
-	summaries, busy := []Summary{}, 0
+}
+
+// refreshResting reads again the status of agents that are between turns, and reports whether one is busy now.
+func refreshResting(ctx context.Context, tasks []*Task) (anyBusy bool) {
 	for _, t := range tasks {
-		summaries = append(summaries, t.Summary)
-		if t.Status.Busy() {
-			busy++
+		if t.Status == box.Done || t.Status == box.Waiting {
+			t.refreshWithin(ctx)
+			anyBusy = anyBusy || t.Status.Busy()
 		}
 	}
-	if busy == 0 || (first && busy < len(tasks)) {
-		return summaries, nil
+	return anyBusy
+}
+
+// refreshWithin keeps the last known status if it was we who hung up.
+func (t *Task) refreshWithin(ctx context.Context) {
+	before := t.Standing
+	t.Refresh(ctx)
+	if ctx.Err() != nil && t.Status == box.Unreachable {
+		t.Standing = before
 	}
-	return summaries, ctx.Err()
 }
 
 func (ts *Tasks) chosen(ctx context.Context, names []string) ([]*Task, error) {
@@ -84,11 +113,7 @@ func (t *Task) awaitRest(ctx context.Context) {
 			case <-time.After(retryPause):
 			}
 		}
-		before := t.Standing
-		t.Refresh(ctx)
-		if ctx.Err() != nil && t.Status == box.Unreachable {
-			t.Standing = before // it was we who hung up
-		}
+		t.refreshWithin(ctx)
 		// As in the foreground, a command that loses its box in mid-work counts as killed.
 		if t.Status == box.Stopped && t.Exit == nil {
 			t.Exit = new(128 + int(syscall.SIGKILL))

@@ -40,7 +40,9 @@ func (a *app) resume(names []string, all bool) error {
 	a.note = unrepeated(a.note)
 	wasRunning := false
 	return a.changeTasks(tasks, func(name string) (*task.Task, error) {
-		t, err := a.tasks.Resume(a.Ctx, name, a.taskStart())
+		start, done := a.taskStart()
+		defer done()
+		t, err := a.tasks.Resume(a.Ctx, name, start)
 		if wasRunning = errors.Is(err, box.ErrRunning); err != nil && !wasRunning {
 			return nil, fmt.Errorf("cannot resume %s: %w", name, err)
 		}

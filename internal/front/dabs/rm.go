@@ -197,6 +197,10 @@ func (a *app) previewRemoval(w io.Writer, what string, trees []*box.Tree, consen
 	err := printForest(w, roots)
 	box.Walk(trees, func(t *box.Tree) {
 		for _, space := range t.Holds {
+			if t.Task != nil && space == node.Held && consent.Takes(space) && !consent.Purge {
+				term.Printf(w, "the files, log and conversation of %s go to the trash for seven days\n", t.ID)
+				continue
+			}
 			fate := "deleted"
 			if !consent.Takes(space) {
 				fate = "kept (--volume deletes it)"

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -11,6 +12,7 @@ import (
 
 	"paddock/internal/box"
 	"paddock/internal/box/plan"
+	"paddock/internal/box/recipe"
 	"paddock/internal/driver"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
@@ -70,8 +72,13 @@ func (a *app) runCommand() *cobra.Command {
 func (a *app) runTask(request task.Request, detach bool) error {
 	a.CatchSignals()
 	a.note = unrepeated(a.note)
-	request.Start = a.taskStart()
+	start, done := a.taskStart()
+	request.Start = start
 	started, err := a.tasks.Run(a.Ctx, request)
+	done()
+	if errors.As(err, new(*recipe.UnknownError)) && request.Prompt == "" && strings.Contains(request.Recipe, " ") {
+		return fmt.Errorf("%w; if that is the prompt, name an agent before it: dabs run claude PROMPT", err)
+	}
 	if len(started) == 0 {
 		return err
 	}
@@ -87,12 +94,26 @@ func (a *app) runTask(request task.Request, detach bool) error {
 }
 
 // taskStart gives a task's terminal the size of ours, and asks for trust as dabs recipe does.
-func (a *app) taskStart() task.Start {
-	start := task.Start{Check: func(p *plan.Plan) error { return a.askTrust(p, p.Options.Task.Recipe) }}
+// Call done when the start is over.
+func (a *app) taskStart() (start task.Start, done func()) {
+	hush := func() {}
+	start.Check = func(p *plan.Plan) error {
+		hush()
+		planned := p.Options.Task
+		if err := a.askTrust(p, planned.Recipe); err != nil {
+			return err
+		}
+		if planned.Count > 1 && p.Options.On == "" {
+			hush = a.sayIfSlow("preparing %d attempts", planned.Count)
+		} else {
+			hush = a.sayIfSlow("preparing %s", planned.Name)
+		}
+		return nil
+	}
 	if columns, rows, err := xterm.GetSize(int(os.Stderr.Fd())); err == nil && columns > 0 && rows > 0 {
 		start.Size = &driver.Size{Columns: uint16(columns), Rows: uint16(rows)}
 	}
-	return start
+	return start, func() { hush() }
 }
 
 // announceTasks prints the names alone on stdout, for a script to keep.

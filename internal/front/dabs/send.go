@@ -1,8 +1,6 @@
 package dabs
 
 import (
-	"time"
-
 	"github.com/spf13/cobra"
 )
 
@@ -20,9 +18,7 @@ func (a *app) send(name string, words []string) error {
 		return err
 	}
 	a.CatchSignals()
-	if a.Interactive() {
-		slow := time.AfterFunc(2*time.Second, func() { a.Notef("waiting until %s can read the message", name) })
-		defer slow.Stop()
-	}
+	done := a.sayIfSlow("waiting until %s can read the message", name)
+	defer done()
 	return a.tasks.Send(a.Ctx, name, text)
 }

@@ -20,8 +20,11 @@ func (a *app) stop(names []string) error {
 	if err != nil {
 		return err
 	}
-	return a.changeTasks(tasks, func(name string) (*task.Task, error) { return a.tasks.Stop(a.Ctx, name) },
-		func(t *task.Task) { a.Printf("%s is stopped; continue it with: dabs resume %[1]s\n", t.Name) })
+	return a.changeTasks(tasks, func(name string) (*task.Task, error) {
+		done := a.sayIfSlow("stopping %s; its processes have ten seconds to end", name)
+		defer done()
+		return a.tasks.Stop(a.Ctx, name)
+	}, func(t *task.Task) { a.Printf("%s is stopped; continue it with: dabs resume %[1]s\n", t.Name) })
 }
 
 // findTasks finds all or none, so that a mistyped name changes nothing.

@@ -1,9 +1,11 @@
 package dabs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,7 +42,9 @@ func (a *app) wait(names []string, first bool, timeout time.Duration) error {
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
+	done := a.sayIfSlow("waiting for %s; Ctrl-C ends only the wait", awaited(names, first))
 	tasks, err := a.tasks.Wait(ctx, names, first)
+	done()
 	timedOut := errors.Is(err, context.DeadlineExceeded)
 	if err != nil && !timedOut {
 		return err
@@ -57,6 +61,14 @@ func (a *app) wait(names []string, first bool, timeout time.Duration) error {
 		return &command.ExitError{Status: statusTimedOut, Err: fmt.Errorf("gave up waiting after %s", timeout)}
 	}
 	return firstFailure(tasks)
+}
+
+func awaited(names []string, first bool) string {
+	which := cmp.Or(strings.Join(names, ", "), "the tasks here")
+	if first && len(names) != 1 {
+		return "one of " + which
+	}
+	return which
 }
 
 func firstFailure(tasks []task.Summary) error {

@@ -137,6 +137,9 @@ func (t Table) entry(s task.Summary, width int) (lines []string) {
 			lines = append(lines, gap+"> "+line)
 		}
 	}
+	if past := Past(s.Standing); past != "" {
+		note(term.Faint, past, 1)
+	}
 	if len(s.Denied) > 0 {
 		note(term.Red, Denied(s), 2)
 		note(term.Faint, allowHint(s, width-len(gap)), 2)

@@ -32,7 +32,25 @@ func Sentence(name string, s box.Standing) string {
 	if message := Message(s); message != "" {
 		text += ": " + message
 	}
+	if past := Past(s); past != "" {
+		text += "; " + past
+	}
 	return text
+}
+
+// Past says how a stopped task stood before that, which tells finished work from work that was cut off.
+func Past(s box.Standing) string {
+	switch {
+	case s.Status != box.Stopped:
+		return ""
+	case s.Landed:
+		return "its work has landed"
+	case s.Was == box.Exited && s.Exit != nil:
+		return fmt.Sprintf("it had exited with status %d", *s.Exit)
+	case s.Was == box.Working || s.Was == box.Waiting || s.Was == box.Done:
+		return "it was " + string(s.Was)
+	}
+	return ""
 }
 
 // Message is the box's text as one safe line. That of a command which has ended is old news.

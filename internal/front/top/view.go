@@ -102,6 +102,9 @@ func (m *model) taskRow(table taskview.Table, s task.Summary, width int) string 
 	if message := taskview.Message(s.Standing); message != "" {
 		notes = append(notes, message)
 	}
+	if past := taskview.Past(s.Standing); past != "" {
+		notes = append(notes, m.paint(term.Faint, past))
+	}
 	row := strings.TrimRight(table.Row(s)+"  "+strings.Join(notes, "  "), " ")
 	if s.Name != m.selected {
 		return "  " + row
@@ -126,6 +129,8 @@ func (m *model) preview(s task.Summary, width, room int) []string {
 		rows = append(rows, " "+m.paint(term.Faint, taskview.Ports(s)))
 	}
 	switch {
+	case s.Status == box.Stopped && s.Landed:
+		return append(rows, "", m.paint(term.Faint, " Its work has landed. x removes it, and c continues it."))
 	case s.Status == box.Stopped:
 		return append(rows, "", m.paint(term.Faint, " Its box is stopped, and its work is kept. c continues it."))
 	case m.screenOf != s.Name:
