@@ -239,6 +239,23 @@ func (r *resolver) addUserPackages(script string) {
 	}
 }
 
+// addPipxShared shows the packages, such as pip, that pipx keeps once for all its environments.
+func (r *resolver) addPipxShared(venv string) {
+	if !r.has(venv, "pipx_metadata.json") {
+		return
+	}
+	for _, version := range r.list(venv + "/lib") {
+		text, _ := r.readSettings(version + "/site-packages/pipx_shared.pth")
+		written := strings.TrimSpace(text)
+		if !filepath.IsAbs(written) {
+			continue
+		}
+		if shared, err := r.follow(written); err == nil && filepath.Base(shared) == "site-packages" {
+			r.mount(shared)
+		}
+	}
+}
+
 // homebrewOf returns the prefix of the Homebrew that installed a file.
 func homebrewOf(path string) (prefix string, inCellar bool) {
 	prefix, _, inCellar = strings.Cut(path, "/Cellar/")

@@ -74,11 +74,36 @@ func (r *resolver) addVersions(dir string) {
 		case err != nil || filepath.Base(path)[0] == '.' && isFolder(real):
 		case real == path && isFolder(real):
 			r.addPackage(real)
+			r.replaceCaches(real)
 		case real == path:
 			r.addEntry(path, copied) // the manager's note on them
 		case r.isInstallation(real) && !state.Within(filepath.Dir(real), dir) || r.has(real, "pyvenv.cfg"):
 			r.addPrefix(real)
 		}
+	}
+}
+
+// replaceCaches serves the plugins of asdf that keep GOPATH or CARGO_HOME inside an installation.
+// The user's downloads there may be private, and a build must be able to add its own.
+func (r *resolver) replaceCaches(dir string) {
+	var caches []string
+	switch {
+	case r.shown[dir] != framed:
+	case r.has(dir, "go/pkg/tool"):
+		goPath := dir + "/packages"
+		delete(r.links, goPath)
+		r.shown[goPath] = framed
+		if r.has(goPath, "bin") && filetree.IsRealDir(goPath) {
+			r.addEntry(goPath+"/bin", mounted)
+		}
+		caches = []string{goPath + "/pkg"}
+	case r.has(dir, "bin/rustup"):
+		r.addRustupScratch(dir)
+		caches = []string{dir + "/registry", dir + "/git"}
+	}
+	for _, cache := range caches {
+		delete(r.shown, cache)
+		r.links[cache] = "/var/tmp" // the box's own; neither program would make a link's missing target
 	}
 }
 
@@ -105,7 +130,9 @@ func (r *resolver) addAsdfOrMise(root, shim string) {
 	r.addHomeFile(".tool-versions")
 	if filepath.Base(state.RealPathOrSame(shim)) != "mise" {
 		r.env["ASDF_DATA_DIR"] = root
-		r.addHomeFile(".asdfrc")
+		if text, found := r.readSettings(folder("ASDF_CONFIG_FILE", r.Search.home+"/.asdfrc")); found {
+			r.addText("~/.asdfrc", text)
+		}
 		return
 	}
 	r.env["MISE_DATA_DIR"] = root
@@ -141,15 +168,19 @@ func (r *resolver) addRustup(proxies string) error {
 		return err
 	}
 	r.addManagersOwn(root, "toolchains")
-	// Rustup stops if it cannot make these, even where it has no use for them.
-	for _, name := range []string{"downloads", "tmp", "update-hashes"} {
-		r.shown[root+"/"+name] = framed
-	}
+	r.addRustupScratch(root)
 	r.env["RUSTUP_HOME"] = root
 	if text, found := r.readSettings(root + "/settings.toml"); found {
 		r.files[root+"/settings.toml"] = r.withProjectsOverride(text)
 	}
 	return nil
+}
+
+// addRustupScratch adds the folders without which rustup stops, even where it has no use for them.
+func (r *resolver) addRustupScratch(root string) {
+	for _, name := range []string{"downloads", "tmp", "update-hashes"} {
+		r.shown[root+"/"+name] = framed
+	}
 }
 
 // withProjectsOverride moves a `rustup override` of the project to its path in the box. Those of other folders go.

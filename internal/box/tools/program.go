@@ -87,6 +87,7 @@ func (r *resolver) addFile(path string) error {
 	// A virtual environment is known by where its python is, and not by where that leads.
 	if venv := filepath.Dir(filepath.Dir(state.ResolveParents(path))); r.has(venv, "pyvenv.cfg") {
 		r.addPrefix(venv)
+		r.addPipxShared(venv)
 	}
 	if !r.isNew("file", real) {
 		return nil

@@ -114,7 +114,7 @@ func (r Request) key() string {
 // Variables returns those of the user's that say where tools are, and which version to use.
 func Variables() []string {
 	const names = "HOME XDG_DATA_HOME XDG_CONFIG_HOME LD_LIBRARY_PATH JAVA_HOME CARGO_HOME RUSTUP_HOME GOBIN GOPATH GOMODCACHE " +
-		"UV_PYTHON_INSTALL_DIR MISE_CONFIG_DIR MISE_GLOBAL_CONFIG_FILE"
+		"UV_PYTHON_INSTALL_DIR ASDF_CONFIG_FILE MISE_CONFIG_DIR MISE_GLOBAL_CONFIG_FILE"
 	listed := strings.Fields(names)
 	variables := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
@@ -127,7 +127,7 @@ func Variables() []string {
 // addAll resolves the request's tools. An optional one that fails leaves no trace but a note.
 func (r *resolver) addAll() error {
 	for _, tool := range r.wanted() {
-		before := r.findings.clone()
+		before := r.clone()
 		err := r.addTool(tool.Name)
 		if err == nil {
 			continue
