@@ -42,13 +42,19 @@ func (b *bootedBox) finishBoot(ctx context.Context, spec driver.Spec, lock *os.F
 			wire.CloseAll(files)
 		}
 	}()
+	if spec.Detachable {
+		// It loads while init sets the box up.
+		if b.supervisor, err = spawnSupervisor(ctx); err != nil {
+			return err
+		}
+	}
 	fromInit, err := guest.ReceiveBoot(b.conn)
 	if err != nil {
 		return err
 	}
 	files = append(files, fromInit...)
 	if spec.Detachable {
-		b.supervisor, err = startSupervisor(ctx, config, initEnded, lock, files)
+		err = configureSupervisor(b.supervisor.Conn, config, initEnded, lock, files)
 	} else {
 		b.supervision, err = supervise(config, spec.Companion, files)
 	}

@@ -121,30 +121,37 @@ func DialSocket(path string) (net.Conn, error) {
 	return net.Dial("unix", "/proc/self/fd/"+strconv.Itoa(fd))
 }
 
-// startSupervisor leaves the work to a process that lives as long as init.
-func startSupervisor(ctx context.Context, config supervisorConfig, initEnded int, lock *os.File, files []*os.File) (*userns.Child, error) {
-	initFile, err := duplicate(initEnded)
-	if err != nil {
-		return nil, err
-	}
-	defer initFile.Close()
+// spawnSupervisor starts a process that waits for configureSupervisor, and until then ends with this one.
+func spawnSupervisor(ctx context.Context) (*userns.Child, error) {
 	child, err := userns.Spawn(supervisorRole, 0, append(environ.ForSupervisor(), guest.Env()...))
 	if err != nil {
 		return nil, err
 	}
 	_ = cgroup.OutliveLogout(ctx, child.PID) // a manager that fails is no reason to have no box
-	var failure process.Failure
-	err = wire.Send(child.Conn, config, append([]*os.File{initFile, lock}, files...)...)
-	if err == nil {
-		failure, _, err = wire.Receive[process.Failure](child.Conn)
-	}
-	if err := cmp.Or(err, failure.Err()); err != nil {
-		return child, fmt.Errorf("start the box's supervisor: %w", err)
-	}
 	return child, nil
 }
 
+// configureSupervisor leaves the work to that process, which then lives as long as init.
+func configureSupervisor(supervisor *wire.Conn, config supervisorConfig, initEnded int, lock *os.File, files []*os.File) error {
+	initFile, err := duplicate(initEnded)
+	if err != nil {
+		return err
+	}
+	defer initFile.Close()
+	var failure process.Failure
+	err = wire.Send(supervisor, config, append([]*os.File{initFile, lock}, files...)...)
+	if err == nil {
+		failure, _, err = wire.Receive[process.Failure](supervisor)
+	}
+	if err := cmp.Or(err, failure.Err()); err != nil {
+		return fmt.Errorf("start the box's supervisor: %w", err)
+	}
+	return nil
+}
+
 func runSupervisor(parent *wire.Conn, job driver.CompanionJob) error {
+	wire.Expect[supervisorConfig]()
+	wire.Expect[process.Failure]()
 	config, files, err := wire.Receive[supervisorConfig](parent)
 	if err != nil {
 		return err
