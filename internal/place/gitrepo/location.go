@@ -109,7 +109,11 @@ func (l Location) NamedInTree(command string) (paths []string) {
 		// What follows $(git rev-parse --show-toplevel) is a path from the top.
 		word = ExpandHome(strings.Trim(word[strings.LastIndexAny(word, ")}")+1:], `"'`))
 		for _, path := range []string{state.PathFrom(l.Tree, word), filepath.Join(l.Tree, word)} {
-			if inside := l.InTree(path); inside != "" && filetree.Exists(path) && !filetree.IsRealDir(state.RealPathOrSame(path)) {
+			// Most words name no file, and that is much quicker to tell than where they would lie.
+			if !filetree.Exists(path) {
+				continue
+			}
+			if inside := l.InTree(path); inside != "" && !filetree.IsRealDir(state.RealPathOrSame(path)) {
 				paths = append(paths, inside)
 			}
 		}
