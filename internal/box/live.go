@@ -66,7 +66,7 @@ func (b *Boxes) Find(handle string) (Live, error) {
 		if task, err := b.nodes.FindTask(handle); err == nil {
 			return b.openNamed(task, handle)
 		}
-		return Live{}, fmt.Errorf("no box matches %q: see dabs ls, or boot one with dabs recipe --no-command", handle)
+		return Live{}, fmt.Errorf("no box matches %q: see dabs ls or dabs tasks, or boot one with dabs recipe --no-command", handle)
 	}
 	match, err := node.Only(matches, handle)
 	if err != nil {

@@ -61,8 +61,12 @@ func (p *Plan) Spec(ctx context.Context, ref driver.Ref, image driver.BootImage,
 		Detachable: p.Stays(),
 		Persistent: p.Options.Mode == Persistent,
 	}
+	owner := "the box"
+	if task := p.Options.Task; task != nil {
+		owner = task.Name // several may start at once
+	}
 	for _, port := range spec.Ports {
-		note(fmt.Sprintf("port %d of the box is at %s", port.Box, port.Address()))
+		note(fmt.Sprintf("port %d of %s is at %s", port.Box, owner, port.Address()))
 	}
 	if err := p.addNesting(ctx, &spec, note); err != nil {
 		return spec, err

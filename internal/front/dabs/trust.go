@@ -129,9 +129,14 @@ func (a *app) revokeTrust(list query.RecipeList) error {
 func (a *app) askTrust(p *plan.Plan, argument string) error {
 	p.Options.TrustAll = command.TrustsAll()
 	err := a.engine.Trust.Require(p, func(request trust.Request) bool { return a.AskTrust(request.Subject, request.Grants) })
-	if !errors.As(err, new(*box.UntrustedError)) {
+	var untrusted *box.UntrustedError
+	if !errors.As(err, &untrusted) {
 		return err
 	}
+	asker := fmt.Sprintf("recipe %q", p.Recipe.Name)
+	if task := p.Recipe.Task; task != nil && untrusted.Subject == plan.TaskSubject(&task.TaskBlock) {
+		asker = "the project's task block"
+	}
 	argument = cmp.Or(argument, p.Recipe.Name)
-	return errors.Join(fmt.Errorf("recipe %q is not trusted; to allow this, run: dabs trust %s", p.Recipe.Name, term.Quote(argument)), a.Ctx.Err())
+	return errors.Join(fmt.Errorf("%s is not trusted; to allow this, run: dabs trust %s", asker, term.Quote(argument)), a.Ctx.Err())
 }
