@@ -7,8 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -20,6 +23,10 @@ const (
 	packagesDir = "/opt/paddock-npm/node_modules"
 	nodeDir     = "/opt/paddock-node/bin"
 )
+
+// startPatience is for a client's start, which is no quick step: OpenCode computes for
+// 3 s before it prints anything, and for 12 s before it shows its prompt.
+const startPatience = 4 * time.Minute
 
 // TestBackendAgents runs the real clients under the bundled recipes, as an ordinary user.
 func TestBackendAgents(t *testing.T) {
@@ -33,6 +40,15 @@ func TestBackendAgents(t *testing.T) {
 		return
 	}
 	params := scripts("testdata/real")
+	// Clients that start together starve each other, so the scripts take turns.
+	var turn sync.Mutex
+	setup := params.Setup
+	params.Setup = func(env *testscript.Env) error {
+		turn.Lock()
+		env.Defer(turn.Unlock)
+		return setup(env)
+	}
+	params.Cmds["started"] = started
 	params.Cmds["terminal"] = terminal
 	params.Cmds["install"] = install
 	// "stand-in" answers in the place of every API.
@@ -40,6 +56,23 @@ func TestBackendAgents(t *testing.T) {
 		impersonate(ts, &standIn{dir: ts.Getenv("WORK")})
 	}
 	testscript.Run(t, params)
+}
+
+// started is "started TASK CUE", which waits until the task's first prompt has reached
+// the stand-in. The task must not be done, ask or end before that.
+func started(ts *testscript.TestScript, _ bool, args []string) {
+	task, cue := args[0], args[1]
+	for deadline := time.Now().Add(startPatience); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
+		if requests, _ := os.ReadFile(ts.Getenv("WORK") + "/requests.log"); strings.Contains(string(requests), cue) {
+			return
+		}
+		listed, err := harness.Dabs(ts.Getenv("HOME"), "tasks", "--all", "--json").Output()
+		ts.Check(err)
+		if regexp.MustCompile(`"status": "(done|waiting|exited)"`).Match(listed) {
+			ts.Fatalf("%s is not working while it starts: %s", task, listed)
+		}
+	}
+	ts.Fatalf("%s did not send %s within %s", task, cue, startPatience)
 }
 
 // install is "install CLIENT", which puts it in the home and on PATH, as its maker's installer or npm does.

@@ -94,6 +94,7 @@ type AgentSigns struct {
 	Title        driver.Patterns `json:"title,omitzero"`
 	Notification driver.Patterns `json:"notification,omitzero"`
 	Screen       driver.Patterns `json:"screen,omitzero"`
+	Ready        string          `json:"ready,omitempty"`
 	Bell         driver.Phase    `json:"bell,omitempty"`
 	Quiet        string          `json:"quiet,omitempty"`
 }
@@ -101,7 +102,7 @@ type AgentSigns struct {
 // ForCommand returns the signs for a driver.Command.
 func (s AgentSigns) ForCommand() *driver.Signs {
 	quiet, _ := time.ParseDuration(s.Quiet) // the parser has checked it
-	return &driver.Signs{Title: s.Title, Notification: s.Notification, Screen: s.Screen, Bell: s.Bell, Quiet: quiet}
+	return &driver.Signs{Title: s.Title, Notification: s.Notification, Screen: s.Screen, Ready: s.Ready, Bell: s.Bell, Quiet: quiet}
 }
 
 // AgentName returns the name under which an agent's login and conversations are kept.

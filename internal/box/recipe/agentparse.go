@@ -176,6 +176,7 @@ func readSigns(n *yamlfile.Node, what string) (signs AgentSigns, err error) {
 		yamlfile.Into("title", &signs.Title, readSignPatterns),
 		yamlfile.Into("notification", &signs.Notification, readSignPatterns),
 		yamlfile.Into("screen", &signs.Screen, readSignPatterns),
+		yamlfile.Into("ready", &signs.Ready, parsedWith(parseReady)),
 		yamlfile.Into("bell", &signs.Bell, parsedWith(parseBell)),
 		yamlfile.Into("quiet", &signs.Quiet, parsedWith(parseQuiet)))
 	return signs, err
@@ -191,6 +192,8 @@ func readSignPatterns(n *yamlfile.Node, what string) (patterns driver.Patterns, 
 	}
 	return patterns, positionOf(n).Wrap(driver.Signs{Title: patterns}.Check())
 }
+
+func parseReady(text string) (string, error) { return text, driver.Signs{Ready: text}.Check() }
 
 func parseBell(text string) (driver.Phase, error) {
 	signs := driver.Signs{Bell: driver.Phase(text)}

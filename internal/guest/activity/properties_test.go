@@ -29,7 +29,7 @@ func drawSteps(t *rapid.T, kinds ...[]string) []string {
 }
 
 func drawSigns(t *rapid.T) Signs {
-	signs := rapid.SampledFrom([]Signs{{}, byTitle, byScreen, byHook}).Draw(t, "signs")
+	signs := rapid.SampledFrom([]Signs{{}, byTitle, byScreen, byPrompt, byReady, byHook}).Draw(t, "signs")
 	signs.Bell = rapid.SampledFrom([]Phase{"", Waiting, Done}).Draw(t, "bell")
 	signs.Prompted, signs.Quiet = rapid.Bool().Draw(t, "prompted"), 0
 	return signs
@@ -93,6 +93,7 @@ func TestTheLastReportPrevails(t *testing.T) {
 func TestASilentAgentWorksOnlyIfItSaysSo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		agent := drawTrial(t)
+		agent.do("screen text") // one that has drawn nothing is still starting
 		agent.do("pass 70s")
 		if agent.Activity().Phase == Working && agent.level().phase != Working {
 			t.Fatal("it works for ever")

@@ -21,6 +21,9 @@ type Signs struct {
 	// Screen is matched against each line of the screen, when the output pauses. The
 	// line that matches Waiting becomes the message.
 	Screen Patterns `json:"screen,omitzero"`
+	// Ready takes the place of Screen.Done during the start, for an agent that shows its
+	// prompt before it can read. It is matched against the whole screen, with "\n" between rows.
+	Ready string `json:"ready,omitempty"`
 	// Bell is what a bell means: Waiting, Done, or nothing.
 	Bell Phase `json:"bell,omitempty"`
 	// Quiet is how long without output ends a turn, unless a title or the screen says
@@ -48,6 +51,9 @@ func (s Signs) Check() error {
 	}
 	if s.Quiet < 0 {
 		return fmt.Errorf("the quiet that ends a turn cannot be %s: give a time such as %s", s.Quiet, DefaultQuiet)
+	}
+	if _, err := regexp.Compile(s.Ready); err != nil {
+		return fmt.Errorf("the pattern for ready is not a regular expression: %w", err)
 	}
 	for _, patterns := range []Patterns{s.Title, s.Notification, s.Screen} {
 		if _, err := patterns.compile(); err != nil {

@@ -11,7 +11,7 @@ const (
 
 // These times follow Signs.Quiet, so that one setting suits a slow or a quick agent.
 
-// silentStart is how long an agent may take to print anything at all.
+// silentStart is how long a message waits for an agent to print anything at all.
 func (t *Tracker) silentStart() time.Duration { return 10 * t.signs.Quiet }
 
 // slowStart is how long it may then take to give its first sign.
@@ -33,6 +33,8 @@ func (t *Tracker) quietAt() time.Time {
 	switch {
 	case t.isStarting && t.firstOutput.IsZero():
 		needed = t.silentStart()
+	case t.isStarting && t.showsPrompt():
+		needed = t.slowStart()
 	case t.isStarting && t.showsWork() && (t.signs.Prompted || t.hasProbed || t.pasteSince.IsZero()):
 		needed = t.slowStart()
 	case t.isStarting && t.signs.Prompted:
@@ -47,15 +49,15 @@ func (t *Tracker) quietAt() time.Time {
 }
 
 // readyAnyway is when an agent that is busy from the start, and has no sign for that,
-// is taken to read its keys. It is zero if there is no telling yet.
+// is taken to read its keys. So is one that says nothing, and may be waiting for them.
 func (t *Tracker) readyAnyway() time.Time {
 	switch {
-	case !t.pasteSince.IsZero() && !t.hasProbed:
+	case !t.pasteSince.IsZero() && !t.hasProbed && !t.showsPrompt():
 		return t.pasteSince.Add(min(t.signs.Quiet, DefaultQuiet))
 	case !t.firstOutput.IsZero():
 		return t.firstOutput.Add(t.slowStart())
 	}
-	return time.Time{}
+	return t.started.Add(t.silentStart())
 }
 
 // NextTick returns the first time after now at which Tick may change something, or zero.

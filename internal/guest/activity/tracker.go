@@ -13,6 +13,7 @@ import (
 type Tracker struct {
 	signs                          Signs
 	titles, notifications, screens matcher
+	readyScreens                   matcher
 	lines                          func() []string
 	current                        Activity
 	isReady                        bool
@@ -46,6 +47,7 @@ type Tracker struct {
 	wasTouched     bool // a key came since the notice
 	wasInterrupted bool // in this turn
 
+	started      time.Time
 	firstOutput  time.Time
 	lastStir     time.Time // output, or a message
 	lastCause    time.Time // of output that is no work: a key or a resize
@@ -58,11 +60,12 @@ type Tracker struct {
 // NewTracker begins with Working. Lines returns the rows of the agent's screen.
 func NewTracker(now time.Time, signs Signs, lines func() []string) *Tracker {
 	signs.Quiet = cmp.Or(signs.Quiet, DefaultQuiet)
-	t := &Tracker{signs: signs, lines: lines, isStarting: true, lastStir: now}
+	t := &Tracker{signs: signs, lines: lines, isStarting: true, started: now, lastStir: now}
 	// A pattern that fails Signs.Check matches nothing.
 	t.titles, _ = signs.Title.compile()
 	t.notifications, _ = signs.Notification.compile()
 	t.screens, _ = signs.Screen.compile()
+	t.readyScreens, _ = Patterns{Done: signs.Ready}.compile()
 	t.current = Activity{Phase: Working, Since: now}
 	if signs.Prompted {
 		t.owedUntil = now.Add(t.silentStart())

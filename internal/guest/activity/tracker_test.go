@@ -57,7 +57,11 @@ func (t *trial) do(step string) {
 	t.paste = t.paste || verb == "paste"
 	t.Output(t.now, t.paste)
 	switch verb {
-	case "print", "paste":
+	case "print":
+		if len(t.screen) == 0 {
+			t.screen = []string{"text"}
+		}
+	case "paste":
 	case "screen":
 		t.screen = strings.Split(text, "\n")
 	case "probe":
@@ -94,6 +98,8 @@ func (t *trial) describe() string {
 var (
 	byTitle  = Signs{Title: Patterns{Working: "^busy", Waiting: "Action Required", Done: "^ready"}, Notification: Patterns{Waiting: "^Approve", Done: "."}}
 	byScreen = Signs{Screen: Patterns{Working: "esc to interrupt", Waiting: "^│ Allow"}}
+	byPrompt = Signs{Screen: Patterns{Working: "esc to interrupt", Waiting: "^Log in", Done: "^>"}}
+	byReady  = Signs{Screen: byPrompt.Screen, Ready: "History\n>"}
 	byHook   = Signs{Notification: Patterns{Working: "^begun", Waiting: "\\?$", Done: "."}, Quiet: time.Minute}
 )
 
@@ -146,6 +152,13 @@ func TestStories(t *testing.T) {
 		"an escape from a dialog":  {byHook, "notify Go on?|type \x1b[27u|print|pass 4s|= done"},
 		"a bell between two turns": {prompted(Signs{Bell: Done}), "paste|spin 4s|send|bell|spin 9s|= working|bell|= done"},
 
+		"a start that stays silent":     {prompted(Signs{}), "pass 29s|= working unready|pass 1h|= working|print|pass 7s|= done"},
+		"a start with a blank screen":   {Signs{}, "paste|pass 1h|= working|print|pass 3s|= done"},
+		"pastes before the prompt":      {byPrompt, "paste|screen Loading|pass 14s|= working unready|screen >|pass 1s|= done"},
+		"a prompt before it can read":   {byReady, "paste|screen >|pass 10s|= working unready|screen History|pass 1s|= working unready|screen History\n>|pass 1s|= done|screen >|pass 1s|= done"},
+		"a question before it is ready": {byReady, "paste|screen Log in|pass 1s|= waiting: Log in"},
+		"a prompt that is not known":    {byPrompt, "paste|screen $|pass 15s|= done"},
+
 		"a slow, silent start": {prompted(Signs{}), "pass 25s|= working unready|print|pass 5s|= working unready|spin 2s|pass 6s|= done"},
 		"a turn by quiet":      {Signs{}, "print|pass 3s|= done|send|spin 1m|pass 2s|= working|pass 1s|= done"},
 		"typing and redrawing": {Signs{}, "print|pass 3s|type a|spin 900ms|type b|spin 900ms|resize|spin 900ms|pass 5s|print|= done|type \x1b\r|type \x1b[200~a\rb\x1b[201~|= done|type \r|= working"},
@@ -169,8 +182,9 @@ func TestStories(t *testing.T) {
 
 func TestSignsThatCannotBeUsed(t *testing.T) {
 	for want, signs := range map[string]Signs{
-		`a bell cannot mean "working"`:                        {Bell: Working},
-		"cannot be -1s":                                       {Quiet: -time.Second},
+		`a bell cannot mean "working"`:                      {Bell: Working},
+		"the pattern for ready is not a regular expression": {Ready: "("},
+		"cannot be -1s": {Quiet: -time.Second},
 		"the pattern for waiting is not a regular expression": {Screen: Patterns{Waiting: "("}},
 	} {
 		if err := signs.Check(); err == nil || !strings.Contains(err.Error(), want) {

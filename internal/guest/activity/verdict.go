@@ -2,6 +2,7 @@ package activity
 
 import (
 	"cmp"
+	"strings"
 	"time"
 )
 
@@ -30,6 +31,18 @@ func (t *Tracker) level() word {
 // showsWork reports whether the agent can be expected to say when a turn begins.
 func (t *Tracker) showsWork() bool {
 	return t.hasProbed || t.report.phase != "" || t.signs.Title.Working != "" || t.signs.Screen.Working != ""
+}
+
+// showsPrompt reports whether the agent's screen will say when it can read. Some take
+// pastes long before that, and drop them.
+func (t *Tracker) showsPrompt() bool { return t.signs.Screen.Done != "" || t.awaitsReady() }
+
+func (t *Tracker) awaitsReady() bool { return t.isStarting && len(t.readyScreens) > 0 }
+
+// hasYetToDraw reports whether the agent has at most set its terminal up. However long
+// that lasts, as on a busy machine, it is not the end of a turn.
+func (t *Tracker) hasYetToDraw() bool {
+	return t.isStarting && (t.firstOutput.IsZero() || strings.TrimSpace(strings.Join(t.lines(), "")) == "")
 }
 
 // levelChanged follows any change to a source of the level.
@@ -82,7 +95,7 @@ func (t *Tracker) said() word {
 // settle brings the activity up to date.
 func (t *Tracker) settle(now time.Time) {
 	said := t.said()
-	if hasCome(t.quietAt(), now) {
+	if hasCome(t.quietAt(), now) && !t.hasYetToDraw() {
 		if t.isStarting {
 			t.isStarting, t.owedUntil = false, time.Time{}
 		}
@@ -132,7 +145,7 @@ func (t *Tracker) show(now time.Time, said word) {
 }
 
 func (t *Tracker) needsScreen() bool {
-	return t.current.Phase == Waiting || len(t.screens) > 0 && t.report.phase == ""
+	return t.current.Phase == Waiting || (len(t.screens) > 0 || t.awaitsReady()) && t.report.phase == ""
 }
 
 // look reads the screen. Only a sign of work counts at once; any other must be there twice.
@@ -143,6 +156,9 @@ func (t *Tracker) look(now time.Time) {
 		t.question = cmp.Or(oneLine(lastQuestion(lines)), t.question)
 	}
 	seen := t.screens.match(lines...)
+	if t.awaitsReady() && (seen.phase == Done || seen.phase == "") {
+		seen = t.readyScreens.match(strings.Join(lines, "\n"))
+	}
 	if seen.phase == Waiting {
 		seen.message = oneLine(withoutFrame(seen.message))
 	} else {

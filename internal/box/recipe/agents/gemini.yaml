@@ -39,4 +39,6 @@ agent:
   signs:
     title: {waiting: ^✋, working: "^[✦⏲]"}
     screen: {waiting: 'Enter the authorization code|● 1\. Switch to ', done: 'Type your message|Ctrl\+Y'}
+    # Its first prompt drops keys. The one that reads them is below its banner, or at the foot of a full screen.
+    ready: '(?s:Gemini CLI v.*)\n[ │]+[*>] |\n[ │]+[*>] (.*\n){0,7}.*\z'
     quiet: 30s

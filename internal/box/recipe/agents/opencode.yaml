@@ -47,4 +47,4 @@ agent:
   background_hosts: [opencode.ai]
   signs:
     screen: {waiting: 'esc dismiss|Permission required', working: esc interrupt, done: 'ctrl\+p commands'}
-    quiet: 30s # it starts in silence
+    quiet: 30s
