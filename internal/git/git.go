@@ -103,11 +103,18 @@ func explain(ctx context.Context, err error, verb, stderr string) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
-		return &Error{Verb: verb, Status: exit.ExitCode(), Stderr: strings.TrimSpace(stderr)}
+	exit, failed := errors.AsType[*exec.ExitError](err)
+	switch {
+	case !failed:
+		return err
+	case !exit.Exited():
+		return fmt.Errorf("git %s %w (%v): try again", verb, ErrKilled, exit)
 	}
-	return err
+	return &Error{Verb: verb, Status: exit.ExitCode(), Stderr: strings.TrimSpace(stderr)}
 }
+
+// ErrKilled is a run of git that a signal ended. Unlike an Error, it says nothing about the repository.
+var ErrKilled = errors.New("was killed")
 
 // Output runs git on stdin, which may be nil, and returns its stdout whole.
 func (r Repo) Output(ctx context.Context, stdin io.Reader, args ...string) ([]byte, error) {

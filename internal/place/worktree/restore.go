@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,8 +99,8 @@ func (w *Worktree) findObstacle(ctx context.Context) (parent gitrepo.Repo, obsta
 		return parent, fmt.Sprintf("its repository, %s, is gone", w.Origin), nil
 	}
 	parent, err = w.parent(ctx)
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
-		return parent, "", err
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, git.ErrKilled) || ctx.Err() != nil {
+		return parent, "", cmp.Or(err, ctx.Err())
 	}
 	if err != nil {
 		return parent, fmt.Sprintf("its repository cannot be used (%v)", err), nil
@@ -125,35 +126,49 @@ func (w *Worktree) findObstacle(ctx context.Context) (parent gitrepo.Repo, obsta
 	if err != nil {
 		return parent, "", err
 	}
-	if !isWhole(ctx, g, tips) || !isRelated(ctx, parent, g, slices.Concat(tips, earlier)) {
+	fits, err := isWhole(ctx, g, tips)
+	if fits {
+		fits, err = isRelated(ctx, parent, g, slices.Concat(tips, earlier))
+	}
+	if err != nil {
+		return parent, "", err
+	} else if !fits {
 		return parent, fmt.Sprintf("%s no longer has the history that it was cut from", w.Origin), nil
 	}
-	if !isWhole(ctx, g, earlier) {
-		// A reflog that leads to missing objects would break the user's git gc.
-		err = filetree.Remove(filepath.Join(admin, "logs"))
+	if whole, err := isWhole(ctx, g, earlier); whole || err != nil {
+		return parent, "", err
 	}
-	return parent, "", err
+	// A reflog that leads to missing objects would break the user's git gc.
+	return parent, "", filetree.Remove(filepath.Join(admin, "logs"))
 }
 
 // isWhole reports whether Git has all that the given objects lead to.
-func isWhole(ctx context.Context, g git.Repo, ids []string) bool {
+func isWhole(ctx context.Context, g git.Repo, ids []string) (bool, error) {
 	// With --missing, newer versions of Git pass over an object that they are given and lack.
 	if present, err := g.Present(ctx, ids); err != nil || len(present) < len(ids) {
-		return false
+		return false, unlessAnswer(err)
 	}
 	_, err := g.RevList(ctx, git.Revisions{Wanted: ids}, "--quiet", "--objects", "--missing=allow-promisor", "--not", "--all")
-	return err == nil
+	return err == nil, unlessAnswer(err)
 }
 
 // isRelated reports whether the repository has one of a trial's commits, or an
 // ancestor of theirs. A pack with all of its history would be whole in any repository.
-func isRelated(ctx context.Context, r gitrepo.Repo, trial git.Repo, commits []string) bool {
-	if common, _ := r.Bare().Present(ctx, commits); len(common) > 0 {
-		return true
+func isRelated(ctx context.Context, r gitrepo.Repo, trial git.Repo, commits []string) (bool, error) {
+	if common, err := r.Bare().Present(ctx, commits); len(common) > 0 || unlessAnswer(err) != nil {
+		return len(common) > 0, unlessAnswer(err)
 	}
 	listing, err := trial.RevList(ctx, git.Revisions{Wanted: commits}, "--boundary", "--not", "--all")
 	// A commit of the repository's is listed with a "-" before it.
-	return err == nil && slices.ContainsFunc(listing, func(line string) bool { return line[0] == '-' })
+	return err == nil && slices.ContainsFunc(listing, func(line string) bool { return line[0] == '-' }), unlessAnswer(err)
+}
+
+// unlessAnswer drops a failure that is Git's way to say no, and keeps one that kept it from answering.
+func unlessAnswer(err error) error {
+	if errors.As(err, new(*git.Error)) {
+		return nil
+	}
+	return err
 }
 
 // unpack gives Git the objects of a pack, if there is one. They came from the
