@@ -1,0 +1,3 @@
+need bun
+run bun install --frozen-lockfile
+hide node_modules

@@ -1,0 +1,3 @@
+need node npm
+run npm ci --prefer-offline --no-audit --no-fund --no-update-notifier
+hide node_modules
