@@ -63,6 +63,9 @@ type Image struct {
 	// lowest first, owned as a userns.Job sees them. They must not change
 	// while a box uses them.
 	Layers []string
+	// Warm are layers over the image, lowest first, that a Keeper took from boxes of
+	// the same image and user. So their files have the right owners already.
+	Warm []string
 	// Host asks for this machine's own system directories instead.
 	Host bool
 	// HostPath is the user's PATH, of which a Host image keeps what it shows. Empty is this process's.
@@ -75,6 +78,9 @@ type Image struct {
 	// Exact adds no /tmp, home or $USER to an image that lacks them, as a build needs.
 	Exact bool
 }
+
+// AllLayers returns the image's layers with the warm ones on top.
+func (i Image) AllLayers() []string { return slices.Concat(i.Layers, i.Warm) }
 
 // A Mount shows a host file or directory in the box.
 type Mount struct {

@@ -129,6 +129,13 @@ type Layered interface {
 	ChangesDir(ref Ref) string
 }
 
+// Keeper is a Target that can start later boxes with what one box wrote. No other takes Image.Warm.
+type Keeper interface {
+	// KeepChanges moves what a stopped box wrote outside its mounts to the new folder
+	// dir, as a layer for Image.Warm. It includes the box's own warm layers, and so takes their place.
+	KeepChanges(ctx context.Context, spec Spec, dir string) error
+}
+
 // ImageOwner is a Target that keeps images by itself, outside Paddock's store.
 type ImageOwner interface {
 	// ImageOf returns the image that a box was first booted from.

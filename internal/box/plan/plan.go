@@ -14,6 +14,7 @@ import (
 	"paddock/internal/box/registries"
 	"paddock/internal/box/tools"
 	"paddock/internal/box/trust"
+	"paddock/internal/box/warm"
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
 	"paddock/internal/net/policy"
@@ -42,6 +43,11 @@ type Plan struct {
 	Shown trust.Definition
 	// Made are the places that carrying out the plan has made.
 	Made []node.Node
+
+	// Creation are a dev container's steps, which run before the recipe's setup, and CreationInputs
+	// the files that they depend on beside the usual ones. They may be set until the image is open.
+	Creation       []warm.Step
+	CreationInputs []string
 
 	search   *tools.Search   // see toolSearch
 	packages *registries.Set // see PackageHosts

@@ -29,6 +29,7 @@ func rules() map[string]rule {
 	return map[string]rule{
 		"description": replaced(func(r *Recipe) *string { return &r.Description }),
 		"image":       replaced(func(r *Recipe) **Image { return &r.Image }),
+		"setup":       replaced(func(r *Recipe) **Setup { return &r.Setup }),
 		"command":     replaced(func(r *Recipe) *[]string { return &r.Command }),
 		"workdir":     replaced(func(r *Recipe) *string { return &r.Workdir }),
 		"user":        replaced(func(r *Recipe) *string { return &r.User }),

@@ -81,6 +81,9 @@ func checkRecipe(r Recipe, n *yamlfile.Node, what string) error {
 	if r.Image == nil && len(r.Sockets) > 0 {
 		return n.Errorf("%s has sockets but no image, so no box to put them in", what)
 	}
+	if r.Image == nil && r.Setup.HasCommand() {
+		return n.Errorf("%s has a setup but no image, so no box to run it in", what)
+	}
 	if err := checkConfinement(r, n, what); err != nil {
 		return err
 	}

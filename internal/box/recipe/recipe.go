@@ -20,6 +20,7 @@ type Recipe struct {
 	Description string            `json:"description,omitempty"`
 	Image       *Image            `json:"image,omitempty"` // none makes only places
 	Tools       []Tool            `json:"tools,omitempty"`
+	Setup       *Setup            `json:"setup,omitempty"`
 	Agent       *Agent            `json:"agent,omitempty"`
 	Command     []string          `json:"command,omitempty"`
 	Env         map[string]string `json:"env,omitempty"`
@@ -46,6 +47,7 @@ func (r *Recipe) keys() []yamlfile.Field {
 		yamlfile.Into("description", &r.Description, (*yamlfile.Node).Text),
 		yamlfile.Into("image", &r.Image, readImage),
 		yamlfile.Into("tools", &r.Tools, readTools),
+		yamlfile.Into("setup", &r.Setup, readSetup),
 		yamlfile.Into("agent", &r.Agent, readAgent),
 		yamlfile.Into("command", &r.Command, readCommand),
 		yamlfile.Into("env", &r.Env, readEnv),

@@ -25,7 +25,7 @@ type TaskLayer struct {
 
 func readTask(n *yamlfile.Node, what string) (*TaskBlock, error) {
 	block := &TaskBlock{Position: positionOf(n)}
-	if err := n.Fields(what, block.onlyKeys("image", "tools", "env", "ports", "egress", "resources")...); err != nil {
+	if err := n.Fields(what, block.onlyKeys("image", "tools", "setup", "env", "ports", "egress", "resources")...); err != nil {
 		return nil, err
 	}
 	for _, port := range block.Ports {

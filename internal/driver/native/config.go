@@ -71,6 +71,7 @@ func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConf
 		}
 		p.Layers = append(p.Layers, wire.Text(layer))
 	}
+	p.Layers = append(p.Layers, wire.Texts(spec.Image.Warm)...)
 	p.Above = slices.Concat(p.Above, temporaryFoldersOver(spec.Links), p.foldersOnTheWay(spec))
 	for _, link := range spec.Links {
 		p.Above = append(p.Above, rootfs.Link(link.Path, link.Target))
@@ -152,7 +153,8 @@ type boxUser struct {
 }
 
 func accountsOf(spec driver.Spec) (boxUser, error) {
-	image := accounts.Files{Passwd: accounts.ReadLayered(spec.Image.Layers, "etc/passwd"), Group: accounts.ReadLayered(spec.Image.Layers, "etc/group")}
+	layers := spec.Image.AllLayers()
+	image := accounts.Files{Passwd: accounts.ReadLayered(layers, "etc/passwd"), Group: accounts.ReadLayered(layers, "etc/group")}
 	files := image
 	if spec.Image.Host {
 		files.Passwd = "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"

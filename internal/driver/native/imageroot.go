@@ -28,7 +28,7 @@ type imageParts struct {
 
 func (p *bootConfig) imageOf(spec driver.Spec) imageParts {
 	if !spec.Image.Host {
-		return imageParts{layers: spec.Image.Layers}
+		return imageParts{layers: spec.Image.AllLayers()}
 	}
 	image := imageParts{wire.Strings(p.Layers), hostsystem.ProgramFolders()}
 	for _, b := range p.Binds {

@@ -12,9 +12,9 @@ import (
 	"paddock/internal/sys/cgroup"
 )
 
-// MaxLayers is the most that an image may have: the kernel stacks 500, and two
-// are ours.
-const MaxLayers = 498
+// MaxLayers is the most that an image may have: the kernel stacks 500, two
+// are the scaffolds, and one may be a warm state's.
+const MaxLayers = 497
 
 // Driver is the native driver.
 type Driver struct{ Images }

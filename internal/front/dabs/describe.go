@@ -23,6 +23,7 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 		tools = append(tools, tool.Name)
 	}
 	table.Field("tools", strings.Join(tools, " "))
+	describeSetup(table, r.Setup)
 	table.Field("target", r.Target)
 	table.Field("user", r.User)
 	table.Field("workdir", r.Workdir)
@@ -62,6 +63,16 @@ func describeRecipe(table *term.Table, r recipe.Recipe) {
 	eachLimit(cgroup.Usage{Limits: r.Resources}, func(key, _, limit string) { limits = append(limits, key+" "+limit) })
 	table.Field("resources", strings.Join(limits, ", "))
 	table.Field("command", term.Quote(r.Command...))
+}
+
+func describeSetup(table *term.Table, setup *recipe.Setup) {
+	switch {
+	case setup.HasCommand():
+		table.Field("setup", term.Quote(setup.Run...))
+		table.Field("inputs", term.Quote(setup.Inputs...))
+	case setup != nil:
+		table.Field("setup", "false")
+	}
 }
 
 // describeAgent adds what an agent block takes from this machine.
