@@ -1,7 +1,6 @@
 package box
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,7 +53,7 @@ func (i *Images) Build(ctx context.Context, p *plan.Plan, options BuildOptions) 
 	request := driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress, Pull: options.Pull, NoCache: options.NoCache}
 	made, err := p.Target.BuildImage(ctx, request)
 	if err == nil && source.NeedsConfig {
-		i.applyDevcontainer(&made.Config, p)
+		err = i.applyDevcontainer(&made.Config, p)
 	}
 	return made, err
 }
@@ -67,19 +66,23 @@ func (i *Images) open(ctx context.Context, p *plan.Plan) (driver.BootImage, erro
 	}
 	ready, err := p.Target.OpenImage(ctx, driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress})
 	if err == nil && source.NeedsConfig {
-		i.applyDevcontainer(&ready.Config, p)
+		if err = i.applyDevcontainer(&ready.Config, p); err != nil {
+			ready.Close()
+		}
 	}
 	ready.Root.HostPath = p.Options.Additions.HostSearchPath
 	return ready, err
 }
 
 // applyDevcontainer lays a devcontainer's settings over its image's.
-func (i *Images) applyDevcontainer(config *image.Config, p *plan.Plan) {
+func (i *Images) applyDevcontainer(config *image.Config, p *plan.Plan) error {
 	c := p.Image.Devcontainer
 	if len(c.NotApplied) > 0 {
 		i.note(fmt.Sprintf("%s: not applied: %s", c.File, strings.Join(c.NotApplied, ", ")))
 	}
-	config.Env, config.User = c.Env(config.Env), cmp.Or(c.User, config.User)
+	settings, err := c.Merge(*config)
+	config.Env, config.User = settings.RemoteEnv, settings.RemoteUser
+	return err
 }
 
 // shortName is an image's name without its registry, folders, tag and digest.

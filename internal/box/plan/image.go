@@ -160,6 +160,9 @@ func (s *ImageSource) resolveContainer(name, written, workdir string) error {
 	}
 	c := s.Devcontainer
 	s.variables = c.HostVariables
+	if c.Compose != nil {
+		return fmt.Errorf("%s: dockerComposeFile is not supported: name the service's image or Dockerfile in the recipe", c.File)
+	}
 	if c.Image != "" {
 		reference, err := origin.ParseRegistry(c.Image)
 		s.reference = &reference

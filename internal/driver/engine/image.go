@@ -36,6 +36,7 @@ type inspected struct {
 	Config struct {
 		Env     []string
 		User    string
+		Labels  map[string]string
 		Volumes map[string]struct{}
 	}
 }
@@ -83,6 +84,7 @@ func (d Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (ma
 	made.ID, made.Layers = strings.TrimPrefix(found.ID, "sha256:"), nil
 	if request.Staged == nil {
 		made.Config.Env, made.Config.User = found.Config.Env, found.Config.User
+		made.Config.Labels = found.Config.Labels
 	}
 	return made, err
 }

@@ -1,36 +1,49 @@
-// Package devcontainer reads the image, environment and user that a
-// devcontainer.json describes.
+// Package devcontainer reads a devcontainer.json, installs its Features, and
+// merges its settings with those of the Features and of the image's label.
+//
+// Read gives what the project's files say. Merge gives the rest, once the image is there.
 package devcontainer
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
-
-	"github.com/tailscale/hujson"
 
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/textfile"
 )
 
-// A Container is what we take from the file. It has an Image or a Dockerfile.
+// A Container is what is known before the image is there. It has an Image, a
+// Dockerfile or a Compose.
 type Container struct {
 	File                string
 	Image               string
 	Dockerfile, Context string // absolute
 	Target              string
 	Args                map[string]string
-	User                string
-	HostVariables       []string // that the file asks for, sorted
-	NotApplied          []string // keys, sorted
+	Compose             *Compose
 
-	containerEnv, remoteEnv map[string]string
-	values                  values
+	// WorkspaceFolder is where the file wants the project. It is empty if the file does not say.
+	WorkspaceFolder string
+	// Own are the file's settings alone. In them ${containerEnv:NAME} has no value yet.
+	Own           Settings
+	HostVariables []string // that the file asks for, sorted
+	NotApplied    []string // keys, sorted
+
+	entry  entry
+	values values
+}
+
+// Compose names the Compose files of a dev container, and its service in them.
+type Compose struct {
+	Files       []string // absolute; later ones override earlier ones
+	Service     string
+	RunServices []string // nil means all
 }
 
 // Find returns the file that path means: itself, or the one in that project.
@@ -46,127 +59,102 @@ func Find(path string) (string, error) {
 	return "", fmt.Errorf("%s has no .devcontainer/devcontainer.json: give the path of the file", path)
 }
 
-// Read reads a file for the project in folder, which a box sees at workdir.
+// Read reads a file for the project in folder, which a box sees at workdir. An
+// empty workdir stands for the file's workspaceFolder, or else /workspaces/NAME.
 func Read(file, folder, workdir string, hostEnv func(string) (string, bool)) (*Container, error) {
 	text, err := textfile.Read(file)
 	if err != nil {
 		return nil, err
 	}
-	c := &Container{File: file, values: values{folder: folder, workdir: workdir, hostEnv: hostEnv}}
+	c := &Container{File: file, values: values{file: file, folder: folder, workdir: workdir, hostEnv: hostEnv, asked: map[string]bool{}}}
 	if err := c.parse(text); err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return c, nil
 }
 
-// An object gives up its keys one by one; those left are not applied.
-type object struct {
-	prefix string
-	keys   map[string]json.RawMessage
-	err    error
-}
-
-func take[T any](from *object, key, shape string) (value T) {
-	if raw, ok := from.keys[key]; ok && json.Unmarshal(raw, &value) != nil {
-		from.err = cmp.Or(from.err, fmt.Errorf("%s%s must be %s", from.prefix, key, shape))
-	}
-	delete(from.keys, key)
-	return value
-}
-
-// text takes a key out of its object. Where two keys mean the same, both are
-// taken, so that neither is reported as not applied.
-func (c *Container) text(from *object, key string) string {
-	return c.values.expand(take[string](from, key, "a string"), nil)
-}
-
-// variables leaves out those that are null, and spells numbers as they were typed.
-func variables(from *object, key string) map[string]string {
-	result := map[string]string{}
-	for name, raw := range take[map[string]json.RawMessage](from, key, "an object") {
-		value := string(raw)
-		switch raw[0] {
-		case 'n':
-			continue
-		case '"':
-			_ = json.Unmarshal(raw, &value)
-		case '[', '{':
-			from.err = cmp.Or(from.err, fmt.Errorf("%s%s.%s must be a string", from.prefix, key, name))
-		}
-		result[name] = value
-	}
-	return result
-}
+// Workdir is the value of ${containerWorkspaceFolder}.
+func (c *Container) Workdir() string { return c.values.workdir }
 
 func (c *Container) parse(text []byte) error {
-	if err := checkDepth(text); err != nil {
-		return err
-	}
-	standard, err := hujson.Standardize(append(text, '\n'))
+	top, err := parseObject(text)
 	if err != nil {
 		return err
 	}
-	top := &object{}
-	if json.Unmarshal(standard, &top.keys) != nil {
-		return errors.New("it must hold one JSON object")
-	}
-	build := &object{prefix: "build.", keys: take[map[string]json.RawMessage](top, "build", "an object")}
-	c.Image, c.Target = c.text(top, "image"), c.text(build, "target")
-	c.User = cmp.Or(c.text(top, "remoteUser"), c.text(top, "containerUser"))
-	c.Args, c.containerEnv, c.remoteEnv = variables(build, "args"), variables(top, "containerEnv"), variables(top, "remoteEnv")
-	for name, value := range c.Args {
-		c.Args[name] = c.values.expand(value, nil)
-	}
-	c.Env(nil) // to learn which variables of the host it uses
-	context := cmp.Or(c.text(build, "context"), c.text(top, "context"), ".")
-	if dockerfile := cmp.Or(c.text(build, "dockerfile"), c.text(top, "dockerFile")); dockerfile != "" {
-		dir := filepath.Dir(c.File)
-		c.Image, c.Dockerfile, c.Context = "", state.PathFrom(dir, dockerfile), state.PathFrom(dir, context)
-	}
-	for _, label := range []string{"name", "$schema"} {
-		delete(top.keys, label)
-	}
-	for _, rest := range []*object{top, build} {
-		for key := range rest.keys {
-			c.NotApplied = append(c.NotApplied, rest.prefix+key)
-		}
-	}
-	slices.Sort(c.NotApplied)
-	c.HostVariables = slices.Sorted(maps.Keys(c.values.asked))
-	switch err := cmp.Or(top.err, build.err); {
-	case err != nil || c.Image != "" || c.Dockerfile != "":
+	c.takeWorkspace(top)
+	build := top.child("build")
+	c.takeImage(top, build)
+	c.takeCompose(top)
+	c.entry = takeEntry(top, c.File)
+	c.entry.takeHostSettings(top, build)
+	if err := top.err(); err != nil {
 		return err
-	case top.keys["dockerComposeFile"] != nil:
-		return errors.New("dockerComposeFile is not supported: name the service's image or Dockerfile in the recipe")
 	}
-	return errors.New("it has neither image nor build.dockerfile")
-}
-
-// checkDepth spares the parser, which recurses, a file of nothing but brackets.
-func checkDepth(text []byte) error {
-	const deepest = 1000
-	depth := 0
-	for _, character := range text {
-		switch character {
-		case '[', '{':
-			if depth++; depth > deepest {
-				return fmt.Errorf("it is nested more than %d deep", deepest)
-			}
-		case ']', '}':
-			depth = max(0, depth-1)
-		}
+	if c.Own, err = merge([]entry{c.entry}, nil, func(entry) *values { return &c.values }); err != nil {
+		return err
+	}
+	c.HostVariables = slices.Sorted(maps.Keys(c.values.asked))
+	top.drop(editorKeys...)
+	build.drop("cacheFrom") // it only saves time
+	c.NotApplied = slices.Concat(top.left(), build.left())
+	slices.Sort(c.NotApplied)
+	switch {
+	case c.Compose != nil && c.Compose.Service == "":
+		return errors.New("dockerComposeFile needs service, the name of the one to work in")
+	case c.Compose == nil && c.Image == "" && c.Dockerfile == "":
+		return errors.New("it has neither image nor build.dockerfile nor dockerComposeFile")
 	}
 	return nil
 }
 
-// Env lays containerEnv and then remoteEnv over an image's NAME=value list.
-func (c *Container) Env(imageEnv []string) []string {
-	env := slices.Clone(imageEnv)
-	for _, layer := range []map[string]string{c.containerEnv, c.remoteEnv} {
-		below := slices.Clone(env)
-		for _, name := range slices.Sorted(maps.Keys(layer)) {
-			env = append(env, name+"="+c.values.expand(layer[name], below))
+// editorKeys describe the file or set up an editor, and so mean nothing to a box.
+var editorKeys = []string{"name", "$schema", "customizations", "extensions", "settings", "portsAttributes", "otherPortsAttributes", "shutdownAction", "waitFor"}
+
+// text takes a key out of its object. Where two keys mean the same, both are
+// taken, so that neither is reported as not applied.
+func (c *Container) text(from *object, key string) string {
+	return c.values.expand(from.text(key), nil)
+}
+
+func (c *Container) takeWorkspace(top *object) {
+	given := c.values.workdir
+	c.values.workdir = cmp.Or(given, path.Join("/workspaces", path.Base(c.values.folder)))
+	c.WorkspaceFolder = c.text(top, "workspaceFolder")
+	if c.WorkspaceFolder == "" {
+		return
+	}
+	if !path.IsAbs(c.WorkspaceFolder) {
+		top.fail("workspaceFolder", "an absolute path")
+	}
+	c.WorkspaceFolder = path.Clean(c.WorkspaceFolder)
+	c.values.workdir = cmp.Or(given, c.WorkspaceFolder)
+}
+
+func (c *Container) takeImage(top, build *object) {
+	c.Image, c.Target = c.text(top, "image"), c.text(build, "target")
+	c.Args = map[string]string{}
+	for _, arg := range build.variables("args") {
+		if !arg.unset {
+			c.Args[arg.name] = c.values.expand(arg.value, nil)
 		}
 	}
-	return env
+	context := cmp.Or(c.text(build, "context"), c.text(top, "context"), ".")
+	if dockerfile := cmp.Or(c.text(build, "dockerfile"), c.text(top, "dockerFile")); dockerfile != "" {
+		c.Image, c.Dockerfile, c.Context = "", c.beside(dockerfile), c.beside(context)
+	}
 }
+
+func (c *Container) takeCompose(top *object) {
+	files := top.textOrList("dockerComposeFile")
+	if len(files) == 0 {
+		return
+	}
+	c.Image, c.Dockerfile, c.Context = "", "", ""
+	c.Compose = &Compose{Service: c.text(top, "service"), RunServices: top.list("runServices")}
+	for _, file := range files {
+		c.Compose.Files = append(c.Compose.Files, c.beside(c.values.expand(file, nil)))
+	}
+}
+
+// beside resolves a path from the folder of the file.
+func (c *Container) beside(name string) string { return state.PathFrom(filepath.Dir(c.File), name) }

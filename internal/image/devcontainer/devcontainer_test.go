@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"paddock/internal/image"
 )
 
 func read(t *testing.T, text string) (*Container, error) {
@@ -29,10 +31,14 @@ func TestRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	s, err := c.Merge(image.Config{Env: []string{"PATH=/bin"}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	above := filepath.Dir(filepath.Dir(c.File))
-	got := fmt.Sprintln(c.Dockerfile, c.Context, c.Target, c.User, c.Args, c.HostVariables, c.NotApplied, c.Env([]string{"PATH=/bin"}))
-	want := fmt.Sprintln(above+"/Dockerfile", above, "dev b map[A:host-no V:1.10] [SET UNSET] [build.cacheFrom features]",
-		"[PATH=/bin PATH=/bin:/c PATH=/bin:/c:/work/app${other}]")
+	got := fmt.Sprintln(c.Dockerfile, c.Context, c.Target, s.RemoteUser, c.Args, c.HostVariables, c.NotApplied, s.RemoteEnv)
+	want := fmt.Sprintln(above+"/Dockerfile", above, "dev b map[A:host-no V:1.10] [SET UNSET] [features]",
+		"[PATH=/bin:/c:/work/app${other}]")
 	if got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
@@ -41,7 +47,7 @@ func TestRead(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		"{\n\"image\" 1}": "line 2", `[]`: "one JSON object", `null`: "neither image", `{"image": 3}`: "image must be a string",
-		`{"dockerComposeFile": "c.yml"}`: "dockerComposeFile is not supported", strings.Repeat("[", 500000): "nested",
+		`{"dockerComposeFile": "c.yml"}`: "needs service", strings.Repeat("[", 500000): "nested",
 		`{"image": "a", "remoteEnv": {"A": []}}`: "remoteEnv.A must be a string", strings.Repeat(" ", 2<<20): "limit",
 	} {
 		if _, err := read(t, text); err == nil || !strings.Contains(err.Error(), want) {
@@ -53,7 +59,7 @@ func TestRefusals(t *testing.T) {
 func TestOnlyVariablesThatWereReportedAreRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"${", "}", "localEnv:", "env:", "A", ":", "$"})).Draw(t, "parts"), "")
-		v := values{hostEnv: func(string) (string, bool) { return "${localEnv:PRIVATE}", true }}
+		v := values{asked: map[string]bool{}, hostEnv: func(string) (string, bool) { return "${localEnv:PRIVATE}", true }}
 		if expanded := v.expand(text, nil); v.asked["PRIVATE"] || strings.Contains(expanded, "PRIVATE") != (len(v.asked) > 0) {
 			t.Fatalf("%q became %q, asking for %v", text, expanded, v.asked)
 		}

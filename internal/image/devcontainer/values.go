@@ -4,14 +4,23 @@ import (
 	"path"
 	"strings"
 
+	"paddock/internal/image"
 	"paddock/internal/sys/environ"
 )
 
+// idLength is that of other tools' ${devcontainerId}.
+const idLength = 52
+
 // values are what replaces the ${...} forms of the file.
 type values struct {
-	folder, workdir string
-	hostEnv         func(string) (string, bool)
-	asked           map[string]bool
+	file, folder, workdir string
+	hostEnv               func(string) (string, bool)
+	asked                 map[string]bool // the host's variables that were looked up
+}
+
+// in returns expand for a box with that environment.
+func (v *values) in(boxEnv []string) func(string) string {
+	return func(text string) string { return v.expand(text, boxEnv) }
 }
 
 // expand leaves a form that it does not know as it is, as editors do.
@@ -33,9 +42,6 @@ func (v *values) value(form string, boxEnv []string) string {
 	name, fallback, _ := strings.Cut(rest, ":")
 	switch kind {
 	case "localEnv", "env":
-		if v.asked == nil {
-			v.asked = map[string]bool{}
-		}
 		v.asked[name] = true
 		if value, ok := v.hostEnv(name); ok {
 			return value
@@ -54,6 +60,8 @@ func (v *values) value(form string, boxEnv []string) string {
 		return v.workdir
 	case "containerWorkspaceFolderBasename":
 		return path.Base(v.workdir)
+	case "devcontainerId":
+		return image.Key(v.folder, v.file)[:idLength]
 	}
 	return "${" + form + "}"
 }
