@@ -1,6 +1,7 @@
 // Package place defines the source trees that boxes work in. Its subpackages are:
 //
 //   - worktree, dircopy and clone: the kinds of place, and catalog, which opens one.
+//   - warmtree: the ignored files that a new place starts with.
 //   - privategit: the Git directory that a box gets in place of the user's, and its syncing.
 //   - guard: making safe the repositories that a box creates.
 //   - finder: finding the work that would be lost with a tree.
@@ -71,6 +72,8 @@ type Info struct {
 	Origin string
 	// Repository is the Git directory that a worktree is registered in.
 	Repository string
+	// Start is the commit that a worktree is cut from.
+	Start string
 }
 
 // A Snapshot is a place's work at one moment. Each kind of place has its own
@@ -117,6 +120,8 @@ type Layout struct {
 	Dir    string // the folder for its records; see access.DirName
 	Path   string // the place's files
 	Branch string // for a worktree
+	// Warm is the folder of the warm files that Make gives a new place, if any; see package warmtree.
+	Warm string
 }
 
 // CheckVacant makes sure that a new place can go at path, and returns that free of links.

@@ -107,6 +107,18 @@ func (e Entry) ForgetStat() {
 	clear(e.fixed[modeAt+4 : idAt])
 }
 
+// SetTimes records the times of a file whose content has not changed.
+func (e Entry) SetTimes(stat *unix.Stat_t) {
+	for i, number := range [...]int64{stat.Ctim.Sec, stat.Ctim.Nsec, stat.Mtim.Sec, stat.Mtim.Nsec} {
+		binary.BigEndian.PutUint32(e.fixed[ctimeAt+4*i:], uint32(number))
+	}
+}
+
+// SameFile reports whether two entries have one object and mode, and had one size on disk.
+func (e Entry) SameFile(other Entry) bool {
+	return e.Mode() == other.Mode() && bytes.Equal(e.fixed[sizeAt:], other.fixed[sizeAt:])
+}
+
 // Parse reads an index from bytes that may be hostile. The result points into
 // them. An empty slice is an empty index.
 func Parse(data []byte, hashSize int) (Index, error) {

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -43,6 +45,35 @@ func CheckOut(ctx context.Context, g git.Repo, commit string, owner *userns.Owne
 		return false, ExplainFullDisk(g.Dir, fmt.Errorf("check out %s: %s", g.Dir, cmp.Or(first, err.Error())))
 	}
 	return !strings.Contains(stderr.String(), "Error downloading object"), nil
+}
+
+// FetchMissing gets a commit's files for a partial clone that lacks some, as a
+// sparse one does. Only the user's own Git can reach their server. Comparing
+// the files makes it fetch them all at once.
+func (r Repo) FetchMissing(ctx context.Context, commit string) error {
+	isPartial := slices.ContainsFunc(r.Settings.Values, func(v git.Setting) bool {
+		return git.OneOf(v.Shape(), "remote.*.promisor extensions.partialclone")
+	})
+	if !isPartial {
+		return nil
+	}
+	listing, err := r.Bare().Run(ctx, "rev-list", "--objects", "--no-object-names", "--missing=print", commit+"^{tree}")
+	if err != nil || !strings.Contains(listing, "?") {
+		return err
+	}
+	user := git.User(r.Common).WithEnv("GIT_DIR="+r.Common).WithConfig("core.fsmonitor=false", "maintenance.auto=false")
+	_, err = user.WithoutIndex().Run(ctx, "diff-tree", "-r", "--shortstat", git.EmptyTree(commit), commit)
+	return err
+}
+
+// SubmoduleWith opens the checkout of origin's submodule at a path, if that has the commit.
+func (s Store) SubmoduleWith(ctx context.Context, origin Repo, path, commit string) (local Repo, found bool) {
+	local, err := s.FindOwn(ctx, filepath.Join(origin.Tree, path))
+	if err != nil || local.Tree == origin.Tree {
+		return Repo{}, false
+	}
+	_, err = local.Bare().Run(ctx, "cat-file", "-e", commit)
+	return local, err == nil
 }
 
 // ExplainFullDisk names the usual cause of a failed checkout, which Git hides.

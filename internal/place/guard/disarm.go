@@ -61,6 +61,39 @@ func Finish(ctx context.Context, s gitrepo.Store, dir string, record access.Reco
 	return failures
 }
 
+// DisarmAll is Finish for a folder that a box wrote all of, and that no box can write
+// any more. It reads every folder, and returns those that are or hold a Git directory.
+func DisarmAll(ctx context.Context, source string) (repositories []string, err error) {
+	d := &disarmer{source: source}
+	err = filetree.Walk(source, func(root *filetree.Dir) error {
+		for queue := []string{"."}; len(queue) > 0; queue = queue[1:] {
+			path := queue[0]
+			entries, err := root.List(path)
+			if err != nil {
+				return err
+			}
+			for _, entry := range entries {
+				switch below := filepath.Join(path, entry.Name); {
+				case entry.Name == ".git":
+					repositories = append(repositories, path)
+					err = errors.Join(err, d.entry(ctx, root, below))
+				case entry.IsDir:
+					queue = append(queue, below)
+				}
+			}
+			if takenForGitDir(path, entries) {
+				repositories = append(repositories, path)
+				err = errors.Join(err, d.bare(ctx, root, path))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return repositories, err
+}
+
 // A disarmer works on one Git directory or .git file, and lists what it has moved aside.
 type disarmer struct {
 	record access.Record

@@ -8,13 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"paddock/internal/git"
 	"paddock/internal/git/gitindex"
 	"paddock/internal/place"
 	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/warmtree"
 	"paddock/internal/sys/filetree"
 )
 
@@ -23,7 +23,7 @@ func (w *Worktree) populate(ctx context.Context, parent gitrepo.Repo, tree, inde
 	if err := os.MkdirAll(tree, 0o777); err != nil || w.Start == "" {
 		return nil, err
 	}
-	if err := fetchMissing(ctx, parent, w.Start); err != nil {
+	if err := parent.FetchMissing(ctx, w.Start); err != nil {
 		return nil, err
 	}
 	g := parent.At(gitrepo.Location{Tree: tree, GitDir: w.Common, Common: w.Common}).Git().WithIndex(index)
@@ -32,25 +32,6 @@ func (w *Worktree) populate(ctx context.Context, parent gitrepo.Repo, tree, inde
 		notes.Add("some Git LFS files are not in the local store and are left as pointers: run git lfs pull in %s", w.Tree)
 	}
 	return notes, err
-}
-
-// fetchMissing gets a commit's files for a partial clone that lacks some, as a
-// sparse one does. Only the user's own Git can reach their server. Comparing
-// the files makes it fetch them all at once.
-func fetchMissing(ctx context.Context, r gitrepo.Repo, commit string) error {
-	isPartial := slices.ContainsFunc(r.Settings.Values, func(v git.Setting) bool {
-		return git.OneOf(v.Shape(), "remote.*.promisor extensions.partialclone")
-	})
-	if !isPartial {
-		return nil
-	}
-	listing, err := r.Bare().Run(ctx, "rev-list", "--objects", "--no-object-names", "--missing=print", commit+"^{tree}")
-	if err != nil || !strings.Contains(listing, "?") {
-		return err
-	}
-	user := git.User(r.Common).WithEnv("GIT_DIR="+r.Common).WithConfig("core.fsmonitor=false", "maintenance.auto=false")
-	_, err = user.WithoutIndex().Run(ctx, "diff-tree", "-r", "--shortstat", git.EmptyTree(commit), commit)
-	return err
 }
 
 // addIncluded copies the untracked files that .worktreeinclude lists.
@@ -96,8 +77,15 @@ func (w *Worktree) Make(ctx context.Context, layout place.Layout) (place.Notes, 
 	group.Go(func() { origin, _ = w.Store.Status(ctx, parent) })
 	var notes place.Notes
 	err = w.make(ctx, parent, layout, w.Start, func() (err error) {
-		notes, err = w.populate(ctx, parent, w.Tree, filepath.Join(w.GitDir, "index"))
-		return err
+		index := filepath.Join(w.GitDir, "index")
+		if notes, err = w.populate(ctx, parent, w.Tree, index); err != nil || layout.Warm == "" {
+			return err
+		}
+		warm, err := warmtree.Open(layout.Warm)
+		if err != nil {
+			return err
+		}
+		return warm.Give(ctx, warmtree.CheckoutOf(parent, w.Tree, index))
 	})
 	if err != nil {
 		return nil, err

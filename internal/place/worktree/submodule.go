@@ -31,11 +31,8 @@ func (w *Worktree) addSubmodules(ctx context.Context, own, origin gitrepo.Repo, 
 			continue
 		}
 		path, _ := filepath.Rel(w.Tree, filepath.Join(own.Tree, string(entry.Path)))
-		local, err := w.Store.FindOwn(ctx, filepath.Join(origin.Tree, string(entry.Path)))
-		if err == nil && local.Tree != origin.Tree {
-			_, err = local.Bare().Run(ctx, "cat-file", "-e", entry.ID())
-		}
-		if err != nil || local.Tree == origin.Tree {
+		local, found := w.Store.SubmoduleWith(ctx, origin, string(entry.Path), entry.ID())
+		if !found {
 			notes.Add("the submodule %s is left empty, as its commit is not on this machine: run git submodule update --init --recursive in %s first", path, w.Origin)
 			continue
 		}

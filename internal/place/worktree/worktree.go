@@ -127,5 +127,6 @@ func (w *Worktree) Sync(ctx context.Context) (place.Notes, error) {
 }
 
 func (w *Worktree) Info() place.Info {
-	return place.Info{Layout: place.Layout{Node: w.Node, Dir: w.Dir, Path: w.Tree, Branch: w.Branch}, Origin: w.Origin, Repository: w.Common}
+	layout := place.Layout{Node: w.Node, Dir: w.Dir, Path: w.Tree, Branch: w.Branch}
+	return place.Info{Layout: layout, Origin: w.Origin, Repository: w.Common, Start: w.Start}
 }

@@ -25,6 +25,39 @@ func (c Copier) Tree(ctx context.Context, from, to string) error {
 	return Between(from, to, func(from, to *Dir) error { return c.contents(ctx, from, to) })
 }
 
+// Missing copies what the folder to lacks of from, at any depth. It replaces nothing.
+func (c Copier) Missing(ctx context.Context, from, to string) error {
+	return Between(from, to, func(from, to *Dir) error { return c.missing(ctx, from, to) })
+}
+
+func (c Copier) missing(ctx context.Context, from, to *Dir) error {
+	entries, err := from.Read()
+	if err != nil {
+		return err
+	}
+	var folders []string
+	for _, entry := range entries {
+		switch {
+		case c.Skip != nil && c.Skip(from.Path+entry.Name):
+		case entry.IsDir:
+			folders = append(folders, entry.Name)
+		case !Has(to, entry.Name):
+			if err := c.file(from, entry.Name, to, entry.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return from.Each(folders, func(sub *Dir) error {
+		switch stat, err := to.Stat(sub.Name()); {
+		case errors.Is(err, fs.ErrNotExist):
+			return c.folder(ctx, sub, to, sub.Name())
+		case err != nil || !IsDir(&stat):
+			return err
+		}
+		return to.In(sub.Name(), func(to *Dir) error { return c.missing(ctx, sub, to) })
+	})
+}
+
 // Between opens two trees, creating the second if need be.
 func Between(from, to string, do func(from, to *Dir) error) error {
 	return Walk(from, func(source *Dir) error {

@@ -83,6 +83,11 @@ func (d *Dir) ChmodDir(name string, mode fs.FileMode) error {
 	})
 }
 
+// Chmod sets the mode of an entry that is no link, in a tree that no box is writing.
+func (d *Dir) Chmod(name string, mode uint32) error {
+	return d.failure("set the mode of", name, unix.Fchmodat(d.fd, name, mode, 0))
+}
+
 // WriteFile makes a new file in d itself, with its content.
 func (d *Dir) WriteFile(name string, data []byte) error {
 	file, err := d.Create(name)
