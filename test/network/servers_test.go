@@ -60,6 +60,8 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 		go testnet.ServeTLS(listener, api(work+"/api.log"))
 	case "git":
 		go testnet.ServeTLS(listener, gitOverHTTP(work))
+	case "downloads":
+		go testnet.ServeTLS(listener, downloads(work))
 	case "ssh":
 		go testnet.Serve(listener, func(conn net.Conn) { runSSH(conn, work) })
 	default:
@@ -145,8 +147,7 @@ func api(log string) http.Handler {
 }
 
 func gitOverHTTP(work string) http.HandlerFunc {
-	git, _ := exec.LookPath("git")
-	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + work, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=box"}}
+	backend := gitBackend(work)
 	return func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != realKey {
 			w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
@@ -154,6 +155,26 @@ func gitOverHTTP(work string) http.HandlerFunc {
 			return
 		}
 		backend.ServeHTTP(w, r)
+	}
+}
+
+func gitBackend(work string) http.Handler {
+	git, _ := exec.LookPath("git")
+	return &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + work, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=box"}}
+}
+
+// downloads serves the script's repositories, and its folder files, to anyone. It logs each request.
+func downloads(work string) http.HandlerFunc {
+	mux := http.NewServeMux()
+	mux.Handle("/", gitBackend(work))
+	mux.Handle("/files/", http.FileServer(http.Dir(work)))
+	mux.HandleFunc("/redirect", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, r.FormValue("to"), http.StatusFound)
+	})
+	mux.HandleFunc("/huge", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", strconv.Itoa(9<<30)) })
+	return func(w http.ResponseWriter, r *http.Request) {
+		appendLine(work+"/downloads.log", r.URL.Path)
+		mux.ServeHTTP(w, r)
 	}
 }
 

@@ -17,7 +17,7 @@ func (buildRunner) MaxLayers() int { return MaxLayers }
 func (buildRunner) Run(ctx context.Context, c build.Command, keep func(changes string) error) (int, error) {
 	spec := driver.Spec{
 		Ref:     driver.Ref{Instance: "build", Dir: c.Dir},
-		Image:   driver.Image{Layers: c.Layers, Exact: true},
+		Image:   driver.Image{Layers: c.Layers, Host: c.HostSystem, Exact: !c.HostSystem},
 		Workdir: c.Workdir, Network: policy.New(c.Network),
 	}
 	for _, mount := range c.Mounts {

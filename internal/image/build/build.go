@@ -44,6 +44,8 @@ type builder struct {
 	stages  map[int]*stage
 	pulled  map[string]image.Image
 	context func() (layer.Source, error)
+	// A builder that is rehearsing follows the instructions, and runs no step.
+	rehearsing, rehearsed bool
 }
 
 // Image returns the image of a request, up to date with all its inputs.
@@ -54,14 +56,7 @@ func Image(ctx context.Context, store *image.Store, runner Runner, request Reque
 	}
 	b := &builder{Request: request, store: store, runner: runner, file: file, stages: map[int]*stage{}, pulled: map[string]image.Image{}}
 	b.context = sync.OnceValues(b.contextFolder)
-	if err := b.declareGlobals(); err != nil {
-		return image.Image{}, err
-	}
-	target, err := b.target()
-	if err != nil {
-		return image.Image{}, err
-	}
-	final, err := b.stage(ctx, target)
+	final, err := b.build(ctx)
 	if ctx.Err() != nil {
 		return image.Image{}, ctx.Err()
 	} else if err != nil {
@@ -69,6 +64,35 @@ func Image(ctx context.Context, store *image.Store, runner Runner, request Reque
 	}
 	key := image.Key(b.Name, b.Dockerfile, b.Context)
 	return store.Remember(ctx, key, image.Image{Name: b.Name, Kind: image.Built, Origin: b.Dockerfile, Layers: final.layers, Config: final.config})
+}
+
+func (b *builder) build(ctx context.Context) (*stage, error) {
+	if err := b.declareGlobals(); err != nil {
+		return nil, err
+	}
+	target, err := b.target()
+	if err != nil {
+		return nil, err
+	}
+	return b.stage(ctx, target)
+}
+
+// rehearse finds whatever a later line would be refused for, with its variables
+// and its base's ONBUILD lines. A build that has no step to run is spared it.
+func (b *builder) rehearse(ctx context.Context) error {
+	if b.rehearsed {
+		return nil
+	}
+	b.rehearsed = true
+	// Following a command changes it, so the rehearsal has a copy of its own.
+	file, err := parseDockerfile(b.file.path, b.file.text)
+	if err != nil {
+		return err
+	}
+	rehearsal := *b
+	rehearsal.file, rehearsal.globals, rehearsal.stages, rehearsal.rehearsing = file, nil, map[int]*stage{}, true
+	_, err = rehearsal.build(ctx)
+	return err
 }
 
 func (b *builder) target() (int, error) {

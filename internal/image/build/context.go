@@ -46,7 +46,7 @@ func readIgnoreFile(dir, name string) ([]string, error) {
 }
 
 func (b *builder) digest(ctx context.Context, folder layer.Source, patterns []string) (string, error) {
-	key := image.Key(folder.Dirs[0], image.Key(folder.Ignore...), image.Key(patterns...))
+	key := image.Key(folder.Dirs[0], image.Key(folder.Ignore...), image.Key(patterns...), image.KeyOf(folder.Filter))
 	defer time.AfterFunc(time.Second, func() {
 		b.store.Progress.Note("reading the files in " + folder.Dirs[0] + "; .dockerignore can leave some out")
 	}).Stop()

@@ -32,20 +32,21 @@ type input struct {
 }
 
 // input finds files in a stage, an image or, without from, the context.
-func (s *stage) input(ctx context.Context, from string, patterns []string) (input, error) {
-	in := input{unchanged: func() error { return nil }}
+func (s *stage) input(ctx context.Context, from string, patterns []string, filter layer.Filter) (input, error) {
+	in := input{source: layer.Source{Filter: filter}, unchanged: func() error { return nil }}
 	if from != "" {
 		layers, key, err := s.layersOf(ctx, from)
 		in.source.Dirs, in.key = s.store.Dirs(layers), key
 		return in, err
 	}
-	if len(patterns) == 0 {
+	if len(patterns) == 0 || s.rehearsing {
 		return in, nil
 	}
 	var err error
 	if in.source, err = s.context(); err != nil {
 		return in, err
 	}
+	in.source.Filter = filter
 	in.key, err = s.digest(ctx, in.source, patterns)
 	in.unchanged = func() error {
 		now, err := s.digest(ctx, in.source, patterns)
@@ -61,10 +62,14 @@ func (s *stage) copy(ctx context.Context, command instructions.Command, from str
 	if strings.Contains(from, "$") {
 		return fmt.Errorf("COPY --from=%s cannot use a variable: name that image in a FROM line of its own", from)
 	}
-	in, err := s.input(ctx, from, change.Patterns)
+	in, err := s.input(ctx, from, change.Patterns, change.From.Filter)
 	if err != nil {
 		return fmt.Errorf("%s: %w", summary(command), err)
 	}
+	return s.copyFrom(ctx, command, in, change)
+}
+
+func (s *stage) copyFrom(ctx context.Context, command instructions.Command, in input, change layer.Change) error {
 	return s.step(ctx, command, image.Key(image.KeyOf(change), in.key), func(dir, _ string) error {
 		change.Dir, change.Below, change.From = dir, s.store.Dirs(s.layers), in.source
 		if err := change.Apply(ctx); err != nil {

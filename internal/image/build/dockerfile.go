@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
@@ -21,6 +22,7 @@ const (
 // A dockerfile is parsed, but not yet expanded.
 type dockerfile struct {
 	path    string
+	text    []byte
 	globals []instructions.ArgCommand
 	stages  []instructions.Stage
 	escape  rune
@@ -35,7 +37,7 @@ func readDockerfile(path string) (*dockerfile, error) {
 }
 
 func parseDockerfile(path string, text []byte) (*dockerfile, error) {
-	file := &dockerfile{path: path}
+	file := &dockerfile{path: path, text: text}
 	if syntax, _, location, ok := parser.DetectSyntax(text); ok && !strings.Contains(syntax, "docker/dockerfile") {
 		return nil, file.at(location, fmt.Errorf("the syntax %s is not supported, only docker/dockerfile", syntax))
 	}
@@ -103,8 +105,8 @@ func (f *dockerfile) expandCommand(command instructions.Command, env []string) e
 	})
 }
 
-// checkSupported refuses what we would otherwise have to ignore, before any
-// step of the stage runs.
+// checkSupported refuses what we would otherwise have to ignore, as far as
+// that is plain without the variables.
 func checkSupported(command instructions.Command) error {
 	refused := ""
 	switch c := command.(type) {
@@ -118,35 +120,12 @@ func checkSupported(command instructions.Command) error {
 			refused = "RUN --network=host"
 		}
 	case *instructions.CopyCommand:
-		if c.Parents {
-			refused = "COPY --parents"
-		} else if len(c.ExcludePatterns) > 0 {
-			refused = "COPY --exclude"
-		}
-	case *instructions.AddCommand:
-		if err := checkLocal(c.SourcePaths); err != nil {
-			return err
-		}
-		switch {
-		case len(c.ExcludePatterns) > 0:
-			refused = "ADD --exclude"
-		case c.Checksum != "":
-			refused = "ADD --checksum"
-		case c.KeepGitDir != nil:
-			refused = "ADD --keep-git-dir"
+		if slices.ContainsFunc(c.SourcePaths, isRemote) {
+			return errors.New("COPY takes no URL or Git repository: use ADD")
 		}
 	}
 	if refused != "" {
 		return fmt.Errorf("%s is not supported", refused)
-	}
-	return nil
-}
-
-func checkLocal(sources []string) error {
-	for _, source := range sources {
-		if strings.Contains(source, "://") || strings.HasPrefix(source, "git@") {
-			return fmt.Errorf("ADD from a URL (%s) is not supported: fetch it in a RUN step, with curl or git", source)
-		}
 	}
 	return nil
 }

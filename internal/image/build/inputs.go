@@ -1,7 +1,9 @@
 package build
 
 import (
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
@@ -52,7 +54,7 @@ func (f *dockerfile) patternsBeforeCommands() []string {
 			switch c := command.(type) {
 			case *instructions.CopyCommand:
 				if c.From == "" {
-					patterns = append(patterns, c.SourcePaths...)
+					patterns = append(patterns, copiedFromContext(c)...)
 				}
 			case *instructions.AddCommand:
 				patterns = append(patterns, c.SourcePaths...)
@@ -65,6 +67,17 @@ func (f *dockerfile) patternsBeforeCommands() []string {
 		}
 	}
 	return patterns[:seen]
+}
+
+// copiedFromContext gives the whole folder in which a "**" of --parents searches.
+func copiedFromContext(command *instructions.CopyCommand) []string {
+	patterns := slices.Clone(command.SourcePaths)
+	for i, pattern := range patterns {
+		if before, _, found := strings.Cut(pattern, "**"); found && command.Parents {
+			patterns[i] = path.Dir(before + "*")
+		}
+	}
+	return patterns
 }
 
 func boundFromContext(command *instructions.RunCommand) []string {

@@ -64,8 +64,8 @@ func (m *mounts) plan(ctx context.Context, flag *instructions.Mount) error {
 		return nil
 	case flag.Type == instructions.MountTypeSSH:
 		return errors.New("it is not supported: pass a key with type=secret")
-	case flag.Target == "":
-		return errors.New("it lacks a target")
+	case planned.target == "/":
+		return errors.New("it cannot be mounted at /: give it a target, or set WORKDIR first")
 	case flag.SizeLimit != 0:
 		return errors.New("size is not supported")
 	case flag.Type == instructions.MountTypeTmpfs:
@@ -77,7 +77,7 @@ func (m *mounts) plan(ctx context.Context, flag *instructions.Mount) error {
 	}
 	if flag.Type == instructions.MountTypeBind || flag.From != "" {
 		planned.content.Patterns = []string{cmp.Or(flag.Source, ".")}
-		in, err := m.input(ctx, flag.From, planned.content.Patterns)
+		in, err := m.input(ctx, flag.From, planned.content.Patterns, layer.Filter{})
 		if err != nil {
 			return err
 		}

@@ -26,6 +26,8 @@ type Command struct {
 	Layers  []string // directories, lowest first
 	Mounts  []Mount
 	Network policy.Mode
+	// HostSystem asks for this machine's own programs in place of Layers.
+	HostSystem bool
 }
 
 // A Mount shows a file or directory of the host in the box.

@@ -50,13 +50,27 @@ func (s *stage) absolute(name string) string {
 
 // step adds the layer that work makes, or made before from the same inputs.
 func (s *stage) step(ctx context.Context, command instructions.Command, inputs string, work func(dir, scratch string) error) error {
+	if s.rehearsing {
+		return nil
+	}
 	key := image.Key(s.key, strings.ToLower(command.Name()), inputs)
 	id, err := s.store.Step(ctx, key, s.NoCache, func(dir, scratch string) error {
-		s.store.Progress.Note(fmt.Sprintf("[%s] %s", s.position, summary(command)))
+		if err := s.begin(ctx, command, ""); err != nil {
+			return err
+		}
 		return work(dir, scratch)
 	})
 	s.key, s.layers = image.Key(key, id), image.Stack(s.layers, id)
 	return err
+}
+
+// begin comes before any work that the store could not spare.
+func (s *stage) begin(ctx context.Context, command instructions.Command, verb string) error {
+	if err := s.rehearse(ctx); err != nil {
+		return err
+	}
+	s.store.Progress.Note(fmt.Sprintf("[%s] %s%s", s.position, verb, summary(command)))
+	return nil
 }
 
 // runTriggers follows the ONBUILD lines of the base.
@@ -98,14 +112,11 @@ func (s *stage) follow(ctx context.Context, command instructions.Command) (err e
 	case *instructions.RunCommand:
 		return s.run(ctx, c)
 	case *instructions.CopyCommand:
-		return s.copy(ctx, c, c.From, s.change(c.SourcesAndDest, c.Chown, c.Chmod))
-	case *instructions.AddCommand:
-		if err := checkLocal(c.SourcePaths); err != nil {
-			return err
-		}
 		change := s.change(c.SourcesAndDest, c.Chown, c.Chmod)
-		change.Extract = c.Unpack == nil || *c.Unpack
-		return s.copy(ctx, c, "", change)
+		change.From.Filter = layer.Filter{Parents: c.Parents, Exclude: c.ExcludePatterns}
+		return s.copy(ctx, c, c.From, change)
+	case *instructions.AddCommand:
+		return s.add(ctx, c)
 	case *instructions.WorkdirCommand:
 		// The directory is made for the current user, as BuildKit does.
 		s.config.WorkingDir = s.absolute(c.Path)

@@ -32,7 +32,7 @@ func TestCopy(t *testing.T) {
 		{"clash2", "/", "cannot replace the directory /usr"},
 	} {
 		dir := filepath.Join(t.TempDir(), "fs")
-		err := Change{Dir: dir, Below: []string{image}, From: Source{[]string{context}, []string{"secret"}, true},
+		err := Change{Dir: dir, Below: []string{image}, From: Source{Dirs: []string{context}, Ignore: []string{"secret"}, Context: true},
 			Patterns: []string{c.from}, Dest: c.to, Extract: true}.apply(t.Context())
 		got := fmt.Sprint(err)
 		if err == nil {

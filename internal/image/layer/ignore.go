@@ -1,7 +1,6 @@
 package layer
 
 import (
-	"fmt"
 	"strings"
 	"sync"
 
@@ -24,7 +23,7 @@ const wildcards = `*?[\^`
 func newRules(patterns []string) (rules, error) {
 	all, err := patternmatcher.New(patterns)
 	if err != nil {
-		return nil, fmt.Errorf("bad pattern in .dockerignore: %w", err)
+		return nil, err
 	}
 	var parsed rules
 	for _, pattern := range all.Patterns() {
@@ -78,9 +77,13 @@ func (r rules) decide(name string, inherited int32) (decisive int32, ignored boo
 // mayRestore reports whether a later rule could restore something below dir.
 func (r rules) mayRestore(dir string, decisive int32) bool {
 	for _, rule := range r[decisive:] {
-		if rule.restores && (strings.HasPrefix(rule.start, dir+"/") || strings.HasPrefix(dir+"/", rule.start)) {
+		if rule.restores && rule.mayMatchBelow(dir) {
 			return true
 		}
 	}
 	return false
+}
+
+func (r rule) mayMatchBelow(dir string) bool {
+	return strings.HasPrefix(r.start, dir+"/") || strings.HasPrefix(dir+"/", r.start)
 }

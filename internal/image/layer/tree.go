@@ -114,26 +114,46 @@ type Match struct {
 // Select returns what the patterns name. A pattern with wildcards may match
 // nothing; any other must exist.
 func (v *View) Select(patterns []string) ([]Match, error) {
+	sieve, err := v.newSieve()
+	if err != nil {
+		return nil, err
+	}
+	match := sieve.match
+	if v.filter.Parents {
+		match = sieve.withParents
+	}
 	var matches []Match
 	for _, pattern := range patterns {
-		names, err := v.glob(path.Join("/", pattern))
+		more, err := match(pattern)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", pattern, err)
+			return nil, err
 		}
-		for _, name := range names {
-			node, found, err := v.Resolve(name)
-			if err == nil && found {
-				err = v.Load(&node)
-			}
-			switch {
-			case errors.Is(err, unix.ENOTDIR) && hasWildcard(pattern):
-			case err != nil:
-				return nil, err
-			case found && !node.isEmptyIgnored():
-				matches = append(matches, Match{name, node})
-			case !hasWildcard(pattern):
-				return nil, pathError("find", pattern, fs.ErrNotExist)
-			}
+		matches = append(matches, more...)
+	}
+	return matches, nil
+}
+
+func (s sieve) match(pattern string) ([]Match, error) {
+	names, err := s.view.glob(path.Join("/", pattern))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", pattern, err)
+	}
+	var matches []Match
+	for _, name := range names {
+		node, found, err := s.view.Resolve(name)
+		wanted := false
+		if err == nil && found {
+			wanted, err = s.load(&node, name)
+		}
+		switch {
+		case errors.Is(err, unix.ENOTDIR) && hasWildcard(pattern):
+		case err != nil:
+			return nil, err
+		case found && !wanted:
+		case found && !node.isEmptyIgnored():
+			matches = append(matches, Match{name, node})
+		case !hasWildcard(pattern):
+			return nil, pathError("find", pattern, fs.ErrNotExist)
 		}
 	}
 	return matches, nil

@@ -4,6 +4,7 @@ package layer
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -33,6 +34,7 @@ type View struct {
 	roots  []int           // topmost first
 	top    filestamp.Stamp // of the topmost root
 	ignore rules
+	filter Filter
 }
 
 // A Node is a file of a View.
@@ -60,6 +62,7 @@ type Source struct {
 	// Context marks a folder of the host, whose owners and attributes are not
 	// copied. Its path was approved free of links, and must still be so.
 	Context bool
+	Filter  Filter `json:",omitzero"`
 }
 
 // Open shows layers, lowest first.
@@ -72,9 +75,9 @@ func (s Source) Open() (*View, error) {
 	}
 	rules, err := newRules(s.Ignore)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("bad pattern in .dockerignore: %w", err)
 	}
-	view := &View{ignore: rules}
+	view := &View{ignore: rules, filter: s.Filter}
 	for _, dir := range slices.Backward(s.Dirs) {
 		fd, err := open(dir, portable.PathOnly|unix.O_DIRECTORY)
 		if err != nil {
