@@ -123,6 +123,10 @@ func (p *Plan) showTools(spec *driver.Spec, image driver.BootImage) (tools.View,
 	if !image.Root.Host || !isNative {
 		searchPath, _ := environ.Lookup(driver.ResolvePath(image.Config.Env, driver.StandardPath), "PATH")
 		request.Image = &tools.Image{Layers: image.Root.Layers, Path: filepath.SplitList(searchPath)}
+		request.Image.LibraryPath, _ = environ.Lookup(image.Config.Env, "LD_LIBRARY_PATH")
+		if p.Recipe.Agent != nil && len(p.Recipe.Command) > 0 {
+			request.Image.Client = p.Recipe.Command[0]
+		}
 	}
 	view, err := tools.Show(request, dabsDir(), spec.Dir)
 	if err != nil || isNative {

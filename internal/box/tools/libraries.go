@@ -34,7 +34,9 @@ func (r *resolver) addLibraries(path string, inherited []string) error {
 		i := slices.IndexFunc(folders, func(folder string) bool { return filepath.IsAbs(folder) && r.has(folder, name) })
 		if i < 0 || isSystems(folders[i]) && !isSystems(path) {
 			if r.Image != nil && !r.imageHas(systemLibraryFolders(), name, true) {
-				return errImageLacks(path, name)
+				if err := r.lendLibrary(path, name); err != nil {
+					return err
+				}
 			}
 			continue
 		}
@@ -46,6 +48,25 @@ func (r *resolver) addLibraries(path string, inherited []string) error {
 		}
 	}
 	return nil
+}
+
+// lendLibrary shows a library of the host's system that the image lacks, and so cannot be in the way of its own.
+func (r *resolver) lendLibrary(program, name string) error {
+	// The parts of the C library work only with the loader of their own release.
+	const cLibrary = "libc libm libdl libpthread librt libutil libresolv"
+	stem, _, _ := strings.Cut(name, ".")
+	folders := systemLibraryFolders()
+	i := slices.IndexFunc(folders, func(folder string) bool { return r.has(folder, name) })
+	if i < 0 || isListed(stem, cLibrary) || strings.HasPrefix(name, "ld-") || strings.Contains(name, "/") {
+		return r.errImageLacks(program, name)
+	}
+	real, err := r.locate(filepath.Join(folders[i], name))
+	if err != nil {
+		return err
+	}
+	r.links[lentDir+"/"+name] = hostDir + real
+	r.addToVariable("LD_LIBRARY_PATH", lentDir)
+	return r.addLibrary(real, nil)
 }
 
 func (r *resolver) addLibrary(path string, inherited []string) error {
@@ -61,6 +82,9 @@ func (r *resolver) addLibrary(path string, inherited []string) error {
 }
 
 func (r *resolver) addToVariable(name, folder string) {
+	if _, set := r.env[name]; !set && r.Image != nil && name == "LD_LIBRARY_PATH" {
+		r.env[name] = r.Image.LibraryPath
+	}
 	folders := filepath.SplitList(r.env[name])
 	if !slices.Contains(folders, folder) {
 		r.env[name] = strings.Join(append(folders, folder), ":")

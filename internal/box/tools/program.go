@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"paddock/internal/sys/filetree"
+	"paddock/internal/sys/shell"
 	"paddock/internal/sys/state"
 )
 
@@ -19,10 +20,34 @@ func (r *resolver) addTool(name string) error {
 	if err := r.addProgram(name); err != nil {
 		return err
 	}
-	if r.Image != nil {
-		r.first[name] = r.startedAs(name)
+	if r.Image == nil {
+		return nil
+	}
+	r.first[name] = r.startedAs(name)
+	if name == r.Image.Client {
+		r.pinNode(name)
 	}
 	return nil
+}
+
+// pinNode has a Node.js script run by the user's node, for which it was installed. A project's may
+// be years older. Where the user's cannot be shown, the script keeps the image's.
+func (r *resolver) pinNode(name string) {
+	script := r.first[name]
+	firstLine, _, _ := strings.Cut(string(readStart(script)), "\n")
+	words := strings.Fields(firstLine)
+	i := slices.Index(words, "node")
+	if i < 0 || words[0] != "#!/usr/bin/env" || !r.imageHas([]string{"/bin"}, "sh", true) {
+		return
+	}
+	before := r.clone()
+	if r.addProgram("node") != nil {
+		r.findings = before
+		return
+	}
+	command := slices.Concat([]string{r.inBox(r.startedAs("node"))}, words[i+1:], []string{r.inBox(script)})
+	r.first[name] = hostDir + "/client/" + name
+	r.files[r.first[name]] = "#!/bin/sh\nexec " + shell.Line(command...) + ` "$@"` + "\n"
 }
 
 // startedAs returns the path by which a box on an image starts a program that was added.
@@ -171,7 +196,7 @@ func (r *resolver) addAtOwnPath(program, path string) error {
 	}
 	if isSystems(path) {
 		if !r.imageHas([]string{"/"}, path, true) {
-			return errImageLacks(program, path)
+			return r.errImageLacks(program, path)
 		}
 		return nil
 	}
@@ -180,7 +205,7 @@ func (r *resolver) addAtOwnPath(program, path string) error {
 		return err
 	}
 	if isSystems(real) && !r.imageHas([]string{"/"}, real, true) {
-		return errImageLacks(program, real)
+		return r.errImageLacks(program, real)
 	}
 	if isSystems(real) {
 		// The image's stands in for it, so only the way there is needed.

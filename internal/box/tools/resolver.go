@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"paddock/internal/driver/hostsystem"
 	"paddock/internal/image/layer"
@@ -186,6 +187,11 @@ func (r *resolver) imageHas(folders []string, name string, unseen bool) bool {
 }
 
 // errImageLacks is the refusal of a program that needs a part of the host's system.
-func errImageLacks(program, needed string) error {
+func (r *resolver) errImageLacks(program, needed string) error {
+	hasMusl := r.imageHas([]string{"/lib"}, "ld-musl-x86_64.so.1", false) || r.imageHas([]string{"/lib"}, "ld-musl-aarch64.so.1", false)
+	if hasMusl && (strings.Contains(needed, "ld-linux") || needed == "libc.so.6") {
+		return fmt.Errorf("%s is built for glibc, and the image has musl, as Alpine does: use an image with glibc, such as Debian, "+
+			"or install the program in the image and make the tool optional", program)
+	}
 	return fmt.Errorf("%s needs %s, which the image lacks: add that to the image, or use the image shell", program, needed)
 }

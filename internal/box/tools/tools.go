@@ -46,6 +46,10 @@ type Image struct {
 	// Layers are empty if the image's files cannot be seen from here.
 	Layers []string
 	Path   []string // the folders of its PATH
+	// LibraryPath is its LD_LIBRARY_PATH.
+	LibraryPath string
+	// Client names the tool that is an agent's client, and so is not to depend on the image's Node.js.
+	Client string
 }
 
 // A ToolError says why one of a recipe's tools cannot be shown.

@@ -20,6 +20,8 @@ const (
 	// firstDir and lastDir have links to programs, and stand at the two ends of the box's PATH.
 	firstDir = hostDir + "/first"
 	lastDir  = hostDir + "/last"
+	// lentDir has links to the libraries that an image lacks.
+	lentDir = hostDir + "/lent"
 
 	// largestCopy is far above any program's settings.
 	largestCopy = 1 << 20
@@ -70,8 +72,8 @@ func (r *resolver) build(dir string) (View, error) {
 }
 
 // inBox returns the path that a file of the host has in the box.
-func (b *builder) inBox(path string) string {
-	if b.Image != nil && isSystems(path) && !state.Within(path, nixStore) {
+func (r *resolver) inBox(path string) string {
+	if r.Image != nil && isSystems(path) && !state.Within(path, nixStore) {
 		return hostDir + path
 	}
 	return path
@@ -167,6 +169,9 @@ func (b *builder) link(path, target string) error {
 func (b *builder) write(path, text string) error {
 	if !strings.HasPrefix(path, "/") || b.around(path) != framed {
 		b.mountAt(path, b.copyOf(path))
+	}
+	if strings.HasPrefix(text, "#!") {
+		return b.writeCopy(path, []byte(text), 0o755)
 	}
 	return b.writeCopy(path, []byte(text), 0o644)
 }
