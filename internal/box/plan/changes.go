@@ -30,7 +30,11 @@ func (p *Plan) TaskGrants(stateDir string) trust.Request {
 		g.addImage(p.Image)
 	}
 	if holdsUsersOwn(task.Below) {
-		g.addSteering(task.Below, p.Recipe.Recipe)
+		before := task.Below
+		if task.Offered != nil {
+			before.Image = p.Recipe.Image // the offer has asked about that
+		}
+		g.addSteering(before, p.Recipe.Recipe)
 	}
 	return trust.Request{Subject: TaskSubject(&task.TaskBlock), Grants: g.list}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"paddock/internal/sys/filetree"
@@ -91,9 +90,8 @@ func fillTask(text, dir string) string {
 	const portsExample = "# ports: [8080]"
 	text = strings.Replace(text, portsExample, cmp.Or(listLine("ports", ports), portsExample), 1)
 	// Only offered: an agent that is installed here runs in the shell image as it is, and may not in another.
-	containers := []string{".devcontainer/devcontainer.json", ".devcontainer.json"}
-	if i := slices.IndexFunc(containers, func(file string) bool { return filetree.Exists(filepath.Join(dir, file)) }); i >= 0 {
-		text = strings.Replace(text, "# image: debian:12", "# image: {devcontainer: "+containers[i]+"}", 1)
+	if file := devContainerIn(dir); file != "" {
+		text = strings.Replace(text, "# image: debian:12", "# image: {devcontainer: "+file+"}", 1)
 	}
 	return text
 }

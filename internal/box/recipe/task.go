@@ -14,6 +14,8 @@ type TaskBlock struct {
 	// Base is the file's folder.
 	Base    string
 	written *yamlfile.Node
+	// Offered is the dev container that the user has accepted for recipes on the shell image.
+	Offered *Image
 }
 
 // A TaskLayer is a TaskBlock as it lies on one recipe.
@@ -44,7 +46,18 @@ func readTask(n *yamlfile.Node, what string) (*TaskBlock, error) {
 }
 
 // Task returns the project's task block, or nil.
-func (r *Registry) Task() *TaskBlock { return r.task }
+func (r *Registry) Task() *TaskBlock {
+	offer := r.Offer()
+	if offer == nil || offer.Answer() != Accepted {
+		return r.task
+	}
+	block := TaskBlock{Position: Position{File: offer.File, Line: 1}, Base: offer.Project, written: &yamlfile.Node{Kind: yamlfile.Map}}
+	if r.task != nil {
+		block = *r.task
+	}
+	block.Offered = &Image{Devcontainer: ".", Base: offer.Project}
+	return &block
+}
 
 // FindForTask is Find with the project's task block laid over the recipe.
 func (r *Registry) FindForTask(argument string) (Entry, error) {
@@ -52,7 +65,7 @@ func (r *Registry) FindForTask(argument string) (Entry, error) {
 	if err != nil {
 		return entry, err
 	}
-	return r.task.Over(entry)
+	return r.Task().Over(entry)
 }
 
 // Over lays the block over a recipe. A nil block, or a recipe with no box, gives the recipe as it is.
@@ -63,5 +76,8 @@ func (t *TaskBlock) Over(entry Entry) (_ Entry, err error) {
 	entry.Task = &TaskLayer{TaskBlock: *t, Below: entry.Recipe}
 	over := Entry{Recipe: t.Recipe, Base: t.Base}.seenFrom(entry.Base)
 	entry.Recipe, err = merge(entry.Recipe, over, t.written, "recipe "+entry.Name+" with this task block")
+	if t.Offered != nil && entry.TakesOffer() {
+		entry.Image, entry.Task.Image = t.Offered, t.Offered
+	}
 	return entry, err
 }

@@ -72,6 +72,9 @@ func (a *app) runCommand() *cobra.Command {
 func (a *app) runTask(request task.Request, detach bool) error {
 	a.CatchSignals()
 	a.note = unrepeated(a.note)
+	if err := a.offerDevContainer(request.Recipe); err != nil {
+		return err
+	}
 	start, done := a.taskStart()
 	request.Start = start
 	started, err := a.tasks.Run(a.Ctx, request)

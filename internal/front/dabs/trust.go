@@ -118,6 +118,9 @@ func (a *app) revokeTrust(list query.RecipeList) error {
 			count++
 		}
 	}
+	if forgotten, err := a.forgetOffer(); err != nil || forgotten {
+		return err
+	}
 	if count == 0 {
 		a.Printf("nothing here was trusted\n")
 	}
