@@ -49,6 +49,8 @@ type Spec struct {
 	// Persistent boxes keep their files through a power cut, and boot again
 	// from the same Ref.
 	Persistent bool
+	// KeepsChanges says that a Keeper will be asked for what the box wrote.
+	KeepsChanges bool
 }
 
 // AuthorityCacheName is the name of Spec.AuthorityCache in a folder of state.
@@ -64,7 +66,8 @@ type Image struct {
 	// while a box uses them.
 	Layers []string
 	// Warm are layers over the image, lowest first, that a Keeper took from boxes of
-	// the same image and user. So their files have the right owners already.
+	// the same image and user. So their files have the right owners already. A
+	// target that keeps them elsewhere has only a record of that in the folder.
 	Warm []string
 	// Host asks for this machine's own system directories instead.
 	Host bool

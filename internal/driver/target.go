@@ -70,6 +70,8 @@ type Needs struct {
 
 	// Each of these says that the box uses the feature at all.
 	Secrets, HostPorts, Ports, Sockets, Links, Publish, Persistent bool
+	// Warm says that the box makes a warm state, or starts from one.
+	Warm bool
 }
 
 // Needs lets Boot repeat a target's checks.
@@ -78,6 +80,7 @@ func (s Spec) Needs() Needs {
 		User: s.User, Egress: s.Network.Mode, Limits: s.Limits, Nested: s.Nested, Dir: s.Dir,
 		Secrets: len(s.Network.Secrets) > 0, HostPorts: len(s.Network.HostPorts)+len(s.Network.Aliases) > 0,
 		Ports: len(s.Ports) > 0, Sockets: len(s.Sockets) > 0, Links: len(s.Links) > 0, Publish: s.Publish, Persistent: s.Persistent,
+		Warm: s.KeepsChanges || len(s.Image.Warm) > 0,
 	}
 	for _, variable := range s.Env {
 		name, _, _ := strings.Cut(variable, "=")
@@ -129,11 +132,15 @@ type Layered interface {
 	ChangesDir(ref Ref) string
 }
 
-// Keeper is a Target that can start later boxes with what one box wrote. No other takes Image.Warm.
+// Keeper is a Target that can start later boxes with what one box wrote. No other takes
+// Image.Warm, and one whose engine or machine cannot refuses Needs.Warm in Check.
 type Keeper interface {
 	// KeepChanges moves what a stopped box wrote outside its mounts to the new folder
 	// dir, as a layer for Image.Warm. It includes the box's own warm layers, and so takes their place.
 	KeepChanges(ctx context.Context, spec Spec, dir string) error
+	// HasChanges reports whether a box can still start from such a folder. An engine
+	// or a server keeps the files by itself, and may have deleted them.
+	HasChanges(ctx context.Context, dir string) (bool, error)
 }
 
 // ImageOwner is a Target that keeps images by itself, outside Paddock's store.

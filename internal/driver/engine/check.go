@@ -47,6 +47,9 @@ func (d Driver) checkFeatures(needs driver.Needs) error {
 	if needs.Nested != "" {
 		return driver.CannotNest(d.name)
 	}
+	if needs.Warm && d.program == Apple {
+		return d.refuse("`setup`")
+	}
 	for _, point := range needs.MountPoints {
 		if state.Within(point, ourDir) {
 			return fmt.Errorf("box path %s overlaps %s, which dabs needs: choose another", point, ourDir)

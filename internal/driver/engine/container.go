@@ -29,9 +29,9 @@ const boxLabel = "paddock.box"
 type record struct {
 	Version    state.Version `json:"version"`
 	Name       string        `json:"name"`
-	Persistent bool          `json:"persistent,omitempty"`
-	Options    []string      `json:"options,omitempty"` // what a persistent one was made with
-	Image      string        `json:"image"`             // the first that it was booted from
+	Persistent bool          `json:"persistent,omitempty"` // the container stays when it ends
+	Options    []string      `json:"options,omitempty"`    // what a persistent one was made with
+	Image      string        `json:"image"`                // the first that it was booted from
 	// Saved is an image of a persistent box's files, from when its options last changed.
 	Saved string `json:"saved,omitempty"`
 	// Volumes are the paths that its image declares as such, which no saved image would hold.
@@ -77,6 +77,10 @@ func (d Driver) prepare(ctx context.Context, spec driver.Spec, options []string,
 	if err != nil {
 		return nil, err
 	}
+	kept, err := keptBelow(spec)
+	if err != nil {
+		return nil, err
+	}
 	options = append(options, "--entrypoint", program)
 	for i, path := range r.Volumes {
 		if !driver.IsMounted(path, spec.Mounts) {
@@ -99,7 +103,7 @@ func (d Driver) prepare(ctx context.Context, spec driver.Spec, options []string,
 		args = append(args, "--rm")
 		err = state.WriteJSONUnsynced(recordPath(spec.Ref), r)
 	}
-	return d.newLaunch(spec.Ref, r, append(args, cmp.Or(r.Saved, spec.Image.Name))), err
+	return d.newLaunch(spec.Ref, r, append(args, cmp.Or(r.Saved, kept.Tag, spec.Image.Name))), err
 }
 
 // recordFor returns a box's record with the containers that it has, or a new record.
@@ -111,8 +115,8 @@ func (d Driver) recordFor(ctx context.Context, spec driver.Spec) (r record, exis
 	if found || err != nil {
 		return r, existing, err
 	}
-	r = record{Name: "paddock-" + strings.ToLower(rand.Text()[:16]), Persistent: spec.Persistent, Image: spec.Image.Name}
-	if !r.Persistent {
+	r = record{Name: "paddock-" + strings.ToLower(rand.Text()[:16]), Persistent: spec.Persistent || spec.KeepsChanges, Image: spec.Image.Name}
+	if !spec.Persistent {
 		return r, nil, nil
 	}
 	image, err := d.inspect(ctx, spec.Image.Name)

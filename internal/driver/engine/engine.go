@@ -79,6 +79,10 @@ func (d Driver) Boot(ctx context.Context, spec driver.Spec) (driver.Booted, erro
 	if err := os.MkdirAll(spec.Dir, state.DirMode); err != nil {
 		return nil, err
 	}
+	if spec.KeepsChanges {
+		// The file would stay in the image, and keep out that of each later box.
+		spec.GitConfig = ""
+	}
 	boot := d.bootWithInit
 	if d.foreignKernel {
 		boot = d.bootShell

@@ -229,7 +229,7 @@ func (m *shellMachine) setUp(ctx context.Context, spec driver.Spec) error {
 	if err != nil {
 		return err
 	}
-	if spec.Persistent && m.driver.runtime != "" {
+	if (spec.Persistent || spec.KeepsChanges) && m.driver.runtime != "" {
 		if _, err := m.driver.ask(ctx, queryTimeout, "cp", m.Container+":"+envPath, "-"); err != nil {
 			return fmt.Errorf("%s would lose the box's files when it stops: add --overlay2=none to its runtimeArgs in /etc/docker/daemon.json (%w)", m.driver.runtime, err)
 		}

@@ -109,3 +109,6 @@ func makeImage(ctx context.Context, store *image.Store, request driver.ImageRequ
 	steps.Pull, steps.NoCache = request.Pull, request.NoCache
 	return build.Image(ctx, store, buildRunner{}, steps)
 }
+
+// HasChanges implements driver.Keeper. The folder is the layer itself.
+func (Driver) HasChanges(context.Context, string) (bool, error) { return true, nil }

@@ -112,6 +112,10 @@ func (a *Agent) answer(ctx context.Context, s *stream, r request) (answer reply,
 		answer.Layers, err = a.prepare(ctx, r.Instance, r.Spec)
 	case opLayer:
 		err = a.receiveLayer(ctx, string(r.Name), s)
+	case opKeep:
+		err = a.keep(ctx, r.Instance, string(r.Name), r.Spec)
+	case opHas:
+		answer.Alive = a.hasLayer(string(r.Name))
 	case opBoot:
 		err = a.boot(ctx, r.Instance, r.Spec)
 	case opDetach:

@@ -44,7 +44,7 @@ func (a *Agent) prepare(ctx context.Context, instance string, spec *boxSpec) (mi
 	if err := os.MkdirAll(a.path(instance, "mounts"), state.DirMode); err != nil {
 		return nil, err
 	}
-	if err := state.WriteJSONUnsynced(a.path(instance, usedLayersName), spec.Layers); err != nil {
+	if err := state.WriteJSONUnsynced(a.path(instance, usedLayersName), slices.Concat(spec.Layers, spec.Warm)); err != nil {
 		return nil, err
 	}
 	for i, m := range spec.Mounts {
@@ -57,10 +57,11 @@ func (a *Agent) prepare(ctx context.Context, instance string, spec *boxSpec) (mi
 			return nil, err
 		}
 	}
-	// A layer's time says when a box last needed it.
-	now := time.Now()
+	if slices.ContainsFunc(spec.Warm, func(key string) bool { return !a.hasLayer(key) }) {
+		return nil, errors.New("what the setup wrote has just been deleted: run the command again")
+	}
 	for _, key := range spec.Layers {
-		if os.Chtimes(a.layerPath(key), now, now) != nil {
+		if !a.hasLayer(key) {
 			missing = append(missing, key)
 		}
 	}
@@ -68,6 +69,23 @@ func (a *Agent) prepare(ctx context.Context, instance string, spec *boxSpec) (mi
 }
 
 func (a *Agent) receiveLayer(ctx context.Context, key string, archive io.Reader) error {
+	return a.addLayer(key, func(root string) error {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		go func() {
+			_, _ = io.Copy(w, archive)
+			_ = w.Close()
+		}()
+		_, err = layer.Unpack().Run(ctx, root, r)
+		return err
+	})
+}
+
+// addLayer stores the folder that create makes, whole or not at all.
+func (a *Agent) addLayer(key string, create func(root string) error) error {
 	if !isName(key) {
 		return fmt.Errorf("%q cannot name a layer", key)
 	}
@@ -76,16 +94,7 @@ func (a *Agent) receiveLayer(ctx context.Context, key string, archive io.Reader)
 		return err
 	}
 	defer filetree.Remove(partial) //nolint:errcheck // prune takes what is left
-	r, w, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	go func() {
-		_, _ = io.Copy(w, archive)
-		_ = w.Close()
-	}()
-	if _, err := layer.Unpack().Run(ctx, filepath.Join(partial, "root"), r); err != nil {
+	if err := create(filepath.Join(partial, "root")); err != nil {
 		return err
 	}
 	if err := filetree.Flush(partial); err != nil {

@@ -36,6 +36,8 @@ const (
 	opAlive   operation = "alive"
 	opPrepare operation = "prepare"
 	opLayer   operation = "layer"
+	opKeep    operation = "keep"
+	opHas     operation = "has"
 	opBoot    operation = "boot"
 	opDetach  operation = "detach"
 	opStop    operation = "stop"
@@ -98,7 +100,9 @@ type request struct {
 // A boxSpec is a driver.Spec without what belongs to one machine.
 type boxSpec struct {
 	Layers                 []string
-	Architecture           string // of the layers
+	Warm                   []string `json:",omitempty"` // the keys of layers that the agent has kept
+	KeepsChanges           bool     `json:",omitempty"`
+	Architecture           string   // of the layers
 	Host                   bool
 	Mounts                 []mount
 	Env                    []wire.Text

@@ -17,7 +17,7 @@ var staysHere = map[string]string{
 	"AuthorityCache":     "each side has its own folders",
 	"Image.HostCache":    "each side has its own folders",
 	"Image.HostPath":     "the server's PATH counts",
-	"Image.Warm":         "a server is no Keeper",
+	"Image.Warm":         "they lie on the server, and go by their keys",
 	"Image.Name":         "only a cluster takes one, in the Pod",
 	"Image.Exact":        "builds run here",
 	"Image.Layers":       "they are sent, and lie elsewhere there",

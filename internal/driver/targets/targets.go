@@ -47,6 +47,10 @@ func Roles(job driver.CompanionJob) []userns.Role {
 	return slices.Concat(native.Roles(job), engine.Roles(job))
 }
 
+// ForgetChanges deletes what a target keeps elsewhere for a folder that
+// driver.Keeper made. Call it before that folder is deleted.
+func ForgetChanges(dir string) { engine.ForgetChanges(dir) }
+
 // Local returns the target that LocalName means.
 func Local() driver.Target { return localOn(runtime.GOOS) }
 

@@ -111,6 +111,8 @@ func (t *Transport) Check(needs driver.Needs) error {
 		return t.refuse("a pids limit", "Kubernetes sets it for a whole node; remove it")
 	case needs.Persistent:
 		return t.refuse("a persistent box", "a Pod's files go with it")
+	case needs.Warm:
+		return t.refuse("`setup`", "a Pod's files go with it; run those commands in a Dockerfile, or use a server over SSH")
 	case needs.Links:
 		return t.refuse("a mount of a repository's subfolder", "use worktree: or copy:")
 	case needs.Image != nil:
