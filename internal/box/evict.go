@@ -7,6 +7,7 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/trash"
+	"paddock/internal/place/nexttree"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -93,6 +94,7 @@ func (t *Trash) evict(began time.Time) error {
 		}
 	}
 	t.git.Tidy(trash.Retention)
+	nexttree.Expire(t.git)
 	return nil
 }
 

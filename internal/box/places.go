@@ -48,8 +48,12 @@ func (pl *Places) worktreeAround(dir string) *node.Node {
 func (pl *Places) planPlace(ctx context.Context, s plan.Source, task *plan.Task) (place.Planned, error) {
 	if s.Kind == recipe.Worktree {
 		planned, err := worktree.Plan(ctx, pl.git, s.Host.Path)
-		if err != nil || task == nil {
-			return planned, err
+		if err != nil {
+			return nil, err
+		}
+		planned.UsesNextTree = true
+		if task == nil {
+			return planned, nil
 		}
 		return planned, planned.Choose(ctx, task.From, task.Branch)
 	}

@@ -2,17 +2,21 @@ package box
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
 	"paddock/internal/image"
+	"paddock/internal/place/nexttree"
 	"paddock/internal/sys/userns"
 )
 
 // Roles lists the jobs for which the binary starts itself again.
-func Roles() []userns.Role { return append(targets.Roles(companionJob()), image.Roles()...) }
+func Roles() []userns.Role {
+	return slices.Concat(targets.Roles(companionJob()), image.Roles(), []userns.Role{nexttree.Role()})
+}
 
 // A Registry finds targets by their recorded names. Tests put a fake in place of targets.Registry.
 type Registry interface {

@@ -69,6 +69,12 @@ func (r Repo) Differences(ctx context.Context, from, to string, pathspecs ...str
 	return parseDifferences(fields), err
 }
 
+// DifferencesWithFolders is Differences with each folder that differs, too.
+func (r Repo) DifferencesWithFolders(ctx context.Context, from, to string) ([]Difference, error) {
+	fields, err := r.Fields(ctx, nil, "diff-tree", "-r", "-t", "-z", "--no-renames", "--ignore-submodules=none", from, to, "--")
+	return parseDifferences(fields), err
+}
+
 // Introduced lists what each of the commits changes. For a merge, that is what
 // none of its parents has, and Old is the first parent's.
 func (r Repo) Introduced(ctx context.Context, commits []string) ([]Difference, error) {

@@ -1,7 +1,7 @@
 // Package place defines the source trees that boxes work in. Its subpackages are:
 //
 //   - worktree, dircopy and clone: the kinds of place, and catalog, which opens one.
-//   - warmtree: the ignored files that a new place starts with.
+//   - warmtree: the ignored files that a new place starts with, and nexttree: a worktree's files, written ahead.
 //   - privategit: the Git directory that a box gets in place of the user's, and its syncing.
 //   - guard: making safe the repositories that a box creates.
 //   - finder: finding the work that would be lost with a tree.

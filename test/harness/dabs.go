@@ -12,6 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/nexttree"
 	"paddock/internal/sys/userns"
 )
 
@@ -58,6 +60,7 @@ func RemoveNodes(home string) error {
 		return userns.RemoveAll(filepath.Join(home, ".dabs")) // dabs may not even be built
 	}
 	nodes, err := ListNodes(home)
+	err = errors.Join(err, nexttree.Clear(gitrepo.Store{Dir: filepath.Join(home, ".dabs")}))
 	for _, n := range nodes {
 		if n.State == "live" {
 			if output, failure := Dabs(home, "rm", "--keep", n.ID).CombinedOutput(); failure != nil {

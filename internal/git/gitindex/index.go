@@ -257,6 +257,18 @@ func Read(path string, hashSize int) (file File, err error) {
 	return file, err
 }
 
+// Count returns the number of entries in a trusted index file, without reading those.
+func Count(path string) int {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	var count [4]byte
+	_, _ = file.ReadAt(count[:], 8)
+	return int(binary.BigEndian.Uint32(count[:]))
+}
+
 // Write writes an index file that nothing else is using.
 func Write(path string, data []byte, modified unix.Timespec) error {
 	if err := os.WriteFile(path, data, 0o644); err != nil {

@@ -47,7 +47,12 @@ func (r Repo) InsistOnFilters(g git.Repo) git.Repo {
 // FiltersOf returns the user's clean filter for each of the paths that has one,
 // by the attributes that g sees.
 func (r Repo) FiltersOf(ctx context.Context, g git.Repo, paths []string) (map[string]string, error) {
-	names, found := r.Settings.CleanFilters(), map[string]string{}
+	return FiltersAmong(ctx, g, r.Settings.CleanFilters(), paths)
+}
+
+// FiltersAmong is FiltersOf for the filters of the given names.
+func FiltersAmong(ctx context.Context, g git.Repo, names, paths []string) (map[string]string, error) {
+	found := map[string]string{}
 	if len(names) == 0 || len(paths) == 0 {
 		return found, nil
 	}

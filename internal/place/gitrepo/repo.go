@@ -96,6 +96,11 @@ func (r Repo) Git() git.Repo {
 	return withObjects(g, filepath.Join(scratch, "objects"))
 }
 
+// GitAt is Git for a checkout that the repository does not know of.
+func (r Repo) GitAt(tree, index string) git.Repo {
+	return r.At(Location{Tree: tree, GitDir: r.Common, Common: r.Common}).Git().WithIndex(index)
+}
+
 // Bare is Git for work on refs and objects, and works even if the working tree is gone.
 func (r Repo) Bare() git.Repo {
 	return r.Git().WithTree(r.Common)

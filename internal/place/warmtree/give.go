@@ -44,6 +44,19 @@ func (f *Files) Give(ctx context.Context, c Checkout) error {
 	return f.checkWhole()
 }
 
+// Redate dates the tracked files of a checkout that has the warm files, and that Git has changed since.
+func (f *Files) Redate(c Checkout) error {
+	index, err := c.readIndex()
+	if err != nil {
+		return err
+	}
+	compared, err := f.compare(index.Index, c.Rules)
+	if err != nil {
+		return err
+	}
+	return compared.setTimes(c, index)
+}
+
 // dropUnignored deletes the warm files that would otherwise pass for the task's work.
 func dropUnignored(ctx context.Context, c Checkout) error {
 	paths, err := c.Git.Fields(ctx, nil, "ls-files", "-z", "--others", "--exclude-standard")

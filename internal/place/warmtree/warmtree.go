@@ -98,8 +98,7 @@ type Rules struct {
 
 // CheckoutOf describes a checkout from one of the user's repositories.
 func CheckoutOf(r gitrepo.Repo, tree, index string) Checkout {
-	g := r.At(gitrepo.Location{Tree: tree, GitDir: r.Common, Common: r.Common}).Git().WithIndex(index)
-	return Checkout{Git: g, Tree: tree, Index: index, HashSize: r.Settings.HashSize(), Rules: RulesOf(r)}
+	return Checkout{Git: r.GitAt(tree, index), Tree: tree, Index: index, HashSize: r.Settings.HashSize(), Rules: RulesOf(r)}
 }
 
 // RulesOf sums up a repository's settings as they are now.

@@ -14,25 +14,10 @@ import (
 	"paddock/internal/git/gitindex"
 	"paddock/internal/place"
 	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/nexttree"
 	"paddock/internal/place/warmtree"
 	"paddock/internal/sys/filetree"
 )
-
-// populate writes the files of Start at tree, and an index of them.
-func (w *Worktree) populate(ctx context.Context, parent gitrepo.Repo, tree, index string) (notes place.Notes, err error) {
-	if err := os.MkdirAll(tree, 0o777); err != nil || w.Start == "" {
-		return nil, err
-	}
-	if err := parent.FetchMissing(ctx, w.Start); err != nil {
-		return nil, err
-	}
-	g := parent.At(gitrepo.Location{Tree: tree, GitDir: w.Common, Common: w.Common}).Git().WithIndex(index)
-	complete, err := gitrepo.CheckOut(ctx, g, w.Start, nil)
-	if err == nil && !complete {
-		notes.Add("some Git LFS files are not in the local store and are left as pointers: run git lfs pull in %s", w.Tree)
-	}
-	return notes, err
-}
 
 // addIncluded copies the untracked files that .worktreeinclude lists.
 func (w *Worktree) addIncluded(ctx context.Context, parent gitrepo.Repo) error {
@@ -75,21 +60,16 @@ func (w *Worktree) Make(ctx context.Context, layout place.Layout) (place.Notes, 
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { origin, _ = w.Store.Status(ctx, parent) })
-	var notes place.Notes
-	err = w.make(ctx, parent, layout, w.Start, func() (err error) {
-		index := filepath.Join(w.GitDir, "index")
-		if notes, err = w.populate(ctx, parent, w.Tree, index); err != nil || layout.Warm == "" {
-			return err
+	files := &newFiles{Worktree: w, cut: nexttree.Cut{Store: w.Store, Repo: parent, Commit: w.Start}}
+	if layout.Warm != "" {
+		if files.cut.Warm, err = warmtree.Open(layout.Warm); err != nil {
+			return nil, err
 		}
-		warm, err := warmtree.Open(layout.Warm)
-		if err != nil {
-			return err
-		}
-		return warm.Give(ctx, warmtree.CheckoutOf(parent, w.Tree, index))
-	})
-	if err != nil {
+	}
+	if err := w.make(ctx, parent, layout, w.Start, files); err != nil {
 		return nil, err
 	}
+	notes := files.notes
 	own := parent.At(w.Location)
 	if err := w.addSubmodules(ctx, own, parent, &notes); err != nil {
 		return nil, err
@@ -100,6 +80,9 @@ func (w *Worktree) Make(ctx context.Context, layout place.Layout) (place.Notes, 
 	if err := w.SaveAndMark(); err != nil {
 		return nil, err
 	}
+	if err := files.prepareNext(ctx); err != nil {
+		notes.Add("the next worktree is not prepared ahead: %v", err)
+	}
 	group.Wait()
 	if origin.Dirty() {
 		notes.Add("the uncommitted changes in %s are left out of the worktree", parent.Tree)
@@ -107,8 +90,8 @@ func (w *Worktree) Make(ctx context.Context, layout place.Layout) (place.Notes, 
 	return notes, nil
 }
 
-// make registers the worktree, with its branch at tip, and has fill write its files.
-func (w *Worktree) make(ctx context.Context, parent gitrepo.Repo, layout place.Layout, tip string, fill func() error) error {
+// make registers the worktree, with its branch at tip, and has a filler write its files.
+func (w *Worktree) make(ctx context.Context, parent gitrepo.Repo, layout place.Layout, tip string, files filler) error {
 	tree, err := place.CheckVacant(layout.Path)
 	switch {
 	case err != nil:
@@ -135,7 +118,7 @@ func (w *Worktree) make(ctx context.Context, parent gitrepo.Repo, layout place.L
 		branched <- parent.MoveRef(context.WithoutCancel(ctx), w.Ref(), "", tip, "dabs: cut for "+w.Node)
 	}()
 	// The tree gets its .git first, since Git prunes a registration whose tree has none.
-	err = os.MkdirAll(w.Tree, 0o777)
+	err = files.makeFolder(ctx)
 	if err == nil {
 		err = gitrepo.Connect(w.Location)
 	}
@@ -143,7 +126,7 @@ func (w *Worktree) make(ctx context.Context, parent gitrepo.Repo, layout place.L
 		err = w.register(ctx, parent)
 	}
 	if err == nil {
-		err = fill()
+		err = files.fill(ctx)
 	}
 	if branchErr := <-branched; branchErr != nil {
 		if folder := filepath.Dir(w.Ref()); parent.Ref(ctx, folder) != "" {
@@ -206,11 +189,7 @@ func (w *Worktree) Fork(ctx context.Context, layout place.Layout) (place.Notes, 
 	fork := *w
 	fork.Renamed, fork.Named = false, false
 	fork.Submodules = nil
-	err = fork.make(ctx, parent, layout, tip, func() error {
-		files := filetree.Copier{Skip: func(path string) bool { return path == ".git" }}
-		return place.ExplainUnreadable(files.Tree(ctx, w.Tree, fork.Tree))
-	})
-	if err != nil {
+	if err := fork.make(ctx, parent, layout, tip, forkedFiles{w, &fork}); err != nil {
 		return nil, err
 	}
 	if err := gitindex.Duplicate(own.IndexPath(), filepath.Join(fork.GitDir, "index")); err != nil {

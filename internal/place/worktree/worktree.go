@@ -24,6 +24,8 @@ type Worktree struct {
 	Boxes []string
 	// Cache may be shared by the worktrees that one command retires.
 	Cache Cache
+	// UsesNextTree lets Make take a prepared tree, and start nexttree.Role for the one after.
+	UsesNextTree bool
 	// unrecorded says that it was found through its repository.
 	unrecorded bool
 }

@@ -164,3 +164,5 @@ func writeNow(fd uintptr, data []byte) (int, error) {
 
 // ReopenTerminal always fails, since macOS cannot poll a terminal.
 func ReopenTerminal(*os.File) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func Yield(leader int) { _ = unix.Setpriority(unix.PRIO_PGRP, leader, 19) }

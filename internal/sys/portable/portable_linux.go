@@ -189,3 +189,13 @@ func ReopenTerminal(terminal *os.File) (reopened *os.File, err error) {
 	})
 	return reopened, err
 }
+
+// Yield makes a process that leads its own session, and all that it starts, give way
+// to others for the processor and the disk, as far as the system allows.
+func Yield(leader int) {
+	const lowest, ofGroup, idleClass = 19, 2, 3 << 13
+	_ = unix.Setpriority(unix.PRIO_PGRP, leader, lowest)
+	_, _, _ = unix.Syscall(unix.SYS_IOPRIO_SET, ofGroup, uintptr(leader), idleClass)
+	// The scheduler may share the processors out between sessions first.
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", leader), []byte(strconv.Itoa(lowest)), 0)
+}

@@ -29,8 +29,12 @@ func TryLockFile(path string) (*Lock, error) { return lockFile(path, unix.LOCK_E
 func TryShareFile(path string) (*Lock, error) { return lockFile(path, unix.LOCK_SH|unix.LOCK_NB) }
 
 // LockForChild is LockFile for a lock that lasts as long as any process has the returned file open.
-func LockForChild(path string) (*os.File, error) {
-	lock, err := LockFile(path)
+func LockForChild(path string) (*os.File, error) { return fileOf(LockFile(path)) }
+
+// TryLockForChild is LockForChild, but gives ErrLocked instead of waiting.
+func TryLockForChild(path string) (*os.File, error) { return fileOf(TryLockFile(path)) }
+
+func fileOf(lock *Lock, err error) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +93,7 @@ func lock(path string, openFlags, how int) (*Lock, error) {
 		}
 		err = unix.Flock(int(file.Fd()), how)
 		// The last holder may have deleted or replaced what we opened.
-		if err == nil && stillAt(file, path) {
+		if err == nil && StillAt(file, path) {
 			return &Lock{file}, nil
 		}
 		_ = file.Close()
@@ -102,7 +106,8 @@ func lock(path string, openFlags, how int) (*Lock, error) {
 	}
 }
 
-func stillAt(file *os.File, path string) bool {
+// StillAt reports whether an open file is the one at path.
+func StillAt(file *os.File, path string) bool {
 	opened, openedErr := file.Stat()
 	named, namedErr := os.Stat(path)
 	return openedErr == nil && namedErr == nil && os.SameFile(opened, named)

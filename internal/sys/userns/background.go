@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -35,4 +36,17 @@ func StartInBackground(role string, env []string) (conn *wire.Conn, pid int, err
 	}
 	go func() { _ = child.Wait() }()
 	return conn, child.Process.Pid, nil
+}
+
+// CloseInherited lets go of whatever the user's shell had left open, such as a pipe whose
+// reader would wait for as long as a background role runs. Our own files all close on exec.
+func CloseInherited() {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if fd > unix.Stderr && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
 }

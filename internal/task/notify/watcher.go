@@ -6,12 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"paddock/internal/box"
 	"paddock/internal/sys/cgroup"
@@ -70,7 +67,7 @@ func runWatcher(parent *wire.Conn) error {
 	if err != nil {
 		return err
 	}
-	closeInherited()
+	userns.CloseInherited()
 	_ = cgroup.OutliveLogout(context.Background(), os.Getpid()) // it is of use until then in any case
 	engine, err := box.New(box.Config{NodesDir: string(call.NodesDir)})
 	if err != nil {
@@ -90,19 +87,6 @@ func runWatcher(parent *wire.Conn) error {
 		}
 	}
 	return nil
-}
-
-// closeInherited lets go of whatever the user's shell had left open, such as a pipe whose
-// reader would wait for as long as any task runs. Our own files all close on exec.
-func closeInherited() {
-	entries, _ := os.ReadDir("/dev/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
-		if fd > unix.Stderr && err == nil && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Close(fd)
-		}
-	}
 }
 
 func (w *watcher) subscriptions() (paths []string) {
