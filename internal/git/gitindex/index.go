@@ -225,6 +225,11 @@ func (x Index) Encode() []byte {
 	return sum.Sum(data)
 }
 
+// Find returns the position of the first entry with a path.
+func (x Index) Find(path string) (int, bool) {
+	return slices.BinarySearchFunc(x.Entries, []byte(path), func(e Entry, path []byte) int { return bytes.Compare(e.Path, path) })
+}
+
 // Submodules lists the paths at which Git would look into another repository.
 func (x Index) Submodules() []string {
 	var paths []string

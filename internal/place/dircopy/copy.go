@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,6 +17,7 @@ import (
 	"paddock/internal/git/gitindex"
 	"paddock/internal/place"
 	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/warmtree"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -38,6 +40,9 @@ type Copy struct {
 	Origin  string        `json:"origin"`
 	Path    string        `json:"path"`
 	Exclude []string      `json:"exclude,omitempty"`
+	// Warm are the paths, sorted, that came from a warm state. Like excluded ones, they never land.
+	Warm  []string        `json:"warm,omitempty"`
+	Given *warmtree.Given `json:"given,omitempty"`
 }
 
 // Open loads the copy whose folder is dir.
@@ -68,8 +73,8 @@ func errIntoItself(origin, destination string) error {
 // Make makes a planned copy. After a failure, Retire removes what there is.
 func (c *Copy) Make(ctx context.Context, layout place.Layout) (place.Notes, error) {
 	m := manifest{}
-	err := c.fill(ctx, layout, c.Origin, func(path, original, duplicate string) { m[path] = fingerprints{original, duplicate} })
-	if err != nil {
+	note := func(path, original, duplicate string) { m[path] = fingerprints{original, duplicate} }
+	if err := c.fillFromOrigin(ctx, layout, note); err != nil {
 		return nil, err
 	}
 	if err := c.keepBaseline(); err != nil {
@@ -78,9 +83,48 @@ func (c *Copy) Make(ctx context.Context, layout place.Layout) (place.Notes, erro
 	return c.exposed(ctx), c.saveManifest(m)
 }
 
-// fill copies source to where the layout says. It calls note with the fingerprints
-// of each file and of its copy, for one path at a time.
-func (c *Copy) fill(ctx context.Context, layout place.Layout, source string, note func(path, original, duplicate string)) (err error) {
+// A noter is called with the fingerprints of each file and of its copy, for one path at a time.
+type noter func(path, original, duplicate string)
+
+// fillFromOrigin adds the layout's warm files if the origin is the top of a repository, as setup's tree was.
+func (c *Copy) fillFromOrigin(ctx context.Context, layout place.Layout, note noter) error {
+	if layout.Warm == "" || !filetree.Exists(filepath.Join(c.Origin, ".git")) {
+		return c.fill(ctx, layout, c.Origin, filetree.Copier{}, note)
+	}
+	origin, err := c.store.Find(ctx, c.Origin)
+	if err != nil {
+		return err
+	}
+	warm, err := warmtree.Open(layout.Warm)
+	if err != nil {
+		return err
+	}
+	share, err := warm.ShareFor(ctx, origin)
+	if err != nil {
+		return err
+	}
+	c.Warm = share.Paths
+	if err := c.fill(ctx, layout, c.Origin, filetree.Copier{Modified: share.TimeOf}, note); err != nil {
+		return err
+	}
+	if err := share.Give(ctx, c.Path); err != nil {
+		return err
+	}
+	if c.Given, err = warm.Given(); err != nil {
+		return err
+	}
+	return c.save()
+}
+
+func (c *Copy) save() error { return state.WriteJSONUnsynced(filepath.Join(c.Dir, copyName), c) }
+
+func (c *Copy) isWarm(path string) bool {
+	_, found := slices.BinarySearch(c.Warm, path)
+	return found
+}
+
+// fill copies source to where the layout says.
+func (c *Copy) fill(ctx context.Context, layout place.Layout, source string, copier filetree.Copier, note noter) (err error) {
 	if c.Path, err = place.CheckVacant(layout.Path); err != nil {
 		return err
 	} else if state.Within(c.Path, source) {
@@ -94,25 +138,24 @@ func (c *Copy) fill(ctx context.Context, layout place.Layout, source string, not
 	if err := os.MkdirAll(c.Dir, state.DirMode); err != nil {
 		return err
 	}
-	if err := state.WriteJSONUnsynced(filepath.Join(c.Dir, copyName), c); err != nil {
+	if err := c.save(); err != nil {
 		return err
 	}
+	copier.Skip = func(path string) bool {
+		// Patterns are about the user's files, not Git's.
+		return source == c.Origin && (c.isWarm(path) || !gitrepo.UnderGit(filepath.Dir(path)) && excluded(path))
+	}
 	var mutex sync.Mutex
-	return filetree.Copier{
-		Skip: func(path string) bool {
-			// Patterns are about the user's files, not Git's.
-			return source == c.Origin && (!gitrepo.UnderGit(filepath.Dir(path))) && excluded(path)
-		},
-		Copied: func(path string, original, duplicate *unix.Stat_t) {
-			if gitrepo.UnderGit(path) {
-				return
-			}
-			originalFingerprint, duplicateFingerprint := filetree.Fingerprint(original), filetree.Fingerprint(duplicate)
-			mutex.Lock()
-			defer mutex.Unlock()
-			note(path, originalFingerprint, duplicateFingerprint)
-		},
-	}.Tree(ctx, source, c.Path)
+	copier.Copied = func(path string, original, duplicate *unix.Stat_t) {
+		if gitrepo.UnderGit(path) {
+			return
+		}
+		originalFingerprint, duplicateFingerprint := filetree.Fingerprint(original), filetree.Fingerprint(duplicate)
+		mutex.Lock()
+		defer mutex.Unlock()
+		note(path, originalFingerprint, duplicateFingerprint)
+	}
+	return copier.Tree(ctx, source, c.Path)
 }
 
 // exposed warns of excluded files that the copied .git can give back.
@@ -143,7 +186,7 @@ func (c *Copy) Fork(ctx context.Context, layout place.Layout) (place.Notes, erro
 		return nil, err
 	}
 	fork := *c
-	if err := fork.fill(ctx, layout, c.Path, func(path, original, duplicate string) {
+	if err := fork.fill(ctx, layout, c.Path, filetree.Copier{}, func(path, original, duplicate string) {
 		if fingerprint, known := m[path]; known && fingerprint.copy == original {
 			m[path] = fingerprints{fingerprint.origin, duplicate}
 		}

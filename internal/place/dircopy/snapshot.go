@@ -126,7 +126,7 @@ func (d *Snapshot) findChanges() error {
 	return filetree.Descend(d.Path, func(dir *filetree.Dir, entry filetree.Entry) (bool, error) {
 		path := dir.Path + entry.Name
 		stat, _ := dir.Stat(entry.Name)
-		if gitrepo.UnderGit(entry.Name) || excluded(path) || (!entry.IsDir && !filetree.IsRegular(&stat) && !filetree.IsLink(&stat)) {
+		if gitrepo.UnderGit(entry.Name) || d.isWarm(path) || excluded(path) || (!entry.IsDir && !filetree.IsRegular(&stat) && !filetree.IsLink(&stat)) {
 			return false, nil
 		}
 		mutex.Lock()

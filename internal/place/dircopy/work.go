@@ -67,6 +67,7 @@ func (c *Copy) Commits(ctx context.Context) (place.Work, error) {
 	f := finder.New(c.store, c.Path)
 	defer f.Close()
 	f.CommitsOnly, f.SurvivorsOf = true, finder.Counterparts(ctx, c.store, c.Origin)
+	f.Untouched = c.Given.Untouched(c.Path)
 	var err error
 	f.GitDirs, err = privategit.GitDirsIn(c.Path, c.Boxes)
 	if err != nil {

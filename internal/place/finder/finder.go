@@ -29,6 +29,8 @@ type Finder struct {
 	Trees map[string]func(context.Context) (gitrepo.Status, error)
 	// CommitsOnly is for a caller that judges files by other means.
 	CommitsOnly bool
+	// Untouched are folders, by their path from Root, that are known to be as setup made them.
+	Untouched []string
 	// SurvivorsOf names the Git directories that outlive one found at a path.
 	SurvivorsOf func(path string) []string
 	// AlsoGoing are the Git directories of a survivor's linked worktrees that go too.
@@ -75,7 +77,7 @@ func (f *Finder) cannotRead(path string, why error) {
 func (f *Finder) Find(ctx context.Context) (place.Findings, error) {
 	met := &scan{}
 	if f.Root != "" {
-		met = scanTree(f.Root, f.folders)
+		met = scanTree(f.Root, f.folders, f.Untouched)
 		f.Unreadable = append(f.Unreadable, met.unreadable...)
 	}
 	f.addClones(met.clones)

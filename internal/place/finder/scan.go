@@ -21,13 +21,14 @@ type scan struct {
 	pointers   map[string]string
 	unreadable []string
 
-	mutex sync.Mutex
+	untouched []string
+	mutex     sync.Mutex
 }
 
 // scanTree reads every folder. It has no cache or limit and skips no dependencies,
 // since it serves as proof that nothing else is there.
-func scanTree(root string, folders []string) *scan {
-	s := &scan{pointers: map[string]string{}}
+func scanTree(root string, folders, untouched []string) *scan {
+	s := &scan{pointers: map[string]string{}, untouched: untouched}
 	err := filetree.Walk(root, func(top *filetree.Dir) error { return s.enter(top, folders) })
 	if err != nil {
 		s.unreadable = append(s.unreadable, ".")
@@ -45,6 +46,9 @@ func (s *scan) note(list *[]string, path string) {
 }
 
 func (s *scan) visit(dir *filetree.Dir) error {
+	if slices.Contains(s.untouched, strings.TrimSuffix(dir.Path, "/")) {
+		return nil
+	}
 	entries, err := dir.Read()
 	// A folder may be listed and yet be closed to entering.
 	if _, closed := dir.Stat("."); err != nil || errors.Is(closed, fs.ErrPermission) {

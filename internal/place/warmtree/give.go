@@ -31,7 +31,7 @@ func (f *Files) Give(ctx context.Context, c Checkout) error {
 		return steersGit || slices.Contains(submodules, name)
 	}}
 	if err := copier.Missing(ctx, f.Root(), c.Tree); err != nil {
-		return gitrepo.ExplainFullDisk(c.Tree, fmt.Errorf("copy the warm files: %w", err))
+		return explainCopy(c.Tree, err)
 	}
 	if !compared.ignoresAlike {
 		if err := dropUnignored(ctx, c); err != nil {
@@ -42,6 +42,10 @@ func (f *Files) Give(ctx context.Context, c Checkout) error {
 		return err
 	}
 	return f.checkWhole()
+}
+
+func explainCopy(tree string, err error) error {
+	return gitrepo.ExplainFullDisk(tree, fmt.Errorf("copy the warm files: %w", err))
 }
 
 // Redate dates the tracked files of a checkout that has the warm files, and that Git has changed since.

@@ -55,7 +55,9 @@ func (f *Files) compare(index gitindex.Index, rules Rules) (*comparison, error) 
 		}
 		if len(rest) > 0 && bytes.Equal(rest[0].Path, entry.Path) {
 			c.then[i] = rest[0].Stat().Mtim
-			c.same[i] = rules.Converting == f.Rules.Converting && c.then[i].Sec != 0 && entry.SameFile(rest[0])
+			// An entry without a time may not describe its file.
+			known := c.then[i].Sec != 0 && entry.Stat().Mtim.Sec != 0
+			c.same[i] = known && rules.Converting == f.Rules.Converting && entry.SameFile(rest[0])
 			rest = rest[1:]
 		}
 		if !c.same[i] {

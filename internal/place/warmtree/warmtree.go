@@ -62,9 +62,6 @@ func (f *Files) Root() string { return filepath.Join(f.Dir, filesName) }
 // Roots lists the ignored files and folders, without what lies in those. A folder ends in a slash.
 func (f *Files) Roots() ([]string, error) { return f.list(rootsName) }
 
-// Repositories lists the repositories that setup made among the ignored files.
-func (f *Files) Repositories() ([]string, error) { return f.list(repositoriesName) }
-
 func (f *Files) list(name string) ([]string, error) {
 	data, err := os.ReadFile(filepath.Join(f.Dir, name))
 	return git.SplitFields(data), err

@@ -1,13 +1,11 @@
 package worktree
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"paddock/internal/git"
@@ -18,22 +16,6 @@ import (
 	"paddock/internal/place/warmtree"
 	"paddock/internal/sys/filetree"
 )
-
-// addIncluded copies the untracked files that .worktreeinclude lists.
-func (w *Worktree) addIncluded(ctx context.Context, parent gitrepo.Repo) error {
-	list := filepath.Join(parent.Tree, ".worktreeinclude")
-	if !filetree.Exists(list) {
-		return nil
-	}
-	output, err := parent.Git().Output(ctx, nil, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+list)
-	if err != nil {
-		return err
-	}
-	paths := slices.DeleteFunc(git.SplitFields(bytes.ReplaceAll(output, []byte("/\x00"), []byte{0})), func(path string) bool {
-		return filetree.Exists(filepath.Join(w.Tree, path)) || filetree.Exists(filepath.Join(parent.Tree, path, ".git"))
-	})
-	return filetree.CopyPaths(ctx, parent.Tree, w.Tree, paths)
-}
 
 // Plan checks that a worktree can be made from the repository around
 // origin, and changes nothing.
@@ -74,8 +56,13 @@ func (w *Worktree) Make(ctx context.Context, layout place.Layout) (place.Notes, 
 	if err := w.addSubmodules(ctx, own, parent, &notes); err != nil {
 		return nil, err
 	}
-	if err := w.addIncluded(ctx, parent); err != nil {
+	if err := addIncluded(ctx, own, parent, files.cut.Warm); err != nil {
 		return nil, err
+	}
+	if files.cut.Warm != nil {
+		if w.Given, err = files.cut.Warm.Given(); err != nil {
+			return nil, err
+		}
 	}
 	if err := w.SaveAndMark(); err != nil {
 		return nil, err

@@ -81,7 +81,7 @@ func (w *Worktree) newFinder(ctx context.Context, own gitrepo.Repo, bases []stri
 	f := finder.New(w.Store, w.Tree)
 	f.AlsoGoing, f.UsersRepository, f.SurvivorsOf = []string{w.GitDir}, w.Common, finder.Counterparts(ctx, w.Store, w.Origin)
 	if filetree.IsRealDir(w.Tree) {
-		f.Trees["."] = own.WholeStatus
+		f.Trees["."], f.Untouched = own.WholeStatus, w.Given.Untouched(w.Tree)
 	} else {
 		// It may have been moved, or lie on a disk that is not mounted.
 		f.Root, f.Unreadable = "", []string{w.Tree + " (the checkout is gone)"}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -13,11 +14,20 @@ import (
 
 // A Copier copies files, links and folders with their permissions and times.
 // Set-ID bits, sockets, pipes and devices are left out. Where the filesystem
-// can share a file's blocks, it does. Both callbacks are optional, and are
+// can share a file's blocks, it does. The callbacks are optional, and are
 // called from several goroutines with a path from the source's root.
 type Copier struct {
 	Skip   func(path string) bool
 	Copied func(path string, original, duplicate *unix.Stat_t)
+	// Modified gives a copy another time than its original's.
+	Modified func(path string, original *unix.Stat_t) unix.Timespec
+}
+
+func (c Copier) timeOf(from *Dir, name string, original *unix.Stat_t) unix.Timespec {
+	if c.Modified == nil {
+		return original.Mtim
+	}
+	return c.Modified(strings.TrimSuffix(from.Path+name, "/"), original)
 }
 
 // Tree copies the contents of from into the empty or missing folder to.
@@ -110,7 +120,7 @@ func (c Copier) contents(ctx context.Context, from, to *Dir) error {
 	if c.Copied != nil && from.Path != "" {
 		c.Copied(from.Path[:len(from.Path)-1], &stat, &stat)
 	}
-	if err := to.SetModified(".", stat.Mtim); err != nil {
+	if err := to.SetModified(".", c.timeOf(from, "", &stat)); err != nil {
 		return err
 	}
 	return to.failure("chmod", "", unix.Fchmod(to.fd, portable.Mode(&stat)&0o1777))
@@ -128,7 +138,7 @@ func (c Copier) file(from *Dir, name string, to *Dir, newName string) error {
 		_ = unix.Close(source)
 	}
 	if err == nil {
-		err = to.SetModified(newName, stat.Mtim)
+		err = to.SetModified(newName, c.timeOf(from, name, &stat))
 	}
 	if err != nil || c.Copied == nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"paddock/internal/git"
 	"paddock/internal/place/access"
 	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/warmtree"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -165,6 +166,8 @@ type Record struct {
 	Landed     string      `json:"landed,omitempty"`
 	LandedAs   string      `json:"landedAs,omitempty"`
 	Submodules []Submodule `json:"submodules,omitempty"`
+	// Given has the repositories that came with its warm files.
+	Given *warmtree.Given `json:"given,omitempty"`
 	// Tip and Head are where the branch and HEAD stood when the worktree was retired.
 	Tip  string `json:"tip,omitempty"`
 	Head string `json:"head,omitempty"`
