@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
+	"paddock/internal/box/warm"
 	"paddock/internal/driver"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/cgroup"
@@ -33,6 +35,8 @@ type Launcher struct {
 	planner    *Planner
 	placeMaker *PlaceMaker
 	note       notifier
+	// settingUp has the keys of the setups that this process is running.
+	settingUp sync.Map
 }
 
 // A Booted box is one that this process started. The caller must Finish it.
@@ -66,6 +70,9 @@ func (l *Launcher) Boot(ctx context.Context, p *plan.Plan) (*Booted, error) {
 		return nil, err
 	}
 	defer inputs.close()
+	if err := l.warmBoot(ctx, p, &inputs, node.Node{}, ""); err != nil {
+		return nil, err
+	}
 	return l.bootWith(ctx, p, inputs)
 }
 
@@ -116,6 +123,8 @@ func (l *Launcher) Preflight(ctx context.Context, p *plan.Plan) error {
 type bootInputs struct {
 	network plan.Network
 	image   driver.BootImage
+	// warm is the state that the boot has opened, if any.
+	warm *warm.State
 }
 
 func (l *Launcher) gather(ctx context.Context, p *plan.Plan) (inputs bootInputs, err error) {
@@ -163,7 +172,8 @@ func (l *Launcher) findRegistries(p *plan.Plan) {
 }
 
 // close is safe after a boot, as the box has its own copies of the ports and holds its image.
-func (inputs bootInputs) close() {
+func (inputs *bootInputs) close() {
+	inputs.warm.Close()
 	inputs.network.Close()
 	inputs.image.Close()
 }
@@ -182,6 +192,9 @@ func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, b
 		return nil, err
 	}
 	addMountedPath(&spec, inputs.image)
+	if err := addWarm(&spec, p, inputs.image); err != nil {
+		return nil, err
+	}
 	if err := addSockets(&spec, p, box.Node, box.place); err != nil {
 		return nil, err
 	}
@@ -191,8 +204,11 @@ func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, b
 	if err := p.Furnish(&spec, inputs.image, box.Node, box.place); err != nil {
 		return nil, err
 	}
-	if err := inputs.image.Hold(refOf(box.Node)); err != nil {
-		return nil, err
+	// The image stays open for as long as a setup runs.
+	if p.Options.SetupIn == "" {
+		if err := inputs.image.Hold(refOf(box.Node)); err != nil {
+			return nil, err
+		}
 	}
 	if p.Stays() {
 		if err := box.MakeSpaces(); err != nil {

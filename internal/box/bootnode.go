@@ -30,6 +30,8 @@ func (l *Launcher) nodeFor(ctx context.Context, p *plan.Plan, image driver.BootI
 		return l.persistentNode(p, image)
 	case p.Options.UtilityOf != nil:
 		return utilityNode(p)
+	case p.Options.SetupIn != "":
+		return setupNode(p)
 	}
 	place, err := l.placeMaker.placeFor(ctx, p)
 	if err != nil {

@@ -103,7 +103,8 @@ func assemble(dir string, config Config) *Engine {
 	e := &Engine{Dir: dir, Nodes: nodes, Note: note}
 	e.Targets = &Targets{Registry: config.Targets, note: note}
 	e.Trust = &Trust{dir: dir, store: trust.In(dir), note: note}
-	e.Images = &Images{Progress: config.Progress, dir: dir, targets: e.Targets, trust: e.Trust, note: note}
+	states := warmStore(warmDir(nodes), nodes, bin.Dir, e.Targets)
+	e.Images = &Images{Progress: config.Progress, dir: dir, warm: states, targets: e.Targets, trust: e.Trust, note: note}
 	e.Boxes = &Boxes{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, remedies: remedies, note: note}
 	e.Places = &Places{nodes: nodes, git: git, targets: e.Targets, trust: e.Trust, boxes: e.Boxes, note: note}
 	e.Hosts = &Hosts{nodes: nodes, store: e.Trust.store, targets: e.Targets, boxes: e.Boxes, places: e.Places}
@@ -115,7 +116,7 @@ func assemble(dir string, config Config) *Engine {
 	}
 	e.Trash.claim = e.Remover.claim
 	e.Planner = &Planner{dir: dir, nodes: nodes, targets: e.Targets, places: e.Places}
-	e.PlaceMaker = &PlaceMaker{nodes: nodes, trust: e.Trust, places: e.Places, trash: e.Trash, remover: e.Remover, note: note}
+	e.PlaceMaker = &PlaceMaker{nodes: nodes, trust: e.Trust, places: e.Places, trash: e.Trash, remover: e.Remover, warm: states, note: note}
 	e.Launcher = &Launcher{
 		dir: dir, nodes: nodes, git: git, trashDir: bin.Dir, targets: e.Targets, trust: e.Trust, images: e.Images, boxes: e.Boxes,
 		hosts: e.Hosts, remover: e.Remover, planner: e.Planner, placeMaker: e.PlaceMaker, note: note,

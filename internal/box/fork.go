@@ -60,7 +60,11 @@ func (m *PlaceMaker) fork(ctx context.Context, handle, name string, withTask boo
 				return nil, place.ExplainUnreadable(err)
 			}
 		}
-		return files.Fork(ctx, layout)
+		notes, err := files.Fork(ctx, layout)
+		if err != nil {
+			return notes, err
+		}
+		return notes, holdLike(m.warm, original, layout)
 	})
 }
 

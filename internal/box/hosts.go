@@ -60,12 +60,8 @@ func (h *Hosts) prepare(network *policy.Policy, p *plan.Plan, box bootNode) erro
 	if err != nil {
 		return err
 	}
-	rules := policy.Rules{Mode: network.Mode, Patterns: network.Patterns}
-	for _, host := range slices.Concat(saved, allowed) {
-		// Rules that cannot take a host, such as none, stay as they are.
-		rules, _ = rules.Widened(host)
-	}
-	network.Patterns, network.BoxName = rules.Patterns, task.ID
+	rules := widen(network, slices.Concat(saved, allowed))
+	network.BoxName = task.ID
 	if err := journalOf(task).Begin(rules); err != nil {
 		return err
 	}
@@ -74,6 +70,17 @@ func (h *Hosts) prepare(network *policy.Policy, p *plan.Plan, box bootNode) erro
 	}
 	network.LedgerFile = wire.Text(journalOf(task).LedgerPath(box.Instance))
 	return nil
+}
+
+// widen adds hosts to a policy, and returns its new rules.
+func widen(network *policy.Policy, hosts []policy.Pattern) policy.Rules {
+	rules := policy.Rules{Mode: network.Mode, Patterns: network.Patterns}
+	for _, host := range hosts {
+		// Rules that cannot take a host, such as none, stay as they are.
+		rules, _ = rules.Widened(host)
+	}
+	network.Patterns = rules.Patterns
+	return rules
 }
 
 // keepLedger brings the ledger of a task's box on a server here, before that stops.

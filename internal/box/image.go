@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"paddock/internal/box/plan"
+	"paddock/internal/box/warm"
 	"paddock/internal/driver"
 	"paddock/internal/image"
 )
@@ -18,6 +19,7 @@ type Images struct {
 	Progress image.Progress
 
 	dir     string // ~/.dabs
+	warm    warm.Store
 	targets *Targets
 	trust   *Trust
 	note    notifier

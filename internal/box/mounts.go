@@ -33,8 +33,12 @@ func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *plan.Pla
 			Enclosed: s.Kind == recipe.Mount && filepath.Clean(s.Mount) == ".",
 		})
 	}
-	if err := l.trust.beginWrites(p, box, requests); err != nil {
-		return err
+	// A setup writes only to a checkout that nobody reads a recipe from, and whose commits are thrown away.
+	isSetup := p.Options.SetupIn != ""
+	if !isSetup {
+		if err := l.trust.beginWrites(p, box, requests); err != nil {
+			return err
+		}
 	}
 	mounts, err := privategit.Begin(ctx, l.git, gitDirOf(box), box.ID, requests)
 	l.note.each(mounts.Notes)
@@ -52,7 +56,7 @@ func (l *Launcher) addMounts(ctx context.Context, spec *driver.Spec, p *plan.Pla
 			spec.Env = append(spec.Env, "PWD="+spec.Workdir)
 		}
 	}
-	if mounts.Shared {
+	if mounts.Shared && !isSetup {
 		spec.Companion = CompanionOf(box)
 	}
 	return err

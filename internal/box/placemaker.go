@@ -12,6 +12,7 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
+	"paddock/internal/box/warm"
 	"paddock/internal/place"
 	"paddock/internal/place/worktree"
 )
@@ -23,6 +24,7 @@ type PlaceMaker struct {
 	places  *Places
 	trash   *Trash
 	remover *Remover
+	warm    warm.Store
 	note    notifier
 }
 
@@ -78,7 +80,7 @@ func (m *PlaceMaker) placeFrom(ctx context.Context, p *plan.Plan, s plan.Source,
 	if err != nil {
 		return parent, err
 	}
-	return m.makePlace(ctx, withName(record, name, planned.Info().Origin), s.Destination, parent, planned.Make)
+	return m.makePlace(ctx, withName(record, name, planned.Info().Origin), s.Destination, parent, warmFiller(p.Options.Warm, planned.Make))
 }
 
 // withName completes the record of a place that comes from origin. An empty name makes one up.
@@ -91,11 +93,12 @@ func withName(record node.Record, name, origin string) node.Record {
 	return record
 }
 
+// A filler writes the files of a new place.
+type filler func(context.Context, place.Layout) (place.Notes, error)
+
 // makePlace records a place, then fills it. Until it is marked as ready, a
 // crash leaves it for the next command to clear away.
-func (m *PlaceMaker) makePlace(ctx context.Context, record node.Record, at recipe.HostPath, parent node.Node,
-	fill func(context.Context, place.Layout) (place.Notes, error),
-) (node.Node, error) {
+func (m *PlaceMaker) makePlace(ctx context.Context, record node.Record, at recipe.HostPath, parent node.Node, fill filler) (node.Node, error) {
 	made, err := m.makeLocked(ctx, record, at, parent, fill)
 	if err != nil {
 		return parent, err
@@ -105,9 +108,7 @@ func (m *PlaceMaker) makePlace(ctx context.Context, record node.Record, at recip
 }
 
 // makeLocked is makePlace for a caller that goes on to change the place.
-func (m *PlaceMaker) makeLocked(ctx context.Context, record node.Record, at recipe.HostPath, parent node.Node,
-	fill func(context.Context, place.Layout) (place.Notes, error),
-) (_ *node.Locked, err error) {
+func (m *PlaceMaker) makeLocked(ctx context.Context, record node.Record, at recipe.HostPath, parent node.Node, fill filler) (_ *node.Locked, err error) {
 	record.Dir = at.Path
 	if at.OfParent {
 		record.Dir, err = locate(at, parent, parent)

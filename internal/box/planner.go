@@ -72,6 +72,9 @@ func (pl *Planner) Plan(entry recipe.Entry, options plan.Options) (*plan.Plan, e
 			return nil, err
 		}
 	}
+	if err := pl.checkSetup(p); err != nil {
+		return nil, err
+	}
 	return p, p.CheckAccess(pl.dir)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/driver"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
@@ -17,7 +18,7 @@ import (
 type Status string
 
 const (
-	Preparing Status = "preparing" // a command is making its place or booting its box
+	Preparing Status = "preparing" // a command is running its setup, making its place or booting its box
 	Working   Status = "working"
 	Waiting   Status = "waiting" // for an answer
 	Done      Status = "done"    // its turn is over
@@ -95,7 +96,7 @@ func (inv *Inventory) Standing(ctx context.Context, place node.Node) Standing {
 }
 
 func preparing(place node.Node) Standing {
-	standing := Standing{Status: Preparing, Since: place.Created}
+	standing := Standing{Status: Preparing, Message: filetree.ReadText(stepPath(place)), Since: place.Created}
 	if info, err := os.Stat(taskDir(place)); err == nil {
 		standing.Since = info.ModTime().UTC()
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -42,18 +41,6 @@ func taskDir(n node.Node) string {
 	return n.Path(taskSpace)
 }
 
-// markPreparing makes a task count as preparing until the lock is let go, or this process dies.
-func markPreparing(place node.Node) (*state.Lock, error) {
-	if err := os.MkdirAll(taskDir(place), state.DirMode); err != nil {
-		return nil, err
-	}
-	// The folder's time says since when.
-	if err := os.Chtimes(taskDir(place), time.Time{}, time.Now()); err != nil {
-		return nil, err
-	}
-	return state.LockDir(taskDir(place))
-}
-
 // StartTask makes the place of a new task, and boots its box there. A failure leaves neither.
 func (l *Launcher) StartTask(ctx context.Context, p *plan.Plan) (node.Node, error) {
 	if err := l.trust.admit(p); err != nil {
@@ -63,17 +50,18 @@ func (l *Launcher) StartTask(ctx context.Context, p *plan.Plan) (node.Node, erro
 	defer func() { preparing.Unlock() }()
 	var inputs *bootInputs
 	// The task is on record before an image is pulled or built, and a missing secret is found before any file is written.
-	made, err := l.placeMaker.makeTask(ctx, p, func(place node.Node) (err error) {
+	made, err := l.placeMaker.makeTask(ctx, p, func(place node.Node, start string) (err error) {
 		lock, err := markPreparing(place)
 		if err != nil {
 			return err
 		}
 		preparing = lock
 		gathered, err := l.gather(ctx, p)
-		if err == nil {
-			inputs = &gathered
+		if err != nil {
+			return err
 		}
-		return err
+		inputs = &gathered
+		return l.warmBoot(ctx, p, inputs, place, start)
 	})
 	if inputs != nil {
 		defer inputs.close()
@@ -123,6 +111,12 @@ func (l *Launcher) ResumeTask(ctx context.Context, p *plan.Plan) error {
 		return err
 	}
 	defer inputs.close()
+	if err := l.warmBoot(ctx, p, &inputs, place.Node, ""); err != nil {
+		return err
+	}
+	if err := inputs.warm.Hold(gitDirOf(place.Node)); err != nil {
+		return err
+	}
 	if err := recordRecipe(place, p.Recipe.Recipe); err != nil {
 		return err
 	}
@@ -160,8 +154,8 @@ func (l *Launcher) bootTask(ctx context.Context, p *plan.Plan, inputs bootInputs
 	return err
 }
 
-// makeTask makes a new task's place, and calls recorded before it writes the files.
-func (m *PlaceMaker) makeTask(ctx context.Context, p *plan.Plan, recorded func(node.Node) error) (*node.Locked, error) {
+// makeTask makes a new task's place, and calls recorded with the commit of its files before it writes them.
+func (m *PlaceMaker) makeTask(ctx context.Context, p *plan.Plan, recorded func(place node.Node, start string) error) (*node.Locked, error) {
 	m.trash.finishRemovals()
 	task, source := p.Options.Task, *taskSources(p)[0]
 	spec, err := json.Marshal(p.Recipe.Recipe)
@@ -182,10 +176,10 @@ func (m *PlaceMaker) makeTask(ctx context.Context, p *plan.Plan, recorded func(n
 		record.Worktree.Branch = cmp.Or(task.Branch, record.Worktree.Branch)
 	}
 	return m.makeLocked(ctx, record, source.Destination, project, func(ctx context.Context, layout place.Layout) (place.Notes, error) {
-		if err := recorded(node.Node{Record: record, Folder: m.nodes.Folder(record.ID)}); err != nil {
+		if err := recorded(node.Node{Record: record, Folder: m.nodes.Folder(record.ID)}, planned.Info().Start); err != nil {
 			return nil, err
 		}
-		return planned.Make(ctx, layout)
+		return warmFiller(p.Options.Warm, planned.Make)(ctx, layout)
 	})
 }
 

@@ -7,13 +7,21 @@ import (
 	"os"
 
 	"paddock/internal/box/node"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
-// StopTask ends a task's box, if it has one.
+// ErrNeverStarted is a new task that was stopped during its setup, and so is gone.
+var ErrNeverStarted = errors.New("was stopped before it had any files, so nothing of it is left")
+
+// StopTask ends a task's box, if it has one, or its wait for a setup.
 func (r *Remover) StopTask(ctx context.Context, task node.Node) error {
+	isNew := isHalfMade(task)
+	askToStop(task)
 	place, err := r.lockTask(ctx, task)
-	if err != nil {
+	if err != nil && isNew && !filetree.Exists(task.Folder) {
+		return ErrNeverStarted
+	} else if err != nil {
 		return err
 	}
 	defer place.Unlock()

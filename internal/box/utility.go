@@ -84,6 +84,11 @@ func utilityNode(p *plan.Plan) (bootNode, error) {
 	if err := os.Mkdir(tmp, state.DirMode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return bootNode{}, err
 	}
+	return unlistedNode(p, n), nil
+}
+
+// unlistedNode is for a box that has a folder, and is not among the nodes.
+func unlistedNode(p *plan.Plan, n node.Node) bootNode {
 	undo := func() error {
 		if err := p.Target.Remove(refOf(n)); err != nil {
 			return err
@@ -95,5 +100,5 @@ func utilityNode(p *plan.Plan) (bootNode, error) {
 		err := undo()
 		return Removal{Node: n, Removed: err == nil}, err
 	}
-	return bootNode{Node: n, place: n, unlock: func() {}, undo: undo, remove: remove}, nil
+	return bootNode{Node: n, place: n, unlock: func() {}, undo: undo, remove: remove}
 }

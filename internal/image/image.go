@@ -26,6 +26,10 @@ const (
 	Built   Kind = "built"
 	Staged  Kind = "staged"
 	Bundled Kind = "bundled"
+	// Warm is no image, but the results of a setup, which are listed with them.
+	Warm Kind = "warm"
+	// Prepared is none either, but the files of next worktrees, which a prune deletes too.
+	Prepared Kind = "prepared"
 )
 
 // An Image is layers and how to run them.
@@ -52,7 +56,8 @@ type Progress struct {
 	Done func()
 }
 
-func (p Progress) orSilent() Progress {
+// OrSilent returns the progress with no nil field.
+func (p Progress) OrSilent() Progress {
 	if p.Note == nil {
 		p.Note = func(string) {}
 	}

@@ -41,7 +41,7 @@ func Open(ctx context.Context, dabsDir string, progress Progress) (*Store, error
 }
 
 func open(ctx context.Context, dabsDir string, progress Progress, try func(string) (*state.Lock, error), blocker string) (s *Store, err error) {
-	s = &Store{Progress: progress.orSilent(), dabsDir: dabsDir}
+	s = &Store{Progress: progress.OrSilent(), dabsDir: dabsDir}
 	if s.open, err = s.await(ctx, s.path("lock"), try, blocker); err != nil {
 		return nil, err
 	}

@@ -2,9 +2,11 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"syscall"
+	"time"
 
 	"paddock/internal/box"
 	"paddock/internal/box/plan"
@@ -16,7 +18,10 @@ func (ts *Tasks) Stop(ctx context.Context, name string) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := ts.engine.Remover.StopTask(ctx, t.Place); err != nil {
+	if err := ts.engine.Remover.StopTask(ctx, t.Place); errors.Is(err, box.ErrNeverStarted) {
+		t.Standing, t.IsGone = box.Standing{Status: box.Stopped, Message: err.Error(), Since: time.Now().UTC()}, true
+		return t, nil
+	} else if err != nil {
 		return nil, err
 	}
 	t.Refresh(ctx)

@@ -213,3 +213,22 @@ func (ts *Tasks) began(ctx context.Context, place node.Node) *Task {
 	}
 	return ts.at(ctx, place)
 }
+
+// PlanAny plans a task of a recipe that will not be started, for what all its tasks share.
+func (ts *Tasks) PlanAny(argument string) (*plan.Plan, error) {
+	registry, err := ts.engine.Planner.Recipes()
+	if err != nil {
+		return nil, err
+	}
+	entry, err := registry.FindForTask(argument)
+	if err != nil {
+		return nil, err
+	}
+	cwd, err := box.Cwd()
+	if err != nil {
+		return nil, err
+	}
+	project, _ := projectAround(cwd)
+	task := plan.Task{Name: node.NewInstance("any"), TaskRecord: node.TaskRecord{Recipe: argument, Dir: cwd, Project: project}}
+	return ts.plan(entry, task, "", Start{})
+}

@@ -49,7 +49,9 @@ type Change = place.Size
 type Task struct {
 	Summary
 	Place node.Node
-	tasks *Tasks
+	// IsGone marks a new task that Stop ended during its setup.
+	IsGone bool
+	tasks  *Tasks
 }
 
 // Find returns the task that a name, or the start of one, means. It runs no Git: see Describe.

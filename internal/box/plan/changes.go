@@ -107,6 +107,7 @@ func (g *grants) addSteering(before, after recipe.Recipe) {
 	if after.Image != nil && (before.Image == nil || describeImage(*before.Image) != describeImage(*after.Image)) {
 		g.add("use the image " + describeImage(*after.Image) + ", whose programs get all that the box holds")
 	}
+	g.addSetup(before.Setup, after.Setup)
 	for _, name := range slices.Sorted(maps.Keys(after.Env)) {
 		was, wasSet := before.Env[name]
 		if value := after.Env[name]; wasSet && value != was || !wasSet && steers(name, after) {

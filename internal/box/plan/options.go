@@ -4,6 +4,7 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
+	"paddock/internal/box/warm"
 	"paddock/internal/driver"
 	"paddock/internal/net/policy"
 )
@@ -35,6 +36,11 @@ type Options struct {
 	Task *Task
 	// UtilityOf makes this a utility box of that node: see clone.Utility.
 	UtilityOf *node.Node
+	// SetupIn makes this the box in which a setup runs, with its files in that folder. See Plan.ForSetup.
+	SetupIn string
+	// Warm is the state that the box starts with. Unless the caller gives one, the boot finds or
+	// makes the recipe's. A Persistent box gets only the caller's.
+	Warm *warm.State
 	// TrustAll approves whatever this one boot asks for, and nothing later.
 	TrustAll bool
 	// History is set if the recipe comes from a commit.

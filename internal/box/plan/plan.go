@@ -48,6 +48,8 @@ type Plan struct {
 	// the files that they depend on beside the usual ones. They may be set until the image is open.
 	Creation       []warm.Step
 	CreationInputs []string
+	// CreationIsLeft says that the box has no warm state for Creation to have run in, so it must run in the box itself.
+	CreationIsLeft bool
 
 	search   *tools.Search   // see toolSearch
 	packages *registries.Set // see PackageHosts

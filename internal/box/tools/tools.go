@@ -148,7 +148,7 @@ func (r *resolver) addAll() error {
 }
 
 // wanted spells out the toolchains. An image brings its own.
-func (r *resolver) wanted() []recipe.Tool {
+func (r Request) wanted() []recipe.Tool {
 	var wanted []recipe.Tool
 	for _, tool := range r.Tools {
 		switch {

@@ -26,28 +26,33 @@ func ListFiles(ctx context.Context, repo git.Repo, commit string) ([]File, error
 	return files, err
 }
 
-// DefaultInputs are the usual manifests, lock files and version pins, in any folder.
-func DefaultInputs() []string {
-	return strings.Fields(`package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock
-		.yarnrc .yarnrc.yml .npmrc bun.lock bun.lockb bunfig.toml deno.json deno.lock
-		pyproject.toml uv.lock poetry.lock pdm.lock Pipfile Pipfile.lock setup.py setup.cfg requirements*.txt
-		go.mod go.sum go.work go.work.sum Cargo.toml Cargo.lock
-		pom.xml build.gradle build.gradle.kts settings.gradle settings.gradle.kts gradle.properties gradle.lockfile
-		gradle-wrapper.properties libs.versions.toml Gemfile Gemfile.lock composer.json composer.lock mix.exs mix.lock
-		.tool-versions mise.toml .mise.toml .nvmrc .node-version .python-version .ruby-version rust-toolchain rust-toolchain.toml`)
-}
-
-// FilesNamedBy returns patterns for the words of a command that may be files of the tree, such as its script.
-func FilesNamedBy(argv []string) []string {
+// FilesNamedBy returns patterns for the words of a command that may be files of the
+// tree, such as its script. The command runs in the folder dir of the tree.
+func FilesNamedBy(argv []string, dir string) []string {
 	var patterns []string
 	isBreak := func(r rune) bool { return strings.ContainsRune(" \t\n;&|<>()'\"=", r) }
 	for _, word := range strings.FieldsFunc(strings.Join(argv, " "), isBreak) {
-		// A word with no dot or slash is more often a folder or a verb than a script.
-		if name := path.Clean(word); strings.ContainsAny(word, "./") && name != "." && filepath.IsLocal(name) && !hasWildcard(name) {
+		if name := path.Join(dir, word); !path.IsAbs(word) && filepath.IsLocal(name) {
 			patterns = append(patterns, onlyFile+name)
 		}
 	}
 	return patterns
+}
+
+// Below returns the patterns for the whole tree that stand for those written in its folder dir.
+func Below(dir string, patterns []string) []string {
+	if dir == "" {
+		return patterns
+	}
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(dir)
+	var moved []string
+	for _, pattern := range patterns {
+		if pattern != "." && !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
+			pattern = "**/" + pattern
+		}
+		moved = append(moved, path.Join("/", literal, pattern))
+	}
+	return moved
 }
 
 // onlyFile starts a pattern that is the path of one file, and matches nothing in a folder of that name.
@@ -64,15 +69,30 @@ func CheckPattern(pattern string) error {
 	return nil
 }
 
-// Digest is a hash of the files that the patterns match, with their paths.
-func Digest(files []File, patterns []string) string {
-	m, sum := newMatcher(patterns), sha256.New()
+// Select returns the files that the patterns match, or that isInput chooses. That may be nil.
+func Select(files []File, patterns []string, isInput func(path string) bool) []File {
+	m := newMatcher(patterns)
+	return slices.DeleteFunc(slices.Clone(files), func(file File) bool {
+		return (isInput == nil || !isInput(file.Path)) && !m.matches(file.Path)
+	})
+}
+
+// Digest is a hash of files and their paths.
+func Digest(files []File) string {
+	sum := sha256.New()
 	for _, file := range files {
-		if m.matches(file.Path) {
-			fmt.Fprintf(sum, "%s %s\x00", file.ID, file.Path)
-		}
+		fmt.Fprintf(sum, "%s %s\x00", file.ID, file.Path)
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// Paths returns those of the files.
+func Paths(files []File) []string {
+	paths := make([]string, len(files))
+	for i, file := range files {
+		paths[i] = file.Path
+	}
+	return paths
 }
 
 // A matcher sorts patterns by their cost, as each new commit has all its files looked at before a task starts.

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"paddock/internal/driver"
+	"paddock/internal/sys/shell"
 	"paddock/internal/sys/tarball"
 )
 
@@ -62,7 +63,7 @@ func (b shellBox) prelude(command driver.Command, note string) (string, error) {
 	}
 	dir := b.absolute(command.Workdir)
 	return `refuse() { printf %s "$2" >` + note + `; exit "$1"; }` + "\n" + exports(env) + localeScript(env) + ". " + envPath + "\n" + exports(command.Env) +
-		"cd " + quote(dir) + " 2>/dev/null || refuse 126 " + quote("the working directory "+dir+" does not exist in the box") + findProgram, nil
+		"cd " + shell.Quote(dir) + " 2>/dev/null || refuse 126 " + shell.Quote("the working directory "+dir+" does not exist in the box") + findProgram, nil
 }
 
 // Archive implements driver.Box, with the image's tar.

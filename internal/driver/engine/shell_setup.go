@@ -11,6 +11,7 @@ import (
 	"paddock/internal/net/gateway"
 	"paddock/internal/sys/authority"
 	"paddock/internal/sys/locale"
+	"paddock/internal/sys/shell"
 )
 
 // setUpScript writes what the image lacks. It runs as root.
@@ -20,30 +21,30 @@ func (m *shellMachine) setUpScript(spec driver.Spec, before, after accounts.File
 	// Starting a process is slow here, so the shell tests first whether one is needed.
 	line("[ ! -e " + runDir + " ] || rm -rf " + runDir + "; [ -d /etc ] || mkdir /etc; mkdir -p -m 1777 /tmp " + runDir)
 	if after != before {
-		line("printf %s", quote(after.Passwd), ">/etc/passwd; printf %s", quote(after.Group), ">/etc/group")
+		line("printf %s", shell.Quote(after.Passwd), ">/etc/passwd; printf %s", shell.Quote(after.Group), ">/etc/group")
 	}
 	for _, dir := range []string{m.Home, m.Workdir} {
-		line("dir="+quote(dir)+`; [ -e "$dir" ] || { mkdir -p "$dir"; chown`, m.User, `"$dir"; }`)
+		line("dir="+shell.Quote(dir)+`; [ -e "$dir" ] || { mkdir -p "$dir"; chown`, m.User, `"$dir"; }`)
 	}
 	script.WriteString(m.homeScript(spec))
 	if original, _ := before.Find(spec.User); !strings.HasPrefix(m.User, fmt.Sprint(original.UID, ":")) && m.Home != "/" {
 		// The user has a new ID, so the home must change hands, but not what is mounted in it.
 		prune := ""
 		for _, mount := range spec.Mounts {
-			prune += " -path " + quote(strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(mount.Target)) + " -prune -o"
+			prune += " -path " + shell.Quote(strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(mount.Target)) + " -prune -o"
 		}
-		line("find", quote(m.Home), prune, "-exec chown -h", m.User, "{} +")
+		line("find", shell.Quote(m.Home), prune, "-exec chown -h", m.User, "{} +")
 	}
 	if spec.GitConfig != "" {
-		line("[ -e", driver.GitConfigPath, "] || printf %s", quote(spec.GitConfig), ">"+driver.GitConfigPath, "|| :")
+		line("[ -e", driver.GitConfigPath, "] || printf %s", shell.Quote(spec.GitConfig), ">"+driver.GitConfigPath, "|| :")
 	}
 	if !m.driver.relayed() {
 		// A VM's file sharing may show a mount as root's, whoever writes there. The box's repositories are all its user's.
 		const trustAll = "[safe] directory = *"
-		line("grep -qsxF", quote(trustAll), driver.GitConfigPath, `|| printf '\n%s\n'`, quote(trustAll), ">>"+driver.GitConfigPath, "|| :")
+		line("grep -qsxF", shell.Quote(trustAll), driver.GitConfigPath, `|| printf '\n%s\n'`, shell.Quote(trustAll), ">>"+driver.GitConfigPath, "|| :")
 	}
 	for _, link := range spec.Links {
-		line("mkdir -p", quote(path.Dir(link.Path)), "; rmdir", quote(link.Path), "2>/dev/null || :; ln -sfn", quote(link.Target), quote(link.Path))
+		line("mkdir -p", shell.Quote(path.Dir(link.Path)), "; rmdir", shell.Quote(link.Path), "2>/dev/null || :; ln -sfn", shell.Quote(link.Target), shell.Quote(link.Path))
 	}
 	trust, trustEnv := trustScript(spec)
 	script.WriteString(trust)
@@ -56,7 +57,7 @@ func (m *shellMachine) setUpScript(spec driver.Spec, before, after accounts.File
 	if spec.Publish {
 		env += "PATH=$PATH:" + path.Dir(gateway.ForwardPath) + "\n"
 	}
-	line("printf %s", quote(env), ">"+envPath)
+	line("printf %s", shell.Quote(env), ">"+envPath)
 	return script.String()
 }
 
@@ -76,7 +77,7 @@ func (m *shellMachine) homeScript(spec driver.Spec) string {
 	var words string
 	for _, folder := range guest.FoldersInHome(home, paths) {
 		if !driver.IsMounted(folder, spec.Mounts) {
-			words += " " + quote(folder)
+			words += " " + shell.Quote(folder)
 		}
 	}
 	if words != "" {
@@ -86,12 +87,10 @@ func (m *shellMachine) homeScript(spec driver.Spec) string {
 		script.WriteString("chown " + m.User + words + " || :\n")
 	}
 	for _, file := range files {
-		fmt.Fprintf(&script, "[ -e %s ] || printf %%s %s >%[1]s || :\n", quote(file.Path), quote(file.Content))
+		fmt.Fprintf(&script, "[ -e %s ] || printf %%s %s >%[1]s || :\n", shell.Quote(file.Path), shell.Quote(file.Content))
 	}
 	return script.String()
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 func isShellName(name string) bool {
 	const letters, digits = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_", "0123456789"
@@ -102,7 +101,7 @@ func isShellName(name string) bool {
 func exports(env []string) string {
 	var script strings.Builder
 	for _, variable := range env {
-		script.WriteString("export " + quote(variable) + "\n")
+		script.WriteString("export " + shell.Quote(variable) + "\n")
 	}
 	return script.String()
 }
@@ -129,14 +128,14 @@ func trustScript(spec driver.Spec) (script string, env []string) {
 		}
 	}
 	line("mkdir -p %s /etc/ssl/certs%s || :", authority.Dir, folders)
-	line("added=%s; printf %%s \"$added\" >%s", quote(string(authority.PEM(added...))), authority.AddedPath)
+	line("added=%s; printf %%s \"$added\" >%s", shell.Quote(string(authority.PEM(added...))), authority.AddedPath)
 	if len(own) > 0 {
 		line("mkdir -p %s; ln -sfn %s %s", authority.PublicDir, authority.BundlePath, authority.PublicBundlePath)
-		line("printf %%s %s >%s", quote(string(authority.PEM(own))), authority.BoxPath)
+		line("printf %%s %s >%s", shell.Quote(string(authority.PEM(own))), authority.BoxPath)
 	}
 	for _, policy := range policies {
 		if !driver.IsMounted(policy, spec.Mounts) {
-			line("printf %%s %s >%s || :", quote(string(authority.ChromiumPolicy(added))), policy)
+			line("printf %%s %s >%s || :", shell.Quote(string(authority.ChromiumPolicy(added))), policy)
 		}
 	}
 	line("store=")
@@ -155,7 +154,7 @@ func trustScript(spec driver.Spec) (script string, env []string) {
 	for i, certificate := range added[max(0, len(added)-mostImports):] {
 		const keytool = "keytool -cacerts -storepass changeit -noprompt -alias paddock-%d"
 		line(keytool+" -delete >/dev/null 2>&1 </dev/null || :", i)
-		line("printf %%s %s | "+keytool+" -importcert >/dev/null 2>&1 || :", quote(string(authority.PEM(certificate))), i)
+		line("printf %%s %s | "+keytool+" -importcert >/dev/null 2>&1 || :", shell.Quote(string(authority.PEM(certificate))), i)
 	}
 	line("fi")
 	return lines.String(), authority.Env()
@@ -167,7 +166,7 @@ func localeScript(env []string) string {
 	hasLocale := func(name string) string {
 		var tests []string
 		for _, spelling := range locale.Spellings(name) {
-			tests = append(tests, "[ -d "+quote(path.Join(locale.Dir, spelling))+" ]")
+			tests = append(tests, "[ -d "+shell.Quote(path.Join(locale.Dir, spelling))+" ]")
 		}
 		return "{ " + strings.Join(tests, " || ") + "; }"
 	}
@@ -179,7 +178,7 @@ func localeScript(env []string) string {
 		}
 	}
 	if zone, found := locale.ZoneIn(env); found && zone.Rule() != "" {
-		fmt.Fprintf(&script, "[ -f %s ] || TZ=%s\n", quote(zone.Path()), quote(zone.Rule()))
+		fmt.Fprintf(&script, "[ -f %s ] || TZ=%s\n", shell.Quote(zone.Path()), shell.Quote(zone.Rule()))
 	}
 	return script.String()
 }

@@ -25,6 +25,7 @@ import (
 	"paddock/internal/net/policy"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/environ"
+	"paddock/internal/sys/shell"
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/userns"
 	"paddock/internal/sys/wire"
@@ -56,7 +57,7 @@ func (m *shellMachine) startRelay(ctx context.Context, spec driver.Spec, script 
 	}
 	script += exports(guest.Env()) + "exec " + relayProgram
 	for _, address := range d.addresses() {
-		script += " " + quote(address)
+		script += " " + shell.Quote(address)
 	}
 	// Spawned first, so that it starts up while the script runs.
 	child, err := userns.Spawn(supervisorRole, 0, append(environ.ForSupervisor(), guest.Env()...))

@@ -1,26 +1,25 @@
 package dabs
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
-	"paddock/internal/box"
-	"paddock/internal/box/plan"
-	"paddock/internal/box/query"
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/image"
 )
 
 func (a *app) imagesCommand() *cobra.Command {
-	cmd := a.command("images [flags]", "List pulled, built and staged images", func([]string) error {
+	cmd := a.command("images [flags]", "List pulled, built and staged images, and warm states", func([]string) error {
 		images, err := a.engine.Images.List(a.Ctx)
 		if err != nil {
 			return err
 		}
+		images = append(images, a.engine.Images.WarmStates()...)
 		return command.ListOr(a.Frame, images, "no images yet", []string{"NAME", "KIND", "ID", "SIZE", "CREATED", "BOXES", "FROM"}, imageRow)
 	})
 	return a.JSONFlag(cmd, "print an array of images")
@@ -37,12 +36,15 @@ func imageRow(i image.Listed) []string {
 
 func (a *app) pruneCommand() *cobra.Command {
 	var options image.PruneOptions
-	cmd := a.command("prune [flags]", "Delete the images that no box uses, and build caches", func([]string) error {
+	cmd := a.command("prune [flags]", "Delete the images and warm states that nothing uses, and build caches", func([]string) error {
 		if !options.Dry {
 			a.engine.Remover.Repair()
 		}
 		pruned, err := image.Prune(a.Ctx, a.engine.Dir, a.engine.Images.Progress, options)
 		if err != nil {
+			return err
+		}
+		if err := a.engine.Images.PruneWarm(&pruned, options.Dry); err != nil {
 			return err
 		}
 		for _, name := range a.targets().PruneImages(a.Ctx, options.Dry) {
@@ -54,7 +56,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		a.printPruned(pruned, options.Dry)
 		return nil
 	})
-	cmd.Long = "They are pulled or built again when needed. Staged images always stay."
+	cmd.Long = "They are pulled, built or set up again when needed. Staged images always stay."
 	cmd.Flags().BoolVar(&options.Dry, "dry", false, "only show what would go, with sizes")
 	cmd.Flags().BoolVarP(&options.Force, "force", "f", false, "also remove images in use; their boxes keep the files")
 	return a.JSONFlag(cmd, "print what was removed and kept")
@@ -67,10 +69,14 @@ func (a *app) printPruned(pruned image.Pruned, dry bool) {
 	}
 	line := func(verb string, i image.Listed, remark string) {
 		size := term.Size(i.Size)
-		if i.ID == "" {
+		if i.ID == "" && i.Kind != image.Prepared {
 			size = "in a container engine"
 		}
-		a.Printf("%s %s (%s)%s\n", verb, term.Line(i.Name), size, term.Line(remark))
+		name := i.Name
+		if i.Kind == image.Warm {
+			name = "the warm state of " + i.Name + " in " + term.Tilde(i.Origin)
+		}
+		a.Printf("%s %s (%s)%s\n", verb, term.Line(name), size, term.Line(remark))
 	}
 	for _, i := range pruned.Removed {
 		remark := ""
@@ -83,7 +89,7 @@ func (a *app) printPruned(pruned image.Pruned, dry bool) {
 		if i.Kind == image.Staged {
 			line("kept", i, ": it is staged and cannot be made again; to delete it, remove "+term.Tilde(i.Origin))
 		} else {
-			line("kept", i, ": in use by "+strings.Join(i.Boxes, ", "))
+			line("kept", i, ": in use by "+cmp.Or(strings.Join(i.Boxes, ", "), "another command"))
 		}
 	}
 	if pruned.Freed == 0 && len(pruned.Removed) == 0 {
@@ -91,41 +97,6 @@ func (a *app) printPruned(pruned image.Pruned, dry bool) {
 		return
 	}
 	a.Printf("%s %s\n", freed, term.Size(pruned.Freed))
-}
-
-func (a *app) buildCommand() *cobra.Command {
-	var options box.BuildOptions
-	cmd := a.command("build [flags] [name|path]", "Pull or build a recipe's image", func(args []string) error {
-		a.CatchSignals()
-		built, err := a.build(strings.Join(args, ""), options)
-		if err != nil {
-			return err
-		}
-		return command.Result(a.Frame, built, "%s\n", strings.TrimSpace(built.Name+" "+shortID(built)))
-	})
-	cmd.Long = "A boot does this by itself when something has changed. Steps whose inputs are the same do not run again."
-	cmd.Flags().BoolVar(&options.Pull, "pull", false, "ask registries for newer images")
-	cmd.Flags().BoolVar(&options.NoCache, "no-cache", false, "run every step again")
-	return a.JSONFlag(cmd, "print the image")
-}
-
-func (a *app) build(argument string, options box.BuildOptions) (built image.Image, err error) {
-	list, err := query.Recipes(a.engine, argument)
-	if err != nil {
-		return built, err
-	}
-	p, err := plan.Resolve(list.Recipes[0].Entry, plan.Options{})
-	if err == nil {
-		err = a.engine.Images.CheckBuild(p)
-	}
-	if err == nil {
-		err = a.askTrust(p, argument)
-	}
-	if err != nil {
-		return built, err
-	}
-	a.engine.Images.Progress = a.Progress(true)
-	return a.engine.Images.Build(a.Ctx, p, options)
 }
 
 func shortID(i image.Image) string { return i.ID[:min(len(i.ID), 12)] }

@@ -24,7 +24,13 @@ func (a *app) stop(names []string) error {
 		done := a.sayIfSlow("stopping %s; its processes have ten seconds to end", name)
 		defer done()
 		return a.tasks.Stop(a.Ctx, name)
-	}, func(t *task.Task) { a.Printf("%s is stopped; continue it with: dabs resume %[1]s\n", t.Name) })
+	}, func(t *task.Task) {
+		if t.IsGone {
+			a.Printf("%s %s\n", t.Name, t.Message)
+		} else {
+			a.Printf("%s is stopped; continue it with: dabs resume %[1]s\n", t.Name)
+		}
+	})
 }
 
 // findTasks finds all or none, so that a mistyped name changes nothing.

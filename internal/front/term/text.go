@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
+	"paddock/internal/sys/shell"
 	"paddock/internal/sys/visible"
 )
 
@@ -50,20 +51,13 @@ func drop(text string, unwanted func(rune) bool) string {
 func Quote(argv ...string) string {
 	words := make([]string, len(argv))
 	for i, word := range argv {
-		switch {
-		case strings.ContainsFunc(word, steersTerminal):
+		if strings.ContainsFunc(word, steersTerminal) {
 			words[i] = escaped(word)
-		case word == "" || strings.ContainsFunc(word, specialToShell):
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		default:
-			words[i] = word
+		} else {
+			words[i] = shell.Quote(word)
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-func specialToShell(r rune) bool {
-	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("@%+=:,./_-", r)
 }
 
 func escaped(word string) string {

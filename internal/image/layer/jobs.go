@@ -12,7 +12,7 @@ import (
 
 // Roles are the jobs that this package starts the binary again for.
 func Roles() []userns.Role {
-	return []userns.Role{Unpack().Role(), packJob.Role(), copyJob(context.Background()).Role(), resetRootJob.Role(), measureJob.Role()}
+	return []userns.Role{Unpack().Role(), packJob.Role(), copyJob(context.Background()).Role(), resetRootJob.Role(), measureJob.Role(), underlayJob.Role()}
 }
 
 // ResetRoot undoes a box's chmod or chown of its root directory, which no image

@@ -3,6 +3,7 @@ package warmtree
 import (
 	"errors"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"paddock/internal/sys/filestamp"
@@ -38,6 +39,10 @@ func (g *Given) Untouched(tree string) (paths []string) {
 	}
 	errChanged := errors.New("changed")
 	check := func(dir *filetree.Dir, entry filetree.Entry) (enter bool, err error) {
+		// Each boot links the index, and git status writes it anew. What is staged shows in the files or the objects.
+		if name := dir.Path + entry.Name; entry.Name == ".git" && entry.IsDir || strings.HasSuffix(name, "/.git/index") {
+			return entry.IsDir, nil
+		}
 		stat, err := dir.Stat(entry.Name)
 		if err == nil && filestamp.Of(&stat).ChangedSince(g.At) {
 			err = errChanged

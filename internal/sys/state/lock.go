@@ -67,6 +67,11 @@ func TryLockDir(path string) (*Lock, error) {
 	return lock(path, unix.O_DIRECTORY, unix.LOCK_EX|unix.LOCK_NB)
 }
 
+// ShareDir waits for a lock on an existing directory that others may share, and that keeps LockDir waiting.
+func ShareDir(path string) (*Lock, error) {
+	return lock(path, unix.O_DIRECTORY, unix.LOCK_SH)
+}
+
 // Await calls try until it gives something other than ErrLocked, and calls slow
 // once if that takes a second. It polls because a blocked flock would not
 // notice that ctx has ended.

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"paddock/internal/sys/shell"
 )
 
 // Explain adds the likely cause and its fix to a failure to get or use a user
@@ -80,5 +82,5 @@ func installProfile(self string) string {
 	// A name for each path, or dim's profile would replace dabs's, or one user's another's.
 	name := fmt.Sprintf("paddock-%08x", crc32.ChecksumIEEE([]byte(self)))
 	profile := fmt.Sprintf("abi <abi/4.0>, profile %s %q flags=(unconfined) { userns, }", name, self)
-	return "echo '" + strings.ReplaceAll(profile, "'", `'\''`) + "' | sudo tee /etc/apparmor.d/" + name + " | sudo apparmor_parser -r"
+	return "echo " + shell.Quote(profile) + " | sudo tee /etc/apparmor.d/" + name + " | sudo apparmor_parser -r"
 }

@@ -14,6 +14,7 @@ import (
 	"paddock/internal/box/plan"
 	"paddock/internal/driver"
 	"paddock/internal/sys/refusal"
+	"paddock/internal/sys/shell"
 )
 
 // useLogin has the box use the kept login, and log in first if there is none yet.
@@ -50,7 +51,7 @@ const loginScriptPath = "/run/agent-login"
 func (a *agent) loginScript() string {
 	var words []string
 	for _, word := range a.Login.Command {
-		words = append(words, "'"+strings.ReplaceAll(word, "'", `'\''`)+"'")
+		words = append(words, shell.Quote(word))
 	}
 	question := base64.StdEncoding.EncodeToString([]byte("log in to " + a.name))
 	return `report() { [ ! -t 1 ] || printf '\033]7501;%s\033\\' "$1"; }
