@@ -8,6 +8,7 @@ func suites() []suite {
 		{name: "network", run: benchNetwork, everyUser: true, isolated: true},
 		{name: "worktrees", run: benchWorktrees},
 		{name: "tasks", run: benchTasks},
+		{name: "warm", run: benchWarm},
 		{name: "projects", run: dimProjects},
 		{name: "ci", run: benchCI},
 		{name: "ssh", run: benchSSH},

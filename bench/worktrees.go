@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"paddock/internal/place/nexttree"
 )
 
 // benchWorktrees times places against plain Git and cp, on the Go distribution
@@ -12,6 +14,10 @@ import (
 func benchWorktrees() error {
 	goroot, err := output("go", "env", "GOROOT")
 	if err != nil {
+		return err
+	}
+	// These are first cuts. The suite warm has the later ones.
+	if err := os.Setenv(nexttree.Variable, "off"); err != nil {
 		return err
 	}
 	top, err := os.Getwd()
