@@ -65,16 +65,40 @@ func (l *Launcher) Launch(ctx context.Context, p *plan.Plan) (*Booted, error) {
 // Boot starts a checked plan's box. Every box starts here: a recipe's, a fork, a
 // workspace, a CI run and a utility box. A failure leaves nothing that it made behind.
 func (l *Launcher) Boot(ctx context.Context, p *plan.Plan) (*Booted, error) {
+	gathered, err := l.Gather(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	defer gathered.Close()
+	return gathered.Boot(ctx)
+}
+
+// A Gathered boot has its secrets, ports and image, and has made no node yet.
+type Gathered struct {
+	launcher *Launcher
+	plan     *plan.Plan
+	inputs   bootInputs
+}
+
+// Gather is the first half of Boot, for a caller that has work to do in between. It must Close the result.
+func (l *Launcher) Gather(ctx context.Context, p *plan.Plan) (*Gathered, error) {
 	inputs, err := l.gather(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	defer inputs.close()
-	if err := l.warmBoot(ctx, p, &inputs, node.Node{}, ""); err != nil {
+	return &Gathered{l, p, inputs}, nil
+}
+
+// Boot is the second half of Launcher.Boot.
+func (g *Gathered) Boot(ctx context.Context) (*Booted, error) {
+	if err := g.launcher.warmBoot(ctx, g.plan, &g.inputs, node.Node{}, ""); err != nil {
 		return nil, err
 	}
-	return l.bootWith(ctx, p, inputs)
+	return g.launcher.bootWith(ctx, g.plan, g.inputs)
 }
+
+// Close leaves a box that has booted as it is.
+func (g *Gathered) Close() { g.inputs.close() }
 
 func (l *Launcher) bootWith(ctx context.Context, p *plan.Plan, inputs bootInputs) (*Booted, error) {
 	box, err := l.nodeFor(ctx, p, inputs.image)

@@ -13,6 +13,7 @@ import (
 	"paddock/internal/box/warm"
 	"paddock/internal/box/warm/infer"
 	"paddock/internal/driver"
+	"paddock/internal/driver/targets"
 	"paddock/internal/place"
 	"paddock/internal/place/access"
 	"paddock/internal/place/warmtree"
@@ -22,25 +23,25 @@ import (
 // from, warmkey.go finds it, and warmsetup.go runs a setup when there is none yet.
 
 // warmStore returns the states in a folder, which the boxes and places among the nodes may hold.
-func warmStore(dir string, nodes node.Store, trashDir string, targets *Targets) warm.Store {
+func warmStore(dir string, nodes node.Store, trashDir string, boxes *Targets) warm.Store {
 	return warm.Store{
 		Dir: dir,
 		// In the trash only a persistent box keeps its hold, as its own files lie over the state's.
 		Holders: []warm.Holders{
 			{Nodes: nodes.Dir, Sub: access.DirName}, {Nodes: nodes.Dir, Sub: string(driverSpace)}, {Nodes: trashDir, Sub: string(driverSpace)},
 		},
-		EndBox: targets.endSetupBox,
+		EndBox: boxes.endSetupBox, Forget: targets.ForgetChanges,
 	}
 }
 
-// WarmStoreIn returns a store in another folder than the engine's own.
-func (l *Launcher) WarmStoreIn(dir string) warm.Store {
-	return warmStore(dir, l.nodes, l.trashDir, l.targets)
-}
-
-// WarmStateOf opens the state that a box last booted with, or gives nil.
-func WarmStateOf(store warm.Store, box node.Node) (*warm.State, error) {
-	return store.Held(refOf(box).Dir)
+// WarmStoreIn returns a store in another folder than the engine's own. Its states may be
+// held by the boxes of any engine, in the given folders of nodes or of trash.
+func (l *Launcher) WarmStoreIn(dir string, nodeFolders ...string) warm.Store {
+	store := warm.Store{Dir: dir, EndBox: l.images.warm.EndBox, Forget: l.images.warm.Forget}
+	for _, folder := range nodeFolders {
+		store.Holders = append(store.Holders, warm.Holders{Nodes: folder, Sub: string(driverSpace)})
+	}
+	return store
 }
 
 // warmBoot completes a boot's inputs with the warm state of its recipe. task is the place of
@@ -75,7 +76,7 @@ func (l *Launcher) noteMountedTree(p *plan.Plan) {
 func (l *Launcher) stateFor(ctx context.Context, p *plan.Plan, image driver.BootImage, task node.Node, start string) (*warm.State, error) {
 	mayInfer := p.Options.Task != nil
 	if p.On != nil && !isTurnedOff(p) {
-		held, wasWarm, err := l.heldBy(*p.On, p, image)
+		held, wasWarm, err := l.heldBy(ctx, *p.On, p, image)
 		if err != nil || held != nil {
 			return held, err
 		}
@@ -95,6 +96,13 @@ func (l *Launcher) stateFor(ctx context.Context, p *plan.Plan, image driver.Boot
 		l.images.Progress.Note(failure.Error())
 		return nil, nil
 	}
+	if cannot, is := errors.AsType[cannotKeepError](err); is && !p.Recipe.Setup.HasCommand() {
+		// A dev container's steps run in the box itself.
+		if len(p.Creation) == 0 {
+			l.note("no setup is inferred, as the target " + cannot.target + " cannot keep what it leaves")
+		}
+		return nil, nil
+	}
 	return made, err
 }
 
@@ -109,14 +117,14 @@ func wantsSetup(p *plan.Plan, mayInfer bool) bool {
 
 // heldBy opens the state that a place was made with, as the files in its tree belong with that
 // state's layer. It gives nil if that is gone, or is of no use to the plan's box.
-func (l *Launcher) heldBy(place node.Node, p *plan.Plan, image driver.BootImage) (held *warm.State, wasWarm bool, err error) {
+func (l *Launcher) heldBy(ctx context.Context, place node.Node, p *plan.Plan, image driver.BootImage) (held *warm.State, wasWarm bool, err error) {
 	held, err = l.images.warm.Held(gitDirOf(place))
 	switch {
 	case errors.Is(err, warm.ErrGone):
 		return nil, true, nil
 	case held == nil:
 		return nil, false, err
-	case held.Recipe == p.Recipe.Name && held.Ground == p.Ground(image, treePath(p)):
+	case held.Recipe == p.Recipe.Name && held.Ground == p.Ground(image, treePath(p)) && hasLayer(ctx, p, held.Layer()):
 		return held, true, nil
 	}
 	held.Close()
@@ -185,24 +193,15 @@ func (l *Launcher) Prewarm(ctx context.Context, p *plan.Plan, fresh bool) (*warm
 	return &made.Record, nil
 }
 
-// WarmUp finds or makes the state of a checked plan's setup, for a caller that keeps the
-// commits itself. It gives nil if the plan has no setup. The caller must Close the result.
-func (l *Launcher) WarmUp(ctx context.Context, p *plan.Plan, source WarmSource) (*warm.State, error) {
-	if err := l.trust.admit(p); err != nil {
-		return nil, err
-	}
-	image, err := l.images.open(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	defer image.Close()
-	if !wantsSetup(p, false) {
+// WarmUp finds or makes the state that the box will start with, for a caller that keeps the
+// commits itself. It gives nil if the plan has no setup. The state is open until g is closed.
+func (g *Gathered) WarmUp(ctx context.Context, source WarmSource) (_ *warm.State, err error) {
+	if !wantsSetup(g.plan, false) {
 		return nil, nil
 	}
-	if err := checkKeeper(p); err != nil {
-		return nil, p.Wrap(err)
-	}
-	return l.warmUp(ctx, p, image, source)
+	g.inputs.warm, err = g.launcher.warmUp(ctx, g.plan, g.inputs.image, source)
+	g.plan.Options.Warm = g.inputs.warm
+	return g.inputs.warm, err
 }
 
 // warmDir is the folder of an engine's own states, which lies beside its nodes.
@@ -215,9 +214,22 @@ func (e noSetupError) Error() string {
 	return fmt.Sprintf("its setup cannot run, as %s: %s, or remove setup", e.reason, e.remedy)
 }
 
+// A cannotKeepError is a setup on a target that has no warm states.
+type cannotKeepError struct{ target string }
+
+func (e cannotKeepError) Error() string {
+	return noSetupError{"the target " + e.target + " cannot keep what it leaves", "choose another target"}.Error()
+}
+
 func checkKeeper(p *plan.Plan) error {
-	if _, can := p.Target.(driver.Keeper); !can {
-		return noSetupError{"the target " + p.Target.Name() + " cannot keep what it leaves", "use the target local"}
+	if keeper, is := p.Target.(driver.Keeper); !is || !keeper.CanKeep() {
+		return cannotKeepError{p.Target.Name()}
 	}
 	return nil
+}
+
+// hasLayer asks the plan's target about a state's layer. One that does not answer fails the boot instead.
+func hasLayer(ctx context.Context, p *plan.Plan, layer string) bool {
+	has, err := p.Target.(driver.Keeper).HasChanges(ctx, layer)
+	return has || err != nil
 }

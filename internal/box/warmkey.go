@@ -13,6 +13,7 @@ import (
 	"paddock/internal/box/warm"
 	"paddock/internal/box/warm/infer"
 	"paddock/internal/driver"
+	"paddock/internal/image"
 	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
@@ -21,9 +22,10 @@ import (
 // A setup is a plan's, as it would run on one commit.
 type setup struct {
 	WarmSource
-	plan  *plan.Plan
-	image driver.BootImage
-	key   warm.Key
+	Progress image.Progress
+	plan     *plan.Plan
+	image    driver.BootImage
+	key      warm.Key
 	// inferredFrom has the files that the steps come from, if nobody wrote them.
 	inferredFrom []string
 }
@@ -31,13 +33,12 @@ type setup struct {
 // warmUp finds or makes a state. It gives nil if the commit calls for no steps.
 // Finding one boots nothing, and runs Git only at the first sight of a commit.
 func (l *Launcher) warmUp(ctx context.Context, p *plan.Plan, image driver.BootImage, source WarmSource) (*warm.State, error) {
-	if source.Progress.Output == nil {
-		source.Progress = l.images.Progress
-	}
-	source.Progress = source.Progress.OrSilent()
-	s := setup{WarmSource: source, plan: p, image: image}
+	s := setup{WarmSource: source, Progress: l.images.Progress.OrSilent(), plan: p, image: image}
 	if err := l.chooseSteps(ctx, &s); err != nil || len(s.key.Steps) == 0 {
 		return nil, err
+	}
+	if err := checkKeeper(p); err != nil {
+		return nil, p.Wrap(err)
 	}
 	s.key.Line = warm.Line{Project: s.Project, Recipe: p.Recipe.Name, File: p.Recipe.Position.File}
 	s.key.Ground, s.key.Surroundings = p.Ground(image, s.BoxPath), p.Surroundings(image, s.others)
@@ -156,8 +157,9 @@ func (l *Launcher) descends(ctx context.Context, source WarmSource, from string)
 func (l *Launcher) requestFor(ctx context.Context, s setup) warm.Request {
 	return warm.Request{
 		Key: s.key, Commit: s.Commit, InferredFrom: s.inferredFrom, Fresh: s.Fresh, Since: time.Unix(0, s.plan.ReadAt),
-		Accepts: func(commit string) bool { return l.descends(ctx, s.WarmSource, commit) },
-		Make:    func(ctx context.Context, draft warm.Draft) error { return l.runSetup(ctx, s, draft) },
+		Accepts:  func(commit string) bool { return l.descends(ctx, s.WarmSource, commit) },
+		HasLayer: func(layer string) bool { return hasLayer(ctx, s.plan, layer) },
+		Make:     func(ctx context.Context, draft warm.Draft) error { return l.runSetup(ctx, s, draft) },
 		Waiting: func() {
 			sayPreparing(s.task, "waiting for the setup")
 			// The attempts of one command wait for each other, and its setup is on the screen.
@@ -175,7 +177,7 @@ func (l *Launcher) ensure(ctx context.Context, s setup) (*warm.State, error) {
 	defer sayPreparing(s.task, "")
 	made, err := s.Store.Ensure(ctx, l.requestFor(ctx, s))
 	if failure, isOwn := errors.AsType[*warm.Failure](err); isOwn {
-		return nil, &SetupError{Failure: failure, Recipe: s.plan.Recipe.Name, Inferred: s.inferredFrom != nil && !s.isAskedFor, forTask: s.plan.Options.Task != nil}
+		return nil, &SetupError{Failure: failure, Recipe: s.plan.Recipe.Name, Inferred: s.inferredFrom != nil && !s.isAskedFor, afresh: s.Afresh}
 	} else if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

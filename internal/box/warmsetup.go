@@ -35,7 +35,7 @@ type SetupError struct {
 	Recipe string
 	// Inferred says that nobody wrote the setup, so the task starts without it.
 	Inferred bool
-	forTask  bool
+	afresh   string
 }
 
 func (e *SetupError) Error() string {
@@ -52,11 +52,7 @@ func (e *SetupError) Error() string {
 		fmt.Fprintf(&text, "\nit was denied %s: allow what it needs under egress", strings.Join(e.Denied, ", "))
 	}
 	if e.OnEarlier {
-		flag := ""
-		if e.forTask {
-			flag = "--task "
-		}
-		fmt.Fprintf(&text, "\nit ran on top of an earlier warm state: to run it afresh, use dabs build --no-cache %s%s", flag, e.Recipe)
+		text.WriteString("\nit ran on top of an earlier warm state: to run it afresh, use " + e.afresh)
 	}
 	if e.Inferred {
 		text.WriteString("\nwrite a setup of your own under task: in dabs.yaml, or setup: false")
@@ -121,6 +117,9 @@ func (s setup) boxPlan(draft warm.Draft, scratch *warmtree.Scratch) *plan.Plan {
 	}
 	p := s.plan.ForSetup(draft.Scratch, append(sources, s.others...))
 	p.Options.Warm = draft.Earlier
+	if s.Shared {
+		p.Recipe.HostPorts = nil
+	}
 	if scratch != nil {
 		p.Workdir = s.BoxPath
 	}
@@ -130,7 +129,7 @@ func (s setup) boxPlan(draft warm.Draft, scratch *warmtree.Scratch) *plan.Plan {
 // addSeeds shows the box what the lock files name of the user's download caches, and returns the steps that
 // take that in. The lock files decide what leaves the user's home, so work that has not landed gets none.
 func (s setup) addSeeds(ctx context.Context, p *plan.Plan, draft warm.Draft) ([]warm.Step, error) {
-	if s.Base == "" || s.key.PrivateTo != "" {
+	if s.Shared || s.Base == "" || s.key.PrivateTo != "" {
 		return nil, nil
 	}
 	files, err := warm.ListFiles(ctx, s.Git, s.Commit)
@@ -151,7 +150,7 @@ func (s setup) addSeeds(ctx context.Context, p *plan.Plan, draft warm.Draft) ([]
 func (l *Launcher) setupNetwork(ctx context.Context, s setup, p *plan.Plan) (plan.Network, error) {
 	l.findRegistries(p)
 	network, err := p.OpenNetwork(ctx)
-	if err != nil || s.Base == "" {
+	if err != nil || s.Shared || s.Base == "" {
 		return network, err
 	}
 	saved, err := l.hosts.store.HostsOf(s.Project).Read()
@@ -215,7 +214,7 @@ func lastLines(text string, count int) string {
 // keep ends the box, with whatever the steps have left running, and moves its results into the draft.
 func (s setup) keep(ctx context.Context, booted *Booted, scratch *warmtree.Scratch, draft warm.Draft) error {
 	booted.machine.Close()
-	spec := driver.Spec{Ref: refOf(booted.Node), Image: s.image.Root}
+	spec := driver.Spec{Ref: refOf(booted.Node), Image: s.image.Root, KeepsChanges: true}
 	if draft.Earlier != nil {
 		spec.Image.Warm = []string{draft.Earlier.Layer()}
 	}

@@ -12,7 +12,6 @@ import (
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/warm"
 	"paddock/internal/git"
-	"paddock/internal/image"
 	"paddock/internal/place"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/warmtree"
@@ -38,8 +37,11 @@ type WarmSource struct {
 
 	// Fresh runs the setup in any case, and on top of nothing.
 	Fresh bool
-	// Progress hears of the setup in place of the engine's, if it has an Output.
-	Progress image.Progress
+	// Afresh is the command by which a user asks for that.
+	Afresh string
+	// Shared says that the state serves more than the user's own boxes. Its
+	// setup then gets none of their download caches, saved hosts or host ports.
+	Shared bool
 
 	// others are the sources that the setup's box has beside the tree.
 	others []plan.Source
@@ -70,11 +72,11 @@ func treePath(p *plan.Plan) string {
 
 // checkSetup refuses a written setup that could not run. The plan's sources must have been bound to its place.
 func (pl *Planner) checkSetup(p *plan.Plan) error {
-	switch {
-	case !p.Recipe.Setup.HasCommand():
+	if !p.Recipe.Setup.HasCommand() {
 		return nil
-	case p.Options.Mode == plan.Persistent:
-		return p.Wrap(checkKeeper(p))
+	}
+	if err := checkKeeper(p); err != nil || p.Options.Mode == plan.Persistent {
+		return p.Wrap(err)
 	}
 	_, _, err := pl.places.setupOrigin(context.Background(), p)
 	return p.Wrap(err)
@@ -84,8 +86,8 @@ func (pl *Planner) checkSetup(p *plan.Plan) error {
 // checked out there. For a box with no tree there is none. It gives a noSetupError if no setup can run.
 func (pl *Places) setupOrigin(ctx context.Context, p *plan.Plan) (origin gitrepo.Repo, head string, err error) {
 	tree := treeSource(p)
-	if err := checkKeeper(p); err != nil || tree == nil {
-		return origin, "", err
+	if tree == nil {
+		return origin, "", nil
 	}
 	folder, isWhole := tree.Host.Path, tree.Kind == recipe.Worktree
 	if p.On != nil {
@@ -134,6 +136,10 @@ func (l *Launcher) warmSource(ctx context.Context, p *plan.Plan, mayInfer bool) 
 		return nil, p.Wrap(err)
 	}
 	source := &WarmSource{Store: l.images.warm, Project: p.Recipe.Base, others: readOnlyMounts(p), infer: mayInfer}
+	source.Afresh = "dabs build --no-cache " + p.Recipe.Name
+	if p.Options.Task != nil {
+		source.Afresh = "dabs build --no-cache --task " + p.Recipe.Name
+	}
 	if head == "" {
 		return source, nil
 	}

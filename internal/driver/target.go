@@ -133,8 +133,10 @@ type Layered interface {
 }
 
 // Keeper is a Target that can start later boxes with what one box wrote. No other takes
-// Image.Warm, and one whose engine or machine cannot refuses Needs.Warm in Check.
+// Image.Warm.
 type Keeper interface {
+	// CanKeep is false for an engine or a kind of server that cannot after all. Its Check refuses Needs.Warm.
+	CanKeep() bool
 	// KeepChanges moves what a stopped box wrote outside its mounts to the new folder
 	// dir, as a layer for Image.Warm. It includes the box's own warm layers, and so takes their place.
 	KeepChanges(ctx context.Context, spec Spec, dir string) error

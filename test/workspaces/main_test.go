@@ -27,7 +27,7 @@ func TestScripts(t *testing.T) {
 
 func TestOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestScripts/(story|fork|limits|image|list)$")
+	harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestScripts/(story|fork|limits|image|list|warm)$")
 }
 
 func TestUserWithOneID(t *testing.T) {

@@ -99,7 +99,7 @@ func (r *Recipe) onlyKeys(allowed ...string) []yamlfile.Field {
 // keys. Without an image it gets the shell image, and ownImage is false.
 func ParseWorkspace(n *yamlfile.Node) (r Recipe, ownImage bool, err error) {
 	const what = "the file"
-	keys := r.onlyKeys("image", "env", "egress", "secrets", "host_ports", "resources", "nested")
+	keys := r.onlyKeys("image", "env", "egress", "secrets", "host_ports", "resources", "nested", "setup")
 	if err := n.Fields(what, keys...); err != nil {
 		return r, false, err
 	}

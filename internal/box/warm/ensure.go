@@ -43,6 +43,8 @@ type Request struct {
 	InferredFrom []string
 	// Accepts reports whether a state that was made on a commit may be used, or built on.
 	Accepts func(commit string) bool
+	// HasLayer reports whether the target still has what a state's layer stands for.
+	HasLayer func(layer string) bool
 	// Fresh runs the setup in any case, and on top of nothing.
 	Fresh bool
 	// Since is when the user asked. If the setup has failed since then, that is this request's failure too.
@@ -89,7 +91,7 @@ func (s Store) Find(request Request) *State {
 			continue
 		}
 		found := s.open(id)
-		if found != nil && request.Accepts(found.Commit) {
+		if found != nil && request.Accepts(found.Commit) && request.HasLayer(found.Layer()) {
 			_ = os.Chtimes(found.dir, time.Time{}, time.Now()) // without it, the state only goes sooner
 			return found
 		}
@@ -140,7 +142,9 @@ func (s Store) make(ctx context.Context, key string, request Request) (*State, e
 		return nil, err
 	}
 	defer scratch.Close()
-	dir := filepath.Join(scratch.Dir, "state")
+	dir := filepath.Join(scratch.Dir, draftName)
+	// A draft that has become a state is no longer there.
+	defer s.forget(dir)
 	draft := Draft{Layer: filepath.Join(dir, layerName), Tree: filepath.Join(dir, treeName), Scratch: filepath.Join(scratch.Dir, workName)}
 	if err := errors.Join(os.Mkdir(dir, state.DirMode), os.Mkdir(draft.Scratch, state.DirMode)); err != nil {
 		return nil, err
@@ -156,22 +160,34 @@ func (s Store) make(ctx context.Context, key string, request Request) (*State, e
 	if err != nil {
 		return nil, err
 	}
+	depth := 0
+	if draft.Earlier != nil {
+		depth = draft.Earlier.Depth + 1
+	}
 	return s.publish(dir, Record{
 		ID: newID(key), Line: request.Key.Line, Ground: request.Key.Ground, Commit: request.Commit, Private: request.Key.PrivateTo != "",
-		InferredFrom: request.InferredFrom, Created: time.Now().UTC(), Size: sizes[dir],
+		Depth: depth, InferredFrom: request.InferredFrom, Created: time.Now().UTC(), Size: sizes[dir],
 	})
 }
 
-// workName is a Draft's Scratch in a scratch folder of the store.
-const workName = "work"
+// The parts of a scratch folder of the store: the state that is being made, and its Draft's Scratch.
+const (
+	draftName = "state"
+	workName  = "work"
+)
+
+// deepest bounds what earlier setups leave lying about. An engine also stacks only about 125 layers.
+const deepest = 40
 
 // newScratch also clears away what killed commands have left.
 func (s Store) newScratch() (*state.Scratch, error) {
 	others, _ := os.ReadDir(s.path(scratchName))
 	for _, other := range others {
-		work := s.path(scratchName, other.Name(), workName)
-		if s.EndBox != nil && filetree.Exists(work) && !state.IsLocked(filepath.Dir(work)) {
+		dir := s.path(scratchName, other.Name())
+		work := filepath.Join(dir, workName)
+		if s.EndBox != nil && filetree.Exists(work) && !state.IsLocked(dir) {
 			s.EndBox(work)
+			s.forget(filepath.Join(dir, draftName))
 		}
 	}
 	return state.NewScratch(s.path(scratchName))
@@ -187,7 +203,12 @@ func (s Store) lastFor(request Request) *State {
 			last = record
 		}
 	}
-	return s.open(last.ID)
+	found := s.open(last.ID)
+	if found != nil && found.Depth < deepest && request.HasLayer(found.Layer()) {
+		return found
+	}
+	found.Close()
+	return nil
 }
 
 // publish turns a finished draft's folder into a state.

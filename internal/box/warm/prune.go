@@ -143,6 +143,7 @@ func (s Store) removeIf(dry bool, chosen func(Listed) bool) (removed, kept []Lis
 			if err := os.Rename(s.path(statesName, l.ID), filepath.Join(bin.Dir, l.ID)); err != nil {
 				return removed, kept, err
 			}
+			s.forget(filepath.Join(bin.Dir, l.ID))
 		}
 		removed = append(removed, l)
 	}

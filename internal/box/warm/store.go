@@ -45,6 +45,8 @@ type Store struct {
 	Holders []Holders
 	// EndBox clears away the setup box that a killed command had in a Draft's Scratch. It may be nil.
 	EndBox func(scratch string)
+	// Forget deletes what a target keeps elsewhere for a layer that is about to go. It may be nil.
+	Forget func(layer string)
 }
 
 // Holders are the folders Nodes/*/Sub.
@@ -70,6 +72,8 @@ type Record struct {
 	Commit string `json:"commit,omitempty"`
 	// Private marks the state of a commit that has not landed. No other commit uses it, or builds on it.
 	Private bool `json:"private,omitempty"`
+	// Depth counts the states that this one was made on top of.
+	Depth int `json:"depth,omitempty"`
 	// InferredFrom has the files that the setup was inferred from, if it was.
 	InferredFrom []string  `json:"inferredFrom,omitempty"`
 	Created      time.Time `json:"created"`
@@ -112,6 +116,10 @@ func (s *State) Hold(folder string) error {
 	if s == nil {
 		return nil
 	}
+	// A hold that has reached the disk is not put at risk.
+	if held, _ := state.ReadJSON[hold](filepath.Join(folder, holdName)); held.State == s.ID {
+		return nil
+	}
 	if err := os.MkdirAll(folder, state.DirMode); err != nil {
 		return err
 	}
@@ -134,6 +142,13 @@ func (s Store) Held(folder string) (*State, error) {
 		return found, nil
 	}
 	return nil, ErrGone
+}
+
+// forget is called for the folder of a state, or of a draft, before that is deleted.
+func (s Store) forget(dir string) {
+	if s.Forget != nil {
+		s.Forget(filepath.Join(dir, layerName))
+	}
 }
 
 func (s Store) path(parts ...string) string {

@@ -6,9 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path"
 	"path/filepath"
 
 	"paddock/internal/box"
+	"paddock/internal/box/node"
+	"paddock/internal/box/plan"
+	"paddock/internal/box/warm"
 	"paddock/internal/dim/ci/workflow"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
@@ -22,9 +27,10 @@ import (
 
 // Paths in a run's box.
 const (
-	gitRoot    = "/run/dim/git"
-	helperPath = "/run/dim/bin/" + program.Helper
-	scratchDir = "/dim-ci"
+	gitRoot     = "/run/dim/git"
+	helperPath  = "/run/dim/bin/" + program.Helper
+	harvestPath = "/run/dim/warm"
+	scratchDir  = "/dim-ci"
 )
 
 // interpreter reads a workflow.Request on stdin and writes a workflow.Report on stdout.
@@ -33,7 +39,7 @@ func interpreter() []string { return program.HelperCommand(helperPath, "interpre
 // engine shares the user's images, and keeps its boxes apart from those of dabs.
 func (q *queue) engine(output io.Writer) (*box.Engine, error) {
 	return box.New(box.Config{
-		NodesDir: filepath.Join(q.dir, "nodes"),
+		NodesDir: q.projects.RunBoxesDir(q.name),
 		// Runs are never trashed, so only this remedy can come up.
 		Remedies: &box.Remedies{RaiseLimit: func(_, resource string) string {
 			return fmt.Sprintf("raise it with dim ci runner enable %s %s", q.name, workspace.LimitFlag(resource))
@@ -61,7 +67,8 @@ func (q *queue) settings(ctx context.Context, p project.Project, image string) (
 	return workspace.ReadSettings(ctx, q.projects.Root(), root, image)
 }
 
-func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, request workflow.Request) (*box.Booted, error) {
+// boot also tells the request of the warm state, if there is one.
+func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, request *workflow.Request) (*box.Booted, error) {
 	p, err := q.projects.Get(q.name)
 	if err != nil {
 		return nil, err
@@ -99,13 +106,42 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, req
 	if err != nil {
 		return nil, err
 	}
-	booted, err := engine.Launcher.Boot(ctx, boxPlan)
+	gathered, err := engine.Launcher.Gather(ctx, boxPlan)
+	s.Release()
 	if errors.As(err, new(*box.UntrustedError)) {
 		err = fmt.Errorf("its .dim/workspace.yml needs approval: run `dim project trust %s`, then rerun", p.Name)
 	} else if err != nil && boxPlan.ImageUsesVariables() {
 		err = fmt.Errorf("%w (a run has none of your variables: give the image's secrets as files)", err)
 	}
-	return booted, err
+	if err != nil {
+		return nil, err
+	}
+	defer gathered.Close()
+	source := s.WarmSource(engine)
+	if request.Alias == s.Root.Alias {
+		source.Commit = request.Commit
+	}
+	warmed, err := gathered.WarmUp(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	if warmed != nil {
+		request.Warm = &workflow.Warm{Alias: s.Root.Alias, Harvest: harvestPath, Folder: workspace.ProjectPath}
+		boxPlan.Options.Additions.Furnish = func(site plan.Site) error { return addWarmMounts(site, warmed) }
+	}
+	return gathered.Boot(ctx)
+}
+
+// addWarmMounts lets the jobs copy the warm files, and make their folder where the setup had its checkout.
+func addWarmMounts(site plan.Site, warmed *warm.State) error {
+	folder := filepath.Join(site.Box.Path(node.Tmp), "jobs")
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	site.Spec.Mounts = append(site.Spec.Mounts,
+		driver.Mount{Source: warmed.Tree(), Target: harvestPath, ReadOnly: true},
+		driver.Mount{Source: folder, Target: path.Dir(workspace.ProjectPath)})
+	return nil
 }
 
 func (q *queue) finishBox() {

@@ -79,19 +79,23 @@ func (q *queue) request(run Run) (workflow.Request, error) {
 }
 
 func (q *queue) interpret(ctx context.Context, runner Runner, request workflow.Request, output io.Writer) ([]byte, error) {
-	input, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
-	}
 	engine, err := q.engine(output)
 	if err != nil {
 		return nil, err
 	}
-	booted, err := q.boot(ctx, engine, runner, request)
-	if err != nil {
+	booted, err := q.boot(ctx, engine, runner, &request)
+	if failed, isSetups := errors.AsType[*box.SetupError](err); isSetups {
+		// The log gets the whole story, and the run's record one line.
+		fmt.Fprintln(output, "dim:", failed)
+		return nil, fmt.Errorf("the setup failed: %w", failed.Failure)
+	} else if err != nil {
 		return nil, fmt.Errorf("start the run's box: %w", err)
 	}
 	q.booted = booted
+	input, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
 	answer := capped.Head{Limit: maxReport}
 	status, err := runInterruptible(ctx, booted.Live, driver.Command{Argv: interpreter()}, driver.Streams{In: bytes.NewReader(input), Out: &answer, Err: output})
 	const raise = "raise it with `dim ci runner enable %s %s`"

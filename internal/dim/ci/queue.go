@@ -45,7 +45,7 @@ func (s *Service) queue(name string) *queue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.queues[name] == nil {
-		s.queues[name] = &queue{Service: s, name: name, dir: filepath.Join(s.projects.DataDir(name), "ci"), changed: make(chan struct{})}
+		s.queues[name] = &queue{Service: s, name: name, dir: s.projects.CIDir(name), changed: make(chan struct{})}
 		s.queues[name].load()
 	}
 	return s.queues[name]

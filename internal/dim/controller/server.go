@@ -107,6 +107,7 @@ func Serve(ctx context.Context, paths Paths, address string, newPage NewPage) er
 		return err
 	}
 	s.service, s.projects = service, project.NewStore(paths.Root, s.host, service.Login().Origin)
+	s.projects.PruneWarm = pruneWarm
 	s.ci = ci.NewService(s.projects, s.host)
 	s.reviews = review.NewService(s.projects, s.host, s.ci)
 	defer s.ci.Close()

@@ -28,6 +28,16 @@ func Workspaces(config box.Config) (*workspace.Manager, error) {
 	return m, err
 }
 
+func pruneWarm(project string, purge bool) error {
+	m, err := Workspaces(box.Config{})
+	if err != nil {
+		return err
+	}
+	// After a purge, no workspace can come back from the trash.
+	_, err = m.PruneWarm(project, purge)
+	return err
+}
+
 // EnsureRunning starts the controller if its workspace socket does not answer. If it
 // does, this is much cheaper than a call.
 func EnsureRunning(ctx context.Context) error {

@@ -25,19 +25,25 @@ type Store struct {
 	root   string
 	host   forge.Host
 	origin string // of the Git host, as this machine reaches it
+	// PruneWarm deletes the warm states of a project that is going. At a purge, none may stay.
+	PruneWarm func(name string, purge bool) error
 
 	mu    sync.Mutex // locked while a record changes
 	logMu sync.Mutex
 }
 
 func NewStore(root string, host forge.Host, origin string) *Store {
-	return &Store{root: root, host: host, origin: origin}
+	return &Store{root: root, host: host, origin: origin, PruneWarm: func(string, bool) error { return nil }}
 }
 
 func (s *Store) Root() string { return s.root }
 
 // DataDir is the folder of what outlives `project remove`: the log and the reviews.
 func (s *Store) DataDir(name string) string { return filepath.Join(s.root, "project-data", name) }
+
+// CIDir is the folder of a project's runs, and RunBoxesDir that of their boxes' nodes.
+func (s *Store) CIDir(name string) string       { return filepath.Join(s.DataDir(name), "ci") }
+func (s *Store) RunBoxesDir(name string) string { return filepath.Join(s.CIDir(name), "nodes") }
 
 func (s *Store) path(name string) string { return filepath.Join(s.root, "projects", name+".json") }
 
@@ -186,6 +192,9 @@ func (s *Store) Remove(name string) error {
 	if err := s.checkUnused(name); err != nil {
 		return err
 	}
+	if err := s.PruneWarm(name, false); err != nil {
+		return err
+	}
 	kept := s.kept(name)
 	for _, repo := range kept.Repositories {
 		if now := p.find(repo.Alias); now == nil {
@@ -225,6 +234,9 @@ func (s *Store) Purge(name string) error {
 		return err
 	}
 	// In this order, a purge that is cut short can be run again.
+	if err := s.PruneWarm(name, true); err != nil {
+		return err
+	}
 	if err := s.host.Purge(name); err != nil {
 		return err
 	}

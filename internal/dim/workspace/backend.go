@@ -111,9 +111,6 @@ func checkRuntimeVariables() error {
 
 // allowForTarget adjusts a box for the ways in which its target differs.
 func allowForTarget(traits driver.Traits, added *plan.Additions, controllerSocket string) {
-	if !traits.MapsIDs && os.Geteuid() == 0 {
-		added.User = "" // no ID is mapped there, and the files are root's
-	}
 	if traits.ForeignKernel {
 		// The mount of the controller's folder is of no use there.
 		const relayed = "/run/dim-controller.sock"

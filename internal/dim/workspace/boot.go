@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/box"
 	"paddock/internal/box/plan"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
@@ -25,8 +26,9 @@ import (
 
 // Paths inside a workspace.
 const (
-	filesPath      = "/workspace"
-	projectPath    = filesPath + "/project"
+	filesPath = "/workspace"
+	// ProjectPath is also where a setup and the jobs that follow it have their checkouts.
+	ProjectPath    = filesPath + "/project"
 	runPath        = "/run/dim"
 	programsPath   = runPath + "/bin"
 	controllerPath = runPath + "/controller"
@@ -51,7 +53,6 @@ func GitAlias(address string) policy.Alias {
 // A bootPlan is all that a start needs, checked and approved.
 type bootPlan struct {
 	Settings
-	root Root
 	plan *plan.Plan
 }
 
@@ -72,6 +73,9 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	}
 	options := s.Options
 	options.Mode, options.Target, options.TrustAll, options.Additions.Subject = plan.Persistent, r.Backend, m.TrustAll, r.subject(s)
+	if !r.target().Traits().MapsIDs && os.Geteuid() == 0 {
+		options.Additions.User = "" // no ID is mapped there, and the files are root's
+	}
 	m.Engine.Planner.Warm(s.Recipe, options)
 	for _, variable := range r.env(project.WorkspaceGrant{}) {
 		name, _, _ := strings.Cut(variable, "=")
@@ -88,7 +92,7 @@ func (m *Manager) prepare(ctx context.Context, r Record, root Root) (_ bootPlan,
 	if err != nil {
 		return bootPlan{}, refusal.Wrap(err)
 	}
-	return bootPlan{s, root, p}, m.checkTrust(ctx, p)
+	return bootPlan{s, p}, m.checkTrust(ctx, p)
 }
 
 // subject names a workspace in errors, with an image that no file shows.
@@ -99,9 +103,14 @@ func (r Record) subject(s Settings) string {
 	return "workspace " + r.Name
 }
 
-// boot gives the workspace its credentials, if it lacks them, and starts its box.
-func (l locked) boot(ctx context.Context, b bootPlan) error {
+// gather makes the image, after which other commands may have the reviewed files. The caller must Close the result.
+func (m *Manager) gather(ctx context.Context, b bootPlan) (*box.Gathered, error) {
 	defer b.Release()
+	return m.Engine.Launcher.Gather(ctx, b.plan)
+}
+
+// boot gives the workspace its credentials, if it lacks them, and starts its box.
+func (l locked) boot(ctx context.Context, b bootPlan, gathered *box.Gathered) error {
 	if err := l.issueWorkspaceGrant(ctx); err != nil {
 		return err
 	}
@@ -135,8 +144,13 @@ func (l locked) boot(ctx context.Context, b bootPlan) error {
 	for _, name := range append(slices.Sorted(maps.Keys(programs())), "dim") {
 		added.Links = append(added.Links, driver.Link{Path: "/usr/local/bin/" + name, Target: programsPath + "/" + name})
 	}
-	b.plan.Options.Node = l.lock
-	booted, err := l.Engine.Launcher.Boot(ctx, b.plan)
+	held, err := l.heldWarm(l.Workspace)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	b.plan.Options.Node, b.plan.Options.Warm = l.lock, held
+	booted, err := gathered.Boot(ctx)
 	if err != nil {
 		return err
 	}
@@ -224,7 +238,7 @@ type manifest struct {
 func (r Record) manifest() manifest {
 	m := manifest{Version: 1, GitBaseURL: r.gitBaseURL(), HostAliases: map[string][]netip.Addr{gitHostName: {policy.AliasAddress()}}}
 	m.Project.ID, m.Project.Name = r.ProjectID, r.ProjectName
-	m.Root.Repository, m.Root.Ref, m.Root.Path = r.RootAlias, r.RootRef, projectPath
+	m.Root.Repository, m.Root.Ref, m.Root.Path = r.RootAlias, r.RootRef, ProjectPath
 	return m
 }
 
@@ -239,7 +253,7 @@ func (r Record) rootURL() string { return r.gitBaseURL() + "/" + r.RootAlias + "
 func (r Record) env(grant project.WorkspaceGrant) []string {
 	return []string{
 		"DIM_GIT_BASE_URL=" + r.gitBaseURL(), "DIM_PROJECT_MANIFEST=" + runPath + "/" + manifestName,
-		"DIM_PROJECT_ID=" + r.ProjectID, "DIM_PROJECT_NAME=" + r.ProjectName, "DIM_PROJECT_ROOT=" + projectPath,
+		"DIM_PROJECT_ID=" + r.ProjectID, "DIM_PROJECT_NAME=" + r.ProjectName, "DIM_PROJECT_ROOT=" + ProjectPath,
 		"DIM_WORKSPACE_NAME=" + r.Name, "DIM_WORKSPACE_BACKEND=" + r.Backend, "DIM_WORKSPACE_KVM=0",
 		"COMPOSE_PROJECT_NAME=" + r.ComposeProject, "COMPOSE_PROFILES=" + strings.Join(r.Profiles, ","),
 		"DIM_GIT_USERNAME=dim-workspace", "DIM_GIT_TOKEN=" + grant.GitToken, "DIM_CONTROLLER_TOKEN=" + grant.ControllerToken,

@@ -15,16 +15,16 @@ import (
 
 	"github.com/google/uuid"
 
+	"paddock/internal/box"
 	"paddock/internal/box/node"
+	"paddock/internal/box/warm"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
-	"paddock/internal/place/clone"
 	"paddock/internal/sys/cgroup"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/refusal"
-	"paddock/internal/sys/userns"
 )
 
 // A Request asks for a workspace. Empty fields take their defaults.
@@ -33,6 +33,8 @@ type Request struct {
 	Profiles                  []string
 	Limits                    cgroup.Limits
 	GitUserName, GitUserEmail string
+	// Fresh runs the setup of the settings from nothing, although there may be a warm state.
+	Fresh bool
 }
 
 // CheckProfiles returns the profiles without repeats.
@@ -95,6 +97,9 @@ func (m *Manager) Create(ctx context.Context, q Request) (*Workspace, error) {
 	l, err := m.lock(ctx, q.Name)
 	if err == nil && l.isCreated() {
 		defer l.lock.Unlock()
+		if q.Fresh {
+			return nil, refusal.New("workspace %s exists, and keeps its warm state: choose another name", q.Name)
+		}
 		return l.Workspace, l.createAgain(ctx, r)
 	}
 	if err == nil {
@@ -105,7 +110,15 @@ func (m *Manager) Create(ctx context.Context, q Request) (*Workspace, error) {
 	if err != nil && !project.IsMissing(err) {
 		return nil, err
 	}
-	l, err = m.createAndBoot(ctx, r, root, func(l locked) error { return l.fillFromRoot(ctx, root) })
+	l, err = m.createAndBoot(ctx, r, root, func(l locked, plan bootPlan, gathered *box.Gathered) error {
+		source := plan.WarmSource(m.Engine)
+		source.Fresh = q.Fresh
+		state, err := gathered.WarmUp(ctx, source)
+		if err != nil {
+			return err
+		}
+		return l.fillFromRoot(ctx, root, state)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -134,9 +147,12 @@ func (l locked) createAgain(ctx context.Context, wanted Record) error {
 	return l.setUpOrRecord(ctx, false)
 }
 
+// A filler provides a new workspace's files, once its image is made.
+type filler func(locked, bootPlan, *box.Gathered) error
+
 // createAndBoot claims a name, has fill provide the files, and boots. The caller
 // unlocks the workspace. A failure leaves nothing of it.
-func (m *Manager) createAndBoot(ctx context.Context, r Record, root Root, fill func(locked) error) (locked, error) {
+func (m *Manager) createAndBoot(ctx context.Context, r Record, root Root, fill filler) (locked, error) {
 	plan, err := m.prepare(ctx, r, root)
 	if err != nil {
 		return locked{}, err
@@ -151,23 +167,31 @@ func (m *Manager) createAndBoot(ctx context.Context, r Record, root Root, fill f
 		return locked{}, err
 	}
 	l := locked{&Workspace{Record: r, node: lock.Node}, m, lock}
-	err = l.save()
-	if err == nil {
-		err = fill(l)
-	}
-	if err == nil {
-		// Once it can be entered, it must not pass for one that a retry may delete.
-		// Nor must a power cut leave it with files that never reached the disk.
-		err = l.commitPhase(SettingUp, "")
-	}
-	if err == nil {
-		err = l.boot(ctx, plan)
-	}
-	if err != nil {
+	if err := l.fillAndBoot(ctx, plan, fill); err != nil {
 		defer lock.Unlock()
 		return locked{}, errors.Join(err, l.undoCreate(context.WithoutCancel(ctx)))
 	}
 	return l, nil
+}
+
+func (l locked) fillAndBoot(ctx context.Context, plan bootPlan, fill filler) error {
+	if err := l.save(); err != nil {
+		return err
+	}
+	gathered, err := l.gather(ctx, plan)
+	if err != nil {
+		return err
+	}
+	defer gathered.Close()
+	if err := fill(l, plan, gathered); err != nil {
+		return err
+	}
+	// Once it can be entered, it must not pass for one that a retry may delete.
+	// Nor must a power cut leave it with files that never reached the disk.
+	if err := l.commitPhase(SettingUp, ""); err != nil {
+		return err
+	}
+	return l.boot(ctx, plan, gathered)
 }
 
 func (l locked) undoCreate(ctx context.Context) error {
@@ -187,21 +211,25 @@ func (l locked) revokeWorkspaceGrant(ctx context.Context) error {
 	return l.Controller.Revoke(ctx, l.Name)
 }
 
-// fillFromRoot gives a new workspace its hooks and checkout. Git may write the checkout
-// from the host only now, before any box has had the folder.
-func (l locked) fillFromRoot(ctx context.Context, root Root) error {
+// fillFromRoot gives a new workspace its hooks, checkout and warm state, which may be nil.
+// Git may write the checkout from the host only now, before any box has had the folder.
+func (l locked) fillFromRoot(ctx context.Context, root Root, state *warm.State) error {
 	if err := l.saveHooks(ctx, root); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(l.path(filesName), 0o755); err != nil {
 		return err
 	}
-	const firstOrdinaryID = 1000 // the user's, in most images
-	err := root.bare().CloneTo(ctx, l.path(filesName, filepath.Base(projectPath)), clone.Spec{
-		URL: l.rootURL(), Branch: root.Ref, Commit: root.Commit,
-		Owner: userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID},
-	})
-	if err != nil || root.ProtectionPhase == project.ProtectionApplied {
+	tree := l.path(filesName, filepath.Base(ProjectPath))
+	if err := root.bare().CloneTo(ctx, tree, root.cloneAt(root.Commit)); err != nil {
+		return err
+	}
+	if state != nil {
+		if err := root.bare().GiveWarm(ctx, state.Tree(), tree, root.Commit); err != nil {
+			return err
+		}
+	}
+	if err := l.holdWarm(state); err != nil || root.ProtectionPhase == project.ProtectionApplied {
 		return err
 	}
 	return l.Controller.Protect(ctx, forge.Repo{Project: l.ProjectName, Alias: root.Alias})
@@ -234,7 +262,7 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 		if err != nil {
 			return err
 		}
-		made, err := m.createAndBoot(ctx, original.forkedAs(newName), root, func(l locked) error {
+		made, err := m.createAndBoot(ctx, original.forkedAs(newName), root, func(l locked, _ bootPlan, _ *box.Gathered) error {
 			// The original is free again while the fork boots.
 			defer original.lock.Unlock()
 			if err := l.fillFromFork(ctx, original.Workspace); err != nil {
@@ -252,8 +280,16 @@ func (m *Manager) Fork(ctx context.Context, name, newName string, allowUnreviewe
 	return fork, err
 }
 
-// fillFromFork gives a new workspace the place and the reviewed hooks of another.
+// fillFromFork gives a new workspace the place, the warm state and the reviewed hooks of another.
 func (l locked) fillFromFork(ctx context.Context, original *Workspace) error {
+	held, err := l.heldWarm(original)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	if err := l.holdWarm(held); err != nil {
+		return err
+	}
 	if _, err := l.Clone(original).Fork(ctx, l.Clone(l.Workspace).Layout); err != nil {
 		return err
 	}

@@ -122,8 +122,8 @@ func (w *Workspace) unreviewed() (paths []string, err error) {
 		return nil, err
 	}
 	defer tree.Close()
-	if tree, err = tree.Sub(filepath.Base(projectPath)); err != nil {
-		return nil, refusal.New("workspace %s has no checkout at %s: put it back, or discard the workspace", w.Name, projectPath)
+	if tree, err = tree.Sub(filepath.Base(ProjectPath)); err != nil {
+		return nil, refusal.New("workspace %s has no checkout at %s: put it back, or discard the workspace", w.Name, ProjectPath)
 	}
 	defer tree.Close()
 	// An index that cannot be read hides only added files, which no reviewed hook names.
@@ -176,7 +176,7 @@ func (w *Workspace) hooks(allowUnreviewed bool) (hooks, error) {
 	case len(changed) == 0:
 		return hooks{w.path(runName, reviewedName, w.RootCommit), runPath + "/" + reviewedName + "/" + w.RootCommit}, nil
 	case allowUnreviewed:
-		return hooks{w.path(filesName, filepath.Base(projectPath), hooksFolder), projectPath + "/" + hooksFolder}, nil
+		return hooks{w.path(filesName, filepath.Base(ProjectPath), hooksFolder), ProjectPath + "/" + hooksFolder}, nil
 	}
 	const most = 20
 	if len(changed) > most {

@@ -39,7 +39,12 @@ func (l locked) bootStopped(ctx context.Context, plan bootPlan) error {
 			return err
 		}
 	}
-	return l.boot(ctx, plan)
+	gathered, err := l.gather(ctx, plan)
+	if err != nil {
+		return err
+	}
+	defer gathered.Close()
+	return l.boot(ctx, plan, gathered)
 }
 
 // Start boots a workspace, refreshes it if it can, and sets it up. For one that
@@ -70,8 +75,8 @@ func (l locked) start(ctx context.Context, plan bootPlan, allowUnreviewed bool) 
 	if err := l.bootStopped(ctx, plan); err != nil {
 		return err
 	}
-	if plan.root.Commit != l.RootCommit {
-		if err := l.refresh(ctx, plan.root, fastForward); err != nil {
+	if plan.Root.Commit != l.RootCommit {
+		if err := l.refresh(ctx, plan.Root, fastForward); err != nil {
 			l.Engine.Note(fmt.Sprintf("%v\nIt starts as it was, on the hooks of %s.", err, forge.Abbrev(l.RootCommit)))
 		}
 	}
@@ -105,7 +110,7 @@ func (m *Manager) Restart(ctx context.Context, name string, allowUnreviewed bool
 		defer plan.Release()
 		if m.running(l.Workspace) {
 			// A box of an older version takes no commands, so it restarts like a stopped one.
-			if err := l.checkRefresh(ctx, plan.root, allowUnreviewed); err != nil && !errors.Is(err, driver.ErrOutdated) {
+			if err := l.checkRefresh(ctx, plan.Root, allowUnreviewed); err != nil && !errors.Is(err, driver.ErrOutdated) {
 				return err
 			}
 		}

@@ -22,6 +22,7 @@ import (
 	"paddock/internal/sys/program"
 	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/state"
+	"paddock/internal/sys/userns"
 	"paddock/internal/sys/yamlfile"
 )
 
@@ -52,12 +53,22 @@ func NewRoot(p project.Project, managed project.Managed) (Root, error) {
 
 func (r Root) bare() clone.Bare { return clone.Bare{Dir: r.GitDir} }
 
+// cloneAt describes a checkout as a new workspace has it.
+func (r Root) cloneAt(commit string) clone.Spec {
+	const firstOrdinaryID = 1000 // the user's, in most images
+	url := Record{ProjectName: r.Project.Name, RootAlias: r.Alias}.rootURL()
+	return clone.Spec{URL: url, Branch: r.Ref, Commit: commit, Owner: userns.Owner{UID: firstOrdinaryID, GID: firstOrdinaryID}}
+}
+
 // Settings are a project's reviewed workspace.yml as a recipe.
 type Settings struct {
 	recipe.Entry
 	// Options have what a workspace's box and a CI run's have in common.
 	Options plan.Options
-	lock    *state.Lock
+	// Root is what they were read from.
+	Root      Root
+	stateRoot string
+	lock      *state.Lock
 }
 
 // Release lets go of the files under Base, once the image is made.
@@ -98,6 +109,7 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 	if err != nil {
 		return s, err
 	}
+	s.Root, s.stateRoot = root, stateRoot
 	s.Entry = recipe.Entry{Name: root.Project.Name, Layer: recipe.Project, Base: filepath.Join(data, "reviewed")}
 	s.Files = settingsPaths(s.Base)
 	text, found, err := root.settingsText(ctx)
@@ -112,7 +124,7 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 	if s.Recipe, ownImage, err = recipe.ParseWorkspace(tree); err != nil {
 		return s, refusal.Wrap(err)
 	}
-	s.Workdir = projectPath
+	s.Workdir = ProjectPath
 	if found {
 		s.Position = recipe.Position{File: settingsFile, Line: 1}
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // IsRoot reports whether a repository is the project's own checkout.
-func IsRoot(repository place.Unpushed) bool { return repository.Path == projectPath }
+func IsRoot(repository place.Unpushed) bool { return repository.Path == ProjectPath }
 
 // Summary is empty if everything is pushed.
 func Summary(all ...place.Unpushed) string {

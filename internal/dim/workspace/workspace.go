@@ -44,6 +44,9 @@ const (
 	Failed     Phase = "error"
 )
 
+// nodesName is the folder of the workspaces in a state root.
+const nodesName = "workspaces"
+
 // The entries of a workspace's held space.
 const (
 	recordName   = "workspace.json"
@@ -68,8 +71,10 @@ type Record struct {
 	Error      string `json:"error,omitempty"`
 	Backend    string `json:"runtimeBackend"`
 	// Image is the user's choice, for a project that names none.
-	Image    string   `json:"image,omitempty"`
-	Profiles []string `json:"profiles"`
+	Image string `json:"image,omitempty"`
+	// WarmState is the one that it began with, if the project had a setup then.
+	WarmState string   `json:"warmState,omitempty"`
+	Profiles  []string `json:"profiles"`
 	// ComposeProfiles are those that Compose last brought up.
 	ComposeProfiles []string `json:"composeProfiles,omitempty"`
 	ComposeProject  string   `json:"composeProjectName"`
@@ -131,7 +136,7 @@ func Open(stateRoot string, config box.Config) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.NodesDir = filepath.Join(root, "workspaces")
+	config.NodesDir = filepath.Join(root, nodesName)
 	config.Remedies = &box.Remedies{
 		Remove: "dim workspace discard", Restore: "dim workspace restore", ListTrash: "dim workspace trash",
 		RaiseLimit: func(name, resource string) string {
@@ -387,7 +392,7 @@ func (m *Manager) correctedStatus(w *Workspace) Status {
 func (w *Workspace) status() Status {
 	limits := w.Limits.InForce.Spell()
 	return Status{
-		Record: w.Record, ProjectPath: projectPath, ContainerName: w.node.Instance, GitBaseURL: w.gitBaseURL(),
+		Record: w.Record, ProjectPath: ProjectPath, ContainerName: w.node.Instance, GitBaseURL: w.gitBaseURL(),
 		CPUCount: limits.CPUs, Memory: limits.Memory, PidsLimit: limits.Pids,
 	}
 }

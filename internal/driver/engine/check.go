@@ -47,7 +47,7 @@ func (d Driver) checkFeatures(needs driver.Needs) error {
 	if needs.Nested != "" {
 		return driver.CannotNest(d.name)
 	}
-	if needs.Warm && d.program == Apple {
+	if needs.Warm && !d.CanKeep() {
 		return d.refuse("`setup`")
 	}
 	for _, point := range needs.MountPoints {

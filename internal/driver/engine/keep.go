@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"time"
 
@@ -14,15 +13,11 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// mostCommits bounds the images that lie on each other, since an engine stacks only about 125 layers.
-const mostCommits = 40
-
 // A keptImage is a container that was committed. The folder for Image.Warm holds only this record.
 type keptImage struct {
 	Version state.Version `json:"version"`
 	Program string        `json:"program"`
 	Tag     string        `json:"tag"`
-	Commits int           `json:"commits"` // how many lie on the box's first image
 }
 
 func keptPath(dir string) string { return filepath.Join(dir, "engine-image.json") }
@@ -32,12 +27,11 @@ func keptBelow(spec driver.Spec) (keptImage, error) {
 	if len(spec.Image.Warm) == 0 {
 		return keptImage{}, nil
 	}
-	kept, err := state.ReadJSON[keptImage](keptPath(spec.Image.Warm[len(spec.Image.Warm)-1]))
-	if spec.KeepsChanges && kept.Commits >= mostCommits {
-		return keptImage{}, nil // this setup starts afresh
-	}
-	return kept, err
+	return state.ReadJSON[keptImage](keptPath(spec.Image.Warm[len(spec.Image.Warm)-1]))
 }
+
+// CanKeep implements driver.Keeper. Apple's container has no commit.
+func (d Driver) CanKeep() bool { return d.program != Apple }
 
 // KeepChanges implements driver.Keeper, by committing the box's container as an image.
 func (d Driver) KeepChanges(ctx context.Context, spec driver.Spec, dir string) error {
@@ -45,19 +39,13 @@ func (d Driver) KeepChanges(ctx context.Context, spec driver.Spec, dir string) e
 	if err != nil || !found {
 		return cmp.Or(err, driver.ErrGone)
 	}
-	below, err := keptBelow(spec)
-	if err != nil {
-		return err
-	}
-	kept := keptImage{Program: d.program, Tag: tagFor(rand.Text()), Commits: below.Commits + 1}
+	kept := keptImage{Program: d.program, Tag: tagFor(rand.Text())}
 	// The record comes first, so that ForgetChanges finds the image of a command that was killed.
 	if err := state.WriteJSON(keptPath(dir), kept); err != nil {
 		return err
 	}
-	if _, err := d.ask(ctx, time.Hour, "commit", "--change", "LABEL "+imageLabel+"=1", r.Name, kept.Tag); err != nil {
-		return fmt.Errorf("keep what the setup wrote: %w", err)
-	}
-	return nil
+	_, err = d.ask(ctx, time.Hour, "commit", "--change", "LABEL "+imageLabel+"=1", r.Name, kept.Tag)
+	return err
 }
 
 // HasChanges implements driver.Keeper. The user may have pruned the engine's images.

@@ -110,5 +110,8 @@ func makeImage(ctx context.Context, store *image.Store, request driver.ImageRequ
 	return build.Image(ctx, store, buildRunner{}, steps)
 }
 
+// CanKeep implements driver.Keeper.
+func (Driver) CanKeep() bool { return true }
+
 // HasChanges implements driver.Keeper. The folder is the layer itself.
 func (Driver) HasChanges(context.Context, string) (bool, error) { return true, nil }

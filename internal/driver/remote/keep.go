@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,6 +22,9 @@ func keyPath(dir string) string { return filepath.Join(dir, "server-layer") }
 
 // keptKey is empty for a folder that has none, and no server has such a layer.
 func keptKey(dir string) string { return strings.TrimSpace(filetree.ReadText(keyPath(dir))) }
+
+// CanKeep implements driver.Keeper.
+func (d *Driver) CanKeep() bool { return d.Transport.Check(driver.Needs{Warm: true}) == nil }
 
 // KeepChanges implements driver.Keeper.
 func (d *Driver) KeepChanges(ctx context.Context, spec driver.Spec, dir string) error {
@@ -52,9 +54,6 @@ func (a *Agent) keep(ctx context.Context, instance, key string, sent *boxSpec) e
 		return errors.New("this machine cannot keep what a setup wrote")
 	}
 	return a.addLayer(key, func(root string) error {
-		if err := keeper.KeepChanges(ctx, a.specOf(instance, sent), root); err != nil {
-			return fmt.Errorf("keep what the setup wrote: %w", err)
-		}
-		return nil
+		return keeper.KeepChanges(ctx, a.specOf(instance, sent), root)
 	})
 }

@@ -23,6 +23,8 @@ func (a *app) projectCommands() *cobra.Command {
 		return err
 	})
 	return command.Group("project", "Create and manage projects", a.projectCreateCommand(), a.projectTrustCommand(), a.yesFlag(purge),
+		a.record("warm PROJECT", "List the warm states that a project's setup has left", a.withWorkspaces(a.listWarm)),
+		a.Command("prune PROJECT", "Delete the warm states that no workspace or run uses", a.withWorkspaces(a.pruneWarm)),
 		a.record("list", "List projects", a.listProjects),
 		a.record("show PROJECT", "Show a project", func(args []string) error { return a.showProject(args[0]) }),
 		a.record("log PROJECT", "Show every push, refusal, approval and merge", a.projectLog),

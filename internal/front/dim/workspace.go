@@ -101,6 +101,7 @@ func (a *app) workspaceCreateCommand() *cobra.Command {
 		})
 	limits = limitFlags(cmd)
 	cmd.Flags().StringArrayVar(&q.Profiles, "profile", nil, "pass this `name` to the hooks and to Compose; may repeat")
+	cmd.Flags().BoolVar(&q.Fresh, "no-cache", false, "run the setup of workspace.yml again from nothing, for this and later workspaces")
 	cmd.Flags().StringVar(&q.GitUserName, "git-user-name", "", "the `name` on its commits (default dim/WORKSPACE)")
 	cmd.Flags().StringVar(&q.GitUserEmail, "git-user-email", "", "the `address` on its commits (default WORKSPACE@dim.invalid)")
 	return cmd

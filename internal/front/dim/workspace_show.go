@@ -34,7 +34,7 @@ func (a *app) printWorkspace(w *workspace.Workspace) error {
 	pairs := []string{"name", s.Name, "projectName", s.ProjectName, "phase", string(s.Phase), "error", s.Error}
 	if s.Phase != workspace.Failed {
 		pairs = append(pairs, "runtimeBackend", s.Backend, "rootRef", s.RootRef, "rootCommit", s.RootCommit, "projectPath", s.ProjectPath,
-			"image", s.Image, "profiles", strings.Join(s.Profiles, ", "),
+			"image", s.Image, "warmState", s.WarmState, "profiles", strings.Join(s.Profiles, ", "),
 			"cpuCount", limit(s.CPUCount, defaults.CPUs), "memory", limit(s.Memory, defaults.Memory), "pidsLimit", limit(s.PidsLimit, defaults.Pids),
 			"lastSetup", lastSetup, "createdAt", s.CreatedAt.Format(time.RFC3339), "updatedAt", s.UpdatedAt.Format(time.RFC3339))
 	}

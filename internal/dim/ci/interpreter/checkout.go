@@ -12,6 +12,7 @@ import (
 
 	"paddock/internal/dim/forge"
 	"paddock/internal/git"
+	"paddock/internal/sys/filetree"
 )
 
 // checkoutShell is no program: a step with this shell is our actions/checkout.
@@ -72,6 +73,7 @@ func (in *interpreter) checkout(ctx context.Context, workspace string, env varia
 		fmt.Fprintf(&packed, "%s %s\n", refs[name], strings.Replace(name, forge.Heads, "refs/remotes/origin/", 1))
 	}
 	work := git.User(path.Join(workspace, env["CHECKOUT_PATH"])).WithConfig("checkout.workers=0", "protocol.file.allow=always")
+	isNew := !filetree.Exists(path.Join(work.Dir, ".git"))
 	err = initWithAlternate(path.Join(work.Dir, ".git"), source, map[string]string{
 		"packed-refs": packed.String(),
 		"config":      "[core]\nbare = false\n[remote \"origin\"]\nurl = file://" + source + "\nfetch = +refs/heads/*:refs/remotes/origin/*\n",
@@ -91,5 +93,8 @@ func (in *interpreter) checkout(ctx context.Context, workspace string, env varia
 			_, err = work.WithEnv("GIT_LFS_SKIP_SMUDGE=1").Run(ctx, args...)
 		}
 	}
-	return err
+	if err != nil || !isNew {
+		return err
+	}
+	return in.giveWarm(ctx, alias, work)
 }

@@ -252,6 +252,9 @@ func (r fileRun) runCombination(ctx context.Context, rc *runner.RunContext) (ran
 	if _, err := exec.LookPath("bash"); err != nil {
 		job.Defaults.Run.Shell = cmp.Or(job.Defaults.Run.Shell, r.model.Defaults.Run.Shell, "sh")
 	}
+	if err := r.makeJobFolder(); err != nil {
+		return false, err
+	}
 	execute, err := rc.Executor()
 	if err != nil {
 		return false, r.errorAt(node, "%v", err)

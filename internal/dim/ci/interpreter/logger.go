@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"unicode"
 
+	"github.com/nektos/act/pkg/container"
 	"github.com/nektos/act/pkg/runner"
 	"github.com/sirupsen/logrus"
 )
@@ -69,6 +70,9 @@ func (w *jobLogger) Format(entry *logrus.Entry) ([]byte, error) {
 	switch {
 	case !ofStep && ended && w.processes == nil && w.rc.JobContainer != nil:
 		_ = os.Setenv("PATH", w.path)
+		if host, isHost := w.rc.JobContainer.(*container.HostEnvironment); isHost {
+			w.in.useJobFolder(host)
+		}
 		w.processes = &processes{ExecutionsEnvironment: w.rc.JobContainer, in: w.in, dir: w.rc.JobContainer.ToContainerPath(w.rc.Config.Workdir)}
 		w.rc.JobContainer = w.processes
 	case fromStep:

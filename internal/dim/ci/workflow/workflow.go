@@ -56,6 +56,15 @@ type Request struct {
 	Repositories  string            `json:"repositories"` // the folder of the project's bare repositories
 	Scratch       string            `json:"scratch"`
 	Secrets       map[string]string `json:"secrets"`
+	Warm          *Warm             `json:"warm,omitempty"`
+}
+
+// Warm says where a run's box has the files that the project's setup left in its tree.
+type Warm struct {
+	Alias   string `json:"alias"`   // of the repository that the setup ran in
+	Harvest string `json:"harvest"` // for warmtree.Open
+	// Folder is where the setup had its checkout. Each job works there, as the files may hold that path.
+	Folder string `json:"folder"`
 }
 
 // A Status is where a run or a job stands.
