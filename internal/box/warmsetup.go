@@ -55,7 +55,7 @@ func (e *SetupError) Error() string {
 		text.WriteString("\nit ran on top of an earlier warm state: to run it afresh, use " + e.afresh)
 	}
 	if e.Inferred {
-		text.WriteString("\nwrite a setup of your own under task: in dabs.yaml, or setup: false")
+		text.WriteString("\neach new task tries it again: to stop that, write setup: false or a setup of your own under task: in dabs.yaml")
 	}
 	return text.String()
 }
@@ -116,7 +116,7 @@ func (s setup) boxPlan(draft warm.Draft, scratch *warmtree.Scratch) *plan.Plan {
 		sources = append(sources, plan.Source{Kind: recipe.Mount, Host: recipe.HostPath{Path: scratch.Tree}, BoxPath: s.BoxPath})
 	}
 	p := s.plan.ForSetup(draft.Scratch, append(sources, s.others...))
-	p.Options.Warm = draft.Earlier
+	p.Options.Warm, p.Options.SetupIsInferred = draft.Earlier, s.inferredFrom != nil
 	if s.Shared {
 		p.Recipe.HostPorts = nil
 	}

@@ -38,6 +38,8 @@ type Options struct {
 	UtilityOf *node.Node
 	// SetupIn makes this the box in which a setup runs, with its files in that folder. See Plan.ForSetup.
 	SetupIn string
+	// SetupIsInferred says that nobody wrote that setup.
+	SetupIsInferred bool
 	// Warm is the state that the box starts with. Unless the caller gives one, the boot finds or
 	// makes the recipe's. A Persistent box gets only the caller's.
 	Warm *warm.State

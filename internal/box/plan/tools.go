@@ -101,7 +101,7 @@ func (p *Plan) AddTools(spec *driver.Spec, image driver.BootImage, note func(mes
 			return p.wrapTool(err)
 		}
 	}
-	if p.Recipe.Egress.AllowsPackages() {
+	if p.Recipe.Egress.AllowsPackages() || p.worksFromSeeds() {
 		found := p.registries()
 		mounts, err := found.WriteFiles(spec.Dir)
 		if err != nil {
@@ -109,12 +109,21 @@ func (p *Plan) AddTools(spec *driver.Spec, image driver.BootImage, note func(mes
 		}
 		view.Mounts = append(view.Mounts, mounts...)
 		view.Env = append(view.Env, found.Env...)
-		view.Notes = append(view.Notes, found.Notes(p.Recipe.HostPorts)...)
+	}
+	if p.Recipe.Egress.AllowsPackages() {
+		view.Notes = append(view.Notes, p.registries().Notes(p.Recipe.HostPorts)...)
 	}
 	for _, message := range view.Notes {
 		note(message)
 	}
 	return p.Wrap(p.applyView(spec, image, view))
+}
+
+// worksFromSeeds reports whether the box has no network, and an inferred setup with the user's downloads.
+// Most managers file those under their registry, so they find them only if they are set to the same one.
+func (p *Plan) worksFromSeeds() bool {
+	isInferred := p.Options.SetupIsInferred || p.Options.Warm != nil && p.Options.Warm.InferredFrom != nil
+	return isInferred && p.Recipe.Egress.IsNone()
 }
 
 func (p *Plan) showTools(spec *driver.Spec, image driver.BootImage) (tools.View, error) {

@@ -42,6 +42,12 @@ func (e *Egress) String() string {
 // AllowsPackages reports whether the setting is an allow-list with the word Packages.
 func (e *Egress) AllowsPackages() bool { return e != nil && slices.Contains(e.Allow, Packages) }
 
+// IsNone reports whether the box can connect to nothing.
+func (e *Egress) IsNone() bool {
+	mode, _ := e.modeAndList()
+	return mode == policy.None
+}
+
 // Rules converts the setting for the network's policy. The given hosts take the place of the word Packages.
 func (e *Egress) Rules(packageHosts ...string) (policy.Rules, error) {
 	mode, list := e.modeAndList()

@@ -60,6 +60,8 @@ func Copy(ctx context.Context, p Project, dir string) error {
 		s.goModules()
 	case "cargo":
 		s.crates()
+	case "maven":
+		s.maven()
 	case "gradle":
 		s.gradleWrapper()
 	}

@@ -9,7 +9,7 @@ has() { command -v "$1" >/dev/null 2>&1; }
 
 # skip ends the step with the status ExitSkipped.
 skip() {
-	printf '%s is not set up, as the box has no %s: install it on this machine, or in the image\n' "$sign" "$1"
+	printf '%s is not set up, as the box has no %s: install it on this machine and list it under the tools of the recipe, or use an image with it\n' "$sign" "$1"
 	exit 86
 }
 

@@ -14,6 +14,7 @@ for kind in $(ls $seeds); do
 	uv) plant uv "${UV_CACHE_DIR:-$cache/uv}" ;;
 	go) ! has go || plant go "$(cd / && go env GOMODCACHE)/cache/download" ;;
 	cargo) plant cargo "${CARGO_HOME:-$HOME/.cargo}/registry" ;;
+	maven) plant maven ~/.m2/repository ;;
 	gradle) plant gradle "${GRADLE_USER_HOME:-$HOME/.gradle}/wrapper/dists" ;;
 	esac
 done
