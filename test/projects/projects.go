@@ -26,7 +26,7 @@ func (r *Registry) Write(sample, dir string) error {
 	if err != nil {
 		return err
 	}
-	text := strings.ReplaceAll(string(content), "@REGISTRY@", r.Listener.Addr().String())
+	text := strings.NewReplacer("@REGISTRY@", r.Listener.Addr().String(), "@LOGIN@", Login).Replace(string(content))
 	for _, file := range txtar.Parse([]byte(text)).Files {
 		path := filepath.Join(dir, file.Name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

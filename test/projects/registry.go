@@ -17,16 +17,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 )
 
-// A Registry serves each package manager the packages answer, which the samples use, and
-// private, which stands for another project's. It listens on loopback.
+// Other is a package of another project's, and Login the user's secret for the registry.
+const (
+	Other = "otherprojects"
+	Login = "login-of-the-user"
+)
+
+// A Registry serves each package manager Other, and answer, which the samples use. It listens on loopback.
 type Registry struct {
 	*httptest.Server
-	// Requests counts those that it got.
-	Requests atomic.Int64
-	files    map[string]string
+	files map[string]string
 }
 
 // files are an archive's, by name.
@@ -36,7 +38,7 @@ type files = map[string]string
 func NewRegistry(modules int) *Registry {
 	r := &Registry{files: map[string]string{}}
 	r.Server = httptest.NewUnstartedServer(http.HandlerFunc(r.serve))
-	for _, name := range []string{"answer", "private"} {
+	for _, name := range []string{"answer", Other} {
 		r.publishNode(name, modules)
 		r.publishNode("@corp/"+name, 1)
 		r.publishGo(name, modules)
@@ -51,7 +53,6 @@ func NewRegistry(modules int) *Registry {
 func (r *Registry) address() string { return "http://" + r.Listener.Addr().String() }
 
 func (r *Registry) serve(w http.ResponseWriter, request *http.Request) {
-	r.Requests.Add(1)
 	content, found := r.files[request.URL.Path]
 	if !found {
 		http.NotFound(w, request)
@@ -151,10 +152,10 @@ func (r *Registry) addWheel(file, archive string) {
 	r.files["/pip/"+name+"/"] = fmt.Sprintf(`<!DOCTYPE html><a href="%s#sha256=%x">%[1]s</a>`, file, sha256.Sum256([]byte(archive)))
 }
 
-// tarred and zipped write to memory, which cannot fail.
+// tarred and zipped do not compress, so that a search finds what is inside. They write to memory, which cannot fail.
 func tarred(content files) string {
 	var data bytes.Buffer
-	compressed := gzip.NewWriter(&data)
+	compressed, _ := gzip.NewWriterLevel(&data, gzip.NoCompression)
 	archive := tar.NewWriter(compressed)
 	for _, name := range slices.Sorted(maps.Keys(content)) {
 		_ = archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content[name])), ModTime: published})
@@ -169,7 +170,7 @@ func zipped(content files) string {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
 	for _, name := range slices.Sorted(maps.Keys(content)) {
-		file, _ := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: published})
+		file, _ := archive.CreateHeader(&zip.FileHeader{Name: name, Modified: published})
 		_, _ = file.Write([]byte(content[name]))
 	}
 	archive.Close()
