@@ -37,6 +37,7 @@ func Run(t *testing.T, target driver.Target, image driver.Image) {
 		"OneMachine":      oneMachine,
 		"Transfer":        transfer,
 		"Persistent":      persistent,
+		"Warm":            warmState,
 		"Loopback":        loopback,
 		"HostPorts":       hostPorts,
 		"Ports":           ports,

@@ -77,6 +77,9 @@ func asOrdinaryUser(t *testing.T) {
 	for _, target := range []string{"docker", "gvisor"} {
 		params := engineScripts("", target)
 		params.Files = []string{"testdata/scripts/work.txt"}
+		if target == "docker" {
+			params.Files = append(params.Files, "testdata/scripts/warm.txt")
+		}
 		t.Run(target, func(t *testing.T) { testscript.Run(t, params) })
 	}
 }

@@ -127,5 +127,5 @@ func TestBackendSSHScripts(t *testing.T) {
 }
 
 func TestBackendSSHOrdinaryUser(t *testing.T) {
-	harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestBackendSSH(Conformance|Scripts)/^([A-Z].*|land|images)$")
+	harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestBackendSSH(Conformance|Scripts)/^([A-Z].*|land|images|warm)$")
 }

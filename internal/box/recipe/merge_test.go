@@ -29,6 +29,7 @@ func samples() map[string][]string {
 		"nested":      {"docker", "false"},
 		"env":         {"{A: 1, B: 2}", "{B: 3, C: 4}", "{}"},
 		"secrets":     {"{K: {from_file: k, hosts: [api.test]}}", "{K: {from_env: E, hosts: [api.test]}, L: {from_env: L, hosts: [api.test]}}", "null"},
+		"setup":       {"make", "{run: [npm, ci], inputs: [package.json]}", "false"},
 		"tools":       {"[node, go]", "[{name: go, optional: true}, jq]", "[]"},
 		"sources":     {"[{mount: ., path: /work}]", "[{copy: sub, path: /work/}, {mount: ~/x, path: /x}]", "[]"},
 		"sockets":     {"[{socket: s, path: /run/s}]", "[{socket: /t, path: /run/s}, {socket: /u, path: /run/u}]", "[]"},

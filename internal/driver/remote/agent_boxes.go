@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"paddock/internal/driver"
@@ -108,11 +109,35 @@ func (a *Agent) addLayer(key string, create func(root string) error) error {
 }
 
 func (a *Agent) boot(ctx context.Context, instance string, sent *boxSpec) error {
+	if err := a.makeMountPoints(instance, sent.Mounts); err != nil {
+		return err
+	}
 	box, err := a.Driver.Boot(ctx, a.specOf(instance, sent))
 	if err != nil {
 		return err
 	}
 	a.attached.Store(instance, box)
+	return nil
+}
+
+// makeMountPoints adds to each read-only tree the folders that other mounts cover.
+// Those do not travel, and the box could not make them there.
+func (a *Agent) makeMountPoints(instance string, mounts []mount) error {
+	for i, outer := range mounts {
+		for _, inner := range mounts {
+			below, isInside := strings.CutPrefix(inner.Target, outer.Target+"/")
+			if !isInside || !outer.Tree.ReadOnly || inner.IsFile {
+				continue
+			}
+			root, err := os.OpenRoot(filepath.Join(a.Dir, mountPath(instance, i)))
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(root.MkdirAll(below, 0o755), root.Close()); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 
