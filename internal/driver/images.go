@@ -45,6 +45,9 @@ type ImageRequest struct {
 	Progress image.Progress
 	Pull     bool // ask registries for newer images
 	NoCache  bool // run every step of a build again
+	// Extend, if set, gives a further build on top of the source's image, whose settings it is told.
+	// Its Dockerfile starts from build.BaseArg, and its context never changes.
+	Extend func(base image.Config) (build.Request, error)
 }
 
 // A BootImage is a root filesystem with the settings that it brings. It is safe

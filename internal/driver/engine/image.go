@@ -33,6 +33,7 @@ const (
 // An inspected image is what we read of one that an engine holds.
 type inspected struct {
 	ID     string
+	Name   string `json:"-"` // by which it was asked for
 	Config struct {
 		Env     []string
 		User    string
@@ -60,7 +61,7 @@ func (d Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (ma
 	if request.Progress.Done != nil {
 		defer request.Progress.Done()
 	}
-	if mark := d.usedMark(request.StateDir); request.Reference == nil && !filetree.Exists(mark) {
+	if mark := d.usedMark(request.StateDir); (request.Reference == nil || request.Extend != nil) && !filetree.Exists(mark) {
 		_ = state.WriteFile(mark, nil) // only a prune would miss it
 	}
 	var found inspected
@@ -80,6 +81,9 @@ func (d Driver) BuildImage(ctx context.Context, request driver.ImageRequest) (ma
 	default:
 		made = image.Image{Name: driver.ShellImage, Kind: image.Bundled}
 		found, err = d.buildShell(ctx, request)
+	}
+	if err == nil && request.Extend != nil {
+		found, err = d.extend(ctx, request, found, &made)
 	}
 	made.ID, made.Layers = strings.TrimPrefix(found.ID, "sha256:"), nil
 	if request.Staged == nil {
@@ -112,8 +116,9 @@ func (d Driver) inspect(ctx context.Context, name string) (inspected, error) {
 		return inspected{}, errors.Join(fmt.Errorf("%s did not describe the image %s", d.program, name), err)
 	}
 	if variants := found[0].Variants; len(variants) > 0 {
-		return inspected{name, variants[0].Config.Config}, nil
+		return inspected{name, name, variants[0].Config.Config}, nil
 	}
+	found[0].Name = name
 	return found[0].inspected, nil
 }
 
@@ -175,6 +180,20 @@ func (d Driver) buildDockerfile(ctx context.Context, request driver.ImageRequest
 	b.Pull, b.NoCache = request.Pull, request.NoCache
 	tag := tagFor(fmt.Sprintf("%q %q %q %q", b.Dockerfile, b.Context, b.Target, b.Args))
 	return d.ensure(ctx, tag, true, func() error { return d.build(ctx, b, tag, request.Progress.Output) })
+}
+
+// extend runs the builder only if the base or the context is new, as neither ever changes.
+func (d Driver) extend(ctx context.Context, request driver.ImageRequest, base inspected, made *image.Image) (inspected, error) {
+	b, err := request.Extend(image.Config{Env: base.Config.Env, User: base.Config.User, Labels: base.Config.Labels})
+	if err != nil {
+		return inspected{}, err
+	}
+	made.Name, made.Kind, made.Origin = b.Name, image.Built, b.Origin
+	b.Args, b.NoCache = map[string]string{build.BaseArg: base.Name}, request.NoCache
+	tag := tagFor(fmt.Sprintf("%q %q", base.ID, b.Context))
+	// Apple's container tells no ID, so there the base may have changed.
+	again := request.NoCache || d.program == Apple
+	return d.ensure(ctx, tag, again, func() error { return d.build(ctx, b, tag, request.Progress.Output) })
 }
 
 func (d Driver) build(ctx context.Context, b build.Request, tag string, progress io.Writer) error {

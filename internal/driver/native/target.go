@@ -99,6 +99,19 @@ func (Images) OpenImage(ctx context.Context, request driver.ImageRequest) (_ dri
 }
 
 func makeImage(ctx context.Context, store *image.Store, request driver.ImageRequest) (image.Image, error) {
+	base, err := makeSource(ctx, store, request)
+	if err != nil || request.Extend == nil {
+		return base, err
+	}
+	steps, err := request.Extend(base.Config)
+	if err != nil {
+		return image.Image{}, err
+	}
+	steps.Base, steps.NoCache = &base, request.NoCache
+	return build.Image(ctx, store, buildRunner{}, steps)
+}
+
+func makeSource(ctx context.Context, store *image.Store, request driver.ImageRequest) (image.Image, error) {
 	switch {
 	case request.Staged != nil:
 		return *request.Staged, nil

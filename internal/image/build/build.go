@@ -4,6 +4,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -32,7 +33,15 @@ type Request struct {
 	Secrets map[string]func() ([]byte, error)
 	Pull    bool // ask registries for newer base images
 	NoCache bool // run every step again
+
+	// Origin is the file that a generated Dockerfile was made from, and stands for it in listings.
+	Origin string
+	// Base is the image that the argument BaseArg names.
+	Base *image.Image
 }
+
+// BaseArg is the argument by which a generated Dockerfile names the image that it adds to.
+const BaseArg = "PADDOCK_BASE"
 
 // A builder is one Request under way.
 type builder struct {
@@ -55,6 +64,9 @@ func Image(ctx context.Context, store *image.Store, runner Runner, request Reque
 		return image.Image{}, err
 	}
 	b := &builder{Request: request, store: store, runner: runner, file: file, stages: map[int]*stage{}, pulled: map[string]image.Image{}}
+	if b.Base != nil {
+		b.Args, b.pulled["base"] = with(b.Args, BaseArg, "base"), *b.Base
+	}
 	b.context = sync.OnceValues(b.contextFolder)
 	final, err := b.build(ctx)
 	if ctx.Err() != nil {
@@ -63,7 +75,10 @@ func Image(ctx context.Context, store *image.Store, runner Runner, request Reque
 		return image.Image{}, err
 	}
 	key := image.Key(b.Name, b.Dockerfile, b.Context)
-	return store.Remember(ctx, key, image.Image{Name: b.Name, Kind: image.Built, Origin: b.Dockerfile, Layers: final.layers, Config: final.config})
+	if b.Origin != "" {
+		key = image.Key(b.Name, b.Origin)
+	}
+	return store.Remember(ctx, key, image.Image{Name: b.Name, Kind: image.Built, Origin: cmp.Or(b.Origin, b.Dockerfile), Layers: final.layers, Config: final.config})
 }
 
 func (b *builder) build(ctx context.Context) (*stage, error) {

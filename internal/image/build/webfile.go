@@ -27,6 +27,21 @@ import (
 type webFile struct {
 	address  *url.URL
 	checksum string // ALGORITHM:HEX, or empty
+	// secure refuses a redirect away from https.
+	secure bool
+}
+
+// DownloadSecurely fetches a file over https into the folder scratch, as ADD would, and opens it.
+func DownloadSecurely(ctx context.Context, store *image.Store, address *url.URL, scratch string) (io.ReadCloser, error) {
+	dir, err := os.MkdirTemp(scratch, "download")
+	if err != nil {
+		return nil, err
+	}
+	file := webFile{address: address, secure: true}
+	if _, err := file.fetch(ctx, &builder{store: store}, dir, scratch); err != nil {
+		return nil, err
+	}
+	return os.Open(filepath.Join(dir, file.name()))
 }
 
 func parseWebFile(address *url.URL, checksum string) (webFile, error) {
@@ -105,6 +120,9 @@ func (f webFile) get(ctx context.Context, way *gateway.Gateway) (*http.Response,
 	}
 	// A checksum is of the bytes as they are served, so none are decompressed.
 	client := http.Client{Transport: &http.Transport{DialContext: way.DialContext, DisableCompression: true, DisableKeepAlives: true}}
+	if f.secure {
+		client.CheckRedirect = stayOnHTTPS
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
@@ -119,6 +137,17 @@ func (f webFile) get(ctx context.Context, way *gateway.Gateway) (*http.Response,
 	}
 	_ = response.Body.Close()
 	return nil, err
+}
+
+func stayOnHTTPS(next *http.Request, earlier []*http.Request) error {
+	const mostRedirects = 10
+	switch {
+	case next.URL.Scheme != "https":
+		return errors.New("the server redirects to an address without https")
+	case len(earlier) >= mostRedirects:
+		return fmt.Errorf("the server redirects more than %d times", mostRedirects)
+	}
+	return nil
 }
 
 // save writes a file with the mode that Docker gives it, and returns its checksum.

@@ -90,8 +90,11 @@ func follow(ctx context.Context, from repository, doc document) (*Image, error) 
 	if doc.SchemaVersion != 2 || doc.Config.Digest.Hex == "" {
 		return nil, errors.New("it is not a container image, or has the retired schema 1 format")
 	}
-	config, err := readDocument(from.open(ctx, blobs, doc.Config))
-	image := &Image{Config: config, Close: func() {}}
+	image := &Image{Type: string(doc.Config.MediaType), Close: func() {}}
+	var err error
+	if image.Type != FeatureType { // whose configuration is empty
+		image.Config, err = readDocument(from.open(ctx, blobs, doc.Config))
+	}
 	for _, layer := range doc.Layers {
 		image.Layers = append(image.Layers, Blob{layer.Size, func(ctx context.Context) (io.ReadCloser, error) { return from.open(ctx, blobs, layer) }})
 	}

@@ -89,8 +89,13 @@ func (r Reference) String() string {
 // Pinned reports whether the reference can only ever mean one image.
 func (r Reference) Pinned() bool { return r.Kind == Registry && strings.Contains(r.Name, "@") }
 
+// FeatureType is the Type of a dev container's Feature.
+const FeatureType = "application/vnd.devcontainers"
+
 // An Image is ready to be read from its origin.
 type Image struct {
+	// Type is the media type of its Config, which tells an image from other artifacts.
+	Type   string
 	Config []byte
 	Layers []Blob
 	Close  func()
