@@ -111,7 +111,10 @@ func (l *Launcher) bootWith(ctx context.Context, p *plan.Plan, inputs bootInputs
 		return nil, errors.Join(err, box.undo())
 	}
 	booted := &Booted{Live: Live{Node: box.Node, box: machine, boxes: l.boxes, noGitSync: !p.Stays()}, machine: machine}
-	if err := l.applyMode(ctx, p, booted); err != nil {
+	if err = l.startContainer(ctx, p, booted); err == nil {
+		err = l.applyMode(ctx, p, booted)
+	}
+	if err != nil {
 		machine.Close()
 		return nil, errors.Join(err, box.undo())
 	}
@@ -228,6 +231,7 @@ func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, b
 	if err := p.Furnish(&spec, inputs.image, box.Node, box.place); err != nil {
 		return nil, err
 	}
+	p.AddProjectLinks(&spec)
 	// The image stays open for as long as a setup runs.
 	if p.Options.SetupIn == "" {
 		if err := inputs.image.Hold(refOf(box.Node)); err != nil {

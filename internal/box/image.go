@@ -3,7 +3,6 @@ package box
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"strings"
 
@@ -53,38 +52,25 @@ func (i *Images) Build(ctx context.Context, p *plan.Plan, options BuildOptions) 
 		return image.Image{}, err
 	}
 	request := driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress, Pull: options.Pull, NoCache: options.NoCache}
-	made, err := p.Target.BuildImage(ctx, request)
-	if err == nil && source.NeedsConfig {
-		err = i.applyDevcontainer(&made.Config, p)
+	if p.Image.Devcontainer != nil {
+		return i.buildContainer(ctx, p, request)
 	}
-	return made, err
+	return p.Target.BuildImage(ctx, request)
 }
 
 // open makes a plan's image ready to boot. The caller must close it.
-func (i *Images) open(ctx context.Context, p *plan.Plan) (driver.BootImage, error) {
+func (i *Images) open(ctx context.Context, p *plan.Plan) (ready driver.BootImage, err error) {
 	source, err := p.Image.Choose(i.dir)
 	if err != nil {
-		return driver.BootImage{}, err
+		return ready, err
 	}
-	ready, err := p.Target.OpenImage(ctx, driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress})
-	if err == nil && source.NeedsConfig {
-		if err = i.applyDevcontainer(&ready.Config, p); err != nil {
-			ready.Close()
-		}
+	request := driver.ImageRequest{ImageSource: source, StateDir: i.dir, Progress: i.Progress}
+	if p.Image.Devcontainer != nil {
+		return i.openContainer(ctx, p, request)
 	}
+	ready, err = p.Target.OpenImage(ctx, request)
 	ready.Root.HostPath = p.Options.Additions.HostSearchPath
 	return ready, err
-}
-
-// applyDevcontainer lays a devcontainer's settings over its image's.
-func (i *Images) applyDevcontainer(config *image.Config, p *plan.Plan) error {
-	c := p.Image.Devcontainer
-	if len(c.NotApplied) > 0 {
-		i.note(fmt.Sprintf("%s: not applied: %s", c.File, strings.Join(c.NotApplied, ", ")))
-	}
-	settings, err := c.Merge(*config)
-	config.Env, config.User = settings.RemoteEnv, settings.RemoteUser
-	return err
 }
 
 // shortName is an image's name without its registry, folders, tag and digest.

@@ -147,7 +147,7 @@ func (l *Launcher) bootTask(ctx context.Context, p *plan.Plan, inputs bootInputs
 	if err != nil {
 		return err
 	}
-	if len(p.Recipe.Ports) > 0 {
+	if len(p.Ports()) > 0 {
 		_ = markPorts(booted.Node) // the task runs, and without this is only listed without them
 	}
 	_, err = booted.Finish()

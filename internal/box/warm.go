@@ -75,7 +75,7 @@ func (l *Launcher) noteMountedTree(p *plan.Plan) {
 
 func (l *Launcher) stateFor(ctx context.Context, p *plan.Plan, image driver.BootImage, task node.Node, start string) (*warm.State, error) {
 	mayInfer := p.Options.Task != nil
-	if p.On != nil && !isTurnedOff(p) {
+	if p.On != nil && !p.SetupIsOff() {
 		held, wasWarm, err := l.heldBy(ctx, *p.On, p, image)
 		if err != nil || held != nil {
 			return held, err
@@ -104,11 +104,6 @@ func (l *Launcher) stateFor(ctx context.Context, p *plan.Plan, image driver.Boot
 		return nil, nil
 	}
 	return made, err
-}
-
-// isTurnedOff reports whether the recipe says setup: false, and nothing else calls for a warm state.
-func isTurnedOff(p *plan.Plan) bool {
-	return p.Recipe.Setup != nil && !p.Recipe.Setup.HasCommand() && len(p.Creation) == 0
 }
 
 func wantsSetup(p *plan.Plan, mayInfer bool) bool {

@@ -177,7 +177,8 @@ func (l *Launcher) ensure(ctx context.Context, s setup) (*warm.State, error) {
 	defer sayPreparing(s.task, "")
 	made, err := s.Store.Ensure(ctx, l.requestFor(ctx, s))
 	if failure, isOwn := errors.AsType[*warm.Failure](err); isOwn {
-		return nil, &SetupError{Failure: failure, Recipe: s.plan.Recipe.Name, Inferred: s.inferredFrom != nil && !s.isAskedFor, afresh: s.Afresh}
+		return nil, &SetupError{Failure: failure, Recipe: s.plan.Recipe.Name, Inferred: s.inferredFrom != nil && !s.isAskedFor, afresh: s.Afresh,
+			isCreation: len(s.plan.Creation) > 0}
 	} else if err != nil && ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

@@ -36,6 +36,8 @@ type SetupError struct {
 	// Inferred says that nobody wrote the setup, so the task starts without it.
 	Inferred bool
 	afresh   string
+	// isCreation says that the setup has a dev container's commands.
+	isCreation bool
 }
 
 func (e *SetupError) Error() string {
@@ -45,14 +47,15 @@ func (e *SetupError) Error() string {
 	} else {
 		fmt.Fprintf(&text, "the setup of %s failed: %v", e.Recipe, e.Failure)
 	}
-	for line := range strings.Lines(e.Log) {
-		text.WriteString("\n  " + strings.TrimRight(line, "\r\n"))
-	}
+	text.WriteString(indented(e.Log))
 	if len(e.Denied) > 0 {
 		fmt.Fprintf(&text, "\nit was denied %s: allow what it needs under egress", strings.Join(e.Denied, ", "))
 	}
 	if e.OnEarlier {
 		text.WriteString("\nit ran on top of an earlier warm state: to run it afresh, use " + e.afresh)
+	}
+	if e.isCreation {
+		text.WriteString("\nto start without the dev container's commands, write setup: false in dabs.yaml")
 	}
 	if e.Inferred {
 		text.WriteString("\neach new task tries it again: to stop that, write setup: false or a setup of your own under task: in dabs.yaml")
@@ -213,6 +216,9 @@ func lastLines(text string, count int) string {
 
 // keep ends the box, with whatever the steps have left running, and moves its results into the draft.
 func (s setup) keep(ctx context.Context, booted *Booted, scratch *warmtree.Scratch, draft warm.Draft) error {
+	if len(s.plan.Image.Devcontainer.OtherServices()) > 0 {
+		booted.WindDown() // so that a database is kept as after a shutdown
+	}
 	booted.machine.Close()
 	spec := driver.Spec{Ref: refOf(booted.Node), Image: s.image.Root, KeepsChanges: true}
 	if draft.Earlier != nil {

@@ -18,18 +18,19 @@ const GitConfigPath = "/etc/gitconfig"
 // A Spec is everything that a box is granted.
 type Spec struct {
 	Ref
-	Image   Image
-	Mounts  []Mount // applied shallowest target first, in this order among equals
-	Sockets []Socket
-	Env     []string // NAME=value, the image's included; HOME has a default, and for PATH see ResolvePath
-	Workdir string   // created if missing
-	User    string   // NAME|UID[:GROUP|GID] that the invoking user becomes; empty is root
-	Network policy.Policy
-	Ports   []gateway.Forward // Boot may close their listeners
-	Publish bool              // the box may publish services
-	Limits  cgroup.Limits
-	Links   []Link
-	Nested  NestedEngine
+	Image      Image
+	Mounts     []Mount // applied shallowest target first, in this order among equals
+	Sockets    []Socket
+	Env        []string // NAME=value, the image's included; HOME has a default, and for PATH see ResolvePath
+	Workdir    string   // created if missing
+	User       string   // NAME|UID[:GROUP|GID] that the invoking user becomes; empty is root
+	Network    policy.Policy
+	Ports      []gateway.Forward // Boot may close their listeners
+	Publish    bool              // the box may publish services
+	Limits     cgroup.Limits
+	Links      []Link
+	Nested     NestedEngine
+	Containers []Container
 	// ToolFolders are those of the user's PATH from which Mounts and Links show programs,
 	// at the paths that they have on the host. A Host image keeps them on its PATH.
 	ToolFolders []string
@@ -98,6 +99,16 @@ type Mount struct {
 // IsMounted reports whether a path of the box lies in one of its mounts.
 func IsMounted(path string, mounts []Mount) bool {
 	return slices.ContainsFunc(mounts, func(mount Mount) bool { return state.Within(path, mount.Target) })
+}
+
+// A Container is a folder of the image that commands can have as their root. They
+// share the box's network, processes and limits, and are confined as any of its commands.
+type Container struct {
+	Root string
+	// Names lead to it, and so to the box's loopback.
+	Names []string
+	// Mounts have paths of the box as their sources. One that does not exist is left out.
+	Mounts []Mount
 }
 
 // A Link is a symbolic link in the box, in place of whatever the image has there.

@@ -69,7 +69,7 @@ type Needs struct {
 	Dir string
 
 	// Each of these says that the box uses the feature at all.
-	Secrets, HostPorts, Ports, Sockets, Links, Publish, Persistent bool
+	Secrets, HostPorts, Ports, Sockets, Links, Containers, Publish, Persistent bool
 	// Warm says that the box makes a warm state, or starts from one.
 	Warm bool
 }
@@ -80,7 +80,7 @@ func (s Spec) Needs() Needs {
 		User: s.User, Egress: s.Network.Mode, Limits: s.Limits, Nested: s.Nested, Dir: s.Dir,
 		Secrets: len(s.Network.Secrets) > 0, HostPorts: len(s.Network.HostPorts)+len(s.Network.Aliases) > 0,
 		Ports: len(s.Ports) > 0, Sockets: len(s.Sockets) > 0, Links: len(s.Links) > 0, Publish: s.Publish, Persistent: s.Persistent,
-		Warm: s.KeepsChanges || len(s.Image.Warm) > 0,
+		Warm: s.KeepsChanges || len(s.Image.Warm) > 0, Containers: len(s.Containers) > 0,
 	}
 	for _, variable := range s.Env {
 		name, _, _ := strings.Cut(variable, "=")
@@ -98,6 +98,11 @@ func (n Needs) FiltersEgress() bool { return n.Egress == policy.Allow || n.Egres
 // CannotNest is the refusal of a target that has no nested engines.
 func CannotNest(target string) error {
 	return fmt.Errorf("the target %s cannot run a nested engine or sandbox: remove nested, or use the target local", target)
+}
+
+// CannotRunServices is the refusal of a target that has no Containers.
+func CannotRunServices(target string) error {
+	return fmt.Errorf("the target %s cannot run a dev container's other services: use the target local", target)
 }
 
 // Traits are the differences between targets that callers must allow for.

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
+
 	"paddock/internal/guest/accounts"
 	"paddock/internal/guest/process"
 	"paddock/internal/guest/spawn"
@@ -35,7 +37,7 @@ func (s *server) resolve(r request) (spawn.Program, error) {
 	if len(r.Command.Argv) == 0 {
 		return spawn.Program{}, errors.New("no command was given")
 	}
-	user, err := s.account(r.Command.User)
+	user, err := s.account(r.Command.User, r.Command.Root)
 	if err != nil {
 		return spawn.Program{}, err
 	}
@@ -43,11 +45,16 @@ func (s *server) resolve(r request) (spawn.Program, error) {
 	if user.Name != "" && !s.config.Exact {
 		identity = append(identity, wire.Text("USER="+user.Name))
 	}
+	env, workdir := s.config.Env, string(s.config.Workdir)
+	if r.Command.Root != "" {
+		env, workdir = []wire.Text{"PATH=" + StandardPath}, "/"
+	}
 	p := spawn.Program{
 		Terminal: spawn.NoTerminal,
+		Root:     r.Command.Root,
 		Argv:     wire.Strings(r.Command.Argv),
-		Env:      lastOfEachName(wire.Strings(slices.Concat(s.config.fitLocale(r), identity, s.config.Env, r.Command.Env))),
-		Dir:      absolute(string(s.config.Workdir), string(r.Command.Workdir)),
+		Env:      lastOfEachName(wire.Strings(slices.Concat(s.config.fitLocale(r), identity, env, r.Command.Env))),
+		Dir:      absolute(workdir, string(r.Command.Workdir)),
 		Credential: syscall.Credential{
 			Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: user.Groups, NoSetGroups: !s.config.HasRange,
 		},
@@ -57,18 +64,18 @@ func (s *server) resolve(r request) (spawn.Program, error) {
 	if s.config.Account.UID == 0 {
 		p.Namespace = s.mediator.Inner
 	}
-	if info, err := os.Stat(p.Dir); err != nil || !info.IsDir() {
+	if info, err := statFor(p, p.Dir); err != nil || !info.IsDir() {
 		return p, fmt.Errorf("the working directory %s does not exist in the box", p.Dir)
 	}
 	p.Path, err = findProgram(p)
 	return p, err
 }
 
-func (s *server) account(spec string) (accounts.Account, error) {
-	if spec == "" {
+func (s *server) account(spec, root string) (accounts.Account, error) {
+	if spec == "" && root == "" {
 		return s.config.Account, nil
 	}
-	found, err := accounts.ReadOwn().Find(spec)
+	found, err := accounts.ReadBelow(root).Find(spec)
 	switch {
 	case err != nil || s.config.HasRange || found.Owner == s.config.Account.Owner:
 		return found, err
@@ -78,6 +85,16 @@ func (s *server) account(spec string) (accounts.Account, error) {
 		return found, fmt.Errorf("cannot run as %s, since the Pod does not run as root: set `user: root` in the recipe", spec)
 	}
 	return found, fmt.Errorf("cannot run as %s: %w", spec, userns.ErrNoRange)
+}
+
+// statFor follows links as they lead for the program.
+func statFor(p spawn.Program, path string) (_ fs.FileInfo, err error) {
+	if p.Root != "" {
+		if path, err = securejoin.SecureJoin(p.Root, path); err != nil {
+			return nil, err
+		}
+	}
+	return os.Stat(path)
 }
 
 func absolute(dir, path string) string {
@@ -113,7 +130,7 @@ func findProgram(p spawn.Program) (string, error) {
 	search, _ := environ.Lookup(p.Env, "PATH")
 	for _, dir := range filepath.SplitList(search) {
 		path := filepath.Join(absolute(p.Dir, dir), name)
-		if info, err := os.Stat(path); err != nil || info.IsDir() {
+		if info, err := statFor(p, path); err != nil || info.IsDir() {
 			continue
 		} else if info.Mode()&0o111 != 0 {
 			return path, nil
@@ -133,7 +150,7 @@ func startFailure(p spawn.Program, err error) error {
 		return &process.StartError{Status: statusCannotRun, Message: err.Error()}
 	}
 	status, reason := statusCannotRun, err.Error()
-	switch _, missing := os.Stat(absolute(p.Dir, p.Path)); {
+	switch _, missing := statFor(p, absolute(p.Dir, p.Path)); {
 	case errors.Is(err, errNotOnPath):
 		status = statusNotFound
 	case errors.Is(err, fs.ErrNotExist) && missing != nil:

@@ -70,7 +70,7 @@ func (s *server) openTerminal(user string) ([]*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if owner, err := s.account(user); err == nil {
+	if owner, err := s.account(user, ""); err == nil {
 		_ = slave.Chown(owner.UID, owner.GID)
 	}
 	return []*os.File{master, slave}, nil

@@ -3,11 +3,14 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/trust"
+	"paddock/internal/driver"
 	"paddock/internal/image/origin"
 	"paddock/internal/net/policy"
 	"paddock/internal/place/gitrepo"
@@ -28,8 +31,8 @@ func (p *Plan) Definition(store trust.Store) trust.Definition {
 			d.Files = append(d.Files, target)
 		}
 	}
-	if p.Image.build != nil && !p.Options.Additions.ChosenImage {
-		d.BuildInputs = p.Image.build.CommandInputs
+	if (p.Image.build != nil || p.Image.Devcontainer != nil) && !p.Options.Additions.ChosenImage {
+		d.BuildInputs = p.Image.buildInputs
 	}
 	if history := p.Options.History; history != nil {
 		d.Revision = history.Revision
@@ -51,7 +54,7 @@ func (p *Plan) Access() trust.Access {
 	}
 	rules, _ := p.Recipe.Egress.Rules() // the parser has checked them
 	access := trust.Access{Egress: rules, Packages: p.Recipe.Egress.AllowsPackages()}
-	for _, text := range p.Recipe.Ports {
+	for _, text := range slices.Concat(p.Recipe.Ports, p.containerPorts()) {
 		port, _ := policy.ParseForward(text)
 		access.Openings = append(access.Openings, fmt.Sprintf("be reached from this machine at its port %d", port.Box))
 	}
@@ -74,27 +77,64 @@ func (p *Plan) Access() trust.Access {
 	return access
 }
 
+// sources are the box's own image, and those of its dev container's services.
+func (s ImageSource) sources() []driver.ImageSource {
+	sources := []driver.ImageSource{{Reference: s.reference, Build: s.build}}
+	for _, service := range s.Devcontainer.OtherServices() {
+		sources = append(sources, service.Source)
+	}
+	return sources
+}
+
 // definingFiles are those beside the recipe that say how the image is made.
 func (s ImageSource) definingFiles() []string {
 	var files []string
-	if s.Devcontainer != nil {
-		files = append(files, s.Devcontainer.File)
+	if c := s.Devcontainer; c != nil {
+		files = append([]string{c.File}, c.composeFiles...)
 	}
-	if s.build != nil {
-		files = append(files, s.build.Dockerfile)
+	for _, source := range s.sources() {
+		if source.Build != nil {
+			files = append(files, source.Build.Dockerfile)
+		}
 	}
 	return append(files, s.links...)
 }
 
+// buildInputs lists the files that making the image runs or reads while it has a network, with their change times.
+func (s ImageSource) buildInputs() map[string]int64 {
+	inputs := map[string]int64{}
+	if s.Devcontainer != nil {
+		inputs = s.Devcontainer.FeatureRequest().LocalFiles()
+	}
+	for _, source := range s.sources() {
+		if source.Build != nil {
+			maps.Copy(inputs, source.Build.CommandInputs())
+		}
+	}
+	return inputs
+}
+
 // digest is a hash of what making the image does with the network. It is empty if that is nothing.
 func (s ImageSource) digest() string {
+	var parts []string
+	for _, source := range s.sources() {
+		parts = append(parts, digestOf(source))
+	}
+	if c := s.Devcontainer; c != nil && len(c.Features) > 0 {
+		features, _ := json.Marshal(c.Features)
+		parts = append(parts, trust.Digest(features))
+	}
+	return strings.Join(parts, " ")
+}
+
+func digestOf(source driver.ImageSource) string {
 	switch {
-	case s.reference != nil && s.reference.Kind == origin.Registry:
-		return s.reference.Name
-	case s.build == nil:
+	case source.Reference != nil && source.Reference.Kind == origin.Registry:
+		return source.Reference.Name
+	case source.Build == nil:
 		return ""
 	}
-	text, _ := textfile.Read(s.build.Dockerfile) // the build says what is wrong with it
-	args, _ := json.Marshal(s.build.Args)
-	return trust.Digest(fmt.Appendf(nil, "%q %q %s %s", s.build.Context, s.build.Target, args, text))
+	text, _ := textfile.Read(source.Build.Dockerfile) // the build says what is wrong with it
+	args, _ := json.Marshal(source.Build.Args)
+	return trust.Digest(fmt.Appendf(nil, "%q %q %s %s", source.Build.Context, source.Build.Target, args, text))
 }

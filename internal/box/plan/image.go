@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -17,7 +16,6 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/image"
 	"paddock/internal/image/build"
-	"paddock/internal/image/devcontainer"
 	"paddock/internal/image/origin"
 	"paddock/internal/sys/portable"
 	"paddock/internal/sys/state"
@@ -28,7 +26,7 @@ type ImageSource struct {
 	word         string // a bare name: see Choose
 	reference    *origin.Reference
 	build        *build.Request
-	Devcontainer *devcontainer.Container
+	Devcontainer *Container
 
 	base      string
 	reads     []recipe.HostPath
@@ -52,7 +50,7 @@ func (p *Plan) resolveImage() error {
 	case written.Name != "":
 		return s.resolveReference(written.Name)
 	case written.Devcontainer != "":
-		return s.resolveContainer(name, written.Devcontainer, p.Workdir)
+		return p.resolveContainer(name, written.Devcontainer)
 	}
 	return s.resolveBuild(name, written)
 }
@@ -142,39 +140,6 @@ func readBuildSecret(path string) ([]byte, error) {
 	return value, err
 }
 
-func (s *ImageSource) resolveContainer(name, written, workdir string) error {
-	s.noteLinks(written)
-	file, err := s.read(written)
-	if err == nil {
-		file, err = devcontainer.Find(file)
-	}
-	if err == nil {
-		s.noteLinks(file)
-		file, err = s.readLiteral(file)
-	}
-	if err == nil {
-		s.Devcontainer, err = devcontainer.Read(file, s.base, workdir, os.LookupEnv)
-	}
-	if err != nil {
-		return err
-	}
-	c := s.Devcontainer
-	s.variables = c.HostVariables
-	if c.Compose != nil {
-		return fmt.Errorf("%s: dockerComposeFile is not supported: name the service's image or Dockerfile in the recipe", c.File)
-	}
-	if c.Image != "" {
-		reference, err := origin.ParseRegistry(c.Image)
-		s.reference = &reference
-		return err
-	}
-	s.noteLinks(c.Dockerfile)
-	dockerfile, dockerfileErr := s.readLiteral(c.Dockerfile)
-	context, contextErr := s.readLiteral(c.Context)
-	s.build = &build.Request{Name: name, Dockerfile: dockerfile, Context: context, Target: c.Target, Args: c.Args}
-	return errors.Join(dockerfileErr, contextErr)
-}
-
 // ImageUsesVariables reports whether making the image reads variables of the host.
 func (p *Plan) ImageUsesVariables() bool { return len(p.Image.variables) > 0 }
 
@@ -204,8 +169,18 @@ func (s ImageSource) Choose(stateDir string) (driver.ImageSource, error) {
 // Check refuses an image that cannot be made from what is on this machine.
 func (s ImageSource) Check(stateDir string) error {
 	source, err := s.Choose(stateDir)
-	if err != nil || source.Build == nil {
+	if err != nil {
 		return err
+	}
+	if err := s.Devcontainer.check(); err != nil {
+		return err
+	}
+	return checkBuild(source)
+}
+
+func checkBuild(source driver.ImageSource) error {
+	if source.Build == nil {
+		return nil
 	}
 	if info, err := os.Stat(source.Build.Dockerfile); err != nil || !info.Mode().IsRegular() {
 		return fmt.Errorf("there is no Dockerfile at %s", source.Build.Dockerfile)

@@ -25,7 +25,7 @@ func (p *Plan) OpenNetwork(ctx context.Context) (Network, error) {
 		return Network{}, p.Wrap(err)
 	}
 	var n Network
-	for _, text := range p.Recipe.Ports {
+	for _, text := range p.Ports() {
 		if err := n.listen(text); err != nil {
 			n.Close()
 			return Network{}, p.Wrap(err)

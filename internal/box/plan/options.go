@@ -43,6 +43,10 @@ type Options struct {
 	// Warm is the state that the box starts with. Unless the caller gives one, the boot finds or
 	// makes the recipe's. A Persistent box gets only the caller's.
 	Warm *warm.State
+	// ProjectPath is where a box with no sources will have its project.
+	ProjectPath string
+	// SkipsStartCommands leaves out those that a dev container has for each start.
+	SkipsStartCommands bool
 	// TrustAll approves whatever this one boot asks for, and nothing later.
 	TrustAll bool
 	// History is set if the recipe comes from a commit.

@@ -45,7 +45,7 @@ type Plan struct {
 	Made []node.Node
 
 	// Creation are a dev container's steps, which run before the recipe's setup, and CreationInputs
-	// the files that they depend on beside the usual ones. They may be set until the image is open.
+	// the files that they depend on beside the usual ones. They are known once the image is open.
 	Creation       []warm.Step
 	CreationInputs []string
 	// CreationIsLeft says that the box has no warm state for Creation to have run in, so it must run in the box itself.
@@ -78,9 +78,6 @@ func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
 	if p.Workdir, err = recipe.ExpandBoxPath(cmp.Or(entry.Workdir, recipe.DefaultWorkdir), p.ID); err != nil {
 		return nil, p.Wrap(err)
 	}
-	if err := p.resolveImage(); err != nil {
-		return nil, p.Wrap(err)
-	}
 	for _, written := range entry.Sources {
 		s, err := p.resolveSource(written)
 		if err != nil {
@@ -94,6 +91,10 @@ func Resolve(entry recipe.Entry, options Options) (*Plan, error) {
 			return nil, p.WrapAt(written.Position, err)
 		}
 		p.Sockets = append(p.Sockets, s)
+	}
+	// A dev container has a say in where the sources go.
+	if err := p.resolveImage(); err != nil {
+		return nil, p.Wrap(err)
 	}
 	return p, p.resolveSecrets()
 }

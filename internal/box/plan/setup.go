@@ -20,7 +20,7 @@ func (p *Plan) ForSetup(dir string, sources []Source) *Plan {
 		Recipe: p.Recipe, ID: p.ID, TargetName: p.TargetName, Target: p.Target, Workdir: p.Workdir, Image: p.Image, Sources: sources,
 		search: p.search, packages: p.packages,
 		Options: Options{
-			SetupIn: dir, NestIfAble: p.Options.NestIfAble, NestedVariable: p.Options.NestedVariable,
+			SetupIn: dir, SkipsStartCommands: true, NestIfAble: p.Options.NestIfAble, NestedVariable: p.Options.NestedVariable,
 			Additions: Additions{User: added.User, HostSearchPath: added.HostSearchPath, Subject: added.Subject},
 		},
 	}
@@ -86,3 +86,6 @@ func CommandText(argv []string) string {
 func (p *Plan) MayHaveSetup() bool {
 	return p.Recipe.Setup.HasCommand() || p.Image.Devcontainer != nil || p.Options.Task != nil
 }
+
+// SetupIsOff reports whether the recipe says setup: false.
+func (p *Plan) SetupIsOff() bool { return p.Recipe.Setup != nil && !p.Recipe.Setup.HasCommand() }

@@ -26,6 +26,7 @@ func (p *Plan) checkNeeds(stateDir string) error {
 		Image: &image, User: p.Recipe.User, Variables: slices.Sorted(maps.Keys(p.Recipe.Env)), Limits: p.Recipe.Resources, Dir: stateDir,
 		Egress: rules.Mode, Secrets: len(p.secrets) > 0, HostPorts: len(p.Recipe.HostPorts) > 0, Ports: len(p.Recipe.Ports) > 0,
 		Sockets: len(p.Sockets) > 0, Publish: p.Recipe.Publish, Nested: p.nestingNeeded(),
+		Containers: len(p.Image.Devcontainer.OtherServices()) > 0,
 	}
 	for _, s := range p.Sources {
 		needs.MountPoints = append(needs.MountPoints, s.BoxPath)
@@ -73,6 +74,7 @@ func (p *Plan) Spec(ctx context.Context, ref driver.Ref, image driver.BootImage,
 		return spec, err
 	}
 	p.noteSurprises(image, note)
+	spec.Containers = p.Image.Devcontainer.containers()
 	return spec, nil
 }
 

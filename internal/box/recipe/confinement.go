@@ -149,3 +149,6 @@ func checkConfinement(r Recipe, n *yamlfile.Node, what string) error {
 	}
 	return err
 }
+
+// BoxSide returns the box's port of an item of ports.
+func BoxSide(port string) string { return port[strings.Index(port, ":")+1:] }

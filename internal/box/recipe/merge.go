@@ -43,7 +43,7 @@ func rules() map[string]rule {
 		"tools":      byName(func(r *Recipe) *[]Tool { return &r.Tools }, func(t Tool) string { return t.Name }),
 		"sources":    byName(func(r *Recipe) *[]Source { return &r.Sources }, sourceName),
 		"sockets":    byName(func(r *Recipe) *[]Socket { return &r.Sockets }, func(s Socket) string { return path.Clean(s.Path) }),
-		"ports":      byName(func(r *Recipe) *[]string { return &r.Ports }, func(port string) string { return port[strings.Index(port, ":")+1:] }),
+		"ports":      byName(func(r *Recipe) *[]string { return &r.Ports }, BoxSide),
 		"host_ports": byName(func(r *Recipe) *[]uint16 { return &r.HostPorts }, func(port uint16) string { return strconv.Itoa(int(port)) }),
 		"egress":     {clear: func(r *Recipe) { r.Egress = nil }, lay: layEgress, drop: dropHost},
 		"resources":  {clear: func(r *Recipe) { r.Resources = cgroup.Limits{} }, lay: layResources, drop: dropLimit},

@@ -83,6 +83,7 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, req
 	}
 	// A run has the workspaces' image, variables and egress, and none of their ways into the host.
 	s.Secrets, s.HostPorts, s.Command, s.Workdir = nil, nil, interpreter(), scratchDir
+	s.Options.SkipsStartCommands = true
 	s.Resources, err = runner.Resources.Parse()
 	if err != nil {
 		return nil, err

@@ -137,6 +137,7 @@ func ReadSettings(ctx context.Context, stateRoot string, root Root, image string
 		// The recipe alone cannot tell nested: false from no such key.
 		NestIfAble:     !slices.ContainsFunc(tree.Entries, func(e yamlfile.Entry) bool { return e.Key.Value == "nested" }),
 		NestedVariable: "DIM_NESTED_ENGINE",
+		ProjectPath:    ProjectPath,
 		Additions: plan.Additions{
 			ChosenImage: !ownImage, User: UserName, Env: []string{"DIM_DOCKERD_FLAGS=" + engineFlags, "DABS_ENGINE_FLAGS=" + engineFlags},
 		},

@@ -47,6 +47,9 @@ func (d Driver) checkFeatures(needs driver.Needs) error {
 	if needs.Nested != "" {
 		return driver.CannotNest(d.name)
 	}
+	if needs.Containers {
+		return driver.CannotRunServices(d.name)
+	}
 	if needs.Warm && !d.CanKeep() {
 		return d.refuse("`setup`")
 	}

@@ -43,7 +43,7 @@ func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConf
 		Above: append([]rootfs.Entry{
 			rootfs.Folder("/proc", 0o555), rootfs.Folder("/sys", 0o555), rootfs.Folder("/dev", 0o755),
 			rootfs.File("/etc/hostname", hostname+"\n"),
-			rootfs.File("/etc/hosts", spec.Network.HostsFile(hostname)),
+			rootfs.File("/etc/hosts", spec.Network.HostsFile(hostname, namesOf(spec.Containers)...)),
 			rootfs.File("/etc/resolv.conf", policy.ResolvConf()),
 		}, user.files...),
 	}
@@ -89,6 +89,7 @@ func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConf
 	slices.SortStableFunc(p.Binds, func(a, b rootfs.Bind) int {
 		return strings.Count(string(a.Target), "/") - strings.Count(string(b.Target), "/")
 	})
+	p.addContainers(spec.Containers)
 	for _, socket := range spec.Sockets {
 		p.Sockets = append(p.Sockets, wire.Text(socket.Target))
 	}
@@ -113,6 +114,23 @@ func configFor(ctx context.Context, spec driver.Spec, user boxUser) (p *bootConf
 		p.authority, err = secret.NewAuthority()
 	}
 	return p, err
+}
+
+func namesOf(containers []driver.Container) (names []string) {
+	for _, container := range containers {
+		names = append(names, container.Names...)
+	}
+	return names
+}
+
+func (p *bootConfig) addContainers(containers []driver.Container) {
+	for _, container := range containers {
+		added := rootfs.Container{Root: wire.Text(container.Root)}
+		for _, mount := range container.Mounts {
+			added.Binds = append(added.Binds, rootfs.Bind{Source: wire.Text(mount.Source), Target: wire.Text(mount.Target), ReadOnly: mount.ReadOnly})
+		}
+		p.Containers = append(p.Containers, added)
+	}
 }
 
 // temporaryFoldersOver keeps those open to all that have links in them. The top layer decides a folder's mode.

@@ -28,6 +28,8 @@ func (d *Driver) Check(_ context.Context, needs driver.Needs) error {
 		return fmt.Errorf("host_ports cannot reach a box on the server %s: remove them, or run it here", d.Server)
 	case needs.Nested != "":
 		return driver.CannotNest(d.Server)
+	case needs.Containers:
+		return driver.CannotRunServices(d.Server)
 	case needs.Publish:
 		return fmt.Errorf("publish does not work on the server %s: use ports instead", d.Server)
 	}

@@ -158,8 +158,11 @@ func ReadLayered(layers []string, name string) string {
 }
 
 // ReadOwn reads the two files from inside a box, which may have made them into anything.
-func ReadOwn() Files {
-	passwd, _ := filetree.ReadRegular("/etc/passwd", largestFile)
-	group, _ := filetree.ReadRegular("/etc/group", largestFile)
+func ReadOwn() Files { return ReadBelow("") }
+
+// ReadBelow is ReadOwn for a container of the box, given its root.
+func ReadBelow(root string) Files {
+	passwd, _ := filetree.ReadRegular(root+"/etc/passwd", largestFile)
+	group, _ := filetree.ReadRegular(root+"/etc/group", largestFile)
 	return Files{string(passwd), string(group)}
 }

@@ -85,6 +85,9 @@ type Command struct {
 	Defaults []string // variables that count only where the box lacks them
 	Workdir  string
 	User     string
+	// Root is that of one of the box's containers. The command then has none of the
+	// box's values, and its paths and its user are the container's.
+	Root string
 	// Name makes the command a detached one, which takes no Streams. It must be
 	// usable as a file's name, and new to the box.
 	Name string
@@ -103,16 +106,17 @@ type Encoded struct {
 	User, Name          string
 	Terminal            *terminal.Size
 	Signs               *activity.Signs `json:",omitempty"`
+	Root                string          `json:",omitempty"`
 }
 
 // Encode prepares a command for a message.
 func (c Command) Encode() Encoded {
-	return Encoded{wire.Texts(c.Argv), wire.Texts(c.Env), wire.Texts(c.Defaults), wire.Text(c.Workdir), c.User, c.Name, c.Terminal, c.Signs}
+	return Encoded{wire.Texts(c.Argv), wire.Texts(c.Env), wire.Texts(c.Defaults), wire.Text(c.Workdir), c.User, c.Name, c.Terminal, c.Signs, c.Root}
 }
 
 // Decode undoes Encode.
 func (e Encoded) Decode() Command {
-	return Command{wire.Strings(e.Argv), wire.Strings(e.Env), wire.Strings(e.Defaults), string(e.Workdir), e.User, e.Name, e.Terminal, e.Signs}
+	return Command{wire.Strings(e.Argv), wire.Strings(e.Env), wire.Strings(e.Defaults), string(e.Workdir), e.User, e.Root, e.Name, e.Terminal, e.Signs}
 }
 
 // Streams connect a command to its caller. A nil stream is /dev/null.

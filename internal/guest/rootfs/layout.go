@@ -35,6 +35,8 @@ type Layout struct {
 	Binds   []Bind
 	Sockets []wire.Text // paths in the box
 	Workdir wire.Text
+	// Containers are furnished once the box has its mounts.
+	Containers []Container `json:",omitempty"`
 	// Volatile says that the box's changes need not survive a power cut.
 	Volatile bool
 	// RootIsOther says that the box's user, who creates the scaffolds, is not its root.

@@ -64,6 +64,11 @@ func Build(l Layout, archive *os.File) ([]*os.File, error) {
 			return nil, err
 		}
 	}
+	for _, container := range l.Containers {
+		if err := container.furnish(); err != nil {
+			return nil, err
+		}
+	}
 	if err := os.MkdirAll(string(l.Workdir), 0o755); err != nil {
 		return nil, fmt.Errorf("create the working directory: %w", err)
 	}

@@ -26,6 +26,7 @@ const signalSetSize = 8
 // A rawLaunch holds everything that the fork needs, allocated beforehand.
 type rawLaunch struct {
 	program, dir *byte
+	root         *byte // or nil
 	argv, env    []*byte
 	credential   syscall.Credential
 	streams      [3]uintptr
@@ -45,7 +46,10 @@ func newRawLaunch(p Program) (*rawLaunch, error) {
 	if p.Namespace != nil {
 		r.namespace = p.Namespace.Fd()
 	}
-	var failures [4]error
+	var failures [5]error
+	if p.Root != "" {
+		r.root, failures[4] = syscall.BytePtrFromString(p.Root)
+	}
 	r.program, failures[0] = syscall.BytePtrFromString(p.Path)
 	r.dir, failures[1] = syscall.BytePtrFromString(p.Dir)
 	r.argv, failures[2] = syscall.SlicePtrFromStrings(p.Argv)
@@ -230,6 +234,9 @@ func (r *rawLaunch) forkLeader() (uintptr, syscall.Errno) {
 func (r *rawLaunch) exec() {
 	if r.namespace != 0 {
 		r.must(unix.SYS_SETNS, r.namespace, unix.CLONE_NEWUSER, 0)
+	}
+	if r.root != nil {
+		r.must(unix.SYS_CHROOT, uintptr(unsafe.Pointer(r.root)), 0, 0)
 	}
 	if groups := r.credential.Groups; !r.credential.NoSetGroups {
 		r.must(unix.SYS_SETGROUPS, uintptr(len(groups)), uintptr(unsafe.Pointer(unsafe.SliceData(groups))), 0)

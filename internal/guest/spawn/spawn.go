@@ -18,11 +18,12 @@ const NoTerminal = -1
 
 // A Program is a command, resolved and ready for exec.
 type Program struct {
-	Path, Dir  string
-	Argv, Env  []string
-	Credential syscall.Credential
-	Streams    [3]uintptr
-	Terminal   int // the descriptor of its controlling terminal
+	// Root, if set, is what Path and Dir start from.
+	Root, Path, Dir string
+	Argv, Env       []string
+	Credential      syscall.Credential
+	Streams         [3]uintptr
+	Terminal        int // the descriptor of its controlling terminal
 	// Namespace is a user namespace to enter, or nil.
 	Namespace *os.File
 	// AsksMediator says that the change to its user will wait for the mediator's answer.
@@ -107,7 +108,7 @@ func (s *Spawner) startAsChild(p Program) (Child, error) {
 func startDirectly(p Program) (pid int, err error) {
 	return syscall.ForkExec(p.Path, p.Argv, &syscall.ProcAttr{
 		Dir: p.Dir, Env: p.Env, Files: p.Streams[:],
-		Sys: &syscall.SysProcAttr{Setsid: true, Credential: &p.Credential},
+		Sys: &syscall.SysProcAttr{Setsid: true, Chroot: p.Root, Credential: &p.Credential},
 	})
 }
 

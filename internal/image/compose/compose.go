@@ -188,14 +188,6 @@ func (p *Project) Started(main string, chosen []string) ([]*Service, error) {
 	return order, nil
 }
 
-// NetworkOwner follows network_mode from a service that Started gave, to the one that has a network of its own.
-func (p *Project) NetworkOwner(s *Service) *Service {
-	for s.NetworkOf != "" {
-		s = p.Services[s.NetworkOf]
-	}
-	return s
-}
-
 // checkName keeps a name fit for a hosts file and for a command line.
 func checkName(at *yamlfile.Node, name string) error {
 	if fits, _ := regexp.MatchString(`^[a-zA-Z0-9][a-zA-Z0-9._-]{0,252}$`, name); !fits {

@@ -23,8 +23,6 @@ type Service struct {
 	Entrypoint, Command []string
 	Env                 map[string]string
 	User, Workdir       string
-	Restart             string
-	ShmSize             string
 	Volumes             []Volume
 	// Ports are those of the container that the file publishes.
 	Ports     []string
@@ -99,10 +97,6 @@ func (r *reader) layKey(s *Service, key string, n *yamlfile.Node, dir string) (e
 		s.User, err = n.Text(key)
 	case "working_dir":
 		s.Workdir, err = n.Text(key)
-	case "restart":
-		s.Restart, err = n.Text(key)
-	case "shm_size":
-		s.ShmSize, err = n.Text(key)
 	case "privileged":
 		s.Privileged, err = n.Bool(key)
 	case "command":
@@ -147,7 +141,7 @@ func (r *reader) layKey(s *Service, key string, n *yamlfile.Node, dir string) (e
 	case "devices", "device_cgroup_rules", "gpus", "pid", "cgroup", "cgroup_parent", "runtime", "secrets", "configs", "volumes_from", "provider", "use_api_socket":
 		addOnce(&s.Unsupported, key)
 	case "extends", "env_file": // see lay
-	case "labels", "tty", "stdin_open", "init", "expose", "logging", "pull_policy", "stop_signal", "stop_grace_period": // they change nothing in a box
+	case "labels", "tty", "stdin_open", "init", "expose", "logging", "pull_policy", "stop_signal", "stop_grace_period", "restart", "shm_size": // a box does without
 	default:
 		if !strings.HasPrefix(key, "x-") {
 			addOnce(&s.NotApplied, key)

@@ -1,5 +1,5 @@
-// Package devcontainer reads a devcontainer.json, installs its Features, and
-// merges its settings with those of the Features and of the image's label.
+// Package devcontainer reads a devcontainer.json, and merges its settings with
+// those of its Features and of the image's label.
 //
 // Read gives what the project's files say. Merge gives the rest, once the image is there.
 package devcontainer
@@ -27,6 +27,8 @@ type Container struct {
 	Target              string
 	Args                map[string]string
 	Compose             *Compose
+	Features            []FeatureUse
+	InstallOrder        []string // overrideFeatureInstallOrder
 
 	// WorkspaceFolder is where the file wants the project. It is empty if the file does not say.
 	WorkspaceFolder string
@@ -59,8 +61,7 @@ func Find(path string) (string, error) {
 	return "", fmt.Errorf("%s has no .devcontainer/devcontainer.json: give the path of the file", path)
 }
 
-// Read reads a file for the project in folder, which a box sees at workdir. An
-// empty workdir stands for the file's workspaceFolder, or else /workspaces/NAME.
+// Read reads a file for the project in folder. The workdir stands for a workspaceFolder that is not written.
 func Read(file, folder, workdir string, hostEnv func(string) (string, bool)) (*Container, error) {
 	text, err := textfile.Read(file)
 	if err != nil {
@@ -76,6 +77,9 @@ func Read(file, folder, workdir string, hostEnv func(string) (string, bool)) (*C
 // Workdir is the value of ${containerWorkspaceFolder}.
 func (c *Container) Workdir() string { return c.values.workdir }
 
+// SetWorkdir changes that for Merge, where a box cannot have the folder that the file wants.
+func (c *Container) SetWorkdir(workdir string) { c.values.workdir = workdir }
+
 func (c *Container) parse(text []byte) error {
 	top, err := parseObject(text)
 	if err != nil {
@@ -85,6 +89,7 @@ func (c *Container) parse(text []byte) error {
 	build := top.child("build")
 	c.takeImage(top, build)
 	c.takeCompose(top)
+	c.takeFeatures(top)
 	c.entry = takeEntry(top, c.File)
 	c.entry.takeHostSettings(top, build)
 	if err := top.err(); err != nil {
@@ -108,7 +113,7 @@ func (c *Container) parse(text []byte) error {
 }
 
 // editorKeys describe the file or set up an editor, and so mean nothing to a box.
-var editorKeys = []string{"name", "$schema", "customizations", "extensions", "settings", "portsAttributes", "otherPortsAttributes", "shutdownAction", "waitFor"}
+var editorKeys = []string{"name", "$schema", "customizations", "extensions", "settings", "portsAttributes", "otherPortsAttributes", "shutdownAction", "waitFor", "secrets"}
 
 // text takes a key out of its object. Where two keys mean the same, both are
 // taken, so that neither is reported as not applied.
@@ -117,8 +122,6 @@ func (c *Container) text(from *object, key string) string {
 }
 
 func (c *Container) takeWorkspace(top *object) {
-	given := c.values.workdir
-	c.values.workdir = cmp.Or(given, path.Join("/workspaces", path.Base(c.values.folder)))
 	c.WorkspaceFolder = c.text(top, "workspaceFolder")
 	if c.WorkspaceFolder == "" {
 		return
@@ -127,7 +130,7 @@ func (c *Container) takeWorkspace(top *object) {
 		top.fail("workspaceFolder", "an absolute path")
 	}
 	c.WorkspaceFolder = path.Clean(c.WorkspaceFolder)
-	c.values.workdir = cmp.Or(given, c.WorkspaceFolder)
+	c.values.workdir = c.WorkspaceFolder
 }
 
 func (c *Container) takeImage(top, build *object) {

@@ -22,7 +22,7 @@ func read(t *testing.T, text string) (*Container, error) {
 
 func TestRead(t *testing.T) {
 	c, err := read(t, "\ufeff// comment\r\n"+`{
-		"name": "x", "features": {}, "containerUser": "a", "remoteUser": "b",
+		"name": "x", "hostRequirements": {}, "containerUser": "a", "remoteUser": "b",
 		"build": {"dockerfile": "../Dockerfile", "context": "..", "target": "dev", "cacheFrom": "x",
 			"args": {"V": 1.10, "A": "${localEnv:SET}-${localEnv:UNSET:no}"}},
 		"containerEnv": {"PATH": "${containerEnv:PATH}:/c", "GONE": null}, /* both kinds */
@@ -31,13 +31,13 @@ func TestRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := c.Merge(image.Config{Env: []string{"PATH=/bin"}})
+	s, err := c.Merge(image.Config{Env: []string{"PATH=/bin"}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	above := filepath.Dir(filepath.Dir(c.File))
 	got := fmt.Sprintln(c.Dockerfile, c.Context, c.Target, s.RemoteUser, c.Args, c.HostVariables, c.NotApplied, s.RemoteEnv)
-	want := fmt.Sprintln(above+"/Dockerfile", above, "dev b map[A:host-no V:1.10] [SET UNSET] [features]",
+	want := fmt.Sprintln(above+"/Dockerfile", above, "dev b map[A:host-no V:1.10] [SET UNSET] [hostRequirements]",
 		"[PATH=/bin:/c:/work/app${other}]")
 	if got != want {
 		t.Errorf("got  %swant %s", got, want)

@@ -16,9 +16,7 @@ type entry struct {
 
 	containerUser, remoteUser string
 	containerEnv, remoteEnv   []variable
-	userEnvProbe              string
 	overrideCommand           *bool
-	updateRemoteUserUID       *bool
 
 	commands       []Command
 	ports          []writtenPort
@@ -39,17 +37,15 @@ const (
 	entrypoint    = "entrypoint"
 )
 
-// featureKeys are what a Feature adds to the settings. Its containerEnv goes into the image instead.
-var featureKeys = []string{onCreate, updateContent, postCreate, postStart, postAttach, entrypoint, "privileged", "capAdd", "securityOpt", "mounts"}
-
 // takeEntry takes the keys that a label may hold too.
 func takeEntry(from *object, source string) entry {
 	e := entry{source: source}
 	e.containerUser, e.remoteUser = from.text("containerUser"), from.text("remoteUser")
 	e.containerEnv, e.remoteEnv = takeEnv(from, "containerEnv"), takeEnv(from, "remoteEnv")
-	e.userEnvProbe = from.text("userEnvProbe")
-	e.overrideCommand, e.updateRemoteUserUID = from.flag("overrideCommand"), from.flag("updateRemoteUserUID")
-	from.flag("init") // every box has one
+	e.overrideCommand = from.flag("overrideCommand")
+	// Every box has an init, and its user owns the project's files.
+	from.flag("init")
+	from.flag("updateRemoteUserUID")
 
 	for _, key := range []string{entrypoint, onCreate, updateContent, postCreate, postStart, postAttach} {
 		if parts := takeCommand(from, key); len(parts) > 0 {
@@ -61,7 +57,7 @@ func takeEntry(from *object, source string) entry {
 		e.mounts = append(e.mounts, readMount(from, "mounts", raw))
 	}
 	if privileged := from.flag("privileged"); privileged != nil && *privileged {
-		e.ask("privileged", "true")
+		e.ask(Privileged)
 	}
 	for _, key := range []string{"capAdd", "securityOpt"} {
 		for _, value := range from.textOrList(key) {
@@ -84,12 +80,10 @@ func (e *entry) takeHostSettings(top, build *object) {
 	if words := build.list("options"); len(words) > 0 {
 		e.ask("build.options", words...)
 	}
-	for _, part := range takeCommand(top, initialize) {
-		e.ask(initialize, part.Argv...)
+	if len(takeCommand(top, Initialize)) > 0 {
+		e.ask(Initialize)
 	}
 }
-
-const initialize = "initializeCommand"
 
 func (e *entry) ask(key string, words ...string) {
 	e.asks = append(e.asks, Ask{Source: e.source, Key: key, Words: words})

@@ -10,21 +10,23 @@ import (
 	"paddock/internal/image"
 )
 
-// Merge lays the file over the label of the finished image, which holds the
-// Features' settings too.
+// Merge lays the Features over the label of the image, and the file over those.
 //
-// Each ${localEnv:NAME} of the label or of a Feature is among the Asks. It counts
-// as unset unless NAME is in approved, since nobody saw it when the file was trusted.
-func (c *Container) Merge(config image.Config, approved ...string) (Settings, error) {
+// A ${localEnv:NAME} of the label or of a Feature counts as unset, since nobody saw it
+// when the file was trusted. It is among the Asks.
+func (c *Container) Merge(config image.Config, features []*Feature) (Settings, error) {
 	entries, err := readLabel(config)
 	if err != nil {
 		return Settings{}, err
+	}
+	for _, feature := range features {
+		entries = append(entries, feature.entry)
 	}
 	valuesOf := func(e entry) *values {
 		own := c.values
 		own.asked = map[string]bool{}
 		if e.foreign {
-			own.hostEnv = onlyThese(approved, own.hostEnv)
+			own.hostEnv = func(string) (string, bool) { return "", false }
 		}
 		return &own
 	}
@@ -32,15 +34,6 @@ func (c *Container) Merge(config image.Config, approved ...string) (Settings, er
 	s.ContainerUser = cmp.Or(s.ContainerUser, config.User)
 	s.RemoteUser = cmp.Or(s.RemoteUser, s.ContainerUser)
 	return s, err
-}
-
-func onlyThese(names []string, lookup func(string) (string, bool)) func(string) (string, bool) {
-	return func(name string) (string, bool) {
-		if !slices.Contains(names, name) {
-			return "", false
-		}
-		return lookup(name)
-	}
 }
 
 // merge follows the specification: of single values the last wins, commands
@@ -58,13 +51,14 @@ func merge(entries []entry, imageEnv []string, valuesOf func(entry) *values) (Se
 		expand := all[i].in(s.ContainerEnv)
 		s.addSingleValues(e, expand)
 		s.addCommands(e, expand)
-		s.addAsks(e, expand)
+		s.addAsks(e, all[i].withoutHost().in(s.ContainerEnv))
 		if err := s.addPorts(e, expand); err != nil {
 			return s, err
 		}
 		for _, name := range slices.Sorted(maps.Keys(all[i].asked)) {
-			// Each source is listed, since approving the file's use says nothing of another's.
-			s.Asks = append(s.Asks, Ask{Source: e.source, Key: "localEnv", Words: []string{name}})
+			if e.foreign {
+				s.Asks = append(s.Asks, Ask{Source: e.source, Key: "localEnv", Words: []string{name}})
+			}
 		}
 	}
 	slices.SortStableFunc(s.Creation, creationOrder)
@@ -86,12 +80,7 @@ func (s *Settings) addSingleValues(e entry, expand func(string) string) {
 	s.ContainerUser = cmp.Or(expand(e.containerUser), s.ContainerUser)
 	s.RemoteUser = cmp.Or(expand(e.remoteUser), s.RemoteUser)
 	s.RemoteEnv = withVariables(s.RemoteEnv, e.remoteEnv, expand)
-	s.UserEnvProbe = cmp.Or(e.userEnvProbe, s.UserEnvProbe)
 	s.OverrideCommand = cmp.Or(e.overrideCommand, s.OverrideCommand)
-	s.UpdateRemoteUserUID = cmp.Or(e.updateRemoteUserUID, s.UpdateRemoteUserUID)
-	if e.workspaceMount != nil {
-		s.WorkspaceMount = expandMount(*e.workspaceMount, expand)
-	}
 }
 
 func (s *Settings) addCommands(e entry, expand func(string) string) {
@@ -114,16 +103,15 @@ func (s *Settings) addCommands(e entry, expand func(string) string) {
 }
 
 func (s *Settings) addAsks(e entry, expand func(string) string) {
+	if e.workspaceMount != nil {
+		s.WorkspaceMount = expandMount(*e.workspaceMount, expand)
+	}
 	add := func(ask Ask) { s.Asks = append(slices.DeleteFunc(s.Asks, ask.isSame), ask) }
 	for _, written := range e.mounts {
 		mount := expandMount(written, expand)
 		add(Ask{Source: e.source, Key: "mounts", Words: []string{mount.String()}, Mount: mount})
 	}
 	for _, ask := range e.asks {
-		// That command never runs, so its variables need no trust.
-		if ask.Key != initialize {
-			ask.Words = expandAll(ask.Words, expand)
-		}
 		add(ask)
 	}
 }

@@ -2,8 +2,11 @@ package devcontainer
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+
+	"paddock/internal/sys/shell"
 )
 
 // Settings say how a dev container's box is run. Their variables are substituted.
@@ -27,8 +30,7 @@ type Settings struct {
 	// Asks is everything that wants more authority than a box has.
 	Asks []Ask
 
-	UserEnvProbe                         string // empty if nobody says
-	OverrideCommand, UpdateRemoteUserUID *bool  // nil if nobody says
+	OverrideCommand *bool // nil if nobody says
 }
 
 // A Command is one lifecycle key of one source.
@@ -36,6 +38,19 @@ type Command struct {
 	Source string // the file's path, "the Feature ID" or "the image's label"
 	Key    string // such as postCreateCommand
 	Parts  []Part // at least one; they run side by side, and all must succeed
+}
+
+// Argv gives one process for the whole command.
+func (c Command) Argv() []string {
+	if len(c.Parts) == 1 {
+		return c.Parts[0].Argv
+	}
+	var starts, waits strings.Builder
+	for i, part := range c.Parts {
+		fmt.Fprintf(&starts, "%s & job%d=$!\n", shell.Line(part.Argv...), i)
+		fmt.Fprintf(&waits, "wait $job%d || { status=$?; printf '%%s\\n' %s >&2; }\n", i, shell.Quote(part.Name+" failed"))
+	}
+	return []string{"/bin/sh", "-c", "status=0\n" + starts.String() + waits.String() + "exit $status"}
 }
 
 // A Part is one process. A string has become /bin/sh -c STRING.
@@ -74,19 +89,21 @@ func (m Mount) String() string {
 	return strings.Join(slices.Concat(fields, m.Options), ",")
 }
 
+// Two keys of an Ask.
+const (
+	Privileged = "privileged"
+	Initialize = "initializeCommand"
+)
+
 // An Ask is a setting that wants authority. Whoever boots the box grants it or refuses it by name.
 type Ask struct {
 	Source string // as in a Command
 	// Key is mounts, privileged, capAdd, securityOpt, runArgs, build.options,
 	// initializeCommand or localEnv.
 	Key string
-	// Words are the value: one word, or all of runArgs, of build.options or of a command.
+	// Words are the value: one word at most, or all of runArgs or of build.options.
 	Words []string
 	Mount *Mount // for mounts
-}
-
-func (a Ask) String() string {
-	return a.Key + " " + strings.Join(a.Words, " ") + " (from " + a.Source + ")"
 }
 
 // isSame reports whether two asks want the same thing, or a mount in the same place.

@@ -18,6 +18,13 @@ type values struct {
 	asked                 map[string]bool // the host's variables that were looked up
 }
 
+// withoutHost leaves the host's variables as they are written. It is for what is
+// never granted, and so needs no trust.
+func (v values) withoutHost() *values {
+	v.hostEnv = nil
+	return &v
+}
+
 // in returns expand for a box with that environment.
 func (v *values) in(boxEnv []string) func(string) string {
 	return func(text string) string { return v.expand(text, boxEnv) }
@@ -42,6 +49,9 @@ func (v *values) value(form string, boxEnv []string) string {
 	name, fallback, _ := strings.Cut(rest, ":")
 	switch kind {
 	case "localEnv", "env":
+		if v.hostEnv == nil {
+			break
+		}
 		v.asked[name] = true
 		if value, ok := v.hostEnv(name); ok {
 			return value

@@ -109,9 +109,9 @@ func (p *packer) finish() (summary, error) {
 	if bytes.HasSuffix(firstLine, []byte("\r")) || bytes.HasPrefix(firstLine, []byte("\ufeff")) {
 		return summary{}, fmt.Errorf("its %s has CRLF line ends or a byte order mark, and no shell runs that: save it as plain UTF-8 with LF", scriptName)
 	}
-	description, err := textfile.Decode(p.wanted[descriptionName])
+	description, err := textfile.Decode(descriptionName, p.wanted[descriptionName])
 	if err != nil {
-		return summary{}, fmt.Errorf("%s: %w", descriptionName, err)
+		return summary{}, err
 	}
 	err = p.archive.Close()
 	return summary{Digest: fmt.Sprintf("%x", sha256.Sum256(p.buffer.Bytes())), Description: description}, err

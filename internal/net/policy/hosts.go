@@ -12,20 +12,20 @@ import (
 func ResolvConf() string { return "nameserver " + AliasAddress().String() + "\n" }
 
 // HostsFile is the /etc/hosts of a box with the given name.
-func (p Policy) HostsFile(hostname string) string {
+func (p Policy) HostsFile(hostname string, otherNames ...string) string {
 	hosts, _ := os.ReadFile("/etc/hosts")
-	return p.hostsFile(hostname, string(hosts))
+	return p.hostsFile(strings.Join(append([]string{hostname}, otherNames...), " "), string(hosts))
 }
 
 // hostsFile takes over the host's names for loopback, which in a box mean the
 // box. Its other names are left to the supervisor if there is one to ask,
 // because that follows changes and knows a connection by its synthetic address.
-func (p Policy) hostsFile(hostname, hosts string) string {
+func (p Policy) hostsFile(ownNames, hosts string) string {
 	// Lists that block advertising have megabytes, which every look-up would read.
 	const largest = 64 << 10
 	var file strings.Builder
 	// On a line of its own, or the box's full name would be localhost.
-	file.WriteString("127.0.0.1\tlocalhost\n127.0.0.1\t" + hostname + "\n::1\tlocalhost ip6-localhost ip6-loopback\n")
+	file.WriteString("127.0.0.1\tlocalhost\n127.0.0.1\t" + ownNames + "\n::1\tlocalhost ip6-localhost ip6-loopback\n")
 	isTaken := func(name string) bool {
 		return slices.Contains([]string{"localhost", "ip6-localhost", "ip6-loopback"}, name) || p.IsAlias(NormalName(name))
 	}

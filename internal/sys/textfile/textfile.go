@@ -32,12 +32,17 @@ func From(file *os.File, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Decode(file.Name(), data)
+}
+
+// Decode is Read for the bytes of a file with that name.
+func Decode(name string, data []byte) ([]byte, error) {
 	if len(data) > Largest {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB", file.Name(), Largest>>20)
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", name, Largest>>20)
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || bytes.IndexByte(data, 0) >= 0 {
-		return nil, fmt.Errorf("%s is not text: save it as UTF-8", file.Name())
+		return nil, fmt.Errorf("%s is not text: save it as UTF-8", name)
 	}
 	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), nil
 }
