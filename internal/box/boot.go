@@ -238,7 +238,8 @@ func (l *Launcher) start(ctx context.Context, p *plan.Plan, inputs bootInputs, b
 			return nil, err
 		}
 	}
-	if p.Stays() {
+	// Detached commands keep their logs there.
+	if p.Stays() || p.Image.Devcontainer != nil {
 		if err := box.MakeSpaces(); err != nil {
 			return nil, err
 		}

@@ -105,6 +105,9 @@ func startInSubfolder(p *plan.Plan, place node.Node) {
 	if place.Worktree == nil || !state.Within(s.Host.Path, place.Worktree.Repo) || !state.Within(p.Workdir, s.BoxPath) {
 		return
 	}
+	if c := p.Image.Devcontainer; c != nil && c.WorkspaceFolder != "" && p.Workdir != s.BoxPath {
+		return // that has chosen the subfolder
+	}
 	subfolder, _ := filepath.Rel(place.Worktree.Repo, s.Host.Path)
 	below, _ := filepath.Rel(s.BoxPath, p.Workdir)
 	if filetree.IsRealDir(filepath.Join(placePath(place), subfolder)) {

@@ -94,7 +94,8 @@ func (p *Plan) placeProject() {
 		return
 	}
 	main, inside := c.workspaceView()
-	if s := p.projectSource(); s != nil && s.BoxPath == c.boxFolder && main.part == "." && p.isFree(main.target, s.BoxPath) {
+	s := p.projectSource()
+	if s != nil && s.BoxPath == c.boxFolder && main.part == "." && p.isFree(main.target, s.BoxPath) {
 		c.views = append(c.views, view{s.BoxPath, "."})
 		p.moveTree(s.BoxPath, main.target)
 		c.boxFolder = main.target
@@ -105,7 +106,7 @@ func (p *Plan) placeProject() {
 		return // its links wait until the home is known
 	}
 	c.SetWorkdir(path.Join(c.boxFolder, main.part, inside))
-	if p.Workdir == c.boxFolder && p.Options.ProjectPath == "" {
+	if s != nil && p.Workdir == s.BoxPath {
 		p.Workdir = c.Workdir()
 	}
 }

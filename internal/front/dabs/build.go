@@ -65,7 +65,7 @@ func (a *app) planBuild(argument string, forTasks bool) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := a.engine.Images.CheckBuild(p); err != nil || !p.MayHaveSetup() {
+	if err := a.engine.Images.CheckBuild(p); err != nil || !p.Recipe.Setup.HasCommand() {
 		return p, err
 	}
 	return a.engine.Planner.Plan(entry, plan.Options{})

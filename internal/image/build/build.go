@@ -63,6 +63,7 @@ func Image(ctx context.Context, store *image.Store, runner Runner, request Reque
 	if err != nil {
 		return image.Image{}, err
 	}
+	file.origin = request.Origin
 	b := &builder{Request: request, store: store, runner: runner, file: file, stages: map[int]*stage{}, pulled: map[string]image.Image{}}
 	if b.Base != nil {
 		b.Args, b.pulled["base"] = with(b.Args, BaseArg, "base"), *b.Base
@@ -104,6 +105,7 @@ func (b *builder) rehearse(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	file.origin = b.Origin
 	rehearsal := *b
 	rehearsal.file, rehearsal.globals, rehearsal.stages, rehearsal.rehearsing = file, nil, map[int]*stage{}, true
 	_, err = rehearsal.build(ctx)

@@ -26,6 +26,8 @@ type dockerfile struct {
 	globals []instructions.ArgCommand
 	stages  []instructions.Stage
 	escape  rune
+	// origin is named in errors, in place of a generated file's line.
+	origin string
 }
 
 func readDockerfile(path string) (*dockerfile, error) {
@@ -71,6 +73,8 @@ func (f *dockerfile) at(location []parser.Range, err error) error {
 	switch {
 	case errors.As(err, &earlier):
 		return earlier
+	case f.origin != "":
+		return lineError{fmt.Errorf("%s: %w", f.origin, err)}
 	case len(location) == 0 || location[0].Start.Line == 0:
 		return lineError{fmt.Errorf("%s: %w", f.path, err)}
 	}

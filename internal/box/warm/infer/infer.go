@@ -91,5 +91,9 @@ func (s Setup) Env(tree, workdir string) []string {
 	if strings.Contains(programs, ":") {
 		return nil // no PATH could name it
 	}
-	return []string{"PATH=" + programs + ":$PATH"}
+	env := []string{"PATH=" + programs + ":$PATH"}
+	if chosen.manager == "uv" {
+		env = append(env, "UV_LINK_MODE=copy") // its cache and the tree are on two filesystems
+	}
+	return env
 }

@@ -181,7 +181,11 @@ func (s *seeder) yarn() {
 	for _, match := range found(`^ +resolved "?http\S+#([0-9a-f]{40})`, lock) {
 		wanted[match[0]] = true
 	}
-	s.from(firstFolder(os.Getenv("YARN_CACHE_FOLDER"), amongCaches("yarn")), "yarn", func(c cache) {
+	usual := amongCaches("yarn")
+	if os.Geteuid() == 0 && runtime.GOOS == "linux" {
+		usual = "/usr/local/share/.cache/yarn"
+	}
+	s.from(firstFolder(os.Getenv("YARN_CACHE_FOLDER"), usual), "yarn", func(c cache) {
 		each(c.glob("v6/npm-*"), func(folder string) {
 			name := strings.TrimSuffix(folder, "-integrity")
 			if !wanted[name[strings.LastIndex(name, "-")+1:]] {

@@ -130,7 +130,7 @@ func each[T any](items []T, work func(T)) {
 func isPlain(name string) bool { return filepath.IsLocal(name) && path.Clean(name) == name }
 
 func (c cache) list(dir string) []filetree.Entry {
-	if dir != "" && !isPlain(dir) {
+	if !isPlain(dir) {
 		return nil
 	}
 	entries, _ := c.root.List(dir)
@@ -138,7 +138,7 @@ func (c cache) list(dir string) []filetree.Entry {
 }
 
 // glob returns the paths that match a pattern of ours.
-func (c cache) glob(pattern string) []string { return c.globBelow("", pattern) }
+func (c cache) glob(pattern string) []string { return c.globBelow(".", pattern) }
 
 func (c cache) globBelow(folder, pattern string) []string {
 	found := []string{folder}

@@ -8,7 +8,7 @@ for kind in $(ls $seeds); do
 	case $kind in
 	npm) plant npm "${npm_config_cache:-${NPM_CONFIG_CACHE:-$HOME/.npm}}/_cacache" ;;
 	pnpm) plant pnpm ~/.local/share/pnpm/store ;;
-	yarn) plant yarn "${YARN_CACHE_FOLDER:-$cache/yarn}" ;;
+	yarn) ! has yarn || plant yarn "$(cd / && yarn --offline cache dir | sed 's|/v6$||')" ;;
 	berry) plant berry "${YARN_GLOBAL_FOLDER:-$HOME/.yarn/berry}/cache" ;;
 	bun) plant bun "${BUN_INSTALL_CACHE_DIR:-${BUN_INSTALL:-$HOME/.bun}/install/cache}" ;;
 	uv) plant uv "${UV_CACHE_DIR:-$cache/uv}" ;;
