@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 
@@ -69,9 +70,14 @@ func useOwnTools() error {
 			}
 		}
 	}
+	account, err := user.Current()
+	if err != nil {
+		return err
+	}
 	dabs, _, _ := strings.Cut(os.Getenv("PATH"), ":")
-	// .ci/install puts pnpm there.
-	return os.Setenv("PATH", strings.Join([]string{dabs, filepath.Join(goroot, "bin"), "/opt/paddock-npm/node_modules/.bin", "/usr/bin", "/bin"}, ":"))
+	// .ci/install puts pnpm there. Debian's cargo is too old for the registry, so rustup's comes first.
+	folders := []string{dabs, goroot + "/bin", "/opt/paddock-npm/node_modules/.bin", account.HomeDir + "/.cargo/bin", "/usr/bin", "/bin"}
+	return errors.Join(os.Setenv("PATH", strings.Join(folders, ":")), os.Setenv("RUSTUP_HOME", account.HomeDir+"/.rustup"))
 }
 
 func (p testedProject) run() error {

@@ -110,6 +110,10 @@ func (p *Plan) AddTools(spec *driver.Spec, image driver.BootImage, note func(mes
 		view.Mounts = append(view.Mounts, mounts...)
 		view.Env = append(view.Env, found.Env...)
 	}
+	if p.Options.SetupIsInferred && p.worksFromSeeds() {
+		// They would otherwise wait minutes for a network that there is not.
+		view.Env = append(view.Env, "npm_config_fetch_retries=0", "PIP_RETRIES=0", "UV_HTTP_RETRIES=0", "CARGO_NET_RETRY=0")
+	}
 	if p.Recipe.Egress.AllowsPackages() {
 		view.Notes = append(view.Notes, p.registries().Notes(p.Recipe.HostPorts)...)
 	}

@@ -77,6 +77,15 @@ func (s Setup) Line() string {
 // Env returns the variables of a box that starts from the result, given where it has the tree
 // and where its command starts. They go before the recipe's own.
 func (s Setup) Env(tree, workdir string) []string {
+	env := s.pythonEnv(tree, workdir)
+	if slices.ContainsFunc(s.projects, func(p project) bool { return p.language == node }) {
+		// In a new home npm would look for a newer npm, which takes a fifth of a second in each task.
+		env = append(env, "npm_config_update_notifier=false")
+	}
+	return env
+}
+
+func (s Setup) pythonEnv(tree, workdir string) []string {
 	pythons := slices.DeleteFunc(slices.Clone(s.projects), func(p project) bool { return p.language != python })
 	if len(pythons) == 0 {
 		return nil

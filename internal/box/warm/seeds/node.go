@@ -47,7 +47,7 @@ func (s *seeder) npm() {
 	_ = json.Unmarshal([]byte(text), &lock) // npm will say what is wrong with it
 	s.from(firstFolder(npmSetting("cache"), atHome(".npm"))+"/_cacache", "npm", func(c cache) {
 		each(integritiesIn(text), func(i integrity) { c.copy(i.npmPath()) })
-		unresolved := map[string]integrity{}
+		unresolved := npmWanted{lists: map[string]integrity{}, archives: map[integrity]bool{}}
 		for folder, entry := range lock.Packages {
 			const modules = "node_modules/"
 			at := strings.LastIndex(folder, modules)
@@ -58,10 +58,11 @@ func (s *seeder) npm() {
 			if entry.Name == "" {
 				entry.Name = folder[at+len(modules):]
 			}
-			unresolved[strings.ReplaceAll(entry.Name, "/", "%2f")] = hashes[0]
+			unresolved.lists[strings.ReplaceAll(entry.Name, "/", "%2f")] = hashes[0]
+			unresolved.archives[hashes[0]] = true
 		}
-		if len(unresolved) > 0 {
-			each(c.glob("index-v5/*/*/*"), func(bucket string) { c.copyVersionLists(bucket, unresolved) })
+		if len(unresolved.lists) > 0 {
+			each(c.glob("index-v5/*/*/*"), func(bucket string) { c.copyRequests(bucket, unresolved) })
 		}
 	})
 }
@@ -86,8 +87,16 @@ type npmEntry struct {
 	} `json:"metadata"`
 }
 
-// copyVersionLists serves a lock file that leaves out addresses. npm then asks the registry for each package's versions.
-func (c cache) copyVersionLists(bucket string, wanted map[string]integrity) {
+// npmWanted are the packages for which a lock file leaves out the address. npm then
+// asks the registry for the list of versions, and for the archive by its address.
+type npmWanted struct {
+	// lists has the hash of an archive, by its package's name as an address spells it.
+	lists    map[string]integrity
+	archives map[integrity]bool
+}
+
+// copyRequests takes the cached answers to those requests out of one file of the index.
+func (c cache) copyRequests(bucket string, wanted npmWanted) {
 	// Of several lines for one request, the last counts.
 	latest := map[string]npmEntry{}
 	for line := range bytes.Lines(c.read(bucket)) {
@@ -99,9 +108,14 @@ func (c cache) copyVersionLists(bucket string, wanted map[string]integrity) {
 	}
 	var kept bytes.Buffer
 	for _, entry := range latest {
-		archive, isWanted := wanted[path.Base(entry.Key)]
-		list := integritiesIn(entry.Integrity)
-		if !isWanted || len(list) == 0 || !c.copy(archive.npmPath()) || !c.copy(list[0].npmPath()) {
+		answer := integritiesIn(entry.Integrity)
+		if len(answer) == 0 {
+			continue
+		}
+		// A list is taken only with the archive, whose hash shows that the project knows the package.
+		archive, isList := wanted.lists[path.Base(entry.Key)]
+		isWanted := wanted.archives[answer[0]] || isList && c.copy(archive.npmPath())
+		if !isWanted || !c.copy(answer[0].npmPath()) {
 			continue
 		}
 		record, _ := json.Marshal(entry) // it was read from JSON
