@@ -108,7 +108,7 @@ func explain(ctx context.Context, err error, verb, stderr string) error {
 	case !failed:
 		return err
 	case !exit.Exited():
-		return fmt.Errorf("git %s %w (%v): try again", verb, ErrKilled, exit)
+		return fmt.Errorf("git %s %w (%s): try again", verb, ErrKilled, exit.String())
 	}
 	return &Error{Verb: verb, Status: exit.ExitCode(), Stderr: strings.TrimSpace(stderr)}
 }

@@ -27,6 +27,7 @@ var staysHere = map[string]string{
 	"Ports":              "they are carried from here",
 	"Companion":          "it runs here",
 	"Sockets":            "Check refuses them",
+	"Containers":         "Check refuses them",
 	"Publish":            "Check refuses it",
 	"Nested":             "Check refuses it",
 	"Network.HostPorts":  "Check refuses them",

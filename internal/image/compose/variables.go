@@ -84,7 +84,7 @@ func expandBraced(inner string, lookUp func(string) (string, bool)) (string, err
 		return value, nil
 	}
 	operation, emptyIsUnset := strings.CutPrefix(inner[len(name):], ":")
-	if name == "" || operation == "" || !strings.Contains("-+?", operation[:1]) {
+	if name == "" || strings.IndexAny(operation, "-+?") != 0 {
 		return "", fmt.Errorf("${%s} is no variable: write $$ for a dollar sign", inner)
 	}
 	set = set && (value != "" || !emptyIsUnset)

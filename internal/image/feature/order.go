@@ -72,5 +72,5 @@ func errCircle(features []*feature) error {
 	for _, f := range features {
 		ids = append(ids, f.ID)
 	}
-	return fmt.Errorf("Features wait for each other in a circle, through dependsOn or installsAfter: look at %s", strings.Join(ids, ", "))
+	return fmt.Errorf("some Features wait for each other in a circle, through dependsOn or installsAfter: look at %s", strings.Join(ids, ", "))
 }
