@@ -33,11 +33,14 @@ type File struct {
 	// Risk says why the host may run or follow the file without being asked.
 	Risk string `json:"authority,omitempty"`
 
-	result git.Entry
+	former, result git.Entry
 }
 
+// Entries returns what the file was and what it becomes, in the form that is shown.
+func (f File) Entries() (before, after git.Entry) { return f.former, f.result }
+
 func newFile(d git.Difference) File {
-	file := File{Path: d.Path, Status: "modified", Mode: describeMode(d.Old.Mode, d.New.Mode), result: d.New}
+	file := File{Path: d.Path, Status: "modified", Mode: describeMode(d.Old.Mode, d.New.Mode), former: d.Old, result: d.New}
 	if d.Old.Mode == git.Absent {
 		file.Status = "added"
 	} else if d.New.Mode == git.Absent {

@@ -23,6 +23,7 @@ type Set struct {
 	History
 
 	repo git.Repo
+	host Host
 	// shownFrom and shownTo are the compared trees as a checkout has them, without the files that are too large.
 	shownFrom, shownTo string
 	// asText are files whose lines are shown although Git takes them for binary.
@@ -51,7 +52,7 @@ type Host struct {
 // Describe lists what a merge changes. The repository must have no working
 // tree with attributes, which could make a file look binary.
 func Describe(ctx context.Context, repo git.Repo, m Merge, host Host) (*Set, error) {
-	s := &Set{Merge: m, repo: repo.WithoutIndex()}
+	s := &Set{Merge: m, repo: repo.WithoutIndex(), host: host}
 	differences, err := m.Differences(ctx, s.repo)
 	if err != nil {
 		return nil, err
