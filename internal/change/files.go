@@ -140,16 +140,16 @@ func (s *Set) showInstead(ctx context.Context, replaced []git.Difference) (err e
 	for _, d := range replaced {
 		before[d.Path], after[d.Path] = d.Old, d.New
 	}
-	if s.shownFrom, err = s.treeWith(ctx, s.from, before); err != nil {
+	if s.shownFrom, err = treeWith(ctx, s.repo, s.from, before); err != nil {
 		return err
 	}
-	s.shownTo, err = s.treeWith(ctx, s.to, after)
+	s.shownTo, err = treeWith(ctx, s.repo, s.to, after)
 	return err
 }
 
 // treeWith returns a tree like the given one, with other entries at some paths.
-func (s *Set) treeWith(ctx context.Context, tree string, entries map[string]git.Entry) (edited string, err error) {
-	err = s.repo.WithEmptyTree(func(repo git.Repo) error {
+func treeWith(ctx context.Context, repo git.Repo, tree string, entries map[string]git.Entry) (edited string, err error) {
+	err = repo.WithEmptyTree(func(repo git.Repo) error {
 		repo = repo.WithIndex(filepath.Join(repo.Dir, "index")).WithConfig("core.protectNTFS=false", "core.sparseCheckout=false")
 		if _, err := repo.Run(ctx, "read-tree", tree); err != nil {
 			return err

@@ -214,14 +214,23 @@ func (r Repo) MergeBases(ctx context.Context, a, b string) ([]string, error) {
 // MergeTree merges two commits without touching any file or ref. It returns
 // the tree, or else the files that conflict.
 func (r Repo) MergeTree(ctx context.Context, ours, theirs string) (tree string, conflicts []string, err error) {
+	tree, conflicts, err = r.MergeTreeWithMarkers(ctx, ours, theirs)
+	if len(conflicts) > 0 {
+		return "", conflicts, err
+	}
+	return tree, nil, err
+}
+
+// MergeTreeWithMarkers is MergeTree, but gives a tree after a conflict too, with Git's markers in its files.
+func (r Repo) MergeTreeWithMarkers(ctx context.Context, ours, theirs string) (tree string, conflicts []string, err error) {
 	fields, err := r.Fields(ctx, nil, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
 	switch {
 	case err == nil && len(fields) > 0:
 		return fields[0], nil, nil
 	case ExitedWith(err, 1) && len(fields) > 1:
-		return "", fields[1:], nil
+		return fields[0], fields[1:], nil
 	case ExitedWith(err, 1) && len(fields) == 1:
-		return "", []string{"a renamed folder"}, nil
+		return fields[0], []string{"a renamed folder"}, nil
 	case ExitedWith(err, 129):
 		return "", nil, errors.New("merging needs Git 2.38 or later: upgrade it")
 	}

@@ -17,15 +17,33 @@ import (
 // Checks says whether a review's commit has passed the workflows of target, the
 // commit that it would be merged into. It queues the run if there is none yet.
 func (s *Service) Checks(ctx context.Context, r review.Review, target string) []review.Check {
+	return s.checks(ctx, r, target, (*queue).runFor)
+}
+
+// Known is Checks for a listing, and queues nothing.
+func (s *Service) Known(ctx context.Context, r review.Review, target string) []review.Check {
+	return s.checks(ctx, r, target, func(q *queue, _ context.Context, r review.Review, _ string) (Run, error) {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		for _, run := range slices.Backward(q.runs) {
+			if run.Review == r.Number && run.Commit == r.Head && run.Status != workflow.Cancelled {
+				return run, nil
+			}
+		}
+		return Run{}, nil
+	})
+}
+
+func (s *Service) checks(ctx context.Context, r review.Review, target string, find func(*queue, context.Context, review.Review, string) (Run, error)) []review.Check {
 	runner, err := s.Runner(r.Project)
 	if project.IsMissing(err) {
 		return nil
 	}
 	var run Run
 	if err == nil {
-		run, err = s.queue(r.Project).runFor(ctx, r, target)
+		run, err = find(s.queue(r.Project), ctx, r, target)
 	}
-	check := review.Check{Name: "CI", Status: review.Pending}
+	check := review.Check{Name: review.CIName, Status: review.Pending}
 	see := fmt.Sprintf("`dim ci log %s %d`", r.Project, run.Number)
 	switch {
 	case err != nil:

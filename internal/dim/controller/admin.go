@@ -93,17 +93,29 @@ type Listing struct {
 	All     bool   `json:"all"`
 }
 
+// A DiffRequest asks for a review's diff.
+type DiffRequest struct {
+	review.ID
+	// SinceVerdict leaves out what the last verdict was about.
+	SinceVerdict bool `json:"sinceVerdict,omitempty"`
+}
+
 // A Diff is a review's changes, with control characters spelled out.
 type Diff struct {
-	Head  string        `json:"head"`
+	Head string `json:"head"`
+	// Since is the commit of the last verdict, if the patch has only what came after it.
+	Since string        `json:"since,omitempty"`
 	Patch string        `json:"patch"`
 	Risks []change.Risk `json:"risks"`
 	// Warnings say what would land that the patch does not show.
 	Warnings []string `json:"warnings"`
 }
 
-func (s *Server) diff(ctx context.Context, id review.ID) (review.Detail, Diff, error) {
-	detail, err := s.reviews.Show(ctx, id)
+func (s *Server) diff(ctx context.Context, in DiffRequest) (review.Detail, Diff, error) {
+	detail, err := s.reviews.Show(ctx, in.ID)
+	if err == nil && in.SinceVerdict {
+		detail, err = s.reviews.SinceLastLook(ctx, detail)
+	}
 	if err != nil {
 		return detail, Diff{}, err
 	}
@@ -114,5 +126,5 @@ func (s *Server) diff(ctx context.Context, id review.ID) (review.Detail, Diff, e
 	if err != nil {
 		return detail, Diff{}, err
 	}
-	return detail, Diff{detail.Head, visible.Text(string(patch)), change.RisksOf(detail.Files), detail.Warnings}, nil
+	return detail, Diff{detail.Head, detail.Since, visible.Text(string(patch)), change.RisksOf(detail.Files), detail.Warnings}, nil
 }

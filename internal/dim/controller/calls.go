@@ -64,15 +64,21 @@ var (
 	ReviewList = define("review.list", func(c caller, in Listing) ([]review.Review, error) {
 		return c.reviews.List(c.Context(), in.Project, in.All)
 	})
+	ReviewSummaries = define("review.summaries", func(c caller, in Listing) ([]review.Summary, error) {
+		return c.reviews.Summaries(c.Context(), in.Project, in.All)
+	})
 	ReviewShow = define("review.show", func(c caller, id review.ID) (review.Detail, error) {
 		detail, err := c.reviews.Show(c.Context(), id)
 		if err != nil {
 			return detail, err
 		}
+		if err := c.reviews.MarkRead(c.Context(), detail.Review); err != nil {
+			return detail, err
+		}
 		return detail, c.reviews.Displayed(c.Context(), detail)
 	})
-	ReviewDiff = define("review.diff", func(c caller, id review.ID) (Diff, error) {
-		detail, diff, err := c.diff(c.Context(), id)
+	ReviewDiff = define("review.diff", func(c caller, in DiffRequest) (Diff, error) {
+		detail, diff, err := c.diff(c.Context(), in)
 		if err != nil {
 			return diff, err
 		}
@@ -85,7 +91,11 @@ var (
 	ReviewReject  = define("review.reject", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Reject(c.Context(), in) })
 	ReviewMerge   = define("review.merge", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Merge(c.Context(), in) })
 	ReviewClose   = define("review.close", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Close(c.Context(), in) })
-	ReviewWeb     = define("review.web", func(c caller, id review.ID) (string, error) { return c.reviewLink(id) })
+	ReviewReopen  = define("review.reopen", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Reopen(c.Context(), in) })
+	ReviewWait    = define("review.wait", func(c caller, in review.Watch) (review.News, error) {
+		return c.reviews.Wait(c.Context(), c.Actor(), in)
+	})
+	ReviewWeb = define("review.web", func(c caller, id review.ID) (string, error) { return c.reviewLink(id) })
 
 	RunnerEnable  = define("runner.enable", func(c caller, in ci.Settings) (ci.Runner, error) { return c.ci.Enable(in) })
 	RunnerShow    = define("runner.show", func(c caller, in Named) (ci.Runner, error) { return c.ci.Runner(in.Name) })

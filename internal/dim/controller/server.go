@@ -116,6 +116,7 @@ func Serve(ctx context.Context, paths Paths, address string, newPage NewPage) er
 	s.urls = ingress.Start(ctx, paths.Root, s.projects, workspaceBoxes(paths.Root))
 	defer s.urls.Close()
 	defer s.drain(terminated)
+	defer s.reviews.StopWaiting()
 	s.resumeForge(ctx)
 	gate{s}.finishPushes(ctx)
 	s.ci.Resume()

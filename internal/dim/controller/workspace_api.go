@@ -52,14 +52,14 @@ func (s *Server) workspaceAPI() http.Handler {
 }
 
 // workspaceOperations take the project and the workspace from the workspace grant, never from the
-// request. None approves, rejects, merges or closes a review, and those about CI only read.
+// request. None approves, rejects, merges, closes or reopens a review, and those about CI only read.
 func workspaceOperations() []operation {
 	revokeURL := func(c caller, _ None) (None, error) { return c.revokeURL(c.Workspace, c.PathValue("id")) }
 	return []operation{
 		newOperation(Route{"GET", "/api", "Describe this API"}, http.StatusOK, discover),
 		newOperation(Route{"POST", "/api/host-inputs/{provider}", "Ask the host for a value"}, http.StatusOK, hostInput),
-		newOperation(Route{"GET", "/api/reviews", "List active reviews; ?all adds the ended ones"}, http.StatusOK, func(c caller, _ None) ([]review.Review, error) {
-			return c.reviews.List(c.Context(), c.Project, c.URL.Query().Has("all"))
+		newOperation(Route{"GET", "/api/reviews", "List active reviews; ?all adds the ended ones"}, http.StatusOK, func(c caller, _ None) ([]review.Summary, error) {
+			return c.reviews.Summaries(c.Context(), c.Project, c.URL.Query().Has("all"))
 		}),
 		newOperation(Route{"POST", "/api/reviews", "Open a review: {branch, repository?, into?, title?}"}, http.StatusCreated, func(c caller, in review.Proposal) (review.Review, error) {
 			in.Project = c.Project
@@ -68,13 +68,14 @@ func workspaceOperations() []operation {
 		newOperation(Route{"GET", "/api/reviews/{number}", "Show a review"}, http.StatusOK, func(c caller, _ None) (review.Detail, error) {
 			return c.reviews.Show(c.Context(), c.reviewID())
 		}),
-		newOperation(Route{"GET", "/api/reviews/{number}/diff", "Get a review's diff"}, http.StatusOK, func(c caller, _ None) (Diff, error) {
-			_, diff, err := c.diff(c.Context(), c.reviewID())
+		newOperation(Route{"GET", "/api/reviews/{number}/diff", "Get a review's diff; ?since-verdict gives only what is new"}, http.StatusOK, func(c caller, _ None) (Diff, error) {
+			_, diff, err := c.diff(c.Context(), DiffRequest{c.reviewID(), c.URL.Query().Has("since-verdict")})
 			return diff, err
 		}),
-		newOperation(Route{"POST", "/api/reviews/{number}/comments", "Comment on a review: {body}"}, http.StatusCreated, func(c caller, in review.Request) (review.Review, error) {
-			return c.reviews.Comment(c.Context(), c.Actor(), review.Request{ID: c.reviewID(), Body: in.Body})
+		newOperation(Route{"POST", "/api/reviews/{number}/comments", "Comment on a review: {body, lines?, commit?}"}, http.StatusCreated, func(c caller, in review.Request) (review.Review, error) {
+			return c.reviews.Comment(c.Context(), c.Actor(), review.Request{ID: c.reviewID(), Body: in.Body, Lines: in.Lines, Commit: in.Commit})
 		}),
+		newOperation(Route{"GET", "/api/reviews/{number}/verdict", "Get the verdict and its comments; ?wait=true waits a little for one, ?reply=true for any comment"}, http.StatusOK, verdict),
 		newOperation(Route{"GET", "/api/ci/runs", "List CI runs"}, http.StatusOK, func(c caller, _ None) ([]ci.Run, error) { return c.ci.Runs(c.Project) }),
 		newOperation(Route{"GET", "/api/ci/runs/{number}/log", "Read a run's log from ?offset; ?wait=true waits a little for more"}, http.StatusOK, runLog),
 		newOperation(Route{"GET", URLsPath, "List this workspace's URLs"}, http.StatusOK, func(c caller, _ None) (URLs, error) { return c.listURLs(c.Workspace) }),
@@ -120,6 +121,11 @@ func hostInput(c caller, in HostInput) (HostValue, error) {
 func (c caller) reviewID() review.ID {
 	number, _ := strconv.Atoi(c.PathValue("number"))
 	return review.ID{Project: c.Project, Number: number}
+}
+
+func verdict(c caller, _ None) (review.News, error) {
+	query := c.URL.Query()
+	return c.reviews.Wait(c.Context(), c.Actor(), review.Watch{ID: c.reviewID(), Block: query.Get("wait") == "true", Reply: query.Get("reply") == "true"})
 }
 
 func runLog(c caller, _ None) (ci.LogChunk, error) {

@@ -145,3 +145,6 @@ func Abbrev(object string) string { return object[:min(len(object), 12)] }
 
 // ReviewRef keeps the commit that a review proposes, also after a squash.
 func ReviewRef(number int) string { return Private + "reviews/" + strconv.Itoa(number) }
+
+// VerdictRef keeps the commit of a review's last verdict, also after a forced push.
+func VerdictRef(number int) string { return Private + "verdicts/" + strconv.Itoa(number) }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"paddock/internal/change"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/git"
@@ -51,18 +53,11 @@ func (s *Service) Create(ctx context.Context, actor forge.Actor, q Proposal) (Re
 		ID: ID{q.Project, p.last + 1}, Repository: repo.Alias, Branch: forge.Short(branch), Into: forge.Short(into),
 		Title: strings.TrimSpace(q.Title), Author: actor.String(), State: Open, Comments: []Comment{}, CreatedAt: time.Now().UTC(),
 	}
-	active := 0
-	for _, other := range p.reviews {
-		if !other.State.Active() {
-			continue
-		}
-		active++
-		if other.Repository == r.Repository && other.Branch == r.Branch && other.Into == r.Into {
-			return other, nil
-		}
+	if twin, found := p.activeTwin(r); found {
+		return twin, nil
 	}
-	if active >= MaxOpen {
-		return Review{}, refusal.New("project %s has %d open reviews: merge or close some first", q.Project, MaxOpen)
+	if err := p.checkRoom(); err != nil {
+		return Review{}, err
 	}
 	if err := p.describe(ctx, &r); err != nil {
 		return Review{}, err
@@ -71,7 +66,31 @@ func (s *Service) Create(ctx context.Context, actor forge.Actor, q Proposal) (Re
 	return r, p.saveAndLog(&r, actor, "review", "into "+r.Into+": "+r.Title)
 }
 
-// describe fills in a new review from its branch.
+// activeTwin finds the active review between the same branches as r.
+func (p *projectReviews) activeTwin(r Review) (Review, bool) {
+	for _, other := range p.reviews {
+		if other.State.Active() && other.Repository == r.Repository && other.Branch == r.Branch && other.Into == r.Into {
+			return other, true
+		}
+	}
+	return Review{}, false
+}
+
+// checkRoom refuses one more active review than a project may have.
+func (p *projectReviews) checkRoom() error {
+	active := 0
+	for _, r := range p.reviews {
+		if r.State.Active() {
+			active++
+		}
+	}
+	if active >= MaxOpen {
+		return refusal.New("project %s has %d open reviews: merge or close some first", p.project.Name, MaxOpen)
+	}
+	return nil
+}
+
+// describe fills in a new or reopened review from its branch.
 func (p *projectReviews) describe(ctx context.Context, r *Review) error {
 	now, err := p.readTips(ctx, *r)
 	if err != nil {
@@ -102,7 +121,11 @@ func (p *projectReviews) describe(ctx context.Context, r *Review) error {
 // A Request is something to do to a review.
 type Request struct {
 	ID
-	Body   string `json:"body,omitempty"`
+	Body string `json:"body,omitempty"`
+	// Lines get their Code from the change as it was shown, unless the host gives it.
+	Lines []change.LineComment `json:"lines,omitempty"`
+	// Commit is the one that was shown. For the host it defaults to the one last displayed.
+	// If the branch has another by now, the request is refused with a MovedError.
 	Commit string `json:"commit,omitempty"`
 	// On is the commit of the target that the change was shown with, if the caller knows it.
 	On     string `json:"on,omitempty"`
@@ -114,6 +137,12 @@ type Request struct {
 func (s *Service) act(ctx context.Context, q Request, do func(*projectReviews, *Review, tips) error) (Review, error) {
 	if len(q.Body) > MaxComment {
 		return Review{}, refusal.New("the comment is longer than %d KiB", MaxComment>>10)
+	}
+	if !git.IsHex(q.On) {
+		return Review{}, refusal.New("%q is not a commit ID", q.On)
+	}
+	if err := change.CheckComments(q.Lines); err != nil {
+		return Review{}, err
 	}
 	return s.with(ctx, q.ID, do)
 }
@@ -135,39 +164,23 @@ func (r Review) checkActive() error {
 	return nil
 }
 
-// Comment adds a comment, also to a review that has ended.
-func (s *Service) Comment(ctx context.Context, actor forge.Actor, q Request) (Review, error) {
-	return s.act(ctx, q, func(p *projectReviews, r *Review, _ tips) error {
-		switch {
-		case strings.TrimSpace(q.Body) == "":
-			return refusal.New("the comment is empty")
-		case len(r.Comments) >= MaxComments:
-			return refusal.New("review %d has %d comments, which is the limit", r.Number, MaxComments)
-		}
-		r.addComment(actor, "", q.Body)
-		return p.save(r)
-	})
-}
-
 // Approve lets the host's chosen commit be merged: the one that is named, or
 // else the one last displayed. It must still be the branch's.
 func (s *Service) Approve(ctx context.Context, q Request) (Review, error) {
 	return s.actOnActive(ctx, q, func(p *projectReviews, r *Review, now tips) error {
-		commit := cmp.Or(q.Commit, r.Displayed)
-		if commit == "" {
+		if q.Commit == "" && r.Displayed == "" {
 			return refusal.New("an approval names one commit: read `dim review diff %s %d` first, or give --commit SHA", r.Project, r.Number)
 		}
-		if err := p.checkIsHead(ctx, *r, commit); err != nil {
+		said, err := p.accept(ctx, forge.Actor{}, *r, now, q)
+		if err != nil {
 			return p.logRefusal(*r, "approve", err)
 		}
-		if !git.IsHex(q.On) {
-			return refusal.New("%q is not a commit ID", q.On)
+		if err := p.keepLook(ctx, *r); err != nil {
+			return err
 		}
-		if q.On == "" && r.Displayed == r.Head {
-			q.On = r.DisplayedOn
-		}
-		r.State, r.ApprovedOn = Approved, cmp.Or(q.On, now.target)
-		r.addComment(forge.Actor{}, Approved, q.Body)
+		r.State, r.ApprovedOn = Approved, said.On
+		r.Displayed, r.DisplayedOn = r.Head, said.On
+		r.add(forge.Actor{}, Approved, said)
 		return p.saveAndLog(r, forge.Actor{}, "approve", "")
 	})
 }
@@ -181,6 +194,16 @@ func (p *projectReviews) logRefusal(r Review, verb string, err error) error {
 	return errors.Join(err, logErr)
 }
 
+// A MovedError refuses an action that was meant for another commit than the branch has now.
+type MovedError struct {
+	ID
+	Branch, Shown, Head string
+}
+
+func (e *MovedError) Error() string {
+	return fmt.Sprintf("%s is at %s, not %s: it has moved, so read `dim review diff %s %d` again", e.Branch, forge.Abbrev(e.Head), forge.Abbrev(e.Shown), e.Project, e.Number)
+}
+
 func (p *projectReviews) checkIsHead(ctx context.Context, r Review, commit string) error {
 	commit = strings.ToLower(commit)
 	switch {
@@ -189,7 +212,7 @@ func (p *projectReviews) checkIsHead(ctx context.Context, r Review, commit strin
 	case len(commit) < 7 || !git.IsHex(commit):
 		return refusal.New("%q is not a commit ID of at least 7 digits", commit)
 	case !strings.HasPrefix(r.Head, commit):
-		return refusal.New("%s is at %s, not %s: it has moved, so read `dim review diff %s %d` again", r.Branch, forge.Abbrev(r.Head), forge.Abbrev(commit), r.Project, r.Number)
+		return refusal.Wrap(&MovedError{ID: r.ID, Branch: r.Branch, Shown: commit, Head: r.Head})
 	}
 	// A second commit with the same short ID is cheap to make. The one that was read
 	// would still be in the repository, so the ID must match only one object.
@@ -202,17 +225,53 @@ func (p *projectReviews) checkIsHead(ctx context.Context, r Review, commit strin
 
 // Reject asks for changes, and withdraws any approval.
 func (s *Service) Reject(ctx context.Context, q Request) (Review, error) {
-	return s.actOnActive(ctx, q, func(p *projectReviews, r *Review, _ tips) error {
+	return s.actOnActive(ctx, q, func(p *projectReviews, r *Review, now tips) error {
+		said, err := p.accept(ctx, forge.Actor{}, *r, now, q)
+		if err != nil {
+			return err
+		}
+		if err := p.keepLook(ctx, *r); err != nil {
+			return err
+		}
 		r.State = Rejected
-		r.addComment(forge.Actor{}, Rejected, q.Body)
+		r.add(forge.Actor{}, Rejected, said)
 		return p.saveAndLog(r, forge.Actor{}, "reject", q.Body)
 	})
 }
 
 // Close ends a review unmerged. Its branch stays.
 func (s *Service) Close(ctx context.Context, q Request) (Review, error) {
-	return s.actOnActive(ctx, q, func(p *projectReviews, r *Review, _ tips) error {
-		return p.close(ctx, r, forge.Actor{}, q.Body)
+	return s.actOnActive(ctx, q, func(p *projectReviews, r *Review, now tips) error {
+		said, err := p.accept(ctx, forge.Actor{}, *r, now, q)
+		if err != nil {
+			return err
+		}
+		return p.close(ctx, r, forge.Actor{}, said)
+	})
+}
+
+// Reopen makes a closed review Open again, at the commit that its branch has now.
+func (s *Service) Reopen(ctx context.Context, q Request) (Review, error) {
+	return s.act(ctx, q, func(p *projectReviews, r *Review, ended tips) error {
+		if r.State != Closed {
+			return refusal.New("review %d is %s, and only a closed one can be reopened", r.Number, r.State)
+		}
+		said, err := p.accept(ctx, forge.Actor{}, *r, ended, q)
+		if err != nil {
+			return err
+		}
+		if twin, found := p.activeTwin(*r); found {
+			return refusal.New("review %d has been opened for %s since: use that one", twin.Number, r.Branch)
+		}
+		if err := p.checkRoom(); err != nil {
+			return err
+		}
+		if err := p.describe(ctx, r); err != nil {
+			return err
+		}
+		r.State, r.Target = Open, ""
+		r.add(forge.Actor{}, Reopened, said)
+		return p.saveAndLog(r, forge.Actor{}, "reopen", q.Body)
 	})
 }
 
@@ -223,11 +282,11 @@ func (s *Service) CloseAs(ctx context.Context, actor forge.Actor, q Request) (Re
 		if !r.State.Active() {
 			return nil
 		}
-		return p.close(ctx, r, actor, q.Body)
+		return p.close(ctx, r, actor, Comment{Body: q.Body})
 	})
 }
 
-func (p *projectReviews) close(ctx context.Context, r *Review, actor forge.Actor, body string) error {
+func (p *projectReviews) close(ctx context.Context, r *Review, actor forge.Actor, said Comment) error {
 	refs, err := p.host.Local(r.Repo()).Refs(ctx, forge.Heads+r.Into, r.keepRef())
 	if err != nil {
 		return err
@@ -236,8 +295,8 @@ func (p *projectReviews) close(ctx context.Context, r *Review, actor forge.Actor
 		return err
 	}
 	r.State, r.Target = Closed, refs[forge.Heads+r.Into]
-	r.addComment(actor, Closed, body)
-	return p.saveAndLog(r, actor, "close", body)
+	r.add(actor, Closed, said)
+	return p.saveAndLog(r, actor, "close", said.Body)
 }
 
 // keepRef is the ref that keeps an ended review readable once its branch is gone.

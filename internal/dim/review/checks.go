@@ -26,7 +26,22 @@ const (
 	Failed  = "failed"
 )
 
-const approvalName = "Approval"
+// The names of the checks.
+const (
+	approvalName = "Approval"
+	mergeName    = "Merge"
+	CIName       = "CI"
+)
+
+// statusOf is empty if there is no check of that name.
+func statusOf(checks []Check, name string) string {
+	for _, check := range checks {
+		if check.Name == name {
+			return check.Status
+		}
+	}
+	return ""
+}
 
 // tryMerge works out what merging a review would give, and the conditions other
 // than CI's that it must meet. Show and Merge both go by it.
@@ -78,6 +93,9 @@ func approvalCheck(r Review) Check {
 		return Check{approvalName, Failed, head + " was rejected"}
 	}
 	for _, c := range slices.Backward(r.Comments) {
+		if c.Verdict == Reopened {
+			break
+		}
 		if c.Verdict == Approved {
 			return Check{approvalName, Pending, fmt.Sprintf("new commits voided the approval of %s; %s is not approved", forge.Abbrev(c.Commit), head)}
 		}
@@ -86,7 +104,7 @@ func approvalCheck(r Review) Check {
 }
 
 func mergeCheck(r Review, now tips, m change.Merge) Check {
-	const name = "Merge"
+	const name = mergeName
 	switch {
 	case now.head == "":
 		return Check{name, Failed, "the branch " + r.Branch + " is gone"}

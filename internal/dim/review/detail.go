@@ -13,7 +13,9 @@ import (
 type Detail struct {
 	Review
 	// On is the commit of Into that the change is shown with.
-	On          string          `json:"on"`
+	On string `json:"on"`
+	// Since is the commit that Files are compared with, after SinceLastLook.
+	Since       string          `json:"since,omitempty"`
 	Checks      []Check         `json:"checks"`
 	Commits     []change.Commit `json:"commits"` // the newest of them
 	CommitCount int             `json:"commitCount"`
@@ -23,6 +25,9 @@ type Detail struct {
 
 	set *change.Set
 }
+
+// Set is the change that d shows.
+func (d Detail) Set() *change.Set { return d.set }
 
 // Mergeable reports whether every check has passed.
 func (d Detail) Mergeable() bool {
@@ -69,7 +74,7 @@ func (s *Service) Show(ctx context.Context, id ID) (Detail, error) {
 	}, nil
 }
 
-// Displayed notes that the host has been shown d, so that an approval which
+// Displayed notes that the host has been shown d, so that an action which
 // names no commit means this one.
 func (s *Service) Displayed(ctx context.Context, d Detail) error {
 	if (d.Displayed == d.Head && d.DisplayedOn == d.On) || !d.State.Active() {

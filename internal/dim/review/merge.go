@@ -20,7 +20,8 @@ const mergeAttempts = 5
 
 var errBranchMoved = errors.New("a branch kept moving during the merge: try again")
 
-// Merge lands the approved commit, all at once or not at all.
+// Merge lands the approved commit, all at once or not at all. A request that names
+// a commit which is already merged succeeds, and changes nothing.
 func (s *Service) Merge(ctx context.Context, q Request) (r Review, err error) {
 	ctx = context.WithoutCancel(ctx)
 	for range mergeAttempts {
@@ -35,10 +36,16 @@ func (s *Service) Merge(ctx context.Context, q Request) (r Review, err error) {
 }
 
 func (p *projectReviews) merge(ctx context.Context, r *Review, now tips, q Request) error {
+	if r.State == Merged && q.Commit != "" {
+		return p.checkIsHead(ctx, *r, q.Commit)
+	}
 	if err := r.checkActive(); err != nil {
 		return err
 	}
-	if err := p.checkIsHead(ctx, *r, cmp.Or(q.Commit, r.Head)); err != nil {
+	// Only an approved commit is merged, and the approval has named it.
+	q.Commit = cmp.Or(q.Commit, r.Head)
+	said, err := p.accept(ctx, forge.Actor{}, *r, now, q)
+	if err != nil {
 		return err
 	}
 	local := p.host.Local(r.Repo())
@@ -71,7 +78,7 @@ func (p *projectReviews) merge(ctx context.Context, r *Review, now tips, q Reque
 	if err != nil {
 		return err
 	}
-	plan.Ignored, r.Merging = ignored, &plan
+	plan.Ignored, plan.Said, r.Merging = ignored, said, &plan
 	if err := p.save(r); err != nil {
 		return err
 	}
@@ -102,7 +109,8 @@ func (p *projectReviews) finishMerge(ctx context.Context, r *Review) error {
 		return p.save(r)
 	}
 	r.State, r.Target, r.MergeCommit = Merged, plan.Old, plan.New
-	r.addComment(forge.Actor{}, Merged, plan.Ignored)
+	plan.Said.Body = strings.TrimSpace(plan.Ignored + "\n" + plan.Said.Body)
+	r.add(forge.Actor{}, Merged, plan.Said)
 	event := project.Event{
 		Kind: "merge", Repo: r.Repository, Review: r.Number, Ref: into, Old: plan.Old, Commit: plan.New,
 		Detail: strings.TrimSpace(fmt.Sprintf("%s of %s at %s %s", plan.Method, r.Branch, forge.Abbrev(r.Head), plan.Ignored)),

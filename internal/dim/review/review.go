@@ -26,6 +26,8 @@ const (
 	Rejected State = "rejected"
 	Merged   State = "merged"
 	Closed   State = "closed"
+	// Reopened is only ever the Verdict of a comment. The review is then Open.
+	Reopened State = "reopened"
 )
 
 // Active reports whether the review may still be merged.
@@ -49,7 +51,7 @@ type Review struct {
 	// Head is the branch's commit, and the one that State is about.
 	Head  string `json:"head"`
 	State State  `json:"state"`
-	// Displayed is the commit that show or diff last showed to the host.
+	// Displayed is the commit that show or diff last showed to the host, or that it last judged.
 	Displayed string `json:"displayed,omitempty"`
 	// DisplayedOn and ApprovedOn are the commits of Into that the merge was shown and approved with.
 	DisplayedOn string `json:"displayedOn,omitempty"`
@@ -59,8 +61,12 @@ type Review struct {
 	MergeCommit string    `json:"mergeCommit,omitempty"`
 	Merging     *Merging  `json:"merging,omitempty"`
 	Comments    []Comment `json:"comments"`
-	CreatedAt   time.Time `json:"createdAt"`
-	UpdatedAt   time.Time `json:"updatedAt"`
+	// Read is how many of the comments the host has been shown.
+	Read      int       `json:"read,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	// PushedAt is when Head last changed.
+	PushedAt  time.Time `json:"pushedAt,omitzero"`
+	UpdatedAt time.Time `json:"updatedAt"`
 }
 
 // Merging is written before a merge, so that one which a crash cuts short can be finished.
@@ -70,19 +76,8 @@ type Merging struct {
 	Method string `json:"method"`
 	// Ignored is the check that the host chose to merge without.
 	Ignored string `json:"ignored,omitempty"`
-}
-
-// A Comment is something said on a review or, with a Verdict, a change of its state.
-type Comment struct {
-	Author  string    `json:"author"`
-	Time    time.Time `json:"time"`
-	Commit  string    `json:"commit"`
-	Verdict State     `json:"verdict,omitempty"`
-	Body    string    `json:"body,omitempty"`
+	// Said is what the host wrote with the merge.
+	Said Comment `json:"said,omitzero"`
 }
 
 func (r Review) Repo() forge.Repo { return forge.Repo{Project: r.Project, Alias: r.Repository} }
-
-func (r *Review) addComment(actor forge.Actor, verdict State, body string) {
-	r.Comments = append(r.Comments, Comment{actor.String(), time.Now().UTC(), r.Head, verdict, body})
-}

@@ -23,6 +23,7 @@ type fakeCI struct {
 }
 
 func (c *fakeCI) Checks(context.Context, review.Review, string) []review.Check { return c.checks }
+func (c *fakeCI) Known(context.Context, review.Review, string) []review.Check  { return c.checks }
 func (c *fakeCI) Reviewed(_ context.Context, r review.Review)                  { c.reviewed = append(c.reviewed, r) }
 func (c *fakeCI) Pushed(_ context.Context, push forge.Push) string {
 	c.pushed = append(c.pushed, push)

@@ -22,6 +22,8 @@ import (
 type CI interface {
 	// Checks judges an active review against target, the commit of its Into.
 	Checks(ctx context.Context, r Review, target string) []Check
+	// Known is Checks, but starts no run.
+	Known(ctx context.Context, r Review, target string) []Check
 	// Reviewed is told of a review that is new, has a new commit, or has ended.
 	Reviewed(ctx context.Context, r Review)
 	// Pushed is told of the branch that a merge moved.
@@ -37,13 +39,22 @@ type Service struct {
 	// Service. Set it before calling any method.
 	OnSave func(Review)
 
+	// stopping ends at StopWaiting.
+	stopping context.Context
+	stop     context.CancelFunc
+
 	byProject sync.Map // the *projectReviews of each project's ID
+	trials    sync.Map // the last trial of each review's ID, for listings
 }
 
 // NewService keeps reviews beside each project's log.
 func NewService(projects *project.Store, host forge.Host, ci CI) *Service {
-	return &Service{projects: projects, host: host, ci: ci, OnSave: func(Review) {}}
+	stopping, stop := context.WithCancel(context.Background())
+	return &Service{projects: projects, host: host, ci: ci, OnSave: func(Review) {}, stopping: stopping, stop: stop}
 }
+
+// StopWaiting ends all waits, now and from now on, so that none holds up a controller that stops.
+func (s *Service) StopWaiting() { s.stop() }
 
 // projectReviews are one project's reviews. Their lock orders all that happens to them.
 type projectReviews struct {
@@ -53,6 +64,7 @@ type projectReviews struct {
 	reviews map[int]Review
 	damaged map[int]error
 	last    int
+	saved   chan struct{} // closed and replaced at every change
 }
 
 // open returns a project's reviews, locked.
@@ -61,7 +73,7 @@ func (s *Service) open(ctx context.Context, name string) (*projectReviews, error
 	if err != nil {
 		return nil, err
 	}
-	known, _ := s.byProject.LoadOrStore(current.ID, &projectReviews{Service: s})
+	known, _ := s.byProject.LoadOrStore(current.ID, &projectReviews{Service: s, saved: make(chan struct{})})
 	p := known.(*projectReviews)
 	p.Lock()
 	p.project = current
@@ -114,6 +126,8 @@ func (p *projectReviews) save(r *Review) error {
 	}
 	was := p.reviews[r.Number]
 	p.reviews[r.Number] = *r
+	close(p.saved)
+	p.saved = make(chan struct{})
 	p.OnSave(*r)
 	if was.Head != r.Head || was.State.Active() != r.State.Active() {
 		p.ci.Reviewed(context.Background(), *r)
@@ -132,7 +146,7 @@ func (p *projectReviews) updateHead(r *Review, head string) error {
 	if !r.State.Active() || head == "" || head == r.Head {
 		return nil
 	}
-	r.Head, r.State = head, Open
+	r.Head, r.State, r.PushedAt = head, Open, time.Now().UTC()
 	return p.save(r)
 }
 
@@ -217,7 +231,7 @@ func (p *projectReviews) moved(ctx context.Context, push forge.Push) error {
 		switch {
 		case i < 0:
 		case push.Updates[i].New == "":
-			err = p.close(ctx, &r, push.Actor, "The branch was deleted.")
+			err = p.close(ctx, &r, push.Actor, Comment{Body: "The branch was deleted."})
 		default:
 			err = p.updateHead(&r, push.Updates[i].New)
 		}

@@ -22,6 +22,8 @@ import (
 const (
 	StatusFailure = 1
 	StatusUsage   = 2
+	// StatusTimedOut is that of timeout(1).
+	StatusTimedOut = 124
 )
 
 // A Program holds what differs between dabs and dim.

@@ -16,9 +16,6 @@ import (
 	"paddock/internal/task"
 )
 
-// statusTimedOut is that of timeout(1).
-const statusTimedOut = 124
-
 func (a *app) waitCommand() *cobra.Command {
 	var first bool
 	var timeout time.Duration
@@ -58,7 +55,7 @@ func (a *app) wait(names []string, first bool, timeout time.Duration) error {
 		}
 	}
 	if timedOut {
-		return &command.ExitError{Status: statusTimedOut, Err: fmt.Errorf("gave up waiting after %s", timeout)}
+		return &command.ExitError{Status: command.StatusTimedOut, Err: fmt.Errorf("gave up waiting after %s", timeout)}
 	}
 	return firstFailure(tasks)
 }

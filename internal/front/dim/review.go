@@ -1,13 +1,16 @@
 package dim
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"paddock/internal/dim/controller"
@@ -29,23 +32,29 @@ func (a *app) reviewCommands() *cobra.Command {
 			}
 			return a.printOutcome(call.Do(a.Ctx, q))
 		})
-		if name != "merge" {
-			cmd.Flags().StringVarP(&q.Body, "message", "m", "", "add a comment")
-		}
+		cmd.Flags().StringVarP(&q.Body, "message", "m", "", "add a comment")
+		commitFlag(cmd, &q.Commit)
 		return cmd
 	}
-	approve := verdict("approve", "Approve the commit that show or diff last displayed", controller.ReviewApprove)
-	approve.Flags().StringVar(&q.Commit, "commit", "", "approve this commit, which must be the branch's")
+	withLines := func(cmd *cobra.Command) *cobra.Command {
+		lineFlags(cmd, &q.Lines)
+		return cmd
+	}
 	merge := verdict("merge", "Merge the approved commit", controller.ReviewMerge)
 	merge.Flags().BoolVar(&q.Squash, "squash", false, "land it as one commit")
 	merge.Flags().BoolVar(&q.IgnoreChecks, "ignore-checks", false, "merge although CI has not passed, which is logged")
 	return command.Group("review", "Propose, read, approve and merge changes",
-		a.reviewCreateCommand(), a.reviewListCommand(), a.reviewCommentCommand(), approve, merge,
-		verdict("reject", "Ask for changes", controller.ReviewReject),
+		a.reviewCreateCommand(), a.reviewListCommand(), a.reviewCommentCommand(), merge, a.reviewDiffCommand(), a.reviewWaitCommand(),
+		withLines(verdict("approve", "Approve the commit that show or diff last displayed", controller.ReviewApprove)),
+		withLines(verdict("reject", "Ask for changes", controller.ReviewReject)),
+		verdict("reopen", "Open a closed review again", controller.ReviewReopen),
 		verdict("close", "End a review without merging it", controller.ReviewClose),
 		a.record("show"+target, "Show a review's checks, commits, files and comments", a.showReview),
-		a.Command("diff"+target, "Show what a review would change", a.diffReview),
 		a.Command("web [PROJECT] [NUMBER]", "Print a private link to the review page", a.reviewWeb))
+}
+
+func commitFlag(cmd *cobra.Command, commit *string) {
+	cmd.Flags().StringVar(commit, "commit", "", "the commit that you read; refuse if the branch has another")
 }
 
 // reviewID reads [PROJECT] NUMBER.
@@ -107,25 +116,42 @@ func (a *app) reviewListCommand() *cobra.Command {
 		if all {
 			route += "?all"
 		}
-		reviews, err := hostOrWorkspace(a, controller.ReviewList, listing, http.MethodGet, route)
+		reviews, err := hostOrWorkspace(a, controller.ReviewSummaries, listing, http.MethodGet, route)
 		if err != nil {
 			return err
 		}
-		return command.List(a.Frame, reviews, []string{"number", "state", "repository", "branch", "into", "head", "author", "title"}, func(r review.Review) []string {
-			return []string{strconv.Itoa(r.Number), string(r.State), r.Repository, visible.Line(r.Branch), visible.Line(r.Into), forge.Abbrev(r.Head), r.Author, visible.Line(r.Title)}
-		})
+		header := []string{"number", "state", "repository", "branch", "into", "head", "author", "ci", "needs", "active", "title"}
+		return command.List(a.Frame, reviews, header, summaryRow)
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "list those too")
 	return cmd
 }
 
+func summaryRow(s review.Summary) []string {
+	var needs []string
+	if s.Needs == review.NeedsReading {
+		needs = append(needs, fmt.Sprintf("%d unread", s.UnreadReplies))
+	} else if s.Needs != review.NeedsNothing {
+		needs = append(needs, string(s.Needs))
+	}
+	if len(s.Conflicts) > 0 {
+		needs = append(needs, "conflict")
+	}
+	return []string{
+		strconv.Itoa(s.Number), string(s.State), s.Repository, visible.Line(s.Branch), visible.Line(s.Into), forge.Abbrev(s.Head), s.Author,
+		cmp.Or(s.CI(), "-"), cmp.Or(strings.Join(needs, ", "), "-"), strings.ToLower(units.HumanDuration(time.Since(s.LastActivity))) + " ago", visible.Line(s.Title),
+	}
+}
+
 func (a *app) reviewCommentCommand() *cobra.Command {
 	var q review.Request
 	cmd := a.record("comment "+projectArg()+" NUMBER [TEXT]", "Comment on a review; the text - reads stdin", func(args []string) (err error) {
-		if q.Body == "" && len(args) > 1 {
+		// In a workspace, two words with a line comment may be PROJECT NUMBER or NUMBER TEXT.
+		endsInText := len(args) > 2 || len(args) == 2 && (len(q.Lines) == 0 || controller.InWorkspace() && parseNumber(args[0]) != 0)
+		if q.Body == "" && endsInText {
 			args, q.Body = args[:len(args)-1], args[len(args)-1]
 		}
-		if q.Body == "" || len(args) > 2 || len(args) == 1 && parseNumber(args[0]) == 0 {
+		if q.Body == "" && len(q.Lines) == 0 || len(args) > 2 || len(args) == 1 && parseNumber(args[0]) == 0 {
 			return refusal.New("give the comment once, after the review's number")
 		}
 		if q.ID, err = a.reviewID(args); err != nil {
@@ -141,6 +167,8 @@ func (a *app) reviewCommentCommand() *cobra.Command {
 		return a.printOutcome(hostOrWorkspace(a, controller.ReviewComment, q, http.MethodPost, fmt.Sprintf("/api/reviews/%d/comments", q.Number)))
 	})
 	cmd.Flags().StringVarP(&q.Body, "message", "m", "", "the text")
+	lineFlags(cmd, &q.Lines)
+	commitFlag(cmd, &q.Commit)
 	return cmd
 }
 

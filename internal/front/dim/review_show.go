@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	"paddock/internal/change"
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/review"
@@ -65,30 +68,50 @@ func (a *app) showReview(args []string) error {
 	term.Section(a.Out, "\nThese files will run with authority:", flagged)
 	term.Section(a.Out, "\nNot in the diff:", term.Column(d.Warnings))
 	term.Section(a.Out, "\nChecks:", checks)
-	for _, c := range d.Comments {
+	a.printComments(d.Comments)
+	return nil
+}
+
+func (a *app) printComments(comments []review.Comment) {
+	for _, c := range comments {
 		verb := "commented on"
 		if c.Verdict != "" {
 			verb = string(c.Verdict)
 		}
 		a.Printf("\n%s %s %s, %s\n", c.Author, verb, forge.Abbrev(c.Commit), c.Time.Local().Format(time.DateTime))
-		// The bar keeps a comment from posing as one of our own lines.
-		for line := range strings.Lines(visible.Text(c.Body)) {
-			a.Printf("  | %s\n", strings.TrimSuffix(line, "\n"))
-		}
+		a.Printf("%s", change.FormatComments(c.Body, c.Lines))
 	}
-	return nil
 }
 
-func (a *app) diffReview(args []string) error {
-	id, err := a.reviewID(args)
+func (a *app) reviewDiffCommand() *cobra.Command {
+	var in controller.DiffRequest
+	cmd := a.Command("diff "+projectArg()+" NUMBER", "Show what a review would change", func(args []string) (err error) {
+		if in.ID, err = a.reviewID(args); err != nil {
+			return err
+		}
+		return a.diffReview(in)
+	})
+	cmd.Flags().BoolVar(&in.SinceVerdict, "since-verdict", false, "show only what changed after the last approval or rejection")
+	return cmd
+}
+
+func (a *app) diffReview(in controller.DiffRequest) error {
+	route := fmt.Sprintf("/api/reviews/%d/diff", in.Number)
+	if in.SinceVerdict {
+		route += "?since-verdict"
+	}
+	diff, err := hostOrWorkspace(a, controller.ReviewDiff, in, http.MethodGet, route)
 	if err != nil {
 		return err
 	}
-	diff, err := hostOrWorkspace(a, controller.ReviewDiff, id, http.MethodGet, fmt.Sprintf("/api/reviews/%d/diff", id.Number))
-	if err != nil {
-		return err
+	switch {
+	case diff.Since == "":
+		a.Notef("Review %d at %s", in.Number, diff.Head)
+	case diff.Patch == "":
+		a.Notef("Review %d at %s: no lines have changed since the verdict on %s", in.Number, diff.Head, forge.Abbrev(diff.Since))
+	default:
+		a.Notef("Review %d at %s, since the verdict on %s", in.Number, diff.Head, forge.Abbrev(diff.Since))
 	}
-	a.Notef("Review %d at %s", id.Number, diff.Head)
 	for _, risk := range diff.Risks {
 		a.Notef("Will run with authority: %s (%s)", visible.Line(risk.Path), visible.Line(risk.Why))
 	}

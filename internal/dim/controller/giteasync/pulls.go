@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"paddock/internal/change"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/forge/gitea"
 	"paddock/internal/dim/review"
@@ -116,6 +117,11 @@ func quoted(text string) string {
 
 // syncPull brings one review and its pull request in step.
 func (p *pass) syncPull(ctx context.Context, r review.Review, open map[int]gitea.Activity) (err error) {
+	if l := p.Links[r.Number]; l != nil && l.Ended && r.State.Active() {
+		if err := p.reopenPull(ctx, r, l); err != nil {
+			return err
+		}
+	}
 	l := p.Links[r.Number]
 	if l == nil {
 		if l, err = p.openPull(ctx, r); l == nil || err != nil {
@@ -181,6 +187,34 @@ func (p *pass) openPull(ctx context.Context, r review.Review) (*link, error) {
 	return p.Links[r.Number], p.save()
 }
 
+// reopenPull follows a review that was reopened. If its pull request has been
+// deleted, merged or given another target, it drops the link, so that a new one is opened.
+func (p *pass) reopenPull(ctx context.Context, r review.Review, l *link) error {
+	pull, err := p.api.Pull(ctx, p.repo, l.Pull)
+	if err != nil {
+		return err
+	}
+	if pull.Number == 0 || pull.Merged || pull.Base.Branch != r.Into {
+		delete(p.Links, r.Number)
+		return p.save()
+	}
+	// An ended link has forgotten which comments it took, and none must come twice.
+	comments, err := p.api.Comments(ctx, p.repo, l.Pull)
+	if err != nil {
+		return err
+	}
+	if !pull.IsOpen() {
+		if err := p.api.ReopenPull(ctx, p.repo, l.Pull); err != nil {
+			return err
+		}
+	}
+	*l = link{Pull: l.Pull, Sent: l.Sent}
+	for _, comment := range comments {
+		l.Taken = append(l.Taken, comment.Key)
+	}
+	return p.save()
+}
+
 // readPull takes in what people have done to a pull request. Their verdicts are
 // comments: only the host approves.
 func (p *pass) readPull(ctx context.Context, r review.Review, l *link, pull gitea.Pull) (_ review.Review, err error) {
@@ -233,6 +267,9 @@ func (p *pass) sendComments(ctx context.Context, r review.Review, l *link) error
 			}
 			if c.Body != "" {
 				text += "\n" + quoted(c.Body)
+			}
+			if len(c.Lines) > 0 {
+				text += "\n" + quoted(change.FormatComments("", c.Lines))
 			}
 			if err := p.api.AddComment(ctx, p.repo, l.Pull, text); err != nil && !gitea.IsMissing(err) {
 				return err

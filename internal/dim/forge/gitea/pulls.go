@@ -81,6 +81,11 @@ func (l Login) ClosePull(ctx context.Context, repo forge.Repo, number int) error
 	return send(ctx, l, http.MethodPatch, repoPath(repo)+"/issues/"+strconv.Itoa(number), map[string]string{"state": "closed"})
 }
 
+// ReopenPull undoes ClosePull.
+func (l Login) ReopenPull(ctx context.Context, repo forge.Repo, number int) error {
+	return send(ctx, l, http.MethodPatch, pullPath(repo, number), map[string]string{"state": "open"})
+}
+
 // MarkMerged says that commit, which the target already has, merged a pull request.
 func (l Login) MarkMerged(ctx context.Context, repo forge.Repo, number int, commit string) error {
 	return send(ctx, l, http.MethodPost, pullPath(repo, number)+"/merge", map[string]string{"Do": "manually-merged", "MergeCommitID": commit})

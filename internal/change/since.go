@@ -1,0 +1,64 @@
+package change
+
+import (
+	"context"
+	"slices"
+
+	"paddock/internal/git"
+)
+
+// Since returns what is new in a merge to someone who read an earlier proposal of the
+// same work. Give the result to Describe; it cannot be landed. What came only from the
+// base is left out, so an amend shows as its edit, and a plain rebase as nothing.
+//
+// The earlier change is made again on today's base, and compared with today's result.
+// Where it no longer applies, the file's whole change is shown: those files are in whole.
+// The caller must have kept the earlier proposal's objects from garbage collection.
+func Since(ctx context.Context, repo git.Repo, earlier Proposal, now Merge) (news Merge, whole []string, err error) {
+	read, err := TryMerge(ctx, repo, earlier)
+	if err != nil {
+		return Merge{}, nil, err
+	}
+	if read.from == now.from {
+		return Between(read.to, now.to), nil, nil
+	}
+	replayed, conflicts, err := replay(ctx, repo, read, now.from)
+	if err != nil || len(conflicts) == 0 {
+		return Between(replayed, now.to), nil, err
+	}
+	differences, err := repo.Differences(ctx, now.from, replayed)
+	if err != nil {
+		return Merge{}, nil, err
+	}
+	fromBase := map[string]git.Entry{}
+	for _, d := range differences {
+		if slices.Contains(conflicts, d.Path) {
+			fromBase[d.Path] = d.Old
+		}
+	}
+	replayed, err = treeWith(ctx, repo, replayed, fromBase)
+	return Between(replayed, now.to), conflicts, err
+}
+
+// replay makes the change that m showed on another tree or commit. Trial commits
+// name the common ancestor, so the answer holds even if the base was rewritten.
+func replay(ctx context.Context, repo git.Repo, m Merge, onto string) (tree string, conflicts []string, err error) {
+	ancestor, err := repo.TrialCommit(ctx, m.from+"^{tree}")
+	if err != nil {
+		return "", nil, err
+	}
+	ours, err := repo.TrialCommit(ctx, onto+"^{tree}", ancestor)
+	if err != nil {
+		return "", nil, err
+	}
+	theirs, err := repo.TrialCommit(ctx, m.to+"^{tree}", ancestor)
+	if err != nil {
+		return "", nil, err
+	}
+	// With no attributes, the merge runs no driver, and none can drop a side's lines.
+	err = repo.WithEmptyTree(func(repo git.Repo) (err error) {
+		tree, conflicts, err = repo.MergeTreeWithMarkers(ctx, ours, theirs)
+		return err
+	})
+	return tree, conflicts, err
+}
