@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -140,27 +139,11 @@ func (s *Set) showInstead(ctx context.Context, replaced []git.Difference) (err e
 	for _, d := range replaced {
 		before[d.Path], after[d.Path] = d.Old, d.New
 	}
-	if s.shownFrom, err = treeWith(ctx, s.repo, s.from, before); err != nil {
+	if s.shownFrom, err = s.repo.TreeWith(ctx, s.from, before); err != nil {
 		return err
 	}
-	s.shownTo, err = treeWith(ctx, s.repo, s.to, after)
+	s.shownTo, err = s.repo.TreeWith(ctx, s.to, after)
 	return err
-}
-
-// treeWith returns a tree like the given one, with other entries at some paths.
-func treeWith(ctx context.Context, repo git.Repo, tree string, entries map[string]git.Entry) (edited string, err error) {
-	err = repo.WithEmptyTree(func(repo git.Repo) error {
-		repo = repo.WithIndex(filepath.Join(repo.Dir, "index")).WithConfig("core.protectNTFS=false", "core.sparseCheckout=false")
-		if _, err := repo.Run(ctx, "read-tree", tree); err != nil {
-			return err
-		}
-		if err := repo.SetEntries(ctx, entries); err != nil {
-			return err
-		}
-		edited, err = repo.WriteTree(ctx)
-		return err
-	})
-	return edited, err
 }
 
 // countLines reads Git's raw listing, and then its line counts in the same order.

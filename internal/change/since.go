@@ -36,7 +36,7 @@ func Since(ctx context.Context, repo git.Repo, earlier Proposal, now Merge) (new
 			fromBase[d.Path] = d.Old
 		}
 	}
-	replayed, err = treeWith(ctx, repo, replayed, fromBase)
+	replayed, err = repo.TreeWith(ctx, replayed, fromBase)
 	return Between(replayed, now.to), conflicts, err
 }
 

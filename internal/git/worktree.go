@@ -5,10 +5,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 )
+
+// Verbatim is a line of attributes with which Git stores and writes every file byte for byte.
+const Verbatim = "* -text -ident !eol !filter !working-tree-encoding"
 
 // WithoutIndex returns a copy of r that cannot take attributes out of a checkout's index.
 func (r Repo) WithoutIndex() Repo { return r.WithIndex("/nonexistent/index") }
@@ -49,6 +53,27 @@ func (r Repo) Staged(ctx context.Context, commit string) ([]Difference, error) {
 // WriteTree stores the index as a tree.
 func (r Repo) WriteTree(ctx context.Context) (string, error) { return r.Run(ctx, "write-tree") }
 
+// WriteEntries writes files into the folder dir, which it makes. It needs a working
+// tree, for its attributes, and leaves that and the index alone.
+func (r Repo) WriteEntries(ctx context.Context, entries map[string]Entry, dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	files := maps.Clone(entries)
+	maps.DeleteFunc(files, func(_ string, e Entry) bool { return !e.Mode.IsBlob() })
+	if len(files) == 0 {
+		return nil
+	}
+	index := dir + ".index"
+	defer os.Remove(index)
+	r = r.WithIndex(index).WithConfig("core.sparseCheckout=false", "index.sparse=false")
+	if err := r.SetEntries(ctx, files); err != nil {
+		return err
+	}
+	_, err := r.Run(ctx, "checkout-index", "--all", "--prefix="+dir+"/")
+	return err
+}
+
 // WithEmptyTree calls use with a copy of r whose working tree is a new temporary
 // folder, and which has no index.
 func (r Repo) WithEmptyTree(use func(Repo) error) error {
@@ -58,6 +83,22 @@ func (r Repo) WithEmptyTree(use func(Repo) error) error {
 	}
 	defer os.RemoveAll(dir)
 	return use(r.WithTree(dir).WithoutIndex())
+}
+
+// TreeWith returns a tree like the given one, with other entries at some paths.
+func (r Repo) TreeWith(ctx context.Context, tree string, entries map[string]Entry) (edited string, err error) {
+	err = r.WithEmptyTree(func(repo Repo) error {
+		repo = repo.WithIndex(filepath.Join(repo.Dir, "index")).WithConfig("core.protectNTFS=false", "core.sparseCheckout=false")
+		if _, err := repo.Run(ctx, "read-tree", tree); err != nil {
+			return err
+		}
+		if err := repo.SetEntries(ctx, entries); err != nil {
+			return err
+		}
+		edited, err = repo.WriteTree(ctx)
+		return err
+	})
+	return edited, err
 }
 
 // WithAttributes is WithEmptyTree with a commit's .gitattributes files in the

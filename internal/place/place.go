@@ -104,6 +104,15 @@ type Contents struct {
 	// Unreadable are the files and folders that Tree lacks because they cannot be read.
 	Unreadable []string
 	Notes      Notes
+	// Since, if set, limits what is shown to what is new after an earlier state of a worktree.
+	Since *Earlier
+}
+
+// Earlier is a state of some work, to compare a later one with.
+type Earlier struct {
+	Tree string
+	// Fork is the newest commit of the base that the work had then, and LaterFork the one that it has now.
+	Fork, LaterFork string
 }
 
 // ExplainUnreadable adds advice to a failure, ours or Git's, to read what a box wrote.

@@ -50,8 +50,8 @@ func NewReview(ctx context.Context, store gitrepo.Store, p place.Derived) (*Revi
 	r.snapshot, err = p.Snapshot(ctx, scratch.Dir)
 	if err == nil {
 		c := r.snapshot.Contents()
-		r.Onto, r.Notes, r.Work = c.Onto, c.Notes, &c.Work
 		r.Set, err = describeChange(ctx, c, scratch.Dir)
+		r.Onto, r.Notes, r.Work = c.Onto, c.Notes, &c.Work
 	}
 	if err != nil {
 		r.Close()
@@ -85,15 +85,7 @@ func describeChange(ctx context.Context, c *place.Contents, scratch string) (*ch
 	if c.Head == "" {
 		return change.Describe(ctx, c.Git, change.Between(c.Base, c.Tree), host)
 	}
-	work := change.Proposal{Base: c.Base, Head: c.Head, Squashed: c.Squashed}
-	committed, err := c.Git.TreeOf(ctx, c.Head)
-	if err != nil {
-		return nil, err
-	}
-	if c.Tree != committed {
-		work.Uncommitted = c.Tree
-	}
-	merged, err := change.TryMerge(ctx, c.Git, work)
+	merged, err := mergeOf(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +94,22 @@ func describeChange(ctx context.Context, c *place.Contents, scratch string) (*ch
 		return readableForms(ctx, *c.Origin, cmp.Or(merged.Tree, c.Head), stored)
 	}
 	return change.Describe(ctx, c.Git, merged, host)
+}
+
+// mergeOf merges a worktree's work with its base, or compares it with an earlier state.
+func mergeOf(ctx context.Context, c *place.Contents) (change.Merge, error) {
+	if c.Since != nil {
+		return newSince(ctx, c)
+	}
+	work := change.Proposal{Base: c.Base, Head: c.Head, Squashed: c.Squashed}
+	committed, err := c.Git.TreeOf(ctx, c.Head)
+	if err != nil {
+		return change.Merge{}, err
+	}
+	if c.Tree != committed {
+		work.Uncommitted = c.Tree
+	}
+	return change.TryMerge(ctx, c.Git, work)
 }
 
 // A Squash says whether a worktree lands as one commit. A message implies that.

@@ -13,6 +13,7 @@ import (
 	"paddock/internal/front/command"
 	"paddock/internal/front/term"
 	"paddock/internal/place"
+	"paddock/internal/place/checkpoint"
 	"paddock/internal/sys/visible"
 )
 
@@ -20,6 +21,7 @@ import (
 type diffOptions struct {
 	paths []string
 	stat  bool
+	span  checkpoint.Span
 	pager command.Pager
 }
 
@@ -38,12 +40,14 @@ func (a *app) diffCommand() *cobra.Command {
 		"On a terminal it has colour and your pager, from your own Git settings and no repository's."
 	cmd.Example = "  dabs diff vat --stat\n  dabs diff vat -- src '*.md'"
 	cmd.Flags().BoolVar(&options.stat, "stat", false, "sum up the diff by file")
+	cmd.Flags().StringVar(&options.span.Since, "since", "", "show only what changed after this `checkpoint`")
+	cmd.Flags().StringVar(&options.span.At, "at", "", "show the work as it was at this `checkpoint`")
 	cmd.Flags().BoolVar(&noPager, "no-pager", false, "print straight to the terminal")
 	return a.JSONFlag(cmd, "print the changed files, and those to look at first, as JSON")
 }
 
 func (a *app) diff(handle string, options diffOptions) error {
-	proposal, err := a.engine.Places.Review(a.Ctx, handle)
+	proposal, err := a.engine.Places.ReviewSpan(a.Ctx, handle, options.span)
 	if err != nil {
 		return err
 	}
@@ -59,6 +63,9 @@ func (a *app) diff(handle string, options diffOptions) error {
 		return command.WriteJSON(a.Out, query.ReviewOf(proposal, land.Squash{}))
 	case len(proposal.Files) == 0 && len(paths) > 0:
 		a.Notef("%s has no changes in %s", proposal.Place.ID, term.Quote(options.paths...))
+		return nil
+	case len(proposal.Files) == 0 && options.span.Since != "":
+		a.Notef("%s has no changes since checkpoint %s", proposal.Place.ID, options.span.Since)
 		return nil
 	case len(proposal.Files) == 0:
 		a.Notef("%s has no changes for %s", proposal.Place.ID, term.Tilde(proposal.Onto))

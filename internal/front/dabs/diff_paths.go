@@ -48,7 +48,7 @@ func narrow(p *box.Proposal, typed []string) ([]string, error) {
 func foldersFor(p *box.Proposal) (top, here string) {
 	here, _ = os.Getwd()
 	here, _ = state.RealPath(here)
-	if isCopy := p.Head == ""; isCopy && state.Within(here, p.Onto) {
+	if isCopy := p.Place.Worktree == nil; isCopy && state.Within(here, p.Onto) {
 		return p.Onto, here
 	} else if isCopy {
 		return p.Onto, p.Onto

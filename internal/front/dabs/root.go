@@ -86,6 +86,9 @@ func (a *app) root() *cobra.Command {
 		a.landCommand(),
 		a.rmCommand(),
 	)
+	addGroup(root, "Checkpoints",
+		a.checkpointsCommand(),
+	)
 	addGroup(root, "Boxes",
 		a.recipeCommand(),
 		a.execCommand(),

@@ -292,9 +292,14 @@ func (e Entry) Stat() unix.Stat_t {
 }
 
 // Describes reports whether a plain file has the entry's bytes and mode.
-func (e Entry) Describes(root *filetree.Dir, path string, hashSize int) bool {
+func (e Entry) Describes(root *filetree.Dir, path string) bool {
+	return HasContent(root, path, e.TreeEntry())
+}
+
+// HasContent is Describes for an entry of a tree.
+func HasContent(root *filetree.Dir, path string, e git.Entry) bool {
 	stat := filetree.StatAt(root, path)
-	if !filetree.IsRegular(&stat) || e.Mode() == git.Link || (stat.Mode&0o100 != 0) != (e.Mode() == git.Executable) {
+	if !filetree.IsRegular(&stat) || e.Mode == git.Link || (stat.Mode&0o100 != 0) != (e.Mode == git.Executable) {
 		return false
 	}
 	file, err := root.OpenFile(path)
@@ -302,10 +307,10 @@ func (e Entry) Describes(root *filetree.Dir, path string, hashSize int) bool {
 		return false
 	}
 	defer file.Close()
-	sum := NewHash(hashSize)
+	sum := NewHash(hex.DecodedLen(len(e.ID)))
 	fmt.Fprintf(sum, "blob %d\x00", stat.Size)
 	_, err = io.Copy(sum, file)
-	return err == nil && hex.EncodeToString(sum.Sum(nil)) == e.ID()
+	return err == nil && hex.EncodeToString(sum.Sum(nil)) == e.ID
 }
 
 // TreeEntry is the entry as a tree would have it. The zero Entry is nothing.

@@ -43,9 +43,9 @@ func (d *Snapshot) dropFalseConflicts(ctx context.Context) error {
 			case filetree.FingerprintAt(origin, path) == known.origin:
 			case ours.Mode != 0 && d.Changed[path] != "" && ours.Mode != theirs.Mode:
 				// Git does not know which side changed the permissions.
-			case entry.Describes(frozen, path, baseline.HashSize):
+			case entry.Describes(frozen, path):
 				delete(d.Changed, path)
-			case entry.Describes(origin, path, baseline.HashSize):
+			case entry.Describes(origin, path):
 				d.known[path] = fingerprints{filetree.Fingerprint(&ours), known.copy}
 			}
 		}

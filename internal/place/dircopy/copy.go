@@ -123,6 +123,12 @@ func (c *Copy) isWarm(path string) bool {
 	return found
 }
 
+// NeverLands returns a test for the paths that are excluded, or came from a warm state.
+func (c *Copy) NeverLands() (func(path string) bool, error) {
+	excluded, err := Excluder(c.Exclude)
+	return func(path string) bool { return c.isWarm(path) || excluded(path) }, err
+}
+
 // fill copies source to where the layout says.
 func (c *Copy) fill(ctx context.Context, layout place.Layout, source string, copier filetree.Copier, note noter) (err error) {
 	if c.Path, err = place.CheckVacant(layout.Path); err != nil {

@@ -72,12 +72,12 @@ func (c *Copy) Snapshot(ctx context.Context, scratch string) (place.Snapshot, er
 // storeTrees puts both versions of the changed files in a new repository. It has
 // none of the user's settings, so that they are compared byte for byte.
 func (d *Snapshot) storeTrees(ctx context.Context) error {
-	const hashSize, verbatim = 20, "* -text -ident !eol !filter !working-tree-encoding"
+	const hashSize = 20
 	scratch, err := gitrepo.NewScratch(d.scratch, hashSize)
 	if err != nil {
 		return err
 	}
-	if err := scratch.Add("info/attributes", verbatim); err != nil {
+	if err := scratch.Add("info/attributes", git.Verbatim); err != nil {
 		return err
 	}
 	g := scratch.WithConfig("core.looseCompression=0", "core.protectNTFS=false")
@@ -114,7 +114,7 @@ func (d *Snapshot) freeze(ctx context.Context) error {
 
 // findChanges fills in Changed and FolderModes from fingerprints, and reads no file.
 func (d *Snapshot) findChanges() error {
-	excluded, err := Excluder(d.Exclude)
+	neverLands, err := d.NeverLands()
 	if err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (d *Snapshot) findChanges() error {
 	return filetree.Descend(d.Path, func(dir *filetree.Dir, entry filetree.Entry) (bool, error) {
 		path := dir.Path + entry.Name
 		stat, _ := dir.Stat(entry.Name)
-		if gitrepo.UnderGit(entry.Name) || d.isWarm(path) || excluded(path) || (!entry.IsDir && !filetree.IsRegular(&stat) && !filetree.IsLink(&stat)) {
+		if gitrepo.UnderGit(entry.Name) || neverLands(path) || (!entry.IsDir && !filetree.IsRegular(&stat) && !filetree.IsLink(&stat)) {
 			return false, nil
 		}
 		mutex.Lock()

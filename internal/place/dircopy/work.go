@@ -2,6 +2,8 @@ package dircopy
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 
 	"paddock/internal/place"
 	"paddock/internal/place/finder"
@@ -59,6 +61,31 @@ func (c *Copy) unlanded() (paths []string, err error) {
 		})
 	})
 	return paths, err
+}
+
+// Originals lists the paths that have changed in the copy. The origin still has what was
+// copied to the first kind, if anything was. At the others it has changed too.
+func (c *Copy) Originals() (inOrigin, lost []string, err error) {
+	d := &Snapshot{Copy: c}
+	if d.known, err = c.loadManifest(); err != nil {
+		return nil, nil, err
+	}
+	// A checkpoint leaves out what cannot be read, and says so.
+	if err := d.findChanges(); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return nil, nil, err
+	}
+	err = filetree.Walk(c.Origin, func(origin *filetree.Dir) error {
+		for _, path := range d.paths(func(string) bool { return true }) {
+			switch {
+			case d.IsAsCopied(path, filetree.FingerprintAt(origin, path)):
+				inOrigin = append(inOrigin, path)
+			case d.isFile(path) || filetree.IsFileFingerprint(d.known[path].origin):
+				lost = append(lost, path)
+			}
+		}
+		return nil
+	})
+	return inOrigin, lost, err
 }
 
 // Commits is Work without a look at the files. A copy lands as files, so its

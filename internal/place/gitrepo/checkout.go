@@ -47,6 +47,34 @@ func CheckOut(ctx context.Context, g git.Repo, commit string, owner *userns.Owne
 	return !strings.Contains(stderr.String(), "Error downloading object"), nil
 }
 
+// CheckOutEntries writes files into a new folder, in the form that a checkout gives them. The
+// attributes are those of a commit that the user chose, whatever the files themselves say.
+func (r Repo) CheckOutEntries(ctx context.Context, commit string, files map[string]git.Entry, dir string) error {
+	// Git would obey a .gitattributes among the files, so those go by themselves.
+	attributes, others := map[string]git.Entry{}, map[string]git.Entry{}
+	for path, entry := range files {
+		if filepath.Base(path) == ".gitattributes" {
+			attributes[path] = entry
+		} else {
+			others[path] = entry
+		}
+	}
+	g := r.Git().WithConfig("lfs.url=file:///dev/null", "lfs.skipdownloaderrors=true")
+	if r.Settings.Get("lfs.storage") == "" {
+		g = g.WithConfig("lfs.storage=" + filepath.Join(r.Common, "lfs"))
+	}
+	err := g.WithAttributes(ctx, commit, func(g git.Repo) error { return g.WriteEntries(ctx, others, dir) })
+	if err != nil || len(attributes) == 0 {
+		return ExplainFullDisk(dir, err)
+	}
+	plain, err := r.Scratch()
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	return plain.WithTree(plain.Dir).WriteEntries(ctx, attributes, dir)
+}
+
 // FetchMissing gets a commit's files for a partial clone that lacks some, as a
 // sparse one does. Only the user's own Git can reach their server. Comparing
 // the files makes it fetch them all at once.

@@ -87,7 +87,7 @@ func (r Repo) StoredForms(ctx context.Context, staged gitindex.Index, paths []st
 	stored := map[string]gitindex.Entry{}
 	err = filetree.Walk(r.Tree, func(root *filetree.Dir) error {
 		for _, e := range staged.Entries {
-			if path := string(e.Path); filtered[path] != "" && e.Stage() == 0 && e.Describes(root, path, staged.HashSize) {
+			if path := string(e.Path); filtered[path] != "" && e.Stage() == 0 && e.Describes(root, path) {
 				stored[path] = e
 			}
 		}

@@ -32,8 +32,8 @@ func (r Repo) KeepObjects(ctx context.Context, repository Repo, commits ...strin
 }
 
 // WithObjectsIn starts an object folder afresh, and returns a Git that writes
-// new objects there while it still reads the repository's.
-func (r Repo) WithObjectsIn(folder string) (git.Repo, error) {
+// new objects there while it still reads the repository's, and those of any further Git directories.
+func (r Repo) WithObjectsIn(folder string, gitDirs ...string) (git.Repo, error) {
 	g := withObjects(r.Bare(), folder)
 	if err := filetree.Remove(folder); err != nil {
 		return g, err
@@ -41,7 +41,11 @@ func (r Repo) WithObjectsIn(folder string) (git.Repo, error) {
 	if err := os.MkdirAll(filepath.Join(folder, "info"), state.DirMode); err != nil {
 		return g, err
 	}
-	return g, os.WriteFile(filepath.Join(folder, "info", "alternates"), []byte(filepath.Join(r.Common, "objects")+"\n"), state.FileMode)
+	borrowed := []string{filepath.Join(r.Common, "objects")}
+	for _, gitDir := range gitDirs {
+		borrowed = append(borrowed, filepath.Join(gitDir, "objects"))
+	}
+	return g, os.WriteFile(filepath.Join(folder, "info", "alternates"), []byte(git.Lines(borrowed)), state.FileMode)
 }
 
 func withObjects(g git.Repo, folder string) git.Repo {
@@ -49,10 +53,11 @@ func withObjects(g git.Repo, folder string) git.Repo {
 }
 
 // WritingTo returns the repository with a scratch folder for all new objects,
-// so that looking at work leaves nothing in the user's own.
-func (r Repo) WritingTo(scratch string) (Repo, error) {
+// so that looking at work leaves nothing in the user's own. It also reads
+// the objects of any further Git directories.
+func (r Repo) WritingTo(scratch string, gitDirs ...string) (Repo, error) {
 	r.Settings.Scratch = scratch
-	_, err := r.WithObjectsIn(filepath.Join(scratch, "objects"))
+	_, err := r.WithObjectsIn(filepath.Join(scratch, "objects"), gitDirs...)
 	return r, err
 }
 

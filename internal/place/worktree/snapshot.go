@@ -70,25 +70,30 @@ func (w *Worktree) Snapshot(ctx context.Context, scratch string) (place.Snapshot
 	if err := p.storeFiles(ctx); err != nil {
 		return nil, err
 	}
+	return p, p.findBase(ctx)
+}
+
+// findBase fills in the contents, with what the commit and files would land on.
+func (p *Snapshot) findBase(ctx context.Context) error {
 	base, onto := p.target(ctx, p.ParentRepo)
 	c := &p.common
 	c.Git, c.Origin = p.ParentRepo.Bare(), &p.ParentRepo
 	c.Onto, c.Base, c.Head = git.ShortName(onto), cmp.Or(base, p.Start), p.Commit
 	c.Tree, c.Unreadable = p.Files.tree, p.Files.unreadable
 	if base == "" {
-		return p, nil
+		return nil
 	}
 	p.OntoRef = onto
 	if p.ParentRepo.IsAncestor(ctx, base, p.Commit) {
-		return p, nil
+		return nil
 	}
 	trials, err := p.ParentRepo.Scratch()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer trials.Close()
 	c.Squashed, _, err = p.lastLanded(ctx, trials.Repo, base, p.Commit)
-	return p, err
+	return err
 }
 
 // findTip finds the commit that the files stand on, and notes the work that it lacks.

@@ -139,15 +139,15 @@ func (s *stager) addedSubmodules(ctx context.Context) (map[string]git.Entry, err
 		}
 	}
 	for path := range added {
-		if !isRepository(filepath.Join(s.repo.Tree, path)) {
+		if !IsRepository(filepath.Join(s.repo.Tree, path)) {
 			delete(added, path)
 		}
 	}
 	return added, err
 }
 
-// isRepository reports whether a folder has a .git, or had one that was disarmed.
-func isRepository(dir string) bool {
+// IsRepository reports whether a folder has a .git, or had one that was disarmed.
+func IsRepository(dir string) bool {
 	return filetree.IsRealDir(dir) && (filetree.Exists(filepath.Join(dir, ".git")) || filetree.Exists(filepath.Join(dir, ".git"+gitrepo.AsideSuffix)))
 }
 
@@ -168,7 +168,7 @@ func (s *stager) addUntracked(ctx context.Context, submodules map[string]git.Ent
 			return outer
 		}
 		if _, known := repositories[folder]; !known {
-			repositories[folder] = isRepository(filepath.Join(s.repo.Tree, folder)) && !s.tracks(ctx, folder)
+			repositories[folder] = IsRepository(filepath.Join(s.repo.Tree, folder)) && !s.tracks(ctx, folder)
 		}
 		if repositories[folder] {
 			return folder

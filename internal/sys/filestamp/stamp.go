@@ -42,6 +42,12 @@ func (s Stamp) Bytes() (packed [Size]byte) {
 	return packed
 }
 
+// FromBytes undoes Bytes.
+func FromBytes(packed [Size]byte) Stamp {
+	field := func(i int) uint64 { return binary.LittleEndian.Uint64(packed[8*i:]) }
+	return Stamp{field(0), field(1), int64(field(2)), int64(field(3)), int64(field(4))}
+}
+
 // Now is the earliest time, in nanoseconds, that a change from now on can get.
 func Now() int64 {
 	var now unix.Timespec

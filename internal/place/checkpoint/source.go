@@ -1,0 +1,138 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"paddock/internal/git"
+	"paddock/internal/place/dircopy"
+	"paddock/internal/place/gitrepo"
+	"paddock/internal/place/worktree"
+	"paddock/internal/sys/filestamp"
+	"paddock/internal/sys/filetree"
+)
+
+// A source is what differs between the kinds of place.
+type source interface {
+	// open comes before all else. It returns the user's repository, if the store borrows from one.
+	open(ctx context.Context) (*gitrepo.Repo, error)
+	// rules changes when the answers of choose may, apart from changes in the tree or the index.
+	rules() string
+	// isRule reports whether a file of that name can change the answers of choose.
+	isRule(name string) bool
+	// choose says what to do with each of the paths. Those of folders end in a slash.
+	choose(ctx context.Context, paths []string) ([]kind, error)
+	// positionKey changes when the commits or the index do. It is empty for a place without them.
+	positionKey(ctx context.Context) (string, error)
+}
+
+type worktreeSource struct {
+	*worktree.Worktree
+	own gitrepo.Repo
+}
+
+func (w *worktreeSource) open(ctx context.Context) (_ *gitrepo.Repo, err error) {
+	w.own, _, err = w.OpenRepos(ctx)
+	return &w.own, err
+}
+
+func (w *worktreeSource) rules() string {
+	inputs := filestamp.Begin()
+	inputs.AddTarget(filepath.Join(w.Common, "info", "exclude"))
+	inputs.AddTarget(w.own.Settings.ExcludesFile())
+	sum, reliable := inputs.Sum()
+	if !reliable {
+		return fmt.Sprint("changing at ", filestamp.Now())
+	}
+	return fmt.Sprint(sum)
+}
+
+func (w *worktreeSource) isRule(name string) bool { return name == ".gitignore" || isGitEntry(name) }
+
+// isGitEntry reports whether a name is that of a .git, or of one that was disarmed.
+func isGitEntry(name string) bool {
+	return strings.EqualFold(name, ".git") || strings.HasPrefix(name, ".git"+gitrepo.AsideSuffix)
+}
+
+// choose takes what a review does: all that is tracked or not ignored, apart from nested repositories.
+func (w *worktreeSource) choose(ctx context.Context, paths []string) ([]kind, error) {
+	index, err := w.own.Index(ctx)
+	if err != nil {
+		return nil, err
+	}
+	kinds := make([]kind, len(paths))
+	var questions []string
+	for i, path := range paths {
+		folder, isFolder := strings.CutSuffix(path, "/")
+		at, tracked := index.Find(path)
+		if isFolder {
+			tracked = at < len(index.Entries) && strings.HasPrefix(string(index.Entries[at].Path), path)
+		}
+		switch {
+		case tracked:
+			kinds[i] = saved
+		case isFolder && worktree.IsRepository(filepath.Join(w.Tree, folder)):
+			kinds[i] = nested
+		default:
+			// The prefix keeps Git from taking a leading colon for the start of a pattern.
+			kinds[i], questions = saved, append(questions, "./"+folder)
+		}
+	}
+	if len(questions) == 0 {
+		return kinds, nil
+	}
+	answers, err := w.own.Git().Fields(ctx, strings.NewReader(git.JoinFields(questions)), "check-ignore", "--no-index", "-z", "--stdin")
+	const noneIgnored = 1
+	if err != nil && !git.ExitedWith(err, noneIgnored) {
+		return nil, err
+	}
+	slices.Sort(answers)
+	for i, path := range paths {
+		if _, found := slices.BinarySearch(answers, "./"+strings.TrimSuffix(path, "/")); found {
+			kinds[i] = ignored
+		}
+	}
+	return kinds, nil
+}
+
+func (w *worktreeSource) positionKey(ctx context.Context) (string, error) {
+	commits, err := w.CurrentCommits(ctx, w.own)
+	return fmt.Sprint(commits, gitrepo.IndexStamp(w.own.IndexPath())), err
+}
+
+type copySource struct{ *dircopy.Copy }
+
+func (c *copySource) open(context.Context) (*gitrepo.Repo, error) { return nil, nil }
+
+func (c *copySource) rules() string { return "" }
+
+func (c *copySource) isRule(string) bool { return false }
+
+// choose takes all that would land.
+func (c *copySource) choose(_ context.Context, paths []string) ([]kind, error) {
+	neverLands, err := c.NeverLands()
+	if err != nil {
+		return nil, err
+	}
+	kinds := make([]kind, len(paths))
+	for i, path := range paths {
+		kinds[i] = saved
+		if neverLands(strings.TrimSuffix(path, "/")) {
+			kinds[i] = ignored
+		}
+	}
+	return kinds, nil
+}
+
+func (c *copySource) positionKey(context.Context) (string, error) { return "", nil }
+
+// checkPresent makes sure that the place's files are where they should be.
+func (s *Store) checkPresent() error {
+	if tree := s.place.Info().Path; !filetree.IsRealDir(tree) {
+		return fmt.Errorf("the folder of %s, %s, is gone", s.name, tree)
+	}
+	return nil
+}

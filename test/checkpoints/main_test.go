@@ -1,0 +1,17 @@
+package checkpoints_test
+
+import (
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"paddock/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m, "dabs") }
+
+func TestScripts(t *testing.T) { testscript.Run(t, scripts()) }
+
+func TestOrdinaryUser(t *testing.T) { harness.RerunAsOrdinaryUser(t, harness.WithRange, "TestScripts") }
+
+func scripts() testscript.Params { return harness.TaskScripts("testdata") }
