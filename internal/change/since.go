@@ -2,7 +2,6 @@ package change
 
 import (
 	"context"
-	"slices"
 
 	"paddock/internal/git"
 )
@@ -12,7 +11,9 @@ import (
 // base is left out, so an amend shows as its edit, and a plain rebase as nothing.
 //
 // The earlier change is made again on today's base, and compared with today's result.
-// Where it no longer applies, the file's whole change is shown: those files are in whole.
+// Where it conflicts, or follows a rename to a file that the reader never saw, the
+// file's whole change is shown. Those files are in whole.
+//
 // The caller must have kept the earlier proposal's objects from garbage collection.
 func Since(ctx context.Context, repo git.Repo, earlier Proposal, now Merge) (news Merge, whole []string, err error) {
 	read, err := TryMerge(ctx, repo, earlier)
@@ -23,21 +24,35 @@ func Since(ctx context.Context, repo git.Repo, earlier Proposal, now Merge) (new
 		return Between(read.to, now.to), nil, nil
 	}
 	replayed, conflicts, err := replay(ctx, repo, read, now.from)
-	if err != nil || len(conflicts) == 0 {
-		return Between(replayed, now.to), nil, err
+	if err != nil {
+		return Merge{}, nil, err
 	}
-	differences, err := repo.Differences(ctx, now.from, replayed)
+	readChanges, err := read.Differences(ctx, repo)
+	if err != nil {
+		return Merge{}, nil, err
+	}
+	applies := map[string]bool{}
+	for _, d := range readChanges {
+		applies[d.Path] = true
+	}
+	for _, path := range conflicts {
+		applies[path] = false
+	}
+	replayedChanges, err := repo.Differences(ctx, now.from, replayed)
 	if err != nil {
 		return Merge{}, nil, err
 	}
 	fromBase := map[string]git.Entry{}
-	for _, d := range differences {
-		if slices.Contains(conflicts, d.Path) {
+	for _, d := range replayedChanges {
+		if !applies[d.Path] {
 			fromBase[d.Path] = d.Old
+			whole = append(whole, d.Path)
 		}
 	}
-	replayed, err = repo.TreeWith(ctx, replayed, fromBase)
-	return Between(replayed, now.to), conflicts, err
+	if len(whole) > 0 {
+		replayed, err = repo.TreeWith(ctx, replayed, fromBase)
+	}
+	return Between(replayed, now.to), whole, err
 }
 
 // replay makes the change that m showed on another tree or commit. Trial commits

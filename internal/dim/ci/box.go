@@ -120,7 +120,7 @@ func (q *queue) boot(ctx context.Context, engine *box.Engine, runner Runner, req
 	defer gathered.Close()
 	source := s.WarmSource(engine)
 	if request.Alias == s.Root.Alias {
-		source.Commit = request.Commit
+		source.Commit = request.Checkout
 	}
 	warmed, err := gathered.WarmUp(ctx, source)
 	if err != nil {

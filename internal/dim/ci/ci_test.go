@@ -14,6 +14,7 @@ import (
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/dim/review"
+	"paddock/internal/sys/state"
 	. "paddock/test/dimproject"
 )
 
@@ -255,20 +256,90 @@ func TestGateBelongsToOneCommit(t *testing.T) {
 	Equal(t, w.statuses(), "passed cancelled")
 }
 
-func TestResultStandsUntilTheTargetChangesWhatTheRunRead(t *testing.T) {
+func TestVerdictBelongsToOneTree(t *testing.T) {
 	w := newWorld(t)
+	w.Push("topic", Files{"a": "x"})
+	w.gateIs(review.Pending, "CI run 1")
+	first := w.next(1)
+	Equal(t, first.Checkout, first.Commit)
+	w.end(first, oneJob(workflow.Passed))
+
+	// Another commit of the same files changes nothing.
+	w.Push("main", Files{})
+	w.gateIs(review.Passed, "run 1 passed")
+
+	target := w.Push("main", Files{"unrelated": "x"}).Updates[0].New
+	Equal(t, w.ci.Known(w.Context(), w.review(), target)[0].Status, review.Pending)
+	Equal(t, w.statuses(), "passed")
+	w.gateIs(review.Pending, "CI run 2")
+	second := w.next(2)
+	Equal(t, w.Git("log", "-1", "--format=%P %T", second.Checkout), target+" "+second.Commit+" "+second.Tree)
+	Equal(t, w.Git("ls-tree", "--name-only", second.Checkout), ".github\nREADME\na\nunrelated")
+	w.end(second, oneJob(workflow.Failed))
+	w.gateIs(review.Failed, "CI run 2 failed")
+}
+
+func TestSameTreeIsCheckedAgainUnderOtherWorkflows(t *testing.T) {
+	w := newWorld(t)
+	first := w.Push("topic", Files{"actions/action.yml": "x"}).Updates[0].New
 	w.Push("topic", Files{"a": "x"})
 	w.gateIs(review.Pending, "CI run 1")
 	report := oneJob(workflow.Passed)
 	report.Reads = []string{"actions"}
 	w.end(w.next(1), report)
-	w.Push("main", Files{"unrelated": "x"})
-	w.gateIs(review.Passed, "run 1 passed")
-	w.Push("main", Files{"actions/action.yml": "x"})
+	w.Move(forge.Heads+"main", first)
 	w.gateIs(review.Pending, "CI run 2")
-	w.end(w.next(2), report)
-	w.Push("main", Files{workflowFile: "on: pull_request"})
-	w.gateIs(review.Pending, "CI run 3")
+}
+
+func TestConflictingBranchIsCheckedAlone(t *testing.T) {
+	w := newWorld(t)
+	w.Push("topic", Files{"README": "ours"})
+	w.Push("main", Files{"README": "theirs"})
+	w.gateIs(review.Pending, "CI run 1")
+	box := w.next(1)
+	Equal(t, box.Checkout, box.Commit)
+	w.end(box, oneJob(workflow.Passed))
+	w.gateIs(review.Passed, "it checked the branch alone")
+	// The conflict goes away without a push to the branch.
+	w.Push("main", Files{"README": "ours", "b": "x"})
+	w.gateIs(review.Pending, "CI run 2")
+}
+
+func TestRunOfAnEarlierReleaseCountsOnlyForAFastForward(t *testing.T) {
+	w := newWorld(t)
+	w.Push("topic", Files{"a": "x"})
+	w.gateIs(review.Pending, "CI run 1")
+	w.end(w.next(1), oneJob(workflow.Passed))
+	old := w.runs()[0]
+	old.Tree = ""
+	w.Check(state.WriteJSON(w.ci.queue("acme").path(1, ".json"), old))
+	w.restart()
+	w.gateIs(review.Passed, "run 1 passed")
+	w.Push("main", Files{"b": "x"})
+	w.gateIs(review.Pending, "CI run 2")
+}
+
+func TestAwaitedRunGoesFirstAndIsNotReplaced(t *testing.T) {
+	w := newWorld(t)
+	w.push("a", Files{"a": "x"})
+	w.push("b", Files{"b": "x"})
+	running := w.next(1)
+	w.Push("topic", Files{"c": "x"})
+	r, ahead := w.review(), w.Commit(w.Tip(forge.Heads+"main"), Files{"d": "x"})
+	progress, verdict := make(chan string, 2), make(chan string)
+	go func() {
+		checks, err := w.ci.Await(w.Context(), r, ahead, func(step string) { progress <- step })
+		verdict <- fmt.Sprint(checks, err)
+	}()
+	Equal(t, <-progress, "CI run 3 is queued: follow it with `dim ci log acme 3 -f`")
+	w.gateIs(review.Pending, "CI has not checked the merge with main")
+	w.end(running, oneJob(workflow.Passed))
+	box := w.next(3)
+	Equal(t, box.Target, ahead)
+	w.end(box, oneJob(workflow.Passed))
+	Equal(t, <-verdict, "[{CI passed run 3 passed: 1 of 1 jobs ran 3}] <nil>")
+	// That verdict is not about the merge with main.
+	w.gateIs(review.Pending, "CI run 4")
 }
 
 func TestBranchCannotOpenTheGateByDeletingTheWorkflows(t *testing.T) {

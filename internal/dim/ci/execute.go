@@ -38,6 +38,9 @@ func (q *queue) execute(ctx context.Context, runner Runner, run Run) (report wor
 	if err != nil {
 		return report, err
 	}
+	if request.Checkout, err = q.commitToCheck(ctx, run.Trigger); err != nil {
+		return report, err
+	}
 	file, err := os.OpenFile(q.path(run.Number, ".log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, state.FileMode)
 	if err != nil {
 		return report, err

@@ -2,58 +2,124 @@ package ci
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"slices"
+	"time"
 
 	"paddock/internal/dim/ci/workflow"
 	"paddock/internal/dim/forge"
 	"paddock/internal/dim/project"
 	"paddock/internal/dim/review"
+	"paddock/internal/git"
+	"paddock/internal/sys/refusal"
 	"paddock/internal/sys/visible"
 )
 
-// Checks says whether a review's commit has passed the workflows of target, the
-// commit that it would be merged into. It queues the run if there is none yet.
+// Checks says whether the merge of a review into target, a commit, has passed
+// the workflows of target. It queues the run if there is none yet.
 func (s *Service) Checks(ctx context.Context, r review.Review, target string) []review.Check {
-	return s.checks(ctx, r, target, (*queue).runFor)
+	return s.judge(r, func(q *queue) (Run, error) { return q.runFor(ctx, r, target) })
 }
 
-// Known is Checks for a listing, and queues nothing.
+// Known is Checks, but queues nothing.
 func (s *Service) Known(ctx context.Context, r review.Review, target string) []review.Check {
-	return s.checks(ctx, r, target, func(q *queue, _ context.Context, r review.Review, _ string) (Run, error) {
+	return s.judge(r, func(q *queue) (Run, error) {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		for _, run := range slices.Backward(q.runs) {
-			if run.Review == r.Number && run.Commit == r.Head && run.Status != workflow.Cancelled {
-				return run, nil
-			}
-		}
-		return Run{}, nil
+		return q.lookUp(ctx, r, target)
 	})
 }
 
-func (s *Service) checks(ctx context.Context, r review.Review, target string, find func(*queue, context.Context, review.Review, string) (Run, error)) []review.Check {
+// Await is Checks, but waits until the run has ended, unless the runner is stopped.
+// That run goes before those that nobody waits for. Progress is told how it stands.
+func (s *Service) Await(ctx context.Context, r review.Review, target string, progress func(string)) ([]review.Check, error) {
+	var run Run
+	checks := s.judge(r, func(q *queue) (_ Run, err error) {
+		run, err = q.hold(ctx, r, target)
+		return run, err
+	})
+	if run.Number == 0 {
+		return checks, nil
+	}
+	q := s.queue(r.Project)
+	defer q.release(run.Number)
+	for told := workflow.Status(""); ; {
+		runner, err := s.Runner(r.Project)
+		if project.IsMissing(err) {
+			return nil, refusal.New("the runner was disabled while review %d waited for it: merge again to go without CI", r.Number)
+		} else if err != nil {
+			return nil, err
+		}
+		check := checkOf(run, runner, r)
+		if check.Status != review.Pending || runner.Phase == Stopped {
+			return []review.Check{check}, nil
+		}
+		if run.Status != told {
+			progress(check.Detail)
+			told = run.Status
+		}
+		if run, err = q.nextStatus(ctx, run); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// nextStatus returns a run once its status has changed, or else after followWait.
+func (q *queue) nextStatus(ctx context.Context, run Run) (Run, error) {
+	timeout := time.After(followWait)
+	for {
+		q.mu.Lock()
+		now, changed := run, q.changed
+		if found, err := q.find(run.Number); err == nil {
+			now = *found
+		} else {
+			now.Status, now.Detail = workflow.Cancelled, "it was deleted"
+		}
+		q.mu.Unlock()
+		if now.Status != run.Status {
+			return now, nil
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			return now, nil
+		case <-ctx.Done():
+			return now, ctx.Err()
+		}
+	}
+}
+
+// judge makes a review's checks of the run that find gives. Without a runner there are none.
+func (s *Service) judge(r review.Review, find func(*queue) (Run, error)) []review.Check {
 	runner, err := s.Runner(r.Project)
 	if project.IsMissing(err) {
 		return nil
 	}
 	var run Run
 	if err == nil {
-		run, err = find(s.queue(r.Project), ctx, r, target)
+		run, err = find(s.queue(r.Project))
 	}
-	check := review.Check{Name: review.CIName, Status: review.Pending}
+	if err != nil {
+		return []review.Check{{Name: review.CIName, Status: review.Failed, Detail: "CI cannot check it: " + err.Error()}}
+	}
+	return []review.Check{checkOf(run, runner, r)}
+}
+
+func checkOf(run Run, runner Runner, r review.Review) review.Check {
+	check := review.Check{Name: review.CIName, Status: review.Pending, Run: run.Number}
 	see := fmt.Sprintf("`dim ci log %s %d`", r.Project, run.Number)
 	switch {
-	case err != nil:
-		check.Status, check.Detail = review.Failed, "CI cannot check it: "+err.Error()
+	case run.isNeeded():
+		check.Detail = "CI has not checked the merge with " + r.Into + " as it is now"
 	case run.Number == 0:
 		check.Status, check.Detail = review.Passed, r.Into+" has no workflows"
 	case run.CheckedNothing():
 		check.Status, check.Detail = review.Failed, fmt.Sprintf("nothing ran in CI run %d: %s; see %s", run.Number, run.Detail, see)
 	case run.Status.OK():
 		check.Status, check.Detail = review.Passed, fmt.Sprintf("run %d %s: %s", run.Number, run.Status, run.Detail)
+	case run.Status == workflow.Cancelled:
+		check.Status, check.Detail = review.Failed, fmt.Sprintf("CI run %d was cancelled: %s", run.Number, run.Detail)
 	case run.Status.Ended():
 		check.Status, check.Detail = review.Failed, fmt.Sprintf("CI run %d failed: %s; see %s", run.Number, visible.Line(run.Detail), see)
 	case runner.Phase == Stopped:
@@ -64,47 +130,108 @@ func (s *Service) checks(ctx context.Context, r review.Review, target string, fi
 	if run.Redefines && check.Status == review.Passed {
 		check.Detail += fmt.Sprintf("; it followed the workflows of %s, which this branch changes", r.Into)
 	}
-	return []review.Check{check}
+	if run.Unmerged && check.Status == review.Passed {
+		check.Detail += "; it checked the branch alone"
+	}
+	return check
 }
 
-// runFor returns the run that judges a review against target, and queues one if need
-// be. It returns the zero Run if neither the review nor the target has a workflow.
+// isNeeded reports whether lookUp gave a run that has yet to be queued.
+func (r Run) isNeeded() bool { return r.Number == 0 && r.Review != 0 }
+
+// lookUp returns the run that judges the merge of a review into target. If there is none, the
+// Run has only its Trigger, or is zero if neither side has a workflow. It needs q.mu.
+func (q *queue) lookUp(ctx context.Context, r review.Review, target string) (Run, error) {
+	ofCommit := slices.DeleteFunc(slices.Clone(q.runs), func(run Run) bool {
+		return !run.isOf(r) || run.Commit != r.Head || run.Status == workflow.Cancelled
+	})
+	slices.Reverse(ofCommit)
+	// The same two commits give the same tree, so the usual case needs no Git.
+	if len(ofCommit) > 0 && ofCommit[0].Target == target && ofCommit[0].Tree != "" {
+		return ofCommit[0], nil
+	}
+	merged, err := q.toCheck(ctx, r, target)
+	if err != nil || merged.tree == "" {
+		return Run{}, err
+	}
+	for _, run := range ofCommit {
+		// Runs of release 0.1.0 name no tree: they checked the branch's commit.
+		sameTree := run.Tree == merged.tree || run.Tree == "" && merged.isHead
+		if sameTree && sameDefinition(ctx, q.host.Local(r.Repo()), run, target) {
+			return run, nil
+		}
+	}
+	return Run{Trigger: workflow.Trigger{
+		Repo: r.Repo(), Event: workflow.PullRequest, Ref: forge.Heads + r.Branch, Commit: r.Head, Actor: r.Author,
+		Review: r.Number, Title: r.Title, Into: r.Into, Target: target, Tree: merged.tree, Unmerged: merged.impossible,
+	}}, nil
+}
+
+func (r Run) isOf(rev review.Review) bool { return r.Review == rev.Number && r.Repo == rev.Repo() }
+
+// sameDefinition reports whether target has the workflows and local actions that a run followed.
+// What an unfinished run reads is not known yet, but it cannot pass anything.
+func sameDefinition(ctx context.Context, local git.Repo, run Run, target string) bool {
+	if run.Target == target {
+		return true
+	}
+	compare := slices.Concat([]string{"diff-tree", "-r", "--quiet", run.Target, target, "--"}, workflow.Dirs(), run.Reads)
+	_, changed := local.WithEnv("GIT_LITERAL_PATHSPECS=1").Run(ctx, compare...)
+	return changed == nil
+}
+
+// runFor is lookUp, and queues the run if need be. That replaces the review's unfinished runs.
 func (q *queue) runFor(ctx context.Context, r review.Review, target string) (Run, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	local := q.host.Local(r.Repo())
-	ofReview := func(run Run) bool { return run.Review == r.Number && run.Repo == r.Repo() }
-	for _, run := range slices.Backward(q.runs) {
-		if !ofReview(run) || run.Commit != r.Head || run.Status == workflow.Cancelled {
-			continue
-		}
-		if run.Target == target {
-			return run, nil
-		}
-		// Other merges leave a result standing, unless they change what it read.
-		// What an unfinished run reads is not known yet, but it cannot pass anything.
-		reads := append(workflow.Dirs(), run.Reads...)
-		compare := append([]string{"diff-tree", "-r", "--quiet", run.Target, target, "--"}, reads...)
-		if _, changed := local.WithEnv("GIT_LITERAL_PATHSPECS=1").Run(ctx, compare...); changed == nil {
-			return run, nil
-		}
-		break
+	run, err := q.lookUp(ctx, r, target)
+	if err != nil {
+		return run, err
 	}
-	failures := q.cancel("the review moved on", ofReview)
-	for _, commit := range []string{target, r.Head} {
-		if commit == "" {
-			continue
-		}
-		files, err := workflow.Find(ctx, local, commit)
-		failures = errors.Join(failures, err)
-		if failures == nil && files != nil {
-			return q.add(workflow.Trigger{
-				Repo: r.Repo(), Event: workflow.PullRequest, Ref: forge.Heads + r.Branch, Commit: r.Head, Actor: r.Author,
-				Review: r.Number, Title: r.Title, Into: r.Into, Target: target, Redefines: workflow.Redefines(ctx, local, target, r.Head),
-			}, false)
-		}
+	if err := q.cancel("the review moved on", func(old Run) bool { return old.isOf(r) && old.Commit != r.Head }); err != nil {
+		return run, err
 	}
-	return Run{}, failures
+	// While a queue checks the review on top of others, a run on the bare target would be wasted.
+	inQueue := slices.ContainsFunc(q.runs, func(other Run) bool { return other.isOf(r) && !other.Status.Ended() && q.held[other.Number] > 0 })
+	if !run.isNeeded() || inQueue {
+		return run, nil
+	}
+	return q.replace(ctx, r, run.Trigger)
+}
+
+// hold is runFor for a merge that will wait for the run, and must release it if it has a number.
+// The review may have moved on by now, so the runs of its other commits are left alone.
+func (q *queue) hold(ctx context.Context, r review.Review, target string) (Run, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	run, err := q.lookUp(ctx, r, target)
+	if err == nil && run.isNeeded() {
+		run, err = q.replace(ctx, r, run.Trigger)
+	}
+	if err != nil || run.Number == 0 {
+		return Run{}, err
+	}
+	q.held[run.Number]++
+	return run, nil
+}
+
+func (q *queue) release(number int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.held[number]--
+	if q.held[number] == 0 {
+		delete(q.held, number)
+	}
+}
+
+// replace queues a run in place of those that check the same commit on another target. It needs q.mu.
+func (q *queue) replace(ctx context.Context, r review.Review, t workflow.Trigger) (Run, error) {
+	err := q.cancel("its target moved on", func(old Run) bool { return old.isOf(r) && old.Commit == r.Head && q.held[old.Number] == 0 })
+	if err != nil {
+		return Run{}, err
+	}
+	t.Redefines = workflow.Redefines(ctx, q.host.Local(t.Repo), t.Target, t.Commit)
+	return q.add(t, false)
 }
 
 // Reviewed starts the run of a review that has changed, or ends that of one that is over.
@@ -122,6 +249,7 @@ func (s *Service) reviewed(ctx context.Context, r review.Review) error {
 	if !r.State.Active() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
+		delete(q.lastMerges, r.Number)
 		return q.cancel("the review is "+string(r.State), func(run Run) bool { return run.Review == r.Number })
 	}
 	refs, err := s.host.Local(r.Repo()).Refs(ctx, forge.Heads+r.Into)

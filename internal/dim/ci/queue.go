@@ -34,18 +34,23 @@ type queue struct {
 	// booted is the box of the worker's run.
 	booted *box.Booted
 
-	mu        sync.Mutex
-	runs      []Run // by number
-	last      int
-	changed   chan struct{}      // closed and replaced at every change
-	cancelRun context.CancelFunc // ends the run in progress
+	mu         sync.Mutex
+	runs       []Run // by number
+	last       int
+	held       map[int]int        // by a run's number, how many merges wait for it
+	lastMerges map[int]lastMerge  // by review
+	changed    chan struct{}      // closed and replaced at every change
+	cancelRun  context.CancelFunc // ends the run in progress
 }
 
 func (s *Service) queue(name string) *queue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.queues[name] == nil {
-		s.queues[name] = &queue{Service: s, name: name, dir: s.projects.CIDir(name), changed: make(chan struct{})}
+		s.queues[name] = &queue{
+			Service: s, name: name, dir: s.projects.CIDir(name),
+			held: map[int]int{}, lastMerges: map[int]lastMerge{}, changed: make(chan struct{}),
+		}
 		s.queues[name].load()
 	}
 	return s.queues[name]
@@ -167,12 +172,16 @@ func (q *queue) stop() {
 	}
 }
 
-// runNext carries out the oldest run that waits, or else waits for a change.
+// runNext carries out the oldest queued run, first of those that a merge waits for.
+// If there is none, it waits for a change.
 func (q *queue) runNext(worker context.Context, runner Runner) {
 	ctx, cancelRun := context.WithCancel(worker)
 	defer cancelRun()
 	q.mu.Lock()
-	i := slices.IndexFunc(q.runs, func(r Run) bool { return r.Status == workflow.Queued })
+	i := slices.IndexFunc(q.runs, func(r Run) bool { return r.Status == workflow.Queued && q.held[r.Number] > 0 })
+	if i < 0 {
+		i = slices.IndexFunc(q.runs, func(r Run) bool { return r.Status == workflow.Queued })
+	}
 	if i < 0 {
 		changed := q.changed
 		q.mu.Unlock()

@@ -41,7 +41,9 @@ func defineAt[In, Out any](path, summary string, do func(caller, In) (Out, error
 func (s *Server) adminAPI() http.Handler {
 	mux, build := newMux(), buildID()
 	for _, op := range adminOperations {
-		mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) { op.serve(w, caller{Server: s, Request: r}) })
+		mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
+			op.serve(w, caller{Server: s, Request: sendingNotes(w, r)})
+		})
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if theirs := r.Header.Get(buildHeader); theirs != "" && theirs != build {

@@ -89,10 +89,19 @@ var (
 	})
 	ReviewApprove = define("review.approve", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Approve(c.Context(), in) })
 	ReviewReject  = define("review.reject", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Reject(c.Context(), in) })
-	ReviewMerge   = define("review.merge", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Merge(c.Context(), in) })
-	ReviewClose   = define("review.close", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Close(c.Context(), in) })
-	ReviewReopen  = define("review.reopen", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Reopen(c.Context(), in) })
-	ReviewWait    = define("review.wait", func(c caller, in review.Watch) (review.News, error) {
+	ReviewMerge   = define("review.merge", func(c caller, in review.Request) (review.Review, error) {
+		outcomes, err := c.reviews.MergeAll(c.Context(), review.Queue{Request: in, Numbers: []int{in.Number}}, notesOf(c.Context()))
+		if err != nil {
+			return review.Review{}, err
+		}
+		return outcomes[0].Review, outcomes[0].Err
+	})
+	ReviewMergeAll = define("review.merge-all", func(c caller, in review.Queue) ([]review.Outcome, error) {
+		return c.reviews.MergeAll(c.Context(), in, notesOf(c.Context()))
+	})
+	ReviewClose  = define("review.close", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Close(c.Context(), in) })
+	ReviewReopen = define("review.reopen", func(c caller, in review.Request) (review.Review, error) { return c.reviews.Reopen(c.Context(), in) })
+	ReviewWait   = define("review.wait", func(c caller, in review.Watch) (review.News, error) {
 		return c.reviews.Wait(c.Context(), c.Actor(), in)
 	})
 	ReviewWeb = define("review.web", func(c caller, id review.ID) (string, error) { return c.reviewLink(id) })

@@ -34,7 +34,7 @@ func exchange[In, Out any](ctx context.Context, e endpoint, method, path string,
 	if err != nil {
 		return out, err
 	}
-	request, err := http.NewRequestWithContext(ctx, method, cmp.Or(e.base, "http://controller")+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(receivingNotes(ctx), method, cmp.Or(e.base, "http://controller")+path, bytes.NewReader(body))
 	if err != nil {
 		return out, err
 	}
@@ -92,10 +92,15 @@ func Ask[Out, In any](ctx context.Context, method, path string, in In) (out Out,
 	return exchange[In, Out](ctx, e, method, path, in)
 }
 
+// ErrHostOnly refuses, inside a workspace, a command that only the host may run.
+func ErrHostOnly() error {
+	return refusal.New("only the person on the host can do this; a workspace may create, read, comment on and wait for reviews, read CI runs, and request URLs")
+}
+
 // hostPaths is Locate for the commands that only the host may run.
 func hostPaths() (Paths, error) {
 	if InWorkspace() {
-		return Paths{}, refusal.New("only the person on the host can do this; a workspace may create, read and comment on reviews, read CI runs, and request URLs")
+		return Paths{}, ErrHostOnly()
 	}
 	return Locate()
 }

@@ -139,8 +139,8 @@ func start(ctx context.Context, paths Paths) error {
 
 type noteKey struct{}
 
-// WithNotes has note called with what the user should know of a controller that
-// a call under the returned context has had to start.
+// WithNotes has note called with what the user should know of a call under the
+// returned context: its progress, or the limits of a controller that it has had to start.
 func WithNotes(ctx context.Context, note func(message string)) context.Context {
 	return context.WithValue(ctx, noteKey{}, note)
 }

@@ -17,6 +17,8 @@ type Check struct {
 	Name   string `json:"name"`
 	Status string `json:"status"`
 	Detail string `json:"detail"`
+	// Run is the number of the CI run that the check goes by, if there is one.
+	Run int `json:"run,omitempty"`
 }
 
 // The statuses of a Check.
@@ -32,6 +34,15 @@ const (
 	mergeName    = "Merge"
 	CIName       = "CI"
 )
+
+func firstUnpassed(checks []Check) (Check, bool) {
+	for _, check := range checks {
+		if check.Status != Passed {
+			return check, true
+		}
+	}
+	return Check{}, false
+}
 
 // statusOf is empty if there is no check of that name.
 func statusOf(checks []Check, name string) string {
@@ -88,36 +99,35 @@ func approvalCheck(r Review) Check {
 	head := forge.Abbrev(r.Head)
 	switch r.State {
 	case Approved:
-		return Check{approvalName, Passed, head + " is approved"}
+		return Check{Name: approvalName, Status: Passed, Detail: head + " is approved"}
 	case Rejected:
-		return Check{approvalName, Failed, head + " was rejected"}
+		return Check{Name: approvalName, Status: Failed, Detail: head + " was rejected"}
 	}
 	for _, c := range slices.Backward(r.Comments) {
 		if c.Verdict == Reopened {
 			break
 		}
 		if c.Verdict == Approved {
-			return Check{approvalName, Pending, fmt.Sprintf("new commits voided the approval of %s; %s is not approved", forge.Abbrev(c.Commit), head)}
+			return Check{Name: approvalName, Status: Pending, Detail: fmt.Sprintf("new commits voided the approval of %s; %s is not approved", forge.Abbrev(c.Commit), head)}
 		}
 	}
-	return Check{approvalName, Pending, head + " is not approved yet"}
+	return Check{Name: approvalName, Status: Pending, Detail: head + " is not approved yet"}
 }
 
 func mergeCheck(r Review, now tips, m change.Merge) Check {
-	const name = mergeName
 	switch {
 	case now.head == "":
-		return Check{name, Failed, "the branch " + r.Branch + " is gone"}
+		return Check{Name: mergeName, Status: Failed, Detail: "the branch " + r.Branch + " is gone"}
 	case now.target == "":
-		return Check{name, Passed, "creates " + r.Into}
+		return Check{Name: mergeName, Status: Passed, Detail: "creates " + r.Into}
 	case m.Kind == change.Contained:
-		return Check{name, Failed, r.Into + " already has these commits; close the review"}
+		return Check{Name: mergeName, Status: Failed, Detail: r.Into + " already has these commits; close the review"}
 	case m.Kind == change.Forward:
-		return Check{name, Passed, "fast-forwards " + r.Into}
+		return Check{Name: mergeName, Status: Passed, Detail: "fast-forwards " + r.Into}
 	case m.Kind == change.Unrelated:
-		return Check{name, Failed, r.Branch + " shares no history with " + r.Into}
+		return Check{Name: mergeName, Status: Failed, Detail: r.Branch + " shares no history with " + r.Into}
 	case len(m.Conflicts) > 0:
-		return Check{name, Failed, fmt.Sprintf("conflicts with %s in %s; merge %[1]s into %[3]s and push again", r.Into, visible.Line(place.FirstFew(m.Conflicts)), r.Branch)}
+		return Check{Name: mergeName, Status: Failed, Detail: fmt.Sprintf("conflicts with %s in %s; merge %[1]s into %[3]s and push again", r.Into, visible.Line(place.FirstFew(m.Conflicts)), r.Branch)}
 	}
-	return Check{name, Passed, "no conflicts with " + r.Into}
+	return Check{Name: mergeName, Status: Passed, Detail: "no conflicts with " + r.Into}
 }

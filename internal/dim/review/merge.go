@@ -15,70 +15,103 @@ import (
 	"paddock/internal/sys/visible"
 )
 
-// mergeAttempts bounds the retries when pushes keep moving an unprotected target.
-const mergeAttempts = 5
-
-var errBranchMoved = errors.New("a branch kept moving during the merge: try again")
-
-// Merge lands the approved commit, all at once or not at all. A request that names
-// a commit which is already merged succeeds, and changes nothing.
-func (s *Service) Merge(ctx context.Context, q Request) (r Review, err error) {
-	ctx = context.WithoutCancel(ctx)
-	for range mergeAttempts {
-		r, err = s.act(ctx, q, func(p *projectReviews, r *Review, now tips) error {
-			return p.logRefusal(*r, "merge", p.merge(ctx, r, now, q))
-		})
-		if !errors.Is(err, errBranchMoved) {
-			break
-		}
+// Merge plans the review's merge into a commit, and returns the commit that would land.
+func (e *entry) Merge(ctx context.Context, onto string) (string, error) {
+	m, said, err := e.try(ctx, onto)
+	if err != nil {
+		return "", err
 	}
-	return r, err
+	e.plan = Merging{Old: onto, New: e.head, Method: "fast-forward"}
+	if e.request.Squash || m.Kind != change.Forward {
+		local := e.service.host.Local(e.review.Repo())
+		e.plan, err = commitMerge(ctx, local, e.review, tips{head: e.head, target: onto}, m.Tree, e.request.Squash)
+	}
+	e.plan.Said = said
+	return e.plan.New, err
 }
 
-func (p *projectReviews) merge(ctx context.Context, r *Review, now tips, q Request) error {
-	if r.State == Merged && q.Commit != "" {
-		return p.checkIsHead(ctx, *r, q.Commit)
-	}
-	if err := r.checkActive(); err != nil {
-		return err
-	}
-	// Only an approved commit is merged, and the approval has named it.
-	q.Commit = cmp.Or(q.Commit, r.Head)
-	said, err := p.accept(ctx, forge.Actor{}, *r, now, q)
-	if err != nil {
-		return err
-	}
-	local := p.host.Local(r.Repo())
-	m, conditions, err := tryMerge(ctx, local, *r, now)
-	if err != nil {
-		return err
-	}
-	for _, check := range conditions {
-		if check.Status != Passed {
-			return refusal.New("cannot merge review %d: %s", r.Number, check.Detail)
-		}
-	}
-	ignored := ""
-	for _, check := range p.ci.Checks(ctx, *r, now.target) {
-		if check.Status == Passed {
-			continue
-		}
-		if !q.IgnoreChecks {
-			return refusal.New("cannot merge review %d: %s (--ignore-checks merges without it)", r.Number, check.Detail)
-		}
-		ignored = "with --ignore-checks: " + check.Detail
-	}
-	plan := Merging{Old: now.target, New: r.Head, Method: "fast-forward"}
-	if q.Squash || m.Kind != change.Forward {
-		if plan, err = commitMerge(ctx, local, *r, now, m.Tree, q.Squash); err != nil {
+// try reads the review anew, and refuses its merge into a commit for any reason other than CI.
+func (e *entry) try(ctx context.Context, onto string) (m change.Merge, said Comment, err error) {
+	var head string
+	r, err := e.service.with(ctx, e.request.ID, func(p *projectReviews, r *Review, now tips) (err error) {
+		if err := r.checkActive(); err != nil {
 			return err
 		}
+		// Only an approved commit is merged, so what was displayed last does not matter.
+		q := e.request
+		q.Commit, head = cmp.Or(q.Commit, r.Head), now.head
+		said, err = p.accept(ctx, forge.Actor{}, *r, now, q)
+		return err
+	})
+	if err != nil {
+		return m, said, err
 	}
-	kept, err := local.Refs(ctx, r.keepRef())
+	e.review = r
+	m, err = e.checkConditions(ctx, r, tips{head: head, target: onto})
+	return m, said, err
+}
+
+// checkConditions refuses a merge for any reason other than CI.
+func (e *entry) checkConditions(ctx context.Context, r Review, now tips) (change.Merge, error) {
+	m, conditions, err := tryMerge(ctx, e.service.host.Local(r.Repo()), r, now)
+	if err != nil {
+		return m, err
+	}
+	if check, found := firstUnpassed(conditions); found {
+		return m, e.cannotMerge(check.Detail)
+	}
+	if r.Head != e.head {
+		return m, refusal.Wrap(&MovedError{ID: r.ID, Branch: r.Branch, Shown: e.head, Head: r.Head})
+	}
+	return m, nil
+}
+
+// refuse leaves the entry out, and logs why. That is no failure if its commit was merged by another request.
+func (e *entry) refuse(ctx context.Context, why error) {
+	r, err := e.service.with(ctx, e.request.ID, func(p *projectReviews, r *Review, _ tips) error {
+		if r.State == Merged && e.request.Commit != "" {
+			return p.checkIsHead(ctx, *r, e.request.Commit)
+		}
+		return p.logRefusal(*r, "merge", why)
+	})
+	if r.Number != 0 {
+		e.review = r
+	}
+	e.settle(err)
+}
+
+// land moves the target as planned. Anything may have happened during the checks, so it
+// judges all again under the project's lock, and gives errBranchMoved if the plan is out of date.
+func (e *entry) land(ctx context.Context) error {
+	r, err := e.service.with(ctx, e.request.ID, func(p *projectReviews, r *Review, now tips) error {
+		if now.target != e.plan.Old || !r.State.Active() || r.Head != e.head {
+			return errBranchMoved
+		}
+		if _, err := e.checkConditions(ctx, *r, now); err != nil {
+			return p.logRefusal(*r, "merge", err)
+		}
+		plan := e.plan
+		if check, found := firstUnpassed(p.ci.Known(ctx, *r, now.target)); found {
+			if !e.request.IgnoreChecks {
+				return errBranchMoved // a rerun has taken the place of the verdict
+			}
+			plan.Ignored = "with --ignore-checks: " + check.Detail
+		}
+		return p.merge(ctx, r, now, plan)
+	})
+	if r.Number != 0 {
+		e.review = r
+	}
+	return err
+}
+
+// merge moves the refs, all at once or not at all.
+func (p *projectReviews) merge(ctx context.Context, r *Review, now tips, plan Merging) error {
+	kept, err := p.host.Local(r.Repo()).Refs(ctx, r.keepRef())
 	if err != nil {
 		return err
 	}
-	plan.Ignored, plan.Said, r.Merging = ignored, said, &plan
+	r.Merging = &plan
 	if err := p.save(r); err != nil {
 		return err
 	}

@@ -18,13 +18,20 @@ const mainRef = forge.Heads + "main"
 // A fakeCI gives the checks that a test sets, and notes what it is told.
 type fakeCI struct {
 	checks   []review.Check
+	await    func(r review.Review, target string) []review.Check
 	reviewed []review.Review
 	pushed   []forge.Push
 }
 
 func (c *fakeCI) Checks(context.Context, review.Review, string) []review.Check { return c.checks }
 func (c *fakeCI) Known(context.Context, review.Review, string) []review.Check  { return c.checks }
-func (c *fakeCI) Reviewed(_ context.Context, r review.Review)                  { c.reviewed = append(c.reviewed, r) }
+func (c *fakeCI) Await(_ context.Context, r review.Review, target string, _ func(string)) ([]review.Check, error) {
+	if c.await != nil {
+		return c.await(r, target), nil
+	}
+	return c.checks, nil
+}
+func (c *fakeCI) Reviewed(_ context.Context, r review.Review) { c.reviewed = append(c.reviewed, r) }
 func (c *fakeCI) Pushed(_ context.Context, push forge.Push) string {
 	c.pushed = append(c.pushed, push)
 	return ""

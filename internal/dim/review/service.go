@@ -17,13 +17,15 @@ import (
 	"paddock/internal/sys/state"
 )
 
-// CI checks commits. Its methods are called under a project's lock, so they must
-// not call the Service.
+// CI checks merges. Its methods but Await may be called under a project's lock, so
+// they must not call the Service.
 type CI interface {
-	// Checks judges an active review against target, the commit of its Into.
+	// Checks judges the merge of an active review into target, the commit of its Into.
 	Checks(ctx context.Context, r Review, target string) []Check
 	// Known is Checks, but starts no run.
 	Known(ctx context.Context, r Review, target string) []Check
+	// Await is Checks, but waits for the verdict. Its target may be a commit that Into has yet to reach.
+	Await(ctx context.Context, r Review, target string, progress func(string)) ([]Check, error)
 	// Reviewed is told of a review that is new, has a new commit, or has ended.
 	Reviewed(ctx context.Context, r Review)
 	// Pushed is told of the branch that a merge moved.
@@ -45,6 +47,7 @@ type Service struct {
 
 	byProject sync.Map // the *projectReviews of each project's ID
 	trials    sync.Map // the last trial of each review's ID, for listings
+	turns     sync.Map // for each lane, a channel that is full while a merge is at work in it
 }
 
 // NewService keeps reviews beside each project's log.

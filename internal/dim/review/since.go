@@ -58,7 +58,7 @@ func (s *Service) SinceLastLook(ctx context.Context, d Detail) (Detail, error) {
 	}
 	d.Files, d.Since, d.Warnings = d.set.Files, look.Commit, slices.Clone(d.Warnings)
 	for _, path := range whole {
-		d.Warnings = append(d.Warnings, "the whole change to "+visible.Line(path)+" is shown, since what you read conflicts with "+d.Into+" now")
+		d.Warnings = append(d.Warnings, "the whole change to "+visible.Line(path)+" is shown, since "+d.Into+" has renamed the file or changed the same lines")
 	}
 	return d, nil
 }

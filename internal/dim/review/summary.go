@@ -73,7 +73,7 @@ func (s *Summary) addChecks(ctx context.Context, service *Service, now tips) {
 	if !last.updated.Equal(s.UpdatedAt) || last.tips != now {
 		m, conditions, err := tryMerge(ctx, service.host.Local(s.Repo()), s.Review, now)
 		if err != nil {
-			s.Checks = []Check{{mergeName, Failed, err.Error()}}
+			s.Checks = []Check{{Name: mergeName, Status: Failed, Detail: err.Error()}}
 			return
 		}
 		last = trial{s.UpdatedAt, now, m, conditions}

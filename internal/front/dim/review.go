@@ -40,11 +40,8 @@ func (a *app) reviewCommands() *cobra.Command {
 		lineFlags(cmd, &q.Lines)
 		return cmd
 	}
-	merge := verdict("merge", "Merge the approved commit", controller.ReviewMerge)
-	merge.Flags().BoolVar(&q.Squash, "squash", false, "land it as one commit")
-	merge.Flags().BoolVar(&q.IgnoreChecks, "ignore-checks", false, "merge although CI has not passed, which is logged")
 	return command.Group("review", "Propose, read, approve and merge changes",
-		a.reviewCreateCommand(), a.reviewListCommand(), a.reviewCommentCommand(), merge, a.reviewDiffCommand(), a.reviewWaitCommand(),
+		a.reviewCreateCommand(), a.reviewListCommand(), a.reviewCommentCommand(), a.reviewMergeCommand(), a.reviewDiffCommand(), a.reviewWaitCommand(),
 		withLines(verdict("approve", "Approve the commit that show or diff last displayed", controller.ReviewApprove)),
 		withLines(verdict("reject", "Ask for changes", controller.ReviewReject)),
 		verdict("reopen", "Open a closed review again", controller.ReviewReopen),

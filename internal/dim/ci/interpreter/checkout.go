@@ -58,7 +58,7 @@ func (in *interpreter) checkout(ctx context.Context, workspace string, env varia
 	switch {
 	// The branch may have moved on, but the run is about one commit.
 	case alias == in.Alias && slices.Contains([]string{"", in.Ref, forge.Short(in.Ref), env["GITHUB_REF"]}, ref):
-		commit, ref = in.Commit, in.Ref
+		commit, ref = in.Checkout, in.Ref
 	case ref == "":
 		if ref, err = bare(source).Run(ctx, "symbolic-ref", "HEAD"); err != nil {
 			return err

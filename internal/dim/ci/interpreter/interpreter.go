@@ -50,8 +50,11 @@ func Run(ctx context.Context, request workflow.Request, log io.Writer) (workflow
 	in.actions = &actions{interpreter: in}
 	if request.Event == workflow.PullRequest {
 		in.Reads = workflow.Dirs()
+		if request.Checkout != request.Commit {
+			in.printf("dim: checking the merge of %s into %s at %s", forge.Abbrev(request.Commit), in.Into, forge.Abbrev(request.Target))
+		}
 		// Once merged, a broken workflow would block every later review.
-		if _, err := in.load(ctx, request.Commit, " on "+forge.Short(request.Ref)); err != nil {
+		if _, err := in.load(ctx, request.Checkout, " on "+forge.Short(request.Ref)); err != nil {
 			return in.Report, err
 		}
 	}

@@ -75,7 +75,7 @@ func (in *interpreter) prepare(f *file, event string) fileRun {
 		Workdir: path.Join(in.Scratch, "workspace"), ActionCacheDir: in.Scratch, ActionCache: in.actions,
 		Platforms: map[string]string{ownLabel: "-self-hosted"}, NoSkipCheckout: true, LogOutput: true, AutoRemove: true,
 		Env: map[string]string{
-			"GITHUB_REPOSITORY": payload.Repository.FullName, "GITHUB_REF": ref, "SHA_REF": in.Commit,
+			"GITHUB_REPOSITORY": payload.Repository.FullName, "GITHUB_REF": ref, "SHA_REF": in.Checkout,
 			"GITHUB_RUN_ID": strconv.Itoa(in.Number), "GITHUB_RUN_NUMBER": strconv.Itoa(in.Number),
 			"GITHUB_SERVER_URL": forge.WorkspaceOrigin, "GITHUB_API_URL": forge.WorkspaceOrigin + "/api/v1",
 		},

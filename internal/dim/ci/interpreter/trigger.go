@@ -127,7 +127,7 @@ func (in *interpreter) touches(ctx context.Context, set filters) (bool, error) {
 	case in.Before == "":
 		since = forge.Heads + in.DefaultBranch + "..."
 	}
-	changed, err := in.source.Run(ctx, "diff", "--name-only", "--no-renames", "-z", since+in.Commit, "--")
+	changed, err := in.source.Run(ctx, "diff", "--name-only", "--no-renames", "-z", since+in.Checkout, "--")
 	// With nothing to compare against, every path counts as changed.
 	if git.ExitedWith(err, 128) || err == nil && changed == "" && in.Before == "" {
 		return true, nil
@@ -188,7 +188,7 @@ func (in *interpreter) readHead(ctx context.Context) error {
 func (in *interpreter) payload(event string) payload {
 	repo := repository{in.Alias, forge.Namespace(in.Project) + "/" + in.Alias, in.DefaultBranch}
 	if event == workflow.Push {
-		return payload{Ref: in.Ref, Before: cmp.Or(in.Before, in.Target, strings.Repeat("0", len(in.Commit))), After: in.Commit, HeadCommit: in.head, Repository: repo}
+		return payload{Ref: in.Ref, Before: cmp.Or(in.Before, in.Target, strings.Repeat("0", len(in.Commit))), After: in.Checkout, HeadCommit: in.head, Repository: repo}
 	}
 	return payload{Action: "synchronize", Number: in.Review, Repository: repo, PullRequest: &pullRequest{
 		Number: in.Review, Title: in.Title, Head: branchTip{forge.Short(in.Ref), in.Commit, repo}, Base: branchTip{in.Into, in.Target, repo},

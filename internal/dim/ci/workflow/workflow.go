@@ -36,6 +36,10 @@ type Trigger struct {
 	Into   string `json:"into,omitempty"`
 	// Target is the commit of Into whose workflows a review's run follows.
 	Target string `json:"target,omitempty"`
+	// Tree is what a review's run checks, and all that its verdict is about: the merge of Commit into Target.
+	Tree string `json:"tree,omitempty"`
+	// Unmerged is set if they cannot be merged. Tree is then that of Commit.
+	Unmerged bool `json:"unmerged,omitempty"`
 	// Redefines is set if a review's branch changes the workflows or their local actions.
 	Redefines bool `json:"changesWorkflows,omitempty"`
 }
@@ -51,6 +55,8 @@ func (t Trigger) Definition() string {
 // A Request is all that the interpreter is told.
 type Request struct {
 	Trigger
+	// Checkout is the commit that the jobs get: Commit, or its merge into Target.
+	Checkout      string            `json:"checkout"`
 	Number        int               `json:"number"`
 	DefaultBranch string            `json:"defaultBranch"`
 	Repositories  string            `json:"repositories"` // the folder of the project's bare repositories
