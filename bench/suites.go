@@ -8,6 +8,7 @@ func suites() []suite {
 		{name: "network", run: benchNetwork, everyUser: true, isolated: true},
 		{name: "worktrees", run: benchWorktrees},
 		{name: "tasks", run: benchTasks},
+		{name: "checkpoints", run: benchCheckpoints},
 		{name: "warm", run: benchWarm},
 		{name: "first-test", run: benchFirstTest},
 		{name: "projects", run: dimProjects},

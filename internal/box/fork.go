@@ -11,16 +11,22 @@ import (
 	"paddock/internal/box/plan"
 	"paddock/internal/box/recipe"
 	"paddock/internal/place"
+	"paddock/internal/place/checkpoint"
 	"paddock/internal/sys/filetree"
 )
 
 // Fork makes a second place with the files of the one that a handle means.
 // An empty name makes one up. A task's fork is a stopped task, with the same conversation.
 func (m *PlaceMaker) Fork(ctx context.Context, handle, name string) (node.Node, error) {
-	return m.fork(ctx, handle, name, true)
+	return m.fork(ctx, handle, name, true, checkpoint.Span{})
 }
 
-func (m *PlaceMaker) fork(ctx context.Context, handle, name string, withTask bool) (node.Node, error) {
+// ForkSpan is Fork with only the work up to one checkpoint, or after another.
+func (m *PlaceMaker) ForkSpan(ctx context.Context, handle, name string, span checkpoint.Span) (node.Node, error) {
+	return m.fork(ctx, handle, name, true, span)
+}
+
+func (m *PlaceMaker) fork(ctx context.Context, handle, name string, withTask bool, span checkpoint.Span) (node.Node, error) {
 	m.trash.finishRemovals()
 	original, err := m.places.Find(handle)
 	if err == nil && name != "" {
@@ -60,7 +66,7 @@ func (m *PlaceMaker) fork(ctx context.Context, handle, name string, withTask boo
 				return nil, place.ExplainUnreadable(err)
 			}
 		}
-		notes, err := files.Fork(ctx, layout)
+		notes, err := m.places.forkFiles(ctx, original, files, layout, span)
 		if err != nil {
 			return notes, err
 		}

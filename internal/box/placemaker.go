@@ -14,6 +14,7 @@ import (
 	"paddock/internal/box/recipe"
 	"paddock/internal/box/warm"
 	"paddock/internal/place"
+	"paddock/internal/place/checkpoint"
 	"paddock/internal/place/worktree"
 )
 
@@ -37,7 +38,7 @@ func (m *PlaceMaker) placeFor(ctx context.Context, p *plan.Plan) (place node.Nod
 		}
 	}()
 	if p.Options.Fork {
-		fork, err := m.fork(ctx, p.On.ID, "", false)
+		fork, err := m.fork(ctx, p.On.ID, "", false, checkpoint.Span{})
 		if err != nil {
 			return place, err
 		}

@@ -234,11 +234,10 @@ func DescribeWork(work *place.Work) string {
 // filesOf opens a place, once its boxes' work has come over. It fails if a
 // server cannot give that.
 func (pl *Places) filesOf(ctx context.Context, n node.Node) (place.Derived, error) {
-	nodes, err := pl.nodes.List()
+	boxes, err := pl.boxesOn(n)
 	if err != nil {
 		return nil, err
 	}
-	boxes := slices.DeleteFunc(nodes, func(box node.Node) bool { return box.Kind != node.Box || box.Parent != n.ID })
 	if err := pl.targets.fetchAllWork(ctx, boxes); err != nil {
 		return nil, err
 	}
@@ -246,6 +245,11 @@ func (pl *Places) filesOf(ctx context.Context, n node.Node) (place.Derived, erro
 		pl.boxes.syncGit(ctx, box)
 	}
 	return pl.openPlace(n, gitDirsOf(boxes))
+}
+
+func (pl *Places) boxesOn(n node.Node) ([]node.Node, error) {
+	nodes, err := pl.nodes.List()
+	return slices.DeleteFunc(nodes, func(box node.Node) bool { return box.Kind != node.Box || box.Parent != n.ID }), err
 }
 
 // openPlace opens the copy or worktree of a node, given the folders of its boxes.

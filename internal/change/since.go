@@ -23,7 +23,7 @@ func Since(ctx context.Context, repo git.Repo, earlier Proposal, now Merge) (new
 	if read.from == now.from {
 		return Between(read.to, now.to), nil, nil
 	}
-	replayed, conflicts, err := replay(ctx, repo, read, now.from)
+	replayed, conflicts, err := repo.MergeTrees(ctx, read.from, now.from, read.to)
 	if err != nil {
 		return Merge{}, nil, err
 	}
@@ -53,27 +53,4 @@ func Since(ctx context.Context, repo git.Repo, earlier Proposal, now Merge) (new
 		replayed, err = repo.TreeWith(ctx, replayed, fromBase)
 	}
 	return Between(replayed, now.to), whole, err
-}
-
-// replay makes the change that m showed on another tree or commit. Trial commits
-// name the common ancestor, so the answer holds even if the base was rewritten.
-func replay(ctx context.Context, repo git.Repo, m Merge, onto string) (tree string, conflicts []string, err error) {
-	ancestor, err := repo.TrialCommit(ctx, m.from+"^{tree}")
-	if err != nil {
-		return "", nil, err
-	}
-	ours, err := repo.TrialCommit(ctx, onto+"^{tree}", ancestor)
-	if err != nil {
-		return "", nil, err
-	}
-	theirs, err := repo.TrialCommit(ctx, m.to+"^{tree}", ancestor)
-	if err != nil {
-		return "", nil, err
-	}
-	// With no attributes, the merge runs no driver, and none can drop a side's lines.
-	err = repo.WithEmptyTree(func(repo git.Repo) (err error) {
-		tree, conflicts, err = repo.MergeTreeWithMarkers(ctx, ours, theirs)
-		return err
-	})
-	return tree, conflicts, err
 }

@@ -170,6 +170,8 @@ type Syncer interface {
 	// Fetch brings what a box has written into the folders that it mounts. Its
 	// error wraps ErrGone if the other machine no longer has the box's files.
 	Fetch(ctx context.Context, ref Ref) error
+	// Send takes what has changed here to a running box, as the start of a command would.
+	Send(ctx context.Context, ref Ref) error
 	// HasUnfetched reports whether Fetch would bring anything, and changes nothing here.
 	HasUnfetched(ctx context.Context, ref Ref) (bool, error)
 	// Ping says why a box cannot be reached, or returns nil. Its error wraps

@@ -31,3 +31,23 @@ func (r Repo) MergeWithVersions(ctx context.Context, ours, theirs string) (tree 
 	}
 	return fields[0], conflicts, nil
 }
+
+// MergeTrees is MergeTreeWithMarkers for trees, or commits whose history is not to count.
+// Trial commits name the common ancestor, so the answer holds even if history was rewritten.
+func (r Repo) MergeTrees(ctx context.Context, ancestor, ours, theirs string) (tree string, conflicts []string, err error) {
+	if ancestor, err = r.TrialCommit(ctx, ancestor+"^{tree}"); err != nil {
+		return "", nil, err
+	}
+	if ours, err = r.TrialCommit(ctx, ours+"^{tree}", ancestor); err != nil {
+		return "", nil, err
+	}
+	if theirs, err = r.TrialCommit(ctx, theirs+"^{tree}", ancestor); err != nil {
+		return "", nil, err
+	}
+	// With no attributes, the merge runs no driver, and none can drop a side's lines.
+	err = r.WithEmptyTree(func(r Repo) (err error) {
+		tree, conflicts, err = r.MergeTreeWithMarkers(ctx, ours, theirs)
+		return err
+	})
+	return tree, conflicts, err
+}

@@ -89,7 +89,7 @@ func (u *update) compare(ctx context.Context, root *filetree.Dir, incoming []git
 	}
 	for _, d := range incoming {
 		entry, file := staged[d.Path], onDisk[d.Path].TreeEntry()
-		obstacle := obstacleTo(root, d.Path, d.New.Mode == git.Submodule, func(path string) bool { return changing[path] })
+		obstacle := filetree.ObstacleTo(root, d.Path, d.New.Mode == git.Submodule, func(path string) bool { return changing[path] })
 		switch isResult := entry.TreeEntry() == d.New; {
 		case entry.TreeEntry() != d.Old && !isResult:
 			inTheWay = append(inTheWay, d.Path)

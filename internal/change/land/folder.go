@@ -39,7 +39,7 @@ func (d folderLanding) pending() (todo map[string]string, err error) {
 				continue
 			}
 			todo[path] = ours
-			if !d.IsAsCopied(path, ours) || (theirs != "" && obstacleTo(origin, path, theirs == filetree.FolderFingerprint, changes) != "") {
+			if !d.IsAsCopied(path, ours) || (theirs != "" && filetree.ObstacleTo(origin, path, theirs == filetree.FolderFingerprint, changes) != "") {
 				conflicts = append(conflicts, path)
 			}
 		}

@@ -184,7 +184,7 @@ func (step swapStep) moveIn(tree *filetree.Dir, path string, staged, old *filetr
 		}
 		return tree.At(path, func(dir *filetree.Dir, name string) error { return dir.Mkdir(name, step.FolderMode) })
 	case now == filetree.FolderFingerprint:
-		if err := removeEmptyFolders(tree, path); err != nil {
+		if err := filetree.RemoveEmptyFolders(tree, path); err != nil {
 			return err
 		}
 	case now != "":
@@ -195,23 +195,6 @@ func (step swapStep) moveIn(tree *filetree.Dir, path string, staged, old *filetr
 	return staged.At(path, func(from *filetree.Dir, name string) error {
 		return tree.At(path, func(to *filetree.Dir, _ string) error { return from.Rename(name, to, name) })
 	})
-}
-
-// removeEmptyFolders removes a folder, and fails if there is a file anywhere below it.
-func removeEmptyFolders(parent *filetree.Dir, path string) error {
-	err := parent.Each([]string{path}, func(dir *filetree.Dir) error {
-		entries, err := dir.Read()
-		for _, entry := range entries {
-			if err == nil && entry.IsDir {
-				err = removeEmptyFolders(dir, entry.Name)
-			}
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return parent.At(path, (*filetree.Dir).Unlink)
 }
 
 // undo reverses as much of apply as has happened, in this process or in one
@@ -240,38 +223,4 @@ func (s *swap) undo() error {
 		return err
 	}
 	return s.discard()
-}
-
-// obstacleTo returns a path of the user's that stands where a new file or folder,
-// or a folder above it, must go. changes reports whether the landing changes a path.
-func obstacleTo(root *filetree.Dir, path string, isFolder bool, changes func(path string) bool) string {
-	for above := filepath.Dir(path); above != "."; above = filepath.Dir(above) {
-		if filetree.IsFileFingerprint(filetree.FingerprintAt(root, above)) && !changes(above) {
-			return above
-		}
-	}
-	if isFolder || filetree.FingerprintAt(root, path) != filetree.FolderFingerprint {
-		return ""
-	}
-	return otherFileBelow(root, path, changes)
-}
-
-// otherFileBelow returns a file below a folder that is not known, or a folder that cannot be read.
-func otherFileBelow(root *filetree.Dir, folder string, known func(path string) bool) string {
-	entries, err := root.List(folder)
-	if err != nil {
-		return folder
-	}
-	for _, entry := range entries {
-		path := folder + "/" + entry.Name
-		if entry.IsDir {
-			path = otherFileBelow(root, path, known)
-		} else if known(path) {
-			continue
-		}
-		if path != "" {
-			return path
-		}
-	}
-	return ""
 }

@@ -33,6 +33,10 @@ func (d *Driver) Fetch(ctx context.Context, ref driver.Ref) error {
 	return d.syncMounts(ctx, ref, false)
 }
 
+func (d *Driver) Send(ctx context.Context, ref driver.Ref) error {
+	return d.syncMounts(ctx, ref, true)
+}
+
 // syncMounts fetches what a box has written, and with alsoSend sends our changes too.
 func (d *Driver) syncMounts(ctx context.Context, ref driver.Ref, alsoSend bool) error {
 	mounts, err := bootedMounts(ref)

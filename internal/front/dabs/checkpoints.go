@@ -41,7 +41,7 @@ func (a *app) checkpointsCommand() *cobra.Command {
 		return a.listCheckpoints(found)
 	})
 	cmd.Long = "One is saved at the end of each turn, once a minute while files change, and before a sync or rewind.\n" +
-		fmt.Sprintf("The first and up to %d more stay. Ignored files, and those over %s, are not saved.", checkpoint.MostThinned, term.Size(checkpoint.LargestFile))
+		fmt.Sprintf("The first and up to %d more stay. Ignored files, and those over %d MiB, are not saved.", checkpoint.MostThinned, checkpoint.LargestFile>>20)
 	cmd.Example = "  dabs checkpoints vat\n  dabs diff vat --since 3\n  dabs rewind vat 3"
 	cmd.Flags().BoolVar(&save, "save", false, "save one now that is not thinned out, and print its id")
 	return a.JSONFlag(cmd, "print an array of checkpoints, oldest first")

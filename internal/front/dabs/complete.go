@@ -11,6 +11,7 @@ import (
 	"paddock/internal/box/trash"
 	"paddock/internal/driver/targets"
 	"paddock/internal/front/command"
+	"paddock/internal/place/checkpoint"
 )
 
 func completions() command.Sources {
@@ -32,7 +33,19 @@ func completions() command.Sources {
 	places := nodes(func(n node.Node) bool { _, err := engine.Places.Find(n.ID); return err == nil })
 	// From the records alone: a status might have to come from a server.
 	tasks := nodes(func(n node.Node) bool { return n.Task != nil })
+	checkpoints := command.Names(func(args []string) ([]checkpoint.Checkpoint, error) {
+		if len(args) == 0 {
+			return nil, nil
+		}
+		place, err := engine.Places.Find(args[0])
+		if err != nil {
+			return nil, err
+		}
+		return engine.Places.Checkpoints(place)
+	}, func(c checkpoint.Checkpoint) string { return c.ID + "\t" + c.Reason })
 	return command.Sources{
+		"checkpoints node": places, "rewind node": places, "sync node": places,
+		"checkpoint": checkpoints, "--since": checkpoints, "--at": checkpoints,
 		"task":      tasks,
 		"recipe":    recipes,
 		"node":      nodes(func(node.Node) bool { return true }),

@@ -88,6 +88,8 @@ func (a *app) root() *cobra.Command {
 	)
 	addGroup(root, "Checkpoints",
 		a.checkpointsCommand(),
+		a.rewindCommand(),
+		a.syncCommand(),
 	)
 	addGroup(root, "Boxes",
 		a.recipeCommand(),

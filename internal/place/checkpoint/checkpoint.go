@@ -21,6 +21,7 @@ import (
 	"paddock/internal/place/dircopy"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/worktree"
+	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
 
@@ -50,8 +51,8 @@ type State struct {
 	Unsaved string `json:"unsaved"`
 	// LeftOut are the first few of those that were too large, or could not be read.
 	LeftOut []string `json:"leftOut,omitempty"`
-	// Position is empty for a copy.
-	worktree.Position
+	// Position is empty for a copy that is no repository.
+	gitrepo.Position
 }
 
 // sameWork compares files and commits, and not what is staged.
@@ -76,6 +77,8 @@ type Store struct {
 	place  place.Derived
 	source source
 	log    log
+	// spared is the ID of a checkpoint that is in use, and must not be thinned out.
+	spared string
 	// user is the repository of a worktree, once prepare has run.
 	user *gitrepo.Repo
 }
@@ -122,4 +125,12 @@ func (s *Store) Find(id string) (Checkpoint, error) {
 		return Checkpoint{}, fmt.Errorf("%w of %s: %q; see dabs checkpoints %[2]s", ErrUnknown, s.name, id)
 	}
 	return s.log.Checkpoints[at], nil
+}
+
+// checkPresent makes sure that the place's files are where they should be.
+func (s *Store) checkPresent() error {
+	if tree := s.place.Info().Path; !filetree.IsRealDir(tree) {
+		return fmt.Errorf("the folder of %s, %s, is gone", s.name, tree)
+	}
+	return nil
 }

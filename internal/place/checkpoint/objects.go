@@ -12,7 +12,6 @@ import (
 	"paddock/internal/git"
 	"paddock/internal/git/gitindex"
 	"paddock/internal/place/gitrepo"
-	"paddock/internal/place/worktree"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
 )
@@ -138,8 +137,11 @@ func (s *Store) pack(ctx context.Context, g git.Repo, request git.Revisions) (st
 }
 
 // storePosition copies a worktree's commits and index. The store has those of the position before.
-func (s *Store) storePosition(ctx context.Context, before worktree.Position) (at worktree.Position, err error) {
-	w := s.source.(*worktreeSource)
+func (s *Store) storePosition(ctx context.Context, before gitrepo.Position) (at gitrepo.Position, err error) {
+	w, isWorktree := s.source.(*worktreeSource)
+	if !isWorktree {
+		return s.source.(*copySource).position(ctx)
+	}
 	err = s.withReader(func(r gitrepo.Scratch, scratch string) error {
 		own, err := w.own.WritingTo(scratch)
 		if err != nil {
@@ -173,7 +175,10 @@ func firstOf(cause, failure error) error {
 func (s *Store) repack(ctx context.Context) error {
 	var files, commits []string
 	for _, c := range s.log.Checkpoints {
-		files, commits = append(files, c.Tree, c.Unsaved), append(commits, c.Objects()...)
+		files = append(files, c.Tree, c.Unsaved)
+		if s.user != nil {
+			commits = append(commits, c.Objects()...)
+		}
 	}
 	// The files go by themselves, so that none of their trees is left to an older commit of the user's.
 	requests := []git.Revisions{{Wanted: files}, {Wanted: commits, Except: s.floor()}}

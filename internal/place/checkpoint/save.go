@@ -32,6 +32,21 @@ func (s *Store) Keep(ctx context.Context, reason string) (Checkpoint, error) {
 	})
 }
 
+// captureToCompare is capture for a command that goes on to read checkpoints. There is at least one then.
+func (s *Store) captureToCompare(ctx context.Context) (capture, error) {
+	now, err := s.capture(ctx)
+	if err != nil {
+		return now, err
+	}
+	if err := s.checkFloor(ctx); err != nil {
+		return now, err
+	}
+	if err := s.begin(ctx, now); err != nil {
+		return now, err
+	}
+	return now, s.remember(now)
+}
+
 // holds is sameWork, with what is staged and what is not saved.
 func (s State) holds(other State) bool {
 	return s.Tree == other.Tree && s.Position == other.Position && s.Unsaved == other.Unsaved
@@ -92,7 +107,7 @@ func (s *Store) add(c Checkpoint) error {
 	c.ID = strconv.Itoa(s.log.LastID)
 	all := append(s.log.Checkpoints, c) //nolint:gocritic // the log gets what thinning leaves of it
 	before := sizeOf(all)
-	s.log.Checkpoints = thin(all)
+	s.log.Checkpoints = thin(all, s.spared)
 	s.log.Dropped += before - sizeOf(s.log.Checkpoints)
 	// Git has flushed the packs, but not their names.
 	if err := state.SyncDir(s.packDir()); err != nil {

@@ -52,7 +52,8 @@ type scanner struct {
 // scan lists the tree at root. The known entries are from an earlier scan, under the same rules.
 func scan(ctx context.Context, root *filetree.Dir, from source, known entries) (entries, error) {
 	s := &scanner{source: from, known: known, found: make(entries, len(known))}
-	if err := s.walk(root); err != nil {
+	// Opened anew, since a folder can be read only once.
+	if err := root.In(".", s.walk); err != nil {
 		return nil, err
 	}
 	if len(known) > 0 && (s.rulesChanged || s.lostRule()) {

@@ -8,11 +8,10 @@ import (
 	"strings"
 
 	"paddock/internal/git"
-	"paddock/internal/place/dircopy"
+	"paddock/internal/place"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/worktree"
 	"paddock/internal/sys/filestamp"
-	"paddock/internal/sys/filetree"
 )
 
 // A source is what differs between the kinds of place.
@@ -27,6 +26,8 @@ type source interface {
 	choose(ctx context.Context, paths []string) ([]kind, error)
 	// positionKey changes when the commits or the index do. It is empty for a place without them.
 	positionKey(ctx context.Context) (string, error)
+	// moveTo changes the commits and the index, whose objects the place's repository has.
+	moveTo(ctx context.Context, from, to gitrepo.Position, reason, message string) (place.Notes, error)
 }
 
 type worktreeSource struct {
@@ -103,36 +104,6 @@ func (w *worktreeSource) positionKey(ctx context.Context) (string, error) {
 	return fmt.Sprint(commits, gitrepo.IndexStamp(w.own.IndexPath())), err
 }
 
-type copySource struct{ *dircopy.Copy }
-
-func (c *copySource) open(context.Context) (*gitrepo.Repo, error) { return nil, nil }
-
-func (c *copySource) rules() string { return "" }
-
-func (c *copySource) isRule(string) bool { return false }
-
-// choose takes all that would land.
-func (c *copySource) choose(_ context.Context, paths []string) ([]kind, error) {
-	neverLands, err := c.NeverLands()
-	if err != nil {
-		return nil, err
-	}
-	kinds := make([]kind, len(paths))
-	for i, path := range paths {
-		kinds[i] = saved
-		if neverLands(strings.TrimSuffix(path, "/")) {
-			kinds[i] = ignored
-		}
-	}
-	return kinds, nil
-}
-
-func (c *copySource) positionKey(context.Context) (string, error) { return "", nil }
-
-// checkPresent makes sure that the place's files are where they should be.
-func (s *Store) checkPresent() error {
-	if tree := s.place.Info().Path; !filetree.IsRealDir(tree) {
-		return fmt.Errorf("the folder of %s, %s, is gone", s.name, tree)
-	}
-	return nil
+func (w *worktreeSource) moveTo(ctx context.Context, from, to gitrepo.Position, reason, message string) (place.Notes, error) {
+	return w.MoveTo(ctx, w.own, from, to, reason, message)
 }

@@ -7,7 +7,6 @@ import (
 
 	"paddock/internal/git"
 	"paddock/internal/place/gitrepo"
-	"paddock/internal/place/worktree"
 	"paddock/internal/sys/filestamp"
 	"paddock/internal/sys/filetree"
 )
@@ -29,8 +28,9 @@ func (s *Store) storeStart(ctx context.Context, now capture) (start State, err e
 		if w, isWorktree := s.source.(*worktreeSource); isWorktree {
 			old, start.Position, err = s.originalsOfWorktree(ctx, w, r, now, scratch)
 		} else {
-			old.dir = s.place.Info().Origin
-			old.paths, old.lost, err = s.source.(*copySource).Originals()
+			c := s.source.(*copySource)
+			old.dir, start.Position = c.Origin, c.start(ctx, now.Position)
+			old.paths, old.lost, err = c.Originals()
 		}
 		if err != nil {
 			return err
@@ -74,7 +74,7 @@ func (s *Store) importStart(ctx context.Context, root *filetree.Dir, old origina
 }
 
 // originalsOfWorktree checks out the floor's version of each file that is not byte for byte the floor's now.
-func (s *Store) originalsOfWorktree(ctx context.Context, w *worktreeSource, r gitrepo.Scratch, now capture, scratch string) (old originals, at worktree.Position, err error) {
+func (s *Store) originalsOfWorktree(ctx context.Context, w *worktreeSource, r gitrepo.Scratch, now capture, scratch string) (old originals, at gitrepo.Position, err error) {
 	old.dir = scratch
 	if s.log.Floor == "" {
 		return old, now.Position, nil // its record was lost, so the first that is known of it must do

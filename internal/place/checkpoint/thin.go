@@ -18,8 +18,9 @@ const (
 	undoable = 2
 )
 
-// thin returns the checkpoints that stay, of a list that is oldest first. The first always does.
-func thin(all []Checkpoint) []Checkpoint {
+// thin returns the checkpoints that stay, of a list that is oldest first. The first always does,
+// and so does the one with the ID spared.
+func thin(all []Checkpoint, spared string) []Checkpoint {
 	all = slices.Clone(all)
 	keptFor := map[string]int{}
 	for i := len(all) - 1; i > 0; i-- {
@@ -33,7 +34,7 @@ func thin(all []Checkpoint) []Checkpoint {
 		var loose []int
 		var size int64
 		for i := 1; i < len(all); i++ {
-			if !all[i].Kept {
+			if !all[i].Kept && all[i].ID != spared {
 				loose, size = append(loose, i), size+all[i].Size
 			}
 		}

@@ -69,28 +69,13 @@ func (v view) Snapshot(ctx context.Context, scratch string) (place.Snapshot, err
 
 // stateAt returns what a checkpoint holds, or without an ID the place as it is now.
 func (s *Store) stateAt(ctx context.Context, id string) (State, error) {
-	if err := s.prepare(ctx); err != nil {
-		return State{}, err
+	now, err := s.captureToCompare(ctx)
+	if err != nil || id == "" {
+		return now.State, err
 	}
-	if err := s.checkFloor(ctx); err != nil {
-		return State{}, err
-	}
-	if id != "" {
-		c, err := s.Find(id)
-		return c.State, err
-	}
-	now, err := s.capture(ctx)
-	if err != nil {
-		return State{}, err
-	}
-	if err := s.begin(ctx, now); err != nil {
-		return State{}, err
-	}
-	return now.State, s.remember(now)
+	c, err := s.Find(id)
+	return c.State, err
 }
-
-// StandsOn is the commit that the files stand on.
-func (s State) StandsOn() string { return cmp.Or(s.BoxCommit, s.Head) }
 
 // compare is asItWouldLand for the later of two states, limited to what is new in it.
 func (s *Store) compare(ctx context.Context, w *worktreeSource, r gitrepo.Scratch, from, to State, scratch string) (c *place.Contents, err error) {

@@ -43,6 +43,8 @@ type Copy struct {
 	// Warm are the paths, sorted, that came from a warm state. Like excluded ones, they never land.
 	Warm  []string        `json:"warm,omitempty"`
 	Given *warmtree.Given `json:"given,omitempty"`
+	// Start is where the copied repository stood, if the copy is one.
+	Start gitrepo.Commits `json:"start,omitzero"`
 }
 
 // Open loads the copy whose folder is dir.
@@ -72,6 +74,11 @@ func errIntoItself(origin, destination string) error {
 
 // Make makes a planned copy. After a failure, Retire removes what there is.
 func (c *Copy) Make(ctx context.Context, layout place.Layout) (place.Notes, error) {
+	if l, err := gitrepo.Locate(c.Origin); err == nil && l.GitDir == filepath.Join(c.Origin, ".git") {
+		if origin, err := c.store.Open(ctx, l); err == nil {
+			c.Start = origin.Commits(ctx)
+		}
+	}
 	m := manifest{}
 	note := func(path, original, duplicate string) { m[path] = fingerprints{original, duplicate} }
 	if err := c.fillFromOrigin(ctx, layout, note); err != nil {
@@ -121,6 +128,15 @@ func (c *Copy) save() error { return state.WriteJSONUnsynced(filepath.Join(c.Dir
 func (c *Copy) isWarm(path string) bool {
 	_, found := slices.BinarySearch(c.Warm, path)
 	return found
+}
+
+// OwnRepository opens the repository that the copy is, if it is one and no box can write its Git directory.
+func (c *Copy) OwnRepository(ctx context.Context) (own gitrepo.Repo, found bool) {
+	if !filetree.IsRealDir(filepath.Join(c.Path, ".git")) {
+		return own, false
+	}
+	own, err := c.store.FindOwn(ctx, c.Path)
+	return own, err == nil && own.Tree == c.Path && own.Common == filepath.Join(c.Path, ".git")
 }
 
 // NeverLands returns a test for the paths that are excluded, or came from a warm state.

@@ -49,11 +49,11 @@ func (r Repo) WithExactIndex(ctx context.Context, do func(git.Repo) error) error
 	if err != nil {
 		return err
 	}
-	return r.WithIndexCopy(file, do)
+	return r.withIndexCopy(file, do)
 }
 
-// WithIndexCopy gives Git a scratch copy of an index that was read.
-func (r Repo) WithIndexCopy(file gitindex.File, do func(git.Repo) error) error {
+// withIndexCopy gives Git a scratch copy of an index that was read.
+func (r Repo) withIndexCopy(file gitindex.File, do func(git.Repo) error) error {
 	return withIndex(r.Git(), file.Encode(), file.Modified, func(g git.Repo, _ string) error { return do(g) })
 }
 

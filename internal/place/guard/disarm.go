@@ -94,6 +94,28 @@ func DisarmAll(ctx context.Context, source string) (repositories []string, err e
 	return repositories, err
 }
 
+// DisarmAround is for files that we wrote into a place for a box, at or after the moment
+// since. It disarms each folder above them that Git would take for a bare repository.
+func DisarmAround(ctx context.Context, source string, paths []string, since int64) (moved []string, err error) {
+	d := &disarmer{source: source, record: access.Record{Since: since}}
+	seen := map[string]bool{}
+	err = filetree.Walk(source, func(root *filetree.Dir) error {
+		for _, path := range paths {
+			for folder := filepath.Dir(path); !seen[folder]; folder = filepath.Dir(folder) {
+				seen[folder] = true
+				if entries, _ := root.List(folder); !takenForGitDir(folder, entries) {
+					continue
+				}
+				if err := d.bare(ctx, root, folder); err != nil {
+					return fmt.Errorf("do not let Git use %s, which a box wrote: %w", filepath.Join(source, folder), err)
+				}
+			}
+		}
+		return nil
+	})
+	return d.moved, err
+}
+
 // A disarmer works on one Git directory or .git file, and lists what it has moved aside.
 type disarmer struct {
 	record access.Record

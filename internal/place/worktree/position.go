@@ -3,84 +3,20 @@ package worktree
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 
 	"paddock/internal/git"
+	"paddock/internal/place"
 	"paddock/internal/place/finder"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/privategit"
-	"paddock/internal/sys/filetree"
 )
 
-// Commits are those that a worktree stands on.
-type Commits struct {
-	// Head is the tip of its branch.
-	Head string `json:"head,omitempty"`
-	// BoxCommit is where its box is, if that has left the branch, and BoxBranch the branch that it is on then, if any.
-	BoxCommit string `json:"boxCommit,omitempty"`
-	BoxBranch string `json:"boxBranch,omitempty"`
-	// Merging is the other side of a merge that is in progress.
-	Merging string `json:"merging,omitempty"`
-}
-
-// A Position is all that Git knows of a worktree, apart from its files.
-type Position struct {
-	Commits
-	// Index is the tree of what is staged, without the files that have a conflict.
-	Index string `json:"index,omitempty"`
-	// Conflicts has a line for each version of those: mode, object, stage and quoted path.
-	Conflicts string `json:"conflicts,omitempty"`
-}
-
-// Objects lists those that lead to all that a position needs.
-func (p Position) Objects() []string {
-	objects := strings.Fields(strings.Join([]string{p.Head, p.BoxCommit, p.Merging, p.Index}, " "))
-	for _, version := range p.versions() {
-		if version.Mode.IsBlob() {
-			objects = append(objects, version.ID)
-		}
-	}
-	return objects
-}
-
-func (p Position) versions() (all []git.Version) {
-	for line := range strings.Lines(p.Conflicts) {
-		var v git.Version
-		if _, err := fmt.Sscanf(line, "%o %s %d %q", &v.Mode, &v.ID, &v.Stage, &v.Path); err == nil {
-			all = append(all, v)
-		}
-	}
-	return all
-}
-
-// ConflictedPaths lists the files that have a conflict.
-func (p Position) ConflictedPaths() (paths []string) {
-	for _, v := range p.versions() {
-		paths = append(paths, v.Path)
-	}
-	return slices.Compact(paths)
-}
-
-// formatConflicts quotes the paths, since JSON would spoil one that is not UTF-8.
-func formatConflicts(versions []git.Version) string {
-	var text strings.Builder
-	for _, v := range versions {
-		fmt.Fprintf(&text, "%o %s %d %s\n", v.Mode, v.ID, v.Stage, strconv.Quote(v.Path))
-	}
-	return text.String()
-}
-
 // CurrentCommits reads where the worktree and its box stand. It runs no Git.
-func (w *Worktree) CurrentCommits(ctx context.Context, own gitrepo.Repo) (c Commits, err error) {
-	if c.Head, _ = own.Tip(ctx); c.Head == "" {
+func (w *Worktree) CurrentCommits(ctx context.Context, own gitrepo.Repo) (c gitrepo.Commits, err error) {
+	if c = own.Commits(ctx); c.Head == "" {
 		return c, fmt.Errorf("%s is on no commit", w.Node)
 	}
-	if merging := filetree.ReadText(filepath.Join(w.GitDir, "MERGE_HEAD")); git.IsObjectID(merging) {
-		c.Merging = merging
-	}
+	c.Ref = "" // it has only one branch, which may be renamed
 	err = privategit.WithWorktreeDir(w.PrivateDir(), func(box *privategit.Dir) error {
 		// A box that has spoilt its Git directory must not keep its files from being saved.
 		if at, _ := box.CheckedOut(); git.IsObjectID(at.Commit) {
@@ -96,7 +32,7 @@ func (w *Worktree) CurrentCommits(ctx context.Context, own gitrepo.Repo) (c Comm
 
 // Position reads the worktree's commits and index. own must write to a scratch
 // folder, which gets those of its objects that the repository lacks.
-func (w *Worktree) Position(ctx context.Context, own gitrepo.Repo) (p Position, err error) {
+func (w *Worktree) Position(ctx context.Context, own gitrepo.Repo) (p gitrepo.Position, err error) {
 	if p.Commits, err = w.CurrentCommits(ctx, own); err != nil {
 		return p, err
 	}
@@ -108,23 +44,35 @@ func (w *Worktree) Position(ctx context.Context, own gitrepo.Repo) (p Position, 
 			p.BoxCommit, p.BoxBranch = "", "" // its files are saved all the same
 		}
 	}
-	index, err := own.Index(ctx)
-	if err != nil {
-		return p, err
-	}
-	var versions []git.Version
-	for _, e := range index.Entries {
-		if e.Stage() != 0 {
-			versions = append(versions, git.Version{Entry: e.TreeEntry(), Stage: int(e.Stage()), Path: string(e.Path)})
-		}
-	}
-	p.Conflicts = formatConflicts(versions)
-	err = own.WithIndexCopy(index, func(g git.Repo) error {
-		if err := g.UpdateIndex(ctx, p.ConflictedPaths(), "--force-remove"); err != nil {
+	p.Index, p.Conflicts, err = own.StoreIndex(ctx)
+	return p, err
+}
+
+// MoveTo gives the worktree and its boxes other commits and another index, and changes no file.
+// The repository has the objects. message is for a merge that is in progress.
+func (w *Worktree) MoveTo(ctx context.Context, own gitrepo.Repo, from, to gitrepo.Position, reason, message string) (notes place.Notes, err error) {
+	from.Ref, to.Ref = w.Ref(), w.Ref()
+	hasBox := false
+	// Under the lock no sync takes half of this for the user's doing.
+	err = privategit.WithWorktreeDir(w.PrivateDir(), func(box *privategit.Dir) error {
+		hasBox = true
+		if err := own.MoveTo(ctx, from, to, reason, message); err != nil {
 			return err
 		}
-		p.Index, err = g.WriteTree(ctx)
+		notes, err = box.Follow(ctx, w.Store, to, message)
 		return err
 	})
-	return p, err
+	if hasBox || err != nil {
+		return notes, err
+	}
+	to.Head = to.StandsOn()
+	return nil, own.MoveTo(ctx, from, to, reason, message)
+}
+
+// CheckOnBranch refuses a worktree that the user has switched away from its branch.
+func (w *Worktree) CheckOnBranch(ctx context.Context, own gitrepo.Repo) error {
+	if own.Head(ctx) != git.Symbolic+w.Ref() {
+		return fmt.Errorf("%s is not on its branch: run git switch %s in %s", w.Node, w.Branch, w.Tree)
+	}
+	return nil
 }
