@@ -7,10 +7,10 @@ import (
 	"paddock/internal/box"
 	"paddock/internal/front/dabs"
 	"paddock/internal/sys/userns"
-	"paddock/internal/task/notify"
+	"paddock/internal/task"
 )
 
 func main() {
-	userns.Become(append(box.Roles(), notify.Role())...)
+	userns.Become(append(box.Roles(), task.Roles()...)...)
 	os.Exit(dabs.Main(os.Args[1:]))
 }

@@ -97,6 +97,7 @@ func (r *Remover) removeWith(batch *catalog.Batch, n *node.Locked, consent Conse
 		removal.Stopped = running
 	}
 	if ownsFiles(n.Node) && consent.Takes(placeSpace(n.Node)) {
+		endAllUpkeep(n.Node)
 		if err := r.checkUnused(batch, n.Node); err != nil {
 			return removal, err
 		}

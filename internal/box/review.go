@@ -6,6 +6,7 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/change/land"
+	"paddock/internal/place"
 )
 
 // A Proposal is a place's work under review. The caller must Close it.
@@ -17,19 +18,32 @@ type Proposal struct {
 
 // Review takes a snapshot of the work of the place that a handle means.
 func (pl *Places) Review(ctx context.Context, handle string) (*Proposal, error) {
-	return pl.review(ctx, handle, false)
+	return pl.review(ctx, handle, func(files place.Derived) (*land.Review, error) { return land.NewReview(ctx, pl.git, files) })
 }
 
 // ReviewToLand is Review for work that may then land. It first waits for other
 // landings on the same repository, and keeps them waiting until Close.
 func (pl *Places) ReviewToLand(ctx context.Context, handle string) (*Proposal, error) {
-	return pl.review(ctx, handle, true)
+	return pl.review(ctx, handle, func(files place.Derived) (*land.Review, error) { return land.NewLandable(ctx, pl.git, files, pl.note) })
 }
 
 // HalfLanded returns the folders in which a killed landing has left some of its files.
 func (pl *Places) HalfLanded() []string { return land.Killed(pl.git) }
 
-func (pl *Places) review(ctx context.Context, handle string, toLand bool) (*Proposal, error) {
+// ReviewBeside is ReviewToLand for more work of the same repository, under the lock of the first.
+func (pl *Places) ReviewBeside(ctx context.Context, handle string, first *Proposal) (*Proposal, error) {
+	return pl.review(ctx, handle, func(files place.Derived) (*land.Review, error) { return first.Beside(ctx, files) })
+}
+
+// NewTrials merges proposals of one repository on top of each other.
+func (pl *Places) NewTrials(reviews []*land.Review) (*land.Trials, error) {
+	return land.NewTrials(pl.git, reviews)
+}
+
+// As returns the proposal with a review that was tried in place of its own. That needs no Close.
+func (p *Proposal) As(tried *land.Review) *Proposal { return &Proposal{tried, p.Place, p.places} }
+
+func (pl *Places) review(ctx context.Context, handle string, open func(place.Derived) (*land.Review, error)) (*Proposal, error) {
 	place, err := pl.Find(handle)
 	if err != nil {
 		return nil, err
@@ -39,17 +53,15 @@ func (pl *Places) review(ctx context.Context, handle string, toLand bool) (*Prop
 		return nil, err
 	}
 	p := &Proposal{Place: place, places: pl}
-	if toLand {
-		p.Review, err = land.NewLandable(ctx, pl.git, files, pl.note)
-	} else {
-		p.Review, err = land.NewReview(ctx, pl.git, files)
-	}
-	if err != nil {
+	if p.Review, err = open(files); err != nil {
 		return nil, err
 	}
 	pl.note.each(p.Notes)
 	return p, nil
 }
+
+// Origin is the folder that the place was made from.
+func (p *Proposal) Origin() string { return p.places.originOf(p.Place) }
 
 // Land carries out a prepared landing, while nothing else changes the place.
 func (p *Proposal) Land(ctx context.Context, landing land.Landing) error {

@@ -9,13 +9,14 @@ import (
 	"paddock/internal/driver"
 	"paddock/internal/driver/targets"
 	"paddock/internal/image"
+	"paddock/internal/place/checktree"
 	"paddock/internal/place/nexttree"
 	"paddock/internal/sys/userns"
 )
 
 // Roles lists the jobs for which the binary starts itself again.
 func Roles() []userns.Role {
-	return slices.Concat(targets.Roles(companionJob()), image.Roles(), []userns.Role{nexttree.Role()})
+	return slices.Concat(targets.Roles(companionJob()), image.Roles(), []userns.Role{nexttree.Role(), checktree.Role()})
 }
 
 // A Registry finds targets by their recorded names. Tests put a fake in place of targets.Registry.

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,7 +92,12 @@ func (l *Launcher) stateFor(ctx context.Context, p *plan.Plan, image driver.Boot
 	if start != "" {
 		source.Commit = start
 	}
-	made, err := l.warmUp(ctx, p, image, *source)
+	return l.warmUpIfAble(ctx, p, image, *source)
+}
+
+// warmUpIfAble goes without a setup that nobody wrote, if that fails or cannot be kept.
+func (l *Launcher) warmUpIfAble(ctx context.Context, p *plan.Plan, image driver.BootImage, source WarmSource) (*warm.State, error) {
+	made, err := l.warmUp(ctx, p, image, source)
 	if failure, isOwn := errors.AsType[*SetupError](err); isOwn && failure.Inferred {
 		l.images.Progress.Note(failure.Error())
 		return nil, nil
@@ -133,10 +139,13 @@ func addWarm(spec *driver.Spec, p *plan.Plan, image driver.BootImage) error {
 		return nil
 	}
 	spec.Image.Warm = []string{state.Layer()}
-	if p.Options.SetupIn != "" {
-		return nil
+	if p.Options.SetupIn == "" || p.Options.CheckedTree != "" {
+		tree := cmp.Or(p.Options.CheckedTree, treePath(p))
+		spec.Env = slices.Insert(spec.Env, len(image.Config.Env), infer.From(state.InferredFrom).Env(tree, p.Workdir)...)
 	}
-	spec.Env = slices.Insert(spec.Env, len(image.Config.Env), infer.From(state.InferredFrom).Env(treePath(p), p.Workdir)...)
+	if p.Options.SetupIn != "" {
+		return nil // the state is open for as long as this box runs
+	}
 	return state.Hold(spec.Dir)
 }
 

@@ -151,12 +151,20 @@ func (s setup) addSeeds(ctx context.Context, p *plan.Plan, draft warm.Draft) ([]
 
 // setupNetwork is the recipe's, with the hosts that the user has saved for a task's project.
 func (l *Launcher) setupNetwork(ctx context.Context, s setup, p *plan.Plan) (plan.Network, error) {
+	if s.Shared || s.Base == "" {
+		return l.networkWithSaved(ctx, p, "")
+	}
+	return l.networkWithSaved(ctx, p, s.Project)
+}
+
+// networkWithSaved opens a plan's network, with the hosts that the user has saved for a project, if one is given.
+func (l *Launcher) networkWithSaved(ctx context.Context, p *plan.Plan, project string) (plan.Network, error) {
 	l.findRegistries(p)
 	network, err := p.OpenNetwork(ctx)
-	if err != nil || s.Shared || s.Base == "" {
+	if err != nil || project == "" {
 		return network, err
 	}
-	saved, err := l.hosts.store.HostsOf(s.Project).Read()
+	saved, err := l.hosts.store.HostsOf(project).Read()
 	widen(network.Policy(), saved)
 	return network, err
 }
@@ -193,12 +201,17 @@ func (s setup) runSteps(ctx context.Context, booted *Booted, p *plan.Plan, steps
 }
 
 func failureOf(booted *Booted, p *plan.Plan, step, reason string, log *capped.Tail) *warm.Failure {
-	failure := &warm.Failure{Step: step, Reason: reason, Log: lastLines(log.String(), keptLogLines), OnEarlier: p.Options.Warm != nil}
-	if network, can := booted.machine.(driver.Connected); can {
-		report, _ := network.Report() // the log is enough
-		failure.Denied = report.Denied
+	return &warm.Failure{Step: step, Reason: reason, Log: lastLines(log.String(), keptLogLines), OnEarlier: p.Options.Warm != nil, Denied: deniedTo(booted)}
+}
+
+// deniedTo lists the hosts that a box has tried in vain.
+func deniedTo(booted *Booted) []string {
+	network, can := booted.machine.(driver.Connected)
+	if !can {
+		return nil
 	}
-	return failure
+	report, _ := network.Report() // the log is enough
+	return report.Denied
 }
 
 func firstLine(text string) string {

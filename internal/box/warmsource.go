@@ -147,14 +147,19 @@ func (l *Launcher) warmSource(ctx context.Context, p *plan.Plan, mayInfer bool) 
 	if base := p.SetupBase(); base != origin.Tree && base != "" && state.Within(base, origin.Tree) {
 		source.Folder, _ = filepath.Rel(origin.Tree, base)
 	}
-	source.Checkout = func(ctx context.Context, commit, dir, earlier string) (*warmtree.Scratch, place.Notes, error) {
+	source.Checkout = l.checkoutFrom(origin)
+	return source, nil
+}
+
+// checkoutFrom makes the Checkout of a WarmSource.
+func (l *Launcher) checkoutFrom(origin gitrepo.Repo) func(context.Context, string, string, string) (*warmtree.Scratch, place.Notes, error) {
+	return func(ctx context.Context, commit, dir, earlier string) (*warmtree.Scratch, place.Notes, error) {
 		scratch, notes, err := warmtree.NewScratch(ctx, l.git, origin, commit, dir, earlier)
 		if err != nil {
 			err = fmt.Errorf("check out %s for the setup: %w", origin.Tree, err)
 		}
 		return scratch, notes, err
 	}
-	return source, nil
 }
 
 // readOnlyMounts are the sources that a setup may have: it can change none, and none belongs to one box or place.

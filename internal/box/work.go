@@ -13,7 +13,6 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/place"
 	"paddock/internal/place/catalog"
-	"paddock/internal/place/dircopy"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/worktree"
 	"paddock/internal/sys/parallel"
@@ -80,26 +79,6 @@ func (pl *Places) glance(ctx context.Context, n node.Node, boxes []string) (plac
 	}
 	w.Boxes = boxes
 	return w.Glance(ctx)
-}
-
-// Measure returns, for a listing, the size of a place's work and the present name of its branch, if it has one.
-func (pl *Places) Measure(ctx context.Context, n node.Node) (size place.Size, branch string, err error) {
-	if !isReady(n) {
-		return size, "", nil
-	}
-	if !isOurWorktree(n) {
-		copied, err := dircopy.Open(pl.git, gitDirOf(n))
-		if err == nil {
-			size, err = copied.Size()
-		}
-		return size, "", err
-	}
-	w, err := worktree.Read(pl.git, layoutOf(n), n.Worktree.Repo)
-	if err != nil {
-		return size, "", err
-	}
-	size, err = w.Size(ctx)
-	return size, w.Branch, err
 }
 
 // LookAtPlaces is LookAtWorktrees for copies too.

@@ -25,6 +25,11 @@ const (
 func (ts *Tasks) List(ctx context.Context, scope Scope) ([]*Task, error) {
 	tasks, err := ts.Glance(ctx, scope)
 	ts.Describe(ctx, tasks...)
+	summaries := make([]*Summary, len(tasks))
+	for i, t := range tasks {
+		summaries[i] = &t.Summary
+	}
+	ts.Compare(ctx, summaries)
 	return tasks, err
 }
 
@@ -72,7 +77,7 @@ func projectAround(dir string) (project string, inRepository bool) {
 	return strings.TrimSuffix(location.Common, "/.git"), true
 }
 
-// Describe fills in the tasks' denied hosts, their ports and the size of their changes.
+// Describe fills in the tasks' denied hosts, their ports, the size of their changes and their outlook.
 // A task whose files cannot be read shows no change.
 func (ts *Tasks) Describe(ctx context.Context, tasks ...*Task) {
 	places := make([]node.Node, len(tasks))
@@ -81,14 +86,39 @@ func (ts *Tasks) Describe(ctx context.Context, tasks ...*Task) {
 	}
 	ts.engine.Inventory.Each(places, func(i int) {
 		t := tasks[i]
-		size, branch, _ := ts.engine.Places.Measure(ctx, t.Place)
-		t.Change, t.Branch = size, cmp.Or(branch, t.Branch)
+		t.measure, _ = ts.engine.Places.Measure(ctx, t.Place)
+		t.Change, t.Branch = t.measure.Size, cmp.Or(t.measure.Branch, t.Branch)
+		t.Outlook = ts.engine.Places.Outlook(ctx, t.measure)
 		t.Denied = append([]string{}, ts.engine.Hosts.Denied(t.Place)...)
 		t.Ports = []policy.Port{}
 		if t.Status != box.Stopped && t.Status != box.Preparing && t.Status != box.Unreachable {
 			t.Ports = append(t.Ports, ts.engine.Boxes.Ports(t.Place)...)
 		}
 	})
+}
+
+// Compare finds, among tasks that were described, those that conflict with each other.
+func (ts *Tasks) Compare(ctx context.Context, tasks []*Summary) {
+	byName, pairs := map[string]*Summary{}, map[string][]box.Pair{}
+	for i, s := range tasks {
+		byName[s.Name], s.ConflictsWith = s, []string{}
+		for _, other := range tasks[:i] {
+			if s.measure.MayClash(other.measure) && !areRivals(s.measure.Place.Task, other.measure.Place.Task) {
+				pairs[s.Project] = append(pairs[s.Project], box.Pair{s.measure, other.measure})
+			}
+		}
+	}
+	for _, ofProject := range pairs {
+		for _, pair := range ts.engine.Places.Clashing(ctx, ofProject) {
+			a, b := byName[pair[0].Place.ID], byName[pair[1].Place.ID]
+			a.ConflictsWith, b.ConflictsWith = append(a.ConflictsWith, b.Name), append(b.ConflictsWith, a.Name)
+		}
+	}
+}
+
+// areRivals is true for attempts at the same prompt, of which only one is meant to land.
+func areRivals(a, b *node.TaskRecord) bool {
+	return a.Count > 1 && a.Count == b.Count && a.Index != b.Index && a.Prompt == b.Prompt && a.Recipe == b.Recipe
 }
 
 // urgency is lowest for the tasks that need a person most.

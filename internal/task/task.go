@@ -40,6 +40,11 @@ type Summary struct {
 	Denied []string      `json:"denied"`
 	Ports  []policy.Port `json:"ports"`
 	Change Change        `json:"change"`
+	box.Outlook
+	// ConflictsWith names the tasks that could not land together with this one. Compare fills it in.
+	ConflictsWith []string `json:"conflictsWith"`
+
+	measure box.Measure
 }
 
 // A Change is the size of a task's work, committed or not.
@@ -82,6 +87,7 @@ func (ts *Tasks) at(ctx context.Context, place node.Node) *Task {
 	t.Summary = Summary{
 		Name: place.ID, Recipe: place.Recipe, Path: place.Dir, Project: place.Task.Project, Target: place.Task.Target,
 		Created: place.Created, Denied: []string{}, Ports: []policy.Port{},
+		Outlook: box.Outlook{FailedChecks: []string{}, Conflicts: []string{}}, ConflictsWith: []string{},
 	}
 	if place.Worktree != nil {
 		t.Branch = place.Worktree.Branch

@@ -40,6 +40,8 @@ type Options struct {
 	SetupIn string
 	// SetupIsInferred says that nobody wrote that setup.
 	SetupIsInferred bool
+	// CheckedTree makes the box of SetupIn one for checks, which keeps nothing. It is where that has its tree.
+	CheckedTree string
 	// Warm is the state that the box starts with. Unless the caller gives one, the boot finds or
 	// makes the recipe's. A Persistent box gets only the caller's.
 	Warm *warm.State

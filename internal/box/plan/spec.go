@@ -61,7 +61,7 @@ func (p *Plan) Spec(ctx context.Context, ref driver.Ref, image driver.BootImage,
 		Sockets:      slices.Clone(added.Sockets),
 		Detachable:   p.Stays(),
 		Persistent:   p.Options.Mode == Persistent,
-		KeepsChanges: p.Options.SetupIn != "",
+		KeepsChanges: p.Options.SetupIn != "" && p.Options.CheckedTree == "",
 	}
 	owner := "the box"
 	if task := p.Options.Task; task != nil {

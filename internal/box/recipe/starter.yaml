@@ -2,6 +2,9 @@
 #
 #   dabs run claude "fix the flaky test"
 task:
+  # What must pass, on the result of the merge, before a task lands.
+  # check: make test
+
   # Your own programs, shown read-only. The bundled agents bring the common toolchains anyway.
   # tools: [jq]
 

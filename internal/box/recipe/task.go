@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"paddock/internal/change/check"
 	"paddock/internal/sys/yamlfile"
 )
 
@@ -16,6 +17,8 @@ type TaskBlock struct {
 	written *yamlfile.Node
 	// Offered is the dev container that the user has accepted for recipes on the shell image.
 	Offered *Image
+	// Checks are as this file has them. Those that run are the base branch's: see ChecksIn.
+	Checks []check.Command
 }
 
 // A TaskLayer is a TaskBlock as it lies on one recipe.
@@ -27,7 +30,8 @@ type TaskLayer struct {
 
 func readTask(n *yamlfile.Node, what string) (*TaskBlock, error) {
 	block := &TaskBlock{Position: positionOf(n)}
-	if err := n.Fields(what, block.onlyKeys("image", "tools", "setup", "env", "ports", "egress", "resources")...); err != nil {
+	keys := append(block.onlyKeys("image", "tools", "setup", "env", "ports", "egress", "resources"), yamlfile.Into("check", &block.Checks, readChecks))
+	if err := n.Fields(what, keys...); err != nil {
 		return nil, err
 	}
 	for _, port := range block.Ports {
@@ -37,8 +41,8 @@ func readTask(n *yamlfile.Node, what string) (*TaskBlock, error) {
 	}
 	// The block takes nothing away from a recipe, as when all the items of a key are commented out.
 	written := *n
-	written.Entries = slices.DeleteFunc(slices.Clone(n.Entries), func(e yamlfile.Entry) bool { return isEmpty(e.Value) })
-	if len(written.Entries) == 0 {
+	written.Entries = slices.DeleteFunc(slices.Clone(n.Entries), func(e yamlfile.Entry) bool { return isEmpty(e.Value) || e.Key.Value == "check" })
+	if len(written.Entries) == 0 && len(block.Checks) == 0 {
 		return nil, nil
 	}
 	block.written = &written

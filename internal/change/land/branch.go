@@ -29,7 +29,7 @@ type branchLanding struct {
 
 // prepare checks that the work can land, and builds its commits in the review's scratch folder.
 func (p *branchLanding) prepare(ctx context.Context, l *lock, squash Squash) (Landing, error) {
-	if err := p.checkLandable(ctx); err != nil {
+	if err := p.checkFiltered(ctx); err != nil {
 		return nil, err
 	}
 	move, err := p.commit(ctx, squash)
@@ -42,7 +42,7 @@ func (p *branchLanding) prepare(ctx context.Context, l *lock, squash Squash) (La
 	return func(ctx context.Context) (place.Notes, error) { return p.land(context.WithoutCancel(ctx), l, move) }, nil
 }
 
-func (p *branchLanding) checkLandable(ctx context.Context) error {
+func (p *branchLanding) checkMerges() error {
 	set, onto := p.set, git.ShortName(p.OntoRef)
 	switch {
 	case p.OntoRef == "":
@@ -58,7 +58,7 @@ func (p *branchLanding) checkLandable(ctx context.Context) error {
 	case len(set.Files) == 0:
 		return ErrNothingToLand
 	}
-	return p.checkFiltered(ctx)
+	return nil
 }
 
 // commit makes the commits that land. Their tree is the one that was shown.

@@ -110,11 +110,8 @@ func (d folderLanding) stageOne(ctx context.Context, frozen, staged *filetree.Di
 	})
 }
 
-func (d folderLanding) prepare(l *lock) (Landing, error) {
-	if _, err := d.pending(); err != nil {
-		return nil, err
-	}
-	return func(ctx context.Context) (place.Notes, error) { return nil, d.land(context.WithoutCancel(ctx), l) }, nil
+func (d folderLanding) prepare(l *lock) Landing {
+	return func(ctx context.Context) (place.Notes, error) { return nil, d.land(context.WithoutCancel(ctx), l) }
 }
 
 // land does first all that can fail for lack of space, and then only renames.

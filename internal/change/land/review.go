@@ -36,8 +36,11 @@ type Review struct {
 
 	snapshot place.Snapshot
 	scratch  *state.Scratch
-	// lock is held by a review that may land.
-	lock *lock
+	// objects reads those of a worktree's Set.
+	objects gitrepo.Repo
+	// lock is held for a review that may land. It may be that of another review.
+	lock     *lock
+	ownsLock bool
 }
 
 // NewReview takes a snapshot of a place, and merges it with what it would land on.
@@ -50,6 +53,9 @@ func NewReview(ctx context.Context, store gitrepo.Store, p place.Derived) (*Revi
 	r.snapshot, err = p.Snapshot(ctx, scratch.Dir)
 	if err == nil {
 		c := r.snapshot.Contents()
+		if c.Head != "" {
+			r.objects = *c.Origin
+		}
 		r.Set, err = describeChange(ctx, c, scratch.Dir)
 		r.Onto, r.Notes, r.Work = c.Onto, c.Notes, &c.Work
 	}
@@ -72,8 +78,17 @@ func NewLandable(ctx context.Context, store gitrepo.Store, p place.Derived, note
 		l.file.Unlock()
 		return nil, err
 	}
-	r.lock = l
+	r.lock, r.ownsLock = l, true
 	return r, nil
+}
+
+// Beside is NewLandable for more work with the same destination. Close the result first.
+func (r *Review) Beside(ctx context.Context, p place.Derived) (*Review, error) {
+	next, err := NewReview(ctx, r.lock.store, p)
+	if err == nil {
+		next.lock = r.lock
+	}
+	return next, err
 }
 
 func describeChange(ctx context.Context, c *place.Contents, scratch string) (*change.Set, error) {
@@ -128,13 +143,25 @@ var ErrNothingToLand = errors.New("nothing to land")
 
 // Prepare checks that the work of a review from NewLandable can land, and changes nothing.
 func (r *Review) Prepare(ctx context.Context, squash Squash) (Landing, error) {
-	if unreadable := r.snapshot.Contents().Unreadable; len(unreadable) > 0 {
-		return nil, place.ExplainUnreadable(errors.New("nothing was landed, as some of the work cannot be read (permission denied): " + place.FirstFew(unreadable)))
+	if err := r.CheckMerges(); err != nil {
+		return nil, err
 	}
 	if snapshot, isWorktree := r.snapshot.(*worktree.Snapshot); isWorktree {
 		return (&branchLanding{snapshot, r.Set}).prepare(ctx, r.lock, squash)
 	}
-	return folderLanding{r.snapshot.(*dircopy.Snapshot)}.prepare(r.lock)
+	return folderLanding{r.snapshot.(*dircopy.Snapshot)}.prepare(r.lock), nil
+}
+
+// CheckMerges fails if the work has no result, or one that changes nothing.
+func (r *Review) CheckMerges() error {
+	if unreadable := r.snapshot.Contents().Unreadable; len(unreadable) > 0 {
+		return place.ExplainUnreadable(errors.New("nothing was landed, as some of the work cannot be read (permission denied): " + place.FirstFew(unreadable)))
+	}
+	if snapshot, isWorktree := r.snapshot.(*worktree.Snapshot); isWorktree {
+		return (&branchLanding{snapshot, r.Set}).checkMerges()
+	}
+	_, err := folderLanding{r.snapshot.(*dircopy.Snapshot)}.pending()
+	return err
 }
 
 func notLanded(err error) error { return fmt.Errorf("nothing was landed: %w", err) }
@@ -161,7 +188,7 @@ func (r *Review) Warnings(squash Squash) []string {
 // Close frees the review's scratch files, and lets the next landing begin.
 func (r *Review) Close() {
 	r.scratch.Close()
-	if r.lock != nil {
+	if r.ownsLock {
 		r.lock.file.Unlock()
 	}
 }

@@ -50,7 +50,7 @@ func completions() command.Sources {
 		"recipe":    recipes,
 		"node":      nodes(func(node.Node) bool { return true }),
 		"exec node": boxes, "logs node": boxes, "net node": boxes, "allow node": boxes, "port node": boxes,
-		"diff node": places, "land node": places, "fork node": places, "--worktree": places,
+		"diff node": places, "land node": places, "check node": places, "pr node": places, "fork node": places, "--worktree": places,
 		"serve": command.Words("serve"), "--target": command.Words(targets.New(engine.Dir, engine.Note).Names()...),
 		"dabs worktrees": func(args []string, typed string) []string {
 			switch {

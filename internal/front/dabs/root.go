@@ -83,6 +83,7 @@ func (a *app) root() *cobra.Command {
 		a.allowCommand(),
 		a.stopCommand(),
 		a.resumeCommand(),
+		a.checkCommand(),
 		a.landCommand(),
 		a.rmCommand(),
 	)

@@ -140,6 +140,9 @@ func (t Table) entry(s task.Summary, width int) (lines []string) {
 	if past := Past(s.Standing); past != "" {
 		note(term.Faint, past, 1)
 	}
+	for _, remark := range Remarks(s) {
+		note(remark.Style, remark.Long, 2)
+	}
 	if len(s.Denied) > 0 {
 		note(term.Red, Denied(s), 2)
 		note(term.Faint, allowHint(s, width-len(gap)), 2)

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"paddock/internal/box"
+	"paddock/internal/change/check"
 	"paddock/internal/front/term"
+	"paddock/internal/place"
 	"paddock/internal/task"
 )
 
@@ -128,4 +130,35 @@ func Ports(s task.Summary) string {
 		ports = append(ports, fmt.Sprintf("%d at %s", port.Box, port.Address()))
 	}
 	return "ports: " + strings.Join(ports, ", ")
+}
+
+// A Remark is one thing that stands between a task and its landing, or that no longer does.
+type Remark struct {
+	Style term.Style
+	// Short fits a row, and Long has a line to itself.
+	Short, Long string
+}
+
+// Remarks says how a task's checks stand, and what it conflicts with.
+func Remarks(s task.Summary) (remarks []Remark) {
+	name := term.Quote(s.Name)
+	switch s.Check {
+	case check.Unchecked:
+	case check.Passed:
+		remarks = append(remarks, Remark{term.Green, "passed", "checks passed"})
+	case check.Running:
+		remarks = append(remarks, Remark{term.Cyan, "checking", "checks are running"})
+	case check.Outdated:
+		remarks = append(remarks, Remark{term.Faint, "unchecked", "changed since its checks: dabs check " + name})
+	case check.Failed:
+		remarks = append(remarks, Remark{term.Red, "checks failed", "checks failed: " + place.FirstFew(s.FailedChecks) + "; see dabs check " + name + " --log"})
+	}
+	if len(s.Conflicts) > 0 {
+		remarks = append(remarks, Remark{term.Red, "conflict", "conflicts with its base in " + term.Line(place.FirstFew(s.Conflicts)) + ": dabs sync " + name})
+	}
+	if len(s.ConflictsWith) > 0 {
+		text := "conflicts with " + term.Line(place.FirstFew(s.ConflictsWith))
+		remarks = append(remarks, Remark{term.Yellow, text, text})
+	}
+	return remarks
 }

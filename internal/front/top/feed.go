@@ -2,9 +2,11 @@ package top
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
+	"paddock/internal/change/check"
 	"paddock/internal/task"
 )
 
@@ -104,22 +106,39 @@ func (f *feed) pollDetails(ctx context.Context) {
 	var stale []*task.Task
 	for _, t := range f.listed {
 		period := restDetailPeriod
-		if t.Status.Busy() {
+		known := f.details[t.Name]
+		// The checks begin a moment after a turn has ended.
+		if t.Status.Busy() || known.Check == check.Running || time.Since(t.Since) < restDetailPeriod {
 			period = busyDetailPeriod
 		}
-		if known := f.details[t.Name]; time.Since(known.read) > period || known.Status != t.Status || !known.Since.Equal(t.Since) {
+		if time.Since(known.read) > period || known.Status != t.Status || !known.Since.Equal(t.Since) {
 			stale = append(stale, new(*t)) // a copy, as Describe writes to it
 		}
 	}
 	if len(stale) == 0 {
 		return
 	}
+	details := map[string]*detail{}
+	for _, t := range f.listed {
+		details[t.Name] = new(f.details[t.Name])
+	}
 	f.start(&f.describe, listPeriod, func() func() {
 		began := time.Now()
 		f.tasks.Describe(ctx, stale...)
+		for _, t := range stale {
+			details[t.Name] = &detail{t.Summary, began}
+		}
+		var all []*task.Summary
+		for _, name := range slices.Sorted(maps.Keys(details)) {
+			all = append(all, &details[name].Summary)
+		}
+		f.tasks.Compare(ctx, all)
 		return func() {
-			for _, t := range stale {
-				f.details[t.Name] = detail{t.Summary, began}
+			for name, read := range details {
+				if !read.read.Equal(began) {
+					read.read = f.details[name].read // it may have been hurried meanwhile
+				}
+				f.details[name] = *read
 			}
 			f.show()
 		}
@@ -133,6 +152,7 @@ func (f *feed) show() {
 		s := t.Summary
 		if known := f.details[s.Name]; known.Created.Equal(s.Created) {
 			s.Denied, s.Ports, s.Change, s.Branch = known.Denied, known.Ports, known.Change, known.Branch
+			s.Outlook, s.ConflictsWith = known.Outlook, known.ConflictsWith
 		}
 		summaries = append(summaries, s)
 	}

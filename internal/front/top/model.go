@@ -132,6 +132,12 @@ func (m *model) actOn(s task.Summary, pressed string) verb {
 		return verb{args: []string{"diff", "--", s.Name}, hold: holdUnlessPaged}
 	case pressed == "l":
 		return verb{args: []string{"land", "--", s.Name}, hold: holdAlways}
+	case pressed == "t":
+		return verb{args: []string{"check", "--", s.Name}, hold: holdAlways}
+	case pressed == "f":
+		return verb{args: []string{"check", "--send", "--", s.Name}, hold: holdAlways}
+	case pressed == "s":
+		return verb{args: []string{"sync", "--", s.Name}, hold: holdAlways}
 	case pressed == "x":
 		return verb{args: []string{"rm", "--", s.Name}, hold: holdAlways}
 	case pressed == "r":

@@ -23,6 +23,8 @@ Enter      attach; detaching comes back to the list
 r          reply, without attaching
 d          show its diff
 a          allow a host that it was denied
+t          run its checks; f sends their failure to its agent
+s          sync: bring the base branch into it
 l          land its work, after the question
 x          remove it, after the question
 c          continue one that has stopped or exited

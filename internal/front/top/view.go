@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"paddock/internal/box"
+	"paddock/internal/change/check"
 	"paddock/internal/front/taskview"
 	"paddock/internal/front/term"
 	"paddock/internal/task"
@@ -96,6 +97,9 @@ func (m *model) body(width, room, height int, now time.Time) (rows []string) {
 
 func (m *model) taskRow(table taskview.Table, s task.Summary, width int) string {
 	var notes []string
+	for _, remark := range taskview.Remarks(s) {
+		notes = append(notes, m.paint(remark.Style, remark.Short))
+	}
 	if len(s.Denied) > 0 {
 		notes = append(notes, m.paint(term.Red, fmt.Sprintf("%d denied", len(s.Denied))))
 	}
@@ -120,6 +124,9 @@ func (m *model) preview(s task.Summary, width, room int) []string {
 		for _, line := range term.Wrap(message, width-2, 2) {
 			rows = append(rows, " "+m.paint(taskview.StyleOf(s.Standing), line))
 		}
+	}
+	for _, remark := range taskview.Remarks(s) {
+		rows = append(rows, " "+m.paint(remark.Style, remark.Long))
 	}
 	if len(s.Denied) > 0 {
 		const hint = "  (a allows)"
@@ -188,6 +195,8 @@ func (m *model) footer(width int) (rows []string) {
 		keys = keys[len(keys)-2:]
 	} else if hasEnded(s) {
 		keys = slices.Replace(keys, 0, 2, "c continue")
+	} else if s.Check == check.Failed {
+		keys = slices.Insert(keys, 2, "f send failure")
 	}
 	return append(rows, m.keyRow(keys, width))
 }

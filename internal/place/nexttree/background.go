@@ -39,15 +39,12 @@ type request struct {
 // index is given, if that is large. The program must have registered Role.
 func Start(c Cut, index string) error {
 	least, wanted, err := leastFiles()
-	if err != nil || !wanted {
+	if err != nil || !wanted || c.countFiles(index) < least {
 		return err
 	}
-	asked, files := request{Store: c.Store, Location: c.Repo.Location, Commit: c.Commit}, gitindex.Count(index)
+	asked := request{Store: c.Store, Location: c.Repo.Location, Commit: c.Commit}
 	if c.Warm != nil {
-		asked.Warm, files = c.Warm.Dir, files+c.Warm.Files
-	}
-	if files < least {
-		return nil
+		asked.Warm = c.Warm.Dir
 	}
 	// The process inherits the lock, so nobody can miss it while it starts.
 	busy, err := state.TryLockForChild(c.path(busyName))
@@ -62,6 +59,16 @@ func Start(c Cut, index string) error {
 	defer conn.Close()
 	portable.Yield(pid)
 	return wire.Send(conn, asked, busy)
+}
+
+// IsLarge reports whether a user would notice the wait for the files of a tree with that index.
+func (c Cut) IsLarge(index string) bool { return c.countFiles(index) >= defaultLeast }
+
+func (c Cut) countFiles(index string) int {
+	if c.Warm == nil {
+		return gitindex.Count(index)
+	}
+	return gitindex.Count(index) + c.Warm.Files
 }
 
 func leastFiles() (least int, wanted bool, err error) {

@@ -22,7 +22,8 @@ type Scratch struct{ Checkout }
 // so origin is not changed. If earlier names a harvest, the checkout starts with its files.
 func NewScratch(ctx context.Context, store gitrepo.Store, origin gitrepo.Repo, commit, dir, earlier string) (*Scratch, place.Notes, error) {
 	var notes place.Notes
-	c, err := checkOutAlone(ctx, store, origin, commit, filepath.Join(dir, place.TreeName), &notes)
+	write := func(c Checkout) error { return c.Write(ctx, commit) }
+	c, err := CheckOutAlone(ctx, store, origin, commit, filepath.Join(dir, place.TreeName), write, &notes)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,8 +51,15 @@ func Begin(ctx context.Context, c Checkout, dir, earlier string) (*Scratch, erro
 	return &Scratch{c}, gitindex.Write(c.Index, index.Data, index.Modified)
 }
 
-// checkOutAlone makes a checkout with a Git directory inside, and the same for each submodule that origin has.
-func checkOutAlone(ctx context.Context, store gitrepo.Store, origin gitrepo.Repo, commit, tree string, notes *place.Notes) (Checkout, error) {
+// Write fills the checkout with a commit's files.
+func (c Checkout) Write(ctx context.Context, commit string) error {
+	_, err := gitrepo.CheckOut(ctx, c.Git, commit, nil)
+	return err
+}
+
+// CheckOutAlone makes a checkout with a Git directory inside, and the same for each
+// submodule that origin has. fill writes its own files and its index.
+func CheckOutAlone(ctx context.Context, store gitrepo.Store, origin gitrepo.Repo, commit, tree string, fill func(Checkout) error, notes *place.Notes) (Checkout, error) {
 	c := CheckoutOf(origin, tree, filepath.Join(tree, ".git", "index"))
 	if err := origin.FetchMissing(ctx, commit); err != nil {
 		return c, err
@@ -59,7 +67,7 @@ func checkOutAlone(ctx context.Context, store gitrepo.Store, origin gitrepo.Repo
 	if err := writeGitDir(ctx, origin, commit, filepath.Join(tree, ".git")); err != nil {
 		return c, err
 	}
-	if _, err := gitrepo.CheckOut(ctx, c.Git, commit, nil); err != nil {
+	if err := fill(c); err != nil {
 		return c, err
 	}
 	index, err := c.readIndex()
@@ -73,10 +81,11 @@ func checkOutAlone(ctx context.Context, store gitrepo.Store, origin gitrepo.Repo
 		name := string(entry.Path)
 		local, found := store.SubmoduleWith(ctx, origin, name, entry.ID())
 		if !found {
-			notes.Add("setup runs without the submodule %s, as its commit is not on this machine", name)
+			notes.Add("the submodule %s is left out, as its commit is not on this machine", name)
 			continue
 		}
-		if _, err := checkOutAlone(ctx, store, local, entry.ID(), filepath.Join(tree, name), notes); err != nil {
+		write := func(c Checkout) error { return c.Write(ctx, entry.ID()) }
+		if _, err := CheckOutAlone(ctx, store, local, entry.ID(), filepath.Join(tree, name), write, notes); err != nil {
 			return c, err
 		}
 	}
@@ -97,7 +106,7 @@ func writeGitDir(ctx context.Context, origin gitrepo.Repo, commit, gitDir string
 			settings = append(settings, v)
 		}
 	}
-	for _, folder := range []string{"refs", "info", "objects/info"} {
+	for _, folder := range []string{"refs", "info", "objects/info", "objects/pack"} {
 		if err := os.MkdirAll(filepath.Join(gitDir, folder), 0o777); err != nil {
 			return err
 		}
@@ -118,5 +127,12 @@ func writeGitDir(ctx context.Context, origin gitrepo.Repo, commit, gitDir string
 			return err
 		}
 	}
-	return nil
+	if origin.Settings.Scratch == "" {
+		return nil
+	}
+	// The commit is a trial, which origin itself lacks.
+	own := git.Revisions{Wanted: []string{commit}, Except: []string{commit + "^@"}}
+	_, err = origin.Bare().WithConfig("pack.compression=0", "pack.window=0", "core.fsync=none").
+		Feed(ctx, own.String(), "pack-objects", "--quiet", "--revs", filepath.Join(gitDir, "objects", "pack", "pack"))
+	return err
 }

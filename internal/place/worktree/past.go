@@ -30,7 +30,7 @@ func (w *Worktree) ContentsOf(ctx context.Context, past Past, scratch, gitDir st
 	if p.Files.tree, err = past.Store(ctx, p.ParentRepo); err != nil {
 		return nil, err
 	}
-	return &p.common, p.findBase(ctx)
+	return &p.common, p.FindBase(ctx)
 }
 
 // Store returns the tree that Git would commit of the files. r must write to a scratch folder.

@@ -53,15 +53,20 @@ type Snapshot struct {
 	Files     stagedFiles
 	// OntoRef is the ref of the branch that it lands on, if there is one.
 	OntoRef string
+	// part is set once the snapshot has only some paths.
+	part *part
 }
 
 func (p *Snapshot) Contents() *place.Contents { return &p.common }
 
 // Snapshot stores the worktree's files as a tree, and finds what they would land on.
-func (w *Worktree) Snapshot(ctx context.Context, scratch string) (place.Snapshot, error) {
-	work, err := w.Work(ctx)
-	if err != nil {
-		return nil, err
+// That of a worktree from Read is for a listing: it syncs nothing, and has no Work.
+func (w *Worktree) Snapshot(ctx context.Context, scratch string) (_ place.Snapshot, err error) {
+	var work place.Work
+	if !w.ReadOnly {
+		if work, err = w.Work(ctx); err != nil {
+			return nil, err
+		}
 	}
 	p := &Snapshot{Worktree: w, common: place.Contents{Work: work, Notes: work.Notes}}
 	if err := p.findTip(ctx, scratch); err != nil {
@@ -70,15 +75,15 @@ func (w *Worktree) Snapshot(ctx context.Context, scratch string) (place.Snapshot
 	if err := p.storeFiles(ctx); err != nil {
 		return nil, err
 	}
-	return p, p.findBase(ctx)
+	return p, p.FindBase(ctx)
 }
 
-// findBase fills in the contents, with what the commit and files would land on.
-func (p *Snapshot) findBase(ctx context.Context) error {
+// FindBase fills in the contents, with what the commit and files would land on now.
+func (p *Snapshot) FindBase(ctx context.Context) error {
 	base, onto := p.target(ctx, p.ParentRepo)
 	c := &p.common
 	c.Git, c.Origin = p.ParentRepo.Bare(), &p.ParentRepo
-	c.Onto, c.Base, c.Head = git.ShortName(onto), cmp.Or(base, p.Start), p.Commit
+	c.Onto, c.Base, c.Head, c.Squashed = git.ShortName(onto), cmp.Or(base, p.Start), p.Commit, ""
 	c.Tree, c.Unreadable = p.Files.tree, p.Files.unreadable
 	if base == "" {
 		return nil
@@ -156,7 +161,13 @@ func (p *Snapshot) NoteLanded(ctx context.Context, own gitrepo.Repo, work, resul
 	if err := p.Save(); err != nil {
 		return nil, err
 	}
-	notes, err := p.catchUpWith(ctx, own, work)
+	var notes place.Notes
+	var err error
+	if p.part != nil {
+		notes, err = p.joinPart(ctx, own)
+	} else {
+		notes, err = p.catchUpWith(ctx, own, work)
+	}
 	if err != nil {
 		notes.Add("%v", err)
 	}

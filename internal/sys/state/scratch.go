@@ -14,7 +14,10 @@ type Scratch struct {
 }
 
 // NewScratch makes one below parent, and clears away those of commands that were killed.
-func NewScratch(parent string) (*Scratch, error) {
+func NewScratch(parent string) (*Scratch, error) { return NewScratchAfter(parent, nil) }
+
+// NewScratchAfter is NewScratch, and calls before with each folder that it is about to clear away.
+func NewScratchAfter(parent string, before func(dir string)) (*Scratch, error) {
 	if err := os.MkdirAll(parent, DirMode); err != nil {
 		return nil, err
 	}
@@ -24,14 +27,7 @@ func NewScratch(parent string) (*Scratch, error) {
 		return nil, err
 	}
 	defer guard.Unlock()
-	others, _ := os.ReadDir(parent)
-	for _, other := range others {
-		path := filepath.Join(parent, other.Name())
-		if lock, err := TryLockDir(path); err == nil {
-			_ = userns.RemoveAll(path)
-			lock.Unlock()
-		}
-	}
+	ClearAbandoned(parent, before)
 	dir, err := os.MkdirTemp(parent, "")
 	if err != nil {
 		return nil, err
@@ -41,6 +37,23 @@ func NewScratch(parent string) (*Scratch, error) {
 		return nil, err
 	}
 	return &Scratch{dir, lock}, nil
+}
+
+// ClearAbandoned deletes the folders below parent that nobody has locked. before may be nil.
+func ClearAbandoned(parent string, before func(dir string)) {
+	others, _ := os.ReadDir(parent)
+	for _, other := range others {
+		path := filepath.Join(parent, other.Name())
+		lock, err := TryLockDir(path)
+		if err != nil {
+			continue
+		}
+		if before != nil {
+			before(path)
+		}
+		_ = userns.RemoveAll(path)
+		lock.Unlock()
+	}
 }
 
 // Close deletes the folder. What it cannot delete is left to the next NewScratch.

@@ -54,6 +54,11 @@ func (w *watcher) follow(ctx context.Context, path string) {
 	}
 	states := make(chan driver.State, 1)
 	go watch(ctx, command, states)
+	if s.IsTask {
+		passed := make(chan driver.State, 1)
+		go f.keepUp(states, passed)
+		states = passed
+	}
 	tellAtPace(states, f.pending, func(event Event) { f.tell(ctx, event) })
 }
 
@@ -65,11 +70,7 @@ func watch(ctx context.Context, command driver.Process, states chan driver.State
 	pause := shortestPause
 	for {
 		err := command.Watch(ctx, func(current driver.State) bool {
-			select {
-			case <-states:
-			default:
-			}
-			states <- current
+			replace(states, current)
 			pause = shortestPause
 			return true
 		})
@@ -88,7 +89,7 @@ func watch(ctx context.Context, command driver.Process, states chan driver.State
 // pending returns the event for a state, if the user needs it and has not had it.
 func (f *follower) pending(current driver.State) (Event, bool) {
 	event := Event{f.Name, box.StandingOf(current)}
-	return event, event.needsUser() && !event.repeats(f.Told)
+	return event, !f.IsSilent && event.needsUser() && !event.repeats(f.Told)
 }
 
 func (f *follower) tell(ctx context.Context, event Event) {

@@ -1,8 +1,8 @@
-// Package notify tells the user when a task needs them.
+// Package notify tells the user when a task needs them, and starts its upkeep.
 //
 // A command that is to be followed gets a subscription, which is a file in its box's
 // node. One watcher process follows all the subscriptions of a set of nodes, and ends
-// with the last of them. Nothing is written or started for a user who cannot be told.
+// with the last of them. Only a task is followed for a user who cannot be told.
 package notify
 
 import (
@@ -29,6 +29,9 @@ type subscription struct {
 	Instance string `json:"instance"`
 	// Command is the name of the box's detached command. Empty is the one that it was booted with.
 	Command string `json:"command,omitempty"`
+	// IsTask asks for upkeep, and IsSilent for nothing else.
+	IsTask   bool `json:"task,omitempty"`
+	IsSilent bool `json:"silent,omitempty"`
 	// Told keeps the next watcher from repeating what one that was killed has said.
 	Told Event `json:"told,omitzero"`
 }
@@ -46,32 +49,46 @@ func subscriptionsOf(folder string) (paths []string) {
 	return paths
 }
 
-// Follow has the user told, under the given name, of changes in the command that a
+// Follow has a task kept up, and the user told of changes in the command that its
 // box was booted with. It does not wait for the watcher, and a failure is only a warning.
 //
 // Whoever stops the box must hold its node's lock meanwhile, or else call Forget first.
 func Follow(engine *box.Engine, name string, n node.Node) {
-	FollowCommand(engine, name, n, "")
+	s := subscription{Name: name, Instance: n.Instance, IsTask: true, IsSilent: !canTell(engine, name)}
+	if err := subscribe(engine, n, s); err != nil {
+		engine.Note(fmt.Sprintf("warning: %s will have no notifications, and no checks or checkpoints by itself: %v", name, err))
+	}
 }
 
-// FollowCommand is Follow for any detached command of a box.
+// FollowCommand has the user told, under the given name, of changes in any detached command of a box.
 func FollowCommand(engine *box.Engine, name string, n node.Node, command string) {
-	err := subscribe(engine, n, subscription{Name: name, Instance: n.Instance, Command: command})
+	if canTell(engine, name) {
+		warnOfSilence(engine, name, subscribe(engine, n, subscription{Name: name, Instance: n.Instance, Command: command}))
+	}
+}
+
+func canTell(engine *box.Engine, name string) bool {
+	chosen, err := findNotifier(engine.Dir)
+	warnOfSilence(engine, name, err)
+	return chosen != nil
+}
+
+func warnOfSilence(engine *box.Engine, name string, err error) {
 	if err != nil {
 		engine.Note(fmt.Sprintf("warning: there will be no notifications of %s: %v", name, err))
 	}
 }
 
 func subscribe(engine *box.Engine, n node.Node, s subscription) error {
-	chosen, err := findNotifier(engine.Dir)
-	if err != nil || chosen == nil {
-		return err
-	}
 	path := filepath.Join(n.Folder, subscriptionPrefix+rand.Text()+".json")
 	if err := state.WriteJSONUnsynced(path, s); err != nil {
 		return err
 	}
-	return wakeWatcher(engine)
+	call := wakeUp{NodesDir: wire.Text(engine.Nodes.Dir), Env: wire.Texts(environment(engine))}
+	if s.IsTask {
+		call.Subscription, call.TaskEnv = wire.Text(path), wire.Texts(os.Environ())
+	}
+	return wakeWatcher(engine, call)
 }
 
 // Forget ends the notifications of a box.
@@ -82,11 +99,8 @@ func Forget(n node.Node) {
 }
 
 // wakeWatcher has the watcher look for new subscriptions, and starts one if there is none.
-func wakeWatcher(engine *box.Engine) error {
-	call := wakeUp{NodesDir: wire.Text(engine.Nodes.Dir), Env: wire.Texts(environment(engine))}
-	if conn, err := wire.Dial(watcherFile(engine, "sock")); err == nil {
-		defer conn.Close()
-		_ = wire.Send(conn, call) // a watcher that is ending looks once more by itself
+func wakeWatcher(engine *box.Engine, call wakeUp) error {
+	if callWatcher(engine, call) {
 		return nil
 	}
 	conn, _, err := userns.StartInBackground(watcherRole, wire.Strings(call.Env))
@@ -95,4 +109,14 @@ func wakeWatcher(engine *box.Engine) error {
 	}
 	defer conn.Close()
 	return wire.Send(conn, call)
+}
+
+// callWatcher reports whether a watcher has taken the call. One that is ending looks once more by itself.
+func callWatcher(engine *box.Engine, call wakeUp) bool {
+	conn, err := wire.Dial(watcherFile(engine, "sock"))
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	return wire.Send(conn, call) == nil
 }

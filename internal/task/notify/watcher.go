@@ -29,6 +29,9 @@ type wakeUp struct {
 	NodesDir wire.Text
 	// Env is laid over the watcher's, whose desktop or SSH agent may be of a login that has ended.
 	Env []wire.Text
+	// TaskEnv is the whole environment in which the task of a Subscription was started.
+	Subscription wire.Text
+	TaskEnv      []wire.Text
 }
 
 // watcherFile returns the path of the watcher's "lock", "sock" or "log".
@@ -59,6 +62,15 @@ type watcher struct {
 	deliveries sync.WaitGroup
 	// finished are subscriptions that are over, although their files could not be deleted.
 	finished map[string]bool
+	// taskEnv has each task's environment by its subscription, and is never written to disk.
+	// Its upkeep needs that to find the same tools and registries, and nothing else gets it.
+	taskEnv sync.Map
+}
+
+func (w *watcher) remember(call wakeUp) {
+	if call.Subscription != "" {
+		w.taskEnv.Store(string(call.Subscription), wire.Strings(call.TaskEnv))
+	}
 }
 
 func runWatcher(parent *wire.Conn) error {
@@ -74,15 +86,18 @@ func runWatcher(parent *wire.Conn) error {
 		return err
 	}
 	w := &watcher{engine: engine, finished: map[string]bool{}}
+	w.remember(call)
 	defer w.deliveries.Wait()
 	// Each look comes after the lock is released, and so finds a subscription
 	// whose own watcher gave way to this one at the last moment.
 	for len(w.subscriptions()) > 0 {
 		err := w.serve()
-		if errors.Is(err, state.ErrLocked) {
+		switch isTaken := errors.Is(err, state.ErrLocked); {
+		case isTaken && callWatcher(engine, call):
 			return nil
-		}
-		if err != nil {
+		case isTaken:
+			time.Sleep(10 * time.Millisecond) // the other one is not listening yet, or no longer
+		case err != nil:
 			return err
 		}
 	}
@@ -114,6 +129,7 @@ func (w *watcher) serve() error {
 	woken := make(chan struct{}, 1)
 	go wire.Serve(listener, func(conn *wire.Conn) {
 		call, _, _ := wire.Receive[wakeUp](conn)
+		w.remember(call)
 		for _, variable := range wire.Strings(call.Env) {
 			name, value, _ := strings.Cut(variable, "=")
 			_ = os.Setenv(name, value)
@@ -160,6 +176,7 @@ func (w *watcher) followAll(woken <-chan struct{}) {
 		case path := <-ended:
 			followers[path]()
 			delete(followers, path)
+			w.taskEnv.Delete(path)
 			_ = os.Remove(path)
 			if filetree.Exists(path) {
 				w.finished[path] = true
