@@ -14,7 +14,7 @@ import (
 // ErrNeverStarted is a new task that was stopped during its setup, and so is gone.
 var ErrNeverStarted = errors.New("was stopped before it had any files, so nothing of it is left")
 
-// StopTask ends a task's box, if it has one, or its wait for a setup.
+// StopTask ends a task's box, if it has one, or its wait for a setup. Checks that run by themselves end too.
 func (r *Remover) StopTask(ctx context.Context, task node.Node) error {
 	isNew := isHalfMade(task)
 	askToStop(task)
@@ -25,6 +25,7 @@ func (r *Remover) StopTask(ctx context.Context, task node.Node) error {
 		return err
 	}
 	defer place.Unlock()
+	endAllUpkeep(place.Node)
 	return r.removeTaskBox(place.Node)
 }
 

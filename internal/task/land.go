@@ -22,6 +22,8 @@ type LandRequest struct {
 	// Paths, if set, chooses the only paths to land, from the top of the place.
 	Paths   func(*box.Proposal) ([]string, error)
 	NoCheck bool
+	// IsForPush says that the work will go to a remote, so the user's own checkout does not matter.
+	IsForPush bool
 	// Shown, if set, is the tree that a person has seen as the result. No other may land.
 	Shown string
 	Start

@@ -102,7 +102,7 @@ func (q *queued) Merge(ctx context.Context, onto string) (result string, err err
 		return "", err
 	}
 	// What else would stop the landing is best said before the checks have run.
-	if onto == l.base && e.prepared == nil {
+	if onto == l.base && e.prepared == nil && !l.request.IsForPush {
 		if e.prepared, err = e.own.Prepare(ctx, l.request.Squash); err != nil {
 			return "", err
 		}
@@ -158,7 +158,7 @@ func (e *Entry) explain(err error) error {
 	}
 	switch {
 	case errors.Is(err, ErrCheckFailed):
-		return fmt.Errorf("%s %w on the merge with %s, so it was not landed: %s", e.Name, err, with, strings.Join(e.Verdict.FailedNames(), ", "))
+		return fmt.Errorf("%s %w on the merge with %s: %s", e.Name, err, with, strings.Join(e.Verdict.FailedNames(), ", "))
 	case err != nil && len(e.After) > 0 && len(e.Conflicts) > 0:
 		return fmt.Errorf("%s conflicts with %s, so it was not landed: run dabs sync %[1]s, and resolve %[3]s", e.Name, with, place.FirstFew(e.Conflicts))
 	}

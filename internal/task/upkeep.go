@@ -67,9 +67,11 @@ func (t *Task) keepUp(ctx context.Context, upkeep *box.Upkeep, turnEnded bool) e
 		return t.Checkpoint(ctx, "each minute")
 	}
 	saveErr := t.Checkpoint(ctx, "end of turn")
-	t.tasks.Describe(ctx, t)
-	if t.Change.Files == 0 || !t.tasks.engine.Places.MayHaveChecks(ctx, t.Place) {
+	if t.Refresh(ctx); t.Status == box.Stopped || !t.tasks.engine.Places.MayHaveChecks(ctx, t.Place) {
 		return saveErr
+	}
+	if work, err := t.tasks.engine.Places.Measure(ctx, t.Place); err != nil || work.Files == 0 {
+		return errors.Join(saveErr, err)
 	}
 	slot := new(state.Lock)
 	defer func() { slot.Unlock() }()

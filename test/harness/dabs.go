@@ -60,7 +60,6 @@ func RemoveNodes(home string) error {
 		return userns.RemoveAll(filepath.Join(home, ".dabs")) // dabs may not even be built
 	}
 	nodes, err := ListNodes(home)
-	err = errors.Join(err, nexttree.Clear(gitrepo.Store{Dir: filepath.Join(home, ".dabs")}))
 	for _, n := range nodes {
 		if n.State == "live" {
 			if output, failure := Dabs(home, "rm", "--keep", n.ID).CombinedOutput(); failure != nil {
@@ -68,7 +67,38 @@ func RemoveNodes(home string) error {
 			}
 		}
 	}
+	err = errors.Join(err, endUpkeep(home), nexttree.Clear(gitrepo.Store{Dir: filepath.Join(home, ".dabs")}))
 	return errors.Join(err, userns.RemoveAll(filepath.Join(home, ".dabs")))
+}
+
+// endUpkeep has a home's background processes end, as they would write to it while it is deleted.
+func endUpkeep(home string) error {
+	ended := Eventually(func() bool {
+		for _, pattern := range []string{"task/upkeep-*", "notify-*.json"} {
+			claims, _ := filepath.Glob(filepath.Join(home, ".dabs", "nodes", "*", pattern))
+			for _, claim := range claims {
+				_ = os.Remove(claim)
+			}
+		}
+		return !IsKeepingUp(home)
+	})
+	if !ended {
+		return fmt.Errorf("the upkeep of a task in %s does not end", home)
+	}
+	return nil
+}
+
+// IsKeepingUp reports whether a process is saving or checking a task of a home, or clearing up after that.
+func IsKeepingUp(home string) bool {
+	for pid, line := range Processes() {
+		if !strings.HasPrefix(line, "paddock-upkeep") && !strings.HasPrefix(line, "paddock-clear-checks") {
+			continue
+		}
+		if env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); strings.Contains("\x00"+string(env), "\x00HOME="+home+"\x00") {
+			return true
+		}
+	}
+	return false
 }
 
 // BusyboxRoot makes a root filesystem from the static busybox on PATH, with the

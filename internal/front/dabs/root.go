@@ -85,6 +85,7 @@ func (a *app) root() *cobra.Command {
 		a.resumeCommand(),
 		a.checkCommand(),
 		a.landCommand(),
+		a.prCommand(),
 		a.rmCommand(),
 	)
 	addGroup(root, "Checkpoints",
