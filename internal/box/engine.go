@@ -53,6 +53,8 @@ type Config struct {
 	Remedies *Remedies
 	// Note tells the user something that is neither a result nor a failure.
 	Note func(message string)
+	// IsUnwatched is for a background process. It leaves for the next command what is told only once.
+	IsUnwatched bool
 	// Progress hears of pulls and builds. Its Note defaults to the one above.
 	Progress image.Progress
 }
@@ -98,7 +100,7 @@ func New(config Config) (*Engine, error) {
 func assemble(dir string, config Config) *Engine {
 	nodes := node.Store{Dir: cmp.Or(config.NodesDir, filepath.Join(dir, "nodes"))}
 	bin := trash.Store{Dir: filepath.Join(filepath.Dir(nodes.Dir), "trash")}
-	git, note, remedies := gitrepo.Store{Dir: dir}, notifier(config.Note), config.Remedies
+	git, note, remedies := gitrepo.Store{Dir: dir, IsUnwatched: config.IsUnwatched}, notifier(config.Note), config.Remedies
 
 	e := &Engine{Dir: dir, Nodes: nodes, Note: note}
 	e.Targets = &Targets{Registry: config.Targets, note: note}

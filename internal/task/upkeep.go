@@ -32,7 +32,7 @@ func runUpkeep(parent *wire.Conn) error {
 	if err != nil {
 		return err
 	}
-	engine, err := box.New(box.Config{})
+	engine, err := box.New(box.Config{IsUnwatched: true})
 	if err != nil {
 		return err
 	}

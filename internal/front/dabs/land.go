@@ -60,11 +60,11 @@ func (a *app) landCommand() *cobra.Command {
 		return a.land(handles, f)
 	})
 	cmd.Long = "Uncommitted changes land too. On a conflict, a failed check or over your own uncommitted edits, nothing of that work lands.\n" +
-		"Several form a queue: each is checked on top of those before it, and one that cannot land is left out.\n" +
+		"Several, as in dabs land vat login, form a queue: each is checked on top of those before it, and one that cannot land is left out.\n" +
 		"With paths after --, only the changes to those land, and the rest stays as work.\n" +
 		"A box stands for the place under it. The place stays until you remove it.\n" +
 		"A task is stopped once all of it has landed, unless it is still working or waiting."
-	cmd.Example = "  dabs land api --squash\n  dabs land vat login docs\n  dabs land vat -- src/tax"
+	cmd.Example = "  dabs worktrees diff api\n  dabs land api --squash"
 	f.addTo(cmd)
 	return a.JSONFlag(cmd, "describe what landed as JSON, in an array if several were named")
 }

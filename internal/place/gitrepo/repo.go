@@ -22,7 +22,11 @@ import (
 const LargestFile = 1 << 30
 
 // A Store is the state folder, ~/.dabs.
-type Store struct{ Dir string }
+type Store struct {
+	Dir string
+	// IsUnwatched says that nobody hears this process's notes, so those that are told only once must stay untold.
+	IsUnwatched bool `json:"-"`
+}
 
 // CacheDir holds the caches, and scratch repositories that need the state's filesystem.
 func (s Store) CacheDir() string { return filepath.Join(s.Dir, "cache", "git") }

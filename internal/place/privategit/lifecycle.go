@@ -38,8 +38,10 @@ func InSync(dir string) bool {
 // syncAndTell syncs, and returns its notes with those of syncs that nobody watched.
 func (p *Dir) syncAndTell(ctx context.Context, s gitrepo.Store) (place.Notes, error) {
 	changed, err := p.sync(ctx, s)
-	notes := p.Pending
-	p.Pending = nil
+	var notes place.Notes
+	if !s.IsUnwatched {
+		notes, p.Pending = p.Pending, nil
+	}
 	if changed || len(notes) > 0 {
 		saveErr := p.save()
 		err = errors.Join(err, saveErr)
