@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -34,6 +32,9 @@ type runningService struct {
 // startServices returns once each service is ready. One that is not only
 // fails the boot if another has a condition on it.
 func (s containerStart) startServices(ctx context.Context) error {
+	if err := s.CheckPorts(); err != nil {
+		return err
+	}
 	running := map[string]runningService{}
 	for _, service := range s.Services {
 		for _, name := range slices.Sorted(maps.Keys(service.DependsOn)) {
@@ -104,7 +105,7 @@ func (s containerStart) awaitReady(ctx context.Context, r runningService) error 
 	if test == nil && r.Config.Healthcheck != nil {
 		test = r.Config.Healthcheck.Test
 	}
-	switch ports := r.tcpPorts(); {
+	switch ports := r.TCPPorts(); {
 	case len(test) > 1:
 		argv := test[1:]
 		if test[0] == "CMD-SHELL" {
@@ -135,16 +136,6 @@ func (s containerStart) poll(ctx context.Context, r runningService, patience tim
 		}
 	}
 	return nil
-}
-
-// tcpPorts are those that the Compose files or the image name.
-func (r runningService) tcpPorts() (ports []uint16) {
-	for _, written := range slices.AppendSeq(slices.Clone(r.Ports), maps.Keys(r.Config.ExposedPorts)) {
-		if port, err := strconv.ParseUint(strings.TrimSuffix(written, "/tcp"), 10, 16); err == nil {
-			ports = append(ports, uint16(port))
-		}
-	}
-	return ports
 }
 
 func (s containerStart) isListening(port uint16) bool {

@@ -170,8 +170,8 @@ func (l *Launcher) networkWithSaved(ctx context.Context, p *plan.Plan, project s
 }
 
 func (s setup) runSteps(ctx context.Context, booted *Booted, p *plan.Plan, steps []warm.Step) error {
-	log := &capped.Tail{Limit: keptLogBytes}
 	for _, step := range steps {
+		start, log := &capped.Head{Limit: keptLogBytes}, &capped.Tail{Limit: keptLogBytes}
 		name := cmp.Or(step.Name, firstLine(plan.CommandText(step.Argv)))
 		if s.inferredFrom == nil {
 			s.Progress.Note("setup: " + name)
@@ -181,27 +181,27 @@ func (s setup) runSteps(ctx context.Context, booted *Booted, p *plan.Plan, steps
 		if !path.IsAbs(step.Dir) {
 			command.Workdir = path.Join(p.Workdir, step.Dir)
 		}
-		output := io.MultiWriter(log, s.Progress.Output)
+		output := io.MultiWriter(start, log, s.Progress.Output)
 		status, err := driver.Run(ctx, booted.machine, command, driver.Streams{Out: output, Err: output})
 		_, neverRan := errors.AsType[*driver.StartError](err)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case neverRan:
-			return failureOf(booted, p, name, "could not start: "+err.Error(), log)
+			return failureOf(booted, p, name, "could not start: "+err.Error(), "")
 		case err != nil:
 			return fmt.Errorf("run the setup: %w", err)
 		case status == infer.ExitSkipped && s.inferredFrom != nil:
 			s.Progress.Note(lastLines(log.String(), 1))
 		case status != 0:
-			return failureOf(booted, p, name, fmt.Sprintf("ended with status %d", status), log)
+			return failureOf(booted, p, name, fmt.Sprintf("ended with status %d", status), bothEnds(string(start.Data), log.String()))
 		}
 	}
 	return nil
 }
 
-func failureOf(booted *Booted, p *plan.Plan, step, reason string, log *capped.Tail) *warm.Failure {
-	return &warm.Failure{Step: step, Reason: reason, Log: lastLines(log.String(), keptLogLines), OnEarlier: p.Options.Warm != nil, Denied: deniedTo(booted)}
+func failureOf(booted *Booted, p *plan.Plan, step, reason, log string) *warm.Failure {
+	return &warm.Failure{Step: step, Reason: reason, Log: log, OnEarlier: p.Options.Warm != nil, Denied: deniedTo(booted)}
 }
 
 // deniedTo lists the hosts that a box has tried in vain.
@@ -212,6 +212,16 @@ func deniedTo(booted *Booted) []string {
 	}
 	report, _ := network.Report() // the log is enough
 	return report.Denied
+}
+
+// bothEnds shortens an output, given its start and its end. Some programs follow their complaint with pages of usage.
+func bothEnds(start, end string) string {
+	const firstLines = 10
+	lines := strings.Split(strings.TrimRight(start, "\r\n"), "\n")
+	if start == end && len(lines) <= firstLines+keptLogLines {
+		return strings.Join(lines, "\n")
+	}
+	return strings.Join(lines[:min(firstLines, len(lines))], "\n") + "\n...\n" + lastLines(end, keptLogLines)
 }
 
 func firstLine(text string) string {

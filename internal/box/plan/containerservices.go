@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
+	"strings"
 
 	"paddock/internal/driver"
 	"paddock/internal/image"
@@ -95,6 +97,40 @@ func (s *Service) Over(config image.Config) image.Config {
 		config.Cmd = s.Command
 	}
 	return config
+}
+
+// TCPPorts are those that the Compose files name for a service or, if they name none, its image does.
+func (s *Service) TCPPorts() (ports []uint16) {
+	named := slices.Concat(s.Ports, s.Exposed)
+	if len(s.Ports) == 0 && s.Exposed == nil {
+		named = slices.Sorted(maps.Keys(s.Config.ExposedPorts))
+	}
+	for _, written := range named {
+		if port, err := strconv.ParseUint(strings.TrimSuffix(written, "/tcp"), 10, 16); err == nil {
+			ports = append(ports, uint16(port))
+		}
+	}
+	return ports
+}
+
+// CheckPorts refuses two lasting services with one port. They share a loopback,
+// so whichever came first would answer under both names.
+func (c *Container) CheckPorts() error {
+	owners := map[uint16]string{}
+	for _, service := range c.OtherServices() {
+		isAwaited := func(other *Service) bool { return other.DependsOn[service.Name] == compose.Completed }
+		if slices.ContainsFunc(c.Services, isAwaited) {
+			continue
+		}
+		for _, port := range service.TCPPorts() {
+			if owner := owners[port]; owner != "" && owner != service.Name {
+				return fmt.Errorf("the services %s and %s both have the port %d, and in a box only one can: move one to another port and name that under expose, "+
+					"write `expose: []` for one that listens on none, or leave one out of runServices", owner, service.Name, port)
+			}
+			owners[port] = service.Name
+		}
+	}
+	return nil
 }
 
 // containers describe the other services to a target. The container may be nil.

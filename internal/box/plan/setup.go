@@ -70,13 +70,13 @@ func (p *Plan) SetupBase() string {
 // addSetup adds a setup that a project gives to a recipe of the user's. Like an image, it decides which programs the box has.
 func (g *grants) addSetup(before, after *recipe.Setup) {
 	if after.HasCommand() && (!before.HasCommand() || !slices.Equal(before.Run, after.Run)) {
-		g.add("run the setup " + describePath(recipe.HostPath{Path: CommandText(after.Run)}) + ", whose results can steer the programs that use what the box holds")
+		g.add("run the setup " + describePath(recipe.HostPath{Path: CommandText(after.Run)}) + ", which decides what programs the box has")
 	}
 }
 
 // CommandText shows a command as it was written.
 func CommandText(argv []string) string {
-	if len(argv) == 3 && argv[0] == "sh" && argv[1] == "-c" {
+	if len(argv) == 3 && argv[0] == "sh" && (argv[1] == "-c" || argv[1] == "-ec") {
 		return strings.TrimSpace(argv[2])
 	}
 	return shell.Line(argv...)

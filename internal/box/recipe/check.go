@@ -3,7 +3,6 @@ package recipe
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"paddock/internal/change/check"
 	"paddock/internal/sys/yamlfile"
@@ -45,7 +44,7 @@ func readChecks(n *yamlfile.Node, what string) (checks []check.Command, err erro
 		if fits, _ := regexp.MatchString(`^[\pL\pN][\pL\pN ._:/-]{0,39}$`, name); !fits {
 			return nil, entry.Key.Errorf("%q cannot name a check: use up to 40 letters, digits, spaces and . _ : / -", name)
 		}
-		argv, err := readCheck(entry.Value, "the check "+name)
+		argv, err := readCheck(entry.Value, name)
 		if err != nil {
 			return nil, err
 		}
@@ -55,16 +54,11 @@ func readChecks(n *yamlfile.Node, what string) (checks []check.Command, err erro
 }
 
 func readCheck(n *yamlfile.Node, what string) ([]string, error) {
-	argv, err := readCommand(n, what)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(argv) == 0:
-		return nil, n.Errorf("%s needs a command", what)
-	case n.Kind != yamlfile.Scalar && strings.Contains(argv[0], " "):
-		return nil, n.Errorf("a list is the words of one command: for several checks give each a name, as in {test: %s}", argv[0])
+	argv, err := readScript(n, what)
+	if err == nil && len(argv) == 0 {
+		err = n.Errorf("%s needs a command", what)
 	}
-	return argv, nil
+	return argv, err
 }
 
 // ForChecks returns the recipe in which the work of a place that is no task is checked.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"paddock/internal/driver"
+	"paddock/internal/image/devcontainer"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/state"
@@ -40,6 +41,9 @@ func devContainerIn(dir string) string {
 		if filetree.Exists(filepath.Join(dir, file)) {
 			return file
 		}
+	}
+	if named := devcontainer.InSubfolders(dir); len(named) == 1 {
+		return named[0]
 	}
 	return ""
 }

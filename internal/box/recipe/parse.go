@@ -27,6 +27,11 @@ func Parse(root *yamlfile.Node) (File, error) {
 	// Keys that start with x- are a place for anchors.
 	known := *root
 	known.Entries = slices.DeleteFunc(slices.Clone(root.Entries), func(e yamlfile.Entry) bool { return strings.HasPrefix(e.Key.Value, "x-") })
+	for _, entry := range known.Entries {
+		if key := entry.Key.Value; key == "setup" || key == "check" {
+			return file, entry.Key.Errorf("%s cannot stand at the top of the file: put it under task:", key) //nolint:staticcheck // the colon is the key's
+		}
+	}
 	err := known.Fields("the file",
 		yamlfile.Field{Key: "default", Read: func(n *yamlfile.Node) (err error) {
 			file.DefaultAt = positionOf(n)

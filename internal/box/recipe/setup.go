@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"encoding/json"
+	"strings"
 
 	"paddock/internal/box/warm"
 	"paddock/internal/sys/yamlfile"
@@ -50,9 +51,9 @@ func readSetup(n *yamlfile.Node, what string) (*Setup, error) {
 	var err error
 	switch on, notBool := n.Bool(what); {
 	case n.Kind == yamlfile.Map:
-		err = n.Fields(what, yamlfile.Into("run", &setup.Run, readCommand), yamlfile.Into("inputs", &setup.Inputs, readInputs))
+		err = n.Fields(what, yamlfile.Into("run", &setup.Run, readScript), yamlfile.Into("inputs", &setup.Inputs, readInputs))
 	case notBool != nil:
-		setup.Run, err = readCommand(n, what)
+		setup.Run, err = readScript(n, what)
 	case !on:
 		return &setup, nil
 	}
@@ -60,6 +61,19 @@ func readSetup(n *yamlfile.Node, what string) (*Setup, error) {
 		err = n.Errorf("%s needs a command: write one, or {run: COMMAND, inputs: [FILE...]}, or false for none", what)
 	}
 	return &setup, err
+}
+
+// readScript reads a command that counts by its success. Of several lines, the first that fails ends it.
+func readScript(n *yamlfile.Node, what string) ([]string, error) {
+	argv, err := readCommand(n, what)
+	switch {
+	case err != nil || len(argv) == 0:
+	case n.Kind == yamlfile.Scalar && strings.Contains(strings.TrimSpace(n.Value), "\n"):
+		argv[1] = "-ec"
+	case n.Kind != yamlfile.Scalar && strings.Contains(argv[0], " ") && !strings.Contains(strings.Fields(argv[0] + ".")[0], "/"):
+		err = n.Errorf("a list is the words of one command: to run several, write `%s: |` and a line for each", what)
+	}
+	return argv, err
 }
 
 func readInputs(n *yamlfile.Node, what string) ([]string, error) {

@@ -2,6 +2,7 @@ package dabs
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,7 +32,7 @@ func imageRow(i image.Listed) []string {
 	if i.Kind == image.Pulled {
 		origin = "" // the name says it all
 	}
-	return []string{i.Name, string(i.Kind), shortID(i.Image), term.Size(i.Size), age, strings.Join(i.Boxes, ","), origin}
+	return []string{i.Name, string(i.Kind), shortID(i.Image), term.Size(i.Size), age, fewOf(i.Boxes), origin}
 }
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -100,3 +101,12 @@ func (a *app) printPruned(pruned image.Pruned, dry bool) {
 }
 
 func shortID(i image.Image) string { return i.ID[:min(len(i.ID), 12)] }
+
+// fewOf keeps a cell short. The JSON has all the names.
+func fewOf(names []string) string {
+	const most = 3
+	if len(names) <= most {
+		return strings.Join(names, ",")
+	}
+	return strings.Join(names[:most], ",") + ",+" + strconv.Itoa(len(names)-most)
+}

@@ -24,9 +24,9 @@ func (a *app) offerDevContainer(argument string) error {
 		a.Logf("this project's dev container is not used: run this on a terminal to be offered it, or write task: {image: {devcontainer: .}} in dabs.yaml")
 		return nil
 	}
-	a.Notef("This project has a dev container, %s. Its programs would get all that a task's box holds.", term.Line(offer.File))
+	a.Notef("This project has a dev container, %s. Its programs could read a task's files, and use its network and its agent's login.", term.Line(offer.File))
 	answer := recipe.Declined
-	if a.Confirm("Run the project's tasks in it?") {
+	if a.Confirm("Run the project's tasks in it from now on?") {
 		answer = recipe.Accepted
 	}
 	if err := a.Ctx.Err(); err != nil {

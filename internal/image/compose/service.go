@@ -25,7 +25,9 @@ type Service struct {
 	User, Workdir       string
 	Volumes             []Volume
 	// Ports are those of the container that the file publishes.
-	Ports     []string
+	Ports []string
+	// Exposed are those that it only names. It is nil unless expose is written.
+	Exposed   []string
 	DependsOn map[string]Condition
 	// Aliases are its further host names.
 	Aliases []string
@@ -120,6 +122,9 @@ func (r *reader) layKey(s *Service, key string, n *yamlfile.Node, dir string) (e
 		}
 	case "ports":
 		s.layPorts(n)
+	case "expose":
+		s.Exposed = append([]string{}, s.Exposed...)
+		err = addTexts(&s.Exposed, n, key)
 	case "depends_on":
 		err = s.layDependencies(n)
 	case "links":
@@ -141,7 +146,7 @@ func (r *reader) layKey(s *Service, key string, n *yamlfile.Node, dir string) (e
 	case "devices", "device_cgroup_rules", "gpus", "pid", "cgroup", "cgroup_parent", "runtime", "secrets", "configs", "volumes_from", "provider", "use_api_socket":
 		addOnce(&s.Unsupported, key)
 	case "extends", "env_file": // see lay
-	case "labels", "tty", "stdin_open", "init", "expose", "logging", "pull_policy", "stop_signal", "stop_grace_period", "restart", "shm_size": // a box does without
+	case "labels", "tty", "stdin_open", "init", "logging", "pull_policy", "stop_signal", "stop_grace_period", "restart", "shm_size": // a box does without
 	default:
 		if !strings.HasPrefix(key, "x-") {
 			addOnce(&s.NotApplied, key)

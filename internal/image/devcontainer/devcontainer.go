@@ -8,11 +8,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"paddock/internal/sys/state"
 	"paddock/internal/sys/textfile"
@@ -58,7 +60,20 @@ func Find(path string) (string, error) {
 			return filepath.Join(path, name), nil
 		}
 	}
-	return "", fmt.Errorf("%s has no .devcontainer/devcontainer.json: give the path of the file", path)
+	switch named := InSubfolders(path); len(named) {
+	case 0:
+		return "", fmt.Errorf("%s has no .devcontainer/devcontainer.json: give the path of the file", path)
+	case 1:
+		return filepath.Join(path, named[0]), nil
+	default:
+		return "", fmt.Errorf("%s has several dev containers: give the path of one of %s", path, strings.Join(named, ", "))
+	}
+}
+
+// InSubfolders lists a project's files of the form .devcontainer/NAME/devcontainer.json, from its folder.
+func InSubfolders(project string) []string {
+	found, _ := fs.Glob(os.DirFS(project), ".devcontainer/*/devcontainer.json") // the pattern is valid
+	return found
 }
 
 // Read reads a file for the project in folder. The workdir stands for a workspaceFolder that is not written.

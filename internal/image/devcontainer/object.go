@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tailscale/hujson"
 )
@@ -26,7 +27,7 @@ func parseObject(text []byte) (*object, error) {
 	}
 	standard, err := hujson.Standardize(append(text, '\n'))
 	if err != nil {
-		return nil, err
+		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 	}
 	top := &object{mistake: new(error)}
 	if !top.fill(standard) {

@@ -115,7 +115,7 @@ func Signal(ctx context.Context, dir string) string {
 		return ""
 	}
 	home = state.RealPathOrSame(home)
-	store := Store{home}
+	store := Store{Dir: home}
 	r, err := store.Find(ctx, state.RealPathOrSame(dir))
 	if err != nil {
 		return ""

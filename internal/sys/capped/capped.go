@@ -8,9 +8,13 @@ import "sync"
 type Head struct {
 	Limit int
 	Data  []byte
+
+	mutex sync.Mutex
 }
 
 func (h *Head) Write(data []byte) (int, error) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
 	h.Data = append(h.Data, data[:min(len(data), h.Limit-len(h.Data))]...)
 	return len(data), nil
 }
