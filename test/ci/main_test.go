@@ -15,7 +15,7 @@ func TestMain(m *testing.M) { harness.Main(m, "dim", "paddock-helper") }
 
 func TestOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	harness.RerunAsOrdinaryUser(t, harness.SingleID, "TestScripts/(gate|secrets|limits|warm)$")
+	harness.RerunAsOrdinaryUser(t, harness.SingleID, "TestScripts/(gate|merge|secrets|limits|warm)$")
 }
 
 // The project acme gets its repository app from the folder src, which stays as the clone.

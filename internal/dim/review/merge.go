@@ -66,11 +66,11 @@ func (e *entry) checkConditions(ctx context.Context, r Review, now tips) (change
 	return m, nil
 }
 
-// refuse leaves the entry out, and logs why. That is no failure if its commit was merged by another request.
+// refuse leaves the entry out, and logs why. A repeatable one that is already merged has succeeded.
 func (e *entry) refuse(ctx context.Context, why error) {
 	r, err := e.service.with(ctx, e.request.ID, func(p *projectReviews, r *Review, _ tips) error {
-		if r.State == Merged && e.request.Commit != "" {
-			return p.checkIsHead(ctx, *r, e.request.Commit)
+		if r.State == Merged && e.repeatable {
+			return p.checkIsHead(ctx, *r, cmp.Or(e.request.Commit, r.Head))
 		}
 		return p.logRefusal(*r, "merge", why)
 	})

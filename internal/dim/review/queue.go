@@ -88,7 +88,7 @@ func (s *Service) entries(ctx context.Context, q Queue, progress func(string)) (
 			return nil, refusal.New("review %d is named twice", number)
 		}
 		e := &entry{service: s, request: q.Request, progress: progress}
-		e.request.Number = number
+		e.request.Number, e.repeatable = number, q.Commit != "" || len(q.Numbers) > 1
 		r, err := s.act(ctx, e.request, func(*projectReviews, *Review, tips) error { return nil })
 		if err != nil {
 			return nil, err
@@ -197,6 +197,8 @@ type entry struct {
 	// head is the branch's commit when the merge was asked for. No later one is merged.
 	head   string
 	review Review
+	// repeatable is set for a request that names its commit, and in a queue, which may be given again after an interruption.
+	repeatable bool
 
 	// These are of the latest pass through the queue.
 	ahead  []*entry

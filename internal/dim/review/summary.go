@@ -2,8 +2,11 @@ package review
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"paddock/internal/change"
 	"paddock/internal/dim/forge"
@@ -40,22 +43,33 @@ func (s *Service) Summaries(ctx context.Context, name string, all bool) ([]Summa
 		return nil, err
 	}
 	branches := map[string]map[string]string{} // the refs of each repository
-	summaries := []Summary{}
 	for _, r := range reviews {
-		summary := Summary{Review: r, Checks: []Check{}, Conflicts: []string{}, UnreadReplies: r.Unread(), LastActivity: r.lastActivity()}
-		if r.State.Active() {
-			if branches[r.Repository] == nil {
-				if branches[r.Repository], err = s.host.Local(r.Repo()).Refs(ctx, forge.Heads); err != nil {
-					return nil, err
-				}
+		if r.State.Active() && branches[r.Repository] == nil {
+			if branches[r.Repository], err = s.host.Local(r.Repo()).Refs(ctx, forge.Heads); err != nil {
+				return nil, err
 			}
-			refs := branches[r.Repository]
-			summary.addChecks(ctx, s, tips{head: refs[forge.Heads+r.Branch], target: refs[forge.Heads+r.Into]})
 		}
-		summary.Needs = summary.need()
-		summaries = append(summaries, summary)
 	}
-	return summaries, nil
+	summaries := make([]Summary, len(reviews))
+	// After a merge, every active review of its target needs a new trial.
+	var trials errgroup.Group
+	trials.SetLimit(runtime.GOMAXPROCS(0))
+	for i, r := range reviews {
+		trials.Go(func() error {
+			summaries[i] = s.summarise(ctx, r, branches[r.Repository])
+			return ctx.Err()
+		})
+	}
+	return summaries, trials.Wait()
+}
+
+func (s *Service) summarise(ctx context.Context, r Review, refs map[string]string) Summary {
+	summary := Summary{Review: r, Checks: []Check{}, Conflicts: []string{}, UnreadReplies: r.Unread(), LastActivity: r.lastActivity()}
+	if r.State.Active() {
+		summary.addChecks(ctx, s, tips{head: refs[forge.Heads+r.Branch], target: refs[forge.Heads+r.Into]})
+	}
+	summary.Needs = summary.need()
+	return summary
 }
 
 // A trial is what tryMerge gave for a review, which holds until the review or a branch changes.

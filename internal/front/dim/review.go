@@ -33,7 +33,9 @@ func (a *app) reviewCommands() *cobra.Command {
 			return a.printOutcome(call.Do(a.Ctx, q))
 		})
 		cmd.Flags().StringVarP(&q.Body, "message", "m", "", "add a comment")
-		commitFlag(cmd, &q.Commit)
+		if name != "reopen" {
+			commitFlag(cmd, &q.Commit)
+		}
 		return cmd
 	}
 	withLines := func(cmd *cobra.Command) *cobra.Command {

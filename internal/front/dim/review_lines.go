@@ -20,8 +20,8 @@ func lineFlags(cmd *cobra.Command, batch *[]change.LineComment) {
 			return err
 		}
 	}
-	cmd.Flags().Func("line", "comment on lines of the result, as `'PATH:LINE[-LINE]: TEXT'`; may be repeated", add(change.NewSide))
-	cmd.Flags().Func("old-line", "like --line, with the lines of the file before the change: `'PATH:LINE[-LINE]: TEXT'`", add(change.OldSide))
+	cmd.Flags().Func("line", "a `comment` on lines of the result, as 'PATH:LINE[-LINE]: TEXT'; may be repeated", add(change.NewSide))
+	cmd.Flags().Func("old-line", "like --line, a `comment` on lines of the file before the change", add(change.OldSide))
 }
 
 // parseLineComment takes the first line number that has a colon on each side as the end of the path.
