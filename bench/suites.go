@@ -9,6 +9,7 @@ func suites() []suite {
 		{name: "worktrees", run: benchWorktrees},
 		{name: "tasks", run: benchTasks},
 		{name: "checkpoints", run: benchCheckpoints},
+		{name: "checks", run: benchChecks},
 		{name: "warm", run: benchWarm},
 		{name: "first-test", run: benchFirstTest},
 		{name: "projects", run: dimProjects},

@@ -2,31 +2,37 @@ package box
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"paddock/internal/change/land"
+	"paddock/internal/sys/parallel"
 	"paddock/internal/sys/state"
 )
 
 // mostNewPairs bounds the merges of one listing. The next listing goes on with the rest.
-const mostNewPairs = 200
+const mostNewPairs = 2000
 
 // A Pair is two pieces of work that MayClash.
 type Pair [2]Measure
 
-func (p Pair) key() string {
-	return min(p[0].Version, p[1].Version) + max(p[0].Version, p[1].Version) + p[0].Base
-}
+// name stands for the work on its base as both are now.
+func (m Measure) name() string { return state.ShortHash(m.Version + m.Base) }
+
+func (p Pair) key() string { return min(p[0].name(), p[1].name()) + max(p[0].name(), p[1].name()) }
 
 // Clashing returns, for a listing, those pairs of one repository of which only one could land.
 func (pl *Places) Clashing(ctx context.Context, pairs []Pair) (clashing []Pair) {
 	if len(pairs) == 0 {
 		return nil
 	}
-	cache := pl.git.CachePath(pairs[0][0].Place.Worktree.Repo, "clashes")
+	repository := pairs[0][0].Place.Worktree.Repo
+	cache := pl.git.CachePath(repository, "clashes")
 	before, _ := state.ReadJSON[map[string]bool](cache)
-	known := map[string]bool{}
+	known, listed := map[string]bool{}, map[string]bool{}
 	var unknown []Pair
 	for _, pair := range pairs {
+		listed[pair[0].name()], listed[pair[1].name()] = true, true
 		if clashes, isKnown := before[pair.key()]; isKnown {
 			known[pair.key()] = clashes
 		} else if len(unknown) < mostNewPairs {
@@ -34,48 +40,51 @@ func (pl *Places) Clashing(ctx context.Context, pairs []Pair) (clashing []Pair) 
 		}
 	}
 	if len(unknown) > 0 {
-		pl.tryPairs(ctx, unknown, known)
+		shelf := land.Shelf{Dir: pl.git.CachePath(repository, "shelf")}
+		shelf.Clear(func(name string) bool { return listed[name] })
+		pl.shelve(ctx, shelf, unknown)
+		pl.tryPairs(ctx, shelf, unknown, known)
 		writeCache(cache, known)
 	}
-	for _, pair := range pairs {
-		if known[pair.key()] {
-			clashing = append(clashing, pair)
-		}
-	}
-	return clashing
+	return slices.DeleteFunc(slices.Clone(pairs), func(pair Pair) bool { return !known[pair.key()] })
 }
 
-// tryPairs adds nothing for a pair that cannot be read.
-func (pl *Places) tryPairs(ctx context.Context, pairs []Pair, clashes map[string]bool) {
-	byName := map[string]*land.Review{}
-	var reviews []*land.Review
+// shelve passes over work that cannot be read.
+func (pl *Places) shelve(ctx context.Context, shelf land.Shelf, pairs []Pair) {
+	byName := map[string]Measure{}
 	for _, pair := range pairs {
-		for _, m := range pair {
-			if _, tried := byName[m.Place.ID]; tried {
-				continue
-			}
-			p, err := pl.glanceAt(ctx, m.Place)
-			if byName[m.Place.ID] = nil; err == nil {
-				defer p.Close()
-				byName[m.Place.ID], reviews = p.Review, append(reviews, p.Review)
-			}
+		byName[pair[0].name()], byName[pair[1].name()] = pair[0], pair[1]
+	}
+	missing := slices.DeleteFunc(slices.Collect(maps.Keys(byName)), shelf.Has)
+	parallel.For(len(missing), 1, func(i int) {
+		if p, err := pl.glanceAt(ctx, byName[missing[i]].Place); err == nil {
+			defer p.Close()
+			_ = shelf.Put(ctx, missing[i], p.Review)
+		}
+	})
+}
+
+// tryPairs adds nothing for a pair that cannot be tried.
+func (pl *Places) tryPairs(ctx context.Context, shelf land.Shelf, pairs []Pair, clashes map[string]bool) {
+	var keys []string
+	var commits [][2]string
+	for _, pair := range pairs {
+		both := [2]string{shelf.Commit(pair[0].name()), shelf.Commit(pair[1].name())}
+		if both[0] != "" && both[1] != "" {
+			keys, commits = append(keys, pair.key()), append(commits, both)
+		} else if shelf.Has(pair[0].name()) && shelf.Has(pair[1].name()) {
+			clashes[pair.key()] = false // its conflict with the base comes first
 		}
 	}
-	if len(reviews) == 0 {
+	if len(commits) == 0 {
 		return
 	}
-	trials, err := pl.NewTrials(reviews)
+	repo, err := pl.git.Find(ctx, pairs[0][0].Place.Worktree.Repo)
 	if err != nil {
 		return
 	}
-	defer trials.Close()
-	for _, pair := range pairs {
-		first, second := byName[pair[0].Place.ID], byName[pair[1].Place.ID]
-		if first == nil || second == nil {
-			continue
-		}
-		if clash, err := trials.Clash(ctx, first, second); err == nil {
-			clashes[pair.key()] = clash
-		}
+	conflicts, _ := shelf.Conflicts(ctx, pl.git, repo, pairs[0][0].Base, commits)
+	for i, conflict := range conflicts {
+		clashes[keys[i]] = conflict
 	}
 }

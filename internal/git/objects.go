@@ -297,3 +297,30 @@ func (r Repo) Pack(ctx context.Context, path string, v Revisions, options ...str
 	}
 	return pack, nil
 }
+
+// PackInto writes the selected objects as a pack with its index, whose paths start with prefix.
+// It is for a copy that can be made again, and so neither compresses them nor waits for the disk.
+func (r Repo) PackInto(ctx context.Context, prefix string, v Revisions) error {
+	_, err := r.WithConfig("pack.compression=0", "pack.window=0", "core.fsync=none").Feed(ctx, v.String(), "pack-objects", "--quiet", "--revs", prefix)
+	return err
+}
+
+// Conflicts merges each pair of commits, and says whether it has conflicts. It needs Git 2.39.
+func (r Repo) Conflicts(ctx context.Context, pairs [][2]string) (conflicts []bool, err error) {
+	var request strings.Builder
+	for _, pair := range pairs {
+		request.WriteString(pair[0] + " " + pair[1] + "\n")
+	}
+	answers, err := r.Feed(ctx, request.String(), "merge-tree", "--stdin", "--name-only", "--no-messages")
+	if err != nil {
+		return nil, err
+	}
+	// An answer is 1 for a clean merge or else 0, then a tree and any files, and an empty field.
+	for answer := range strings.SplitSeq(strings.TrimSuffix(answers, "\x00\x00"), "\x00\x00") {
+		conflicts = append(conflicts, strings.HasPrefix(answer, "0"))
+	}
+	if len(conflicts) != len(pairs) {
+		return nil, fmt.Errorf("git merge-tree gave %d answers for %d merges", len(conflicts), len(pairs))
+	}
+	return conflicts, nil
+}

@@ -2,6 +2,7 @@
 package check
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
@@ -27,7 +28,8 @@ func (s Suite) Key(files string) string {
 	if len(s.Commands) == 0 {
 		return ""
 	}
-	return state.ShortHash(fmt.Sprintf("%q %q %q", files, s.Folder, s.Commands))
+	// The whole hash, since a box chooses the files, and could search for two with one short key.
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", files, s.Folder, s.Commands)))
 }
 
 // A Result is how one check ended.

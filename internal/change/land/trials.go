@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"paddock/internal/change"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/worktree"
 	"paddock/internal/sys/state"
@@ -51,20 +50,6 @@ func (t *Trials) On(ctx context.Context, r *Review, commit string) (_ *Review, e
 // After returns a commit that stands for the branch once a review that merges has landed.
 func (t *Trials) After(ctx context.Context, r *Review) (string, error) {
 	return t.repo.Bare().TrialCommit(ctx, r.Tree, r.Base, r.Head)
-}
-
-// Clash reports whether two pieces of work each merge with their base, and not with each other.
-func (t *Trials) Clash(ctx context.Context, first, second *Review) (bool, error) {
-	if first.Tree == "" || second.Tree == "" {
-		return false, nil
-	}
-	work := second.Proposal
-	var err error
-	if work.Base, err = t.After(ctx, first); err != nil {
-		return false, err
-	}
-	merged, err := change.TryMerge(ctx, t.repo.Bare(), work)
-	return len(merged.Conflicts) > 0, err
 }
 
 // Become makes a review into one that was tried, once the work before it has landed.

@@ -2,10 +2,10 @@ package dircopy
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +14,6 @@ import (
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/sys/filetree"
 	"paddock/internal/sys/portable"
-	"paddock/internal/sys/state"
 )
 
 // KeepOnly leaves out the changes at other paths than the chosen ones.
@@ -44,7 +43,7 @@ func (d *Snapshot) ResultID() (string, error) {
 	})
 	slices.Sort(files)
 	changed := slices.Sorted(maps.Keys(d.Changed))
-	return state.ShortHash(fmt.Sprintf("%s %q %s", d.common.Tree, changed, strings.Join(files, "\x00"))), err
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %q", d.common.Tree, changed, files))), err
 }
 
 // WriteResult makes a new copy of the origin, with the snapshot's changes.

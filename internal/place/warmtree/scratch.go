@@ -132,7 +132,5 @@ func writeGitDir(ctx context.Context, origin gitrepo.Repo, commit, gitDir string
 	}
 	// The commit is a trial, which origin itself lacks.
 	own := git.Revisions{Wanted: []string{commit}, Except: []string{commit + "^@"}}
-	_, err = origin.Bare().WithConfig("pack.compression=0", "pack.window=0", "core.fsync=none").
-		Feed(ctx, own.String(), "pack-objects", "--quiet", "--revs", filepath.Join(gitDir, "objects", "pack", "pack"))
-	return err
+	return origin.Bare().PackInto(ctx, filepath.Join(gitDir, "objects", "pack", "pack"), own)
 }
