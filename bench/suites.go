@@ -20,6 +20,7 @@ func suites() []suite {
 		{name: "images", run: benchImages},
 		{name: "engines", run: benchEngines},
 		{name: "commands", run: benchCommands},
+		{name: "page", run: benchPage},
 		{name: "terminal", run: benchTerminal},
 	}
 }

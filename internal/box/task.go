@@ -41,6 +41,9 @@ func taskDir(n node.Node) string {
 	return n.Path(taskSpace)
 }
 
+// ReviewDir is the folder for what a person has read of a task's work, and said of it. No box sees it.
+func ReviewDir(task node.Node) string { return filepath.Join(taskDir(task), "review") }
+
 // StartTask makes the place of a new task, and boots its box there. A failure leaves neither.
 func (l *Launcher) StartTask(ctx context.Context, p *plan.Plan) (node.Node, error) {
 	if err := l.trust.admit(p); err != nil {

@@ -26,6 +26,8 @@ type LandRequest struct {
 	IsForPush bool
 	// Shown, if set, is the tree that a person has seen as the result. No other may land.
 	Shown string
+	// ShownCommit is the last commit of the work that gave Shown. Another history may give the same tree.
+	ShownCommit string
 	Start
 }
 
@@ -146,11 +148,11 @@ func (l *Landing) Close() {
 }
 
 // LandShown lands one place's work, if its result is the tree that a person has seen and the checks pass on that.
-func (ts *Tasks) LandShown(ctx context.Context, name, tree string, squash land.Squash) error {
-	if tree == "" {
-		return fmt.Errorf("%s has no result that could land", name)
+func (ts *Tasks) LandShown(ctx context.Context, request LandRequest) error {
+	if request.Shown == "" {
+		return fmt.Errorf("%s has no result that could land", request.Names[0])
 	}
-	l, err := ts.PrepareLanding(ctx, LandRequest{Names: []string{name}, Squash: squash, Shown: tree})
+	l, err := ts.PrepareLanding(ctx, request)
 	if err != nil {
 		return err
 	}

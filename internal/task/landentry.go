@@ -69,7 +69,7 @@ func (e *Entry) open(ctx context.Context, earlier []*Entry) (err error) {
 			return err
 		}
 	}
-	if request.Shown != "" && request.Shown != e.Tree {
+	if request.Shown != "" && (request.Shown != e.Tree || request.ShownCommit != e.Head) {
 		return fmt.Errorf("%s %w", e.Name, ErrMoved)
 	}
 	return nil

@@ -3,6 +3,7 @@ package dim_test
 import (
 	"crypto/rand"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -155,17 +156,20 @@ func TestPushFailsClosedWithoutHooks(t *testing.T) {
 func TestPageGuards(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	approve := "action=approve&commit=" + w.propose("topic", "Topic", map[string]string{"x": "x"})
+	head := w.propose("topic", "Topic", map[string]string{"x": "x"})
 	link := w.Run("dim", "review", "web", "acme", "1")
 	parts := strings.Split(link, "/")
 	origin, secret := "http://"+parts[2], parts[3]
+	routes, version := pageRoutes(t, link)
+	act, approve := routes+"act?id=acme/1", fmt.Sprintf(`{"name": "approve", "version": %q, "shown": {"commit": %q}}`, version, head)
 	for name, got := range map[string]int{
-		"no secret":      statusOf(t, "GET", origin+"/", ""),
-		"a wrong secret": statusOf(t, "GET", strings.Replace(link, secret, "x"+secret, 1), ""),
-		"another Host":   statusOf(t, "GET", link, "", "Host", "rebound.example"),
-		"another Origin": statusOf(t, "POST", link, approve, "Origin", "http://127.0.0.1:1"),
-		"a null Origin":  statusOf(t, "POST", link, approve, "Origin", "null"),
-		"no Origin":      statusOf(t, "POST", link, approve),
+		"no secret":       statusOf(t, "GET", origin+"/", ""),
+		"a wrong secret":  statusOf(t, "GET", strings.Replace(link, secret, "x"+secret, 1), ""),
+		"data, no secret": statusOf(t, "GET", origin+"/-/list", ""),
+		"another Host":    statusOf(t, "GET", link, "", "Host", "rebound.example"),
+		"another Origin":  statusOf(t, "POST", act, approve, "Origin", "http://127.0.0.1:1"),
+		"a null Origin":   statusOf(t, "POST", act, approve, "Origin", "null"),
+		"no Origin":       statusOf(t, "POST", act, approve),
 	} {
 		if got != http.StatusForbidden {
 			t.Errorf("%s: %d", name, got)
@@ -177,9 +181,28 @@ func TestPageGuards(t *testing.T) {
 	if r := harness.Decode[review.Review](w.User, "dim", "review", "show", "acme", "1"); r.State != review.Open {
 		t.Errorf("the review is %s", r.State)
 	}
-	if got := statusOf(t, "POST", link, approve, "Origin", origin); got != http.StatusSeeOther {
+	if got := statusOf(t, "POST", act, approve, "Origin", origin); got != http.StatusOK {
 		t.Errorf("a proper approval: %d", got)
 	}
+}
+
+func fetch(t *testing.T, url string) []byte {
+	t.Helper()
+	response, err := http.Get(url)
+	check(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	check(t, err)
+	return body
+}
+
+// pageRoutes takes the link to review 1, and returns where the page's script asks, and the version that it would show.
+func pageRoutes(t *testing.T, link string) (routes, version string) {
+	t.Helper()
+	routes = strings.TrimSuffix(link, "acme/1") + "-/"
+	var status struct{ Version string }
+	check(t, json.Unmarshal(fetch(t, routes+"status?id=acme/1"), &status))
+	return routes, status.Version
 }
 
 const hostile = "<img src=x onerror=alert(1)>\x1b[2J\u202e"
@@ -208,15 +231,12 @@ func TestOddFilesAreShown(t *testing.T) {
 		files[name] = fmt.Sprint("marker", i+2, "\r\ndiff --git a/x b/x")
 	}
 	w.propose("odd", "Odd files", files)
-	response, err := http.Get(w.Run("dim", "review", "web", "acme", "1"))
-	check(t, err)
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	check(t, err)
+	routes, version := pageRoutes(t, w.Run("dim", "review", "web", "acme", "1"))
+	page := fetch(t, routes+"patches?id=acme/1&files=0,1,2,3,4,5,6,7,8,9,10,11,12,13&version="+version)
 	diff := w.Run("dim", "review", "diff", "acme", "1")
 	for i := range 12 {
-		if marker := fmt.Sprint("marker", i); !strings.Contains(string(page), "<td>"+marker+"<") || !strings.Contains(diff, "+"+marker) {
-			t.Errorf("%s is hidden; the page answered %s", marker, response.Status)
+		if marker := fmt.Sprint("marker", i); !strings.Contains(string(page), `"text":"`+marker+`"`) || !strings.Contains(diff, "+"+marker) {
+			t.Errorf("%s is hidden; the page answered %s", marker, page)
 		}
 	}
 }

@@ -33,12 +33,12 @@ const drainTime = 30 * time.Second
 // A Page is the web page on which a person reads and judges reviews.
 type Page interface {
 	http.Handler
-	// Link is the address of a review or, without a number, of the list.
-	Link(id review.ID) string
+	// ReviewLink is the address of a review or, without a number, of the list.
+	ReviewLink(id review.ID) string
 }
 
 // NewPage makes the Page that will be served at address.
-type NewPage func(projects *project.Store, reviews *review.Service, address string) Page
+type NewPage func(projects *project.Store, reviews *review.Service, runs *ci.Service, address string) Page
 
 type Server struct {
 	paths    Paths
@@ -226,8 +226,8 @@ func (s *Server) reviewLink(id review.ID) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("start the review page: %w", err)
 		}
-		s.page = s.newPage(s.projects, s.reviews, listener.Addr().String())
+		s.page = s.newPage(s.projects, s.reviews, s.ci, listener.Addr().String())
 		s.serve(listener, s.page)
 	}
-	return s.page.Link(id), nil
+	return s.page.ReviewLink(id), nil
 }

@@ -27,20 +27,21 @@ type diffOptions struct {
 
 func (a *app) diffCommand() *cobra.Command {
 	var options diffOptions
-	var noPager bool
+	var noPager, seen bool
 	cmd := a.command("diff [flags] <node> [--] [path...]", "Show the work of a task, worktree or copy, as it would land", func(args []string) error {
 		a.CatchSignals()
 		options.paths, options.pager = args[1:], a.FindPager()
 		if noPager {
 			options.pager = command.Pager{Colour: options.pager.Colour}
 		}
-		return a.diff(args[0], options)
+		return a.diffWithLooks(args[0], options, seen)
 	})
 	cmd.Long = "Uncommitted changes count too. Paths start from the current folder, as in Git.\n" +
 		"On a terminal it has colour and your pager, from your own Git settings and no repository's."
-	cmd.Example = "  dabs diff vat --stat\n  dabs diff vat -- src '*.md'"
+	cmd.Example = "  dabs diff vat --stat\n  dabs diff vat -- src '*.md'\n  dabs diff vat --since last --seen"
 	cmd.Flags().BoolVar(&options.stat, "stat", false, "sum up the diff by file")
-	cmd.Flags().StringVar(&options.span.Since, "since", "", "show only what changed after this `checkpoint`")
+	cmd.Flags().StringVar(&options.span.Since, "since", "", "show only what changed after this `checkpoint`, or with \"last\" after your last look")
+	cmd.Flags().BoolVar(&seen, "seen", false, "count this as your last look at the task")
 	cmd.Flags().StringVar(&options.span.At, "at", "", "show the work as it was at this `checkpoint`")
 	cmd.Flags().BoolVar(&noPager, "no-pager", false, "print straight to the terminal")
 	return a.JSONFlag(cmd, "print the changed files, and those to look at first, as JSON")

@@ -217,13 +217,7 @@ func (a *app) doubtAbout(place node.Node) string {
 	if place.Task == nil {
 		return ""
 	}
-	switch s := a.engine.Inventory.Standing(a.Ctx, place); {
-	case s.Status == box.Working || s.Status == box.Waiting:
-		return "is still " + string(s.Status)
-	case s.Exit != nil && *s.Exit != 0 && (s.Status == box.Exited || s.Was == box.Exited):
-		return "has " + taskview.Status(box.Standing{Status: box.Exited, Exit: s.Exit})
-	}
-	return ""
+	return taskview.Doubt(a.engine.Inventory.Standing(a.Ctx, place))
 }
 
 // reportLanding says what became of one piece of work. Having nothing to land is no error.

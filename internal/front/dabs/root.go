@@ -79,6 +79,7 @@ func (a *app) root() *cobra.Command {
 		a.sendCommand(),
 		a.waitCommand(),
 		a.diffCommand(),
+		a.webCommand(),
 		a.logsCommand(),
 		a.allowCommand(),
 		a.stopCommand(),

@@ -13,7 +13,7 @@ import (
 	"paddock/internal/dim/controller"
 	"paddock/internal/dim/project"
 	"paddock/internal/front/command"
-	"paddock/internal/front/web"
+	"paddock/internal/front/web/reviews"
 	"paddock/internal/sys/refusal"
 )
 
@@ -44,7 +44,7 @@ func (a *app) serveCommand() *cobra.Command {
 			address = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
 		}
 		a.CatchSignals()
-		return controller.Serve(a.Ctx, paths, address, web.New)
+		return controller.Serve(a.Ctx, paths, address, reviews.NewPage)
 	})
 	cmd.Flags().StringVar(&socket, "socket", "", "the workspace API's socket")
 	cmd.Flags().StringVar(&adminSocket, "admin-socket", "", "the admin API's socket, in another folder")

@@ -9,6 +9,7 @@ import (
 
 	"paddock/internal/dim/ci/interpreter"
 	"paddock/internal/dim/ci/workflow"
+	"paddock/internal/front/web/colour"
 	"paddock/internal/sys/program"
 	"paddock/internal/sys/version"
 )
@@ -16,7 +17,7 @@ import (
 // Main takes the caller's release and a job, and returns the exit status.
 func Main(args []string) int {
 	if len(args) != 2 {
-		return fail(2, fmt.Errorf("this is a part of Paddock %s that dim runs for itself: see `dim --help`", version.Number))
+		return fail(2, fmt.Errorf("this is a part of Paddock %s that dabs and dim run for themselves: see `dim --help`", version.Number))
 	}
 	release, job := args[0], args[1]
 	if release != version.Number {
@@ -26,6 +27,10 @@ func Main(args []string) int {
 	case "check":
 	case "interpret":
 		if err := interpret(); err != nil {
+			return fail(1, err)
+		}
+	case colour.Job:
+		if err := highlight(os.Stdin, os.Stdout); err != nil {
 			return fail(1, err)
 		}
 	default:

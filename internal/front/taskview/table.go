@@ -35,7 +35,7 @@ type Table struct {
 func headings() []string { return []string{"NAME", "STATUS", "FOR", "RECIPE", "CHANGE"} }
 
 func (t Table) cells(s task.Summary) []string {
-	return []string{term.Line(s.Name), Status(s.Standing), age(s.Since, t.now), term.Line(s.Recipe), size(s.Change)}
+	return []string{term.Line(s.Name), Status(s.Standing), age(s.Since, t.now), term.Line(s.Recipe), Size(s.Change)}
 }
 
 // NewTable measures the tasks. Where they do not fit, names are cut, and then columns go.

@@ -55,6 +55,17 @@ func Past(s box.Standing) string {
 	return ""
 }
 
+// Doubt says why a task's work may be half done. It is empty unless the task has failed, or has not finished.
+func Doubt(s box.Standing) string {
+	switch {
+	case s.Status == box.Working || s.Status == box.Waiting:
+		return "is still " + string(s.Status)
+	case s.Exit != nil && *s.Exit != 0 && (s.Status == box.Exited || s.Was == box.Exited):
+		return "has " + Status(box.Standing{Status: box.Exited, Exit: s.Exit})
+	}
+	return ""
+}
+
 // Message is the box's text as one safe line. That of a command which has ended is old news.
 func Message(s box.Standing) string {
 	if s.Status == box.Exited || s.Status == box.Stopped {
@@ -94,7 +105,8 @@ func age(since, now time.Time) string {
 	}
 }
 
-func size(c task.Change) string {
+// Size sums up a change.
+func Size(c task.Change) string {
 	switch c.Files {
 	case 0:
 		return "-"

@@ -1,185 +1,119 @@
-// Package web is the review page: plain HTML without scripts, behind a secret
-// link, on a loopback port of its own that no workspace is given.
+// Package web is the review page of dabs and dim. It is served behind a secret
+// link, on a loopback port of its own that no box is given.
+//
+// The files in static/ draw it, from the JSON that the routes under /-/ give.
 package web
 
 import (
-	"bytes"
-	"embed"
-	"fmt"
-	"html/template"
-	"log"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
 	"net/http"
-	"strconv"
+	"net/url"
 	"strings"
-	"time"
 
-	"github.com/docker/go-units"
-
-	"paddock/internal/dim/controller"
-	"paddock/internal/dim/forge"
-	"paddock/internal/dim/project"
-	"paddock/internal/dim/review"
 	"paddock/internal/sys/refusal"
-	"paddock/internal/sys/visible"
 )
 
-//go:embed pages.html style.css
-var assets embed.FS
+// With Trusted Types and no policy for them, the browser refuses to turn any string into markup or script.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
+	"form-action 'none'; frame-ancestors 'none'; base-uri 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// A Page serves reviews at one address.
+const largestRequest = 2 << 20
+
+// A Page serves a Source at one address.
 type Page struct {
-	projects *project.Store
-	reviews  *review.Service
-	address  string
+	source  Source
+	address string
 	// The secret is in the path. A cookie would go to every port on this
-	// host, and workspaces serve some of those.
-	secret string
-	pages  *template.Template
-	mux    *http.ServeMux
+	// host, and boxes serve some of those.
+	secret    string
+	routes    *http.ServeMux
+	snapshots snapshots
 }
 
 // New makes the page with a fresh secret, for a listener at address.
-func New(projects *project.Store, reviews *review.Service, address string) controller.Page {
-	p := &Page{projects: projects, reviews: reviews, address: address, secret: project.NewSecret(), mux: http.NewServeMux()}
-	p.pages = template.Must(template.New("").Funcs(template.FuncMap{
-		"root":   func() string { return "/" + p.secret },
-		"link":   p.path,
-		"line":   visible.Line,
-		"text":   visible.Text,
-		"abbrev": forge.Abbrev,
-		"ago":    func(t time.Time) string { return strings.ToLower(units.HumanDuration(time.Since(t))) + " ago" },
-	}).ParseFS(assets, "pages.html"))
-	route := func(pattern string, serve func(http.ResponseWriter, *http.Request) error) {
-		p.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := serve(w, r); err != nil {
-				render(p, w, refusal.Status(err), "failure", err.Error())
-			}
-		})
-	}
-	p.mux.Handle("GET /{secret}/style.css", http.StripPrefix("/"+p.secret, http.FileServerFS(assets)))
-	route("GET /{secret}/{$}", p.index)
-	route("GET /{secret}/{project}/{number}", func(w http.ResponseWriter, r *http.Request) error { return p.show(w, r, nil) })
-	route("POST /{secret}/{project}/{number}", p.act)
+func New(source Source, address string) *Page {
+	p := &Page{source: source, address: address, secret: rand.Text(), routes: http.NewServeMux()}
+	p.routes.HandleFunc("GET /{id...}", p.serveFrame)
+	p.routes.HandleFunc("GET /-/static/{name}", p.serveStatic)
+	p.routes.Handle("GET /-/list", answer(p.list))
+	p.routes.Handle("GET /-/change", answer(p.open))
+	p.routes.Handle("GET /-/status", answer(p.status))
+	p.routes.Handle("GET /-/log", answer(p.log))
+	p.routes.Handle("POST /-/act", answer(p.act))
+	p.routes.Handle("POST /-/draft", answer(p.saveDraft))
+	p.routes.Handle("GET /-/view", answerInView(p, describeView))
+	p.routes.Handle("GET /-/patches", answerInView(p, patchesOf))
+	p.routes.Handle("GET /-/lines", answerInView(p, wholeFile))
+	p.routes.Handle("GET /-/colours", answerInView(p, coloursOf))
+	p.routes.Handle("GET /-/dependencies", answerInView(p, dependenciesOf))
+	p.routes.Handle("GET /-/image", p.sendInView(sendImage))
+	p.routes.Handle("GET /-/plain", p.sendInView(sendPlainPatch))
 	return p
 }
 
-func (p *Page) path(id review.ID) string {
-	return fmt.Sprintf("/%s/%s/%d", p.secret, id.Project, id.Number)
+// Link is the address of a change or, with no ID, of the list.
+func (p *Page) Link(id string) string {
+	link := url.URL{Scheme: "http", Host: p.address, Path: p.root() + id}
+	return link.String()
 }
 
-// Link is the address of a review or, without a number, of the list.
-func (p *Page) Link(id review.ID) string {
-	if id.Number == 0 {
-		return "http://" + p.address + "/" + p.secret + "/"
-	}
-	return "http://" + p.address + p.path(id)
-}
+func (p *Page) root() string { return "/" + p.secret + "/" }
+
+// Close frees the changes that are held open.
+func (p *Page) Close() { p.snapshots.closeAll() }
 
 func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
-	header.Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("Cross-Origin-Opener-Policy", "same-origin")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
-	secret, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	secret, _, hasPath := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	origin := r.Header.Get("Origin")
 	switch {
 	case r.Host != p.address && r.Host != strings.Replace(p.address, "127.0.0.1", "localhost", 1):
-		http.Error(w, "This page answers only at "+p.address+".", http.StatusForbidden)
+		refuse(w, "This page answers only at "+p.address+".", "")
 	case origin != "http://"+r.Host && (origin != "" || r.Method == http.MethodPost):
-		http.Error(w, "This request came from another site.", http.StatusForbidden)
-	case !project.SameSecret(secret, p.secret):
-		http.Error(w, "This link is not valid. Run `dim review web` for a new one.", http.StatusForbidden)
+		refuse(w, "This request came from another site.", "")
+	case subtle.ConstantTimeCompare([]byte(secret), []byte(p.secret)) != 1:
+		refuse(w, "This link is incomplete, or is from an earlier run. A new one is printed by", p.source.Words().Command)
+	case !hasPath:
+		http.Redirect(w, r, p.root(), http.StatusFound)
 	default:
-		p.mux.ServeHTTP(w, r)
+		r.Body = http.MaxBytesReader(w, r.Body, largestRequest)
+		http.StripPrefix("/"+p.secret, p.routes).ServeHTTP(w, r)
 	}
 }
 
-func render[T any](p *Page, w http.ResponseWriter, status int, page string, data T) {
-	var html bytes.Buffer
-	if err := p.pages.ExecuteTemplate(&html, page, data); err != nil {
-		log.Print(err)
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(status)
-	_, _ = w.Write(html.Bytes())
-}
-
-type indexPage struct {
-	All      bool
-	Projects []projectReviews
-}
-
-type projectReviews struct {
-	Name, Problem string
-	Reviews       []review.Review
-}
-
-func (p *Page) index(w http.ResponseWriter, r *http.Request) error {
-	projects, err := p.projects.List()
-	if err != nil {
-		return err
-	}
-	page := indexPage{All: r.URL.Query().Has("all")}
-	for _, listed := range projects {
-		section := projectReviews{Name: listed.Name}
-		if section.Reviews, err = p.reviews.List(r.Context(), listed.Name, page.All); err != nil {
-			section.Problem = err.Error()
+// answer serves a function's result, or its error, as JSON.
+func answer[T any](serve func(*http.Request) (T, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		result, err := serve(r)
+		if err != nil {
+			sendError(w, err)
+			return
 		}
-		page.Projects = append(page.Projects, section)
+		sendJSON(w, http.StatusOK, result)
 	}
-	render(p, w, http.StatusOK, "index", page)
-	return nil
 }
 
-func reviewID(r *http.Request) review.ID {
-	number, _ := strconv.Atoi(r.PathValue("number"))
-	return review.ID{Project: r.PathValue("project"), Number: number}
+func sendError(w http.ResponseWriter, err error) {
+	sendJSON(w, refusal.Status(err), map[string]Text{"error": Text(err.Error())})
 }
 
-// show renders a review, with the failure of what was just tried, if any.
-func (p *Page) show(w http.ResponseWriter, r *http.Request, failure error) error {
-	detail, err := p.reviews.Show(r.Context(), reviewID(r))
-	if err != nil {
-		return err
-	}
-	page, err := layOut(r.Context(), detail, r.URL.Query())
-	if err != nil {
-		return err
-	}
-	status := http.StatusOK
-	if failure != nil {
-		status, page.Failure, page.Draft = refusal.Status(failure), failure.Error(), r.PostFormValue("body")
-	}
-	render(p, w, status, "review", page)
-	return nil
+func sendJSON[T any](w http.ResponseWriter, status int, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value) // the browser may have gone
 }
 
-func (p *Page) act(w http.ResponseWriter, r *http.Request) (err error) {
-	ctx, action := r.Context(), r.PostFormValue("action")
-	q := review.Request{ID: reviewID(r), Commit: r.PostFormValue("commit"), On: r.PostFormValue("on"), Squash: action == "squash", Body: strings.ReplaceAll(r.PostFormValue("body"), "\r\n", "\n")}
-	if q.Commit == "" {
-		return refusal.New("the form names no commit: load the review again")
+func readJSON[T any](r *http.Request) (value T, err error) {
+	if err := json.NewDecoder(r.Body).Decode(&value); err != nil {
+		return value, refusal.New("the request cannot be read: %w", err)
 	}
-	switch action {
-	case "comment":
-		_, err = p.reviews.Comment(ctx, forge.Actor{}, q)
-	case "approve":
-		_, err = p.reviews.Approve(ctx, q)
-	case "reject":
-		_, err = p.reviews.Reject(ctx, q)
-	case "close":
-		_, err = p.reviews.Close(ctx, q)
-	case "merge", "squash":
-		_, err = p.reviews.Merge(ctx, q)
-	default:
-		return refusal.New("unknown action %q", action)
-	}
-	if err != nil {
-		return p.show(w, r, err)
-	}
-	http.Redirect(w, r, p.path(q.ID), http.StatusSeeOther)
-	return nil
+	return value, nil
 }

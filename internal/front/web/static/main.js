@@ -1,0 +1,17 @@
+// Chooses what to draw for the address.
+import { root } from "./api.js";
+import { showAttempts } from "./attempts.js";
+import { showChange } from "./change.js";
+import { ignoreRepeatedPresses } from "./presses.js";
+import { showList } from "./list.js";
+import { showProblem } from "./problem.js";
+
+ignoreRepeatedPresses();
+try {
+  const id = decodeURIComponent(location.pathname.slice(root.length));
+  if (id === "") await showList();
+  else if (new URLSearchParams(location.search).has("attempts")) await showAttempts(id);
+  else await showChange(id);
+} catch (error) {
+  showProblem(error);
+}
