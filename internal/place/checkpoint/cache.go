@@ -4,14 +4,18 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"hash/crc32"
+	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"paddock/internal/sys/filestamp"
+	"paddock/internal/sys/state"
 )
 
-const cacheName = "last-scan"
+// cacheName changes with the format.
+const cacheName = "last-scan.2"
 
 // A capture is a scan of the place, whose files and commits the store has.
 type capture struct {
@@ -23,29 +27,105 @@ type capture struct {
 	// Size counts what was stored since the newest checkpoint.
 	Size int64
 
-	entries entries
-	// changed says that it differs from the one in the cache.
+	// Each folder is either among the listings, or has its names in entries and its own stamp in folders.
+	listings []listing
+	entries  entries
+	folders  map[string]filestamp.Stamp
+	// changed says that it may differ from the one in the cache.
 	changed bool
+}
+
+// A listing is one folder as the cache has it. Most folders do not change, and are never taken apart further.
+type listing struct {
+	// path is empty for the top, and else ends in a slash.
+	path  string
+	stamp filestamp.Stamp
+	// names has a kind, a stamp, a name and a zero byte for each entry.
+	names string
+}
+
+func cutStamp(text string) (stamp filestamp.Stamp, rest string) {
+	var packed [filestamp.Size]byte
+	copy(packed[:], text)
+	return filestamp.FromBytes(packed), text[filestamp.Size:]
+}
+
+func appendStamp(data []byte, stamp filestamp.Stamp) []byte {
+	packed := stamp.Bytes()
+	return append(data, packed[:]...)
+}
+
+// all gives the folder's entries by name. That of a folder ends in a slash.
+func (l listing) all() iter.Seq2[string, entry] {
+	return func(yield func(string, entry) bool) {
+		for rest := l.names; rest != ""; {
+			found := entry{kind: kind(rest[0])}
+			found.stamp, rest = cutStamp(rest[1:])
+			var name string
+			if name, rest, _ = strings.Cut(rest, "\x00"); !yield(name, found) {
+				return
+			}
+		}
+	}
+}
+
+// open moves the listings that are not to stay closed into the entries.
+func (c *capture) open(staysClosed func(folder string) bool) {
+	var closed []listing
+	for _, l := range c.listings {
+		if staysClosed(l.path) {
+			closed = append(closed, l)
+			continue
+		}
+		for name, found := range l.all() {
+			c.entries[l.path+name] = found
+		}
+	}
+	c.listings = closed
+}
+
+// parentOf returns the folder that holds a file or folder, in the form of listing.path.
+func parentOf(path string) string {
+	return path[:strings.LastIndexByte(strings.TrimSuffix(path, "/"), '/')+1]
+}
+
+// allListings closes the entries too.
+func (c *capture) allListings() []listing {
+	names := map[string][]byte{}
+	for folder := range c.folders {
+		names[folder] = nil
+	}
+	for path, found := range c.entries {
+		folder := parentOf(path)
+		data := appendStamp(append(names[folder], byte(found.kind)), found.stamp)
+		names[folder] = append(append(data, path[len(folder):]...), 0)
+	}
+	all := slices.Clone(c.listings)
+	for folder, data := range names {
+		all = append(all, listing{folder, c.folders[folder], string(data)})
+	}
+	return all
 }
 
 // loadCapture returns the last capture. Without a whole one, the next reads every file.
 func (s *Store) loadCapture() capture {
+	last := capture{entries: entries{}}
 	data, _ := os.ReadFile(filepath.Join(s.dir, cacheName))
 	if len(data) < crc32.Size || binary.LittleEndian.Uint32(data) != crc32.ChecksumIEEE(data[crc32.Size:]) {
-		return capture{}
+		return last
 	}
 	header, rest, _ := strings.Cut(string(data[crc32.Size:]), "\n")
-	var last capture
 	if json.Unmarshal([]byte(header), &last) != nil {
-		return capture{}
+		return capture{entries: entries{}}
 	}
-	const usualLength = 64
-	last.entries = make(entries, len(rest)/usualLength)
-	for len(rest) > filestamp.Size+1 {
-		found := entry{kind(rest[0]), filestamp.FromBytes([filestamp.Size]byte([]byte(rest[1 : 1+filestamp.Size])))}
-		var path string
-		path, rest, _ = strings.Cut(rest[1+filestamp.Size:], "\x00")
-		last.entries[path] = found
+	for rest != "" {
+		var l listing
+		l.path, rest, _ = strings.Cut(rest, "\x00")
+		l.stamp, rest = cutStamp(rest)
+		const lengthSize = 4
+		end := lengthSize + binary.LittleEndian.Uint32([]byte(rest[:lengthSize]))
+		l.names, rest = rest[lengthSize:end], rest[end:]
+		last.listings = append(last.listings, l)
 	}
 	return last
 }
@@ -56,18 +136,19 @@ func (s *Store) saveCapture(c capture) error {
 	if err != nil {
 		return err
 	}
-	const usualLength = 96
-	data := make([]byte, crc32.Size, len(header)+usualLength*len(c.entries))
+	listings, size := c.allListings(), crc32.Size+len(header)
+	for _, l := range listings {
+		size += len(l.path) + 2*filestamp.Size + len(l.names)
+	}
+	data := make([]byte, crc32.Size, size+1)
 	data = append(append(data, header...), '\n')
-	for path, found := range c.entries {
-		stamp := found.stamp.Bytes()
-		data = append(data, byte(found.kind))
-		data = append(data, stamp[:]...)
-		data = append(append(data, path...), 0)
+	for _, l := range listings {
+		data = appendStamp(append(append(data, l.path...), 0), l.stamp)
+		data = append(binary.LittleEndian.AppendUint32(data, uint32(len(l.names))), l.names...)
 	}
 	binary.LittleEndian.PutUint32(data, crc32.ChecksumIEEE(data[crc32.Size:]))
 	// Written in place, since a rename over a file makes some filesystems flush it. The sum shows a torn write.
-	file, err := os.OpenFile(filepath.Join(s.dir, cacheName), os.O_WRONLY|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(filepath.Join(s.dir, cacheName), os.O_WRONLY|os.O_CREATE, state.FileMode)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,9 +22,18 @@ const (
 	mostNamed = 20
 )
 
-// capture stores the place as it is now, and lists no checkpoint. It also takes
-// the files at the paths in also, whether or not they are ignored.
-func (s *Store) capture(ctx context.Context, also ...string) (now capture, err error) {
+// capture stores the place as it is now, and lists no checkpoint. Its entries have every
+// file. It also takes the files at the paths in also, whether or not they are ignored.
+func (s *Store) capture(ctx context.Context, also ...string) (capture, error) {
+	return s.captureWith(ctx, false, also)
+}
+
+// captureQuickly is capture with entries only for the folders that have changed. The first checkpoint needs all.
+func (s *Store) captureQuickly(ctx context.Context) (capture, error) {
+	return s.captureWith(ctx, len(s.log.Checkpoints) > 0, nil)
+}
+
+func (s *Store) captureWith(ctx context.Context, quickly bool, also []string) (now capture, err error) {
 	if err := s.prepare(ctx); err != nil {
 		return now, err
 	}
@@ -37,9 +47,8 @@ func (s *Store) capture(ctx context.Context, also ...string) (now capture, err e
 			return now, err
 		}
 	}
-	var stored bool
 	err = filetree.Walk(s.place.Info().Path, func(root *filetree.Dir) error {
-		if now.entries, err = scan(ctx, root, s.source, choicesThatHold(last, now)); err != nil {
+		if err := s.scanInto(ctx, root, &last, &now, quickly); err != nil {
 			return err
 		}
 		for _, path := range also {
@@ -47,44 +56,55 @@ func (s *Store) capture(ctx context.Context, also ...string) (now capture, err e
 				now.entries[path] = entry{saved, filestamp.Of(&stat)}
 			}
 		}
-		stored, err = s.storeFiles(ctx, root, last, &now)
-		return err
+		return s.storeFiles(ctx, root, last, &now)
 	})
+	now.changed = len(now.folders) > 0 || now.PositionKey != last.PositionKey
+	return now, err
+}
+
+// scanInto fills in the files of now. It leaves last with entries for the same folders.
+func (s *Store) scanInto(ctx context.Context, root *filetree.Dir, last, now *capture, quickly bool) (err error) {
+	var unchanged map[string]bool
+	sameRules, sameIndex := last.Tree != "" && last.Rules == now.Rules, last.Index == now.Index
+	if quickly && sameRules && sameIndex {
+		unchanged = unchangedFolders(root, *last)
+	}
+	last.open(func(folder string) bool { return unchanged[folder] })
+	known := last.entries
+	if !sameIndex {
+		// An ignored file may have been added by force.
+		known = maps.Clone(known)
+		maps.DeleteFunc(known, func(_ string, e entry) bool { return e.kind == ignored })
+	}
+	var result *scanner
+	if sameRules {
+		result, err = scan(ctx, root, s.source, known, unchanged)
+	}
+	if !sameRules || errors.Is(err, errRulesChanged) {
+		last.open(func(string) bool { return false })
+		result, err = scan(ctx, root, s.source, nil, nil)
+	}
 	if err != nil {
-		return now, err
+		return err
 	}
-	now.changed = stored || now.PositionKey != last.PositionKey || now.Rules != last.Rules || len(now.entries) != len(last.entries)
-	return now, nil
+	now.listings, now.entries, now.folders = last.listings, result.found, result.folders
+	return nil
 }
 
-// choicesThatHold returns the entries of the last capture about which the source need not be asked again.
-func choicesThatHold(last, now capture) entries {
-	switch {
-	case last.Rules != now.Rules:
-		return nil
-	case last.Index == now.Index:
-		return last.entries
-	}
-	// An ignored file may have been added by force.
-	known := maps.Clone(last.entries)
-	maps.DeleteFunc(known, func(_ string, e entry) bool { return e.kind == ignored })
-	return known
-}
-
-// storeFiles brings the tree of now up to date with its entries, and reports whether it had to read any.
-func (s *Store) storeFiles(ctx context.Context, root *filetree.Dir, last capture, now *capture) (stored bool, err error) {
+// storeFiles brings the tree of now up to date with its entries.
+func (s *Store) storeFiles(ctx context.Context, root *filetree.Dir, last capture, now *capture) (err error) {
 	var todo edit
 	if last.Tree == "" {
 		if todo, err = s.editOfFloor(ctx, root, now.entries); err != nil {
-			return false, err
+			return err
 		}
 	} else {
 		todo = editBetween(last, now.entries)
 	}
 	todo.leaveOutLargest(now.entries)
-	unsaved, _ := now.entries.unsaved()
+	unsaved, _ := now.unsaved()
 	if last.Tree != "" && len(todo.write)+len(todo.remove) == 0 && s.blobID([]byte(unsaved)) == last.Unsaved {
-		return false, nil
+		return nil
 	}
 	err = s.importing(ctx, todo.base, func(im *importer) error {
 		im.remove(todo.remove...)
@@ -99,7 +119,7 @@ func (s *Store) storeFiles(ctx context.Context, root *filetree.Dir, last capture
 				now.entries[path] = found
 			}
 		}
-		unsaved, now.LeftOut = now.entries.unsaved()
+		unsaved, now.LeftOut = now.unsaved()
 		now.Unsaved = s.blobID([]byte(unsaved))
 		now.Size += im.size
 		now.Tree, err = im.finish(unsaved)
@@ -108,9 +128,9 @@ func (s *Store) storeFiles(ctx context.Context, root *filetree.Dir, last capture
 	if err != nil {
 		// In case the store no longer has the tree that the last capture names.
 		s.forgetCapture()
-		return false, fmt.Errorf("save the files of %s: %w", s.name, err)
+		return fmt.Errorf("save the files of %s: %w", s.name, err)
 	}
-	return true, nil
+	return nil
 }
 
 // An edit turns a stored tree into the files as they are.
@@ -167,6 +187,24 @@ func (e *edit) leaveOutLargest(now entries) {
 		break
 	}
 	slices.Sort(e.write)
+}
+
+// unsaved is that of the entries, with those of the folders that have not changed.
+func (c *capture) unsaved() (list string, leftOut []string) {
+	all := entries{}
+	for path, found := range c.entries {
+		if found.kind != saved {
+			all[path] = found
+		}
+	}
+	for _, l := range c.listings {
+		for name, found := range l.all() {
+			if found.kind != saved {
+				all[l.path+name] = found
+			}
+		}
+	}
+	return all.unsaved()
 }
 
 // unsaved lists all that is there and not saved, and names the first few that a user would expect to be.

@@ -14,7 +14,7 @@ import (
 // Save adds a checkpoint if the files or commits differ from the newest, and
 // returns the newest either way. It is on disk by then.
 func (s *Store) Save(ctx context.Context, reason string) (Checkpoint, error) {
-	now, err := s.capture(ctx)
+	now, err := s.captureQuickly(ctx)
 	if err != nil {
 		return Checkpoint{}, err
 	}
@@ -23,7 +23,7 @@ func (s *Store) Save(ctx context.Context, reason string) (Checkpoint, error) {
 
 // Keep is Save for a checkpoint that is not thinned out. The newest MostKept with each reason stay.
 func (s *Store) Keep(ctx context.Context, reason string) (Checkpoint, error) {
-	now, err := s.capture(ctx)
+	now, err := s.captureQuickly(ctx)
 	if err != nil {
 		return Checkpoint{}, err
 	}

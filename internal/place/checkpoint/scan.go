@@ -36,28 +36,36 @@ type entries map[string]entry
 
 func isFolder(path string) bool { return strings.HasSuffix(path, "/") }
 
+func nameOf(path string) string { return strings.TrimSuffix(path[len(parentOf(path)):], "/") }
+
 // A scanner lists a tree, and asks its source only about the paths that are new.
 type scanner struct {
 	source source
 	// known are the choices that still hold.
 	known entries
+	// unchanged are the folders to pass over.
+	unchanged map[string]bool
 
 	mutex   sync.Mutex
 	found   entries
+	folders map[string]filestamp.Stamp
 	unknown []string
 	// rulesChanged says that the known choices may be wrong.
 	rulesChanged bool
 }
 
-// scan lists the tree at root. The known entries are from an earlier scan, under the same rules.
-func scan(ctx context.Context, root *filetree.Dir, from source, known entries) (entries, error) {
-	s := &scanner{source: from, known: known, found: make(entries, len(known))}
+// errRulesChanged means that a scan must be made again, with nothing known.
+var errRulesChanged = errors.New("the rules of what to save have changed")
+
+// scan lists the tree at root, apart from the unchanged folders. The known entries are from an earlier scan.
+func scan(ctx context.Context, root *filetree.Dir, from source, known entries, unchanged map[string]bool) (*scanner, error) {
+	s := &scanner{source: from, known: known, unchanged: unchanged, found: make(entries, len(known)), folders: map[string]filestamp.Stamp{}}
 	// Opened anew, since a folder can be read only once.
 	if err := root.In(".", s.walk); err != nil {
 		return nil, err
 	}
-	if len(known) > 0 && (s.rulesChanged || s.lostRule()) {
-		return scan(ctx, root, from, nil)
+	if known != nil && (s.rulesChanged || s.lostRule()) {
+		return nil, errRulesChanged
 	}
 	// One level of new folders at a time, so that an ignored one is never read.
 	for len(s.unknown) > 0 {
@@ -69,7 +77,11 @@ func scan(ctx context.Context, root *filetree.Dir, from source, known entries) (
 		}
 		var folders []string
 		for i, path := range paths {
-			s.found[path] = entry{kinds[i], s.found[path].stamp}
+			found := entry{kinds[i], s.found[path].stamp}
+			if found.kind == ignored && !from.isRule(nameOf(path)) {
+				found.stamp = filestamp.Stamp{}
+			}
+			s.found[path] = found
 			if isFolder(path) && kinds[i] == saved {
 				folders = append(folders, strings.TrimSuffix(path, "/"))
 			}
@@ -79,12 +91,12 @@ func scan(ctx context.Context, root *filetree.Dir, from source, known entries) (
 			return nil, err
 		}
 	}
-	return s.found, nil
+	return s, nil
 }
 
 func (s *scanner) lostRule() bool {
 	for path := range s.known {
-		if name := strings.TrimSuffix(path, "/"); s.source.isRule(name[strings.LastIndexByte(name, '/')+1:]) {
+		if s.source.isRule(nameOf(path)) {
 			if _, found := s.found[path]; !found {
 				return true
 			}
@@ -94,6 +106,17 @@ func (s *scanner) lostRule() bool {
 }
 
 func (s *scanner) walk(dir *filetree.Dir) error {
+	if s.unchanged[dir.Path] {
+		return nil
+	}
+	// Before the reading, so that a name which comes meanwhile changes the stamp.
+	stat, err := dir.Stat("")
+	if err != nil {
+		return err
+	}
+	s.mutex.Lock()
+	s.folders[dir.Path] = filestamp.Of(&stat)
+	s.mutex.Unlock()
 	names, err := dir.Read()
 	if err != nil {
 		return err
@@ -108,7 +131,7 @@ func (s *scanner) walk(dir *filetree.Dir) error {
 			continue
 		}
 		s.add(path, name.Name, now)
-		if name.IsDir && now.kind == saved {
+		if name.IsDir && now.kind == saved && !s.unchanged[path] {
 			folders = append(folders, name.Name)
 		}
 	}

@@ -130,9 +130,12 @@ func TestRewindGivesBackWhatWasSaved(t *testing.T) {
 				return all
 			}
 			saved, ids := map[string]map[string]string{firstID: read()}, []string{firstID}
-			for round := range 16 {
+			for round := range 18 {
 				for range 1 + random.IntN(4) {
 					disturb(t, random, tree)
+				}
+				if round%4 != 0 {
+					time.Sleep(12 * time.Millisecond) // so that the next save may pass over what this one has seen
 				}
 				store, err := Open(p, "t", time.Now())
 				must(t, err)
@@ -143,7 +146,7 @@ func TestRewindGivesBackWhatWasSaved(t *testing.T) {
 					must(t, store.repack(t.Context()))
 					shell(t, origin, "git reflog expire --expire=now --all; git gc -q --prune=now")
 				}
-				if round%2 == 0 {
+				if round%3 != 2 {
 					continue
 				}
 				id := ids[random.IntN(len(ids))]
