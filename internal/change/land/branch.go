@@ -54,7 +54,7 @@ func (p *branchLanding) checkMerges() error {
 	case set.Kind == change.Unrelated:
 		return fmt.Errorf("%s shares no history with %s, so nothing was landed: rebase it onto that", p.Node, onto)
 	case len(set.Conflicts) > 0:
-		return fmt.Errorf("%s conflicts with %s, so nothing was landed: merge %[2]s into it and resolve %s", p.Node, onto, place.FirstFew(set.Conflicts))
+		return fmt.Errorf("%s conflicts with %s, so nothing was landed: run dabs sync %[1]s and resolve %[3]s", p.Node, onto, place.FirstFew(set.Conflicts))
 	case len(set.Files) == 0:
 		return ErrNothingToLand
 	}
