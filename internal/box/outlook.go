@@ -8,7 +8,6 @@ import (
 
 	"paddock/internal/box/node"
 	"paddock/internal/change/check"
-	"paddock/internal/change/land"
 	"paddock/internal/place"
 	"paddock/internal/place/dircopy"
 	"paddock/internal/place/worktree"
@@ -60,7 +59,7 @@ func (pl *Places) glanceAt(ctx context.Context, n node.Node) (*Proposal, error) 
 	if err != nil {
 		return nil, err
 	}
-	review, err := land.NewReview(ctx, pl.git, files)
+	review, err := pl.onlyMerge(ctx, files)
 	return &Proposal{review, n, pl}, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"paddock/internal/box/node"
 	"paddock/internal/change/land"
 	"paddock/internal/place"
+	"paddock/internal/place/worktree"
 )
 
 // A Proposal is a place's work under review. The caller must Close it.
@@ -29,6 +30,26 @@ func (pl *Places) ReviewToLand(ctx context.Context, handle string) (*Proposal, e
 
 // HalfLanded returns the folders in which a killed landing has left some of its files.
 func (pl *Places) HalfLanded() []string { return land.Killed(pl.git) }
+
+// ReviewToCheck is Review without the search for work that a landing would leave behind.
+func (pl *Places) ReviewToCheck(ctx context.Context, handle string) (*Proposal, error) {
+	return pl.review(ctx, handle, func(files place.Derived) (*land.Review, error) {
+		if w, isWorktree := files.(*worktree.Worktree); isWorktree {
+			notes, err := w.Sync(ctx)
+			if pl.note.each(notes); err != nil {
+				return nil, err
+			}
+		}
+		return pl.onlyMerge(ctx, files)
+	})
+}
+
+func (pl *Places) onlyMerge(ctx context.Context, files place.Derived) (*land.Review, error) {
+	if w, isWorktree := files.(*worktree.Worktree); isWorktree {
+		w.SkipsWork = true
+	}
+	return land.NewReview(ctx, pl.git, files)
+}
 
 // ReviewBeside is ReviewToLand for more work of the same repository, under the lock of the first.
 func (pl *Places) ReviewBeside(ctx context.Context, handle string, first *Proposal) (*Proposal, error) {

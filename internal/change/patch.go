@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"paddock/internal/git"
+	"paddock/internal/sys/visible"
 )
 
 // WritePatch writes the diff of the given files, by default all.
@@ -19,7 +20,30 @@ func (s *Set) WritePatch(ctx context.Context, w io.Writer, paths ...string) erro
 
 // WriteStat writes a line for each of the given files, by default all. No name in it is cut short.
 func (s *Set) WriteStat(ctx context.Context, w io.Writer, paths ...string) error {
+	const mostDrawn = 1000
+	if len(paths) == 0 && len(s.Files) > mostDrawn {
+		return s.writeCounts(w)
+	}
 	return s.diff(ctx, w, paths, "--stat=10000", "--stat-graph-width=30", "--summary")
+}
+
+// writeCounts is for a change so large that Git would take seconds to count its lines again.
+func (s *Set) writeCounts(w io.Writer) error {
+	var text strings.Builder
+	added, deleted := 0, 0
+	for _, file := range s.Files {
+		name, counts := file.Path, fmt.Sprintf("+%d -%d", file.Added, file.Deleted)
+		if file.OldPath != "" {
+			name = file.OldPath + " => " + name
+		}
+		if file.Binary {
+			counts = "binary"
+		}
+		fmt.Fprintf(&text, " %s | %s\n", visible.Line(name), strings.TrimSpace(counts+" "+file.Status+" "+file.Mode))
+		added, deleted = added+file.Added, deleted+file.Deleted
+	}
+	_, err := fmt.Fprintf(w, "%s %d files changed, %d insertions(+), %d deletions(-)\n", text.String(), len(s.Files), added, deleted)
+	return err
 }
 
 func (s *Set) diff(ctx context.Context, w io.Writer, paths []string, options ...string) error {

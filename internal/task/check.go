@@ -38,7 +38,7 @@ func (ts *Tasks) Check(ctx context.Context, handle string, rerun Rerun, start St
 
 // check calls before once it is clear that the checks have to run.
 func (ts *Tasks) check(ctx context.Context, handle string, rerun Rerun, start Start, before func(box.Checkable) error) (Checked, error) {
-	p, err := ts.engine.Places.Review(ctx, handle)
+	p, err := ts.engine.Places.ReviewToCheck(ctx, handle)
 	if err != nil {
 		return Checked{}, err
 	}

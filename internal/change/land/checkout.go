@@ -174,7 +174,7 @@ func (u *update) stage(ctx context.Context) error {
 	if err := gitindex.Write(path, u.index.Encode(), u.index.Modified); err != nil {
 		return err
 	}
-	if _, err := checkout.Git().WithTree(u.newFiles()).WithIndex(path).Run(ctx, "read-tree", "-m", "-u", u.move.Base, u.move.Result); err != nil {
+	if _, err := checkout.Git().WithTree(u.newFiles()).WithIndex(path).WithConfig(gitrepo.OnEveryCore()...).Run(ctx, "read-tree", "-m", "-u", u.move.Base, u.move.Result); err != nil {
 		return gitrepo.ExplainFullDisk(u.Stage, err)
 	}
 	return filetree.Between(u.Tree, u.newFiles(), func(tree, staged *filetree.Dir) error {

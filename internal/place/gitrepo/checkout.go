@@ -17,12 +17,17 @@ import (
 	"paddock/internal/sys/userns"
 )
 
+// OnEveryCore returns the settings with which Git writes many files side by side.
+func OnEveryCore() []string {
+	return []string{fmt.Sprint("checkout.workers=", runtime.GOMAXPROCS(0)+1), "checkout.thresholdForParallelism=50"}
+}
+
 // CheckOut writes a commit's files on every core. Git LFS gets only the local store,
 // and CheckOut reports whether that had everything. If there is an owner, the index
 // says that the files are theirs: Git reads every file again whose owner differs.
 func CheckOut(ctx context.Context, g git.Repo, commit string, owner *userns.Owner) (complete bool, err error) {
 	var stderr strings.Builder
-	cmd := g.WithConfig(fmt.Sprint("checkout.workers=", runtime.GOMAXPROCS(0)+1), "checkout.thresholdForParallelism=50",
+	cmd := g.WithConfig(OnEveryCore()...).WithConfig(
 		"core.sparseCheckout=false", "index.sparse=false", "lfs.url=file:///dev/null", "lfs.skipdownloaderrors=true",
 	).Command(ctx, "read-tree", "--reset", "-u", commit)
 	cmd.Stderr = &stderr

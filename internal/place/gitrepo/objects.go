@@ -25,10 +25,39 @@ func (r Repo) KeepObjects(ctx context.Context, repository Repo, commits ...strin
 		return err
 	}
 	request := git.Revisions{Wanted: commits, Except: known.Objects()}
+	if err := r.linkLoose(ctx, repository, request); err != nil {
+		return err
+	}
 	if err := repository.TakeObjects(ctx, r.Bare(), filepath.Join(scratch, "outgoing"), request, "--local"); err != nil {
 		return err
 	}
 	return ImportLargeFiles(scratch, repository.Common)
+}
+
+// linkLoose spares Git the packing of many objects that it has just written. Those that it cannot link are left to that.
+func (r Repo) linkLoose(ctx context.Context, repository Repo, request git.Revisions) error {
+	const leastFolders = 128 // of the 256 that loose objects are spread over
+	from, to := filepath.Join(r.Settings.Scratch, "objects"), filepath.Join(repository.Common, "objects")
+	if folders, _ := os.ReadDir(from); len(folders) < leastFolders || r.Settings.Get("core.sharedrepository") != "" {
+		return nil
+	}
+	ids, err := r.Bare().RevList(ctx, request, "--objects", "--no-object-names")
+	if err != nil {
+		return err
+	}
+	// After a power cut, the repository must have no object without its content.
+	if err := filetree.Flush(from); err != nil {
+		return err
+	}
+	made := map[string]bool{}
+	for _, id := range ids {
+		if folder := id[:2]; !made[folder] {
+			made[folder] = true
+			_ = os.Mkdir(filepath.Join(to, folder), 0o777)
+		}
+		_ = os.Link(filepath.Join(from, id[:2], id[2:]), filepath.Join(to, id[:2], id[2:]))
+	}
+	return filetree.Flush(to)
 }
 
 // WithObjectsIn starts an object folder afresh, and returns a Git that writes

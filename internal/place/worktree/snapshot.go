@@ -60,10 +60,9 @@ type Snapshot struct {
 func (p *Snapshot) Contents() *place.Contents { return &p.common }
 
 // Snapshot stores the worktree's files as a tree, and finds what they would land on.
-// That of a worktree from Read is for a listing: it syncs nothing, and has no Work.
 func (w *Worktree) Snapshot(ctx context.Context, scratch string) (_ place.Snapshot, err error) {
 	var work place.Work
-	if !w.ReadOnly {
+	if !w.SkipsWork {
 		if work, err = w.Work(ctx); err != nil {
 			return nil, err
 		}

@@ -26,6 +26,8 @@ type Worktree struct {
 	Cache Cache
 	// UsesNextTree lets Make take a prepared tree, and start nexttree.Role for the one after.
 	UsesNextTree bool
+	// SkipsWork has Snapshot leave its Work empty, and sync nothing. That is for a caller that shows and lands nothing.
+	SkipsWork bool
 	// unrecorded says that it was found through its repository.
 	unrecorded bool
 }
