@@ -25,6 +25,8 @@ const arrivingName = ".dabs-arriving"
 type update struct {
 	from  capture
 	files []git.Difference
+	// committed are files that may be too large to save, and that a commit has as the capture found them.
+	committed map[string]bool
 	// stage has the new files.
 	stage string
 	to    gitrepo.Position
@@ -46,7 +48,9 @@ func (u *update) isAsSaved(dir *filetree.Dir, name string) bool {
 	if err != nil || (!filetree.IsRegular(&stat) && !filetree.IsLink(&stat)) {
 		return true
 	}
-	return u.from.entries[dir.Path+name] == entry{saved, filestamp.Of(&stat)}
+	path := dir.Path + name
+	found := u.from.entries[path]
+	return found.stamp == filestamp.Of(&stat) && (found.kind == saved || (found.kind == tooLarge && u.committed[path]))
 }
 
 // checkNoneInTheWay refuses an update that would take along something that the capture lacks.

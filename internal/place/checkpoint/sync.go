@@ -43,6 +43,13 @@ func (s *Store) Sync(ctx context.Context) (*Sync, error) {
 		return done, nil
 	}
 	u := &update{from: now, files: merge.Files, stage: stage, to: merge.To, reason: "dabs sync", message: merge.Message}
+	u.committed = map[string]bool{}
+	for _, d := range merge.Files {
+		u.committed[d.Path] = true
+	}
+	for _, path := range merge.Uncommitted {
+		delete(u.committed, path)
+	}
 	done.Undo, done.Notes, err = s.apply(ctx, u, "before a sync")
 	return done, err
 }

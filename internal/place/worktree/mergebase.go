@@ -21,8 +21,10 @@ type BaseMerge struct {
 	// To has a merge in progress if there are conflicts.
 	To gitrepo.Position
 	// Files are those that change, uncommitted ones included.
-	Files   []git.Difference
-	Message string
+	Files []git.Difference
+	// Uncommitted are the paths whose files differed from the last commit before the merge.
+	Uncommitted []string
+	Message     string
 }
 
 // MergeBase merges the base with the commits, the index and the files of a worktree that
@@ -122,6 +124,11 @@ func (m *baseMerger) merge(ctx context.Context) error {
 			m.BaseMerge.Files = append(m.BaseMerge.Files, d)
 		}
 	}
+	edited, err := m.git.Differences(ctx, m.To.Head, m.common.Tree)
+	if err != nil {
+		return err
+	}
+	m.Uncommitted = git.Paths(edited)
 	// Where only what is committed or staged conflicts, the uncommitted file is the resolution.
 	unsettled := slices.Concat(committed.conflicts, staged.conflicts)
 	if m.To.Index, err = m.settle(ctx, staged.tree, files, unsettled); err != nil {
