@@ -1,9 +1,9 @@
 package checkpoint
 
 import (
+	"bufio"
 	"encoding/binary"
 	"encoding/json"
-	"hash/crc32"
 	"iter"
 	"os"
 	"path/filepath"
@@ -11,11 +11,10 @@ import (
 	"strings"
 
 	"paddock/internal/sys/filestamp"
-	"paddock/internal/sys/state"
 )
 
 // cacheName changes with the format.
-const cacheName = "last-scan.2"
+const cacheName = "last-scan.3"
 
 // A capture is a scan of the place, whose files and commits the store has.
 type capture struct {
@@ -110,11 +109,7 @@ func (c *capture) allListings() []listing {
 // loadCapture returns the last capture. Without a whole one, the next reads every file.
 func (s *Store) loadCapture() capture {
 	last := capture{entries: entries{}}
-	data, _ := os.ReadFile(filepath.Join(s.dir, cacheName))
-	if len(data) < crc32.Size || binary.LittleEndian.Uint32(data) != crc32.ChecksumIEEE(data[crc32.Size:]) {
-		return last
-	}
-	header, rest, _ := strings.Cut(string(data[crc32.Size:]), "\n")
+	header, rest, _ := strings.Cut(readSummed(filepath.Join(s.dir, cacheName)), "\n")
 	if json.Unmarshal([]byte(header), &last) != nil {
 		return capture{entries: entries{}}
 	}
@@ -136,27 +131,14 @@ func (s *Store) saveCapture(c capture) error {
 	if err != nil {
 		return err
 	}
-	listings, size := c.allListings(), crc32.Size+len(header)
-	for _, l := range listings {
-		size += len(l.path) + 2*filestamp.Size + len(l.names)
-	}
-	data := make([]byte, crc32.Size, size+1)
-	data = append(append(data, header...), '\n')
-	for _, l := range listings {
-		data = appendStamp(append(append(data, l.path...), 0), l.stamp)
-		data = append(binary.LittleEndian.AppendUint32(data, uint32(len(l.names))), l.names...)
-	}
-	binary.LittleEndian.PutUint32(data, crc32.ChecksumIEEE(data[crc32.Size:]))
-	// Written in place, since a rename over a file makes some filesystems flush it. The sum shows a torn write.
-	file, err := os.OpenFile(filepath.Join(s.dir, cacheName), os.O_WRONLY|os.O_CREATE, state.FileMode)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := file.Write(data); err != nil {
-		return err
-	}
-	return file.Truncate(int64(len(data)))
+	return writeSummed(filepath.Join(s.dir, cacheName), func(w *bufio.Writer) {
+		_, _ = w.Write(append(header, '\n'))
+		for _, l := range c.allListings() {
+			start := appendStamp(append(append(w.AvailableBuffer(), l.path...), 0), l.stamp)
+			_, _ = w.Write(binary.LittleEndian.AppendUint32(start, uint32(len(l.names))))
+			_, _ = w.WriteString(l.names)
+		}
+	})
 }
 
 func (s *Store) forgetCapture() { _ = os.Remove(filepath.Join(s.dir, cacheName)) }

@@ -214,3 +214,24 @@ func TestLostFloorIsExplained(t *testing.T) {
 		t.Errorf("the rewind gave: %v", err)
 	}
 }
+
+// A cache that a power cut has torn costs only time.
+func TestTornCacheIsNotBelieved(t *testing.T) {
+	p, _ := newPlace(t, "worktree", "sha1")
+	shell(t, p.Info().Path, "echo new >new; rm a")
+	store, err := Open(p, "t", time.Now())
+	must(t, err)
+	first, err := store.Save(t.Context(), "test")
+	must(t, err)
+	path := filepath.Join(store.dir, cacheName)
+	whole, err := os.ReadFile(path)
+	must(t, err)
+	for _, torn := range [][]byte{nil, whole[:len(whole)-9], append(whole[:len(whole)/2:len(whole)/2], make([]byte, len(whole)/2)...)} {
+		must(t, os.WriteFile(path, torn, 0o600))
+		again, err := store.Save(t.Context(), "test")
+		must(t, err)
+		if again.ID != first.ID {
+			t.Errorf("with %d bytes of the cache, checkpoint %s followed %s", len(torn), again.ID, first.ID)
+		}
+	}
+}

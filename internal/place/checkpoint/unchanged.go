@@ -15,10 +15,7 @@ func unchangedFolders(root *filetree.Dir, last capture) map[string]bool {
 	same := make([]bool, len(last.listings))
 	parallel.For(len(last.listings), 16, func(i int) {
 		l := last.listings[i]
-		_ = root.In(cmp.Or(strings.TrimSuffix(l.path, "/"), "."), func(dir *filetree.Dir) error {
-			same[i] = isUnchanged(dir, l, last.Began)
-			return nil
-		})
+		_ = root.Peek(cmp.Or(strings.TrimSuffix(l.path, "/"), "."), func(dir *filetree.Dir) { same[i] = isUnchanged(dir, l, last.Began) })
 	})
 	unchanged := make(map[string]bool, len(same))
 	for _, l := range last.listings {
@@ -38,8 +35,8 @@ func unchangedFolders(root *filetree.Dir, last capture) map[string]bool {
 
 func isUnchanged(dir *filetree.Dir, l listing, since int64) bool {
 	has := func(name string, stamp filestamp.Stamp) bool {
-		stat, err := dir.Stat(name)
-		return err == nil && filestamp.Of(&stat) == stamp && stamp.Reliable(since)
+		stat, found := dir.QuickStat(name)
+		return found && filestamp.Of(&stat) == stamp && stamp.Reliable(since)
 	}
 	if !has("", l.stamp) {
 		return false

@@ -70,11 +70,24 @@ func (d *Dir) open(path string, flags int) (int, error) {
 }
 
 // Sub opens a folder at any depth below d.
-func (d *Dir) Sub(path string) (*Dir, error) {
+func (d *Dir) Sub(path string) (*Dir, error) { return d.sub(path, dirFlags) }
+
+// Peek is In for a visit that only describes entries, for which a folder opens faster.
+func (d *Dir) Peek(path string, visit func(*Dir)) error {
+	sub, err := d.sub(path, dirFlags|portable.PathOnly)
+	if err != nil {
+		return err
+	}
+	defer sub.Close()
+	visit(sub)
+	return nil
+}
+
+func (d *Dir) sub(path string, flags int) (*Dir, error) {
 	if len(d.Path)+len(path) > unix.PathMax {
 		return nil, d.failure("open", "…", unix.ENAMETOOLONG)
 	}
-	fd, err := d.open(path, dirFlags)
+	fd, err := d.open(path, flags)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +149,12 @@ func (d *Dir) Stat(name string) (unix.Stat_t, error) {
 	var stat unix.Stat_t
 	err := portable.StatAt(d.fd, name, &stat)
 	return stat, d.failure("stat", name, err)
+}
+
+// QuickStat is Stat for a loop over a whole tree; see portable.QuickStatAt.
+func (d *Dir) QuickStat(name string) (stat unix.Stat_t, found bool) {
+	found = portable.QuickStatAt(d.fd, name, &stat)
+	return stat, found
 }
 
 func IsDir(stat *unix.Stat_t) bool     { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }

@@ -44,6 +44,8 @@ func StatAt(dir int, name string, stat *unix.Stat_t) error {
 	return unix.Fstatat(dir, name, stat, unix.AT_SYMLINK_NOFOLLOW)
 }
 
+func QuickStatAt(dir int, name string, stat *unix.Stat_t) bool { return StatAt(dir, name, stat) == nil }
+
 func Identity(path string) string {
 	var stat unix.Stat_t
 	_ = unix.Lstat(path, &stat)

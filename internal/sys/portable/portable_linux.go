@@ -70,6 +70,23 @@ func StatAt(dir int, name string, stat *unix.Stat_t) error {
 	return unix.Fstatat(dir, name, stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH)
 }
 
+// QuickStatAt is StatAt for the device, inode, size and times alone. It allocates nothing
+// and does not tell Go's scheduler, which adds up over many thousand files.
+func QuickStatAt(dir int, name string, stat *unix.Stat_t) bool {
+	var terminated [unix.NAME_MAX + 1]byte
+	if len(name) > unix.NAME_MAX {
+		return false
+	}
+	copy(terminated[:], name)
+	var x unix.Statx_t
+	_, _, failure := unix.RawSyscall6(unix.SYS_STATX, uintptr(dir), uintptr(unsafe.Pointer(&terminated)),
+		unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, unix.STATX_BASIC_STATS, uintptr(unsafe.Pointer(&x)), 0)
+	stat.Dev, stat.Ino, stat.Size = unix.Mkdev(x.Dev_major, x.Dev_minor), x.Ino, int64(x.Size)
+	stat.Mtim = unix.Timespec{Sec: x.Mtime.Sec, Nsec: int64(x.Mtime.Nsec)}
+	stat.Ctim = unix.Timespec{Sec: x.Ctime.Sec, Nsec: int64(x.Ctime.Nsec)}
+	return failure == 0
+}
+
 // Identity tells a file from a later one with its inode number.
 func Identity(path string) string {
 	var stat unix.Statx_t
