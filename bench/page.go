@@ -20,7 +20,7 @@ import (
 	"paddock/test/harness"
 )
 
-// benchPage times the first screen of a change to 400 files, in a repository of about 1,300 and one of 15,000.
+// benchPage times the first screen of a change to 400 files, in a repository of about 1,200 and one of 15,000.
 func benchPage() error {
 	goroot, err := output("go", "env", "GOROOT")
 	if err != nil {
@@ -102,11 +102,11 @@ func compareFirstScreen(tab context.Context, what, link string) error {
 	return nil
 }
 
-// The page is blank until its first files are in it, so its first paint is its first screen.
+// The page's main element is painted together with its first files.
 const awaitFirstPaint = `new Promise((resolve, reject) => new PerformanceObserver((entries) => {
-	const [paint] = entries.getEntriesByName("first-contentful-paint");
+	const paint = entries.getEntries().find((entry) => entry.element?.closest("main, header"));
 	if (paint) document.querySelector(".code.add") ? resolve(paint.startTime) : reject(new Error(document.body.innerText));
-}).observe({type: "paint", buffered: true}))`
+}).observe({type: "largest-contentful-paint", buffered: true}))`
 
 // firstScreen takes the browser's own time from the start of the navigation, with nothing in its cache.
 func firstScreen(tab context.Context, link string) (time.Duration, error) {

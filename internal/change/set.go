@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/docker/go-units"
 
@@ -57,13 +58,18 @@ func Describe(ctx context.Context, repo git.Repo, m Merge, host Host) (*Set, err
 	if err != nil {
 		return nil, err
 	}
-	if err := s.listFiles(ctx, differences, host); err != nil {
+	// Each of the two waits for several runs of Git, and neither needs the other.
+	var reading sync.WaitGroup
+	var historyErr error
+	if m.Head != "" {
+		reading.Go(func() { s.History, historyErr = readHistory(ctx, s.repo, m, differences, host.Signs) })
+	}
+	err = s.listFiles(ctx, differences, host)
+	reading.Wait()
+	if err != nil {
 		return nil, err
 	}
-	if m.Head != "" {
-		s.History, err = readHistory(ctx, s.repo, m, differences, host.Signs)
-	}
-	return s, err
+	return s, historyErr
 }
 
 // Paths lists the changed paths, with both names of a renamed file.

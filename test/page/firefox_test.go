@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -145,8 +146,12 @@ func (f *firefoxTab) click(x, y, count int) error {
 
 func (f *firefoxTab) press(key string) error {
 	named := map[string]string{"Tab": "\ue004", "Enter": "\ue006", "Escape": "\ue00c", "Down": "\ue015", "End": "\ue010"}
-	return f.inTab("input.performActions", fmt.Sprintf(
-		`"actions": [{"type": "key", "id": "keys", "actions": [{"type": "keyDown", "value": %[1]s}, {"type": "keyUp", "value": %[1]s}]}]`, asJSON(cmp.Or(named[key], key))))
+	const stroke, shift = `{"type": "keyDown", "value": %[1]s}, %[2]s {"type": "keyUp", "value": %[1]s}`, "\ue008"
+	actions := fmt.Sprintf(stroke, asJSON(cmp.Or(named[key], key)), "")
+	if len(key) == 1 && key != strings.ToLower(key) {
+		actions = fmt.Sprintf(stroke, asJSON(shift), actions+",")
+	}
+	return f.inTab("input.performActions", `"actions": [{"type": "key", "id": "keys", "actions": [`+actions+`]}]`)
 }
 
 func (f *firefoxTab) resize(width, height int) error {

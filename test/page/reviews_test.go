@@ -110,7 +110,8 @@ func textStaysText(p tab) {
 func aFailedRunShowsItsLog(p tab) {
 	w := newProject(p.T, `mkdir -p .github/workflows
 echo 'on: pull_request
-jobs: {test: {runs-on: dim, steps: [{run: "seq 100; echo --- FAIL: TestRetry; seq 100; false"}]}}' >.github/workflows/test.yml
+jobs: {test: {runs-on: dim, steps: [{uses: actions/checkout@v4}, {run: sh test.sh}]}}' >.github/workflows/test.yml
+echo 'seq 100; echo --- FAIL: TestRetry; seq 100; false' >test.sh
 git add -A && git commit -qm Workflow`)
 	w.Run("dim", "ci", "runner", "enable", "acme")
 	head := w.push("Topic", map[string]string{"x": "x\n"})

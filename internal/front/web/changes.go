@@ -62,8 +62,10 @@ type commit struct {
 	Subject Line   `json:"subject"`
 }
 
-func (p *Page) open(r *http.Request) (opened, error) {
-	c, err := p.source.Open(r.Context(), r.FormValue("id"))
+func (p *Page) open(r *http.Request) (opened, error) { return p.openChange(r, r.FormValue("id")) }
+
+func (p *Page) openChange(r *http.Request, id string) (opened, error) {
+	c, err := p.source.Open(r.Context(), id)
 	if err != nil {
 		return opened{}, err
 	}

@@ -2,19 +2,14 @@ package web
 
 import (
 	"crypto/sha256"
-	"embed"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"html"
-	"io"
 	"net/http"
-	"net/url"
-	"path"
-	"strings"
-)
 
-//go:embed static
-var static embed.FS
+	"paddock/internal/sys/refusal"
+)
 
 const documentStart = `<!doctype html>
 <html lang="en">
@@ -24,46 +19,40 @@ const documentStart = `<!doctype html>
 <link rel="icon" href="data:,">
 `
 
-// serveFrame sends the same empty document for every address. Its script draws
-// the list, a change, or the news that there is no such change.
+// serveFrame sends an empty document. Its script draws the list, a change, or the news that there is no such change.
 func (p *Page) serveFrame(w http.ResponseWriter, r *http.Request) {
 	words := p.source.Words()
-	var page strings.Builder
-	page.WriteString(documentStart)
-	fmt.Fprintf(&page, "<title>%s</title>\n", words.Program)
-	// The change is worked out while the scripts load, and they do not wait to be found one by one.
-	if id := r.PathValue("id"); id != "" && !r.URL.Query().Has("attempts") {
-		fmt.Fprintf(&page, "<link rel=\"preload\" as=\"fetch\" crossorigin href=\"%s-/change?id=%s\">\n", p.root(), url.QueryEscape(id))
-	}
-	files, _ := static.ReadDir("static") // they are in the program
-	for _, file := range files {
-		relation := map[string]string{".css": "stylesheet", ".js": "modulepreload"}[path.Ext(file.Name())]
-		fmt.Fprintf(&page, "<link rel=\"%s\" href=\"%s-/static/%s\">\n", relation, p.root(), file.Name())
-	}
-	fmt.Fprintf(&page, "<script type=\"module\" src=\"%s-/static/main.js\"></script>\n", p.root())
-	fmt.Fprintf(&page, "<body data-program=\"%s\" data-plural=\"%s\" data-command=\"%s\">\n", words.Program, words.Plural, words.Command)
-	page.WriteString("<noscript>This page needs JavaScript.</noscript>\n")
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	_, _ = io.WriteString(w, page.String())
-}
-
-func (p *Page) serveStatic(w http.ResponseWriter, r *http.Request) {
-	name := r.PathValue("name")
-	content, err := static.ReadFile("static/" + name)
-	if err != nil {
-		http.NotFound(w, r)
+	fmt.Fprintf(w, `%s<title>%s</title>
+<link rel="stylesheet" href="%s-/page.css">
+<script type="module" src="%[3]s-/page.js"></script>
+<body data-program="%[2]s" data-plural="%[4]s" data-command="%[5]s">
+<noscript>This page needs JavaScript.</noscript>
+<p class="loading">Loading…</p>
+`, documentStart, words.Program, p.root(), words.Plural, words.Command)
+	id := r.PathValue("id")
+	if id == "" || r.URL.Query().Has("attempts") {
 		return
 	}
-	kind := map[string]string{".css": "text/css", ".js": "text/javascript"}[path.Ext(name)]
-	w.Header().Set("Content-Type", kind+"; charset=utf-8")
-	// The secret in the address is new with each run, so a copy cannot go stale.
-	w.Header().Set("Cache-Control", "private, max-age=86400, immutable")
-	_, _ = w.Write(content)
+	// The change is worked out while the browser loads the rest.
+	_ = http.NewResponseController(w).Flush()
+	var first struct {
+		Change *opened `json:"change,omitempty"`
+		Error  Text    `json:"error,omitempty"`
+		Status int     `json:"status,omitempty"`
+	}
+	if change, err := p.openChange(r, id); err != nil {
+		first.Error, first.Status = Text(err.Error()), refusal.Status(err)
+	} else {
+		first.Change = &change
+	}
+	data, _ := json.Marshal(first) // this escapes "<", so no text in it can end the element
+	fmt.Fprintf(w, "<script type=\"application/json\" id=\"first\">%s</script>\n", data)
 }
 
-// refuse answers someone who may not know the secret, and so cannot be told where the style sheets are.
+// refuse answers someone who may not know the secret, and so cannot be told where the style sheet is.
 func refuse(w http.ResponseWriter, reason, command string) {
-	const style = "main{font:16px/1.5 system-ui,sans-serif;max-width:36em;margin:15vh auto;padding:0 1em}"
+	const style = "body{background:Canvas}main{font:16px/1.5 system-ui,sans-serif;max-width:36em;margin:15vh auto;padding:0 1em}"
 	digest := sha256.Sum256([]byte(style))
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; img-src data:; frame-ancestors 'none'; style-src 'sha256-"+base64.StdEncoding.EncodeToString(digest[:])+"'")
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")

@@ -40,17 +40,25 @@ type row struct {
 	Ending string `json:"ending,omitempty"`
 }
 
-// firstScreen returns enough files to fill a tall window.
-func firstScreen(files []change.File) []change.File {
-	const screenLines, linesAroundFile = 100, 6
-	lines := 0
-	for i, f := range files {
-		if lines >= screenLines {
-			return files[:i]
+// firstScreen returns the patches of just enough files to fill a tall window.
+func firstScreen(ctx context.Context, set *change.Set) ([]patch, error) {
+	const screenRows, rowsAroundFile = 40, 3
+	filling := func(count int, rowsOf func(i int) int) (needed int) {
+		for rows := 0; needed < count && rows < screenRows; needed++ {
+			rows += rowsOf(needed) + rowsAroundFile
 		}
-		lines += min(f.Added+f.Deleted, unasked.lines) + linesAroundFile
+		return needed
 	}
-	return files
+	// The rows of context are known only once the patches are read.
+	count := filling(len(set.Files), func(i int) int { return set.Files[i].Added + set.Files[i].Deleted })
+	patches, err := readPatches(ctx, set, set.Files[:count], unasked)
+	count = filling(len(patches), func(i int) (rows int) {
+		for _, h := range patches[i].Hunks {
+			rows += len(h.Rows)
+		}
+		return rows
+	})
+	return patches[:count], err
 }
 
 func patchesOf(r *http.Request, v *view) ([]patch, error) {

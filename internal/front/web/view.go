@@ -151,7 +151,7 @@ func describeView(r *http.Request, v *view) (c viewContents, err error) {
 	for i, f := range v.set.Files {
 		c.Files[i] = describeFile(f)
 	}
-	c.Patches, err = readPatches(r.Context(), v.set, firstScreen(v.set.Files), unasked)
+	c.Patches, err = firstScreen(r.Context(), v.set)
 	return c, err
 }
 

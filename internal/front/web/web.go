@@ -36,7 +36,8 @@ type Page struct {
 func New(source Source, address string) *Page {
 	p := &Page{source: source, address: address, secret: rand.Text(), routes: http.NewServeMux()}
 	p.routes.HandleFunc("GET /{id...}", p.serveFrame)
-	p.routes.HandleFunc("GET /-/static/{name}", p.serveStatic)
+	p.routes.HandleFunc("GET /-/page.css", serveStyle)
+	p.routes.HandleFunc("GET /-/page.js", serveScript)
 	p.routes.Handle("GET /-/list", answer(p.list))
 	p.routes.Handle("GET /-/change", answer(p.open))
 	p.routes.Handle("GET /-/status", answer(p.status))

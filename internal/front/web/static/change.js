@@ -1,7 +1,7 @@
 // The page of one change. It draws one version until the person asks for the next,
 // and meanwhile keeps the status around that up to date.
 import { Actions } from "./actions.js";
-import { get, keepFresh } from "./api.js";
+import { get, keepFresh, ServerError } from "./api.js";
 import { Bar } from "./bar.js";
 import { Checks } from "./checks.js";
 import { drawConversation } from "./conversation.js";
@@ -15,8 +15,11 @@ import { compareLink } from "./list.js";
 import { preference, prefer } from "./preferences.js";
 import { addressOfFile, addressOfView, drawPreface, fileInAddress, viewInAddress, viewsOf } from "./views.js";
 
-export async function showChange(id) {
-  await new ChangePage(await get("change", { id })).start();
+/** The change comes with the document. */
+export async function showChange() {
+  const { change, error, status } = JSON.parse(document.getElementById("first").textContent);
+  if (!change) throw new ServerError(status, error);
+  await new ChangePage(change).start();
 }
 
 class ChangePage {
@@ -158,12 +161,14 @@ class ChangePage {
     fill(this.#slots.files, this.#fileList.element);
     fill(this.#slots.diff, drawPreface(name, contents), this.#diff.element);
     this.#bar.setSplit(this.#wantsSplit);
-    this.#markPosition();
+    this.#bar.setPosition(0, contents.files.length);
+    painted().then(() => this.#markPosition());
   }
 
   async #choose(name) {
     if (!(await this.#drawView(name))) return;
     history.pushState(null, "", addressOfView(name));
+    this.#diff.attachRest();
     this.#slots.diff.scrollIntoView();
   }
 

@@ -1,6 +1,6 @@
 // The files of one view, each read from the server when it comes near the screen.
 import { get } from "./api.js";
-import { fill, h, painted, sumOf } from "./dom.js";
+import { h, painted, sumOf } from "./dom.js";
 import { colourCards, FileCard } from "./file.js";
 
 const filesAtOnce = 20;
@@ -26,7 +26,7 @@ export class Diff {
       this.#asked.add(card);
       card.show(contents.patches[card.index]);
     }
-    this.element = fill(h("div.files"), this.cards.map((card) => card.element));
+    this.element = h("div.files", null, first.map((card) => card.element));
     const cardOf = new Map(this.cards.map((card) => [card.element, card]));
     this.element.addEventListener("focusin", (event) => (this.#visited = cardOf.get(event.target.closest(".file"))));
     this.#nearby = new IntersectionObserver(
@@ -38,9 +38,15 @@ export class Diff {
 
   #goOn(first, files) {
     if (this.#isClosed) return;
+    this.attachRest();
     colourCards(first, this.#query);
     for (const card of this.cards) this.#nearby.observe(card.element);
     if (files.length <= mostFilesUnasked && sumOf(files, "added") + sumOf(files, "deleted") <= mostLinesUnasked) this.#want(this.cards);
+  }
+
+  /** The first screen is painted without the others. */
+  attachRest() {
+    for (const card of this.cards.slice(this.element.childElementCount)) this.element.append(card.element);
   }
 
   close() {
@@ -93,7 +99,7 @@ export class Diff {
     const top = document.querySelector(".bar").offsetHeight;
     const box = this.#visited?.element.getBoundingClientRect();
     if (box && box.bottom > top && box.top < innerHeight) return this.#visited;
-    let [low, high] = [0, this.cards.length - 1];
+    let [low, high] = [0, this.element.childElementCount - 1];
     while (low < high) {
       const middle = (low + high) >> 1;
       if (this.cards[middle].element.getBoundingClientRect().bottom > top) high = middle;
@@ -104,6 +110,7 @@ export class Diff {
 
   goTo(card, takesFocus = true) {
     if (!card) return;
+    this.attachRest();
     this.#want([card]);
     this.#visited = card;
     card.element.scrollIntoView();

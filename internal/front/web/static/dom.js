@@ -64,7 +64,14 @@ setInterval(() => {
   for (const time of document.querySelectorAll("time")) time.textContent = ageOf(new Date(time.dateTime));
 }, 30_000);
 
-/** Waits until what is in the document now has been painted. */
-export const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+/** Waits until what is in the document now is on the screen, so that further work does not hold that up. */
+export async function painted() {
+  await new Promise(requestAnimationFrame);
+  await new Promise((resolve) => {
+    // The first frame is slow to reach the screen, and not every browser tells when it has.
+    setTimeout(resolve, 300);
+    new PerformanceObserver((entries) => entries.getEntriesByName("first-contentful-paint").length && resolve()).observe({ type: "paint", buffered: true });
+  });
+}
 
 export const isNarrow = matchMedia("(max-width: 860px)");

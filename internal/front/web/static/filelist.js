@@ -3,7 +3,7 @@ import { fill, h, lineCounts, painted, sumOf } from "./dom.js";
 import { panel } from "./evidence.js";
 import { rove, stopAt } from "./roving.js";
 
-const drawnAtFirst = 40;
+const drawnAtFirst = 30;
 const mostListed = 10_000;
 
 export class FileList {

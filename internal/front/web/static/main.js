@@ -6,12 +6,12 @@ import { ignoreRepeatedPresses } from "./presses.js";
 import { showList } from "./list.js";
 import { showProblem } from "./problem.js";
 
-ignoreRepeatedPresses();
-try {
+async function showAddress() {
   const id = decodeURIComponent(location.pathname.slice(root.length));
   if (id === "") await showList();
   else if (new URLSearchParams(location.search).has("attempts")) await showAttempts(id);
-  else await showChange(id);
-} catch (error) {
-  showProblem(error);
+  else await showChange();
 }
+
+ignoreRepeatedPresses();
+showAddress().catch(showProblem);
