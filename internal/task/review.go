@@ -74,7 +74,7 @@ func (t *Task) NoteLook(ctx context.Context, version string, look Look) (err err
 		return err
 	}
 	defer now.Close()
-	if now.Set.Version() != version {
+	if now.Version() != version {
 		return fmt.Errorf("%s %w", t.Name, ErrLookMoved)
 	}
 	lock, err := state.LockFile(t.reviewFile() + ".lock")

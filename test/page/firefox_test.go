@@ -23,7 +23,14 @@ import (
 	"paddock/test/harness"
 )
 
-func TestBackendFirefox(t *testing.T) { runStories(t, startFirefox(t)) }
+// By default it has the stories that lean most on a browser's layout and input.
+func TestBackendFirefox(t *testing.T) {
+	names := []string{"ReadCommentAndMerge", "ADoubleClickDoesOneThing", "LongNamesFitAPhone", "ManyFilesByKeyboard", "TextStaysText"}
+	if os.Getenv("PADDOCK_ALL_STORIES") != "" {
+		names = nil
+	}
+	runStories(t, startFirefox(t), names...)
+}
 
 // A firefoxTab is driven by WebDriver BiDi, which Firefox speaks by itself.
 type firefoxTab struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"paddock/test/harness"
@@ -14,8 +15,8 @@ func TestMain(m *testing.M) { harness.Main(m, "dabs", "dim", "paddock-helper") }
 
 func TestInChromium(t *testing.T) { runStories(t, startChromium(t)) }
 
-// runStories gives each story the same tab, and a world of its own.
-func runStories(t *testing.T, b browser) {
+// runStories gives each story the same tab, and a world of its own. Without names it runs them all.
+func runStories(t *testing.T, b browser, names ...string) {
 	stories := []struct {
 		name string
 		run  func(tab)
@@ -35,10 +36,13 @@ func runStories(t *testing.T, b browser) {
 		{"AFailedRunShowsItsLog", aFailedRunShowsItsLog},
 		{"ReviewAndLandATask", reviewAndLandATask},
 		{"ARangeReachesAStoppedAgent", aRangeReachesAStoppedAgent},
+		{"LandACopy", landACopy},
 		{"CompareAttempts", compareAttempts},
 	}
 	for _, story := range stories {
-		t.Run(story.name, func(t *testing.T) { story.run(newTab(t, b)) })
+		if len(names) == 0 || slices.Contains(names, story.name) {
+			t.Run(story.name, func(t *testing.T) { story.run(newTab(t, b)) })
+		}
 	}
 }
 

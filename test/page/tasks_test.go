@@ -123,6 +123,25 @@ func aRangeReachesAStoppedAgent(p tab) {
 	}
 }
 
+// Outside a repository a task works on a copy, which has no commits.
+func landACopy(p tab) {
+	r := repository{harness.NewUser(p.T, p.TempDir())}
+	r.write(map[string]string{"dabs.yaml": taskSettings, "agent.sh": agentScript, "answer": "0\n"})
+	r.Run("dabs", "run", "helper", "echo 42 >answer", "--name", "copy")
+	p.visit(r.serve("dabs", "copy"))
+	p.see(".code.add", "42")
+	p.act("Mark as seen")
+	p.see(".needs", "Seen, and waits to be landed")
+	p.choose("Since your last look")
+	p.see(".note", "Nothing has changed since your last look.")
+	p.click("[value=land][aria-disabled=false]", "")
+	p.click("dialog button", "Land")
+	p.see("#news", "You landed")
+	if answer := r.Run("cat", "answer"); answer != "42" {
+		p.Errorf("the folder has the answer %s", answer)
+	}
+}
+
 func compareAttempts(p tab) {
 	r := newTasks(p.T)
 	r.Run("dabs", "run", "helper", "echo 4$DABS_INDEX >answer; echo more >>README.md; [ $DABS_INDEX = 1 ] || echo x >extra", "--name", "try", "--count", "2")

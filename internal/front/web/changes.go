@@ -119,5 +119,10 @@ func (p *Page) checkOffered(ctx context.Context, id string, request Action) erro
 	case now.Offers[i].Disabled != "":
 		return refusal.New("nothing was done: %s", now.Offers[i].Disabled)
 	}
+	for _, option := range now.Offers[i].Options {
+		if option.IsRequired && !request.Has(option.Name) {
+			return refusal.New("nothing was done: to go on, tick “%s”", option.Label)
+		}
+	}
 	return nil
 }

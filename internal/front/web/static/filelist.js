@@ -5,6 +5,7 @@ import { rove, stopAt } from "./roving.js";
 
 const drawnAtFirst = 30;
 const mostListed = 10_000;
+const typingPause = 250;
 
 export class FileList {
   #files;
@@ -13,13 +14,14 @@ export class FileList {
   #list = rove(h("ul.file-list"), "a");
   #progress = h("span");
   #current;
+  #matching;
 
   /** linkTo(path, ...content) makes a link to a file. */
   constructor(files, draft, linkTo, isOpen) {
     this.#files = files;
     this.#draft = draft;
     this.linkTo = linkTo;
-    this.filter = h("input", { type: "search", placeholder: "Find a file", "aria-label": "Find a file", oninput: () => this.#draw(mostListed) });
+    this.filter = h("input", { type: "search", placeholder: "Find a file", "aria-label": "Find a file", oninput: () => this.#drawFirst(typingPause) });
     this.filter.addEventListener("keydown", (event) => {
       const first = this.#list.querySelector("a");
       if (!first || !["Enter", "ArrowDown"].includes(event.key)) return;
@@ -33,18 +35,27 @@ export class FileList {
       this.#list,
     ]);
     this.element.classList.add("file-panel");
-    this.#draw(drawnAtFirst);
-    if (files.length > drawnAtFirst) painted().then(() => this.#draw(mostListed));
+    this.#drawFirst(0);
   }
 
-  #draw(limit) {
+  /** A long list would hold up the first screen, or the next key, so its rest comes after a pause. */
+  #drawFirst(pause) {
     const words = this.filter.value.toLowerCase().split(/\s+/);
     const matching = this.#files.filter((file) => words.every((word) => file.path.toLowerCase().includes(word)));
+    this.#matching = matching;
     this.#links.clear();
-    fill(this.#list,
-      matching.slice(0, limit).map((file, i) => this.#item(file, i)),
-      matching.length === 0 && h("li.note", null, "No file matches."),
-      matching.length > mostListed && h("li.note", null, "There are more. Type a part of a name to find one."));
+    fill(this.#list, matching.length === 0 && h("li.note", null, "No file matches."));
+    this.#drawUpTo(drawnAtFirst);
+    setTimeout(async () => {
+      await painted();
+      if (matching !== this.#matching) return;
+      this.#drawUpTo(mostListed);
+      if (matching.length > mostListed) this.#list.append(h("li.note", null, "There are more. Type a part of a name to find one."));
+    }, pause);
+  }
+
+  #drawUpTo(limit) {
+    for (const file of this.#matching.slice(this.#links.size, limit)) this.#list.append(this.#item(file, this.#links.size));
     this.update();
   }
 
