@@ -90,6 +90,7 @@ class ChangePage {
     });
     isNarrow.addEventListener("change", () => this.#applySplit());
     addEventListener("scroll", () => this.#markPosition(), { passive: true });
+    addEventListener("visit", () => this.#markPosition());
     addEventListener("popstate", () => viewInAddress() !== this.#view.name && this.#drawView(viewInAddress()));
     keepFresh(() => this.#refresh());
   }
@@ -234,7 +235,6 @@ class ChangePage {
     if (find() < 0) return this.#bar.say("warn", "That file is not in this version of the change.");
     history.replaceState(null, "", addressOfFile(path));
     this.#diff.goTo(this.#diff.cards[find()]);
-    this.#markPosition();
   }
 
   #linkTo(path, ...content) {

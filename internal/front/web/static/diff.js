@@ -115,6 +115,8 @@ export class Diff {
     this.#visited = card;
     card.element.scrollIntoView();
     if (takesFocus) card.focus();
+    // A scroll event would come a frame later, or never at the end of the page.
+    this.element.dispatchEvent(new Event("visit", { bubbles: true }));
   }
 
   step(by, takesFocus) {
