@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"paddock/internal/git"
+	"paddock/internal/git/gitindex"
 	"paddock/internal/place"
 	"paddock/internal/place/gitrepo"
 	"paddock/internal/place/worktree"
@@ -60,43 +62,45 @@ func isGitEntry(name string) bool {
 
 // choose takes what a review does: all that is tracked or not ignored, apart from nested repositories.
 func (w *worktreeSource) choose(ctx context.Context, paths []string) ([]kind, error) {
-	index, err := w.own.Index(ctx)
-	if err != nil {
-		return nil, err
-	}
-	kinds := make([]kind, len(paths))
-	var questions []string
+	questions := make([]string, len(paths))
 	for i, path := range paths {
-		folder, isFolder := strings.CutSuffix(path, "/")
-		at, tracked := index.Find(path)
-		if isFolder {
-			tracked = at < len(index.Entries) && strings.HasPrefix(string(index.Entries[at].Path), path)
-		}
-		switch {
-		case tracked:
-			kinds[i] = saved
-		case isFolder && worktree.IsRepository(filepath.Join(w.Tree, folder)):
-			kinds[i] = nested
-		default:
-			// The prefix keeps Git from taking a leading colon for the start of a pattern.
-			kinds[i], questions = saved, append(questions, "./"+folder)
-		}
+		// The prefix keeps Git from taking a leading colon for the start of a pattern.
+		questions[i] = "./" + strings.TrimSuffix(path, "/")
 	}
-	if len(questions) == 0 {
-		return kinds, nil
-	}
+	// With the index, Git would go through all of it for each path.
 	answers, err := w.own.Git().Fields(ctx, strings.NewReader(git.JoinFields(questions)), "check-ignore", "--no-index", "-z", "--stdin")
 	const noneIgnored = 1
 	if err != nil && !git.ExitedWith(err, noneIgnored) {
 		return nil, err
 	}
 	slices.Sort(answers)
+	readIndex := sync.OnceValues(func() (gitindex.File, error) { return w.own.Index(ctx) })
+	kinds := make([]kind, len(paths))
 	for i, path := range paths {
-		if _, found := slices.BinarySearch(answers, "./"+strings.TrimSuffix(path, "/")); found {
+		switch _, isIgnored := slices.BinarySearch(answers, questions[i]); {
+		case isIgnored:
 			kinds[i] = ignored
+		case isFolder(path) && worktree.IsRepository(filepath.Join(w.Tree, path)):
+			kinds[i] = nested
+		default:
+			kinds[i] = saved
+			continue
+		}
+		index, err := readIndex()
+		if err != nil {
+			return nil, err
+		}
+		if tracks(index.Index, path) {
+			kinds[i] = saved
 		}
 	}
 	return kinds, nil
+}
+
+// tracks reports whether an index has a file, or any file below a folder.
+func tracks(index gitindex.Index, path string) bool {
+	at, found := index.Find(path)
+	return found || (isFolder(path) && at < len(index.Entries) && strings.HasPrefix(string(index.Entries[at].Path), path))
 }
 
 func (w *worktreeSource) positionKey(ctx context.Context) (string, error) {
