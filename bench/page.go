@@ -48,13 +48,13 @@ func benchPagesOf(tab context.Context, tree benchTree) (err error) {
 		err = errors.Join(err, command("dim", "controller", "stop")(), harness.RemoveNodes(os.Getenv("HOME")))
 	}()
 	// One line in forty changes in each file.
-	err = shellStep(`echo 'recipes: {job: {image: shell, command: [sh, -c], sources: [{mount: ., path: /work}]}}' >dabs.yaml
+	_, err = output("sh", "-ec", `echo 'recipes: {job: {image: shell, command: [sh, -c], sources: [{mount: ., path: /work}]}}' >dabs.yaml
 git add dabs.yaml; git commit -qm recipes
-dim project create ` + tree.name + ` --root app --url "$PWD" --protect main
+dim project create `+tree.name+` --root app --url "$PWD" --protect main
 dabs run job 'exec sleep 600' --name change --detach
 (cd "$(dabs cd change)"; git ls-files '*.go' | head -400 | xargs sed -i '1~40s|$| // changed|'; git commit -qam change)
-dim x git push -q -o review "$(dim repo url ` + tree.name + ` app)" dabs/change
-sleep 1; sync -f .`)()
+dim x git push -q -o review "$(dim repo url `+tree.name+` app)" dabs/change
+sleep 1; sync -f .`)
 	if err != nil {
 		return err
 	}
