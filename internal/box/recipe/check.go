@@ -39,9 +39,10 @@ func readChecks(n *yamlfile.Node, what string) (checks []check.Command, err erro
 	if len(n.Entries) > mostChecks {
 		return nil, n.Errorf("%s has more than the limit of %d commands", what, mostChecks)
 	}
+	validName := regexp.MustCompile(`^[\pL\pN][\pL\pN ._:/-]{0,39}$`)
 	for _, entry := range n.Entries {
 		name := entry.Key.Value
-		if fits, _ := regexp.MatchString(`^[\pL\pN][\pL\pN ._:/-]{0,39}$`, name); !fits {
+		if !validName.MatchString(name) {
 			return nil, entry.Key.Errorf("%q cannot name a check: use up to 40 letters, digits, spaces and . _ : / -", name)
 		}
 		argv, err := readCheck(entry.Value, name)

@@ -29,7 +29,7 @@ func Parse(root *yamlfile.Node) (File, error) {
 	known.Entries = slices.DeleteFunc(slices.Clone(root.Entries), func(e yamlfile.Entry) bool { return strings.HasPrefix(e.Key.Value, "x-") })
 	for _, entry := range known.Entries {
 		if key := entry.Key.Value; key == "setup" || key == "check" {
-			return file, entry.Key.Errorf("%s cannot stand at the top of the file: put it under task:", key) //nolint:staticcheck // the colon is the key's
+			return file, entry.Key.Errorf("%s cannot stand at the top of the file: put it under task:", key)
 		}
 	}
 	err := known.Fields("the file",
