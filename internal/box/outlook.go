@@ -69,6 +69,8 @@ type Outlook struct {
 	FailedChecks []string     `json:"failedChecks"`
 	// Conflicts are the files in which it conflicts with its base.
 	Conflicts []string `json:"conflicts"`
+	// IsMerging says that those have markers already, and wait to be resolved.
+	IsMerging bool `json:"merging,omitempty"`
 }
 
 // A knownMerge is what was found when a place's work was last merged for a listing.
@@ -76,6 +78,7 @@ type knownMerge struct {
 	Of        string
 	Key       string // of its verdict
 	Conflicts []string
+	IsMerging bool
 }
 
 // Outlook says nothing of work that cannot be read.
@@ -94,6 +97,7 @@ func (pl *Places) Outlook(ctx context.Context, m Measure) Outlook {
 	}
 	status, verdict := verdicts.Status(known.Key)
 	outlook.Check, outlook.Conflicts = status, append(outlook.Conflicts, known.Conflicts...)
+	outlook.IsMerging = known.IsMerging
 	if verdict != nil {
 		outlook.FailedChecks = append(outlook.FailedChecks, verdict.FailedNames()...)
 	}
@@ -107,6 +111,9 @@ func (pl *Places) merge(ctx context.Context, m Measure) (knownMerge, error) {
 	}
 	defer p.Close()
 	known := knownMerge{Of: m.Version + m.Base, Conflicts: p.Conflicts}
+	if unresolved := p.Unresolved(); len(unresolved) > 0 {
+		known.Conflicts, known.IsMerging = unresolved, true
+	}
 	if p.CheckMerges() == nil {
 		checkable, _ := p.Checkable(ctx) // land says what is wrong with the checks
 		known.Key = checkable.Key()

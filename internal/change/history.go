@@ -40,7 +40,7 @@ func readHistory(ctx context.Context, repo git.Repo, m Merge, result []git.Diffe
 	if h.Commits, err = listCommits(ctx, repo, span); err != nil {
 		return h, err
 	}
-	if h.HistoryOnly, err = historyOnly(ctx, repo, ids, result); err != nil {
+	if h.HistoryOnly, err = historyOnly(ctx, repo, m.Base, ids, result); err != nil {
 		return h, err
 	}
 	if signs {
@@ -64,18 +64,24 @@ func listCommits(ctx context.Context, repo git.Repo, span git.Revisions) ([]Comm
 }
 
 // historyOnly finds what was committed and then deleted, or put back as it was.
-func historyOnly(ctx context.Context, repo git.Repo, commits []string, result []git.Difference) ([]string, error) {
+func historyOnly(ctx context.Context, repo git.Repo, base string, commits []string, result []git.Difference) ([]string, error) {
 	shown := map[string]bool{}
 	for _, d := range result {
 		shown[d.Path] = d.New.Mode != git.Absent && d.New.ID != d.Old.ID
 	}
 	introduced, err := repo.Introduced(ctx, commits)
-	paths := []string{}
-	for _, d := range introduced {
-		if d.New.Mode != git.Absent && d.New.ID != d.Old.ID && !shown[d.Path] {
-			paths = append(paths, d.Path)
+	introduced = slices.DeleteFunc(introduced, func(d git.Difference) bool { return d.New.Mode == git.Absent || d.New.ID == d.Old.ID || shown[d.Path] })
+	if err == nil && len(introduced) > 0 && base != "" {
+		// What the base has as it is, as after a part has landed, is nothing new.
+		var onBase []git.Difference
+		onBase, err = repo.Differences(ctx, git.EmptyTree(base), base)
+		has := map[string]string{}
+		for _, d := range onBase {
+			has[d.Path] = d.New.ID
 		}
+		introduced = slices.DeleteFunc(introduced, func(d git.Difference) bool { return has[d.Path] == d.New.ID })
 	}
+	paths := append([]string{}, git.Paths(introduced)...)
 	slices.Sort(paths)
 	return slices.Compact(paths), err
 }

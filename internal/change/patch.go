@@ -71,3 +71,22 @@ func exactPattern(path string) string {
 	pattern := "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(pattern) + `"`
 }
+
+// WithMarkers lists the files that gain the first line of a conflict, as a merge leaves it. It passes over a very large change.
+func (s *Set) WithMarkers(ctx context.Context) (paths []string, err error) {
+	const mostSearched = 1000
+	if len(s.Files) > mostSearched {
+		return nil, nil
+	}
+	var listed strings.Builder
+	if err := s.diff(ctx, &listed, nil, "-z", "--name-only", "--diff-filter=d", "-G^<{7} "); err != nil {
+		return nil, err
+	}
+	for _, path := range git.SplitFields([]byte(listed.String())) {
+		// The search also finds a file that loses such a line.
+		if text, err := s.repo.Blob(ctx, s.shownTo+":"+path); err == nil && strings.Contains("\n"+string(text), "\n<<<<<<< ") {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}

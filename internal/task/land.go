@@ -131,6 +131,10 @@ func (l *Landing) Land(ctx context.Context) {
 			entry.Err = entry.land(ctx)
 		}
 		entry.Landed = entry.Err == nil
+		if entry.Landed && entry.Place.Task != nil && len(entry.Work.Beyond()) == 0 {
+			left, _ := l.tasks.engine.Places.Measure(ctx, entry.Place) // rm looks for itself
+			entry.HasMore = left.Files > 0
+		}
 	}
 }
 
@@ -159,7 +163,7 @@ func (ts *Tasks) LandShown(ctx context.Context, request LandRequest) error {
 	defer l.Close()
 	l.Land(ctx)
 	entry := l.Entries[0]
-	if entry.Landed && entry.Place.Task != nil {
+	if entry.Landed && entry.Place.Task != nil && !entry.HasMore {
 		if _, err := ts.engine.Remover.StopLanded(ctx, entry.Place); err != nil {
 			ts.engine.Note(fmt.Sprintf("warning: %s cannot be stopped: %v", entry.Name, err))
 		}

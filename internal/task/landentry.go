@@ -31,6 +31,8 @@ type Entry struct {
 	// Err says why it is left out. It may be land.ErrNothingToLand.
 	Err    error
 	Landed bool
+	// HasMore says that a task has work beside what has landed.
+	HasMore bool
 
 	landing *Landing
 	// own is the work on the branch as that really is.

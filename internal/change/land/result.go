@@ -27,6 +27,14 @@ type Result struct {
 	Copy *dircopy.Snapshot
 }
 
+// Unresolved lists the files of a merge that was begun in a worktree, and that still conflict.
+func (r *Review) Unresolved() []string {
+	if files, isWorktree := r.snapshot.(*worktree.Snapshot); isWorktree {
+		return files.Files.Conflicted
+	}
+	return nil
+}
+
 // CheckHasResult fails for work that cannot be merged with its base.
 func (r *Review) CheckHasResult() error {
 	if err := r.CheckMerges(); !errors.Is(err, ErrNothingToLand) {

@@ -80,15 +80,16 @@ func (a *app) showChecked(checked task.Checked, f checkFlags) error {
 	return nil
 }
 
-// printVerdict gives each check a line, and one that failed the end of its output.
+// printVerdict gives each check a line, and one that failed an excerpt of its output.
 func printVerdict(w io.Writer, verdict *check.Verdict) {
-	const logLines = 30
+	const logLines = 20
 	for _, result := range verdict.Results {
 		term.Printf(w, "%s\n", resultLine(result))
-		for line := range strings.Lines(result.EndOfLog(logLines)) {
-			if !result.Passed {
-				term.Printf(w, "  | %s\n", strings.TrimSuffix(line, "\n"))
-			}
+		if result.Passed {
+			continue
+		}
+		for line := range strings.Lines(result.Excerpt(logLines)) {
+			term.Printf(w, "  | %s\n", strings.TrimSuffix(line, "\n"))
 		}
 	}
 	if !verdict.Passed && len(verdict.Denied) > 0 {

@@ -71,3 +71,18 @@ func means(pattern, name string) bool {
 	matched, _ := path.Match(strings.ReplaceAll(pattern, "/", standIn), strings.ReplaceAll(name, "/", standIn))
 	return matched || isUnder(pattern, name)
 }
+
+// narrowStrictly is narrow for a landing, where a mistyped path must not go unnoticed.
+func narrowStrictly(p *box.Proposal, typed []string) ([]string, error) {
+	all := p.Files
+	for _, word := range typed {
+		p.Files = slices.Clone(all)
+		if _, err := narrow(p, []string{word}); err != nil {
+			return nil, err
+		} else if len(p.Files) == 0 {
+			return nil, fmt.Errorf("%s changes nothing at %s, so nothing was landed: see dabs diff %[1]s --stat", p.Place.ID, word)
+		}
+	}
+	p.Files = all
+	return narrow(p, typed)
+}

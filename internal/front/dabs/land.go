@@ -43,7 +43,7 @@ func (f *landFlags) takePaths(cmd *cobra.Command, args []string) (handles []stri
 	if len(handles) > 1 {
 		return nil, command.Usagef("paths go with one task, worktree or copy")
 	}
-	f.Paths = func(p *box.Proposal) ([]string, error) { return narrow(p, paths) }
+	f.Paths = func(p *box.Proposal) ([]string, error) { return narrowStrictly(p, paths) }
 	return handles, nil
 }
 
@@ -171,7 +171,8 @@ func (a *app) showEntry(entry *task.Entry, f landFlags, isOneOfMany bool) error 
 	switch {
 	case !isOneOfMany || errors.Is(entry.Err, land.ErrNothingToLand):
 	case entry.Err != nil:
-		a.Notef("== %s is left out", entry.Name)
+		reason, _, _ := strings.Cut(strings.TrimPrefix(entry.Err.Error(), entry.Name+" "), "\n")
+		a.Notef("== %s is left out: %s", entry.Name, reason)
 	default:
 		a.Notef("== %s", entry.Name)
 	}
@@ -196,6 +197,13 @@ func (a *app) confirmWork(ready []*task.Entry, f landFlags, question, refusal st
 		if doubt := a.doubtAbout(entry.Place); doubt != "" {
 			a.Logf("warning: %s %s, so this may be only a part of its work", entry.Name, doubt)
 			questions = append(questions, fmt.Sprintf("%s %s. Go on all the same?", entry.Name, doubt))
+		}
+		marked, err := entry.WithMarkers(a.Ctx)
+		if err != nil {
+			return err
+		} else if len(marked) > 0 {
+			a.Logf("warning: %s adds conflict markers to %s", entry.Name, term.Line(place.FirstFew(marked)))
+			questions = append(questions, entry.Name+" adds conflict markers. Go on all the same?")
 		}
 	}
 	if f.yes {
@@ -235,11 +243,11 @@ func (a *app) reportLanding(entry *task.Entry, f landFlags) (report landReport, 
 		report.Error = err.Error()
 		return report, err
 	}
-	if entry.Landed && entry.Place.Task != nil && !f.isPartial() {
-		a.stopLanded(entry.Place)
-	}
 	if !a.JSON {
 		a.Printf("%s\n", landingSentence(entry, f))
+	}
+	if entry.Landed && entry.Place.Task != nil && !f.isPartial() && !entry.HasMore {
+		a.stopLanded(entry.Place)
 	}
 	return report, nil
 }
@@ -261,6 +269,8 @@ func landingSentence(entry *task.Entry, f landFlags) string {
 		return fmt.Sprintf("a part of %s landed on %s; see the rest with: dabs diff %[1]s", id, onto)
 	case entry.Landed && len(work.Beyond()) > 0:
 		return fmt.Sprintf("%s landed on %s; see what it still holds with: dabs rm %[1]s --dry", id, onto)
+	case entry.HasMore:
+		return fmt.Sprintf("%s landed on %s as it was shown, and has changed since; see the rest with: dabs diff %[1]s", id, onto)
 	case entry.Landed:
 		return fmt.Sprintf("%s landed on %s; remove it with: dabs rm %[1]s -y", id, onto)
 	case f.isPartial():

@@ -70,6 +70,8 @@ func (a *app) pr(f prFlags) error {
 	a.Logf("%s is pushed to %s as %s", entry.Name, pushed.Remote, pushed.Branch)
 	if !pushed.IsOpen && pushed.URL != "" {
 		a.Logf("open its pull request here:")
+	} else if !pushed.IsOpen {
+		a.Logf("no pull request was opened, as that remote has no web address")
 	}
 	if pushed.URL == "" && !a.JSON {
 		return nil

@@ -157,15 +157,17 @@ func Remarks(s task.Summary) (remarks []Remark) {
 	switch s.Check {
 	case check.Unchecked:
 	case check.Passed:
-		remarks = append(remarks, Remark{term.Green, "passed", "checks passed"})
+		remarks = append(remarks, Remark{term.Green, "checks passed", "checks passed"})
 	case check.Running:
 		remarks = append(remarks, Remark{term.Cyan, "checking", "checks are running"})
 	case check.Outdated:
-		remarks = append(remarks, Remark{term.Faint, "unchecked", "changed since its checks: dabs check " + name})
+		remarks = append(remarks, Remark{term.Faint, "checks outdated", "checks outdated by a change to it or its base: dabs check " + name})
 	case check.Failed:
 		remarks = append(remarks, Remark{term.Red, "checks failed", "checks failed: " + place.FirstFew(s.FailedChecks) + "; see dabs check " + name + " --log"})
 	}
-	if len(s.Conflicts) > 0 {
+	if s.IsMerging {
+		remarks = append(remarks, Remark{term.Red, "conflict", "in the middle of a merge: resolve and add " + term.Line(place.FirstFew(s.Conflicts))})
+	} else if len(s.Conflicts) > 0 {
 		remarks = append(remarks, Remark{term.Red, "conflict", "conflicts with its base in " + term.Line(place.FirstFew(s.Conflicts)) + ": dabs sync " + name})
 	}
 	if len(s.ConflictsWith) > 0 {

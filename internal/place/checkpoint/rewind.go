@@ -110,7 +110,17 @@ func (s *Store) Rewind(ctx context.Context, id string) (done *Rewind, err error)
 		done.Undo, done.Notes, err = s.apply(ctx, u, "before a rewind to "+to.ID)
 		return err
 	})
+	if err == nil {
+		s.saveResult(ctx, "after a rewind to "+to.ID, &done.Notes)
+	}
 	return done, err
+}
+
+// saveResult makes the files as they are now what the next turn is taken back to.
+func (s *Store) saveResult(ctx context.Context, reason string, notes *place.Notes) {
+	if _, err := s.Save(ctx, reason); err != nil {
+		notes.Add("no checkpoint was saved %s: %v", reason, err)
+	}
 }
 
 // prepareRewind does all that can fail before a file changes. The checkpoint is one of the store from, and r reads both stores.

@@ -51,5 +51,8 @@ func (s *Store) Sync(ctx context.Context) (*Sync, error) {
 		delete(u.committed, path)
 	}
 	done.Undo, done.Notes, err = s.apply(ctx, u, "before a sync")
+	if err == nil {
+		s.saveResult(ctx, "after a sync", &done.Notes)
+	}
 	return done, err
 }

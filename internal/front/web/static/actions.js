@@ -47,7 +47,7 @@ export class Actions {
     const offer = this.#offer(name);
     if (this.#isBusy) return "Something is being done already.";
     if (!offer) return "That can no longer be done.";
-    if (this.#page.hasMoved()) return "This has changed since it was drawn. Read the new version first.";
+    if (this.#page.hasMoved()) return "Read the new version first.";
     if (offer.disabled) return `${offer.label} is not possible now: ${offer.disabled}.`;
     if (offer.needsText && this.#draft.isEmpty) return "Write something first.";
     return null;
@@ -88,7 +88,7 @@ export class Actions {
     };
     const refresh = () => {
       if (!this.#page.hasMoved()) fill(moved);
-      else if (!moved.hasChildNodes()) fill(moved, h("p", null, "This has changed since it was drawn. What you typed is kept."), h("button", { onclick: showNew }, "Show the new version"));
+      else if (!moved.hasChildNodes()) fill(moved, h("p", null, "This has changed since you opened it. What you typed is kept."), h("button", { onclick: showNew }, "Show the new version"));
     };
     this.#refreshDialog = refresh;
     dialog.addEventListener("close", () => {

@@ -37,9 +37,6 @@ func entryOf(t *task.Task, review task.Review, namesProject bool) web.Entry {
 	}
 	for _, remark := range taskview.Remarks(t.Summary) {
 		// A bare "passed" needs the column that it has in a table.
-		if remark.Short == string(check.Passed) {
-			remark.Short = remark.Long
-		}
 		entry.Tags = append(entry.Tags, web.NewTag(toneOf(remark.Style), remark.Short))
 	}
 	if len(t.Denied) > 0 {
