@@ -6,7 +6,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 darwin/amd64
 DIST ?= dist
 
-.PHONY: build install dist generate test test-race test-git test-backends faults fuzz lint bench
+.PHONY: build install dist generate test test-race test-git test-backends test-machines faults fuzz lint bench
 
 build:
 	go build -o bin/ ./cmd/...
@@ -44,10 +44,16 @@ test-git:
 	bin=$$(mktemp -d) && trap 'rm -rf "$$bin"' EXIT && chmod 755 "$$bin" && ln -s "$(abspath $(GIT))" "$$bin/git" && \
 		export PATH="$$bin:$$PATH" && git version && go test -count=1 $(GIT_FACING:%=./%/...)
 
-# Tests that need real servers carry the build tag "backends". The longest starts first.
+# Tests that need real servers carry the build tag "backends". Those that boot a whole machine under qemu take longest.
+MACHINES = ./test/systemd ./test/powercut
+BACKENDS = $(filter-out $(MACHINES),$(shell grep -rl '^func TestBackend' ./test | xargs dirname | sort -u))
 test-backends:
 	bash .ci/install backends
-	go test -count=1 -timeout 20m -tags backends -run '^TestBackend' ./test/systemd $$(grep -rl '^func TestBackend' ./test | xargs dirname | sort -u)
+	go test -count=1 -timeout 20m -tags backends -run '^TestBackend' $(BACKENDS)
+
+test-machines:
+	bash .ci/install machines
+	go test -count=1 -timeout 20m -tags backends -run '^TestBackend' $(MACHINES)
 
 # make test runs a sample of these two.
 faults:
