@@ -8,13 +8,14 @@ import (
 	"testing"
 
 	"paddock/internal/driver"
+	"paddock/internal/image"
 	"paddock/internal/sys/userns"
 	"paddock/test/conformance"
 	"paddock/test/harness"
 )
 
 func TestMain(m *testing.M) {
-	userns.Become(Roles(driver.CompanionJob{})...)
+	userns.Become(append(Roles(driver.CompanionJob{}), image.Roles()...)...)
 	harness.Main(m)
 }
 
