@@ -45,13 +45,14 @@ test-git:
 		export PATH="$$bin:$$PATH" && git version && go test -count=1 $(GIT_FACING:%=./%/...)
 
 # Tests that need real servers carry the build tag "backends". Those that boot a whole machine under qemu take longest.
-MACHINES = ./test/systemd ./test/powercut
+MACHINES = ./test/systemd ./test/ship ./test/powercut
 BACKENDS = $(filter-out $(MACHINES),$(shell grep -rl '^func TestBackend' ./test | xargs dirname | sort -u))
 test-backends:
 	bash .ci/install backends
 	go test -count=1 -timeout 20m -tags backends -run '^TestBackend' $(BACKENDS)
 
 test-machines:
+	bash .ci/install backends
 	bash .ci/install machines
 	go test -count=1 -timeout 20m -tags backends -run '^TestBackend' $(MACHINES)
 
