@@ -40,7 +40,7 @@ func (c Checkable) Key() string { return c.Suite.Key(c.result.ID) }
 func (p *Proposal) Checkable(ctx context.Context) (c Checkable, err error) {
 	c.Place = p.Place
 	name, text, err := p.BaseFile(ctx, projectFiles(p.Place))
-	if err == nil && strings.Contains(string(text), "check") {
+	if err == nil && mentionsChecks(text) {
 		c.Folder = path.Dir(name)
 		c.Commands, err = recipe.ChecksIn(name, text)
 	}
@@ -60,7 +60,12 @@ func (pl *Places) MayHaveChecks(ctx context.Context, n node.Node) bool {
 		return false
 	}
 	_, text, err := land.BaseFileOf(ctx, files, projectFiles(n))
-	return err == nil && strings.Contains(string(text), "check")
+	return err == nil && mentionsChecks(text)
+}
+
+// mentionsChecks is false for a project's file that need not be parsed. In UTF-16, zero bytes stand between the letters.
+func mentionsChecks(text []byte) bool {
+	return strings.Contains(strings.ReplaceAll(string(text), "\x00", ""), "check")
 }
 
 // projectFiles lists where the project's file may be, from the folder where a task was started up to the top.
